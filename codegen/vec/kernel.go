@@ -1,0 +1,146 @@
+// Package vec is the vector builder: a kernel is described once, as a Go
+// function, and that description is run once per [Machine] to give AVX2, NEON
+// and portable Go. It is the compiler's insides, not an API.
+//
+//	vec.Kernel{Name: "double", Pointers: 2, Ints: 1, Body: func(b *vec.Builder) {
+//		dst, src, n := b.Pointer(0), b.Pointer(1), b.Int(0)
+//		b.ForLanes(n, func(i, count vec.Int) {
+//			x := b.LoadN(src.Index(i, 4), count)
+//			b.StoreN(dst.Index(i, 4), b.Add(x, x), count)
+//		})
+//	}}
+//
+// # Values and variables
+//
+// Operations return values of three kinds, [Int], [Ptr] and [Vec], which never
+// change. Only variables do ([Builder.Var], [Builder.IntVar], [Builder.PtrVar]);
+// an operation reads what a variable holds at that point. Neither may be used
+// after the block (loop body or branch) that made it has ended. Misuse panics.
+//
+// The builder folds constants, shares repeated computations on values, moves
+// them out of loops and drops dead code. It never shares or moves loads. Any
+// number of values may be live: beyond the machine's registers they are
+// spilled, coldest first. Instructions otherwise stay in the order described.
+//
+// # Memory
+//
+// Offsets and strides are in bytes. Elements must be aligned to their own size;
+// vectors need no more. A pointer may stray outside its buffer as long as
+// nothing is accessed there. Partial accesses touch only their own elements.
+//
+// Package emit writes kernels out, vectest runs them in tests, and vmath has
+// the elementary functions.
+package vec
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"sync"
+
+	"github.com/onnxc/onnxc/codegen/vec/internal/program"
+)
+
+// Machine is what a description may know of the processor.
+type Machine struct {
+	Name      string
+	Lanes     int // 32-bit lanes in a Vec: a power of two up to MaxLanes
+	Registers int // Vecs that can be live without spilling
+
+	maskedLoads bool
+}
+
+// MaxLanes is a multiple of every machine's lanes, present and planned.
+const MaxLanes = 16
+
+// The machines that have a back end.
+var (
+	AVX2     = Machine{Name: "avx2", Lanes: 8, Registers: 16, maskedLoads: true}
+	NEON     = Machine{Name: "neon", Lanes: 4, Registers: 32}
+	Portable = Machine{Name: "portable", Lanes: 1, Registers: 14}
+)
+
+// Kernel describes the Go function
+//
+//	func Name(p0, p1, ... unsafe.Pointer, n0, n1, ... int)
+//
+// Body is called any number of times, for any machine and from any goroutine,
+// and must describe the same thing each time.
+type Kernel struct {
+	Name, Doc      string
+	Pointers, Ints int
+	Body           func(*Builder)
+}
+
+// Build runs the description for one machine.
+func (k Kernel) Build(m Machine) *program.Program {
+	b := newBuilder(m, &program.Program{Name: k.Name, Doc: k.Doc, Pointers: k.Pointers, Ints: k.Ints})
+	k.Body(b)
+	return b.finish()
+}
+
+// Key is equal for kernels that differ only in Name and Doc.
+type Key [sha256.Size]byte
+
+// Key runs the description for every machine and digests the results.
+func (k Kernel) Key() Key {
+	var key []byte
+	for _, m := range []Machine{AVX2, NEON, Portable} {
+		key = k.Build(m).AppendKey(key)
+	}
+	return sha256.Sum256(key)
+}
+
+// Func is a function of one to three Vecs that touches no memory. A one-lane
+// machine has one copy per package, which its kernels call; others inline it.
+type Func struct {
+	Name string // a Go identifier, unique in the generated package
+	Body func(b *Builder, args ...Vec) Vec
+
+	once   sync.Once
+	shared *program.Program
+}
+
+// Call applies f.
+func (b *Builder) Call(f *Func, args ...Vec) Vec {
+	if b.Lanes > 1 {
+		return f.Body(b, args...)
+	}
+	f.once.Do(func() {
+		inner := newBuilder(b.Machine, &program.Program{Name: f.Name, Vecs: len(args)})
+		params := make([]Vec, len(args))
+		for i := range params {
+			params[i] = Vec{inner.pure(program.Vec, program.Instr{Op: program.Arg, Imm: int64(i)})}
+		}
+		inner.emit(instr(program.Return, f.Body(inner, params...)))
+		f.shared = inner.finish()
+	})
+	in := instr(program.Call, args...)
+	in.Callee = f.shared
+	return Vec{b.pure(program.Vec, in)}
+}
+
+// Pointer is parameter p<i>.
+func (b *Builder) Pointer(i int) Ptr {
+	b.require(i >= 0 && i < b.program.Pointers, "no such pointer parameter")
+	return Ptr{b: b, reg: b.pure(program.Ptr, program.Instr{Op: program.Arg, Imm: int64(i)})}
+}
+
+// Int is parameter n<i>.
+func (b *Builder) Int(i int) Int {
+	b.require(i >= 0 && i < b.program.Ints, "no such integer parameter")
+	return Int{b: b, reg: b.pure(program.Int, program.Instr{Op: program.Arg, Imm: int64(b.program.Pointers + i)})}
+}
+
+// Local reserves memory on the stack, a few kilobytes at most, for the whole
+// call. It starts with arbitrary contents.
+func (b *Builder) Local(bytes int) Ptr {
+	reg := b.pure(program.Ptr, program.Instr{Op: program.Local, Imm: int64(b.program.LocalBytes)})
+	b.program.LocalBytes += max(bytes+31, 32) &^ 31
+	return Ptr{b: b, reg: reg}
+}
+
+func (b *Builder) require(ok bool, problem string) {
+	if !ok {
+		panic(fmt.Sprintf("vec: kernel %s for %s: %s", b.program.Name, b.Name, problem))
+	}
+}
