@@ -1,0 +1,163 @@
+package testfolder
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/onnxc/onnxc/frontend/onnx"
+	"github.com/onnxc/onnxc/internal/tensorfile"
+	"github.com/onnxc/onnxc/ir"
+)
+
+// Tolerance is how far floats may be from the expected ones. If RelativeL2 is set, each output
+// must satisfy ||got-want|| <= RelativeL2*||want||; otherwise each element must satisfy
+// |got-want| <= Atol + Rtol*|want|. Everything else matches exactly, and NaN equals NaN.
+type Tolerance struct {
+	Rtol       float64 `json:"rtol"`
+	Atol       float64 `json:"atol"`
+	RelativeL2 float64 `json:"relative_l2"`
+}
+
+// DefaultTolerance applies where data.json says nothing.
+var DefaultTolerance = Tolerance{Rtol: 1e-3, Atol: 1e-7}
+
+// Tolerance reads the folder's data.json.
+func (f Folder) Tolerance() (Tolerance, error) {
+	tolerance, path := DefaultTolerance, filepath.Join(f.Dir, "data.json")
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return tolerance, nil
+	} else if err != nil {
+		return tolerance, err
+	}
+	if err := json.Unmarshal(data, &tolerance); err != nil {
+		return tolerance, fmt.Errorf("%s: %w", path, err)
+	}
+	if min(tolerance.Rtol, tolerance.Atol, tolerance.RelativeL2) < 0 {
+		return tolerance, fmt.Errorf("%s: a tolerance is negative", path)
+	}
+	return tolerance, nil
+}
+
+var kindNames = map[onnx.TypeKind]string{
+	onnx.KindTensor: "a tensor", onnx.KindSequence: "a sequence", onnx.KindOptional: "an optional", onnx.KindMap: "a map",
+}
+
+// Compare returns nil if got matches want, and otherwise says where and by how much it does
+// not. A narrow type matches its storage type, and the order of a map's keys does not matter.
+func (tolerance Tolerance) Compare(got, want tensorfile.Value) error {
+	if got.Kind != want.Kind {
+		return fmt.Errorf("got %s, want %s", kindNames[got.Kind], kindNames[want.Kind])
+	}
+	switch want.Kind {
+	case onnx.KindTensor:
+		return tolerance.CompareTensors(got.Tensor, want.Tensor)
+	case onnx.KindMap:
+		return tolerance.compareMaps(got, want)
+	}
+	if len(got.Items) != len(want.Items) {
+		return fmt.Errorf("got %s of %d items, want %d", kindNames[got.Kind], len(got.Items), len(want.Items))
+	}
+	for i := range want.Items {
+		if err := tolerance.Compare(got.Items[i], want.Items[i]); err != nil {
+			return fmt.Errorf("item %d: %w", i, err)
+		}
+	}
+	return nil
+}
+
+func (tolerance Tolerance) compareMaps(got, want tensorfile.Value) error {
+	if got.Keys.Len() != want.Keys.Len() {
+		return fmt.Errorf("got a map of %d keys, want %d", got.Keys.Len(), want.Keys.Len())
+	}
+	places := map[string]int{}
+	for i := range got.Keys.Len() {
+		places[tensorfile.Element(got.Keys, i)] = i
+	}
+	ordered, size := ir.NewTensor(got.Tensor.Elem, got.Keys.Len()), got.Tensor.Elem.Size()
+	for i := range want.Keys.Len() {
+		key := tensorfile.Element(want.Keys, i)
+		at, ok := places[key]
+		switch {
+		case !ok:
+			return fmt.Errorf("the map lacks key %s", key)
+		case ordered.Elem == ir.String:
+			ir.Data[string](ordered)[i] = ir.Data[string](got.Tensor)[at]
+		default:
+			copy(ordered.Bytes()[i*size:], got.Tensor.Bytes()[at*size:(at+1)*size])
+		}
+	}
+	if ordered.Len() == 0 {
+		return nil // an empty map's file has no element type
+	}
+	return tolerance.CompareTensors(ordered, want.Tensor)
+}
+
+// CompareTensors is Compare for tensors.
+func (tolerance Tolerance) CompareTensors(got, want *ir.Tensor) error {
+	if got.Elem.Storage() != want.Elem.Storage() {
+		return fmt.Errorf("got type %v, want %v", got.Elem, want.Elem)
+	}
+	if !slices.Equal(got.Shape, want.Shape) {
+		return fmt.Errorf("got shape %v, want %v", got.Shape, want.Shape)
+	}
+	wrong, worst, worstExcess := 0, 0, 0.0
+	var errorSquares, wantSquares float64
+	for i := range want.Len() {
+		excess := 0.0 // how far the element is beyond what is allowed
+		switch {
+		case want.Elem == ir.String:
+			if ir.Data[string](got)[i] != ir.Data[string](want)[i] {
+				excess = 1
+			}
+		case !want.Elem.IsFloat():
+			if got.Int(i) != want.Int(i) {
+				excess = max(math.Abs(got.Float(i)-want.Float(i)), 1)
+			}
+		default:
+			g, w := got.Float(i), want.Float(i)
+			switch {
+			case math.IsNaN(g) || math.IsNaN(w) || math.IsInf(g, 0) || math.IsInf(w, 0):
+				if g != w && (!math.IsNaN(g) || !math.IsNaN(w)) {
+					excess = math.Inf(1)
+				}
+			case tolerance.RelativeL2 > 0:
+				errorSquares, wantSquares = errorSquares+(g-w)*(g-w), wantSquares+w*w
+			default:
+				excess = math.Abs(g-w) - (tolerance.Atol + tolerance.Rtol*math.Abs(w))
+			}
+		}
+		if excess > 0 {
+			wrong++
+		}
+		if excess > worstExcess {
+			worst, worstExcess = i, excess
+		}
+	}
+	if wrong > 0 {
+		bound := ""
+		if want.Elem.IsFloat() && tolerance.RelativeL2 == 0 {
+			bound = fmt.Sprintf(" (rtol %g, atol %g)", tolerance.Rtol, tolerance.Atol)
+		}
+		return fmt.Errorf("%d of %d elements differ%s; the worst is at %v: got %s, want %s",
+			wrong, want.Len(), bound, coordinates(worst, want.Shape), tensorfile.Element(got, worst), tensorfile.Element(want, worst))
+	}
+	if math.Sqrt(errorSquares) > tolerance.RelativeL2*math.Sqrt(wantSquares) {
+		return fmt.Errorf("the relative L2 error is %.3g, above %g", math.Sqrt(errorSquares/wantSquares), tolerance.RelativeL2)
+	}
+	return nil
+}
+
+func coordinates(offset int, shape []int) []int {
+	index := make([]int, len(shape))
+	for axis, size := range slices.Backward(shape) {
+		index[axis], offset = offset%size, offset/size
+	}
+	return index
+}
