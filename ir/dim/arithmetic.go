@@ -1,0 +1,302 @@
+package dim
+
+import (
+	"math"
+	"slices"
+)
+
+// Add returns d + e.
+func (d Dim) Add(e Dim) Dim {
+	switch {
+	case e.poly == nil:
+		return Dim{d.offset + e.offset, d.poly}
+	case d.poly == nil:
+		return e.Add(d)
+	}
+	return fromTerms(append(d.allTerms(), e.allTerms()...))
+}
+
+// Sub returns d - e.
+func (d Dim) Sub(e Dim) Dim { return d.Add(e.Times(-1)) }
+
+// Plus returns d + n.
+func (d Dim) Plus(n int) Dim { return d.Add(Of(n)) }
+
+// Times returns d * n.
+func (d Dim) Times(n int) Dim { return d.Mul(Of(n)) }
+
+// Mul returns d * e.
+func (d Dim) Mul(e Dim) Dim {
+	switch {
+	case d.poly == nil && e.poly == nil:
+		return Of(d.offset * e.offset)
+	case d == One:
+		return e
+	case e == One:
+		return d
+	}
+	var terms []Term
+	for _, s := range d.allTerms() {
+		for _, t := range e.allTerms() {
+			atoms := slices.Concat(s.Atoms, t.Atoms)
+			slices.SortFunc(atoms, compareAtoms)
+			atoms = slices.CompactFunc(atoms, func(a, b *Atom) bool { return a == b && a.isIndicator() })
+			terms = append(terms, Term{s.Coef * t.Coef, atoms})
+		}
+	}
+	return fromTerms(terms)
+}
+
+// Product multiplies ds; it is 1 for none.
+func Product(ds ...Dim) Dim {
+	product := One
+	for _, d := range ds {
+		product = product.Mul(d)
+	}
+	return product
+}
+
+// DivExact returns q such that q * e == d as polynomials, if there is one.
+func (d Dim) DivExact(e Dim) (Dim, bool) {
+	if e == Zero {
+		return Zero, false
+	}
+	lead := e.allTerms()[0]
+	quotient := Zero
+	for steps := 0; d != Zero; steps++ {
+		t := d.allTerms()[0]
+		if t.Coef%lead.Coef != 0 || steps > 64 {
+			return Zero, false
+		}
+		atoms := slices.Clone(t.Atoms)
+		for _, a := range lead.Atoms {
+			i := slices.Index(atoms, a)
+			if i < 0 {
+				return Zero, false
+			}
+			atoms = slices.Delete(atoms, i, i+1)
+		}
+		part := fromTerms([]Term{{t.Coef / lead.Coef, atoms}})
+		quotient, d = quotient.Add(part), d.Sub(part.Mul(e))
+	}
+	return quotient, true
+}
+
+// Div returns d / e rounded down. Where e is 0 the value is unspecified.
+func (d Dim) Div(e Dim) Dim {
+	if e == Zero {
+		return Zero
+	}
+	if q, ok := d.DivExact(e); ok {
+		return q
+	}
+	if e.poly == nil && e.offset > 0 {
+		return d.divConst(e.offset)
+	}
+	if e.poly == nil && d.poly == nil {
+		return Of(floorDiv(d.offset, e.offset))
+	}
+	if g := gcd(d.content(), e.content()); g > 1 {
+		return d.divConst(g).Div(e.divConst(g))
+	}
+	bounds := everything
+	if d.interval().lo >= 0 && e.interval().lo >= 0 {
+		bounds = interval{0, d.interval().hi}
+	}
+	return atom(KindDiv, 0, bounds, d, e)
+}
+
+func (d Dim) divConst(k int64) Dim {
+	whole := []Term{{Coef: floorDiv(d.offset, k)}}
+	var rest []Term
+	common := k
+	for _, t := range d.Terms() {
+		if t.Coef%k == 0 {
+			whole = append(whole, Term{t.Coef / k, t.Atoms})
+		} else {
+			rest = append(rest, t)
+			common = gcd(common, t.Coef)
+		}
+	}
+	if len(rest) == 0 {
+		return fromTerms(whole)
+	}
+	for i := range rest {
+		rest[i].Coef /= common
+	}
+	remainder := (d.offset - floorDiv(d.offset, k)*k) / common
+	k /= common
+	numerator := fromTerms(rest).Add(Of(remainder))
+	if a := numerator.Variable().Atom(); a != nil && a.Kind == KindDiv {
+		// floor((floor(x/j) + r) / k) is floor((x + r*j) / (j*k)).
+		if j := a.Args[1]; j.poly == nil && j.offset > 0 && max(j.offset, k) < MaxSize {
+			return fromTerms(whole).Add(a.Args[0].Add(j.Mul(Of(remainder))).divConst(j.offset * k))
+		}
+	}
+	bounds := numerator.interval()
+	if bounds.lo != math.MinInt64 {
+		bounds.lo = floorDiv(bounds.lo, k)
+	}
+	if bounds.hi != math.MaxInt64 {
+		bounds.hi = floorDiv(bounds.hi, k)
+	}
+	return fromTerms(whole).Add(atom(KindDiv, 0, bounds, numerator, Of(k)))
+}
+
+// CeilDiv returns d / e rounded up, for a positive e.
+func (d Dim) CeilDiv(e Dim) Dim {
+	if q, ok := d.DivExact(e); ok {
+		return q
+	}
+	return d.Add(e).Plus(-1).Div(e)
+}
+
+// Mod returns the remainder of Div, which has the sign of e.
+func (d Dim) Mod(e Dim) Dim { return d.Sub(d.Div(e).Mul(e)) }
+
+// content returns the greatest common divisor of d's coefficients.
+func (d Dim) content() int64 {
+	g := gcd(d.offset, 0)
+	for _, t := range d.Terms() {
+		g = gcd(g, t.Coef)
+	}
+	return g
+}
+
+func gcd(a, b int64) int64 {
+	for b != 0 {
+		a, b = b, a%b
+	}
+	return max(a, -a)
+}
+
+func floorDiv(a, b int64) int64 {
+	if a%b != 0 && (a < 0) != (b < 0) {
+		return a/b - 1
+	}
+	return a / b
+}
+
+// Min returns the lesser of a and b.
+func Min(a, b Dim) Dim {
+	switch {
+	case AtMost(a, b):
+		return a
+	case AtMost(b, a):
+		return b
+	}
+	x, y := a.interval(), b.interval()
+	return atom(KindMin, 0, interval{min(x.lo, y.lo), min(x.hi, y.hi)}, sorted(a, b)...)
+}
+
+// Max returns the greater of a and b.
+func Max(a, b Dim) Dim {
+	switch {
+	case AtMost(a, b):
+		return b
+	case AtMost(b, a):
+		return a
+	}
+	x, y := a.interval(), b.interval()
+	return atom(KindMax, 0, interval{max(x.lo, y.lo), max(x.hi, y.hi)}, sorted(a, b)...)
+}
+
+func sorted(ds ...Dim) []Dim {
+	slices.SortFunc(ds, Compare)
+	return ds
+}
+
+// Less returns 1 where a < b and 0 elsewhere.
+func Less(a, b Dim) Dim {
+	switch {
+	case AtMost(b, a):
+		return Zero
+	case a.interval().hi < b.interval().lo || subtractable(a, b) && AtMost(a.Plus(1), b):
+		return One
+	case !subtractable(a, b) || a.HasSigned() && b != Zero || b.HasSigned() && a != Zero:
+		// Tensor data may be near the int64 limits, where b - a would wrap around.
+		return Not(Equal(Min(a, b), b))
+	case b == Zero && a.HasSigned():
+		return Not(Equal(Min(a, Zero), Zero))
+	}
+	return atom(KindPositive, 0, interval{0, 1}, b.Sub(a))
+}
+
+// LessEqual returns 1 where a <= b and 0 elsewhere.
+func LessEqual(a, b Dim) Dim { return Not(Less(b, a)) }
+
+// Equal returns 1 where a == b and 0 elsewhere.
+func Equal(a, b Dim) Dim {
+	if a == b {
+		return One
+	}
+	x, y := a.interval(), b.interval()
+	diff := a.Sub(b)
+	bounds := diff.interval()
+	if x.hi < y.lo || y.hi < x.lo || diff.poly == nil || subtractable(a, b) && (bounds.lo > 0 || bounds.hi < 0) {
+		return Zero
+	}
+	g := diff.Variable().content()
+	if diff.offset%g != 0 {
+		return Zero
+	}
+	diff = diff.divConst(g)
+	if diff.Terms()[0].Coef < 0 {
+		diff = diff.Times(-1)
+	}
+	if at := diff.Variable().Atom(); at != nil && at.isIndicator() {
+		return Select(at.Dim(), Equal(Of(diff.offset+1), Zero), Equal(Of(diff.offset), Zero))
+	}
+	return atom(KindIsZero, 0, interval{0, 1}, diff)
+}
+
+// Not negates a condition: a dim that is 0 or 1. Conditions multiply for "and".
+func Not(cond Dim) Dim { return One.Sub(cond) }
+
+// Or returns the disjunction of two conditions.
+func Or(a, b Dim) Dim { return a.Add(b).Sub(a.Mul(b)) }
+
+// Select returns a where the condition is 1 and b where it is 0.
+func Select(cond, a, b Dim) Dim { return cond.Mul(a.Sub(b)).Add(b) }
+
+// Broadcast returns the size that ds broadcast to, provided that they do.
+func Broadcast(ds ...Dim) Dim {
+	var args []Dim
+	for _, d := range ds {
+		switch a := d.Atom(); {
+		case d == One:
+		case d.poly == nil:
+			return d
+		case a != nil && a.Kind == KindBroadcast:
+			args = append(args, a.Args...)
+		default:
+			args = append(args, d)
+		}
+	}
+	args = slices.Compact(sorted(args...))
+	switch len(args) {
+	case 0:
+		return One
+	case 1:
+		return args[0]
+	}
+	return atom(KindBroadcast, 0, interval{0, math.MaxInt64 >> 16}, args...)
+}
+
+// Apply builds an atom of a kind that has arguments.
+func Apply(kind Kind, args ...Dim) Dim {
+	switch kind {
+	case KindDiv:
+		return args[0].Div(args[1])
+	case KindMin:
+		return Min(args[0], args[1])
+	case KindMax:
+		return Max(args[0], args[1])
+	case KindPositive:
+		return Less(Zero, args[0])
+	case KindIsZero:
+		return Equal(args[0], Zero)
+	default:
+		return Broadcast(args...)
+	}
+}

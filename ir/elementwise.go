@@ -1,0 +1,127 @@
+package ir
+
+import "github.com/onnxc/onnxc/ir/dim"
+
+// Fn is a function of corresponding elements. Its value names its kernel in package rt,
+// which documents it.
+type Fn string
+
+// The elementwise functions.
+const (
+	Add        Fn = "Add"
+	Sub        Fn = "Sub"
+	Mul        Fn = "Mul"
+	Div        Fn = "Div"
+	Mod        Fn = "Mod"
+	Rem        Fn = "Rem"
+	Pow        Fn = "Pow"
+	Min        Fn = "Min"
+	Max        Fn = "Max"
+	Neg        Fn = "Neg"
+	Abs        Fn = "Abs"
+	Floor      Fn = "Floor"
+	Ceil       Fn = "Ceil"
+	Round      Fn = "Round"
+	Sqrt       Fn = "Sqrt"
+	Exp        Fn = "Exp"
+	Log        Fn = "Log"
+	Tanh       Fn = "Tanh"
+	Sigmoid    Fn = "Sigmoid"
+	Erf        Fn = "Erf"
+	Softplus   Fn = "Softplus"
+	Sin        Fn = "Sin"
+	Cos        Fn = "Cos"
+	Atan       Fn = "Atan"
+	Equal      Fn = "Equal"
+	Less       Fn = "Less"
+	LessEqual  Fn = "LessEqual"
+	And        Fn = "And"
+	Or         Fn = "Or"
+	Xor        Fn = "Xor"
+	Not        Fn = "Not"
+	Select     Fn = "Select"     // condition, then, else
+	Convert    Fn = "Convert"    // between numeric types, or from bool to one
+	RoundHalf  Fn = "RoundHalf"  // float32 to the nearest float16
+	Quantize   Fn = "Quantize"   // x, scale, zero point
+	Dequantize Fn = "Dequantize" // q, scale, zero point
+)
+
+// Elementwise applies Fn to inputs that all have the output's shape.
+type Elementwise struct{ Fn Fn }
+
+// Name implements Op.
+func (*Elementwise) Name() string { return "elementwise" }
+
+// Call implements Library.
+func (e *Elementwise) Call(n *Node) *Call {
+	if e.Fn == Convert && n.Inputs[0].Elem == Bool {
+		return &Call{Func: "ConvertBool"}
+	}
+	return &Call{Func: string(e.Fn)}
+}
+
+// Operands returns the inputs of the node that makes v, if that applies fn.
+func Operands(v *Value, fn Fn) ([]*Value, bool) {
+	if op, ok := OpOf[*Elementwise](v); ok && op.Fn == fn {
+		return v.Node.Inputs, true
+	}
+	return nil, false
+}
+
+// BroadcastAll stretches xs to their common shape.
+func (b *Builder) BroadcastAll(xs ...*Value) []*Value {
+	shapes := make([][]dim.Dim, len(xs))
+	for i, x := range xs {
+		shapes[i] = x.Shape
+	}
+	shape := b.BroadcastShape(shapes...)
+	stretched := make([]*Value, len(xs))
+	for i, x := range xs {
+		stretched[i] = b.Broadcast(x, shape)
+	}
+	return stretched
+}
+
+// Apply applies fn, which is not Convert, to operands that broadcast together.
+func (b *Builder) Apply(fn Fn, xs ...*Value) *Value {
+	elem := xs[0].Elem
+	switch fn {
+	case Equal, Less, LessEqual:
+		elem = Bool
+	case Select, Dequantize:
+		elem = xs[1].Elem
+	case Quantize:
+		elem = xs[2].Elem
+	}
+	return b.ApplyAs(fn, elem, xs...)
+}
+
+// ApplyAs is Apply with the element type of the result given.
+func (b *Builder) ApplyAs(fn Fn, elem DType, xs ...*Value) *Value {
+	xs = b.BroadcastAll(xs...)
+	return b.Emit1(&Elementwise{fn}, Type{elem, xs[0].Shape}, xs...)
+}
+
+// Add returns x + y.
+func (b *Builder) Add(x, y *Value) *Value { return b.Apply(Add, x, y) }
+
+// Sub returns x - y.
+func (b *Builder) Sub(x, y *Value) *Value { return b.Apply(Sub, x, y) }
+
+// Mul returns x * y.
+func (b *Builder) Mul(x, y *Value) *Value { return b.Apply(Mul, x, y) }
+
+// Div returns x / y.
+func (b *Builder) Div(x, y *Value) *Value { return b.Apply(Div, x, y) }
+
+// Cast converts numbers and booleans to the storage type of elem, and labels them elem.
+// It does not round to a narrow type.
+func (b *Builder) Cast(x *Value, elem DType) *Value {
+	switch {
+	case x.Elem.Storage() == elem.Storage():
+		return b.Retype(x, elem)
+	case elem == Bool:
+		return b.Apply(Not, b.Apply(Equal, x, b.Like(x, 0)))
+	}
+	return b.ApplyAs(Convert, elem, x)
+}

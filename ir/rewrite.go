@@ -1,0 +1,174 @@
+package ir
+
+import "slices"
+
+// Rule looks at a node and returns values, built with b, to take the place of its
+// outputs, or nil to keep it. They must have the outputs' types.
+//
+// The node's inputs are already rewritten, and Uses is current on all that precedes it.
+type Rule func(b *Builder, n *Node) []*Value
+
+// Rewrite applies a rule to every node in order, inner regions first, and then removes
+// what is dead. It reports whether the rule replaced anything. New nodes are not revisited.
+func (p *Program) Rewrite(rule Rule) bool {
+	p.Sweep()
+	changed := rewriteRegion(&Builder{Program: p, Region: p.Body}, rule)
+	p.Sweep()
+	return changed
+}
+
+func rewriteRegion(b *Builder, rule Rule) (changed bool) {
+	nodes := b.Region.Nodes
+	b.Region.Nodes = make([]*Node, 0, len(nodes))
+	for _, n := range nodes {
+		resolve(n.Inputs)
+		n.constant = isConstant(n)
+		for _, r := range n.Regions {
+			inner := b.Nested()
+			inner.Region = r
+			changed = rewriteRegion(inner, rule) || changed
+		}
+		b.Origins = n.Origins
+		mark := len(b.Region.Nodes)
+		outputs := b.recompose(n)
+		if outputs == nil {
+			outputs = rule(b, n)
+		}
+		if outputs == nil {
+			// Whatever the rule built before it gave up must not count as a use.
+			b.releaseUnused(mark)
+			b.Region.Nodes = append(b.Region.Nodes, n)
+			if guard, ok := n.Op.(*Guard); ok {
+				b.Learn(guard.Cond)
+			}
+			continue
+		}
+		changed = true
+		for i, v := range n.Outputs {
+			if outputs[i].Elem.Storage() != v.Elem.Storage() || !slices.Equal(outputs[i].Shape, v.Shape) {
+				panic("ir: a rule replaces " + n.Op.Name() + " " + v.Type.String() + " by " + outputs[i].Type.String())
+			}
+			v.replacement = outputs[i]
+			outputs[i].Uses += v.Uses
+		}
+		b.releaseUnused(mark)
+		release(n)
+	}
+	resolve(b.Region.Results)
+	return changed
+}
+
+// recompose keeps views in normal form after their inputs were replaced.
+func (b *Builder) recompose(n *Node) []*Value {
+	if view, ok := n.Op.(*View); ok {
+		if _, chained := OpOf[*View](n.Inputs[0]); chained {
+			return []*Value{b.view(n.Inputs[0], view, n.Output().Type)}
+		}
+	}
+	return nil
+}
+
+func resolve(values []*Value) {
+	for i := range values {
+		for values[i].replacement != nil {
+			values[i] = values[i].replacement
+		}
+	}
+}
+
+func (n *Node) isUnused() bool {
+	return !slices.ContainsFunc(n.Outputs, func(v *Value) bool { return v.Uses > 0 }) && !n.HasEffect()
+}
+
+// releaseUnused releases the unused nodes from position mark on.
+func (b *Builder) releaseUnused(mark int) {
+	for _, n := range slices.Backward(b.Region.Nodes[mark:]) {
+		if n.isUnused() {
+			release(n)
+		}
+	}
+}
+
+// release takes back a dead node's uses of its inputs.
+func release(n *Node) {
+	if n.released {
+		return
+	}
+	n.released = true
+	for _, v := range n.Inputs {
+		if v.Uses--; v.Node != nil && v.Node.isUnused() {
+			release(v.Node)
+		}
+	}
+}
+
+// Sweep removes dead nodes and counts the uses of every value.
+func (p *Program) Sweep() {
+	reset := func(values []*Value) {
+		for _, v := range values {
+			v.Uses = 0
+		}
+	}
+	reset(p.Body.Params)
+	p.Body.Walk(func(n *Node) {
+		n.released = false
+		reset(n.Outputs)
+		for _, r := range n.Regions {
+			reset(r.Params)
+		}
+	})
+	sweep(p.Body)
+}
+
+func sweep(r *Region) {
+	for _, v := range r.Results {
+		v.Uses++
+	}
+	for i, n := range slices.Backward(r.Nodes) {
+		if n.isUnused() {
+			r.Nodes[i] = nil
+			continue
+		}
+		for _, v := range n.Inputs {
+			v.Uses++
+		}
+		for _, inner := range n.Regions {
+			sweep(inner)
+		}
+	}
+	r.Nodes = slices.DeleteFunc(r.Nodes, func(n *Node) bool { return n == nil })
+}
+
+// Users returns the nodes that read each value, in order, once for each input that does.
+// A region's results are uses without a user.
+func (p *Program) Users() map[*Value][]*Node {
+	users := map[*Value][]*Node{}
+	p.Body.Walk(func(n *Node) {
+		for _, v := range n.Inputs {
+			users[v] = append(users[v], n)
+		}
+	})
+	return users
+}
+
+// Widen gives every value its storage type. Lowering needs the narrow types; passes do not.
+func (p *Program) Widen() {
+	widen := func(values []*Value) {
+		for _, v := range values {
+			v.Elem = v.Elem.Storage()
+		}
+	}
+	widen(p.Body.Params)
+	p.Body.Walk(func(n *Node) {
+		widen(n.Outputs)
+		for _, r := range n.Regions {
+			widen(r.Params)
+		}
+	})
+	p.Rewrite(func(b *Builder, n *Node) []*Value {
+		if view, ok := n.Op.(*View); ok {
+			return []*Value{b.View(n.Inputs[0], view, n.Output().Shape)}
+		}
+		return nil
+	})
+}

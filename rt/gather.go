@@ -1,0 +1,39 @@
+package rt
+
+import (
+	"errors"
+	"strconv"
+)
+
+// wrapIndex resolves an index into an axis of this size; a negative one counts from the end.
+func wrapIndex(index int64, size int) (int, error) {
+	switch {
+	case index < -int64(size) || index >= int64(size):
+		return 0, errors.New("index " + strconv.FormatInt(index, 10) + " is out of range for an axis of size " + strconv.Itoa(size))
+	case index < 0:
+		return int(index) + size, nil
+	}
+	return int(index), nil
+}
+
+// Gather picks positions along an axis of x.
+func Gather[T any](out, x Tensor[T], indices Tensor[int64], axis int) error {
+	outer, size, inner := aroundAxis(x.Shape, axis)
+	dst := out.Data
+	for block := range outer {
+		src := x.Data[block*size*inner:]
+		for _, index := range indices.Data {
+			at, err := wrapIndex(index, size)
+			if err != nil {
+				return err
+			}
+			if inner == 1 {
+				dst[0] = src[at]
+			} else {
+				copy(dst[:inner], src[at*inner:])
+			}
+			dst = dst[inner:]
+		}
+	}
+	return nil
+}
