@@ -241,7 +241,9 @@ func (b *Builder) ShiftLeft(x Vec, bits int) Vec { return b.shift(program.ShiftL
 func (b *Builder) ShiftRight(x Vec, bits int) Vec { return b.shift(program.ShiftRight, x, bits) }
 
 // ShiftRightSigned shifts the sign into each lane, by 0 to 31 bits.
-func (b *Builder) ShiftRightSigned(x Vec, bits int) Vec { return b.shift(program.ShiftRightSigned, x, bits) }
+func (b *Builder) ShiftRightSigned(x Vec, bits int) Vec {
+	return b.shift(program.ShiftRightSigned, x, bits)
+}
 
 func (b *Builder) shift(op program.Op, x Vec, bits int) Vec {
 	b.require(bits >= 0 && bits < 32, "a shift is out of range")

@@ -1,0 +1,237 @@
+package vectest
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/onnxc/onnxc/codegen/vec/internal/program"
+)
+
+func (f *frame) vector(in *program.Instr) {
+	a, b, c := &f.values[in.Args[0]].lanes, &f.values[in.Args[1]].lanes, &f.values[in.Args[2]].lanes
+	n := f.program.Lanes
+	var out lanes
+	switch in.Op {
+	case program.Store:
+		for i := range int(in.Count) {
+			writeInt(f.memory(in, i), narrow(in.Type, a[i]))
+		}
+		return
+	case program.StoreLane:
+		writeInt(f.memory(in, 0), int64(a[in.Imm]))
+		return
+	}
+	for i := range n {
+		switch in.Op {
+		case program.Const:
+			out[i] = in.Lane(i)
+		case program.SplatInt:
+			out[i] = uint32(f.values[in.Args[0]].n)
+		case program.Load, program.LoadMasked:
+			if i < int(in.Count) || in.Op == program.LoadMasked && a[i] != 0 {
+				out[i] = widen(in.Type, f.memory(in, i))
+			}
+		case program.Broadcast:
+			out[i] = widen(in.Type, f.memory(in, 0))
+		case program.Gather:
+			out[i] = widen(in.Type, f.memory(in, int(int32(a[i]))))
+		case program.Shuffle:
+			switch from := int(in.Table[i]); {
+			case from == program.AnyIndex:
+				out[i] = arbitrary
+			case from < n:
+				out[i] = a[from]
+			default:
+				out[i] = b[from-n]
+			}
+		case program.FMA:
+			out[i] = multiplyAdd(a[i], b[i], c[i], n > 1)
+		case program.FNMA:
+			out[i] = multiplyAdd(a[i]^1<<31, b[i], c[i], n > 1)
+		case program.Select:
+			// Machines differ on what is not a mask.
+			if out[i] = a[i]&b[i] | c[i]&^a[i]; a[i] != 0 && a[i] != math.MaxUint32 {
+				out[i] = arbitrary
+			}
+		case program.ShiftLeft, program.ShiftRight, program.ShiftRightSigned:
+			out[i] = integerLane(in.Op, int32(a[i]), int32(in.Imm))
+		default:
+			if in.Op >= program.And {
+				out[i] = integerLane(in.Op, int32(a[i]), int32(b[i]))
+			} else {
+				out[i] = floatLane(in.Op, math.Float32frombits(a[i]), math.Float32frombits(b[i]))
+			}
+		}
+	}
+	f.values[in.Dst].lanes = out
+}
+
+func multiplyAdd(a, b, c uint32, fused bool) uint32 {
+	x, y, z := math.Float32frombits(a), math.Float32frombits(b), math.Float32frombits(c)
+	if !fused {
+		return math.Float32bits(float32(x*y) + z)
+	}
+	// The product is exact. Rounding the sum to odd makes the second rounding right.
+	product := float64(float64(x) * float64(y))
+	sum := product + float64(z)
+	part := sum - product
+	lost := (product - (sum - part)) + (float64(z) - part)
+	if lost != 0 && !math.IsNaN(lost) && math.Float64bits(sum)&1 == 0 {
+		sum = math.Nextafter(sum, math.Copysign(math.Inf(1), lost))
+	}
+	return math.Float32bits(float32(sum))
+}
+
+func mask(set bool) uint32 {
+	if set {
+		return math.MaxUint32
+	}
+	return 0
+}
+
+func floatLane(op program.Op, x, y float32) uint32 {
+	through := func(f func(float64) float64) float32 { return float32(f(float64(x))) }
+	switch op {
+	case program.Add:
+		x += y
+	case program.Sub:
+		x -= y
+	case program.Mul:
+		x *= y
+	case program.Div:
+		x /= y
+	case program.Sqrt:
+		x = through(math.Sqrt)
+	case program.Min:
+		x = min(x, y)
+	case program.Max:
+		x = max(x, y)
+	case program.MinFast, program.AtMost:
+		if less := x < y; !less {
+			x = y
+		}
+	case program.MaxFast, program.AtLeast:
+		if greater := x > y; !greater {
+			x = y
+		}
+	case program.Abs:
+		return math.Float32bits(x) &^ (1 << 31)
+	case program.Neg:
+		return math.Float32bits(x) ^ 1<<31
+	case program.Floor:
+		x = through(math.Floor)
+	case program.Ceil:
+		x = through(math.Ceil)
+	case program.Trunc:
+		x = through(math.Trunc)
+	case program.Round:
+		x = through(math.RoundToEven)
+	case program.CmpEqual:
+		return mask(x == y)
+	case program.CmpNotEqual:
+		return mask(x != y)
+	case program.CmpLess:
+		return mask(x < y)
+	case program.CmpLessEqual:
+		return mask(x <= y)
+	default:
+		panic(fmt.Sprintf("vectest: operation %d has no meaning", op))
+	}
+	return math.Float32bits(x)
+}
+
+func integerLane(op program.Op, x, y int32) uint32 {
+	switch op {
+	case program.And:
+		x &= y
+	case program.Or:
+		x |= y
+	case program.Xor:
+		x ^= y
+	case program.AndNot:
+		x = y &^ x
+	case program.AddI32:
+		x += y
+	case program.SubI32:
+		x -= y
+	case program.MulI32:
+		x *= y
+	case program.MinI32:
+		x = min(x, y)
+	case program.MaxI32:
+		x = max(x, y)
+	case program.EqualI32:
+		return mask(x == y)
+	case program.GreaterI32:
+		return mask(x > y)
+	case program.ShiftLeft, program.ShiftLeftBy:
+		x <<= uint32(y)
+	case program.ShiftRight, program.ShiftRightBy:
+		return uint32(x) >> uint32(y)
+	case program.ShiftRightSigned:
+		x >>= uint32(y)
+	case program.ToFloat:
+		return math.Float32bits(float32(x))
+	case program.TruncToInt:
+		return toInt(math.Trunc, x)
+	case program.RoundToInt:
+		return toInt(math.RoundToEven, x)
+	case program.MulPairs:
+		x = int32(int16(x))*int32(int16(y)) + (x>>16)*(y>>16)
+	case program.SubPairs:
+		x = (x-y)&0xffff | (x>>16-y>>16)<<16
+	default:
+		panic(fmt.Sprintf("vectest: operation %d has no meaning", op))
+	}
+	return uint32(x)
+}
+
+func toInt(round func(float64) float64, bits int32) uint32 {
+	if x := round(float64(math.Float32frombits(uint32(bits)))); x >= math.MinInt32 && x <= math.MaxInt32 {
+		return uint32(int32(x))
+	}
+	return 1 << 31
+}
+
+func widen(t program.Type, bytes []byte) uint32 {
+	switch t {
+	case program.U8Pair:
+		return uint32(bytes[0]) | uint32(bytes[1])<<16
+	case program.I8Pair:
+		return uint32(uint16(int8(bytes[0]))) | uint32(int8(bytes[1]))<<16
+	case program.F16:
+		half := uint32(readInt(program.U16, bytes))
+		sign, exponent, fraction := half>>15<<31, int(half>>10&31), half&1023
+		if exponent == 31 {
+			return sign | 0xff<<23 | fraction<<13
+		}
+		if exponent > 0 {
+			fraction += 1024
+		}
+		return sign | math.Float32bits(float32(math.Ldexp(float64(fraction), max(exponent, 1)-25)))
+	}
+	return uint32(readInt(t, bytes))
+}
+
+func narrow(t program.Type, lane uint32) int64 {
+	n := int64(int32(lane))
+	switch t {
+	case program.U8:
+		return min(max(n, 0), math.MaxUint8)
+	case program.I8:
+		return min(max(n, math.MinInt8), math.MaxInt8)
+	case program.U16:
+		return min(max(n, 0), math.MaxUint16)
+	case program.I16:
+		return min(max(n, math.MinInt16), math.MaxInt16)
+	case program.F16:
+		sign, x := int64(lane>>31<<15), math.Abs(float64(math.Float32frombits(lane)))
+		if math.IsNaN(x) {
+			return sign | 0x7e00 | n>>13&1023
+		}
+		x = min(x, 1<<16)
+		exponent := max(math.Ilogb(x), -14)
+		return sign | (int64(exponent+14)<<10 + int64(math.RoundToEven(math.Ldexp(x, 10-exponent))))
+	}
+	return n
+}
