@@ -189,9 +189,6 @@ func (x *inliner) expand(out *Graph, nodes []*Node, f *frame) error {
 
 func (x *inliner) attrs(attrs []*Attr, f *frame) (resolved []*Attr, err error) {
 	for _, a := range attrs {
-		if a.Ref != "" && f.call == nil {
-			return nil, fmt.Errorf("attribute %q refers to %q outside any function; export the model again", a.Name, a.Ref)
-		}
 		b, ok := f.attr(a)
 		if !ok {
 			continue

@@ -11,6 +11,11 @@ func (m *Model) order() error {
 	if err := m.Graph.order(nil); err != nil {
 		return err
 	}
+	for n := range m.Graph.AllNodes() {
+		if i := slices.IndexFunc(n.Attrs, func(a *Attr) bool { return a.Ref != "" }); i >= 0 {
+			return fmt.Errorf("%v: attribute %q refers to %q outside any function; export the model again", n, n.Attrs[i].Name, n.Attrs[i].Ref)
+		}
+	}
 	for _, f := range m.Functions {
 		body := f.Body()
 		if err := body.order(nil); err != nil {
