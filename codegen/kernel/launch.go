@@ -1,0 +1,120 @@
+package kernel
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/onnxc/onnxc/codegen/vec"
+	"github.com/onnxc/onnxc/ir"
+	"github.com/onnxc/onnxc/ir/dim"
+)
+
+// Generator is an operation that runs as vector code.
+type Generator interface {
+	ir.Op
+	// Launches returns what computes the node, in order. Inputs may have any strides,
+	// unless they come from an ir.Dense. Outputs are row-major but may have gaps, even
+	// along the last axis, and overlap no input. Any size that is not constant may be 0.
+	Launches(inputs, outputs []Operand) []*Launch
+}
+
+// Launch is one call of a vector kernel, cut into tiles that may run in any order, on any
+// thread, and in any grouping without changing a bit of the result.
+//
+// The kernel's parameters are a pointer to the first element of each operand; one to the
+// worker's scratch memory, if it has any; Ints; and the range of tiles to do, never empty.
+type Launch struct {
+	Name     string // a Go identifier that means something in a profile; the planner makes it unique
+	Doc      string
+	Operands []Operand
+	Dims     []dim.Dim // what Body needs besides the operands' shapes and strides
+	Tiles    dim.Dim
+	// TileCycles estimates the processor cycles of one tile with AVX2. It decides on
+	// threads, and on how many tiles go into a call: keep it under about 200,000.
+	TileCycles dim.Dim
+	Scratch    dim.Dim // bytes for each worker, aligned to 64; it starts as garbage in every call
+	Body       func(b *vec.Builder, args Args)
+}
+
+// Ints returns the run-time integers that the kernel takes: the atoms of its dims.
+func (l *Launch) Ints() []dim.Dim {
+	var ints []dim.Dim
+	add := func(ds []dim.Dim) {
+		for _, d := range ds {
+			for _, term := range d.Terms() {
+				for _, a := range term.Atoms {
+					if !slices.Contains(ints, a.Dim()) {
+						ints = append(ints, a.Dim())
+					}
+				}
+			}
+		}
+	}
+	for _, o := range l.Operands {
+		add(o.Shape)
+		add(o.Strides)
+	}
+	add(l.Dims)
+	return ints
+}
+
+// IsSingle reports whether the launch has exactly one tile. Its kernel then takes no range.
+func (l *Launch) IsSingle() bool { return l.Tiles == dim.One }
+
+// Kernel returns the launch's kernel.
+func (l *Launch) Kernel() vec.Kernel {
+	// The kernel outlives the launch's operands, which may hold large constants.
+	shared := Args{operands: len(l.Operands), ints: l.Ints(), single: l.IsSingle()}
+	body := l.Body
+	k := vec.Kernel{Name: l.Name, Doc: l.Doc, Pointers: shared.operands, Ints: len(shared.ints), Body: func(b *vec.Builder) {
+		args := shared
+		args.b = b
+		body(b, args)
+	}}
+	if l.Scratch != dim.Zero {
+		k.Pointers++
+	}
+	if !shared.single {
+		k.Ints += 2
+	}
+	return k
+}
+
+// Args gives a kernel's body its parameters.
+type Args struct {
+	b        *vec.Builder
+	operands int
+	ints     []dim.Dim
+	single   bool
+}
+
+// Operand points to the first element of one of the launch's operands.
+func (a Args) Operand(i int) vec.Ptr { return a.b.Pointer(i) }
+
+// Scratch points to the worker's scratch memory.
+func (a Args) Scratch() vec.Ptr { return a.b.Pointer(a.operands) }
+
+// Tiles returns the range of tiles to do.
+func (a Args) Tiles() (first, end vec.Int) {
+	if a.single {
+		return a.Dim(dim.Zero), a.Dim(dim.One)
+	}
+	return a.b.Int(len(a.ints)), a.b.Int(len(a.ints) + 1)
+}
+
+// Dim returns a dim that is a polynomial in the atoms of the launch's operands and Dims.
+func (a Args) Dim(d dim.Dim) vec.Int {
+	sum := vec.Const(int(d.Offset()))
+	for _, term := range d.Terms() {
+		product := vec.Const(1)
+		for _, atom := range term.Atoms {
+			i := slices.Index(a.ints, atom.Dim())
+			if i < 0 {
+				panic(fmt.Sprintf("kernel: %v is not among the launch's dims", atom.Dim()))
+			}
+			product = product.Mul(a.b.Int(i))
+		}
+		sum = sum.Add(product.Mul(vec.Const(int(term.Coef))))
+	}
+	return sum
+}

@@ -1,0 +1,30 @@
+package frontend
+
+import "slices"
+
+// operator is a row of the operator table.
+type operator struct {
+	name  string
+	since int // the first opset that has it
+	lower func(n *node)
+}
+
+// domains holds the operator table, family by family.
+var domains = map[string][]operator{
+	"": slices.Concat(
+		mathOperators,
+	),
+
+	"ai.onnx.ml": nil,
+
+	"com.microsoft": nil,
+}
+
+func findOperator(domain, name string) (operator, bool) {
+	for _, op := range domains[domain] {
+		if op.name == name {
+			return op, true
+		}
+	}
+	return operator{}, false
+}
