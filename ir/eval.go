@@ -158,11 +158,7 @@ func (e *evaluator) compute(n *Node, inputs []*Tensor) ([]*Tensor, error) {
 }
 
 func (e *evaluator) composite(n *Node, op Composite, inputs []*Tensor) ([]*Tensor, error) {
-	b := NewProgram()
-	b.Program.Symbols = 1 << 30 // clear of the symbols in use
-	for _, v := range n.Inputs {
-		b.Region.NewParam(v.Type)
-	}
+	b := scratchBuilder(n)
 	if err := Catch(func() { b.Region.Results = op.Expand(b, n, b.Region.Params) }); err != nil {
 		return nil, err
 	}
