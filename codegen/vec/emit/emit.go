@@ -9,12 +9,20 @@
 // which is false only where Targets.Portable was left out and the processor,
 // or the purego tag, rules the assembly out; no kernel may then be called.
 // Every other name that they declare starts with "vec" or ends in "SIMD".
+// They refuse to build for a big-endian processor.
 package emit
 
 import (
 	"errors"
+	"fmt"
+	"go/token"
+	"strings"
+	"sync"
+	"unicode"
 
 	"github.com/onnxc/onnxc/codegen/vec"
+	"github.com/onnxc/onnxc/codegen/vec/avx2"
+	"github.com/onnxc/onnxc/codegen/vec/portable"
 )
 
 // Targets selects back ends.
@@ -38,5 +46,104 @@ type File struct {
 
 // Files writes the kernels, whose names must differ, for the chosen targets.
 func Files(kernels []vec.Kernel, options Options) ([]File, error) {
-	return nil, errors.New("emit: no back end")
+	if options.Targets == (Targets{}) {
+		return nil, errors.New("no back end is chosen for the kernels")
+	}
+	named := map[string]bool{}
+	for _, k := range kernels {
+		if named[k.Name] || !token.IsIdentifier(k.Name) {
+			return nil, fmt.Errorf("kernel name %q is repeated or is not an identifier", k.Name)
+		}
+		named[k.Name] = true
+	}
+	w := writer{options, kernels}
+	parts := w.parts()
+	files, errs := make([]File, len(parts)), make([]error, len(parts))
+	var group sync.WaitGroup
+	for i, part := range parts {
+		group.Go(func() { files[i], errs[i] = w.write(part) })
+	}
+	group.Wait()
+	if err := errors.Join(errs...); err != nil {
+		return nil, err
+	}
+	return files, nil
+}
+
+type writer struct {
+	Options
+	kernels []vec.Kernel
+}
+
+// part is a file that is yet to be written.
+type part struct {
+	name, constraint string
+	body             func() ([]byte, error)
+}
+
+func (w writer) write(p part) (File, error) {
+	body, err := p.body()
+	if err != nil {
+		return File{}, fmt.Errorf("writing %s: %w", p.name, err)
+	}
+	head := comment(w.Header)
+	if head != "" {
+		head += "\n\n"
+	}
+	head += "//go:build go1.24"
+	if p.constraint != "" {
+		head += " && " + p.constraint
+	}
+	return File{p.name, append([]byte(head+"\n\n"), body...)}, nil
+}
+
+// comment makes line comments of any text.
+func comment(text string) string {
+	text = strings.Map(func(r rune) rune {
+		if r != '\n' && !unicode.IsPrint(r) {
+			return ' '
+		}
+		return r
+	}, text)
+	var lines []string
+	for line := range strings.Lines(text) {
+		// With "+build", go vet would take the line for a constraint.
+		lines = append(lines, strings.TrimSpace("// "+strings.ReplaceAll(line, "+build", "+ build")))
+	}
+	return strings.Join(lines, "\n")
+}
+
+const bigEndian = `// The weights are little-endian, and the kernels read them in place.
+var _ int = "this package needs a little-endian processor"
+`
+
+func (w writer) parts() []part {
+	source := func(text string) func() ([]byte, error) {
+		return func() ([]byte, error) { return []byte("package " + w.Package + "\n\n" + text), nil }
+	}
+	parts := []part{
+		{"kernels.go", "", w.entries},
+		{"kernels_bigendian.go", "(mips || mips64 || ppc64 || s390x || sparc64)", source(bigEndian)},
+	}
+	if w.Targets.Portable {
+		parts = append(parts, part{"kernels_support.go", "", source(portable.Support)})
+	}
+	var architectures []string
+	if w.Targets.AVX2 {
+		architectures = append(architectures, "amd64")
+		parts = append(parts,
+			part{"kernels_amd64.s", "!purego", func() ([]byte, error) { return avx2.Assembly(w.kernels) }},
+			part{"kernels_amd64.go", "!purego", source("var " + useSIMD + " = " + avx2.Detect + "()\n\nfunc " + avx2.Detect + "() bool\n")})
+	}
+	//NEON
+	if len(architectures) > 0 {
+		anyOf := strings.Join(architectures, " || ")
+		if len(architectures) > 1 {
+			anyOf = "(" + anyOf + ")"
+		}
+		parts = append(parts,
+			part{"kernels_simd.go", anyOf + " && !purego", source(w.stubs(true))},
+			part{"kernels_nosimd.go", "(!" + anyOf + " || purego)", source(w.stubs(false))})
+	}
+	return parts
 }

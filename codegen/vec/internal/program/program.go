@@ -222,6 +222,7 @@ type Instr struct {
 	Count    uint8
 	Scale    uint8
 	Dst      Reg
+	Temp     Reg // a spare vector register, given by the allocator where the back end asks
 	Args     [6]Reg
 	Offset   int32
 	Imm      int64

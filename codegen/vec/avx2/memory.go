@@ -1,0 +1,122 @@
+package avx2
+
+import (
+	"math/bits"
+
+	"github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+
+	"github.com/onnxc/onnxc/codegen/vec/internal/program"
+)
+
+var widening = [...]string{
+	program.F32: "VMOVUPS", program.U8: "VPMOVZXBD", program.I8: "VPMOVSXBD", program.U16: "VPMOVZXWD",
+	program.I16: "VPMOVSXWD", program.F16: "VCVTPH2PS", program.U8Pair: "VPMOVZXBW", program.I8Pair: "VPMOVSXBW",
+}
+
+// By size in bytes: moves of the low part of a register, and of any part.
+var (
+	lowMoves = [...]string{4: "VMOVSS", 8: "VMOVSD", 16: "VMOVUPS"}
+	inserts  = [...]string{1: "VPINSRB", 2: "VPINSRW", 4: "VPINSRD"}
+	extracts = [...]string{1: "VPEXTRB", 2: "VPEXTRW", 4: "VPEXTRD"}
+)
+
+// pieces covers some bytes with powers of two, largest first.
+func pieces(bytes int, visit func(at, size int)) {
+	for at := 0; at < bytes; {
+		size := 1 << (bits.Len(uint(bytes-at)) - 1)
+		visit(at, size)
+		at += size
+	}
+}
+
+// load leaves counts of 32-bit elements above four to the builder's masked loads.
+func (f *function) load(in *program.Instr) {
+	if in.Count == 8 {
+		f.op(widening[in.Type], f.address(in, 0), f.y(in.Dst))
+		return
+	}
+	dst := f.x(in.Dst)
+	pieces(int(in.Count)*in.Type.Size(), func(at, size int) {
+		if at == 0 && size >= 4 {
+			f.op(lowMoves[size], f.address(in, 0), dst)
+			return
+		}
+		if at == 0 {
+			f.op("VXORPS", dst, dst, dst)
+		}
+		f.op(inserts[size], operand.U8(at/size), f.address(in, at), dst, dst)
+	})
+	if in.Type != program.F32 {
+		f.op(widening[in.Type], dst, f.y(in.Dst))
+	}
+}
+
+func (f *function) store(in *program.Instr) {
+	a, bytes := in.Args[0], int(in.Count)*in.Type.Size()
+	switch {
+	case in.Type != program.F32:
+		f.narrow(in)
+		f.storeBytes(in, f.x(in.Temp), 0, bytes)
+	case bytes == 32:
+		f.op("VMOVUPS", f.y(a), f.address(in, 0))
+	default:
+		f.storeBytes(in, f.x(a), 0, min(bytes, 16))
+		if bytes > 16 {
+			f.op("VEXTRACTF128", operand.U8(1), f.y(a), f.x(in.Temp))
+			f.storeBytes(in, f.x(in.Temp), 16, bytes-16)
+		}
+	}
+}
+
+// narrow packs a store's elements into its spare register.
+func (f *function) narrow(in *program.Instr) {
+	a, packed := in.Args[0], f.x(in.Temp)
+	if in.Type == program.F16 {
+		f.op("VCVTPS2PH", operand.U8(0), f.y(a), packed)
+		return
+	}
+	high := f.x(a)
+	if in.Count > 4 {
+		high = packed
+		f.op("VEXTRACTI128", operand.U8(1), f.y(a), high)
+	}
+	if in.Type == program.U16 {
+		f.op("VPACKUSDW", high, f.x(a), packed)
+		return
+	}
+	f.op("VPACKSSDW", high, f.x(a), packed)
+	switch in.Type {
+	case program.U8:
+		f.op("VPACKUSWB", packed, packed, packed)
+	case program.I8:
+		f.op("VPACKSSWB", packed, packed, packed)
+	}
+}
+
+func (f *function) storeBytes(in *program.Instr, from reg.VecPhysical, offset, bytes int) {
+	pieces(bytes, func(at, size int) {
+		if at == 0 && size >= 4 {
+			f.op(lowMoves[size], from, f.address(in, offset))
+		} else {
+			f.op(extracts[size], operand.U8(at/size), from, f.address(in, offset+at))
+		}
+	})
+}
+
+// gather uses plain loads, which beat VGATHERDPS on AMD processors and on
+// Intel's with current microcode.
+func (f *function) gather(in *program.Instr) {
+	dst, element := f.y(in.Dst), f.address(in, 0)
+	element.Index, element.Scale = scratch, 4
+	f.op("VMOVUPS", f.y(in.Args[0]), f.workingSpace(0))
+	for lane := range 8 {
+		f.op("MOVLQSX", f.workingSpace(4*lane), scratch)
+		if lane == 0 {
+			f.op("VBROADCASTSS", element, dst)
+			continue
+		}
+		f.op("VBROADCASTSS", element, f.y(in.Temp))
+		f.op("VBLENDPS", operand.U8(1<<lane), f.y(in.Temp), dst, dst)
+	}
+}

@@ -1,0 +1,200 @@
+package avx2
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/mmcloughlin/avo/operand"
+
+	"github.com/onnxc/onnxc/codegen/vec/internal/program"
+)
+
+// form is an operation that is one instruction of one or two vectors, the last
+// of which may be in memory, and perhaps a mode.
+type form struct {
+	opcode string
+	mode   operand.Op
+}
+
+var forms = [program.NumOps]form{
+	program.Add:          {opcode: "VADDPS"},
+	program.Sub:          {opcode: "VSUBPS"},
+	program.Mul:          {opcode: "VMULPS"},
+	program.Div:          {opcode: "VDIVPS"},
+	program.Sqrt:         {opcode: "VSQRTPS"},
+	program.MinFast:      {opcode: "VMINPS"},
+	program.MaxFast:      {opcode: "VMAXPS"},
+	program.AtMost:       {opcode: "VMINPS"}, // These give their last operand if either is NaN.
+	program.AtLeast:      {opcode: "VMAXPS"},
+	program.Round:        {"VROUNDPS", operand.U8(8)},
+	program.Floor:        {"VROUNDPS", operand.U8(9)},
+	program.Ceil:         {"VROUNDPS", operand.U8(10)},
+	program.Trunc:        {"VROUNDPS", operand.U8(11)},
+	program.CmpEqual:     {"VCMPPS", operand.U8(0)},
+	program.CmpLess:      {"VCMPPS", operand.U8(1)},
+	program.CmpLessEqual: {"VCMPPS", operand.U8(2)},
+	program.CmpNotEqual:  {"VCMPPS", operand.U8(4)},
+	program.And:          {opcode: "VANDPS"},
+	program.Or:           {opcode: "VORPS"},
+	program.Xor:          {opcode: "VXORPS"},
+	program.AndNot:       {opcode: "VANDNPS"},
+	program.AddI32:       {opcode: "VPADDD"},
+	program.SubI32:       {opcode: "VPSUBD"},
+	program.MulI32:       {opcode: "VPMULLD"},
+	program.MinI32:       {opcode: "VPMINSD"},
+	program.MaxI32:       {opcode: "VPMAXSD"},
+	program.EqualI32:     {opcode: "VPCMPEQD"},
+	program.GreaterI32:   {opcode: "VPCMPGTD"},
+	program.ShiftLeftBy:  {opcode: "VPSLLVD"},
+	program.ShiftRightBy: {opcode: "VPSRLVD"},
+	program.ToFloat:      {opcode: "VCVTDQ2PS"},
+	program.TruncToInt:   {opcode: "VCVTTPS2DQ"},
+	program.RoundToInt:   {opcode: "VCVTPS2DQ"},
+	program.MulPairs:     {opcode: "VPMADDWD"},
+	program.SubPairs:     {opcode: "VPSUBW"},
+}
+
+func inMemory(in *program.Instr, arg int) bool {
+	switch op := in.Op; {
+	case arg >= program.Base:
+		return false
+	case forms[op].opcode != "":
+		return arg == 1 || op.Commutes() || in.Args[1] == 0
+	case op == program.FMA || op == program.FNMA:
+		return true
+	case op == program.Select || op == program.Min || op == program.Max:
+		return arg == 1
+	case op == program.Offset:
+		return in.Scale == 1
+	case op == program.If || op == program.Repeat || op == program.IntSelect:
+		return arg < 2
+	default:
+		return twoOperand[op] != ""
+	}
+}
+
+func needsTemp(in *program.Instr) bool {
+	switch in.Op {
+	case program.Min, program.Max, program.Gather:
+		return true
+	case program.Store:
+		return in.Type != program.F32 || in.Count > 4 && in.Count < 8
+	case program.Shuffle:
+		return planShuffle(in).opcode == ""
+	}
+	return false
+}
+
+func (f *function) vector(in *program.Instr) {
+	if forms[in.Op].opcode != "" {
+		f.simple(in)
+		return
+	}
+	a, b := in.Args[0], in.Args[1]
+	if in.Op == program.Move {
+		f.copyVec(in, a, in.Dst)
+		return
+	}
+	dst := f.y(in.Dst)
+	switch in.Op {
+	case program.Const:
+		f.constant(in)
+	case program.SplatInt:
+		f.op("VMOVD", f.gp(a).As32(), f.x(in.Dst))
+		f.op("VPBROADCASTD", f.x(in.Dst), dst)
+	case program.Shuffle:
+		f.shuffle(in)
+	case program.FMA:
+		f.fused(in, "VFMADD")
+	case program.FNMA:
+		f.fused(in, "VFNMADD")
+	case program.Min, program.Max:
+		// A NaN in b comes through by itself, and a mask is a NaN.
+		f.op("VCMPPS", operand.U8(3), f.y(a), f.y(a), f.y(in.Temp))
+		f.op(forms[in.Op-program.Min+program.MinFast].opcode, f.place(in, b), f.y(a), dst)
+		f.op("VORPS", f.y(in.Temp), dst, dst)
+	case program.Abs:
+		f.op("VANDPS", f.vectorConstant(strings.Repeat("\xff\xff\xff\x7f", 8)), f.y(a), dst)
+	case program.Neg:
+		f.op("VXORPS", f.vectorConstant(strings.Repeat("\x00\x00\x00\x80", 8)), f.y(a), dst)
+	case program.Select:
+		f.op("VBLENDVPS", f.y(a), f.place(in, b), f.y(in.Args[2]), dst)
+	case program.ShiftLeft:
+		f.op("VPSLLD", operand.U8(in.Imm), f.y(a), dst)
+	case program.ShiftRight:
+		f.op("VPSRLD", operand.U8(in.Imm), f.y(a), dst)
+	case program.ShiftRightSigned:
+		f.op("VPSRAD", operand.U8(in.Imm), f.y(a), dst)
+	case program.Load:
+		f.load(in)
+	case program.LoadMasked:
+		f.op("VMASKMOVPS", f.address(in, 0), f.y(a), dst)
+	case program.Broadcast:
+		f.op("VBROADCASTSS", f.address(in, 0), dst)
+	case program.Gather:
+		f.gather(in)
+	case program.Store:
+		f.store(in)
+	case program.StoreLane:
+		f.op("VEXTRACTPS", operand.U8(in.Imm), f.x(a), f.address(in, 0))
+	case program.Prefetch:
+		f.op("PREFETCHT0", f.address(in, 0))
+	default:
+		panic(fmt.Sprintf("avx2: no instructions for operation %d", in.Op))
+	}
+}
+
+func (f *function) simple(in *program.Instr) {
+	a, b := in.Args[0], in.Args[1]
+	// The encoding is shorter with one of the first eight registers last.
+	if in.Op.Commutes() && (!f.inRegister(a) || f.inRegister(b) && f.Places[b].Number >= 8) {
+		a, b = b, a
+	}
+	operands := make([]operand.Op, 0, 4)
+	if mode := forms[in.Op].mode; mode != nil {
+		operands = append(operands, mode)
+	}
+	if b != 0 {
+		operands = append(operands, f.place(in, b))
+	}
+	f.op(forms[in.Op].opcode, append(operands, f.place(in, a), f.y(in.Dst))...)
+}
+
+func (f *function) copyVec(in *program.Instr, from, to program.Reg) {
+	if !f.same(from, to) {
+		f.op("VMOVUPS", f.place(in, from), f.place(in, to))
+	}
+}
+
+func (f *function) constant(in *program.Instr) {
+	switch dst := f.y(in.Dst); {
+	case !in.IsSplat():
+		f.op("VMOVUPS", f.vectorConstant(in.Table), dst)
+	case in.Lane(0) == 0:
+		f.op("VXORPS", xmm[0], xmm[0], f.x(in.Dst))
+	default:
+		f.op("VBROADCASTSS", operand.NewDataAddr(operand.NewStaticSymbol(lanePool), f.constants.lanes.Offset(in.Table[:4])), dst)
+	}
+}
+
+// fused picks the form of multiply-add that overwrites the right operand.
+func (f *function) fused(in *program.Instr, prefix string) {
+	a, b, c, dst := in.Args[0], in.Args[1], in.Args[2], f.y(in.Dst)
+	if !f.inRegister(a) || f.same(b, in.Dst) {
+		a, b = b, a
+	}
+	switch {
+	case f.same(c, in.Dst):
+		f.op(prefix+"231PS", f.place(in, b), f.y(a), dst)
+	case f.same(a, in.Dst) && f.inRegister(b):
+		f.op(prefix+"213PS", f.place(in, c), f.y(b), dst)
+	case f.same(a, in.Dst):
+		f.op(prefix+"132PS", f.place(in, b), f.y(c), dst)
+	case f.inRegister(b):
+		f.copyVec(in, c, in.Dst)
+		f.op(prefix+"231PS", f.y(b), f.y(a), dst)
+	default:
+		f.copyVec(in, b, in.Dst)
+		f.op(prefix+"213PS", f.y(c), f.y(a), dst)
+	}
+}

@@ -1,0 +1,101 @@
+package emit
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+
+	"github.com/dave/jennifer/jen"
+
+	"github.com/onnxc/onnxc/codegen/vec"
+	"github.com/onnxc/onnxc/codegen/vec/internal/assembly"
+	"github.com/onnxc/onnxc/codegen/vec/portable"
+)
+
+// useSIMD is the generated variable or constant that chooses the assembly.
+const useSIMD = "vecUseSIMD"
+
+// entries writes the functions that the package calls. Each tests for the
+// assembly and otherwise goes on into the portable code: callers pass their
+// arguments in registers, and no kernel needs a wrapper between Go's two
+// calling conventions.
+func (w writer) entries() ([]byte, error) {
+	file := jen.NewFile(w.Package)
+	hasAssembly := w.Targets.AVX2 //NEON
+	file.Comment("kernelsSupported reports whether the kernels can run on this processor.")
+	if w.Targets.Portable {
+		file.Const().Id("kernelsSupported").Op("=").True()
+	} else {
+		file.Var().Id("kernelsSupported").Op("=").Id(useSIMD)
+	}
+	var translator portable.Writer
+	for _, k := range w.kernels {
+		pointers, ints := paramNames(k)
+		fast := jen.Id(k.Name + assembly.Suffix).Call(jen.Id(strings.Join(append(pointers, ints...), ", ")))
+		body := []jen.Code{fast}
+		if w.Targets.Portable {
+			if body = translator.Body(k); hasAssembly {
+				body = append([]jen.Code{jen.If(jen.Id(useSIMD)).Block(fast, jen.Return())}, body...)
+			}
+		}
+		file.Line()
+		if k.Doc != "" {
+			file.Comment(comment(k.Doc))
+		}
+		file.Func().Id(k.Name).ParamsFunc(func(g *jen.Group) {
+			if len(pointers) > 0 {
+				g.Id(strings.Join(pointers, ", ")).Qual("unsafe", "Pointer")
+			}
+			if len(ints) > 0 {
+				g.Id(strings.Join(ints, ", ")).Int()
+			}
+		}).Block(body...)
+	}
+	for _, declaration := range translator.Functions() {
+		file.Line().Add(declaration)
+	}
+	var text bytes.Buffer
+	err := file.Render(&text)
+	return text.Bytes(), err
+}
+
+func paramNames(k vec.Kernel) (pointers, ints []string) {
+	for i := range k.Pointers {
+		pointers = append(pointers, fmt.Sprint("p", i))
+	}
+	for i := range k.Ints {
+		ints = append(ints, fmt.Sprint("n", i))
+	}
+	return pointers, ints
+}
+
+// stubs declares the assembly functions or, where there are none, stand-ins
+// that are never called.
+func (w writer) stubs(real bool) string {
+	var imports string
+	var declarations []string
+	if !real {
+		declarations = append(declarations, "const "+useSIMD+" = false\n")
+	}
+	for _, k := range w.kernels {
+		var params []string
+		pointers, ints := paramNames(k)
+		if len(pointers) > 0 {
+			imports = "import \"unsafe\"\n\n"
+			params = append(params, strings.Join(pointers, ", ")+" unsafe.Pointer")
+		}
+		if len(ints) > 0 {
+			params = append(params, strings.Join(ints, ", ")+" int")
+		}
+		signature := "func " + k.Name + assembly.Suffix + "(" + strings.Join(params, ", ") + ")"
+		if real {
+			declarations = append(declarations, "//go:noescape\n"+signature+"\n")
+		} else {
+			declarations = append(declarations, signature+" {}\n")
+		}
+	}
+	if len(declarations) == 0 {
+		return "// The model has no kernels.\n"
+	}
+	return imports + strings.Join(declarations, "\n")
+}
