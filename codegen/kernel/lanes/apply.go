@@ -1,0 +1,240 @@
+package lanes
+
+import (
+	"math"
+
+	"github.com/onnxc/onnxc/codegen/vec"
+	"github.com/onnxc/onnxc/codegen/vec/vmath"
+	"github.com/onnxc/onnxc/ir"
+)
+
+// Functions that only Simplify introduces. Package rt has no kernels for them.
+const (
+	MulAdd   ir.Fn = "MulAdd" // x*y + z
+	MulSub   ir.Fn = "MulSub" // z - x*y
+	Gelu     ir.Fn = "Gelu"
+	GeluTanh ir.Fn = "GeluTanh"
+)
+
+var floatFunctions = map[ir.Fn]func(*vec.Builder, vec.Vec) vec.Vec{
+	ir.Neg: (*vec.Builder).Neg, ir.Abs: (*vec.Builder).Abs, ir.Sqrt: (*vec.Builder).Sqrt,
+	ir.Floor: (*vec.Builder).Floor, ir.Ceil: (*vec.Builder).Ceil, ir.Round: (*vec.Builder).Round,
+	ir.Exp: vmath.Exp, ir.Log: vmath.Log, ir.Tanh: vmath.Tanh, ir.Sigmoid: vmath.Sigmoid,
+	ir.Erf: vmath.Erf, ir.Softplus: vmath.Softplus, ir.Sin: vmath.Sin, ir.Cos: vmath.Cos,
+	ir.Atan: vmath.Atan, ir.RoundHalf: roundHalf, Gelu: vmath.Gelu, GeluTanh: vmath.GeluTanh,
+}
+
+// Apply computes an ApplyTerm from the values of its arguments.
+func Apply(b *vec.Builder, terms []ir.Term, term int, args []vec.Vec) vec.Vec {
+	t := terms[term]
+	arg := func(i int) ir.Term { return terms[t.Args[i]] }
+	switch t.Fn {
+	case ir.Select:
+		return b.Select(args[0], args[1], args[2])
+	case ir.And:
+		return b.And(args[0], args[1])
+	case ir.Or:
+		return b.Or(args[0], args[1])
+	case ir.Xor:
+		return b.Xor(args[0], args[1])
+	case ir.Not:
+		return b.Not(args[0])
+	case ir.Equal, ir.Less, ir.LessEqual:
+		return compare(b, t.Fn, arg(0).Elem, args[0], args[1])
+	case ir.Convert:
+		return convert(b, t.Elem, arg(0).Elem, args[0])
+	case ir.Quantize:
+		x := args[0]
+		if scale := arg(1); scale.Kind == ir.ConstTerm && hasExactReciprocal(scale.Value) {
+			x = b.Mul(x, b.Splat(float32(1/scale.Value)))
+		} else {
+			x = b.Div(x, args[1])
+		}
+		return quantize(b, t.Elem, x, arg(2), args[2])
+	case ir.Dequantize:
+		q := args[0]
+		if !isConstant(arg(2), 0) {
+			q = b.SubI32(q, args[2])
+		}
+		return b.Mul(b.ToFloat(q), args[1])
+	case ir.Min, ir.Max:
+		for i := range 2 {
+			if limit := arg(i); t.Elem.IsFloat() && limit.Kind == ir.ConstTerm && !math.IsNaN(limit.Value) {
+				if t.Fn == ir.Min {
+					return b.AtMost(args[1-i], args[i])
+				}
+				return b.AtLeast(args[1-i], args[i])
+			}
+		}
+	}
+	if t.Elem.IsFloat() {
+		return applyFloat(b, t.Fn, args...)
+	}
+	return applyInteger(b, t.Fn, t.Elem, args...)
+}
+
+// Combine applies a reduction's function: Add, Mul, Min or Max.
+func Combine(b *vec.Builder, fn ir.Fn, elem ir.DType, x, y vec.Vec) vec.Vec {
+	if elem.IsFloat() {
+		return applyFloat(b, fn, x, y)
+	}
+	return applyInteger(b, fn, elem, x, y)
+}
+
+// Identity is what a reduction gives over no elements.
+func Identity(b *vec.Builder, fn ir.Fn, elem ir.DType) vec.Vec {
+	least, most := math.Inf(-1), math.Inf(1)
+	if !elem.IsFloat() {
+		least, most = elem.Storage().Limits()
+	}
+	return Constant(b, elem, map[ir.Fn]float64{ir.Add: 0, ir.Mul: 1, ir.Min: most, ir.Max: least}[fn])
+}
+
+func isConstant(t ir.Term, value float64) bool { return t.Kind == ir.ConstTerm && t.Value == value }
+
+// hasExactReciprocal reports whether dividing by x equals multiplying by 1/x.
+func hasExactReciprocal(x float64) bool {
+	fraction, exponent := math.Frexp(math.Abs(x))
+	return fraction == 0.5 && exponent > -120 && exponent < 120
+}
+
+func applyFloat(b *vec.Builder, fn ir.Fn, args ...vec.Vec) vec.Vec {
+	switch fn {
+	case ir.Add:
+		return b.Add(args[0], args[1])
+	case ir.Sub:
+		return b.Sub(args[0], args[1])
+	case ir.Mul:
+		return b.Mul(args[0], args[1])
+	case ir.Div:
+		return b.Div(args[0], args[1])
+	case ir.Min:
+		return b.Min(args[0], args[1])
+	case ir.Max:
+		return b.Max(args[0], args[1])
+	case ir.Pow:
+		return vmath.Pow(b, args[0], args[1])
+	case MulAdd:
+		return b.FMA(args[0], args[1], args[2])
+	case MulSub:
+		return b.FNMA(args[0], args[1], args[2])
+	}
+	return floatFunctions[fn](b, args[0])
+}
+
+func applyInteger(b *vec.Builder, fn ir.Fn, elem ir.DType, args ...vec.Vec) vec.Vec {
+	switch fn {
+	case ir.Add:
+		return wrap(b, elem, b.AddI32(args[0], args[1]))
+	case ir.Sub:
+		return wrap(b, elem, b.SubI32(args[0], args[1]))
+	case ir.Mul:
+		return wrap(b, elem, b.MulI32(args[0], args[1]))
+	case ir.Min:
+		return b.MinI32(args[0], args[1])
+	case ir.Max:
+		return b.MaxI32(args[0], args[1])
+	case ir.Neg:
+		return wrap(b, elem, b.SubI32(b.Zero(), args[0]))
+	case ir.Abs:
+		return wrap(b, elem, b.MaxI32(args[0], b.SubI32(b.Zero(), args[0])))
+	}
+	panic("lanes: " + string(fn) + " does not apply to " + elem.String())
+}
+
+// wrap reduces int32 lanes to the range of an integer type.
+func wrap(b *vec.Builder, elem ir.DType, x vec.Vec) vec.Vec {
+	spare := 32 - 8*elem.Size()
+	switch {
+	case spare == 0:
+		return x
+	case elem.IsSigned():
+		return b.ShiftRightSigned(b.ShiftLeft(x, spare), spare)
+	}
+	return b.And(x, b.SplatBits(math.MaxUint32>>spare))
+}
+
+func compare(b *vec.Builder, fn ir.Fn, elem ir.DType, x, y vec.Vec) vec.Vec {
+	switch float := elem.IsFloat(); {
+	case fn == ir.Equal && float:
+		return b.Equal(x, y)
+	case fn == ir.Less && float:
+		return b.Less(x, y)
+	case float:
+		return b.LessEqual(x, y)
+	case fn == ir.Equal:
+		return b.EqualI32(x, y)
+	case fn == ir.Less:
+		return b.LessI32(x, y)
+	}
+	return b.Not(b.GreaterI32(x, y))
+}
+
+func convert(b *vec.Builder, to, from ir.DType, x vec.Vec) vec.Vec {
+	switch {
+	case to.Storage() == from.Storage():
+		return x
+	case from == ir.Bool:
+		return b.And(x, Constant(b, to, 1))
+	case to.IsFloat():
+		return b.ToFloat(x)
+	case from.IsFloat():
+		fits := b.Less(b.Abs(x), b.Splat(1<<31))
+		return wrap(b, to, b.Select(fits, b.TruncToInt(x), b.SplatI32(math.MinInt32)))
+	}
+	least, most := to.Storage().Limits()
+	if low, high := from.Storage().Limits(); least <= low && high <= most {
+		return x
+	}
+	return wrap(b, to, x)
+}
+
+// quantize rounds x, which is already divided by the scale, adds the zero point and saturates.
+func quantize(b *vec.Builder, elem ir.DType, x vec.Vec, zeroTerm ir.Term, zero vec.Vec) vec.Vec {
+	limit := func(value float64) vec.Vec {
+		if zeroTerm.Kind == ir.ConstTerm {
+			return b.Splat(float32(value - zeroTerm.Value))
+		}
+		return b.Sub(b.Splat(float32(value)), b.ToFloat(zero))
+	}
+	least, most := elem.Storage().Limits()
+	low := limit(least)
+	q := b.RoundToInt(b.Select(b.Greater(x, low), b.AtMost(x, limit(most)), low))
+	if isConstant(zeroTerm, 0) {
+		return q
+	}
+	return b.AddI32(q, zero)
+}
+
+// roundHalf adds and subtracts the power of two at which a float32 has the spacing that a
+// float16 has at x.
+func roundHalf(b *vec.Builder, x vec.Vec) vec.Vec {
+	power := b.Clamp(b.And(x, b.SplatBits(0x7f800000)), b.Splat(0x1p-14), b.Splat(0x1p15))
+	shifter := b.AddI32(power, b.SplatI32(13<<23))
+	magnitude := b.Sub(b.Add(b.Abs(x), shifter), shifter)
+	magnitude = b.Select(b.Greater(magnitude, b.Splat(65504)), b.SplatBits(0x7f800000), magnitude)
+	return b.Or(magnitude, b.And(x, b.SplatBits(1<<31)))
+}
+
+var functionCosts = map[ir.Fn]int{
+	ir.Div: 7, ir.Sqrt: 10, ir.Quantize: 9, ir.Dequantize: 3, ir.RoundHalf: 8, ir.Min: 2, ir.Max: 2,
+	ir.Exp: 13, ir.Sigmoid: 16, ir.Tanh: 16, ir.Erf: 20, Gelu: 22, GeluTanh: 20, ir.Log: 22,
+	ir.Softplus: 36, ir.Sin: 26, ir.Cos: 26, ir.Atan: 26, ir.Pow: 70,
+}
+
+// Cost estimates the instructions that a term takes for one vector. Two run in a cycle.
+func Cost(t ir.Term) int {
+	if t.Kind == ir.ConstTerm {
+		return 0
+	}
+	return max(functionCosts[t.Fn], 1)
+}
+
+// ExprCost is the sum of Cost over an expression.
+func ExprCost(e ir.Expr) int {
+	total := 0
+	for _, t := range e.Terms {
+		total += Cost(t)
+	}
+	return total
+}
