@@ -13,6 +13,11 @@ type operator struct {
 var domains = map[string][]operator{
 	"": slices.Concat(
 		mathOperators,
+		linearOperators,
+		normOperators,
+		poolOperators,
+		quantizeOperators,
+		resizeOperators,
 	),
 
 	"ai.onnx.ml": nil,

@@ -78,9 +78,13 @@ var Instances = map[string][]any{
 
 	"Rem": {rt.Rem[float32], rt.Rem[float64], rt.Rem[int8], rt.Rem[int16], rt.Rem[int32], rt.Rem[int64], rt.Rem[uint8], rt.Rem[uint16], rt.Rem[uint32], rt.Rem[uint64]},
 
+	"ResizeTaps": {rt.ResizeTaps},
+
 	"Round": {rt.Round[float32], rt.Round[float64]},
 
 	"RoundHalf": {rt.RoundHalf},
+
+	"RoundQuantized": {rt.RoundQuantized},
 
 	"Select": {rt.Select[float32], rt.Select[float64], rt.Select[int8], rt.Select[int16], rt.Select[int32], rt.Select[int64], rt.Select[uint8], rt.Select[uint16], rt.Select[uint32], rt.Select[uint64], rt.Select[bool], rt.Select[string]},
 
