@@ -21,10 +21,26 @@ type pass struct {
 // to a vector kernel runs on the kernels of package rt.
 var pipeline = []pass{
 	// Rewrites among the primitives.
+	{"fold", 1, foldConstants},
+	{"cse", 1, shareCommon},
+	{"simplify", 1, simplify},
+	{"affine", 1, foldAffine},
+	{"fold", 1, foldConstants},
+	{"cse", 1, shareCommon},
 
 	// Recognisers, which choose kernel families.
 
 	// Layout and fusion.
+	{"expand", 2, expandComposites},
+	{"simplify", 2, simplify},
+	{"widen", 2, foldWeights},
+	{"cse", 2, shareCommon},
+	{"vectorise", 2, vectorise},
+	{"fuse", 2, fuseMaps},
+	{"layout", 2, chooseLayouts},
+	{"fuse", 2, fuseCopies},
+	{"epilogue", 2, fuseEpilogues},
+	{"cse", 2, shareCommon},
 }
 
 // Options chooses passes.

@@ -1,10 +1,267 @@
 package plan
 
 import (
-	"errors"
+	"fmt"
+	"slices"
 
+	"github.com/onnxc/onnxc/codegen/kernel"
 	"github.com/onnxc/onnxc/ir"
+	"github.com/onnxc/onnxc/ir/dim"
 )
 
+// maxStaticBytes is the largest buffer in the arena. A larger one is reserved when it is
+// reached, so that a run that does not get there is not refused for it.
+const maxStaticBytes = 1 << 28
+
 // Build plans a program, which it uses up.
-func Build(_ *ir.Program) (*Plan, error) { return nil, errors.ErrUnsupported }
+func Build(program *ir.Program) (*Plan, error) {
+	p := &planner{
+		Plan:     &Plan{Program: program},
+		operands: map[*ir.Value]kernel.Operand{},
+		homes:    map[*ir.Value]kernel.Operand{},
+		reserved: map[*kernel.Buffer]bool{},
+	}
+	if err := ir.Catch(p.build); err != nil {
+		return nil, fmt.Errorf("planning memory: %w", err)
+	}
+	return p.Plan, nil
+}
+
+type planner struct {
+	*Plan
+	users    map[*ir.Value][]*ir.Node
+	operands map[*ir.Value]kernel.Operand // where each value computed so far lies
+	homes    map[*ir.Value]kernel.Operand // where a value is to be written
+	reserved map[*kernel.Buffer]bool
+	vector   bool // the program has vector kernels, so copies may be some too
+
+	steps   []*Step // of the block under way
+	origins []ir.Origin
+}
+
+func (p *planner) build() {
+	for p.Program.Rewrite(expandWithoutKernel) {
+	}
+	p.users = p.Program.Users()
+	p.Program.Body.Walk(func(n *ir.Node) { p.vector = p.vector || isVector(n.Op) })
+	body := p.Program.Body
+	for i, v := range body.Params {
+		p.Inputs = append(p.Inputs, &kernel.Buffer{Kind: kernel.Input, Elem: v.Elem, Shape: v.Shape, Place: i})
+		p.operands[v] = kernel.Whole(p.Inputs[i])
+	}
+	var results []kernel.Operand
+	for i, v := range body.Results {
+		p.Outputs = append(p.Outputs, &kernel.Buffer{Kind: kernel.Output, Elem: v.Elem, Shape: v.Shape, Place: i})
+		results = append(results, kernel.Whole(p.Outputs[i]))
+	}
+	p.region(body, results)
+	for i, v := range body.Results {
+		p.originate(v)
+		p.copy(results[i], p.operands[v])
+	}
+	p.Steps, p.Symbols = p.steps, p.Program.Symbols
+	p.nameKernels()
+	p.placeWeights()
+	p.placeBuffers()
+}
+
+func isVector(op ir.Op) bool {
+	switch op.(type) {
+	case *ir.Map, kernel.Generator:
+		return true
+	}
+	return false
+}
+
+// expandWithoutKernel spells out the composite operations that nothing can run.
+func expandWithoutKernel(b *ir.Builder, n *ir.Node) []*ir.Value {
+	switch op := n.Op.(type) {
+	case *ir.Map, *ir.Dense, kernel.Generator, ir.Library:
+	case ir.Composite:
+		return op.Expand(b, n, n.Inputs)
+	}
+	return nil
+}
+
+func (p *planner) add(action Action) { p.steps = append(p.steps, &Step{action, p.origins}) }
+
+// originate attributes the next steps to the node that makes v.
+func (p *planner) originate(v *ir.Value) {
+	if p.origins = nil; v.Node != nil {
+		p.origins = v.Node.Origins
+	}
+}
+
+// block returns the steps that fill adds.
+func (p *planner) block(fill func()) []*Step {
+	outer, origins := p.steps, p.origins
+	p.steps = nil
+	fill()
+	inner := p.steps
+	p.steps, p.origins = outer, origins
+	return inner
+}
+
+// region plans r's nodes. Its results are written straight to destinations where possible.
+func (p *planner) region(r *ir.Region, destinations []kernel.Operand) {
+	hoistGuards(r)
+	p.assignHomes(r, destinations)
+	for _, n := range r.Nodes {
+		p.origins = n.Origins
+		p.node(n)
+	}
+}
+
+func (p *planner) node(n *ir.Node) {
+	inputs := make([]kernel.Operand, len(n.Inputs))
+	for i, v := range n.Inputs {
+		inputs[i] = p.operands[v]
+	}
+	switch op := n.Op.(type) {
+	case *ir.Const:
+		p.operands[n.Output()] = kernel.Weights(op.Tensor)
+	case *ir.Dims:
+		p.add(&Store{p.outputs(n)[0], op.Elems})
+	case *ir.ReadDim:
+		p.add(&Read{n.Defines[0], inputs[0]})
+	case *ir.Guard:
+		p.add(&Guard{op})
+	case *ir.View, *ir.Reshape, *ir.Dense:
+		seen, ok := alias(n, inputs[0])
+		if !ok {
+			seen, _ = alias(n, p.dense(inputs[0]))
+		}
+		p.operands[n.Output()] = seen
+	case *ir.Concat:
+		for i, part := range parts(n, p.outputs(n)[0]) {
+			p.copy(part, inputs[i])
+		}
+	case *ir.Pad:
+		p.pad(n, op, inputs)
+	case *ir.If:
+		p.branch(n)
+	case *ir.Loop:
+		p.loop(n, op, inputs)
+	case *ir.Map:
+		if outputs := p.outputs(n); !allEmpty(outputs) {
+			p.launch(mapLaunches(op, inputs, outputs))
+		}
+	case kernel.Generator:
+		if outputs := p.outputs(n); !allEmpty(outputs) {
+			p.launch(op.Launches(inputs, outputs))
+		}
+	case ir.Library:
+		for i := range inputs {
+			inputs[i] = p.dense(inputs[i])
+		}
+		p.add(&Call{op.Call(n), append(p.outputs(n), inputs...)})
+	default:
+		ir.Failf("nothing runs the operation %s", op.Name())
+	}
+}
+
+func allEmpty(operands []kernel.Operand) bool {
+	return !slices.ContainsFunc(operands, func(o kernel.Operand) bool { return o.Count() != dim.Zero })
+}
+
+// alias returns where the output of a View, Reshape or Dense lies within its input, if it can.
+func alias(n *ir.Node, input kernel.Operand) (kernel.Operand, bool) {
+	strides, ok := ir.AliasStrides(n, input.Strides)
+	if view, isView := n.Op.(*ir.View); isView {
+		return input.View(view, n.Output().Shape), true
+	}
+	input.Type, input.Strides = n.Output().Type, strides
+	return input, ok
+}
+
+// outputs finds and reserves the memory of n's outputs.
+func (p *planner) outputs(n *ir.Node) []kernel.Operand {
+	outputs := make([]kernel.Operand, len(n.Outputs))
+	for i, v := range n.Outputs {
+		outputs[i] = p.home(v)
+		p.reserve(outputs[i].Buffer)
+		p.operands[v] = outputs[i]
+	}
+	return outputs
+}
+
+// home returns where v is to be written: in a buffer of its own unless it has been given a place.
+func (p *planner) home(v *ir.Value) kernel.Operand {
+	if _, ok := p.homes[v]; !ok {
+		p.homes[v] = temp(v.Type)
+	}
+	return p.homes[v]
+}
+
+func temp(t ir.Type) kernel.Operand { return kernel.Temp(t.Elem, t.Shape...) }
+
+// reserve makes room for a buffer, the first time that it is asked.
+func (p *planner) reserve(buffer *kernel.Buffer) {
+	if !p.reserved[buffer] {
+		p.reserveAgain(buffer)
+	}
+}
+
+func (p *planner) reserveAgain(buffer *kernel.Buffer) {
+	p.reserved[buffer] = true
+	if count, _ := ir.TypeOf(buffer.Elem, buffer.Shape...).StaticCount(); buffer.Kind == kernel.Static && count > maxStaticBytes/buffer.Elem.Size() {
+		buffer.Kind = kernel.Slot
+	}
+	switch buffer.Kind {
+	case kernel.Slot, kernel.TextSlot, kernel.Output:
+		p.add(&Reserve{Buffer: buffer})
+	}
+}
+
+func (p *planner) launch(launches []*kernel.Launch) {
+	for _, l := range launches {
+		for _, o := range l.Operands {
+			p.reserve(o.Buffer)
+		}
+		if l.Tiles != dim.Zero {
+			p.add(&Launch{Launch: l})
+		}
+	}
+}
+
+// hoistGuards moves each guard up to where its symbols are bound. Bad shapes then fail
+// before any work, and every size is valid by the time that a buffer is reserved early.
+func hoistGuards(r *ir.Region) {
+	boundAfter := bindings(r)
+	waiting := make([][]*ir.Node, len(r.Nodes)+1)
+	for _, n := range r.Nodes {
+		if _, ok := n.Op.(*ir.Guard); ok {
+			at := boundAfter(ir.DimsOf(n.Op)...)
+			waiting[at] = append(waiting[at], n)
+		}
+	}
+	nodes := waiting[0]
+	for i, n := range r.Nodes {
+		if _, ok := n.Op.(*ir.Guard); !ok {
+			nodes = append(append(nodes, n), waiting[i+1]...)
+		}
+	}
+	r.Nodes = nodes
+}
+
+// bindings returns a function that tells how many of r's nodes must run before dims have values.
+func bindings(r *ir.Region) func(dims ...dim.Dim) int {
+	after := map[dim.Dim]int{}
+	for i, n := range r.Nodes {
+		for _, symbol := range n.Defines {
+			after[symbol] = i + 1
+		}
+	}
+	return func(dims ...dim.Dim) int {
+		count := 0
+		for _, d := range dims {
+			if len(after) == 0 {
+				break
+			}
+			for _, symbol := range d.Symbols() {
+				count = max(count, after[symbol])
+			}
+		}
+		return count
+	}
+}

@@ -1,0 +1,153 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/onnxc/onnxc/codegen/kernel"
+	"github.com/onnxc/onnxc/ir"
+	"github.com/onnxc/onnxc/ir/dim"
+)
+
+// scalar returns the value of an int64 or bool scalar as a dim, reading it if need be.
+func (p *planner) scalar(v *ir.Value) dim.Dim {
+	if known, ok := v.Symbolic(); ok {
+		return known[0]
+	}
+	symbol := p.Program.NewSigned()
+	p.add(&Read{symbol, p.operands[v]})
+	return symbol
+}
+
+// sizesOf returns the binding of n's symbols in the declared shape to the actual sizes.
+func sizesOf(n *ir.Node, declared, actual []dim.Dim, bind *Bind) *Bind {
+	for axis, d := range declared {
+		if slices.Contains(n.Defines, d) && !slices.Contains(bind.Symbols, d) {
+			bind.Symbols, bind.Values = append(bind.Symbols, d), append(bind.Values, actual[axis])
+		}
+	}
+	return bind
+}
+
+func (p *planner) bind(bind *Bind) {
+	if len(bind.Symbols) > 0 {
+		p.add(bind)
+	}
+}
+
+func (p *planner) branch(n *ir.Node) {
+	cond := p.scalar(n.Inputs[0])
+	outputs := make([]kernel.Operand, len(n.Outputs))
+	for i, v := range n.Outputs {
+		outputs[i] = temp(v.Type)
+		p.operands[v] = outputs[i]
+	}
+	arm := func(r *ir.Region) []*Step {
+		return p.block(func() {
+			p.region(r, nil)
+			p.origins = n.Origins
+			sizes := &Bind{}
+			for i, v := range r.Results {
+				sizesOf(n, n.Outputs[i].Shape, v.Shape, sizes)
+			}
+			p.bind(sizes)
+			for i, v := range r.Results {
+				p.reserveAgain(outputs[i].Buffer)
+				p.copy(outputs[i], p.operands[v])
+			}
+		})
+	}
+	p.add(&If{cond, arm(n.Regions[0]), arm(n.Regions[1])})
+}
+
+func (p *planner) loop(n *ir.Node, op *ir.Loop, inputs []kernel.Operand) {
+	body := n.Regions[0]
+	limit, iteration, proceed := p.scalar(n.Inputs[0]), p.Program.NewSigned(), p.Program.NewSigned()
+	start := &Bind{[]dim.Dim{iteration, proceed}, []dim.Dim{dim.Zero, p.scalar(n.Inputs[1])}}
+	outputs := make([]kernel.Operand, len(n.Outputs))
+	for i, v := range n.Outputs {
+		outputs[i] = temp(v.Type)
+		p.operands[v] = outputs[i]
+		if i < op.Carried {
+			p.operands[body.Params[1+i]] = outputs[i]
+			sizesOf(n, v.Shape, inputs[2+i].Shape, start)
+		} else {
+			sizesOf(n, v.Shape, make([]dim.Dim, v.Rank()), start)
+		}
+	}
+	p.bind(start)
+	for i, output := range outputs {
+		if p.reserve(output.Buffer); i < op.Carried {
+			p.copy(output, inputs[2+i])
+		}
+	}
+	steps := p.block(func() {
+		counter := temp(body.Params[0].Type)
+		p.operands[body.Params[0]] = counter
+		p.add(&Store{counter, []dim.Dim{iteration}})
+		p.region(body, nil)
+		p.origins = n.Origins
+		p.bind(&Bind{[]dim.Dim{proceed}, []dim.Dim{p.scalar(body.Results[0])}})
+		p.scan(n, outputs[op.Carried:], body.Results[1+op.Carried:], iteration)
+		p.carry(n, outputs[:op.Carried], body.Results[1:1+op.Carried])
+		p.bind(&Bind{[]dim.Dim{iteration}, []dim.Dim{iteration.Plus(1)}})
+	})
+	p.add(&Loop{proceed.Mul(dim.Less(iteration, limit)), steps})
+}
+
+// scan appends one iteration's results to their stacks.
+func (p *planner) scan(n *ir.Node, stacks []kernel.Operand, results []*ir.Value, iteration dim.Dim) {
+	for i, v := range results {
+		stack := stacks[i]
+		if first := sizesOf(n, stack.Shape[1:], v.Shape, &Bind{}); len(first.Symbols) > 0 {
+			p.add(&If{Cond: dim.Equal(iteration, dim.Zero), Then: []*Step{{first, p.origins}}})
+		}
+		for axis, size := range v.Shape {
+			if want := stack.Shape[1+axis]; want != size {
+				p.add(&Guard{&ir.Guard{Cond: dim.Equal(size, want), Message: "a scan output changes size from %d to %d", Args: []dim.Dim{want, size}}})
+			}
+		}
+		p.bind(&Bind{stack.Shape[:1], []dim.Dim{iteration.Plus(1)}})
+		p.add(&Reserve{Buffer: stack.Buffer, Keep: true})
+		top := stack.Slice(0, iteration, dim.One)
+		top.Shape, top.Strides = top.Shape[1:], top.Strides[1:]
+		p.copy(top, p.operands[v])
+	}
+}
+
+// carry moves one iteration's results to where the next reads them, all at once: those
+// that the move could disturb, through their memory or their sizes, are set aside first.
+func (p *planner) carry(n *ir.Node, current []kernel.Operand, results []*ir.Value) {
+	resize := &Bind{}
+	for i, v := range results {
+		sizesOf(n, current[i].Shape, v.Shape, resize)
+	}
+	next := make([]dim.Dim, len(resize.Symbols))
+	for i := range next {
+		next[i] = p.Program.NewSize()
+	}
+	p.bind(&Bind{next, resize.Values})
+	sources := make([]kernel.Operand, len(results))
+	for i, v := range results {
+		sources[i] = p.operands[v]
+		aliased := slices.ContainsFunc(current, func(o kernel.Operand) bool { return o.Buffer == sources[i].Buffer })
+		if len(next) == 0 && (!aliased || samePlace(current[i], sources[i])) {
+			continue
+		}
+		shape := slices.Clone(current[i].Shape)
+		for axis, d := range shape {
+			if at := slices.Index(resize.Symbols, d); at >= 0 {
+				shape[axis] = next[at]
+			}
+		}
+		aside := kernel.Temp(v.Elem, shape...)
+		p.copy(aside, sources[i])
+		sources[i] = aside
+	}
+	p.bind(&Bind{resize.Symbols, next})
+	for i, source := range sources {
+		if len(next) > 0 {
+			p.reserveAgain(current[i].Buffer)
+		}
+		p.copy(current[i], source)
+	}
+}

@@ -1,0 +1,35 @@
+package plan
+
+import (
+	"strconv"
+
+	"github.com/onnxc/onnxc/codegen/kernel"
+	"github.com/onnxc/onnxc/codegen/vec"
+	"github.com/onnxc/onnxc/ir"
+)
+
+// nameKernels gives launches that would run the same code one kernel.
+func (p *planner) nameKernels() {
+	names := map[vec.Key]string{}
+	taken := map[string]int{}
+	Walk(p.Steps, func(s *Step) {
+		launch, ok := s.Action.(*Launch)
+		if !ok {
+			return
+		}
+		k := launch.Launch.Kernel()
+		key := k.Key()
+		if names[key] == "" {
+			// Every name ends in a number after an underscore, as nothing else in a package does.
+			taken[k.Name]++
+			k.Name += "_" + strconv.Itoa(taken[k.Name])
+			names[key], p.Kernels = k.Name, append(p.Kernels, k)
+		}
+		launch.Kernel = names[key]
+	})
+}
+
+func mapLaunches(*ir.Map, []kernel.Operand, []kernel.Operand) []*kernel.Launch {
+	ir.Failf("maps have no kernels")
+	return nil
+}

@@ -1,0 +1,220 @@
+package passes
+
+import (
+	"slices"
+
+	"github.com/onnxc/onnxc/ir"
+	"github.com/onnxc/onnxc/ir/dim"
+)
+
+const (
+	// A larger Map would spill registers, and take long to compile.
+	maxFusedTerms, maxFusedInputs = 96, 10
+	// maxFusedRow is the most elements that a Map reduces and then reads again: more would
+	// leave the cache in between, and could not be shared among threads.
+	maxFusedRow = 1 << 14
+)
+
+// fuseMaps merges each Map with the Maps that only it reads. Softmax and the
+// normalisations so become one kernel each, however they were spelled.
+func fuseMaps(p *ir.Program) { fuse(p, false) }
+
+// fuseCopies is fuseMaps for after the layout pass: no output changes its order.
+func fuseCopies(p *ir.Program) { fuse(p, true) }
+
+func fuse(p *ir.Program, keepLayout bool) {
+	rewriteRepeatedly(p, func(b *ir.Builder, n *ir.Node) []*ir.Value {
+		if _, ok := n.Op.(*ir.Map); !ok || len(n.Outputs) != 1 {
+			return nil
+		}
+		for i, v := range n.Inputs {
+			fused := fuseProducer(b, n, v)
+			if fused == nil {
+				fused = fuseIntoProducer(b, n, i, keepLayout)
+			}
+			if fused != nil {
+				return one(fused)
+			}
+		}
+		return nil
+	})
+}
+
+// fuseProducer computes, within the Map n, the Map that its input is a view of.
+func fuseProducer(b *ir.Builder, n *ir.Node, input *ir.Value) *ir.Value {
+	m := n.Op.(*ir.Map)
+	source, _ := ir.SplitView(input)
+	producer, ok := mapOf(source)
+	if !ok {
+		return nil
+	}
+	reads, exclusive := readsOf(n, source)
+	if len(m.Expr.Terms)+len(reads)*len(producer.Expr.Terms) > maxFusedTerms ||
+		len(n.Inputs)+len(reads)*(len(source.Node.Inputs)-1) > maxFusedInputs {
+		return nil
+	}
+	axes := m.Axes
+	see := func(read, v *ir.Value) *ir.Value {
+		_, view := ir.SplitView(read)
+		return b.View(v, view, read.Shape)
+	}
+	if len(producer.Axes) == 0 {
+		elements := 0
+		for _, read := range reads {
+			elements += read.Count().Nominal()
+		}
+		if !exclusive && !onlyWidens(source.Node) || elements > source.Count().Nominal() || len(axes) > 0 && awaitsEpilogue(source.Node) {
+			return nil
+		}
+	} else {
+		if !exclusive || !sameRows(m, producer) || slices.ContainsFunc(reads, func(read *ir.Value) bool { return !isAligned(read) }) {
+			return nil
+		}
+		axes, see = producer.Axes, func(_, v *ir.Value) *ir.Value { return v }
+	}
+	var e exprBuilder
+	result := e.splice(m.Expr, func(i int) int {
+		if read := n.Inputs[i]; slices.Contains(reads, read) {
+			return e.splice(producer.Expr, func(j int) int { return e.input(see(read, source.Node.Inputs[j])) })
+		}
+		return e.input(n.Inputs[i])
+	})
+	if len(producer.Axes) > 0 && readsRowTwice(e.terms, e.inputs, m.Shape, n.Output().Shape) &&
+		dim.Product(ir.Pick(m.Shape, axes)...).Nominal() > maxFusedRow {
+		return nil
+	}
+	return inherit(e.emitMap(b, result, m.Shape, axes, n.Output().Shape), source.Node, n)
+}
+
+// readsOf returns n's inputs that are source or views of it, and whether they are all that reads it.
+func readsOf(n *ir.Node, source *ir.Value) (reads []*ir.Value, exclusive bool) {
+	exclusive = true
+	for _, v := range n.Inputs {
+		if viewed, _ := ir.SplitView(v); viewed == source {
+			reads, exclusive = append(reads, v), exclusive && (v == source || v.Uses == 1)
+		}
+	}
+	return reads, exclusive && source.Uses == len(reads)
+}
+
+// onlyWidens reports whether a Map is a cheap widening of one tensor, which each reader
+// had better repeat than load.
+func onlyWidens(n *ir.Node) bool {
+	applied := 0
+	for _, t := range n.Op.(*ir.Map).Expr.Terms {
+		if t.Kind == ir.ApplyTerm {
+			applied++
+		}
+	}
+	return applied == 1 && len(n.Inputs) == 1 && n.Inputs[0].Elem.Size() < n.Output().Elem.Size()
+}
+
+// sameRows reports whether a Map can take on a producer's reductions.
+func sameRows(m, producer *ir.Map) bool {
+	return slices.Equal(m.Shape, producer.Shape) && (len(m.Axes) == 0 || slices.Equal(m.Axes, producer.Axes))
+}
+
+// isAligned reports whether v is a value, or that value broadcast along its axes of size 1.
+func isAligned(v *ir.Value) bool {
+	source, view := ir.SplitView(v)
+	aligned := source.Rank() == v.Rank()
+	for j := 0; aligned && j < v.Rank(); j++ {
+		aligned = source.Shape[j] == dim.One ||
+			source.Shape[j] == v.Shape[j] && view.Start[j] == dim.Zero && view.Axes[j] == ir.ViewAxis{From: j, Step: dim.One}
+	}
+	return aligned
+}
+
+// readsRowTwice reports whether an expression uses a reduction's result along the row.
+func readsRowTwice(terms []ir.Term, inputs []*ir.Value, shape, out []dim.Dim) bool {
+	reduced, varies := make([]bool, len(terms)), make([]bool, len(terms))
+	for i, t := range terms {
+		varies[i] = t.Kind == ir.InputTerm && slices.Equal(inputs[t.Input].Shape, shape)
+		for _, arg := range t.Args {
+			reduced[i], varies[i] = reduced[i] || reduced[arg], varies[i] || varies[arg]
+		}
+		if reduced[i] && varies[i] {
+			return true
+		}
+		if t.Kind == ir.ReduceTerm {
+			reduced[i], varies[i] = true, false
+		}
+	}
+	return slices.Equal(shape, out)
+}
+
+// fuseIntoProducer computes the elementwise Map n within the Map behind its input i, which
+// it sees through reshapes and transposes.
+func fuseIntoProducer(b *ir.Builder, n *ir.Node, i int, keepLayout bool) *ir.Value {
+	source, ok := soleSource(n, i, keepLayout)
+	producer, isMap := mapOf(source)
+	if !ok || !isMap {
+		return nil
+	}
+	var e exprBuilder
+	result, ok := e.spliceAbove(b, n, i, e.splice(producer.Expr, func(j int) int { return e.input(source.Node.Inputs[j]) }))
+	if !ok {
+		return nil
+	}
+	return replay(b, n.Inputs[i], inherit(e.emitMap(b, result, producer.Shape, producer.Axes, source.Shape), source.Node, n))
+}
+
+// inherit makes v's node stand for others.
+func inherit(v *ir.Value, others ...*ir.Node) *ir.Value {
+	v.Node.Origins = nil
+	v.Node.AddOrigins(others...)
+	return v
+}
+
+// soleSource returns the computed value that input i of an elementwise Map rearranges,
+// element for element, and whether nothing else reads it.
+func soleSource(n *ir.Node, i int, keepLayout bool) (*ir.Value, bool) {
+	v := n.Inputs[i]
+	ok := len(n.Op.(*ir.Map).Axes) == 0 && (!keepLayout || ir.IsDense(v.Shape, stridesOf(v)))
+	for ; ok && v.Node != nil && v.Uses == 1; v = v.Node.Inputs[0] {
+		switch op := v.Node.Op.(type) {
+		case *ir.View:
+			_, ok = op.Permutation(v.Node.Inputs[0].Shape, v.Shape)
+		case *ir.Reshape:
+			ok = v.Count() == v.Node.Inputs[0].Count() && (!keepLayout || !needsCopy(v.Node))
+		default:
+			return v, true
+		}
+	}
+	return v, false
+}
+
+// spliceAbove adds the expression of the elementwise Map n, rearranged like the source of
+// its input i, which is the term source. It fails if that would take a copy or be too large.
+func (e *exprBuilder) spliceAbove(b *ir.Builder, n *ir.Node, i, source int) (result int, ok bool) {
+	ok = true
+	result = e.splice(n.Op.(*ir.Map).Expr, func(j int) int {
+		if j == i {
+			return source
+		}
+		v := n.Inputs[j]
+		for link := n.Inputs[i]; link.Node != nil && ir.IsAlias(link.Node.Op); link = link.Node.Inputs[0] {
+			above := link.Node.Inputs[0]
+			if view, isView := link.Node.Op.(*ir.View); isView {
+				order, _ := view.Permutation(above.Shape, link.Shape)
+				v = b.Transpose(v, order...)
+			}
+			v = b.Reshape(v, above.Shape...)
+			ok = ok && (v.Node == nil || !needsCopy(v.Node))
+		}
+		return e.input(v)
+	})
+	return result, ok && len(e.terms) <= maxFusedTerms && len(e.inputs) <= maxFusedInputs
+}
+
+// replay rearranges v as link rearranges its source.
+func replay(b *ir.Builder, link, v *ir.Value) *ir.Value {
+	if link.Node == nil || !ir.IsAlias(link.Node.Op) {
+		return v
+	}
+	v = replay(b, link.Node.Inputs[0], v)
+	if view, ok := link.Node.Op.(*ir.View); ok {
+		return b.View(v, view, link.Shape)
+	}
+	return b.Reshape(v, link.Shape...)
+}

@@ -1,0 +1,281 @@
+package passes
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/onnxc/onnxc/codegen/kernel"
+	"github.com/onnxc/onnxc/codegen/kernel/lanes"
+	"github.com/onnxc/onnxc/ir"
+	"github.com/onnxc/onnxc/ir/dim"
+)
+
+// chooseLayouts permutes the axes of Maps, Concats, Pads and Gathers, so that each writes
+// in the order in which its main input lies, or in which its reader needs it. A layout
+// that a convolution chose so holds until something needs another. There the pass adds a
+// copy, which fusion can merge with its neighbours.
+func chooseLayouts(p *ir.Program) {
+	p.Sweep()
+	wishes := wishedOrders(p)
+	p.Rewrite(func(b *ir.Builder, n *ir.Node) []*ir.Value {
+		switch op := n.Op.(type) {
+		case *ir.Map:
+			return layOutMap(b, n, op)
+		case *ir.Concat, *ir.Pad:
+			return one(layOutParts(b, n, wishes[n.Output()]))
+		case *ir.Gather:
+			return one(layOutGather(b, n, op))
+		case *ir.Reshape, *ir.Dense:
+			if needsCopy(n) && lanes.Holds(n.Output().Elem) {
+				return b.Emit(op, []*ir.Value{copyInOrder(b, n.Inputs[0], orderToAlias(n))}, n.Output().Type)
+			}
+		}
+		return nil
+	})
+	b := &ir.Builder{Program: p, Region: p.Body}
+	for i, v := range p.Body.Results {
+		if v.Node != nil {
+			b.Origins = v.Node.Origins
+			p.Body.Results[i] = inOrder(b, v, ir.Iota(v.Rank()))
+		}
+	}
+}
+
+// stridesOf returns the strides that v has if every node writes to a buffer of its own.
+func stridesOf(v *ir.Value) []dim.Dim {
+	if v.Node == nil || !ir.IsAlias(v.Node.Op) {
+		return ir.RowMajor(v.Shape)
+	}
+	if strides, ok := ir.AliasStrides(v.Node, stridesOf(v.Node.Inputs[0])); ok {
+		return strides
+	}
+	return ir.RowMajor(v.Shape)
+}
+
+// needsCopy reports whether n is a Reshape or a Dense that its input's strides do not suit.
+func needsCopy(n *ir.Node) bool {
+	if !ir.IsAlias(n.Op) {
+		return false
+	}
+	_, ok := ir.AliasStrides(n, stridesOf(n.Inputs[0]))
+	return !ok
+}
+
+// spacing returns the typical distance in memory along each axis of v; 0 where it does not move.
+func spacing(v *ir.Value) []int {
+	distances := make([]int, v.Rank())
+	for axis, stride := range stridesOf(v) {
+		if v.Shape[axis] != dim.One {
+			distances[axis] = max(stride.Nominal(), -stride.Nominal())
+		}
+	}
+	return distances
+}
+
+// orderBy sorts axes by distance, outermost first. One without stays behind the axis before it.
+func orderBy(distances []int) []int {
+	keys := slices.Clone(distances)
+	previous := slices.Max(append(slices.Clone(keys), 0))
+	for axis, key := range keys {
+		keys[axis] = cmp.Or(key, previous)
+		previous = keys[axis]
+	}
+	order := ir.Iota(len(keys))
+	slices.SortStableFunc(order, func(i, j int) int { return cmp.Compare(keys[j], keys[i]) })
+	return order
+}
+
+// isNatural reports whether an order leaves the axes that are longer than 1 as they are.
+func isNatural(order []int, shape []dim.Dim) bool {
+	return slices.IsSorted(slices.DeleteFunc(slices.Clone(order), func(axis int) bool { return shape[axis] == dim.One }))
+}
+
+func inverse(order []int) []int {
+	positions := make([]int, len(order))
+	for position, axis := range order {
+		positions[axis] = position
+	}
+	return positions
+}
+
+// mainInput returns the input that most elements come from, or nil. A constant gives way,
+// and then whatever no kernel has laid out.
+func mainInput(inputs []*ir.Value) *ir.Value {
+	var main *ir.Value
+	best := -1
+	for _, v := range inputs {
+		score := 2
+		for axis, distance := range spacing(v) {
+			if distance != 0 {
+				score *= v.Shape[axis].Nominal()
+			}
+		}
+		source := v
+		for source.Node != nil && ir.IsAlias(source.Node.Op) {
+			source = source.Node.Inputs[0]
+		}
+		if source.IsConstant() {
+			score = 0
+		} else if _, ok := ir.OpOf[kernel.Generator](source); ok {
+			score++
+		}
+		if score > best {
+			main, best = v, score
+		}
+	}
+	return main
+}
+
+func layOutMap(b *ir.Builder, n *ir.Node, m *ir.Map) []*ir.Value {
+	main := mainInput(n.Inputs)
+	if main == nil || main.IsConstant() {
+		return nil
+	}
+	order := orderBy(spacing(main))
+	if isNatural(order, n.Output().Shape) {
+		return nil
+	}
+	permuted := &ir.Map{Expr: m.Expr, Shape: ir.Pick(m.Shape, order), Axes: slices.Sorted(slices.Values(ir.Pick(inverse(order), m.Axes)))}
+	inputs := make([]*ir.Value, len(n.Inputs))
+	for i, v := range n.Inputs {
+		inputs[i] = b.Transpose(v, order...)
+	}
+	return emitPermuted(b, n, permuted, inputs, order)
+}
+
+// emitPermuted adds op, which is n with its axes in another order, and turns its outputs back.
+func emitPermuted(b *ir.Builder, n *ir.Node, op ir.Op, inputs []*ir.Value, order []int) []*ir.Value {
+	types := make([]ir.Type, len(n.Outputs))
+	for i, v := range n.Outputs {
+		types[i] = ir.TypeOf(v.Elem, ir.Pick(v.Shape, order)...)
+	}
+	outputs := slices.Clone(b.Emit(op, inputs, types...))
+	for i, v := range outputs {
+		outputs[i] = b.Transpose(v, inverse(order)...)
+	}
+	return outputs
+}
+
+// layOutParts orders a Concat or a Pad as its reader wishes, or else like its main part.
+func layOutParts(b *ir.Builder, n *ir.Node, wish []int) *ir.Value {
+	parts := n.Inputs
+	pad, isPad := n.Op.(*ir.Pad)
+	if isPad {
+		parts = parts[:1]
+	}
+	if wish == nil {
+		wish = spacing(mainInput(parts))
+	}
+	order := orderBy(wish)
+	inputs := slices.Clone(n.Inputs)
+	for i, v := range parts {
+		inputs[i] = b.Transpose(inOrder(b, v, order), order...)
+	}
+	if isPad {
+		return emitPermuted(b, n, &ir.Pad{Before: ir.Pick(pad.Before, order), After: ir.Pick(pad.After, order)}, inputs, order)[0]
+	}
+	return emitPermuted(b, n, &ir.Concat{Axis: slices.Index(order, n.Op.(*ir.Concat).Axis)}, inputs, order)[0]
+}
+
+func layOutGather(b *ir.Builder, n *ir.Node, op *ir.Gather) *ir.Value {
+	x, indices := n.Inputs[0], n.Inputs[1]
+	order := orderBy(spacing(x))
+	if indices.Rank() != 1 || isNatural(order, x.Shape) {
+		return nil
+	}
+	return emitPermuted(b, n, &ir.Gather{Axis: slices.Index(order, op.Axis)}, []*ir.Value{b.Transpose(x, order...), indices}, order)[0]
+}
+
+// inOrder returns v, through a copy that fusion may absorb if v is not a whole computed
+// value that lies in this order.
+func inOrder(b *ir.Builder, v *ir.Value, order []int) *ir.Value {
+	source, _ := ir.SplitView(v)
+	_, fusible := mapOf(source)
+	if !fusible || v.Count() == source.Count() && ir.IsDense(ir.Pick(v.Shape, order), ir.Pick(stridesOf(v), order)) {
+		return v
+	}
+	return copyInOrder(b, v, order)
+}
+
+// copyInOrder returns a copy of v whose axes lie in this order.
+func copyInOrder(b *ir.Builder, v *ir.Value, order []int) *ir.Value {
+	var e exprBuilder
+	v = b.Transpose(v, order...)
+	return b.Transpose(e.emitMap(b, e.input(v), v.Shape, nil, v.Shape), inverse(order)...)
+}
+
+// orderToAlias returns an order for the input of a Reshape or Dense that suits it, and is
+// otherwise like the input's own.
+func orderToAlias(n *ir.Node) []int {
+	x := n.Inputs[0]
+	if _, ok := n.Op.(*ir.Dense); ok || x.Count() != n.Output().Count() {
+		return ir.Iota(x.Rank())
+	}
+	// Axes that merge must stay together; they go where the innermost of them is.
+	cuts := ir.RowMajor(n.Output().Shape)
+	distances, first := spacing(x), 0
+	for axis, inner := range ir.RowMajor(x.Shape) {
+		if slices.Contains(cuts, inner) {
+			group := distances[first : axis+1]
+			least := 0
+			for _, distance := range group {
+				if distance != 0 && (least == 0 || distance < least) {
+					least = distance
+				}
+			}
+			for i := range group {
+				group[i] = least
+			}
+			first = axis + 1
+		}
+	}
+	return orderBy(distances)
+}
+
+// wishedOrders returns, for each value that a reader needs in a certain order, distances
+// that give the order.
+func wishedOrders(p *ir.Program) map[*ir.Value][]int {
+	wishes := map[*ir.Value][]int{}
+	rowMajor := func(v *ir.Value) { wishes[v] = spacing(&ir.Value{Type: v.Type}) }
+	var visit func(r *ir.Region)
+	visit = func(r *ir.Region) {
+		for _, v := range r.Results {
+			rowMajor(v)
+		}
+		for _, n := range slices.Backward(r.Nodes) {
+			for _, inner := range n.Regions {
+				visit(inner)
+			}
+			switch op := n.Op.(type) {
+			case *ir.Dense:
+				rowMajor(n.Inputs[0])
+			case *ir.View:
+				if wish := wishes[n.Output()]; wish != nil {
+					wishes[n.Inputs[0]] = wishThroughView(op, wish)
+				}
+			case *ir.Reshape:
+				if wish := wishes[n.Output()]; wish != nil && isNatural(orderBy(wish), n.Output().Shape) {
+					rowMajor(n.Inputs[0])
+				}
+			case *ir.Concat, *ir.Pad:
+				for _, v := range n.Inputs {
+					if wish := wishes[n.Output()]; wish != nil && wishes[v] == nil && v.Rank() > 0 {
+						wishes[v] = wish
+					}
+				}
+			}
+		}
+	}
+	visit(p.Body)
+	return wishes
+}
+
+func wishThroughView(view *ir.View, wish []int) []int {
+	distances := make([]int, len(view.Start))
+	for j, a := range view.Axes {
+		if a != ir.Stay && wish[j] != 0 && (distances[a.From] == 0 || wish[j] < distances[a.From]) {
+			distances[a.From] = wish[j]
+		}
+	}
+	return distances
+}

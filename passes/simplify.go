@@ -1,0 +1,221 @@
+package passes
+
+import (
+	"slices"
+
+	"github.com/onnxc/onnxc/ir"
+	"github.com/onnxc/onnxc/ir/dim"
+)
+
+// maxRounds bounds the passes that repeat until nothing changes.
+const maxRounds = 32
+
+func rewriteRepeatedly(p *ir.Program, rule ir.Rule) {
+	for round := 0; round < maxRounds && p.Rewrite(rule); round++ {
+	}
+}
+
+// one adapts a rule's single replacement, or nil, to ir.Rule.
+func one(v *ir.Value) []*ir.Value {
+	if v == nil {
+		return nil
+	}
+	return []*ir.Value{v}
+}
+
+// simplify removes neutral arithmetic, repeated work along broadcast axes, and data
+// movement that later movement undoes.
+func simplify(p *ir.Program) {
+	rewriteRepeatedly(p, func(b *ir.Builder, n *ir.Node) []*ir.Value {
+		switch op := n.Op.(type) {
+		case *ir.Elementwise:
+			if v := dropNeutral(op.Fn, n.Inputs); v != nil {
+				return one(v)
+			}
+			return one(shrinkBroadcast(b, n))
+		case *ir.View:
+			return one(simplifyView(b, n, op))
+		case *ir.Reshape:
+			return one(mergeReshapes(b, n))
+		case *ir.Concat:
+			return one(simplifyConcat(b, n, op))
+		case *ir.Pad:
+			return one(mergePads(b, n, op))
+		}
+		return nil
+	})
+}
+
+func isSplat(v *ir.Value, x float64) bool {
+	value, ok := v.Splat()
+	return ok && value == x
+}
+
+func dropNeutral(fn ir.Fn, xs []*ir.Value) *ir.Value {
+	switch fn {
+	case ir.Add, ir.Sub, ir.Or, ir.Mul, ir.Div, ir.And:
+		neutral := 0.0
+		if fn == ir.Mul || fn == ir.Div || fn == ir.And {
+			neutral = 1
+		}
+		if isSplat(xs[1], neutral) {
+			return xs[0]
+		}
+		if fn != ir.Sub && fn != ir.Div && isSplat(xs[0], neutral) {
+			return xs[1]
+		}
+	case ir.Not:
+		if inner, ok := ir.Operands(xs[0], ir.Not); ok {
+			return inner[0]
+		}
+	case ir.Select:
+		if cond, ok := xs[0].Splat(); ok {
+			return xs[2-int(cond)]
+		}
+	}
+	return nil
+}
+
+// shrinkBroadcast computes once what is the same all along an axis.
+func shrinkBroadcast(b *ir.Builder, n *ir.Node) *ir.Value {
+	out := n.Output()
+	shape := slices.Clone(out.Shape)
+	for axis := range shape {
+		moves := func(v *ir.Value) bool { _, view := ir.SplitView(v); return view.Axes[axis] != ir.Stay }
+		if !slices.ContainsFunc(n.Inputs, moves) {
+			shape[axis] = dim.One
+		}
+	}
+	// An empty view may start out of bounds, and a division may fail where it had no elements.
+	fallible := out.Elem.IsInteger() && slices.Contains([]ir.Fn{ir.Div, ir.Mod, ir.Rem}, n.Op.(*ir.Elementwise).Fn)
+	if slices.Equal(shape, out.Shape) || out.Count() == dim.Zero || fallible {
+		return nil
+	}
+	inputs := make([]*ir.Value, len(n.Inputs))
+	for i, v := range n.Inputs {
+		inputs[i] = b.View(v, ir.IdentityView(v.Rank()), shape)
+	}
+	return b.Broadcast(b.Emit1(n.Op, ir.TypeOf(out.Elem, shape...), inputs...), out.Shape)
+}
+
+// keepsOrder reports whether v is a Reshape, or a View that amounts to one.
+func keepsOrder(v *ir.Value) bool {
+	if view, ok := ir.OpOf[*ir.View](v); ok {
+		order, ok := view.Permutation(v.Node.Inputs[0].Shape, v.Shape)
+		return ok && slices.IsSorted(slices.DeleteFunc(order, func(axis int) bool { return v.Shape[axis] == dim.One }))
+	}
+	_, ok := ir.OpOf[*ir.Reshape](v)
+	return ok
+}
+
+// mergeReshapes makes one reshape, or a view, of a chain of them.
+func mergeReshapes(b *ir.Builder, n *ir.Node) *ir.Value {
+	source := n.Inputs[0]
+	for keepsOrder(source) {
+		source = source.Node.Inputs[0]
+	}
+	if source == n.Inputs[0] || source.Count() != n.Output().Count() {
+		return nil
+	}
+	return b.Reshape(source, n.Output().Shape...)
+}
+
+func simplifyView(b *ir.Builder, n *ir.Node, view *ir.View) *ir.Value {
+	source, out := n.Inputs[0], n.Output()
+	if source.Node == nil {
+		return nil
+	}
+	switch op := source.Node.Op.(type) {
+	case *ir.Reshape:
+		if keepsOrder(out) {
+			return mergeReshapes(b, n)
+		}
+		return viewThroughReshape(b, view, out.Shape, source)
+	case *ir.Concat:
+		start := dim.Zero
+		for _, part := range source.Node.Inputs {
+			origin := ir.WithDim(make([]dim.Dim, part.Rank()), op.Axis, start)
+			if v := viewOfPart(b, view, out.Shape, part, origin); v != nil {
+				return v
+			}
+			start = start.Add(part.Shape[op.Axis])
+		}
+	case *ir.Pad:
+		return viewOfPart(b, view, out.Shape, source.Node.Inputs[0], op.Before)
+	}
+	return nil
+}
+
+// viewOfPart returns the view as one of part, which lies at origin in the viewed tensor,
+// if it provably reads nothing else.
+func viewOfPart(b *ir.Builder, view *ir.View, shape []dim.Dim, part *ir.Value, origin []dim.Dim) *ir.Value {
+	shifted := &ir.View{Start: slices.Clone(view.Start), Axes: view.Axes}
+	for axis := range origin {
+		shifted.Start[axis] = view.Start[axis].Sub(origin[axis])
+		first, last, ok := reach(shifted, shape, axis)
+		if !ok || !dim.AtMost(dim.Zero, first) || !dim.AtMost(last.Plus(1), part.Shape[axis]) {
+			return nil
+		}
+	}
+	return b.View(part, shifted, shape)
+}
+
+// reach returns the first and last index that a view of this shape reads along an input axis.
+func reach(view *ir.View, shape []dim.Dim, axis int) (first, last dim.Dim, ok bool) {
+	first, last = view.Start[axis], view.Start[axis]
+	for j, a := range view.Axes {
+		if a.From != axis {
+			continue
+		}
+		switch span := shape[j].Plus(-1).Mul(a.Step); {
+		case dim.AtMost(dim.Zero, a.Step):
+			last = last.Add(span)
+		case dim.AtMost(a.Step, dim.Zero):
+			first = first.Add(span)
+		default:
+			return first, last, false
+		}
+	}
+	return first, last, true
+}
+
+// viewThroughReshape looks through a reshape of constant shape where each axis of the view
+// moves along a single axis of the reshape's input, as when merged axes are split again.
+func viewThroughReshape(b *ir.Builder, view *ir.View, shape []dim.Dim, reshaped *ir.Value) *ir.Value {
+	source := reshaped.Node.Inputs[0]
+	offset, strides := view.Apply(ir.RowMajor(reshaped.Shape))
+	sizes, static := dim.Consts(source.Shape)
+	steps, fixed := dim.Consts(append(strides, offset))
+	if !static || !fixed || slices.Contains(sizes, 0) || slices.Min(steps) < 0 {
+		return nil
+	}
+	direct := &ir.View{Start: make([]dim.Dim, len(sizes)), Axes: slices.Repeat([]ir.ViewAxis{ir.Stay}, len(shape))}
+	rest := steps[len(shape)]
+	for axis, size := range slices.Backward(sizes) {
+		direct.Start[axis], rest = dim.Of(rest%size), rest/size
+		for j, step := range steps[:len(shape)] {
+			if step%size != 0 {
+				direct.Axes[j], steps[j] = ir.ViewAxis{From: axis, Step: dim.Of(step)}, 0
+			} else {
+				steps[j] /= size
+			}
+		}
+	}
+	if rest != 0 || slices.Max(append(steps[:len(shape)], 0)) != 0 {
+		return nil
+	}
+	return viewOfPart(b, direct, shape, source, make([]dim.Dim, len(sizes)))
+}
+
+func mergePads(b *ir.Builder, n *ir.Node, op *ir.Pad) *ir.Value {
+	inner, ok := ir.OpOf[*ir.Pad](n.Inputs[0])
+	fill, known := n.Inputs[1].Splat()
+	if !ok || !known || n.Inputs[0].Uses > 1 || !isSplat(n.Inputs[0].Node.Inputs[1], fill) {
+		return nil
+	}
+	both := &ir.Pad{Before: slices.Clone(op.Before), After: slices.Clone(op.After)}
+	for axis := range both.Before {
+		both.Before[axis], both.After[axis] = op.Before[axis].Add(inner.Before[axis]), op.After[axis].Add(inner.After[axis])
+	}
+	return b.Emit1(both, n.Output().Type, n.Inputs[0].Node.Inputs[0], n.Inputs[1])
+}
