@@ -13,6 +13,8 @@ type operator struct {
 var domains = map[string][]operator{
 	"": slices.Concat(
 		mathOperators,
+		recurrentOperators,
+		fourierOperators,
 		linearOperators,
 		normOperators,
 		poolOperators,

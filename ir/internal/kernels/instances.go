@@ -40,6 +40,8 @@ var Instances = map[string][]any{
 
 	"Floor": {rt.Floor[float32], rt.Floor[float64]},
 
+	"Fourier": {rt.Fourier[float32], rt.Fourier[float64]},
+
 	"Gather": {rt.Gather[float32], rt.Gather[float64], rt.Gather[int8], rt.Gather[int16], rt.Gather[int32], rt.Gather[int64], rt.Gather[uint8], rt.Gather[uint16], rt.Gather[uint32], rt.Gather[uint64], rt.Gather[bool], rt.Gather[string]},
 
 	"Less": {rt.Less[float32], rt.Less[float64], rt.Less[int8], rt.Less[int16], rt.Less[int32], rt.Less[int64], rt.Less[uint8], rt.Less[uint16], rt.Less[uint32], rt.Less[uint64]},
@@ -67,6 +69,8 @@ var Instances = map[string][]any{
 	"Pow": {rt.Pow[float32], rt.Pow[float64], rt.Pow[int8], rt.Pow[int16], rt.Pow[int32], rt.Pow[int64], rt.Pow[uint8], rt.Pow[uint16], rt.Pow[uint32], rt.Pow[uint64]},
 
 	"Quantize": {rt.Quantize[int8], rt.Quantize[uint8], rt.Quantize[int16], rt.Quantize[uint16]},
+
+	"Recurrence": {rt.Recurrence[float32], rt.Recurrence[float64]},
 
 	"ReduceAdd": {rt.ReduceAdd[float32], rt.ReduceAdd[float64], rt.ReduceAdd[int8], rt.ReduceAdd[int16], rt.ReduceAdd[int32], rt.ReduceAdd[int64], rt.ReduceAdd[uint8], rt.ReduceAdd[uint16], rt.ReduceAdd[uint32], rt.ReduceAdd[uint64]},
 
