@@ -1,41 +1,61 @@
 // Package vmath has the elementary functions, written against the vector
-// builder. It is the compiler's insides, not an API.
+// builder. docs/numerics.md gives their error bounds. It is the compiler's
+// insides, not an API.
+//
+// A one-lane machine may not fuse a multiply-add, so wherever a product must be
+// exact it is given factors that are short enough.
 package vmath
 
-import "github.com/onnxc/onnxc/codegen/vec"
+import (
+	"math"
 
-// Exp is that function of each lane.
-func Exp(b *vec.Builder, x vec.Vec) vec.Vec { panic("vmath: not written yet") }
+	"github.com/onnxc/onnxc/codegen/vec"
+)
 
-// Log is that function of each lane.
-func Log(b *vec.Builder, x vec.Vec) vec.Vec { panic("vmath: not written yet") }
+var infinity = float32(math.Inf(1))
 
-// Tanh is that function of each lane.
-func Tanh(b *vec.Builder, x vec.Vec) vec.Vec { panic("vmath: not written yet") }
+// shared makes a function that one-lane kernels call instead of repeating.
+func shared(name string, body func(b *vec.Builder, x vec.Vec) vec.Vec) *vec.Func {
+	return &vec.Func{Name: name, Body: func(b *vec.Builder, args ...vec.Vec) vec.Vec { return body(b, args[0]) }}
+}
 
-// Sigmoid is that function of each lane.
-func Sigmoid(b *vec.Builder, x vec.Vec) vec.Vec { panic("vmath: not written yet") }
+// polynomial is coefficients from the constant term up.
+type polynomial []float32
 
-// Erf is that function of each lane.
-func Erf(b *vec.Builder, x vec.Vec) vec.Vec { panic("vmath: not written yet") }
+func (p polynomial) at(b *vec.Builder, x vec.Vec) vec.Vec {
+	sum := b.Splat(p[len(p)-1])
+	for i := len(p) - 2; i >= 0; i-- {
+		sum = b.FMA(sum, x, b.Splat(p[i]))
+	}
+	return sum
+}
 
-// Gelu is that function of each lane.
-func Gelu(b *vec.Builder, x vec.Vec) vec.Vec { panic("vmath: not written yet") }
+// scaled is the polynomial outer * p(inner * x).
+func (p polynomial) scaled(outer, inner float64) polynomial {
+	q := make(polynomial, len(p))
+	for i, c := range p {
+		q[i] = float32(outer * float64(c))
+		outer *= inner
+	}
+	return q
+}
 
-// GeluTanh is that function of each lane.
-func GeluTanh(b *vec.Builder, x vec.Vec) vec.Vec { panic("vmath: not written yet") }
+// afterOne is the polynomial 1 + x * p(x).
+func (p polynomial) afterOne() polynomial { return append(polynomial{1}, p...) }
 
-// Softplus is that function of each lane.
-func Softplus(b *vec.Builder, x vec.Vec) vec.Vec { panic("vmath: not written yet") }
+// ratio is one polynomial over another.
+type ratio struct{ upper, lower polynomial }
 
-// Sin is that function of each lane.
-func Sin(b *vec.Builder, x vec.Vec) vec.Vec { panic("vmath: not written yet") }
+// saturating is the odd function x * r(x²), which reaches ±height by ±reach and
+// stays there. Past reach r is held, so that the product overshoots and is cut.
+func (r ratio) saturating(b *vec.Builder, x vec.Vec, reach, height float32) vec.Vec {
+	z := b.MinFast(b.Mul(x, x), b.Splat(reach*reach))
+	y := b.Div(b.Mul(x, r.upper.at(b, z)), r.lower.at(b, z))
+	return b.Clamp(y, b.Splat(-height), b.Splat(height))
+}
 
-// Cos is that function of each lane.
-func Cos(b *vec.Builder, x vec.Vec) vec.Vec { panic("vmath: not written yet") }
+func signOf(b *vec.Builder, x vec.Vec) vec.Vec { return b.And(x, b.SplatBits(1<<31)) }
 
-// Atan is that function of each lane.
-func Atan(b *vec.Builder, x vec.Vec) vec.Vec { panic("vmath: not written yet") }
-
-// Pow is x to the power y.
-func Pow(b *vec.Builder, x, y vec.Vec) vec.Vec { panic("vmath: not written yet") }
+// roundingBias, added to a small float32, rounds it to an integer that is then
+// also the sum's low bits.
+const roundingBias = 3 << 22
