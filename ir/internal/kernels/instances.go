@@ -48,11 +48,15 @@ var Instances = map[string][]any{
 
 	"LessEqual": {rt.LessEqual[float32], rt.LessEqual[float64], rt.LessEqual[int8], rt.LessEqual[int16], rt.LessEqual[int32], rt.LessEqual[int64], rt.LessEqual[uint8], rt.LessEqual[uint16], rt.LessEqual[uint32], rt.LessEqual[uint64]},
 
+	"LinearAttention": {rt.LinearAttention},
+
 	"Log": {rt.Log[float32], rt.Log[float64]},
 
 	"MatMul": {rt.MatMul[float32], rt.MatMul[float64], rt.MatMul[int32], rt.MatMul[int64], rt.MatMul[uint32], rt.MatMul[uint64]},
 
 	"Max": {rt.Max[float32], rt.Max[float64], rt.Max[int8], rt.Max[int16], rt.Max[int32], rt.Max[int64], rt.Max[uint8], rt.Max[uint16], rt.Max[uint32], rt.Max[uint64]},
+
+	"MaxRoiPool": {rt.MaxRoiPool[float32], rt.MaxRoiPool[float64]},
 
 	"Min": {rt.Min[float32], rt.Min[float64], rt.Min[int8], rt.Min[int16], rt.Min[int32], rt.Min[int64], rt.Min[uint8], rt.Min[uint16], rt.Min[uint32], rt.Min[uint64]},
 
@@ -84,6 +88,8 @@ var Instances = map[string][]any{
 
 	"ResizeTaps": {rt.ResizeTaps},
 
+	"RoiAlign": {rt.RoiAlign[float32], rt.RoiAlign[float64]},
+
 	"Round": {rt.Round[float32], rt.Round[float64]},
 
 	"RoundHalf": {rt.RoundHalf},
@@ -102,7 +108,11 @@ var Instances = map[string][]any{
 
 	"Sub": {rt.Sub[float32], rt.Sub[float64], rt.Sub[int8], rt.Sub[int16], rt.Sub[int32], rt.Sub[int64], rt.Sub[uint8], rt.Sub[uint16], rt.Sub[uint32], rt.Sub[uint64]},
 
+	"SumPatches": {rt.SumPatches[float32], rt.SumPatches[float64], rt.SumPatches[int8], rt.SumPatches[int16], rt.SumPatches[int32], rt.SumPatches[int64], rt.SumPatches[uint8], rt.SumPatches[uint16], rt.SumPatches[uint32], rt.SumPatches[uint64]},
+
 	"Tanh": {rt.Tanh[float32], rt.Tanh[float64]},
+
+	"Unpool": {rt.Unpool[float32], rt.Unpool[float64]},
 
 	"Xor": {rt.Xor},
 }
