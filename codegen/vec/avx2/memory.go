@@ -1,11 +1,10 @@
 package avx2
 
 import (
-	"math/bits"
-
 	"github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
 
+	"github.com/onnxc/onnxc/codegen/vec/internal/assembly"
 	"github.com/onnxc/onnxc/codegen/vec/internal/program"
 )
 
@@ -21,15 +20,6 @@ var (
 	extracts = [...]string{1: "VPEXTRB", 2: "VPEXTRW", 4: "VPEXTRD"}
 )
 
-// pieces covers some bytes with powers of two, largest first.
-func pieces(bytes int, visit func(at, size int)) {
-	for at := 0; at < bytes; {
-		size := 1 << (bits.Len(uint(bytes-at)) - 1)
-		visit(at, size)
-		at += size
-	}
-}
-
 // load leaves counts of 32-bit elements above four to the builder's masked loads.
 func (f *function) load(in *program.Instr) {
 	if in.Count == 8 {
@@ -37,16 +27,16 @@ func (f *function) load(in *program.Instr) {
 		return
 	}
 	dst := f.x(in.Dst)
-	pieces(int(in.Count)*in.Type.Size(), func(at, size int) {
+	for at, size := range assembly.Pieces(int(in.Count) * in.Type.Size()) {
 		if at == 0 && size >= 4 {
 			f.op(lowMoves[size], f.address(in, 0), dst)
-			return
+			continue
 		}
 		if at == 0 {
 			f.op("VXORPS", dst, dst, dst)
 		}
 		f.op(inserts[size], operand.U8(at/size), f.address(in, at), dst, dst)
-	})
+	}
 	if in.Type != program.F32 {
 		f.op(widening[in.Type], dst, f.y(in.Dst))
 	}
@@ -95,13 +85,13 @@ func (f *function) narrow(in *program.Instr) {
 }
 
 func (f *function) storeBytes(in *program.Instr, from reg.VecPhysical, offset, bytes int) {
-	pieces(bytes, func(at, size int) {
+	for at, size := range assembly.Pieces(bytes) {
 		if at == 0 && size >= 4 {
 			f.op(lowMoves[size], from, f.address(in, offset))
 		} else {
 			f.op(extracts[size], operand.U8(at/size), from, f.address(in, offset+at))
 		}
-	})
+	}
 }
 
 // gather uses plain loads, which beat VGATHERDPS on AMD processors and on

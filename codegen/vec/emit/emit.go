@@ -22,6 +22,7 @@ import (
 
 	"github.com/onnxc/onnxc/codegen/vec"
 	"github.com/onnxc/onnxc/codegen/vec/avx2"
+	"github.com/onnxc/onnxc/codegen/vec/neon"
 	"github.com/onnxc/onnxc/codegen/vec/portable"
 )
 
@@ -135,7 +136,12 @@ func (w writer) parts() []part {
 			part{"kernels_amd64.s", "!purego", func() ([]byte, error) { return avx2.Assembly(w.kernels) }},
 			part{"kernels_amd64.go", "!purego", source("var " + useSIMD + " = " + avx2.Detect + "()\n\nfunc " + avx2.Detect + "() bool\n")})
 	}
-	//NEON
+	if w.Targets.NEON {
+		architectures = append(architectures, "arm64")
+		parts = append(parts,
+			part{"kernels_arm64.s", "!purego", func() ([]byte, error) { return neon.Assembly(w.kernels) }},
+			part{"kernels_arm64.go", "!purego", source("// Every arm64 processor has NEON.\nconst " + useSIMD + " = true\n")})
+	}
 	if len(architectures) > 0 {
 		anyOf := strings.Join(architectures, " || ")
 		if len(architectures) > 1 {

@@ -21,7 +21,7 @@ const useSIMD = "vecUseSIMD"
 // calling conventions.
 func (w writer) entries() ([]byte, error) {
 	file := jen.NewFile(w.Package)
-	hasAssembly := w.Targets.AVX2 //NEON
+	hasAssembly := w.Targets.AVX2 || w.Targets.NEON
 	file.Comment("kernelsSupported reports whether the kernels can run on this processor.")
 	if w.Targets.Portable {
 		file.Const().Id("kernelsSupported").Op("=").True()

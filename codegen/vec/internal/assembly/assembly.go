@@ -4,6 +4,7 @@ package assembly
 
 import (
 	"encoding/binary"
+	"iter"
 	"math/bits"
 	"strconv"
 
@@ -64,4 +65,16 @@ func Reciprocal(d int64) (m uint64, s int) {
 		m++
 	}
 	return m, s
+}
+
+// Pieces covers some bytes with powers of two, largest first, and yields the
+// place and the size of each.
+func Pieces(bytes int) iter.Seq2[int, int] {
+	return func(yield func(at, size int) bool) {
+		for at, size := 0, 0; at < bytes; at += size {
+			if size = 1 << (bits.Len(uint(bytes-at)) - 1); !yield(at, size) {
+				return
+			}
+		}
+	}
 }

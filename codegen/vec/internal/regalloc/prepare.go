@@ -12,8 +12,12 @@ func (a *allocator) prepare() {
 	a.RemoveDead()
 	a.foldLoads()
 	a.RemoveDead()
+}
+
+// addTemps runs after each round of spilling too, which changes operands.
+func (a *allocator) addTemps() {
 	for at := range a.Code {
-		if a.target.NeedsTemp(&a.Code[at]) {
+		if a.Code[at].Temp == 0 && a.target.NeedsTemp(&a.Code[at]) {
 			a.Code[at].Temp = a.newReg(program.Vec, perUse)
 		}
 	}

@@ -16,6 +16,9 @@ import (
 type Target struct {
 	Ints, Vecs int  // registers to give out
 	Indexed    bool // addresses may have an index register
+	// OverwritesAddend says that a multiply-add cannot overwrite a factor.
+	// Unless it overwrites its addend, its result takes its spare register.
+	OverwritesAddend bool
 	// NeedsTemp reports whether the instruction needs a spare vector register.
 	NeedsTemp func(in *program.Instr) bool
 	// InMemory reports whether that argument may be the instruction's one memory operand.
@@ -61,6 +64,7 @@ func Allocate(p *program.Program, target Target) Allocation {
 	a.splits = make([]split, len(p.Classes))
 	a.prepare()
 	for {
+		a.addTemps()
 		ranges := a.ranges()
 		intervals := a.intervals(ranges)
 		victims := a.chooseVictims(intervals)
@@ -123,6 +127,10 @@ func (a *allocator) scan(intervals []interval) {
 			if arg != 0 && hint.Kind == place.Kind && a.bank(arg) == a.bank(life.reg) && (*busy)[hint.Number] < life.start {
 				place.Number = hint.Number
 			}
+		}
+		if a.target.OverwritesAddend && (in.Op == program.FMA || in.Op == program.FNMA) && life.reg == in.Dst &&
+			place.Number != a.Places[in.Args[2]].Number {
+			place.Number = a.Places[in.Temp].Number
 		}
 		if place.Number < 0 {
 			place.Number = len(*busy)
