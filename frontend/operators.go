@@ -13,6 +13,12 @@ type operator struct {
 var domains = map[string][]operator{
 	"": slices.Concat(
 		mathOperators,
+		activationOperators,
+		castOperators,
+		constantOperators,
+		indexOperators,
+		reduceOperators,
+		shapeOperators,
 		recurrentOperators,
 		fourierOperators,
 		attentionOperators,

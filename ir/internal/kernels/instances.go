@@ -8,15 +8,35 @@ import "github.com/onnxc/onnxc/rt"
 var Instances = map[string][]any{
 	"Abs": {rt.Abs[float32], rt.Abs[float64], rt.Abs[int8], rt.Abs[int16], rt.Abs[int32], rt.Abs[int64], rt.Abs[uint8], rt.Abs[uint16], rt.Abs[uint32], rt.Abs[uint64]},
 
+	"Acos": {rt.Acos[float32], rt.Acos[float64]},
+
+	"Acosh": {rt.Acosh[float32], rt.Acosh[float64]},
+
 	"Add": {rt.Add[float32], rt.Add[float64], rt.Add[int8], rt.Add[int16], rt.Add[int32], rt.Add[int64], rt.Add[uint8], rt.Add[uint16], rt.Add[uint32], rt.Add[uint64]},
 
 	"And": {rt.And},
 
 	"Arange": {rt.Arange},
 
+	"Asin": {rt.Asin[float32], rt.Asin[float64]},
+
+	"Asinh": {rt.Asinh[float32], rt.Asinh[float64]},
+
 	"Atan": {rt.Atan[float32], rt.Atan[float64]},
 
+	"Atanh": {rt.Atanh[float32], rt.Atanh[float64]},
+
+	"BitwiseAnd": {rt.BitwiseAnd[int8], rt.BitwiseAnd[int16], rt.BitwiseAnd[int32], rt.BitwiseAnd[int64], rt.BitwiseAnd[uint8], rt.BitwiseAnd[uint16], rt.BitwiseAnd[uint32], rt.BitwiseAnd[uint64]},
+
+	"BitwiseNot": {rt.BitwiseNot[int8], rt.BitwiseNot[int16], rt.BitwiseNot[int32], rt.BitwiseNot[int64], rt.BitwiseNot[uint8], rt.BitwiseNot[uint16], rt.BitwiseNot[uint32], rt.BitwiseNot[uint64]},
+
+	"BitwiseOr": {rt.BitwiseOr[int8], rt.BitwiseOr[int16], rt.BitwiseOr[int32], rt.BitwiseOr[int64], rt.BitwiseOr[uint8], rt.BitwiseOr[uint16], rt.BitwiseOr[uint32], rt.BitwiseOr[uint64]},
+
+	"BitwiseXor": {rt.BitwiseXor[int8], rt.BitwiseXor[int16], rt.BitwiseXor[int32], rt.BitwiseXor[int64], rt.BitwiseXor[uint8], rt.BitwiseXor[uint16], rt.BitwiseXor[uint32], rt.BitwiseXor[uint64]},
+
 	"Ceil": {rt.Ceil[float32], rt.Ceil[float64]},
+
+	"CombineRows": {rt.CombineRows[float32], rt.CombineRows[float64], rt.CombineRows[int8], rt.CombineRows[int16], rt.CombineRows[int32], rt.CombineRows[int64], rt.CombineRows[uint8], rt.CombineRows[uint16], rt.CombineRows[uint32], rt.CombineRows[uint64]},
 
 	"Conv": {rt.Conv[float32], rt.Conv[float64], rt.Conv[int32], rt.Conv[int64], rt.Conv[uint32], rt.Conv[uint64]},
 
@@ -28,9 +48,13 @@ var Instances = map[string][]any{
 
 	"Cos": {rt.Cos[float32], rt.Cos[float64]},
 
+	"Cosh": {rt.Cosh[float32], rt.Cosh[float64]},
+
 	"Dequantize": {rt.Dequantize[int8], rt.Dequantize[uint8], rt.Dequantize[int16], rt.Dequantize[uint16], rt.Dequantize[int32]},
 
 	"Div": {rt.Div[float32], rt.Div[float64], rt.Div[int8], rt.Div[int16], rt.Div[int32], rt.Div[int64], rt.Div[uint8], rt.Div[uint16], rt.Div[uint32], rt.Div[uint64]},
+
+	"ElementRows": {rt.ElementRows},
 
 	"Equal": {rt.Equal[float32], rt.Equal[float64], rt.Equal[int8], rt.Equal[int16], rt.Equal[int32], rt.Equal[int64], rt.Equal[uint8], rt.Equal[uint16], rt.Equal[uint32], rt.Equal[uint64], rt.Equal[bool], rt.Equal[string]},
 
@@ -38,7 +62,13 @@ var Instances = map[string][]any{
 
 	"Exp": {rt.Exp[float32], rt.Exp[float64]},
 
+	"FloatCodes": {rt.FloatCodes[float32], rt.FloatCodes[float64]},
+
+	"FloatsOfCodes": {rt.FloatsOfCodes[float32], rt.FloatsOfCodes[float64]},
+
 	"Floor": {rt.Floor[float32], rt.Floor[float64]},
+
+	"FormatNumbers": {rt.FormatNumbers[float32], rt.FormatNumbers[float64], rt.FormatNumbers[int8], rt.FormatNumbers[int16], rt.FormatNumbers[int32], rt.FormatNumbers[int64], rt.FormatNumbers[uint8], rt.FormatNumbers[uint16], rt.FormatNumbers[uint32], rt.FormatNumbers[uint64]},
 
 	"Fourier": {rt.Fourier[float32], rt.Fourier[float64]},
 
@@ -57,6 +87,7 @@ var Instances = map[string][]any{
 	"Max": {rt.Max[float32], rt.Max[float64], rt.Max[int8], rt.Max[int16], rt.Max[int32], rt.Max[int64], rt.Max[uint8], rt.Max[uint16], rt.Max[uint32], rt.Max[uint64]},
 
 	"MaxRoiPool": {rt.MaxRoiPool[float32], rt.MaxRoiPool[float64]},
+	"MelWeights": {rt.MelWeights},
 
 	"Min": {rt.Min[float32], rt.Min[float64], rt.Min[int8], rt.Min[int16], rt.Min[int32], rt.Min[int64], rt.Min[uint8], rt.Min[uint16], rt.Min[uint32], rt.Min[uint64]},
 
@@ -64,11 +95,17 @@ var Instances = map[string][]any{
 
 	"Mul": {rt.Mul[float32], rt.Mul[float64], rt.Mul[int8], rt.Mul[int16], rt.Mul[int32], rt.Mul[int64], rt.Mul[uint8], rt.Mul[uint16], rt.Mul[uint32], rt.Mul[uint64]},
 
+	"NarrowFloats": {rt.NarrowFloats[float32], rt.NarrowFloats[float64]},
+
+	"NarrowToE8M0": {rt.NarrowToE8M0[float32], rt.NarrowToE8M0[float64]},
+
 	"Neg": {rt.Neg[float32], rt.Neg[float64], rt.Neg[int8], rt.Neg[int16], rt.Neg[int32], rt.Neg[int64], rt.Neg[uint8], rt.Neg[uint16], rt.Neg[uint32], rt.Neg[uint64]},
 
 	"Not": {rt.Not},
 
 	"Or": {rt.Or},
+
+	"ParseNumbers": {rt.ParseNumbers[float32], rt.ParseNumbers[float64], rt.ParseNumbers[int8], rt.ParseNumbers[int16], rt.ParseNumbers[int32], rt.ParseNumbers[int64], rt.ParseNumbers[uint8], rt.ParseNumbers[uint16], rt.ParseNumbers[uint32], rt.ParseNumbers[uint64]},
 
 	"Pow": {rt.Pow[float32], rt.Pow[float64], rt.Pow[int8], rt.Pow[int16], rt.Pow[int32], rt.Pow[int64], rt.Pow[uint8], rt.Pow[uint16], rt.Pow[uint32], rt.Pow[uint64]},
 
@@ -89,6 +126,7 @@ var Instances = map[string][]any{
 	"ResizeTaps": {rt.ResizeTaps},
 
 	"RoiAlign": {rt.RoiAlign[float32], rt.RoiAlign[float64]},
+	"ReversedRows": {rt.ReversedRows},
 
 	"Round": {rt.Round[float32], rt.Round[float64]},
 
@@ -96,11 +134,19 @@ var Instances = map[string][]any{
 
 	"RoundQuantized": {rt.RoundQuantized},
 
+	"ScatterRows": {rt.ScatterRows[float32], rt.ScatterRows[float64], rt.ScatterRows[int8], rt.ScatterRows[int16], rt.ScatterRows[int32], rt.ScatterRows[int64], rt.ScatterRows[uint8], rt.ScatterRows[uint16], rt.ScatterRows[uint32], rt.ScatterRows[uint64], rt.ScatterRows[bool], rt.ScatterRows[string]},
+
 	"Select": {rt.Select[float32], rt.Select[float64], rt.Select[int8], rt.Select[int16], rt.Select[int32], rt.Select[int64], rt.Select[uint8], rt.Select[uint16], rt.Select[uint32], rt.Select[uint64], rt.Select[bool], rt.Select[string]},
+
+	"ShiftLeft": {rt.ShiftLeft[uint8], rt.ShiftLeft[uint16], rt.ShiftLeft[uint32], rt.ShiftLeft[uint64]},
+
+	"ShiftRight": {rt.ShiftRight[uint8], rt.ShiftRight[uint16], rt.ShiftRight[uint32], rt.ShiftRight[uint64]},
 
 	"Sigmoid": {rt.Sigmoid[float32], rt.Sigmoid[float64]},
 
 	"Sin": {rt.Sin[float32], rt.Sin[float64]},
+
+	"Sinh": {rt.Sinh[float32], rt.Sinh[float64]},
 
 	"Softplus": {rt.Softplus[float32], rt.Softplus[float64]},
 
@@ -113,6 +159,13 @@ var Instances = map[string][]any{
 	"Tanh": {rt.Tanh[float32], rt.Tanh[float64]},
 
 	"Unpool": {rt.Unpool[float32], rt.Unpool[float64]},
+	"Tan": {rt.Tan[float32], rt.Tan[float64]},
+
+	"Tanh": {rt.Tanh[float32], rt.Tanh[float64]},
+
+	"TupleRows": {rt.TupleRows},
+
+	"WrapBits": {rt.WrapBits[int8], rt.WrapBits[uint8]},
 
 	"Xor": {rt.Xor},
 }
