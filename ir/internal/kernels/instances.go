@@ -87,6 +87,7 @@ var Instances = map[string][]any{
 	"Max": {rt.Max[float32], rt.Max[float64], rt.Max[int8], rt.Max[int16], rt.Max[int32], rt.Max[int64], rt.Max[uint8], rt.Max[uint16], rt.Max[uint32], rt.Max[uint64]},
 
 	"MaxRoiPool": {rt.MaxRoiPool[float32], rt.MaxRoiPool[float64]},
+
 	"MelWeights": {rt.MelWeights},
 
 	"Min": {rt.Min[float32], rt.Min[float64], rt.Min[int8], rt.Min[int16], rt.Min[int32], rt.Min[int64], rt.Min[uint8], rt.Min[uint16], rt.Min[uint32], rt.Min[uint64]},
@@ -125,8 +126,9 @@ var Instances = map[string][]any{
 
 	"ResizeTaps": {rt.ResizeTaps},
 
-	"RoiAlign": {rt.RoiAlign[float32], rt.RoiAlign[float64]},
 	"ReversedRows": {rt.ReversedRows},
+
+	"RoiAlign": {rt.RoiAlign[float32], rt.RoiAlign[float64]},
 
 	"Round": {rt.Round[float32], rt.Round[float64]},
 
@@ -156,14 +158,13 @@ var Instances = map[string][]any{
 
 	"SumPatches": {rt.SumPatches[float32], rt.SumPatches[float64], rt.SumPatches[int8], rt.SumPatches[int16], rt.SumPatches[int32], rt.SumPatches[int64], rt.SumPatches[uint8], rt.SumPatches[uint16], rt.SumPatches[uint32], rt.SumPatches[uint64]},
 
-	"Tanh": {rt.Tanh[float32], rt.Tanh[float64]},
-
-	"Unpool": {rt.Unpool[float32], rt.Unpool[float64]},
 	"Tan": {rt.Tan[float32], rt.Tan[float64]},
 
 	"Tanh": {rt.Tanh[float32], rt.Tanh[float64]},
 
 	"TupleRows": {rt.TupleRows},
+
+	"Unpool": {rt.Unpool[float32], rt.Unpool[float64]},
 
 	"WrapBits": {rt.WrapBits[int8], rt.WrapBits[uint8]},
 
