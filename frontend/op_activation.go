@@ -29,7 +29,7 @@ var activationOperators = []operator{
 	{"Softplus", 1, unary(ir.Softplus)},
 	{"Softsign", 1, floatFunction(func(n *node, x *ir.Value) *ir.Value { return n.Div(x, n.Add(n.Apply(ir.Abs, x), n.Like(x, 1))) })},
 	{"Swish", 24, floatFunction(func(n *node, x *ir.Value) *ir.Value {
-		return n.Mul(x, n.Apply(ir.Sigmoid, n.timesConstant(x, n.float("alpha", 1))))
+		return n.Mul(x, n.Apply(ir.Sigmoid, n.scaledBy(x, n.float("alpha", 1))))
 	})},
 	{"Tanh", 1, unary(ir.Tanh)},
 	{"ThresholdedRelu", 1, floatFunction(func(n *node, x *ir.Value) *ir.Value {
@@ -48,13 +48,6 @@ func floatFunction(f func(*node, *ir.Value) *ir.Value) func(*node) {
 	}
 }
 
-func (n *node) timesConstant(x *ir.Value, factor float64) *ir.Value {
-	if factor == 1 {
-		return x
-	}
-	return n.Mul(x, n.Like(x, factor))
-}
-
 // whereNegative returns y where x is negative, and x elsewhere.
 func (n *node) whereNegative(x, y *ir.Value) *ir.Value {
 	return n.Apply(ir.Select, n.Apply(ir.Less, x, n.Like(x, 0)), y, x)
@@ -63,12 +56,12 @@ func (n *node) whereNegative(x, y *ir.Value) *ir.Value {
 func (n *node) leakyOf(x, slope *ir.Value) *ir.Value { return n.whereNegative(x, n.Mul(x, slope)) }
 
 func (n *node) eluOf(x *ir.Value, alpha float64) *ir.Value {
-	return n.whereNegative(x, n.timesConstant(n.Sub(n.Apply(ir.Exp, x), n.Like(x, 1)), alpha))
+	return n.whereNegative(x, n.scaledBy(n.Sub(n.Apply(ir.Exp, x), n.Like(x, 1)), alpha))
 }
 
 func celuOf(n *node, x *ir.Value) *ir.Value {
 	alpha := n.float("alpha", 1)
-	return n.whereNegative(x, n.timesConstant(n.Sub(n.Apply(ir.Exp, n.Div(x, n.Like(x, alpha))), n.Like(x, 1)), alpha))
+	return n.whereNegative(x, n.scaledBy(n.Sub(n.Apply(ir.Exp, n.Div(x, n.Like(x, alpha))), n.Like(x, 1)), alpha))
 }
 
 func seluOf(n *node, x *ir.Value) *ir.Value {
@@ -76,11 +69,11 @@ func seluOf(n *node, x *ir.Value) *ir.Value {
 	if n.opset < 6 {
 		alpha, gamma = 1.6732, 1.0507
 	}
-	return n.timesConstant(n.eluOf(x, n.float("alpha", alpha)), n.float("gamma", gamma))
+	return n.scaledBy(n.eluOf(x, n.float("alpha", alpha)), n.float("gamma", gamma))
 }
 
 func (n *node) hardSigmoidOf(x *ir.Value, alpha, beta float64) *ir.Value {
-	line := n.Add(n.timesConstant(x, alpha), n.Like(x, beta))
+	line := n.Add(n.scaledBy(x, alpha), n.Like(x, beta))
 	return n.Apply(ir.Min, n.Apply(ir.Max, line, n.Like(x, 0)), n.Like(x, 1))
 }
 
@@ -89,11 +82,11 @@ func (n *node) geluOf(x *ir.Value, approximate bool) *ir.Value {
 	var curve *ir.Value
 	if approximate {
 		scale := math.Sqrt(2 / math.Pi)
-		curve = n.Apply(ir.Tanh, n.Mul(x, n.Add(n.timesConstant(n.Mul(x, x), 0.044715*scale), n.Like(x, scale))))
+		curve = n.Apply(ir.Tanh, n.Mul(x, n.Add(n.scaledBy(n.Mul(x, x), 0.044715*scale), n.Like(x, scale))))
 	} else {
-		curve = n.Apply(ir.Erf, n.timesConstant(x, 1/math.Sqrt2))
+		curve = n.Apply(ir.Erf, n.scaledBy(x, 1/math.Sqrt2))
 	}
-	return n.Mul(n.timesConstant(x, 0.5), n.Add(curve, n.Like(x, 1)))
+	return n.Mul(n.scaledBy(x, 0.5), n.Add(curve, n.Like(x, 1)))
 }
 
 func lowerPRelu(n *node) {

@@ -109,7 +109,7 @@ func cosineWindow(weights ...float64) func(*node) {
 		turns := n.Div(n.Cast(n.Arange(size), ir.Float64), n.DimAs(ir.Float64, period))
 		window := n.Like(turns, weights[0])
 		for k, weight := range weights[1:] {
-			window = n.Add(window, n.timesConstant(n.Apply(ir.Cos, n.timesConstant(turns, 2*math.Pi*float64(k+1))), weight))
+			window = n.Add(window, n.scaledBy(n.Apply(ir.Cos, n.scaledBy(turns, 2*math.Pi*float64(k+1))), weight))
 		}
 		n.out(n.castTo(window, n.dtype("output_datatype", ir.Float32)))
 	}

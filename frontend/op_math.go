@@ -79,7 +79,7 @@ func swapped(fn ir.Fn) func(*node) {
 }
 
 func variadic(fn ir.Fn) func(*node) {
-	return func(n *node) { n.out(n.combine(fn, n.all())) }
+	return func(n *node) { n.out(n.applyAcross(fn, n.all())) }
 }
 
 func unaryKernel(name string) func(*node) {
@@ -111,7 +111,7 @@ func (n *node) operandPair() (x, y *ir.Value) {
 	return x, y
 }
 
-func (n *node) combine(fn ir.Fn, xs []*ir.Value) *ir.Value {
+func (n *node) applyAcross(fn ir.Fn, xs []*ir.Value) *ir.Value {
 	total := xs[0]
 	for _, x := range xs[1:] {
 		total = n.Apply(fn, total, x)
@@ -135,7 +135,7 @@ func lowerErf(n *node) {
 
 func lowerMean(n *node) {
 	xs := n.all()
-	n.out(n.Div(n.combine(ir.Add, xs), n.Like(xs[0], float64(len(xs)))))
+	n.out(n.Div(n.applyAcross(ir.Add, xs), n.Like(xs[0], float64(len(xs)))))
 }
 
 func lowerMod(n *node) {
