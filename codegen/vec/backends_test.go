@@ -8,9 +8,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/klauspost/cpuid/v2"
-
 	"github.com/onnxc/onnxc/codegen/vec"
+	"github.com/onnxc/onnxc/codegen/vec/emit"
 	"github.com/onnxc/onnxc/codegen/vec/native"
 	"github.com/onnxc/onnxc/codegen/vec/vectest"
 )
@@ -27,11 +26,11 @@ func needTool(t *testing.T, name string) {
 }
 
 func hostMachine() vec.Machine {
-	switch {
-	case runtime.GOARCH == "arm64":
-		return vec.NEON
-	case runtime.GOARCH == "amd64" && cpuid.CPU.Supports(cpuid.AVX2, cpuid.FMA3, cpuid.F16C, cpuid.BMI2):
+	switch targets := emit.NativeTargets(); {
+	case targets.AVX2:
 		return vec.AVX2
+	case targets.NEON:
+		return vec.NEON
 	}
 	return vec.Portable
 }

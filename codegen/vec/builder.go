@@ -19,8 +19,9 @@ type block struct {
 }
 
 type register struct {
-	block    *block
-	variable bool
+	block      *block
+	variable   bool
+	belowLanes bool // an integer known to be from 0 to Lanes-1
 }
 
 func newBuilder(m Machine, p *program.Program) *Builder {
@@ -54,7 +55,8 @@ func (b *Builder) emitIn(to *block, in program.Instr) {
 
 func (b *Builder) defineIn(to *block, class program.Class, in program.Instr) program.Reg {
 	in.Dst = b.program.NewReg(class)
-	b.regs = append(b.regs, register{block: to})
+	isRemainder := in.Op == program.IntAnd && in.Args[1] == 0 && in.Imm >= 0 && in.Imm < int64(b.Lanes)
+	b.regs = append(b.regs, register{block: to, belowLanes: isRemainder})
 	b.emitIn(to, in)
 	return in.Dst
 }

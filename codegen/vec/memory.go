@@ -57,26 +57,36 @@ func (b *Builder) LoadAs(t Type, p Ptr, n Int) Vec {
 		return b.load(t, p, min(count, b.Lanes))
 	}
 	v := b.Var(b.Zero())
-	b.IfElse(n.Ge(b.All()), func() { b.Set(v, b.load(t, p, b.Lanes)) }, func() {
-		b.If(n.Gt(Const(0)), func() {
-			// One piece for each bit of n, from the last piece to the first.
-			for size := 1; size < b.Lanes; size *= 2 {
-				b.If(n.And(Const(size)).Ne(Const(0)), func() {
-					piece := b.load(t, p.Index(n.And(Const(-2*size)), t.Size()), size)
-					if size > 1 {
-						piece = b.shuffleBy(piece, v, func(i int) int {
-							if i < size {
-								return i
-							}
-							return b.Lanes + i - size
-						})
-					}
-					b.Set(v, piece)
-				})
-			}
-		})
+	b.wholeOrPart(n, func() { b.Set(v, b.load(t, p, b.Lanes)) }, func() {
+		// One piece for each bit of n, from the last piece to the first.
+		for size := 1; size < b.Lanes; size *= 2 {
+			b.If(n.And(Const(size)).Ne(Const(0)), func() {
+				piece := b.load(t, p.Index(n.And(Const(-2*size)), t.Size()), size)
+				if size > 1 {
+					piece = b.shuffleBy(piece, v, func(i int) int {
+						if i < size {
+							return i
+						}
+						return b.Lanes + i - size
+					})
+				}
+				b.Set(v, piece)
+			})
+		}
 	})
 	return b.Value(v)
+}
+
+// wholeOrPart runs whole if n >= Lanes, and otherwise part unless n < 0.
+func (b *Builder) wholeOrPart(n Int, whole, part func()) {
+	switch {
+	case b.regs[n.reg].belowLanes:
+		part()
+	case b.Lanes == 1:
+		b.If(n.Gt(Const(0)), whole)
+	default:
+		b.IfElse(n.Ge(b.All()), whole, func() { b.If(n.Gt(Const(0)), part) })
+	}
 }
 
 func (b *Builder) load(t Type, p Ptr, count int) Vec {
@@ -106,19 +116,17 @@ func (b *Builder) StoreAs(t Type, p Ptr, v Vec, n Int) {
 		return
 	}
 	// Masked stores are very slow on AMD processors: store a piece for each bit of n.
-	b.IfElse(n.Ge(b.All()), func() { b.store(t, p, v, b.Lanes) }, func() {
-		b.If(n.Gt(Const(0)), func() {
-			at, rest := b.PtrVar(p), b.Var(v)
-			for size := b.Lanes / 2; size > 0; size /= 2 {
-				b.If(n.And(Const(size)).Ne(Const(0)), func() {
-					b.store(t, at, rest, size)
-					if size > 1 {
-						b.Advance(at, Const(size*t.Size()))
-						b.Set(rest, b.swapLanes(rest, size))
-					}
-				})
-			}
-		})
+	b.wholeOrPart(n, func() { b.store(t, p, v, b.Lanes) }, func() {
+		at, rest := b.PtrVar(p), b.Var(v)
+		for size := b.Lanes / 2; size > 0; size /= 2 {
+			b.If(n.And(Const(size)).Ne(Const(0)), func() {
+				b.store(t, at, rest, size)
+				if size > 1 {
+					b.Advance(at, Const(size*t.Size()))
+					b.Set(rest, b.swapLanes(rest, size))
+				}
+			})
+		}
 	})
 }
 

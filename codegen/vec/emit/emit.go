@@ -26,12 +26,6 @@ import (
 	"github.com/onnxc/onnxc/codegen/vec/portable"
 )
 
-// Targets selects back ends.
-type Targets struct{ AVX2, NEON, Portable bool }
-
-// AllTargets is every back end, chosen between at run time.
-var AllTargets = Targets{AVX2: true, NEON: true, Portable: true}
-
 // Options describes the package that the kernels go into.
 type Options struct {
 	Package string
