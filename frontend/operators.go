@@ -19,6 +19,7 @@ var domains = map[string][]operator{
 		indexOperators,
 		reduceOperators,
 		shapeOperators,
+		sequenceOperators,
 		recurrentOperators,
 		fourierOperators,
 		attentionOperators,
@@ -37,9 +38,13 @@ var domains = map[string][]operator{
 }
 
 func findOperator(domain, name string) (operator, bool) {
-	for _, op := range domains[domain] {
-		if op.name == name {
-			return op, true
+	tables := [][]operator{domains[domain]}
+	if domain == "" {
+		tables = append(tables, controlOperators())
+	}
+	for _, table := range tables {
+		if i := slices.IndexFunc(table, func(op operator) bool { return op.name == name }); i >= 0 {
+			return table[i], true
 		}
 	}
 	return operator{}, false

@@ -44,20 +44,20 @@ func Folder(folder testfolder.Folder, transform func(*ir.Program) error) error {
 }
 
 func check(program *ir.Program, set testfolder.DataSet, tolerance testfolder.Tolerance) error {
-	var inputs []*ir.Tensor
+	var inputs []onnx.Value
 	for _, port := range program.Inputs {
 		v, err := set.Input(port.Name)
 		if err != nil {
 			return err
 		}
-		inputs = append(inputs, v.Tensor)
+		inputs = append(inputs, v)
 	}
-	outputs, err := program.Eval(inputs)
+	outputs, err := Eval(program, inputs)
 	if err != nil {
 		return err
 	}
 	for i, port := range program.Outputs {
-		if err := set.Check(port.Name, onnx.Value{Kind: onnx.KindTensor, Tensor: outputs[i]}, tolerance); err != nil {
+		if err := set.Check(port.Name, outputs[i], tolerance); err != nil {
 			return err
 		}
 	}

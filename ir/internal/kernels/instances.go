@@ -140,6 +140,12 @@ var Instances = map[string][]any{
 
 	"Select": {rt.Select[float32], rt.Select[float64], rt.Select[int8], rt.Select[int16], rt.Select[int32], rt.Select[int64], rt.Select[uint8], rt.Select[uint16], rt.Select[uint32], rt.Select[uint64], rt.Select[bool], rt.Select[string]},
 
+	"SequenceJoinShape": {rt.SequenceJoinShape},
+
+	"SequenceMisfits": {rt.SequenceMisfits},
+
+	"SequenceStart": {rt.SequenceStart},
+
 	"ShiftLeft": {rt.ShiftLeft[uint8], rt.ShiftLeft[uint16], rt.ShiftLeft[uint32], rt.ShiftLeft[uint64]},
 
 	"ShiftRight": {rt.ShiftRight[uint8], rt.ShiftRight[uint16], rt.ShiftRight[uint32], rt.ShiftRight[uint64]},
@@ -151,6 +157,10 @@ var Instances = map[string][]any{
 	"Sinh": {rt.Sinh[float32], rt.Sinh[float64]},
 
 	"Softplus": {rt.Softplus[float32], rt.Softplus[float64]},
+
+	"SplitOrder": {rt.SplitOrder},
+
+	"SplitTotal": {rt.SplitTotal},
 
 	"Sqrt": {rt.Sqrt[float32], rt.Sqrt[float64]},
 

@@ -1,0 +1,163 @@
+package frontend
+
+import (
+	"slices"
+
+	"github.com/onnxc/onnxc/frontend/onnx"
+	"github.com/onnxc/onnxc/ir"
+	"github.com/onnxc/onnxc/ir/dim"
+)
+
+// addInput adds a port and its parameters, and returns the value that the graph sees.
+func addInput(b *ir.Builder, input *onnx.ValueInfo, options Options, ties *ties) value {
+	port, t := ir.Port{Name: input.Name, Doc: input.Doc}, input.Type
+	b.Origins = []ir.Origin{{Name: input.Name, OpType: "input"}}
+	var present *ir.Value
+	if t != nil && t.Kind == onnx.KindOptional {
+		port.Optional, t, present = true, t.Inner, b.Region.NewParam(ir.TypeOf(ir.Bool))
+	}
+	inner := t
+	if t != nil && (t.Kind == onnx.KindSequence || t.Kind == onnx.KindMap && !port.Optional) {
+		inner = t.Inner
+	}
+	if inner == nil || inner.Kind != onnx.KindTensor || inner.Elem.Storage() == ir.Invalid {
+		ir.Failf("input %q has type %v, which is not supported", input.Name, input.Type)
+	}
+	port.Elem = inner.Elem
+	channelsLast := slices.Contains(options.ChannelsLast, input.Name)
+	var v value
+	switch t.Kind {
+	case onnx.KindSequence:
+		port.Kind, v = ir.SequencePort, sequenceParam(b, inner)
+	case onnx.KindMap:
+		if t.Key != ir.String && !t.Key.IsInteger() {
+			ir.Failf("input %q has type %v, which is not supported", input.Name, input.Type)
+		}
+		length := b.Program.NewSize()
+		port.Kind, v = ir.MapPort, dictionary{b.Region.NewParam(ir.TypeOf(t.Key, length)), b.Region.NewParam(ir.TypeOf(port.Elem, length))}
+	default:
+		if !t.HasShape {
+			ir.Failf("input %q has no rank; give one with --shape %s=1,3,224,224", input.Name, escaped(input.Name))
+		}
+		v = tensor{tensorParam(b, input.Name, ir.TypeOf(t.Elem, inputShape(b.Program, t, ties, !port.Optional)...), channelsLast)}
+	}
+	if channelsLast {
+		checkChannels(input.Name, v)
+	}
+	b.Program.Inputs = append(b.Program.Inputs, port)
+	if port.Optional {
+		return maybe{present, v}
+	}
+	return v
+}
+
+// inputShape gives each dynamic axis its own symbol, or what an earlier round has tied that to.
+func inputShape(p *ir.Program, t *onnx.Type, ties *ties, mayTie bool) []dim.Dim {
+	shape := make([]dim.Dim, len(t.Shape))
+	for i, d := range t.Shape {
+		if shape[i] = dim.Of(d.Size); d.Size >= 0 {
+			continue
+		}
+		shape[i] = p.NewSize()
+		if d.Name != "" {
+			p.SymbolNames[shape[i].LastSymbol()] = d.Name
+		}
+		if mayTie {
+			shape[i] = ties.declare(shape[i], d.Name)
+		}
+	}
+	return shape
+}
+
+func tensorParam(b *ir.Builder, name string, t ir.Type, channelsLast bool) *ir.Value {
+	tooLarge := func(d dim.Dim) bool { return d.Offset() > dim.MaxSize }
+	if count, _ := t.StaticCount(); count >= 1<<48 || slices.ContainsFunc(t.Shape, tooLarge) {
+		ir.Failf("input %q has shape %v, which is too large", name, t.Shape)
+	}
+	if !channelsLast || t.Rank() < 3 {
+		return b.Region.NewParam(t)
+	}
+	t.Shape = slices.Concat(t.Shape[:1], t.Shape[2:], t.Shape[1:2])
+	return b.MoveAxis(b.Region.NewParam(t), -1, 1)
+}
+
+func checkChannels(name string, v value) {
+	if t, ok := v.(tensor); !ok || t.Rank() < 3 {
+		ir.Failf("--channels-last %s: it is %s, but needs batch, channel and spatial axes", name, describeValue(v))
+	}
+}
+
+// sequenceParam takes only the rank from the declared type of the items.
+func sequenceParam(b *ir.Builder, item *onnx.Type) sequence {
+	vector := func(elem ir.DType) *ir.Value { return b.Region.NewParam(ir.TypeOf(elem, b.Program.NewSize())) }
+	s := sequence{data: vector(item.Elem), dims: vector(ir.Int64), ranks: vector(ir.Int64)}
+	if item.HasShape {
+		s.item = itemShape{ranked: true, sizes: slices.Repeat([]dim.Dim{varying}, len(item.Shape))}
+		misfits := b.ReadSize(b.Call("SequenceMisfits", ir.TypeOf(ir.Int64), []*ir.Value{s.ranks}, ir.IntParam(len(item.Shape))))
+		b.Require(dim.Equal(misfits, dim.Zero), "%d items do not have the declared rank, %d", misfits, dim.Of(len(item.Shape)))
+	}
+	return s
+}
+
+// addOutput adds a port and its results. Of the declared type it heeds only whether it is an optional.
+func addOutput(b *ir.Builder, output *onnx.ValueInfo, v value, options Options) {
+	b.Origins = []ir.Origin{{Name: output.Name, OpType: "output"}}
+	if output.Type != nil && output.Type.Kind != onnx.KindOptional {
+		v = unwrap(b, v)
+	}
+	if slices.Contains(options.ChannelsLast, output.Name) {
+		checkChannels(output.Name, v)
+		v = tensor{b.MoveAxis(v.(tensor).Value, 1, -1)}
+	}
+	f := formOf(v)
+	f.optional = f.optional || output.Type != nil && output.Type.Kind == onnx.KindOptional
+	port := ir.Port{Name: output.Name, Doc: output.Doc, Optional: f.optional, Elem: f.elem, Keys: f.keys}
+	switch f.kind {
+	case listForm, sequenceForm:
+		port.Kind, f.kind, f.ranks = ir.SequencePort, sequenceForm, nil
+	case zipMapForm:
+		port.Kind = ir.ZipMapPort
+	case dictionaryForm:
+		ir.Failf("output %q is a map, which is not supported", output.Name)
+	}
+	for _, x := range f.spread(b, v) {
+		b.Region.Results = append(b.Region.Results, roundOutput(b, x))
+	}
+	b.Program.Outputs = append(b.Program.Outputs, port)
+}
+
+// roundOutput rounds a narrow float, which has been computed in float32, to its own type.
+func roundOutput(b *ir.Builder, x *ir.Value) *ir.Value {
+	if !x.Elem.IsNarrow() || !x.Elem.IsFloat() || x.Elem.Bits() < 16 {
+		return x // no operator does arithmetic in fewer bits
+	}
+	n := &node{Builder: b, source: &onnx.Node{}, read: map[string]bool{}}
+	return n.castTo(b.Retype(x, ir.Float32), x.Elem)
+}
+
+// addStates pairs ports whose names are known to exist.
+func addStates(p *ir.Program, states [][2]string) {
+	find := func(ports []ir.Port, values []*ir.Value, name string) (int, *ir.Value) {
+		i := slices.IndexFunc(ports, func(port ir.Port) bool { return port.Name == name })
+		if ports[i].Kind != ir.TensorPort || ports[i].Optional {
+			ir.Failf("--state: %q is not a plain tensor", name)
+		}
+		for _, port := range ports[:i] {
+			values = values[port.Width():]
+		}
+		return i, values[0]
+	}
+	for _, pair := range states {
+		input, x := find(p.Inputs, p.Body.Params, pair[0])
+		output, y := find(p.Outputs, p.Body.Results, pair[1])
+		fits := x.Elem.Storage() == y.Elem.Storage() && x.Rank() == y.Rank()
+		for axis := 0; fits && axis < x.Rank(); axis++ {
+			fits = !x.Shape[axis].IsConst() || dim.Equal(x.Shape[axis], y.Shape[axis]) != dim.Zero
+		}
+		if !fits {
+			ir.Failf("--state %s=%s: the output is %v%s, which does not fit the input, %v%s", pair[0], pair[1],
+				y.Elem, dim.FormatShape(y.Shape, p.SymbolNames), x.Elem, dim.FormatShape(x.Shape, p.SymbolNames))
+		}
+		p.States = append(p.States, ir.State{Input: input, Output: output})
+	}
+}

@@ -1,0 +1,134 @@
+package frontend
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/onnxc/onnxc/frontend/onnx"
+	"github.com/onnxc/onnxc/ir"
+)
+
+// scope holds the values that have been built in one region.
+type scope struct {
+	outer  *scope
+	values map[string]value
+	effort *effort // shared by all scopes; nil until one needs it
+}
+
+// effort counts the nodes lowered, since branches and loops lower some more than once.
+type effort struct{ modelNodes, lowered int }
+
+func (s *scope) nested() *scope {
+	if s.effort == nil {
+		s.effort = &effort{}
+	}
+	return &scope{outer: s, values: map[string]value{}, effort: s.effort}
+}
+
+func (s *scope) lookup(name string) value {
+	for ; s != nil; s = s.outer {
+		if v, ok := s.values[name]; ok {
+			return v
+		}
+	}
+	return nil
+}
+
+// lowerGraph builds a graph on the given inputs and returns its outputs.
+func (s *scope) lowerGraph(b *ir.Builder, g *onnx.Graph, inputs []value) []value {
+	declared := g.RunInputs()
+	if len(declared) != len(inputs) {
+		ir.Failf("the subgraph has %d inputs, but is given %d", len(declared), len(inputs))
+	}
+	p := &path{b: b, scope: s.nested()}
+	for i, input := range declared {
+		p.scope.values[input.Name] = inputs[i]
+	}
+	for _, output := range g.Outputs {
+		p.results = append(p.results, output.Name)
+	}
+	origins := b.Origins
+	p.enter(g)
+	p.runUntil(0)
+	b.Origins = origins
+	return p.values(p.results)
+}
+
+// lowerNode builds one node and records its outputs.
+func (s *scope) lowerNode(b *ir.Builder, source *onnx.Node) {
+	op, ok := findOperator(source.Domain, source.OpType)
+	if !ok {
+		ir.Failf("the operator is not supported")
+	}
+	n := s.newNode(b, source)
+	op.lower(n)
+	n.checkAttrs()
+	for i, name := range source.Outputs {
+		if name != "" && n.outputs[i] == nil {
+			ir.Failf("output %q is not one that the operator gives", name)
+		} else if name != "" {
+			s.values[name] = n.outputs[i]
+		}
+	}
+}
+
+func (s *scope) newNode(b *ir.Builder, source *onnx.Node) *node {
+	n := &node{Builder: b, source: source, opset: source.Opset, scope: s, read: map[string]bool{}, outputs: make([]value, len(source.Outputs))}
+	for _, name := range source.Inputs {
+		n.inputs = append(n.inputs, s.lookup(name))
+	}
+	b.Origins = []ir.Origin{{Name: source.Name, OpType: source.OpType}}
+	if source.Name == "" && len(source.Outputs) > 0 {
+		b.Origins[0].Name = source.Outputs[0]
+	}
+	return n
+}
+
+// checkAttrs refuses an attribute that the lowering has not read.
+func (n *node) checkAttrs() {
+	n.ignore("consumed_inputs") // a memory hint of opsets 1 to 5
+	for _, a := range n.source.Attrs {
+		// ONNX Runtime's tools leave notes in attributes that start with two underscores.
+		if !n.read[a.Name] && !strings.HasPrefix(a.Name, "__") {
+			refusef("attribute %q is not supported", a.Name)
+		}
+	}
+}
+
+// refusef abandons lowering because of a limit of the compiler, not a fault of the model.
+func refusef(format string, args ...any) { panic(refusal{fmt.Sprintf(format, args...)}) }
+
+// blame runs lower, and has whatever ends it name the node.
+func blame(source *onnx.Node, lower func()) {
+	defer func() {
+		switch p := recover().(type) {
+		case nil:
+		case *ir.TypeError:
+			panic(&ir.TypeError{Message: locate(source, p.Message)})
+		case refusal:
+			panic(refusal{locate(source, p.message)})
+		default:
+			panic(refusal{locate(source, fmt.Sprintf("cannot be compiled (%v); unless the node is malformed, this is a fault in onnxc", p))})
+		}
+	}()
+	lower()
+}
+
+// locate puts the node before a message, unless that already starts with a node inside or after it.
+func locate(source *onnx.Node, message string) string {
+	op := escaped(source.OpType)
+	switch {
+	case strings.HasPrefix(message, `node "`) || strings.HasPrefix(message, `the node that computes "`):
+		return message
+	case source.Name == "" && len(source.Outputs) > 0:
+		return fmt.Sprintf("the node that computes %q (%s, opset %d): %s", source.Outputs[0], op, source.Opset, message)
+	}
+	return fmt.Sprintf("node %q (%s, opset %d): %s", source.Name, op, source.Opset, message)
+}
+
+// escaped makes a model's text safe for a terminal.
+func escaped(text string) string {
+	quoted := strconv.Quote(text)
+	return quoted[1 : len(quoted)-1]
+}

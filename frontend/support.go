@@ -1,0 +1,139 @@
+package frontend
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/onnxc/onnxc/frontend/onnx"
+)
+
+// MaxOpset is the newest version of ai.onnx whose meanings are known.
+const MaxOpset = 27
+
+// newestOpsets gives, for each domain of the operator table, the last version whose meanings are known.
+var newestOpsets = map[string]int{"": MaxOpset, "ai.onnx.ml": 5, "com.microsoft": 1}
+
+const (
+	reasonRandom   = "its result is random; compute it outside the model and pass it as an input"
+	reasonTraining = "it is for training; export the model for inference"
+	reasonOriginal = "bring the original model, from before ONNX Runtime converted it"
+)
+
+// refusedOperators gives the reasons for operators that are left out on purpose.
+var refusedOperators = map[string]string{
+	"Bernoulli":         reasonRandom,
+	"Multinomial":       reasonRandom,
+	"RandomNormal":      reasonRandom,
+	"RandomNormalLike":  reasonRandom,
+	"RandomUniform":     reasonRandom,
+	"RandomUniformLike": reasonRandom,
+	"ImageDecoder":      "it decodes image files; decode them with Go's image package and pass the pixels",
+	"EPContext":         "it holds an engine precompiled for TensorRT, QNN or the like; " + reasonOriginal,
+}
+
+// refusedDomains is refusedOperators for whole domains.
+var refusedDomains = map[string]string{
+	"ai.onnx.preview":          "it is a preview, whose meaning may still change",
+	"ai.onnx.preview.training": reasonTraining,
+	"ai.onnx.training":         reasonTraining,
+	"com.microsoft.nchwc":      "it is laid out for one processor; " + reasonOriginal,
+	"com.ms.internal.nhwc":     "it is laid out for one processor; " + reasonOriginal,
+}
+
+// Unsupported is an operator that keeps a model from compiling.
+type Unsupported struct {
+	Domain, OpType string
+	Reason         string // empty if it is simply not in the operator table
+	Count          int
+	First          *onnx.Node
+}
+
+// UnsupportedError lists every operator of a model that cannot be compiled, in order of first use.
+type UnsupportedError struct{ Operators []Unsupported }
+
+func (e *UnsupportedError) Error() string {
+	lines := []string{"1 operator is not supported:"}
+	if len(e.Operators) > 1 {
+		lines[0] = fmt.Sprintf("%d operators are not supported:", len(e.Operators))
+	}
+	for _, op := range e.Operators {
+		line := fmt.Sprintf("  %s, in %v", escaped(strings.TrimPrefix(op.Domain+"."+op.OpType, ".")), op.First)
+		if op.Count > 1 {
+			line += fmt.Sprintf(" and %d more", op.Count-1)
+		}
+		if op.Reason != "" {
+			line += ": " + op.Reason
+		}
+		lines = append(lines, line)
+	}
+	if slices.ContainsFunc(e.Operators, func(op Unsupported) bool { return op.Reason == "" }) {
+		lines = append(lines, "export the model with standard operators, or keep only the part before these with --output")
+	}
+	return strings.Join(lines, "\n")
+}
+
+// checkSupport checks the opsets and operators that g and its subgraphs use.
+func checkSupport(g *onnx.Graph) error {
+	var missing []Unsupported
+	index := map[[2]string]int{}
+	for n := range g.AllNodes() {
+		if err := checkOpset(n); err != nil {
+			return err
+		}
+		reason, ok := supports(n)
+		if ok {
+			continue
+		}
+		key := [2]string{n.Domain, n.OpType}
+		if _, seen := index[key]; !seen {
+			index[key] = len(missing)
+			missing = append(missing, Unsupported{Domain: n.Domain, OpType: n.OpType, Reason: reason, First: n})
+		}
+		missing[index[key]].Count++
+	}
+	if len(missing) > 0 {
+		return &UnsupportedError{missing}
+	}
+	return nil
+}
+
+func domainName(domain string) string {
+	if domain == "" {
+		return "ai.onnx"
+	}
+	return domain
+}
+
+func checkOpset(n *onnx.Node) error {
+	newest, known := newestOpsets[n.Domain]
+	switch {
+	case known && n.Opset > newest:
+		return fmt.Errorf("the model uses opset %d of %s, and the newest that onnxc knows is %d; export it with an earlier opset, or update onnxc",
+			n.Opset, domainName(n.Domain), newest)
+	case n.Domain == "" && n.Opset < 1:
+		return errors.New("the model does not say which opset of ai.onnx it uses; export it again")
+	}
+	return nil
+}
+
+// Supports reports whether the operator table has the node's operator at its opset.
+func Supports(n *onnx.Node) bool {
+	_, ok := supports(n)
+	return ok && checkOpset(n) == nil
+}
+
+func supports(n *onnx.Node) (reason string, ok bool) {
+	op, found := findOperator(n.Domain, n.OpType)
+	_, standard := newestOpsets[n.Domain]
+	switch {
+	case found && n.Domain == "" && n.Opset < op.since:
+		return fmt.Sprintf("it exists from opset %d on, and the model uses opset %d", op.since, n.Opset), false
+	case found:
+		return "", true
+	case standard:
+		return refusedOperators[n.OpType], false
+	}
+	return refusedDomains[n.Domain], false
+}
