@@ -10,6 +10,7 @@ import (
 	"github.com/onnxc/onnxc/frontend/onnx"
 	"github.com/onnxc/onnxc/internal/testfolder"
 	"github.com/onnxc/onnxc/ir"
+	"github.com/onnxc/onnxc/passes"
 )
 
 // Folder lowers the folder's model, applies transform if that is not nil, and checks every data set.
@@ -62,4 +63,23 @@ func check(program *ir.Program, set testfolder.DataSet, tolerance testfolder.Tol
 		}
 	}
 	return nil
+}
+
+// Optimize runs the passes, and verifies the program before them and after each.
+func Optimize(program *ir.Program, options passes.Options) error {
+	if err := ir.Verify(program); err != nil {
+		return fmt.Errorf("after lowering: %w", err)
+	}
+	after := options.After
+	options.After = func(pass string, p *ir.Program) error {
+		err := ir.Verify(p)
+		if err == nil && after != nil {
+			err = after(pass, p)
+		}
+		if err != nil {
+			return fmt.Errorf("after pass %s: %w", pass, err)
+		}
+		return nil
+	}
+	return passes.Run(program, options)
 }
