@@ -153,6 +153,9 @@ func (b *Builder) Gather(x *Value, axis int, indices *Value) *Value {
 	if picked := b.gatherEvenly(x, axis, indices); picked != nil {
 		return b.Reshape(picked, shape...)
 	}
+	if view := gridOfIndices(x, axis, indices); view != nil {
+		return b.View(x, view, shape)
+	}
 	return b.Emit1(&Gather{axis}, Type{x.Elem, shape}, x, b.Cast(indices, Int64))
 }
 
@@ -178,6 +181,33 @@ func (b *Builder) gatherEvenly(x *Value, axis int, indices *Value) *Value {
 		b.Require(facts.LessEqual(size.Times(-1), index), message, index, size)
 	}
 	return b.SliceStep(x, axis, first, dim.Of(len(known)), step)
+}
+
+// gridOfIndices returns the view that constant indices amount to, if they step evenly
+// along each of their axes and are in range: windows, as exporters spell an unfold.
+func gridOfIndices(x *Value, axis int, indices *Value) *View {
+	size, static := x.Shape[axis].Const()
+	known := indices.Constant()
+	if !static || known == nil || known.Len() == 0 {
+		return nil
+	}
+	var axes []ViewAxis
+	for j, count := range known.Shape {
+		block := product(known.Shape[j+1:])
+		var step int64
+		if count > 1 {
+			step = known.Int(block) - known.Int(0)
+		}
+		for i := range known.Len() {
+			if index := known.Int(i); index < 0 || index >= int64(size) || i/block%count > 0 && index != known.Int(i-block)+step {
+				return nil
+			}
+		}
+		axes = append(axes, ViewAxis{axis, dim.Of(step)})
+	}
+	view := IdentityView(x.Rank())
+	view.Start[axis], view.Axes = dim.Of(known.Int(0)), slices.Replace(view.Axes, axis, axis+1, axes...)
+	return view
 }
 
 // Arange returns the int64 vector 0, 1, ..., count-1.

@@ -1,6 +1,7 @@
 package passes
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/onnxc/onnxc/ir"
@@ -13,8 +14,8 @@ import (
 func simplifyConcat(b *ir.Builder, n *ir.Node, op *ir.Concat) *ir.Value {
 	var parts []*ir.Value
 	for _, v := range n.Inputs {
-		if pushed := viewParts(b, v); pushed != nil {
-			v = pushed
+		if source, _ := ir.SplitView(v); source.Count() != v.Count() {
+			v = cmp.Or(viewParts(b, v), v)
 		}
 		pieces := []*ir.Value{v}
 		if inner, ok := ir.OpOf[*ir.Concat](v); ok && inner.Axis == op.Axis && v.Uses <= 1 {
@@ -36,36 +37,69 @@ func simplifyConcat(b *ir.Builder, n *ir.Node, op *ir.Concat) *ir.Value {
 	return b.Concat(op.Axis, parts...)
 }
 
+// soleAxis returns the one axis of a view that moves along an input axis, or -1.
+func soleAxis(view *ir.View, from int) int {
+	moves := func(a ir.ViewAxis) bool { return a.From == from }
+	axis := slices.IndexFunc(view.Axes, moves)
+	if slices.ContainsFunc(view.Axes[axis+1:], moves) {
+		return -1
+	}
+	return axis
+}
+
 // viewParts turns a view of a Concat into a Concat of views of its parts, or returns nil.
 func viewParts(b *ir.Builder, v *ir.Value) *ir.Value {
 	source, view := ir.SplitView(v)
 	concat, ok := ir.OpOf[*ir.Concat](source)
-	if source == v || !ok || v.Count() == source.Count() {
+	if source == v || !ok {
 		return nil
 	}
-	along := slices.IndexFunc(view.Axes, func(a ir.ViewAxis) bool { return a.From == concat.Axis })
-	if along < 0 || view.Axes[along].Step != dim.One ||
-		slices.ContainsFunc(view.Axes[along+1:], func(a ir.ViewAxis) bool { return a.From == concat.Axis }) {
+	along := soleAxis(view, concat.Axis)
+	if along < 0 {
 		return nil
 	}
-	first, end := view.Start[concat.Axis], view.Start[concat.Axis].Add(v.Shape[along])
-	if !first.IsConst() || !end.IsConst() || !source.Shape[concat.Axis].IsConst() || first == end {
+	first, step, count := view.Start[concat.Axis], view.Axes[along].Step, v.Shape[along]
+	whole := first == dim.Zero && step == dim.One && count == source.Shape[concat.Axis]
+	if _, static := dim.Consts([]dim.Dim{first, step, count}); !whole && (!static || !dim.AtMost(dim.One, dim.Min(step, count))) {
 		return nil
 	}
 	var parts []*ir.Value
 	start := dim.Zero
 	for _, part := range source.Node.Inputs {
-		size := part.Shape[concat.Axis]
-		if !size.IsConst() {
-			return nil
+		from, to := start, start.Add(part.Shape[concat.Axis])
+		if !whole {
+			if !to.IsConst() {
+				return nil
+			}
+			position := func(index dim.Dim) dim.Dim { return dim.Min(dim.Max(index.Sub(first).CeilDiv(step), dim.Zero), count) }
+			from, to = position(from), position(to)
 		}
-		if from, to := dim.Max(first, start), dim.Min(end, start.Add(size)); !dim.AtMost(to, from) {
-			shifted := &ir.View{Start: ir.WithDim(view.Start, concat.Axis, from.Sub(start)), Axes: view.Axes}
+		if from != to {
+			shifted := &ir.View{Start: ir.WithDim(view.Start, concat.Axis, first.Add(from.Mul(step)).Sub(start)), Axes: view.Axes}
 			parts = append(parts, b.View(part, shifted, ir.WithDim(v.Shape, along, to.Sub(from))))
 		}
-		start = start.Add(size)
+		start = start.Add(part.Shape[concat.Axis])
 	}
 	return b.Concat(along, parts...)
+}
+
+// viewInterior turns a view of a Pad that shows all of each padded axis into a Pad of a
+// view, or returns nil.
+func viewInterior(b *ir.Builder, v *ir.Value, op *ir.Pad) *ir.Value {
+	padded, view := ir.SplitView(v)
+	interior := padded.Node.Inputs[0]
+	shape, pad := slices.Clone(v.Shape), &ir.Pad{Before: make([]dim.Dim, v.Rank()), After: make([]dim.Dim, v.Rank())}
+	for axis, size := range padded.Shape {
+		if size == interior.Shape[axis] {
+			continue
+		}
+		j := soleAxis(view, axis)
+		if j < 0 || view.Start[axis] != dim.Zero || view.Axes[j].Step != dim.One || shape[j] != size {
+			return nil
+		}
+		shape[j], pad.Before[j], pad.After[j] = interior.Shape[axis], op.Before[axis], op.After[axis]
+	}
+	return b.Emit1(pad, v.Type, b.View(interior, view, shape), padded.Node.Inputs[1])
 }
 
 // joinSlices returns the one view that is x followed by y along an axis, or nil.

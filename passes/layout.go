@@ -16,18 +16,18 @@ import (
 // copy, which fusion can merge with its neighbours.
 func chooseLayouts(p *ir.Program) {
 	p.Sweep()
-	wishes := wishedOrders(p)
+	wishes, users := wishedOrders(p), p.Users()
 	p.Rewrite(func(b *ir.Builder, n *ir.Node) []*ir.Value {
 		switch op := n.Op.(type) {
 		case *ir.Map:
 			return layOutMap(b, n, op)
 		case *ir.Concat, *ir.Pad:
-			return one(layOutParts(b, n, wishes[n.Output()]))
+			return one(layOutParts(b, n, wishes[n.Output()], users[n.Output()]))
 		case *ir.Gather:
 			return one(layOutGather(b, n, op))
 		case *ir.Reshape, *ir.Dense:
 			if needsCopy(n) && lanes.Holds(n.Output().Elem) {
-				return b.Emit(op, []*ir.Value{copyInOrder(b, n.Inputs[0], orderToAlias(n))}, n.Output().Type)
+				return b.Emit(op, []*ir.Value{copyInOrder(b, n.Inputs[0], orderToAlias(n, spacing(n.Inputs[0])))}, n.Output().Type)
 			}
 		}
 		return nil
@@ -157,7 +157,7 @@ func emitPermuted(b *ir.Builder, n *ir.Node, op ir.Op, inputs []*ir.Value, order
 }
 
 // layOutParts orders a Concat or a Pad as its reader wishes, or else like its main part.
-func layOutParts(b *ir.Builder, n *ir.Node, wish []int) *ir.Value {
+func layOutParts(b *ir.Builder, n *ir.Node, wish []int, users []*ir.Node) *ir.Value {
 	parts := n.Inputs
 	pad, isPad := n.Op.(*ir.Pad)
 	if isPad {
@@ -167,6 +167,11 @@ func layOutParts(b *ir.Builder, n *ir.Node, wish []int) *ir.Value {
 		wish = spacing(mainInput(parts))
 	}
 	order := orderBy(wish)
+	for _, user := range users {
+		if _, ok := user.Op.(*ir.Reshape); ok {
+			order = orderToAlias(user, slices.Clone(wish))
+		}
+	}
 	inputs := slices.Clone(n.Inputs)
 	for i, v := range parts {
 		inputs[i] = b.Transpose(inOrder(b, v, order), order...)
@@ -205,15 +210,15 @@ func copyInOrder(b *ir.Builder, v *ir.Value, order []int) *ir.Value {
 }
 
 // orderToAlias returns an order for the input of a Reshape or Dense that suits it, and is
-// otherwise like the input's own.
-func orderToAlias(n *ir.Node) []int {
+// otherwise like the one that the distances give. It overwrites them.
+func orderToAlias(n *ir.Node, distances []int) []int {
 	x := n.Inputs[0]
 	if _, ok := n.Op.(*ir.Dense); ok || x.Count() != n.Output().Count() {
 		return ir.Iota(x.Rank())
 	}
 	// Axes that merge must stay together; they go where the innermost of them is.
 	cuts := ir.RowMajor(n.Output().Shape)
-	distances, first := spacing(x), 0
+	first := 0
 	for axis, inner := range ir.RowMajor(x.Shape) {
 		if slices.Contains(cuts, inner) {
 			group := distances[first : axis+1]

@@ -36,7 +36,12 @@ func simplify(p *ir.Program) {
 		case *ir.View:
 			return one(simplifyView(b, n, op))
 		case *ir.Reshape:
-			return one(mergeReshapes(b, n))
+			if v := mergeReshapes(b, n); v != nil {
+				return one(v)
+			}
+			return one(reshapeParts(b, n))
+		case *ir.Conv:
+			return one(dropUnreadRows(b, n, op))
 		case *ir.Concat:
 			return one(simplifyConcat(b, n, op))
 		case *ir.Pad:
@@ -140,8 +145,46 @@ func simplifyView(b *ir.Builder, n *ir.Node, view *ir.View) *ir.Value {
 			}
 			start = start.Add(part.Shape[op.Axis])
 		}
+		if narrows(out, source) {
+			return viewParts(b, out)
+		}
 	case *ir.Pad:
-		return viewOfPart(b, view, out.Shape, source.Node.Inputs[0], op.Before)
+		if v := viewOfPart(b, view, out.Shape, source.Node.Inputs[0], op.Before); v != nil || !narrows(out, source) {
+			return v
+		}
+		return viewInterior(b, out, op)
+	}
+	return nil
+}
+
+// narrows reports whether a view is all that reads its source, and leaves some of it out.
+func narrows(view, source *ir.Value) bool {
+	return source.Uses == 1 && view.Count().Nominal() < source.Count().Nominal()
+}
+
+// dropUnreadRows gives a dilated convolution with one position along an axis, as in a
+// streaming model, only the rows that it reads.
+func dropUnreadRows(b *ir.Builder, n *ir.Node, op *ir.Conv) *ir.Value {
+	x, conv := n.Inputs[0], &ir.Conv{Strides: op.Strides, Dilations: slices.Clone(op.Dilations), Groups: op.Groups}
+	for i, dilation := range op.Dilations {
+		if dilation > 1 && n.Output().Shape[2+i] == dim.One {
+			x, conv.Dilations[i] = b.SliceStep(x, 2+i, dim.Zero, n.Inputs[1].Shape[2+i], dim.Of(dilation)), 1
+		}
+	}
+	if slices.Equal(conv.Dilations, op.Dilations) {
+		return nil
+	}
+	return b.Emit1(conv, n.Output().Type, x, n.Inputs[1])
+}
+
+// reshapeParts moves a transpose between a Concat and a Reshape onto the parts, so that
+// they are written where the Reshape needs them: a shuffle of channels.
+func reshapeParts(b *ir.Builder, n *ir.Node) *ir.Value {
+	v := n.Inputs[0]
+	if source, _ := ir.SplitView(v); v.Uses == 1 && source.Uses == 1 && v.Count() == source.Count() {
+		if parts := viewParts(b, v); parts != nil {
+			return b.Emit1(n.Op, n.Output().Type, parts)
+		}
 	}
 	return nil
 }
