@@ -15,16 +15,6 @@ var attentionOperators = []operator{
 	{"RotaryEmbedding", 23, lowerRotaryEmbedding},
 }
 
-// headCount returns a required attribute that counts heads.
-func (n *node) headCount(name string) dim.Dim {
-	n.need(name)
-	heads := n.int(name, 0)
-	if heads < 1 || heads > dim.MaxSize {
-		ir.Failf("attribute %q is %d, which is out of range", name, heads)
-	}
-	return dim.Of(heads)
-}
-
 // splitHeads turns [batch, sequence, heads * size] into [batch, heads, sequence, size].
 func (n *node) splitHeads(x *ir.Value, heads dim.Dim) *ir.Value {
 	if x.Rank() != 3 {
@@ -109,7 +99,7 @@ func lowerAttention(n *node) {
 	n.ignore("softmax_precision", "q_num_heads", "kv_num_heads") // never less precise than float32; implied at rank 4
 	heads := func(i int, attribute string) *ir.Value {
 		if n.in(i).Rank() == 3 {
-			return n.splitHeads(n.in(i), n.headCount(attribute))
+			return n.splitHeads(n.in(i), n.positiveAttr(attribute, 0))
 		}
 		return n.inRank(i, 4)
 	}
@@ -179,7 +169,7 @@ func lowerRotaryEmbedding(n *node) {
 	x, cos, sin := n.in(0), n.in(1), n.in(2)
 	packed := x.Rank() != 4
 	if packed {
-		x = n.splitHeads(x, n.headCount("num_heads"))
+		x = n.splitHeads(x, n.positiveAttr("num_heads", 0))
 	}
 	if n.has(3) {
 		cos, sin = n.Gather(cos, 0, n.in(3)), n.Gather(sin, 0, n.in(3))
@@ -218,7 +208,7 @@ func lowerCausalConv(n *node) {
 
 func lowerLinearAttention(n *node) {
 	n.ignore("chunk_size") // a tuning hint
-	queryHeads, heads := n.headCount("q_num_heads"), n.headCount("kv_num_heads")
+	queryHeads, heads := n.positiveAttr("q_num_heads", 0), n.positiveAttr("kv_num_heads", 0)
 	q, k, v := n.splitHeads(n.in(0), queryHeads), n.splitHeads(n.in(1), heads), n.splitHeads(n.in(2), heads)
 	n.Require(dim.Equal(queryHeads.Mod(heads), dim.Zero), "%d query heads do not divide among %d key and value heads", queryHeads, heads)
 	k = n.Conform(k, ir.WithDim(q.Shape, 1, heads), "split into heads, the key")

@@ -197,5 +197,5 @@ func (n *node) quantizedConv(x *ir.Value) *ir.Value {
 
 // roundedTo rounds x to a narrow floating-point type.
 func (n *node) roundedTo(x *ir.Value, elem ir.DType, saturate bool) *ir.Value {
-	return n.Call("RoundQuantized", ir.TypeOf(elem, x.Shape...), []*ir.Value{x}, ir.IntParam(int(elem)), ir.BoolParam(saturate))
+	return n.Call("NarrowFloats", ir.TypeOf(elem, x.Shape...), []*ir.Value{x}, ir.IntParam(int(elem)), ir.BoolParam(saturate))
 }

@@ -34,7 +34,7 @@ var domains = map[string][]operator{
 
 	"ai.onnx.ml": nil,
 
-	"com.microsoft": nil,
+	"com.microsoft": slices.Concat(fusedOperators, contribAttentionOperators, contribQuantizedOperators),
 }
 
 func findOperator(domain, name string) (operator, bool) {

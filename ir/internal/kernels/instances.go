@@ -16,6 +16,8 @@ var Instances = map[string][]any{
 
 	"And": {rt.And},
 
+	"AppendToCache": {rt.AppendToCache},
+
 	"Arange": {rt.Arange},
 
 	"Asin": {rt.Asin[float32], rt.Asin[float64]},
@@ -134,8 +136,6 @@ var Instances = map[string][]any{
 
 	"RoundHalf": {rt.RoundHalf},
 
-	"RoundQuantized": {rt.RoundQuantized},
-
 	"ScatterRows": {rt.ScatterRows[float32], rt.ScatterRows[float64], rt.ScatterRows[int8], rt.ScatterRows[int16], rt.ScatterRows[int32], rt.ScatterRows[int64], rt.ScatterRows[uint8], rt.ScatterRows[uint16], rt.ScatterRows[uint32], rt.ScatterRows[uint64], rt.ScatterRows[bool], rt.ScatterRows[string]},
 
 	"Select": {rt.Select[float32], rt.Select[float64], rt.Select[int8], rt.Select[int16], rt.Select[int32], rt.Select[int64], rt.Select[uint8], rt.Select[uint16], rt.Select[uint32], rt.Select[uint64], rt.Select[bool], rt.Select[string]},
@@ -173,6 +173,8 @@ var Instances = map[string][]any{
 	"Tanh": {rt.Tanh[float32], rt.Tanh[float64]},
 
 	"TupleRows": {rt.TupleRows},
+
+	"Unpack": {rt.Unpack},
 
 	"Unpool": {rt.Unpool[float32], rt.Unpool[float64]},
 
