@@ -98,7 +98,7 @@ func (o *optimizer) upgradeGraphs(root *onnx.Graph) error {
 				}
 				var err error
 				switch {
-				case input(n, 0) == "" || len(n.Outputs) == 0:
+				case len(n.Inputs) == 0 || len(n.Outputs) == 0:
 					err = errors.New("it lacks an input or output")
 				case slices.ContainsFunc(n.Attrs, func(a *onnx.Attr) bool { return a.Ref != "" }):
 					err = errNeedsCaller
