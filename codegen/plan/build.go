@@ -35,8 +35,8 @@ type planner struct {
 	reserved map[*kernel.Buffer]bool
 	vector   bool // the program has vector kernels, so copies may be some too
 
-	steps   []*Step // of the block under way
-	origins []ir.Origin
+	steps   []*Step  // of the block under way
+	current *ir.Node // that the next steps are for; may be nil
 }
 
 func (p *planner) build() {
@@ -83,22 +83,26 @@ func expandWithoutKernel(b *ir.Builder, n *ir.Node) []*ir.Value {
 	return nil
 }
 
-func (p *planner) add(action Action) { p.steps = append(p.steps, &Step{action, p.origins}) }
+func (p *planner) add(action Action) { p.steps = append(p.steps, p.step(action)) }
+
+func (p *planner) step(action Action) *Step {
+	s := &Step{Action: action, Node: p.current}
+	if s.Node != nil {
+		s.Origins = s.Node.Origins
+	}
+	return s
+}
 
 // originate attributes the next steps to the node that makes v.
-func (p *planner) originate(v *ir.Value) {
-	if p.origins = nil; v.Node != nil {
-		p.origins = v.Node.Origins
-	}
-}
+func (p *planner) originate(v *ir.Value) { p.current = v.Node }
 
 // block returns the steps that fill adds.
 func (p *planner) block(fill func()) []*Step {
-	outer, origins := p.steps, p.origins
+	outer, current := p.steps, p.current
 	p.steps = nil
 	fill()
 	inner := p.steps
-	p.steps, p.origins = outer, origins
+	p.steps, p.current = outer, current
 	return inner
 }
 
@@ -107,7 +111,7 @@ func (p *planner) region(r *ir.Region, destinations []kernel.Operand) {
 	hoistGuards(r)
 	p.assignHomes(r, destinations)
 	for _, n := range r.Nodes {
-		p.origins = n.Origins
+		p.current = n
 		p.node(n)
 	}
 }

@@ -44,7 +44,7 @@ func (p *planner) branch(n *ir.Node) {
 	arm := func(r *ir.Region) []*Step {
 		return p.block(func() {
 			p.region(r, nil)
-			p.origins = n.Origins
+			p.current = n
 			sizes := &Bind{}
 			for i, v := range r.Results {
 				sizesOf(n, n.Outputs[i].Shape, v.Shape, sizes)
@@ -85,7 +85,7 @@ func (p *planner) loop(n *ir.Node, op *ir.Loop, inputs []kernel.Operand) {
 		p.operands[body.Params[0]] = counter
 		p.add(&Store{counter, []dim.Dim{iteration}})
 		p.region(body, nil)
-		p.origins = n.Origins
+		p.current = n
 		p.bind(&Bind{[]dim.Dim{proceed}, []dim.Dim{p.scalar(body.Results[0])}})
 		p.scan(n, outputs[op.Carried:], body.Results[1+op.Carried:], iteration)
 		p.carry(n, outputs[:op.Carried], body.Results[1:1+op.Carried])
@@ -99,7 +99,7 @@ func (p *planner) scan(n *ir.Node, stacks []kernel.Operand, results []*ir.Value,
 	for i, v := range results {
 		stack := stacks[i]
 		if first := sizesOf(n, stack.Shape[1:], v.Shape, &Bind{}); len(first.Symbols) > 0 {
-			p.add(&If{Cond: dim.Equal(iteration, dim.Zero), Then: []*Step{{first, p.origins}}})
+			p.add(&If{Cond: dim.Equal(iteration, dim.Zero), Then: []*Step{p.step(first)}})
 		}
 		for axis, size := range v.Shape {
 			if want := stack.Shape[1+axis]; want != size {

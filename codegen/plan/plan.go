@@ -31,6 +31,7 @@ type Plan struct {
 type Step struct {
 	Action  Action
 	Origins []ir.Origin
+	Node    *ir.Node // that the step computes or moves the output of; may be nil
 }
 
 // Action is one of the types below. Symbols are variables to them: a dim has the value
