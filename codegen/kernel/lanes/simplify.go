@@ -38,7 +38,7 @@ func rewrite(e ir.Expr, rule func(*rewriter, int) (ir.Term, bool)) ir.Expr {
 		for _, arg := range t.Args {
 			r.uses[arg]++
 			if !isApproximate(t.Fn) {
-				r.exact[arg] = r.exact[arg] || r.exact[i] || jumps(t)
+				r.exact[arg] = r.exact[arg] || r.exact[i] || Jumps(t)
 				r.bare[arg] = r.bare[arg] || r.bare[i]
 			}
 		}
@@ -59,8 +59,9 @@ func isApproximate(fn ir.Fn) bool {
 	return slices.Contains([]ir.Fn{ir.Exp, ir.Tanh, ir.Sigmoid, ir.Erf, ir.Softplus, Gelu, GeluTanh}, fn)
 }
 
-func jumps(t ir.Term) bool {
-	return !t.Elem.IsFloat() || slices.Contains([]ir.Fn{ir.Floor, ir.Ceil, ir.Round, ir.RoundHalf}, t.Fn)
+// Jumps reports whether the last bit of an argument can change a term by much.
+func Jumps(t ir.Term) bool {
+	return len(t.Args) > 0 && !t.Elem.IsFloat() || slices.Contains([]ir.Fn{ir.Floor, ir.Ceil, ir.Round, ir.RoundHalf}, t.Fn)
 }
 
 // Compact returns a copy of e without dead or repeated terms, and with each term after its

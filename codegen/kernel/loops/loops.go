@@ -1,0 +1,103 @@
+// Package loops generates the kernels of an ir.Map: elementwise work, copies and reductions.
+//
+// A map becomes a nest of axes. A cost model picks the axis that fills the lanes, and one of
+// three forms: flat, where any reduction is unrolled; across, where each lane reduces a row
+// of its own; and along, where the lanes share a row. Ragged ends repeat some elements
+// rather than mask them, so two tiles may store the same value to one place.
+//
+// It is part of the compiler's insides, not an API.
+package loops
+
+import (
+	"slices"
+
+	"github.com/onnxc/onnxc/codegen/kernel"
+	"github.com/onnxc/onnxc/codegen/vec"
+	"github.com/onnxc/onnxc/ir"
+	"github.com/onnxc/onnxc/ir/dim"
+)
+
+// Launches returns what computes a map, whose element types and functions package lanes
+// must support. Operands may have any strides.
+func Launches(m *ir.Map, inputs, outputs []kernel.Operand) []*kernel.Launch {
+	j := newJob(m, inputs, outputs)
+	if len(j.expr.Results) == 0 || extent(j.kept) == dim.Zero {
+		return nil
+	}
+	whole := j.schedule()
+	long := whole.isLong()
+	if long == dim.Zero {
+		return []*kernel.Launch{j.launch(whole, dim.One)}
+	}
+	launches := j.inPieces(whole, long)
+	if long != dim.One {
+		launches = append(launches, j.launch(whole, dim.Not(long)))
+	}
+	return launches
+}
+
+// launch returns the job as one launch, which has no tiles unless the condition holds.
+func (j job) launch(s *schedule, condition dim.Dim) *kernel.Launch {
+	t := s.tile()
+	l := &kernel.Launch{
+		Name:       s.name(),
+		Doc:        s.describe(),
+		Operands:   j.operands,
+		Dims:       slices.Clone(s.offsets),
+		Tiles:      t.count.Mul(condition),
+		TileCycles: t.cycles,
+		Scratch:    s.stashBytes().Mul(condition),
+		Body:       func(b *vec.Builder, args kernel.Args) { (&emitter{b, args, s}).tiles(t.levels) },
+	}
+	for _, a := range slices.Concat(s.kept, s.reduced) {
+		l.Dims = append(append(l.Dims, a.size), a.strides...)
+	}
+	for _, level := range t.levels {
+		l.Dims = append(l.Dims, level.chunk, level.chunks)
+	}
+	return l
+}
+
+// name says what the kernel does, by its most telling functions.
+func (s *schedule) name() string {
+	name, seen := "map", []ir.Fn{}
+	if len(s.reduced) > 0 {
+		name = "reduce"
+	}
+	for _, t := range slices.Backward(s.expr.Terms) {
+		if t.Fn != "" && !slices.Contains(seen, t.Fn) {
+			seen = append(seen, t.Fn)
+		}
+	}
+	slices.Reverse(seen)
+	for len(seen) > 3 {
+		plain := slices.IndexFunc(seen, func(fn ir.Fn) bool { return fn == ir.Add || fn == ir.Sub || fn == ir.Mul })
+		seen = slices.Delete(seen, max(plain, 0), max(plain, 0)+1)
+	}
+	for _, fn := range seen {
+		name += string(fn)
+	}
+	switch {
+	case len(seen) > 0:
+		return name
+	case s.expr.InputCount() == 0:
+		return "fill"
+	case s.sideWidth > 0:
+		return "transpose"
+	}
+	return "copy"
+}
+
+func (s *schedule) describe() string {
+	sizes := func(axes []axis) string {
+		shape := make([]dim.Dim, len(axes))
+		for i, a := range axes {
+			shape[i] = a.size
+		}
+		return dim.FormatShape(shape, nil)
+	}
+	if len(s.reduced) > 0 {
+		return "reduces " + sizes(s.reduced) + " for each of " + sizes(s.kept) + "."
+	}
+	return "computes each element of " + sizes(s.kept) + "."
+}
