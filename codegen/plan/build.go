@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/onnxc/onnxc/codegen/kernel"
+	"github.com/onnxc/onnxc/codegen/kernel/loops"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
 )
@@ -148,7 +149,7 @@ func (p *planner) node(n *ir.Node) {
 		p.loop(n, op, inputs)
 	case *ir.Map:
 		if outputs := p.outputs(n); !allEmpty(outputs) {
-			p.launch(mapLaunches(op, inputs, outputs))
+			p.launch(loops.Launches(op, inputs, outputs))
 		}
 	case kernel.Generator:
 		if outputs := p.outputs(n); !allEmpty(outputs) {

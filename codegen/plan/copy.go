@@ -2,6 +2,7 @@ package plan
 
 import (
 	"github.com/onnxc/onnxc/codegen/kernel"
+	"github.com/onnxc/onnxc/codegen/kernel/loops"
 	"github.com/onnxc/onnxc/codegen/kernel/lanes"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
@@ -16,7 +17,7 @@ func (p *planner) copy(dst, src kernel.Operand) {
 	src.Shape = dst.Shape
 	if p.vector && lanes.Holds(dst.Elem) {
 		identity := &ir.Map{Expr: ir.IdentityExpr(dst.Elem), Shape: dst.Shape}
-		p.launch(mapLaunches(identity, []kernel.Operand{src}, []kernel.Operand{dst}))
+		p.launch(loops.Launches(identity, []kernel.Operand{src}, []kernel.Operand{dst}))
 		return
 	}
 	p.add(collapsedCopy(dst, src))
@@ -77,7 +78,7 @@ func (p *planner) pad(n *ir.Node, op *ir.Pad, inputs []kernel.Operand) {
 func (p *planner) fill(dst kernel.Operand, scalar *ir.Value) {
 	if value, known := scalar.Splat(); known && p.vector && lanes.Holds(dst.Elem) && dst.Count() != dim.Zero {
 		constant := ir.Expr{Terms: []ir.Term{{Kind: ir.ConstTerm, Elem: dst.Elem, Value: value}}, Results: []int{0}}
-		p.launch(mapLaunches(&ir.Map{Expr: constant, Shape: dst.Shape}, nil, []kernel.Operand{dst}))
+		p.launch(loops.Launches(&ir.Map{Expr: constant, Shape: dst.Shape}, nil, []kernel.Operand{dst}))
 		return
 	}
 	src := p.operands[scalar]

@@ -3,9 +3,7 @@ package plan
 import (
 	"strconv"
 
-	"github.com/onnxc/onnxc/codegen/kernel"
 	"github.com/onnxc/onnxc/codegen/vec"
-	"github.com/onnxc/onnxc/ir"
 )
 
 // nameKernels gives launches that would run the same code one kernel.
@@ -27,9 +25,4 @@ func (p *planner) nameKernels() {
 		}
 		launch.Kernel = names[key]
 	})
-}
-
-func mapLaunches(*ir.Map, []kernel.Operand, []kernel.Operand) []*kernel.Launch {
-	ir.Failf("maps have no kernels")
-	return nil
 }

@@ -14,6 +14,8 @@ const (
 	MulSub   ir.Fn = "MulSub" // z - x*y
 	Gelu     ir.Fn = "Gelu"
 	GeluTanh ir.Fn = "GeluTanh"
+	Silu     ir.Fn = "Silu"
+	ExpBelow ir.Fn = "ExpBelow" // of a number that is not positive
 )
 
 var floatFunctions = map[ir.Fn]func(*vec.Builder, vec.Vec) vec.Vec{
@@ -22,6 +24,7 @@ var floatFunctions = map[ir.Fn]func(*vec.Builder, vec.Vec) vec.Vec{
 	ir.Exp: vmath.Exp, ir.Log: vmath.Log, ir.Tanh: vmath.Tanh, ir.Sigmoid: vmath.Sigmoid,
 	ir.Erf: vmath.Erf, ir.Softplus: vmath.Softplus, ir.Sin: vmath.Sin, ir.Cos: vmath.Cos,
 	ir.Atan: vmath.Atan, ir.RoundHalf: roundHalf, Gelu: vmath.Gelu, GeluTanh: vmath.GeluTanh,
+	Silu: vmath.Silu, ExpBelow: vmath.ExpNonPositive,
 }
 
 // Apply computes an ApplyTerm from the values of its arguments.
@@ -219,7 +222,7 @@ func roundHalf(b *vec.Builder, x vec.Vec) vec.Vec {
 var functionCosts = map[ir.Fn]int{
 	ir.Div: 7, ir.Sqrt: 10, ir.Quantize: 9, ir.Dequantize: 3, ir.RoundHalf: 8, ir.Min: 2, ir.Max: 2,
 	ir.Exp: 13, ir.Sigmoid: 16, ir.Tanh: 16, ir.Erf: 20, Gelu: 22, GeluTanh: 20, ir.Log: 22,
-	ir.Softplus: 36, ir.Sin: 26, ir.Cos: 26, ir.Atan: 26, ir.Pow: 70,
+	ir.Softplus: 36, ir.Sin: 26, ir.Cos: 26, ir.Atan: 26, ir.Pow: 70, Silu: 16, ExpBelow: 11,
 }
 
 // Cost estimates the instructions that a term takes for one vector. Two run in a cycle.

@@ -12,7 +12,7 @@ import (
 // has one term for each input that it reads. Whatever feeds a comparison or a rounding keeps
 // its exact arithmetic, as does a division by a constant whose quotient may reach one later.
 func Simplify(e ir.Expr) ir.Expr {
-	for _, rule := range []func(*rewriter, int) (ir.Term, bool){expandPower, recogniseGelu, multiplyByReciprocal, contract} {
+	for _, rule := range []func(*rewriter, int) (ir.Term, bool){expandPower, recogniseGelu, specialise, multiplyByReciprocal, contract} {
 		e = rewrite(e, rule)
 	}
 	return Compact(e)
@@ -56,7 +56,7 @@ func rewrite(e ir.Expr, rule func(*rewriter, int) (ir.Term, bool)) ir.Expr {
 // isApproximate reports whether fn's last bit differs between implementations anyway, and
 // a last bit of its argument matters no more than that.
 func isApproximate(fn ir.Fn) bool {
-	return slices.Contains([]ir.Fn{ir.Exp, ir.Tanh, ir.Sigmoid, ir.Erf, ir.Softplus, Gelu, GeluTanh}, fn)
+	return slices.Contains([]ir.Fn{ir.Exp, ir.Tanh, ir.Sigmoid, ir.Erf, ir.Softplus, Gelu, GeluTanh, Silu, ExpBelow}, fn)
 }
 
 // Jumps reports whether the last bit of an argument can change a term by much.
@@ -137,6 +137,25 @@ func expandPower(r *rewriter, term int) (ir.Term, bool) {
 		// The power of either zero is +0, and that of either infinity +Inf.
 		infinite := r.add(ir.Term{Kind: ir.ApplyTerm, Elem: ir.Bool, Fn: ir.Equal, Args: []int{x, r.number(math.Inf(-1))}})
 		return floatTerm(ir.Abs, r.add(floatTerm(ir.Select, infinite, x, r.add(floatTerm(ir.Sqrt, x))))), true
+	}
+	return ir.Term{}, false
+}
+
+// specialise finds x * sigmoid(x), and the exponential of x minus its maximum.
+func specialise(r *rewriter, term int) (ir.Term, bool) {
+	if factors, ok := r.operands(term, ir.Mul); ok {
+		for i, factor := range factors {
+			if args, ok := r.operands(factor, ir.Sigmoid); ok && r.uses[factor] == 1 && args[0] == factors[1-i] {
+				return floatTerm(Silu, args[0]), true
+			}
+		}
+	}
+	if exponent, ok := r.operands(term, ir.Exp); ok {
+		if args, ok := r.operands(exponent[0], ir.Sub); ok {
+			if t := r.terms[args[1]]; t.Kind == ir.ReduceTerm && t.Fn == ir.Max && t.Args[0] == args[0] {
+				return floatTerm(ExpBelow, exponent[0]), true
+			}
+		}
 	}
 	return ir.Term{}, false
 }

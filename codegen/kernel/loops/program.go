@@ -157,7 +157,7 @@ func (p *program) mayLoseNaN(reduction int) bool {
 	// If the argument has a NaN in a row, some terms have one there too, and some have nothing else.
 	some, all := make([]bool, len(terms)), make([]bool, len(terms))
 	some[terms[reduction].Args[0]] = true
-	spreads := []ir.Fn{ir.Add, ir.Sub, ir.Mul, ir.Div, ir.Exp, ir.Log, lanes.MulAdd, lanes.MulSub}
+	spreads := []ir.Fn{ir.Add, ir.Sub, ir.Mul, ir.Div, ir.Exp, ir.Log, lanes.ExpBelow, lanes.MulAdd, lanes.MulSub}
 	for i, t := range terms {
 		for _, arg := range t.Args {
 			if slices.Contains(spreads, t.Fn) {
