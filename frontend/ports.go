@@ -58,12 +58,12 @@ func inputShape(p *ir.Program, t *onnx.Type, ties *ties, mayTie bool) []dim.Dim 
 		if shape[i] = dim.Of(d.Size); d.Size >= 0 {
 			continue
 		}
-		shape[i] = p.NewSize()
-		if d.Name != "" {
-			p.SymbolNames[shape[i].LastSymbol()] = d.Name
+		symbol := p.NewSize()
+		if shape[i] = symbol; mayTie {
+			shape[i] = ties.declare(symbol, d.Name)
 		}
-		if mayTie {
-			shape[i] = ties.declare(shape[i], d.Name)
+		if shape[i] == symbol && d.Name != "" {
+			p.SymbolNames[symbol.LastSymbol()] = d.Name
 		}
 	}
 	return shape

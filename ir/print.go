@@ -260,10 +260,15 @@ func formatElements(t *Tensor) string {
 
 // formatFloat writes the fewest digits that tell x from other values of its type.
 func formatFloat(x float64, elem DType) string {
+	return strconv.FormatFloat(x, 'g', -1, floatBits(elem))
+}
+
+// floatBits returns the width of a float that holds the values of a type.
+func floatBits(elem DType) int {
 	if elem.Storage() == Float32 {
-		return strconv.FormatFloat(x, 'g', -1, 32)
+		return 32
 	}
-	return strconv.FormatFloat(x, 'g', -1, 64)
+	return 64
 }
 
 // formatWord quotes all but plain words.

@@ -8,16 +8,25 @@ import (
 // Add returns d + e.
 func (d Dim) Add(e Dim) Dim {
 	switch {
-	case e.poly == nil:
+	case e.poly == nil && !addOverflows(d.offset, e.offset):
 		return Dim{d.offset + e.offset, d.poly}
-	case d.poly == nil:
+	case d.poly == nil && e.poly != nil:
 		return e.Add(d)
 	}
 	return fromTerms(append(d.allTerms(), e.allTerms()...))
 }
 
 // Sub returns d - e.
-func (d Dim) Sub(e Dim) Dim { return d.Add(e.Times(-1)) }
+func (d Dim) Sub(e Dim) Dim {
+	if e.poly == nil && e.offset != math.MinInt64 {
+		return d.Add(Of(-e.offset))
+	}
+	terms, wrapped := d.allTerms(), false
+	for _, t := range e.allTerms() {
+		terms, wrapped = append(terms, Term{-t.Coef, t.Atoms}), wrapped || t.Coef == math.MinInt64
+	}
+	return sumTerms(terms, wrapped)
+}
 
 // Plus returns d + n.
 func (d Dim) Plus(n int) Dim { return d.Add(Of(n)) }
@@ -36,15 +45,16 @@ func (d Dim) Mul(e Dim) Dim {
 		return d
 	}
 	var terms []Term
+	wrapped := false
 	for _, s := range d.allTerms() {
 		for _, t := range e.allTerms() {
 			atoms := slices.Concat(s.Atoms, t.Atoms)
 			slices.SortFunc(atoms, compareAtoms)
 			atoms = slices.CompactFunc(atoms, func(a, b *Atom) bool { return a == b && a.isIndicator() })
-			terms = append(terms, Term{s.Coef * t.Coef, atoms})
+			terms, wrapped = append(terms, Term{s.Coef * t.Coef, atoms}), wrapped || mulOverflows(s.Coef, t.Coef)
 		}
 	}
-	return fromTerms(terms)
+	return sumTerms(terms, wrapped)
 }
 
 // Product multiplies ds; it is 1 for none.
@@ -65,7 +75,7 @@ func (d Dim) DivExact(e Dim) (Dim, bool) {
 	quotient := Zero
 	for steps := 0; d != Zero; steps++ {
 		t := d.allTerms()[0]
-		if t.Coef%lead.Coef != 0 || steps > 64 {
+		if t.Coef%lead.Coef != 0 || t.Coef == math.MinInt64 && lead.Coef == -1 || steps > 64 {
 			return Zero, false
 		}
 		atoms := slices.Clone(t.Atoms)
@@ -127,20 +137,23 @@ func (d Dim) divConst(k int64) Dim {
 	remainder := (d.offset - floorDiv(d.offset, k)*k) / common
 	k /= common
 	numerator := fromTerms(rest).Add(Of(remainder))
+	if !numerator.fits() {
+		return quotientAtom(d, k*common)
+	}
 	if a := numerator.Variable().Atom(); a != nil && a.Kind == KindDiv {
 		// floor((floor(x/j) + r) / k) is floor((x + r*j) / (j*k)).
 		if j := a.Args[1]; j.poly == nil && j.offset > 0 && max(j.offset, k) < MaxSize {
-			return fromTerms(whole).Add(a.Args[0].Add(j.Mul(Of(remainder))).divConst(j.offset * k))
+			if shifted := a.Args[0].Add(j.Mul(Of(remainder))); shifted.fits() {
+				return fromTerms(whole).Add(shifted.divConst(j.offset * k))
+			}
 		}
 	}
-	bounds := numerator.interval()
-	if bounds.lo != math.MinInt64 {
-		bounds.lo = floorDiv(bounds.lo, k)
-	}
-	if bounds.hi != math.MaxInt64 {
-		bounds.hi = floorDiv(bounds.hi, k)
-	}
-	return fromTerms(whole).Add(atom(KindDiv, 0, bounds, numerator, Of(k)))
+	return fromTerms(whole).Add(quotientAtom(numerator, k))
+}
+
+func quotientAtom(d Dim, k int64) Dim {
+	bounds := d.interval()
+	return atom(KindDiv, 0, interval{floorDiv(bounds.lo, k), floorDiv(bounds.hi, k)}, d, Of(k))
 }
 
 // CeilDiv returns d / e rounded up, for a positive e.
@@ -152,7 +165,13 @@ func (d Dim) CeilDiv(e Dim) Dim {
 }
 
 // Mod returns the remainder of Div, which has the sign of e.
-func (d Dim) Mod(e Dim) Dim { return d.Sub(d.Div(e).Mul(e)) }
+func (d Dim) Mod(e Dim) Dim {
+	remainder := d.Sub(d.Div(e).Mul(e))
+	if d.isWide() || e.isWide() {
+		return opaque(remainder) // the multiple of e may wrap around
+	}
+	return remainder
+}
 
 // content returns the greatest common divisor of d's coefficients.
 func (d Dim) content() int64 {
@@ -211,15 +230,14 @@ func Less(a, b Dim) Dim {
 	switch {
 	case AtMost(b, a):
 		return Zero
-	case a.interval().hi < b.interval().lo || subtractable(a, b) && AtMost(a.Plus(1), b):
+	case a.poly == b.poly || a.interval().hi < b.interval().lo || subtractable(a, b) && AtMost(a.Plus(1), b):
 		return One
-	case !subtractable(a, b) || a.HasSigned() && b != Zero || b.HasSigned() && a != Zero:
-		// Tensor data may be near the int64 limits, where b - a would wrap around.
-		return Not(Equal(Min(a, b), b))
-	case b == Zero && a.HasSigned():
-		return Not(Equal(Min(a, Zero), Zero))
 	}
-	return atom(KindPositive, 0, interval{0, 1}, b.Sub(a))
+	gap := b.Sub(a)
+	if a != Zero && !gap.fits() {
+		return Not(Equal(Min(a, b), b))
+	}
+	return atom(KindPositive, 0, interval{0, 1}, gap)
 }
 
 // LessEqual returns 1 where a <= b and 0 elsewhere.
@@ -240,8 +258,10 @@ func Equal(a, b Dim) Dim {
 	if diff.offset%g != 0 {
 		return Zero
 	}
-	diff = diff.divConst(g)
-	if diff.Terms()[0].Coef < 0 {
+	if g > 1 {
+		diff = diff.divConst(g)
+	}
+	if diff.Terms()[0].Coef < 0 && !slices.ContainsFunc(diff.allTerms(), func(t Term) bool { return t.Coef == math.MinInt64 }) {
 		diff = diff.Times(-1)
 	}
 	if at := diff.Variable().Atom(); at != nil && at.isIndicator() {
@@ -257,7 +277,7 @@ func Not(cond Dim) Dim { return One.Sub(cond) }
 func Or(a, b Dim) Dim { return a.Add(b).Sub(a.Mul(b)) }
 
 // Select returns a where the condition is 1 and b where it is 0.
-func Select(cond, a, b Dim) Dim { return cond.Mul(a.Sub(b)).Add(b) }
+func Select(cond, a, b Dim) Dim { return cond.Mul(a).Add(Not(cond).Mul(b)) }
 
 // Broadcast returns the size that ds broadcast to, provided that they do.
 func Broadcast(ds ...Dim) Dim {
@@ -291,6 +311,9 @@ func Apply(kind Kind, args ...Dim) Dim {
 	case KindMin:
 		return Min(args[0], args[1])
 	case KindMax:
+		if args[0] == Of(math.MinInt64) {
+			return opaque(args[1])
+		}
 		return Max(args[0], args[1])
 	case KindPositive:
 		return Less(Zero, args[0])

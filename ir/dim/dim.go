@@ -3,6 +3,9 @@
 // A Dim is a polynomial over atoms, kept in a normal form and interned, so == proves
 // that two dims are equal. != proves nothing.
 //
+// Reasoning takes it that the value asked for fits in an int64. A normal form may have partial
+// sums that do not, so evaluate it in wrapping arithmetic.
+//
 // It is part of the compiler's insides, not an API.
 package dim
 
@@ -67,11 +70,13 @@ type summary struct {
 	bounds     interval
 	lastSymbol int
 	signed     bool
+	wide       bool // data or a huge constant may bring it near the int64 limits
 }
 
 func (s *summary) include(t summary) {
 	s.lastSymbol = max(s.lastSymbol, t.lastSymbol)
 	s.signed = s.signed || t.signed
+	s.wide = s.wide || t.wide
 }
 
 var interned = struct {
@@ -87,14 +92,14 @@ func digest(key []byte) (sum [16]byte) {
 	return sum
 }
 
-func intern[T any](table map[[16]byte]*T, hash [16]byte, fresh *T) *T {
+// intern returns the entry with this hash, which it creates if there is none.
+func intern[T any](table map[[16]byte]*T, hash [16]byte, create func() *T) *T {
 	interned.Lock()
 	defer interned.Unlock()
-	if old, ok := table[hash]; ok {
-		return old
+	if table[hash] == nil {
+		table[hash] = create()
 	}
-	table[hash] = fresh
-	return fresh
+	return table[hash]
 }
 
 // Of returns the constant n.
@@ -132,9 +137,11 @@ func atom(kind Kind, id int, bounds interval, args ...Dim) Dim {
 			a.include(arg.poly.summary)
 		}
 		key = append(key, hash[:]...)
+		a.wide = a.wide || isHuge(arg.offset)
 	}
+	a.wide = (a.wide || kind == KindSigned) && (isHuge(bounds.lo) || isHuge(bounds.hi))
 	a.hash = digest(key)
-	return intern(interned.atoms, a.hash, a).Dim()
+	return intern(interned.atoms, a.hash, func() *Atom { return a }).Dim()
 }
 
 // Dim returns the atom as an expression.
@@ -144,6 +151,8 @@ func (a *Atom) Dim() Dim { return fromTerms([]Term{{1, []*Atom{a}}}) }
 func (a *Atom) IsSymbol() bool { return a.Kind <= KindSigned }
 
 func (a *Atom) isIndicator() bool { return a.Kind == KindPositive || a.Kind == KindIsZero }
+
+func (a *Atom) isOpaque() bool { return a.Kind == KindMax && a.Args[0] == Of(math.MinInt64) }
 
 func compareAtoms(a, b *Atom) int {
 	return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.ID, b.ID), slices.Compare(a.hash[:], b.hash[:]))
@@ -162,16 +171,23 @@ func Compare(a, b Dim) int {
 }
 
 // fromTerms normalises a sum of terms, which it may reorder.
-func fromTerms(terms []Term) Dim {
+func fromTerms(terms []Term) Dim { return sumTerms(terms, false) }
+
+// sumTerms is fromTerms for terms in which a coefficient may have wrapped around.
+func sumTerms(terms []Term, wrapped bool) Dim {
 	slices.SortFunc(terms, compareTerms)
 	var d Dim
-	var merged []Term
+	merged := make([]Term, 0, len(terms))
+	add := func(sum *int64, x int64) {
+		wrapped = wrapped || addOverflows(*sum, x)
+		*sum += x
+	}
 	for _, t := range terms {
 		switch last := len(merged) - 1; {
 		case len(t.Atoms) == 0:
-			d.offset += t.Coef
-		case last >= 0 && compareTerms(merged[last], t) == 0:
-			merged[last].Coef += t.Coef
+			add(&d.offset, t.Coef)
+		case last >= 0 && slices.Equal(merged[last].Atoms, t.Atoms):
+			add(&merged[last].Coef, t.Coef)
 		default:
 			merged = append(merged, t)
 		}
@@ -180,21 +196,36 @@ func fromTerms(terms []Term) Dim {
 	if len(merged) == 0 {
 		return d
 	}
-	p := &poly{terms: merged, summary: summary{lastSymbol: -1}}
-	var key []byte
+	key := make([]byte, 0, 128)
 	for _, t := range merged {
 		key = binary.AppendVarint(binary.AppendVarint(key, t.Coef), int64(len(t.Atoms)))
-		bounds := interval{t.Coef, t.Coef}
 		for _, a := range t.Atoms {
 			key = append(key, a.hash[:]...)
-			bounds = bounds.mul(a.bounds)
-			p.include(a.summary)
 		}
-		p.bounds = p.bounds.add(bounds)
 	}
-	p.hash = digest(key)
-	d.poly = intern(interned.polys, p.hash, p)
+	hash := digest(key)
+	d.poly = intern(interned.polys, hash, func() *poly {
+		p := &poly{merged, summary{hash: hash, bounds: boundsOf(merged), lastSymbol: -1}}
+		for _, t := range merged {
+			p.wide = p.wide || isHuge(t.Coef)
+			for _, a := range t.Atoms {
+				p.include(a.summary)
+			}
+		}
+		return p
+	})
+	if wrapped {
+		return opaque(d)
+	}
 	return d
+}
+
+// opaque hides a polynomial that is right only in wrapping arithmetic, as max(least int64, d).
+func opaque(d Dim) Dim {
+	if d.poly == nil {
+		return d
+	}
+	return atom(KindMax, 0, everything, Of(math.MinInt64), d)
 }
 
 // Const returns the value of a constant.

@@ -1,6 +1,10 @@
 package dim
 
-import "math"
+import (
+	"math"
+	"math/big"
+	"slices"
+)
 
 // interval is a closed range. The extreme int64 values stand for no bound.
 type interval struct{ lo, hi int64 }
@@ -32,32 +36,58 @@ func (a interval) add(b interval) interval {
 	return sum
 }
 
-func (a interval) mul(b interval) interval {
-	p, q := saturatingMul(a.lo, b.lo), saturatingMul(a.lo, b.hi)
-	r, s := saturatingMul(a.hi, b.lo), saturatingMul(a.hi, b.hi)
-	return interval{min(p, q, r, s), max(p, q, r, s)}
+// boundsOf bounds a sum of terms, in exact arithmetic.
+func boundsOf(terms []Term) interval {
+	var lo, hi big.Int
+	for _, t := range terms {
+		least, most := big.NewInt(t.Coef), big.NewInt(t.Coef)
+		for _, a := range t.Atoms {
+			var corners []*big.Int
+			for _, bound := range []int64{a.bounds.lo, a.bounds.hi} {
+				corners = append(corners, new(big.Int).Mul(least, big.NewInt(bound)), new(big.Int).Mul(most, big.NewInt(bound)))
+			}
+			least, most = slices.MinFunc(corners, (*big.Int).Cmp), slices.MaxFunc(corners, (*big.Int).Cmp)
+		}
+		lo.Add(&lo, least)
+		hi.Add(&hi, most)
+	}
+	return interval{saturated(&lo), saturated(&hi)}
+}
+
+func saturated(x *big.Int) int64 {
+	switch {
+	case x.IsInt64():
+		return x.Int64()
+	case x.Sign() < 0:
+		return math.MinInt64
+	}
+	return math.MaxInt64
 }
 
 func saturatingAdd(a, b int64) int64 {
-	switch sum := a + b; {
-	case a > 0 && b > 0 && sum < 0:
-		return math.MaxInt64
-	case a < 0 && b < 0 && sum >= 0:
+	switch {
+	case !addOverflows(a, b):
+		return a + b
+	case a < 0:
 		return math.MinInt64
-	default:
-		return sum
 	}
+	return math.MaxInt64
 }
 
-func saturatingMul(a, b int64) int64 {
-	switch product := float64(a) * float64(b); {
-	case product >= math.MaxInt64:
-		return math.MaxInt64
-	case product <= math.MinInt64:
-		return math.MinInt64
-	default:
-		return a * b
-	}
+func addOverflows(a, b int64) bool { return (a+b < a) != (b < 0) }
+
+func mulOverflows(a, b int64) bool { return a != 0 && (a*b/a != b || a == -1 && b == math.MinInt64) }
+
+// isHuge reports whether x is beyond the size of any tensor.
+func isHuge(x int64) bool { return x < -1<<48 || x > 1<<48 }
+
+func (d Dim) isWide() bool { return isHuge(d.offset) || d.poly != nil && d.poly.wide }
+
+// fits reports whether d, which a simplification has made up, is sure to fit in an int64.
+// A polynomial in sizes with modest coefficients counts as such, since memory bounds it.
+func (d Dim) fits() bool {
+	bounds := d.interval()
+	return d.poly == nil || !d.isWide() || bounds.lo != math.MinInt64 && bounds.hi != math.MaxInt64
 }
 
 // AtMost reports whether a <= b can be proved.
@@ -73,7 +103,7 @@ func AtMost(a, b Dim) bool {
 	case subtractable(a, b) && b.Sub(a).interval().lo >= 0:
 		return true
 	}
-	if at := a.Variable().Atom(); at != nil && subtractable(a, b) {
+	if at := a.Variable().Atom(); at != nil && !at.isOpaque() && subtractable(a, b) {
 		rest := b.Plus(-int(a.offset))
 		if at.Kind == KindMin && (AtMost(at.Args[0], rest) || AtMost(at.Args[1], rest)) ||
 			at.Kind == KindMax && AtMost(at.Args[0], rest) && AtMost(at.Args[1], rest) ||
@@ -81,7 +111,7 @@ func AtMost(a, b Dim) bool {
 			return true
 		}
 	}
-	if at := b.Variable().Atom(); at != nil && subtractable(a, b) {
+	if at := b.Variable().Atom(); at != nil && !at.isOpaque() && subtractable(a, b) {
 		rest := a.Plus(-int(b.offset))
 		return at.Kind == KindMax && (AtMost(rest, at.Args[0]) || AtMost(rest, at.Args[1])) ||
 			at.Kind == KindMin && AtMost(rest, at.Args[0]) && AtMost(rest, at.Args[1])
