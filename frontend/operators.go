@@ -19,6 +19,9 @@ var domains = map[string][]operator{
 		indexOperators,
 		reduceOperators,
 		shapeOperators,
+		searchOperators,
+		algebraOperators,
+		stringOperators,
 		sequenceOperators,
 		recurrentOperators,
 		fourierOperators,
@@ -32,7 +35,7 @@ var domains = map[string][]operator{
 		sampleOperators,
 	),
 
-	"ai.onnx.ml": nil,
+	"ai.onnx.ml": slices.Concat(featureOperators, predictorOperators),
 
 	"com.microsoft": slices.Concat(fusedOperators, contribAttentionOperators, contribQuantizedOperators),
 }

@@ -8,6 +8,8 @@ import "github.com/onnxc/onnxc/rt"
 var Instances = map[string][]any{
 	"Abs": {rt.Abs[float32], rt.Abs[float64], rt.Abs[int8], rt.Abs[int16], rt.Abs[int32], rt.Abs[int64], rt.Abs[uint8], rt.Abs[uint16], rt.Abs[uint32], rt.Abs[uint64]},
 
+	"Accumulate": {rt.Accumulate[float32], rt.Accumulate[float64], rt.Accumulate[int8], rt.Accumulate[int16], rt.Accumulate[int32], rt.Accumulate[int64], rt.Accumulate[uint8], rt.Accumulate[uint16], rt.Accumulate[uint32], rt.Accumulate[uint64]},
+
 	"Acos": {rt.Acos[float32], rt.Acos[float64]},
 
 	"Acosh": {rt.Acosh[float32], rt.Acosh[float64]},
@@ -38,6 +40,8 @@ var Instances = map[string][]any{
 
 	"Ceil": {rt.Ceil[float32], rt.Ceil[float64]},
 
+	"ChangeCase": {rt.ChangeCase},
+
 	"CombineRows": {rt.CombineRows[float32], rt.CombineRows[float64], rt.CombineRows[int8], rt.CombineRows[int16], rt.CombineRows[int32], rt.CombineRows[int64], rt.CombineRows[uint8], rt.CombineRows[uint16], rt.CombineRows[uint32], rt.CombineRows[uint64]},
 
 	"Conv": {rt.Conv[float32], rt.Conv[float64], rt.Conv[int32], rt.Conv[int64], rt.Conv[uint32], rt.Conv[uint64]},
@@ -52,7 +56,19 @@ var Instances = map[string][]any{
 
 	"Cosh": {rt.Cosh[float32], rt.Cosh[float64]},
 
+	"CountNGrams": {rt.CountNGrams},
+
+	"CountPieces": {rt.CountPieces},
+
+	"CountTrue": {rt.CountTrue},
+
+	"CountWins": {rt.CountWins[float32], rt.CountWins[float64]},
+
+	"CoupleProbabilities": {rt.CoupleProbabilities[float32], rt.CoupleProbabilities[float64]},
+
 	"Dequantize": {rt.Dequantize[int8], rt.Dequantize[uint8], rt.Dequantize[int16], rt.Dequantize[uint16], rt.Dequantize[int32]},
+
+	"Determinant": {rt.Determinant[float32], rt.Determinant[float64]},
 
 	"Div": {rt.Div[float32], rt.Div[float64], rt.Div[int8], rt.Div[int16], rt.Div[int32], rt.Div[int64], rt.Div[uint8], rt.Div[uint16], rt.Div[uint32], rt.Div[uint64]},
 
@@ -64,17 +80,23 @@ var Instances = map[string][]any{
 
 	"Exp": {rt.Exp[float32], rt.Exp[float64]},
 
+	"FindExtreme": {rt.FindExtreme[float32], rt.FindExtreme[float64], rt.FindExtreme[int8], rt.FindExtreme[int16], rt.FindExtreme[int32], rt.FindExtreme[int64], rt.FindExtreme[uint8], rt.FindExtreme[uint16], rt.FindExtreme[uint32], rt.FindExtreme[uint64]},
+
 	"FloatCodes": {rt.FloatCodes[float32], rt.FloatCodes[float64]},
 
 	"FloatsOfCodes": {rt.FloatsOfCodes[float32], rt.FloatsOfCodes[float64]},
 
 	"Floor": {rt.Floor[float32], rt.Floor[float64]},
 
+	"ForestKeys": {rt.ForestKeys[int32, float32], rt.ForestKeys[int32, float64], rt.ForestKeys[int64, float32], rt.ForestKeys[int64, float64]},
+
 	"FormatNumbers": {rt.FormatNumbers[float32], rt.FormatNumbers[float64], rt.FormatNumbers[int8], rt.FormatNumbers[int16], rt.FormatNumbers[int32], rt.FormatNumbers[int64], rt.FormatNumbers[uint8], rt.FormatNumbers[uint16], rt.FormatNumbers[uint32], rt.FormatNumbers[uint64]},
 
 	"Fourier": {rt.Fourier[float32], rt.Fourier[float64]},
 
 	"Gather": {rt.Gather[float32], rt.Gather[float64], rt.Gather[int8], rt.Gather[int16], rt.Gather[int32], rt.Gather[int64], rt.Gather[uint8], rt.Gather[uint16], rt.Gather[uint32], rt.Gather[uint64], rt.Gather[bool], rt.Gather[string]},
+
+	"JoinStrings": {rt.JoinStrings},
 
 	"Less": {rt.Less[float32], rt.Less[float64], rt.Less[int8], rt.Less[int16], rt.Less[int32], rt.Less[int64], rt.Less[uint8], rt.Less[uint16], rt.Less[uint32], rt.Less[uint64]},
 
@@ -84,7 +106,11 @@ var Instances = map[string][]any{
 
 	"Log": {rt.Log[float32], rt.Log[float64]},
 
+	"Lookup": {rt.Lookup[int64], rt.Lookup[float64], rt.Lookup[string]},
+
 	"MatMul": {rt.MatMul[float32], rt.MatMul[float64], rt.MatMul[int32], rt.MatMul[int64], rt.MatMul[uint32], rt.MatMul[uint64]},
+
+	"MatchWhole": {rt.MatchWhole},
 
 	"Max": {rt.Max[float32], rt.Max[float64], rt.Max[int8], rt.Max[int16], rt.Max[int32], rt.Max[int64], rt.Max[uint8], rt.Max[uint16], rt.Max[uint32], rt.Max[uint64]},
 
@@ -111,6 +137,8 @@ var Instances = map[string][]any{
 	"ParseNumbers": {rt.ParseNumbers[float32], rt.ParseNumbers[float64], rt.ParseNumbers[int8], rt.ParseNumbers[int16], rt.ParseNumbers[int32], rt.ParseNumbers[int64], rt.ParseNumbers[uint8], rt.ParseNumbers[uint16], rt.ParseNumbers[uint32], rt.ParseNumbers[uint64]},
 
 	"Pow": {rt.Pow[float32], rt.Pow[float64], rt.Pow[int8], rt.Pow[int16], rt.Pow[int32], rt.Pow[int64], rt.Pow[uint8], rt.Pow[uint16], rt.Pow[uint32], rt.Pow[uint64]},
+
+	"Probit": {rt.Probit[float32], rt.Probit[float64]},
 
 	"Quantize": {rt.Quantize[int8], rt.Quantize[uint8], rt.Quantize[int16], rt.Quantize[uint16]},
 
@@ -160,6 +188,8 @@ var Instances = map[string][]any{
 
 	"SplitOrder": {rt.SplitOrder},
 
+	"SplitStrings": {rt.SplitStrings},
+
 	"SplitTotal": {rt.SplitTotal},
 
 	"Sqrt": {rt.Sqrt[float32], rt.Sqrt[float64]},
@@ -168,15 +198,25 @@ var Instances = map[string][]any{
 
 	"SumPatches": {rt.SumPatches[float32], rt.SumPatches[float64], rt.SumPatches[int8], rt.SumPatches[int16], rt.SumPatches[int32], rt.SumPatches[int64], rt.SumPatches[uint8], rt.SumPatches[uint16], rt.SumPatches[uint32], rt.SumPatches[uint64]},
 
+	"SuppressOverlaps": {rt.SuppressOverlaps},
+
 	"Tan": {rt.Tan[float32], rt.Tan[float64]},
 
 	"Tanh": {rt.Tanh[float32], rt.Tanh[float64]},
 
+	"TopK": {rt.TopK[float32], rt.TopK[float64], rt.TopK[int8], rt.TopK[int16], rt.TopK[int32], rt.TopK[int64], rt.TopK[uint8], rt.TopK[uint16], rt.TopK[uint32], rt.TopK[uint64]},
+
+	"TruePositions": {rt.TruePositions},
+
 	"TupleRows": {rt.TupleRows},
+
+	"UniqueRows": {rt.UniqueRows[float32], rt.UniqueRows[float64], rt.UniqueRows[int8], rt.UniqueRows[int16], rt.UniqueRows[int32], rt.UniqueRows[int64], rt.UniqueRows[uint8], rt.UniqueRows[uint16], rt.UniqueRows[uint32], rt.UniqueRows[uint64], rt.UniqueRows[string]},
 
 	"Unpack": {rt.Unpack},
 
 	"Unpool": {rt.Unpool[float32], rt.Unpool[float64]},
+
+	"WalkForest": {rt.WalkForest[float32, int32], rt.WalkForest[float32, int64], rt.WalkForest[float64, int32], rt.WalkForest[float64, int64]},
 
 	"WrapBits": {rt.WrapBits[int8], rt.WrapBits[uint8]},
 
