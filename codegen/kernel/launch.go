@@ -33,7 +33,10 @@ type Launch struct {
 	// threads, and on how many tiles go into a call: keep it under about 200,000.
 	TileCycles dim.Dim
 	Scratch    dim.Dim // bytes for each worker, aligned to 64; it starts as garbage in every call
-	Body       func(b *vec.Builder, args Args)
+	// Rounds, unless it is 0, is how many times the launch runs, each after the last has
+	// ended. The planner then sets Round to the symbol that counts them from 0.
+	Rounds, Round dim.Dim
+	Body          func(b *vec.Builder, args Args)
 }
 
 // Ints returns the run-time integers that the kernel takes: the atoms of its dims.
@@ -55,6 +58,7 @@ func (l *Launch) Ints() []dim.Dim {
 		add(o.Strides)
 	}
 	add(l.Dims)
+	add([]dim.Dim{l.Round})
 	return ints
 }
 
@@ -64,7 +68,7 @@ func (l *Launch) IsSingle() bool { return l.Tiles == dim.One }
 // Kernel returns the launch's kernel.
 func (l *Launch) Kernel() vec.Kernel {
 	// The kernel outlives the launch's operands, which may hold large constants.
-	shared := Args{operands: len(l.Operands), ints: l.Ints(), single: l.IsSingle()}
+	shared := Args{operands: len(l.Operands), ints: l.Ints(), single: l.IsSingle(), round: l.Round}
 	body := l.Body
 	k := vec.Kernel{Name: l.Name, Doc: l.Doc, Pointers: shared.operands, Ints: len(shared.ints), Body: func(b *vec.Builder) {
 		args := shared
@@ -86,6 +90,7 @@ type Args struct {
 	operands int
 	ints     []dim.Dim
 	single   bool
+	round    dim.Dim
 }
 
 // Operand points to the first element of one of the launch's operands.
@@ -101,6 +106,9 @@ func (a Args) Tiles() (first, end vec.Int) {
 	}
 	return a.b.Int(len(a.ints)), a.b.Int(len(a.ints) + 1)
 }
+
+// Round returns the number of the round.
+func (a Args) Round() vec.Int { return a.Dim(a.round) }
 
 // Dim returns a dim that is a polynomial in the atoms of the launch's operands and Dims.
 func (a Args) Dim(d dim.Dim) vec.Int {

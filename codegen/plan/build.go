@@ -223,10 +223,21 @@ func (p *planner) launch(launches []*kernel.Launch) {
 		for _, o := range l.Operands {
 			p.reserve(o.Buffer)
 		}
-		if l.Tiles != dim.Zero {
+		switch {
+		case l.Tiles == dim.Zero:
+		case l.Rounds == dim.Zero || l.Rounds == dim.One:
 			p.add(&Launch{Launch: l})
+		default:
+			p.launchInRounds(l)
 		}
 	}
+}
+
+func (p *planner) launchInRounds(l *kernel.Launch) {
+	l.Round = p.Program.NewSize()
+	counter := []dim.Dim{l.Round}
+	p.add(&Bind{counter, []dim.Dim{dim.Zero}})
+	p.add(&Loop{dim.Less(l.Round, l.Rounds), []*Step{p.step(&Launch{Launch: l}), p.step(&Bind{counter, []dim.Dim{l.Round.Plus(1)}})}})
 }
 
 // hoistGuards moves each guard up to where its symbols are bound. Bad shapes then fail

@@ -69,13 +69,14 @@ func Random(seed int, elem ir.DType, shape ...int) *ir.Tensor {
 type run struct {
 	*Case
 	symbols []int
+	round   int // the symbol after those
 	memory  map[*kernel.Buffer]*ir.Tensor
 }
 
 // Check runs the case with these values of its symbols, by ID. Each output must match the
 // evaluator's, leave its gaps alone, and not depend on how tiles are grouped or ordered.
 func (c *Case) Check(symbols ...int) error {
-	r := &run{c, symbols, map[*kernel.Buffer]*ir.Tensor{}}
+	r := &run{c, symbols, 0, map[*kernel.Buffer]*ir.Tensor{}}
 	for i, o := range c.Inputs {
 		switch {
 		case o.Buffer.Data != nil || r.memory[o.Buffer] != nil:
@@ -121,7 +122,8 @@ func (c *Case) Check(symbols ...int) error {
 }
 
 func (r *run) int(d dim.Dim) int {
-	return int(d.Eval(func(id int) int64 { return int64(r.symbols[id]) }))
+	values := append(slices.Clone(r.symbols), r.round)
+	return int(d.Eval(func(id int) int64 { return int64(values[id]) }))
 }
 
 func (r *run) ints(ds []dim.Dim) []int {
@@ -176,33 +178,39 @@ func (r *run) launch(m vec.Machine, singly bool) (several bool, err error) {
 	}
 	for i, l := range r.Launches {
 		if len(r.prepared[m.Name]) == i {
+			if l.Rounds != dim.Zero && l.Rounds != dim.One {
+				l.Round = dim.Size(len(r.symbols))
+			}
 			r.prepared[m.Name] = append(r.prepared[m.Name], vectest.Prepare(l.Kernel(), m))
 		}
-		tiles := r.int(l.Tiles)
-		several = several || tiles > 1
-		for end := tiles; end > 0; {
-			first := 0
-			if singly {
-				first = end - 1
+		tiles, share := r.int(l.Tiles), 1
+		if several = several || tiles > 1; !singly {
+			share = tiles
+		}
+		for r.round = range max(r.int(l.Rounds), 1) {
+			for end := tiles; end > 0; end -= share {
+				if err := r.call(l, r.prepared[m.Name][i], end-share, end); err != nil {
+					return false, fmt.Errorf("%s: %w", l.Name, err)
+				}
 			}
-			var pointers []vectest.Buffer
-			for _, o := range l.Operands {
-				pointers = append(pointers, vectest.Buffer{Bytes: r.tensor(o.Buffer).Bytes(), Start: r.int(o.Offset) * o.Elem.Size()})
-			}
-			if l.Scratch != dim.Zero {
-				pointers = append(pointers, vectest.Buffer{Bytes: slices.Repeat([]byte{garbage}, r.int(l.Scratch))})
-			}
-			ints := r.ints(l.Ints())
-			if !l.IsSingle() {
-				ints = append(ints, first, end)
-			}
-			if err := r.prepared[m.Name][i].Run(pointers, ints...); err != nil {
-				return false, fmt.Errorf("%s: %w", l.Name, err)
-			}
-			end = first
 		}
 	}
 	return several, nil
+}
+
+func (r *run) call(l *kernel.Launch, k *vectest.Prepared, first, end int) error {
+	var pointers []vectest.Buffer
+	for _, o := range l.Operands {
+		pointers = append(pointers, vectest.Buffer{Bytes: r.tensor(o.Buffer).Bytes(), Start: r.int(o.Offset) * o.Elem.Size()})
+	}
+	if l.Scratch != dim.Zero {
+		pointers = append(pointers, vectest.Buffer{Bytes: slices.Repeat([]byte{garbage}, r.int(l.Scratch))})
+	}
+	ints := r.ints(l.Ints())
+	if !l.IsSingle() {
+		ints = append(ints, first, end)
+	}
+	return k.Run(pointers, ints...)
 }
 
 func (r *run) compare(o kernel.Operand, got, want *ir.Tensor) error {
