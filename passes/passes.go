@@ -29,6 +29,9 @@ var pipeline = []pass{
 	{"cse", 1, shareCommon},
 
 	// Recognisers, which choose kernel families.
+	{"step", 2, unrollSingleSteps},
+	{"cells", 2, recogniseCells},
+	{"fft", 2, factorFourier},
 
 	// Layout and fusion.
 	{"expand", 2, expandComposites},
