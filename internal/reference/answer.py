@@ -1,0 +1,35 @@
+"""Adds ONNX Runtime's outputs to each test folder in a folder, or its complaint as error.txt."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime as ort
+from onnx import numpy_helper
+
+
+def answer(folder: Path) -> None:
+    options = ort.SessionOptions()
+    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 4
+    session = ort.InferenceSession(str(folder / "model.onnx"), options)
+    for data in folder.glob("test_data_set_*"):
+        tensors = [onnx.load_tensor(str(path)) for path in data.glob("input_*.pb")]
+        results = session.run(None, {t.name: numpy_helper.to_array(t) for t in tensors})
+        for i, (output, result) in enumerate(zip(session.get_outputs(), results)):
+            convert = numpy_helper.from_array if isinstance(result, np.ndarray) else numpy_helper.from_list
+            (data / f"output_{i}.pb").write_bytes(convert(result, output.name).SerializeToString())
+
+
+def main() -> None:
+    for folder in Path(sys.argv[1]).iterdir():
+        try:
+            answer(folder)
+        except Exception as error:  # ONNX Runtime's errors share no narrower base class
+            (folder / "error.txt").write_text(str(error))
+
+
+if __name__ == "__main__":
+    main()
