@@ -114,8 +114,7 @@ func lowerOneHotEncoder(n *node) {
 	categories := n.listAttr("cats_int64s", "cats_strings")
 	count, positions := dim.Of(categories.Len()), n.positionsIn(n.in(0), categories)
 	if n.int("zeros", 1) == 0 {
-		last := n.Apply(ir.Max, n.Reduce(ir.Max, positions, ir.Iota(positions.Rank())...), n.Like(positions, 0))
-		n.Require(dim.Less(n.ReadSize(last), count), "the input holds a category that the model does not know")
+		n.Require(dim.Less(n.greatestCount(positions), count), "the input holds a category that the model does not know")
 	}
 	n.out(n.Cast(n.Apply(ir.Equal, n.Unsqueeze(positions, -1), n.Arange(count)), ir.Float32))
 }

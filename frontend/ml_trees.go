@@ -80,11 +80,13 @@ func (n *node) forestByIDs(prefix string, targets int) forest {
 			isChild[node.yes], isChild[node.no] = true, true
 		}
 	}
-	rooted := map[int]bool{}
+	// A root has no parent, and is a leaf only if it comes first in its tree.
+	rooted, seen := map[int]bool{}, map[int]bool{}
 	for i, tree := range trees {
-		if !isChild[i] && !rooted[tree] {
+		if !isChild[i] && !rooted[tree] && (!seen[tree] || f.nodes[i].mode != "LEAF") {
 			f.roots, rooted[tree] = append(f.roots, i), true
 		}
+		seen[tree] = true
 	}
 	if slices.ContainsFunc(trees, func(tree int) bool { return !rooted[tree] }) {
 		ir.Failf("the nodes of a tree form a cycle")

@@ -18,16 +18,20 @@ var stringOperators = []operator{
 	{"TfIdfVectorizer", 9, lowerTfIdf},
 }
 
-func checkedPattern(pattern string) ir.Param {
+var contribStringOperators = []operator{
+	{"Tokenizer", 1, lowerTokenizer},
+}
+
+func checkedPattern(pattern string) string {
 	if _, err := regexp.Compile(pattern); err != nil {
 		ir.Failf("the pattern is not valid: %q", err.Error())
 	}
-	return ir.TextParam(pattern)
+	return pattern
 }
 
 func lowerRegexFullMatch(n *node) {
 	x := n.in(0)
-	n.out(n.Call("MatchWhole", ir.TypeOf(ir.Bool, x.Shape...), []*ir.Value{x}, checkedPattern(n.text("pattern", ""))))
+	n.out(n.Call("MatchWhole", ir.TypeOf(ir.Bool, x.Shape...), []*ir.Value{x}, ir.TextParam(checkedPattern(n.text("pattern", "")))))
 }
 
 func lowerStringNormalizer(n *node) {
@@ -63,8 +67,32 @@ func lowerStringSplit(n *node) {
 	x := n.in(0)
 	params := []ir.Param{ir.TextParam(n.text("delimiter", "")), ir.IntParam(min(max(n.int("maxsplit", -1), -1), dim.MaxSize))}
 	counts := n.Call("CountPieces", ir.TypeOf(ir.Int64, x.Shape...), []*ir.Value{x}, params...)
-	width := n.countedSize(n.Apply(ir.Max, n.Reduce(ir.Max, counts, ir.Iota(x.Rank())...), n.Like(counts, 0)))
+	width := n.greatestCount(counts)
 	n.out(n.Call("SplitStrings", ir.TypeOf(ir.String, append(slices.Clone(x.Shape), width)...), []*ir.Value{x}, params...), counts)
+}
+
+// greatestCount returns the greatest of counts, or 0 if there are none.
+func (n *node) greatestCount(counts *ir.Value) dim.Dim {
+	return n.countedSize(n.Apply(ir.Max, n.Reduce(ir.Max, counts, ir.Iota(counts.Rank())...), n.Like(counts, 0)))
+}
+
+func lowerTokenizer(n *node) {
+	n.need("mark", "mincharnum", "pad_value")
+	x, patterns := n.in(0), n.listAttr("separators", "tokenexp")
+	if patterns.Elem != ir.String {
+		ir.Failf("separators and tokenexp must be strings")
+	}
+	separate := len(n.texts("separators")) > 0
+	if slices.Equal(ir.Data[string](patterns), []string{""}) {
+		patterns, separate = ir.VectorOf("(?s)."), false
+	}
+	for _, pattern := range ir.Data[string](patterns) {
+		checkedPattern(pattern)
+	}
+	inputs := []*ir.Value{x, n.Const(patterns)}
+	params := []ir.Param{ir.BoolParam(separate), ir.IntParam(min(max(n.int("mincharnum", 1), 1), dim.MaxSize)), ir.BoolParam(n.flag("mark"))}
+	width := n.greatestCount(n.Call("CountTokens", ir.TypeOf(ir.Int64, x.Shape...), inputs, params...))
+	n.out(n.Call("Tokenize", ir.TypeOf(ir.String, append(slices.Clone(x.Shape), width)...), inputs, append(params, ir.TextParam(n.text("pad_value", "")))...))
 }
 
 func lowerTfIdf(n *node) {

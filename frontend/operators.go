@@ -37,7 +37,7 @@ var domains = map[string][]operator{
 
 	"ai.onnx.ml": slices.Concat(featureOperators, predictorOperators),
 
-	"com.microsoft": slices.Concat(fusedOperators, contribAttentionOperators, contribQuantizedOperators),
+	"com.microsoft": slices.Concat(fusedOperators, contribAttentionOperators, contribQuantizedOperators, contribStringOperators),
 }
 
 func findOperator(domain, name string) (operator, bool) {

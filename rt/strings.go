@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 	"unicode"
+	"unicode/utf8"
 )
 
 // JoinStrings computes x + y.
@@ -87,6 +88,45 @@ func SplitStrings(out, x Tensor[string], delimiter string, limit int) {
 	width := out.Shape[len(out.Shape)-1]
 	for i, text := range x.Data {
 		splitText(out.Data[i*width:][:width], text, delimiter, limit)
+	}
+}
+
+// tokensOf returns what lies between the matches of patterns if separate, and else the
+// matches, leaving out any of fewer than minRunes. If mark, control characters surround them.
+func tokensOf(text string, patterns []string, separate bool, minRunes int, mark bool) []string {
+	tokens := []string{text}
+	for _, pattern := range patterns {
+		var finer []string
+		for _, token := range tokens {
+			if separate {
+				finer = append(finer, longestMatcher(pattern).Split(token, -1)...)
+			} else {
+				finer = append(finer, longestMatcher(pattern).FindAllString(token, -1)...)
+			}
+		}
+		tokens = slices.DeleteFunc(finer, func(token string) bool { return utf8.RuneCountInString(token) < minRunes })
+	}
+	if mark {
+		return slices.Concat([]string{"\x02"}, tokens, []string{"\x03"})
+	}
+	return tokens
+}
+
+// CountTokens counts the tokens that Tokenize makes of each string.
+func CountTokens(out Tensor[int64], x, patterns Tensor[string], separate bool, minRunes int, mark bool) {
+	for i, text := range x.Data {
+		out.Data[i] = int64(len(tokensOf(text, patterns.Data, separate, minRunes, mark)))
+	}
+}
+
+// Tokenize puts each string's tokens along a new last axis, followed by padding.
+func Tokenize(out, x, patterns Tensor[string], separate bool, minRunes int, mark bool, padding string) {
+	width := out.Shape[len(out.Shape)-1]
+	for i, text := range x.Data {
+		row := out.Data[i*width:][:width]
+		for j := copy(row, tokensOf(text, patterns.Data, separate, minRunes, mark)); j < width; j++ {
+			row[j] = padding
+		}
 	}
 }
 

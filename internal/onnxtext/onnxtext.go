@@ -214,7 +214,9 @@ func (p *parser) attrs() (attrs []*onnx.Attr) {
 		case p.accept("["):
 			a.Kind = onnx.AttrInts
 			for _, item := range p.list("]") {
-				if strings.Contains(item, ".") {
+				if item[0] == '"' {
+					a.Kind, a.Strings = onnx.AttrStrings, append(a.Strings, must(strconv.Unquote(item)))
+				} else if strings.Contains(item, ".") {
 					a.Kind, a.Floats = onnx.AttrFloats, append(a.Floats, float32(must(strconv.ParseFloat(item, 32))))
 				} else {
 					a.Ints = append(a.Ints, must(strconv.ParseInt(item, 10, 64)))

@@ -9,6 +9,21 @@ import onnxruntime as ort
 from onnx import numpy_helper
 
 
+def encode(name: str, result: np.ndarray | list) -> bytes:
+    if isinstance(result, np.ndarray):
+        return numpy_helper.from_array(result, name).SerializeToString()
+    if result and isinstance(result[0], dict):
+        sequence = onnx.SequenceProto(name=name, elem_type=onnx.SequenceProto.MAP)
+        for row in result:
+            values = numpy_helper.from_list([np.array(v, np.float32) for v in row.values()])
+            if isinstance(next(iter(row)), str):
+                sequence.map_values.add(key_type=onnx.TensorProto.STRING, string_keys=[k.encode() for k in row], values=values)
+            else:
+                sequence.map_values.add(key_type=onnx.TensorProto.INT64, keys=list(row), values=values)
+        return sequence.SerializeToString()
+    return numpy_helper.from_list(result, name).SerializeToString()
+
+
 def answer(folder: Path) -> None:
     options = ort.SessionOptions()
     options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
@@ -19,8 +34,8 @@ def answer(folder: Path) -> None:
         tensors = [onnx.load_tensor(str(path)) for path in data.glob("input_*.pb")]
         results = session.run(None, {t.name: numpy_helper.to_array(t) for t in tensors})
         for i, (output, result) in enumerate(zip(session.get_outputs(), results)):
-            convert = numpy_helper.from_array if isinstance(result, np.ndarray) else numpy_helper.from_list
-            (data / f"output_{i}.pb").write_bytes(convert(result, output.name).SerializeToString())
+            if not (path := data / f"output_{i}.pb").exists():
+                path.write_bytes(encode(output.name, result))
 
 
 def main() -> None:

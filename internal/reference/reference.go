@@ -101,7 +101,7 @@ func Folders(t *testing.T, cases []Case) []testfolder.Folder {
 	return folders
 }
 
-// Answer adds ONNX Runtime's outputs, with its optimiser off, to each test folder in root.
+// Answer adds ONNX Runtime's outputs, with its optimiser off, to each test folder in root that lacks them.
 func Answer(t *testing.T, root string) {
 	t.Helper()
 	Python(t, "reference", answerScript, root)

@@ -60,6 +60,8 @@ var Instances = map[string][]any{
 
 	"CountPieces": {rt.CountPieces},
 
+	"CountTokens": {rt.CountTokens},
+
 	"CountTrue": {rt.CountTrue},
 
 	"CountWins": {rt.CountWins[float32], rt.CountWins[float64]},
@@ -203,6 +205,8 @@ var Instances = map[string][]any{
 	"Tan": {rt.Tan[float32], rt.Tan[float64]},
 
 	"Tanh": {rt.Tanh[float32], rt.Tanh[float64]},
+
+	"Tokenize": {rt.Tokenize},
 
 	"TopK": {rt.TopK[float32], rt.TopK[float64], rt.TopK[int8], rt.TopK[int16], rt.TopK[int32], rt.TopK[int64], rt.TopK[uint8], rt.TopK[uint16], rt.TopK[uint32], rt.TopK[uint64]},
 
