@@ -1,0 +1,112 @@
+// Package contract generates the kernels of matrix products and convolutions. All of them
+// are one operation, a sum of products over strided operands; the strides decide which
+// register tile, loop order and packing of weights it gets.
+//
+// It is part of the compiler's insides, not an API.
+package contract
+
+import (
+	"slices"
+
+	"github.com/onnxc/onnxc/codegen/kernel"
+	"github.com/onnxc/onnxc/ir"
+	"github.com/onnxc/onnxc/ir/dim"
+)
+
+// Product multiplies its first two inputs, the factors, and sums over their last Depth axes.
+// Their other axes are the output's, but either factor may have size 1 along any of those.
+// Vectors run along the output's last axis. A constant second factor is packed.
+type Product struct {
+	Label    string // names the kernel
+	Depth    int
+	Epilogue ir.Expr
+}
+
+// Name implements ir.Op.
+func (*Product) Name() string { return "product" }
+
+// Tail implements ir.Headed.
+func (p *Product) Tail() ir.Expr { return p.Epilogue }
+
+// WithTail implements ir.Headed.
+func (p *Product) WithTail(tail ir.Expr) ir.Op { return &Product{p.Label, p.Depth, tail} }
+
+// New adds a Product without an epilogue.
+func New(b *ir.Builder, label string, x, w *ir.Value, depth int) *ir.Value {
+	shape := outerShape(x.Shape, w.Shape, depth)
+	return b.Emit1(&Product{label, depth, ir.IdentityExpr(x.Elem)}, ir.TypeOf(x.Elem, shape...), x, w)
+}
+
+func outerShape(x, w []dim.Dim, depth int) []dim.Dim {
+	shape := slices.Clone(x[:len(x)-depth])
+	for i := range shape {
+		if shape[i] == dim.One {
+			shape[i] = w[i]
+		}
+	}
+	return shape
+}
+
+// Expand implements ir.Composite.
+func (p *Product) Expand(b *ir.Builder, n *ir.Node, inputs []*ir.Value) []*ir.Value {
+	x, w := inputs[0], inputs[1]
+	shape := n.Output().Shape
+	var batch, rows, columns []int
+	for i := range shape {
+		switch {
+		case x.Shape[i] == w.Shape[i]:
+			batch = append(batch, i)
+		case w.Shape[i] == dim.One:
+			rows = append(rows, i)
+		default:
+			columns = append(columns, i)
+		}
+	}
+	depth := ir.Iota(x.Rank())[len(shape):]
+	sizes := func(v *ir.Value, axes []int) dim.Dim { return dim.Product(ir.Pick(v.Shape, axes)...) }
+	x = b.Reshape(b.Transpose(x, slices.Concat(batch, columns, rows, depth)...), sizes(x, batch), sizes(x, rows), sizes(x, depth))
+	w = b.Reshape(b.Transpose(w, slices.Concat(batch, rows, depth, columns)...), sizes(w, batch), sizes(w, depth), sizes(w, columns))
+	order := slices.Concat(batch, rows, columns)
+	result := b.Transpose(b.Reshape(b.MatMul(x, w), ir.Pick(shape, order)...), inverse(order)...)
+	return ir.ApplyTail(b, p.Epilogue, result, inputs)
+}
+
+// Launches implements kernel.Generator.
+func (p *Product) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
+	return []*kernel.Launch{p.launch(inputs, outputs[0])}
+}
+
+func (p *Product) launch(inputs []kernel.Operand, output kernel.Operand) *kernel.Launch {
+	operands := slices.Concat(inputs[:2], []kernel.Operand{output}, inputs[2:])
+	pr := newProblem(operands, p.Depth, p.Epilogue)
+	pr.chooseTile()
+	if pr.packed {
+		operands[second] = pr.pack(operands[second])
+	}
+	pr.chooseBlocks()
+	return &kernel.Launch{
+		Name:       p.Label,
+		Doc:        pr.describe(),
+		Operands:   operands,
+		Dims:       pr.dims(),
+		Tiles:      pr.tiles(),
+		TileCycles: pr.tileCycles,
+		Body:       pr.body,
+	}
+}
+
+// Estimate returns the cycles that a Product of these factors would take, for choosing
+// among layouts. Of their buffers it needs only the kind.
+func Estimate(x, w kernel.Operand, depth int) float64 {
+	output := kernel.Temp(ir.Float32, outerShape(x.Shape, w.Shape, depth)...)
+	return newProblem([]kernel.Operand{x, w, output}, depth, ir.IdentityExpr(ir.Float32)).chooseTile()
+}
+
+// inverse returns the permutation that undoes perm.
+func inverse(perm []int) []int {
+	inverse := make([]int, len(perm))
+	for i, from := range perm {
+		inverse[from] = i
+	}
+	return inverse
+}

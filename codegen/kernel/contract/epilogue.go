@@ -1,0 +1,64 @@
+package contract
+
+import (
+	"github.com/onnxc/onnxc/codegen/kernel/lanes"
+	"github.com/onnxc/onnxc/codegen/vec"
+	"github.com/onnxc/onnxc/ir/dim"
+)
+
+// maxInlineCost is the dearest epilogue that is repeated for each sum of a register tile.
+const maxInlineCost = 11
+
+// needsEpilogueLoop reports whether the epilogue is too long to repeat for every row, or
+// needs more registers than the sums leave.
+func (w *writer) needsEpilogueLoop() bool {
+	if w.height == 1 || w.b.Lanes == 1 {
+		return false
+	}
+	for operand := result; operand < len(w.types); operand++ {
+		if stride := w.lane.strides[operand]; stride != dim.Zero && !stride.Is(w.types[operand].Size()) {
+			return true
+		}
+	}
+	return lanes.ExprCost(w.epilogue) > maxInlineCost || !w.lane.size.IsConst()
+}
+
+// finish applies the epilogue to rows of sums and stores them.
+func (w *writer) finish(at cursor, sums [][]vec.Vec, c columns) {
+	b := w.b
+	for r, row := range sums {
+		for v, sum := range row {
+			count := w.lanesIn(c, v)
+			value := lanes.Eval(b, w.epilogue, func(i int) vec.Vec {
+				if i == 0 {
+					return sum
+				}
+				return w.load(result+i, at[result+i], place{w.row.strides[result+i].Times(r), v}, count)
+			})[0]
+			stride := w.lane.strides[result]
+			to := w.offset(at[result], w.row.strides[result].Times(r).Add(stride.Times(v*b.Lanes)))
+			b.StoreStrided(w.types[result], to, w.args.Dim(stride), value, count)
+		}
+	}
+}
+
+// keep moves the sums to memory for finishKept.
+func (w *writer) keep(sums [][]vec.Vec) {
+	for r, row := range sums {
+		for v, sum := range row {
+			w.b.Store(w.sums.At((r*len(row)+v)*w.b.Lanes*4), sum)
+		}
+	}
+}
+
+func (w *writer) finishKept(at cursor, height vec.Int, c columns) {
+	b := w.b
+	b.For(vec.Const(0), height, 1, func(r vec.Int) {
+		kept := w.sums.Add(r.Times(c.vectors * b.Lanes * 4))
+		row := make([]vec.Vec, c.vectors)
+		for v := range row {
+			row[v] = b.Load(kept.At(v * b.Lanes * 4))
+		}
+		w.finish(w.move(at, w.row, r), [][]vec.Vec{row}, c)
+	})
+}

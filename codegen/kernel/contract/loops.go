@@ -1,0 +1,244 @@
+package contract
+
+import (
+	"slices"
+
+	"github.com/onnxc/onnxc/codegen/kernel"
+	"github.com/onnxc/onnxc/codegen/vec"
+	"github.com/onnxc/onnxc/ir/dim"
+)
+
+// The register tile of a machine without vectors.
+const scalarHeight, scalarWidth = 2, 4
+
+// writer describes a problem's kernel for one machine.
+type writer struct {
+	*problem
+	b        *vec.Builder
+	args     kernel.Args
+	sums     vec.Ptr // holds a register tile for an epilogue that runs as a loop
+	hasSums  bool
+	ahead    vec.Ptr // a variable: what to prefetch next
+	fetching bool
+}
+
+// cursor points to one position in each operand.
+type cursor []vec.Ptr
+
+func (w *writer) move(at cursor, a axis, index vec.Int) cursor {
+	at = slices.Clone(at)
+	for i, stride := range a.strides {
+		if stride != dim.Zero {
+			at[i] = at[i].Add(index.Mul(w.args.Dim(stride)))
+		}
+	}
+	return at
+}
+
+// offset is p plus some bytes. Offsets that differ by a constant share a register.
+func (w *writer) offset(p vec.Ptr, bytes dim.Dim) vec.Ptr {
+	if !bytes.IsConst() {
+		p = p.Index(w.args.Dim(bytes.Variable()), 1)
+	}
+	return p.At(int(bytes.Offset()))
+}
+
+// span is the range from up to but not including to.
+type span struct{ from, to vec.Int }
+
+// columns is the extent of a register tile along the lane axis.
+type columns struct {
+	vectors int
+	last    vec.Int // lanes in use in the last vector
+}
+
+func (w *writer) columnsOf(count int) columns {
+	vectors := ceilDiv(count, w.b.Lanes)
+	return columns{vectors, vec.Const(count - (vectors-1)*w.b.Lanes)}
+}
+
+func (w *writer) lanesIn(c columns, vector int) vec.Int {
+	if vector == c.vectors-1 {
+		return c.last
+	}
+	return w.b.All()
+}
+
+func (p *problem) body(b *vec.Builder, args kernel.Args) {
+	w := &writer{problem: p, b: b, args: args}
+	origin := make(cursor, len(p.types))
+	for i := range origin {
+		origin[i] = args.Operand(i)
+	}
+	if w.hasSums = w.needsEpilogueLoop(); w.hasSums {
+		w.sums = b.Local(p.height * ceilDiv(p.width, b.Lanes) * b.Lanes * 4)
+	}
+	from, to := args.Tiles()
+	b.For(from, to, 1, func(tile vec.Int) {
+		next := func(count dim.Dim) (index vec.Int) {
+			if count != dim.One && count != dim.Zero {
+				index, tile = tile.Mod(args.Dim(count)), tile.Div(args.Dim(count))
+			}
+			return index
+		}
+		block := func(c cut) span {
+			if c.count == dim.One {
+				return span{vec.Const(0), args.Dim(c.units)}
+			}
+			from := next(c.count).Mul(args.Dim(c.each))
+			return span{from, from.Add(args.Dim(c.each)).Min(args.Dim(c.units))}
+		}
+		panels, rows, lines := block(p.panels), block(p.rows), block(p.lines)
+		at := origin
+		for _, a := range slices.Backward(p.outer) {
+			at = w.move(at, a, next(a.size))
+		}
+		w.block(at, lines, rows, panels)
+	})
+}
+
+// block computes one tile of the launch.
+func (w *writer) block(at cursor, lines, rows, panels span) {
+	eachRowTile := func(at cursor, body func(cursor, heights)) {
+		w.b.For(lines.from, lines.to, 1, func(line vec.Int) { w.eachRowTile(w.move(at, w.line, line), rows, body) })
+	}
+	if w.panelsInside {
+		eachRowTile(at, func(at cursor, h heights) {
+			w.withHeight(h, func(height int) {
+				w.eachPanel(at, panels, func(at cursor, c columns) { w.tile(at, heights{vec.Const(height), []int{height}}, c) })
+			}, func() {
+				w.eachPanel(at, panels, func(at cursor, c columns) { w.tile(at, h, c) })
+			})
+		})
+		return
+	}
+	w.eachPanel(at, panels, func(at cursor, c columns) {
+		if w.fetching = w.prefetchStep != dim.Zero && w.b.Lanes > 1; w.fetching {
+			w.ahead = w.b.PtrVar(w.offset(at[second], w.lane.strides[second].Times(w.width)))
+		}
+		eachRowTile(at, func(at cursor, h heights) { w.tile(at, h, c) })
+	})
+}
+
+// withHeight runs each for the actual height, so that the choice is made once for a whole
+// loop, unless all heights share an epilogue; then it runs shared.
+func (w *writer) withHeight(h heights, each func(height int), shared func()) {
+	if w.hasSums {
+		shared()
+		return
+	}
+	w.switchHeight(h, each)
+}
+
+// eachPanel covers some panels with register tiles.
+func (w *writer) eachPanel(at cursor, panels span, body func(cursor, columns)) {
+	b, size, step := w.b, w.args.Dim(w.lane.size), w.width
+	switch {
+	case b.Lanes == 1:
+		step = scalarWidth
+	case w.dot:
+		step = b.Lanes
+	}
+	moved := func(column vec.Int) cursor {
+		moved := w.move(at, w.lane, column)
+		if w.inPanels() && step != w.width {
+			inside := column.Mod(vec.Const(w.width))
+			moved[second] = w.move(at, w.lane, column.Sub(inside))[second].Index(inside, w.types[second].Size())
+		}
+		return moved
+	}
+	rest := size.Mod(vec.Const(step))
+	whole, end := size.Sub(rest), panels.to.Times(w.width)
+	if !whole.Is(0) {
+		b.For(panels.from.Times(w.width), end.Min(whole), step, func(column vec.Int) { body(moved(column), w.columnsOf(step)) })
+	}
+	if rest.Is(0) {
+		return
+	}
+	b.If(end.Ge(size), func() {
+		if count, fixed := rest.Const(); fixed {
+			body(moved(whole), w.columnsOf(count))
+			return
+		}
+		b.For(whole, size, b.Lanes, func(column vec.Int) {
+			count := b.All()
+			if b.Lanes > 1 {
+				count = size.Sub(column).Min(count)
+			}
+			body(moved(column), columns{1, count})
+		})
+	})
+}
+
+// heights is the number of rows of a register tile, and all that it can be.
+type heights struct {
+	actual   vec.Int
+	possible []int
+}
+
+func (w *writer) switchHeight(h heights, body func(height int)) {
+	if len(h.possible) == 1 {
+		body(h.possible[0])
+		return
+	}
+	w.b.IfElse(h.actual.Eq(vec.Const(h.possible[0])),
+		func() { body(h.possible[0]) },
+		func() { w.switchHeight(heights{h.actual, h.possible[1:]}, body) })
+}
+
+// eachRowTile covers a block of rows with register tiles of nearly equal height, because a
+// low one has too few sums in flight.
+func (w *writer) eachRowTile(at cursor, tiles span, body func(cursor, heights)) {
+	b, tall := w.b, w.height
+	size, fixed := w.row.size.Const()
+	count := ceilDiv(size, tall)
+	tallCount := count - (count*tall - size)
+	start := func(tile vec.Int) vec.Int {
+		if fixed {
+			return tile.Times(tall).Sub(tile.Plus(-tallCount).Max(vec.Const(0)))
+		}
+		return tile.Times(tall).Min(w.args.Dim(w.row.size))
+	}
+	if b.Lanes == 1 {
+		tall = min(tall, scalarHeight)
+	}
+	if tall == 1 && w.height == 1 || fixed && tallCount == count && tall == w.height {
+		b.For(tiles.from.Times(tall), tiles.to.Times(tall), tall, func(row vec.Int) {
+			body(w.move(at, w.row, row), heights{vec.Const(tall), []int{tall}})
+		})
+		return
+	}
+	row, end := b.IntVar(start(tiles.from)), start(tiles.to)
+	b.DoWhile(func() vec.Cond {
+		here := row.Value()
+		h := w.heightFor(end.Sub(here), tall)
+		if fixed && tall == w.height {
+			h = heights{here.Lt(vec.Const(tallCount*tall)).Select(vec.Const(tall), vec.Const(tall-1)), []int{tall, tall - 1}}
+		}
+		body(w.move(at, w.row, here), h)
+		b.SetInt(row, here.Add(h.actual))
+		return row.Lt(end)
+	})
+}
+
+// heightFor chooses the next tile's height when some rows are left. Short sums overlap one
+// another in the processor, so for them a few heights do, and keep the code small.
+func (w *writer) heightFor(left vec.Int, tall int) heights {
+	h := heights{vec.Const(1), []int{1}}
+	if tall <= 6 && w.typicalDepth() >= 96 {
+		h.actual = left.Min(vec.Const(tall))
+		if tall > 3 {
+			h.actual = left.Plus(-tall-1).Within(vec.Const(tall-3)).Select(left.Plus(1).Shr(vec.Const(1)), h.actual)
+		}
+		for height := 2; height <= tall; height++ {
+			h.possible = slices.Insert(h.possible, 0, height)
+		}
+		return h
+	}
+	for _, height := range []int{2, 4, tall} {
+		if height <= tall && height > h.possible[0] {
+			h = heights{left.Ge(vec.Const(height)).Select(vec.Const(height), h.actual), slices.Insert(h.possible, 0, height)}
+		}
+	}
+	return h
+}

@@ -1,0 +1,175 @@
+package contract
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/onnxc/onnxc/codegen/kernel"
+	"github.com/onnxc/onnxc/codegen/kernel/lanes"
+	"github.com/onnxc/onnxc/codegen/vec"
+	"github.com/onnxc/onnxc/ir"
+	"github.com/onnxc/onnxc/ir/dim"
+)
+
+// The operands of a problem, in order. The epilogue's further inputs follow the result.
+const (
+	first = iota
+	second
+	result
+)
+
+// axis is one loop of a problem.
+type axis struct {
+	size    dim.Dim
+	strides []dim.Dim // in bytes, for each operand; a depth axis has only the factors'
+	source  []int     // of a depth axis: where each position lies in weights that are yet to be packed
+}
+
+func (a axis) moves(operand int) bool { return a.strides[operand] != dim.Zero }
+
+// problem is a Product in terms of loops. It holds no operand, since a kernel's body keeps it alive.
+type problem struct {
+	types    []vec.Type // of each operand in memory
+	epilogue ir.Expr
+	packed   bool // the second factor is constant, so its layout is ours to choose
+
+	outer []axis // a tile has one position along each of these
+	line  axis   // a tile loops over a block of these
+	row   axis   // and of these, several at a time in registers
+	lane  axis   // vectors run along this one
+	depth []axis // outermost first
+
+	tiling
+	blocking
+}
+
+func newProblem(operands []kernel.Operand, depth int, epilogue ir.Expr) *problem {
+	p := &problem{epilogue: epilogue, packed: isPackable(operands[second])}
+	for _, o := range operands {
+		p.types = append(p.types, lanes.Type(o.Elem))
+	}
+	rank := operands[result].Rank()
+	for i, size := range operands[result].Shape {
+		p.outer = p.appendAxis(p.outer, axisOf(operands, i, size))
+	}
+	p.lane, p.outer = p.popAxis(p.outer)
+
+	var summed []axis
+	for i := rank; i < rank+depth; i++ {
+		a := axisOf(operands[:result], i, operands[first].Shape[i])
+		if p.packed {
+			a.source = multiples(a.size, a.strides[second], operands[second].Elem.Size())
+		}
+		summed = append(summed, a)
+	}
+	// Summing in the order of the first factor's memory lets most axes merge.
+	slices.SortStableFunc(summed, func(a, b axis) int {
+		return cmp.Compare(magnitude(b.strides[first]), magnitude(a.strides[first]))
+	})
+	for _, a := range summed {
+		p.depth = p.appendAxis(p.depth, a)
+	}
+	return p
+}
+
+// isPackable reports whether an operand is constant and does not repeat its elements.
+func isPackable(o kernel.Operand) bool {
+	count, static := o.StaticCount()
+	_, fixed := dim.Consts(o.Strides)
+	stored, _ := ir.TypeOf(o.Elem, o.Buffer.Shape...).StaticCount()
+	return o.Buffer.Kind == kernel.Constant && static && fixed && o.Offset.IsConst() && 0 < count && count <= max(stored, 4096)
+}
+
+func axisOf(operands []kernel.Operand, i int, size dim.Dim) axis {
+	a := axis{size: size, strides: make([]dim.Dim, len(operands))}
+	for j, o := range operands {
+		if o.Shape[i] != dim.One {
+			a.strides[j] = o.Strides[i].Times(o.Elem.Size())
+		}
+	}
+	return a
+}
+
+// multiples lists the positions, in elements, along an axis of constant size and stride.
+func multiples(size, stride dim.Dim, elemSize int) []int {
+	list := make([]int, size.Offset())
+	for i := range list {
+		list[i] = i * int(stride.Offset()) / elemSize
+	}
+	return list
+}
+
+// sums lists every a+b, with b running faster.
+func sums(as, bs []int) []int {
+	list := make([]int, 0, len(as)*len(bs))
+	for _, a := range as {
+		for _, b := range bs {
+			list = append(list, a+b)
+		}
+	}
+	return list
+}
+
+func magnitude(d dim.Dim) int { return max(d.Nominal(), -d.Nominal()) }
+
+// appendAxis adds an inner loop, unless it is trivial or the last one can take it over.
+func (p *problem) appendAxis(axes []axis, a axis) []axis {
+	if a.size == dim.One {
+		return axes
+	}
+	if len(axes) == 0 {
+		return []axis{a}
+	}
+	last := &axes[len(axes)-1]
+	for i, stride := range a.strides {
+		if free := i == second && a.source != nil; !free && last.strides[i] != stride.Mul(a.size) {
+			return append(axes, a)
+		}
+	}
+	if a.source != nil {
+		a.source = sums(last.source, a.source)
+	}
+	a.size = a.size.Mul(last.size)
+	*last = a
+	return axes
+}
+
+// popAxis takes the innermost of some axes, or gives one of size 1.
+func (p *problem) popAxis(axes []axis) (axis, []axis) {
+	if len(axes) == 0 {
+		return p.unitAxis(), nil
+	}
+	return axes[len(axes)-1], axes[:len(axes)-1]
+}
+
+func (p *problem) unitAxis() axis { return axis{size: dim.One, strides: make([]dim.Dim, len(p.types))} }
+
+func sizeOf(axes []axis) dim.Dim {
+	size := dim.One
+	for _, a := range axes {
+		size = size.Mul(a.size)
+	}
+	return size
+}
+
+// dims lists every dim that the kernel's body reads.
+func (p *problem) dims() []dim.Dim {
+	var ds []dim.Dim
+	for _, a := range slices.Concat(p.outer, []axis{p.line, p.row, p.lane}, p.depth) {
+		ds = append(append(ds, a.size), a.strides...)
+	}
+	for _, c := range []cut{p.lines, p.rows, p.panels} {
+		ds = append(ds, c.units, c.each, c.count)
+	}
+	return append(ds, p.prefetchStep)
+}
+
+func (p *problem) describe() string {
+	form := fmt.Sprintf("register tiles of %d by %d", p.height, p.width)
+	if p.dot {
+		form = "dot products"
+	}
+	return fmt.Sprintf("sums %v products for each of %v by %v results, in %s.",
+		sizeOf(p.depth), sizeOf(p.outer).Mul(p.line.size).Mul(p.row.size), p.lane.size, form)
+}
