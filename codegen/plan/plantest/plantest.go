@@ -1,0 +1,149 @@
+// Package plantest runs plans of vector kernels in tests, on the interpreter of vectest.
+//
+// It is part of the compiler's insides, not an API.
+package plantest
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/onnxc/onnxc/codegen/kernel"
+	"github.com/onnxc/onnxc/codegen/plan"
+	"github.com/onnxc/onnxc/codegen/vec"
+	"github.com/onnxc/onnxc/codegen/vec/vectest"
+	"github.com/onnxc/onnxc/ir"
+	"github.com/onnxc/onnxc/ir/dim"
+)
+
+// Runner says how to run a plan.
+type Runner struct {
+	Machine vec.Machine
+	// Scatter gives each tile a call of its own, last first, as threads might.
+	Scatter bool
+}
+
+// Run returns the outputs of a plan that has only launches, copies and guards. Every buffer
+// has memory of its own, in which floats start as NaN.
+func (r Runner) Run(p *plan.Plan, inputs ...*ir.Tensor) ([]*ir.Tensor, error) {
+	m := &memory{Runner: r, symbols: map[int]int64{}, buffers: map[*kernel.Buffer]*ir.Tensor{}}
+	for i, buffer := range p.Inputs {
+		m.buffers[buffer] = inputs[i]
+		for axis, d := range buffer.Shape {
+			if id, ok := d.Symbol(); ok {
+				m.symbols[id] = int64(inputs[i].Shape[axis])
+			}
+		}
+	}
+	for _, step := range p.Steps {
+		if err := m.do(step.Action); err != nil {
+			return nil, err
+		}
+	}
+	outputs := make([]*ir.Tensor, len(p.Outputs))
+	for i, buffer := range p.Outputs {
+		outputs[i] = m.tensor(buffer)
+	}
+	return outputs, nil
+}
+
+type memory struct {
+	Runner
+	symbols map[int]int64
+	buffers map[*kernel.Buffer]*ir.Tensor
+}
+
+func (m *memory) int(d dim.Dim) int { return int(d.Eval(func(id int) int64 { return m.symbols[id] })) }
+
+func (m *memory) ints(ds []dim.Dim) []int {
+	values := make([]int, len(ds))
+	for i, d := range ds {
+		values[i] = m.int(d)
+	}
+	return values
+}
+
+func poisoned(elem ir.DType, shape ...int) *ir.Tensor {
+	t := ir.NewTensor(elem, shape...)
+	if bytes := t.Bytes(); elem != ir.Bool {
+		for i := range bytes {
+			bytes[i] = 0xff
+		}
+	}
+	return t
+}
+
+func (m *memory) tensor(buffer *kernel.Buffer) *ir.Tensor {
+	if buffer.Kind == kernel.Constant {
+		return buffer.Data
+	}
+	if m.buffers[buffer] == nil {
+		m.buffers[buffer] = poisoned(buffer.Elem, m.ints(buffer.Shape)...)
+	}
+	return m.buffers[buffer]
+}
+
+func (m *memory) pointer(o kernel.Operand) vectest.Buffer {
+	return vectest.Buffer{Bytes: m.tensor(o.Buffer).Bytes(), Start: m.int(o.Offset) * o.Elem.Size()}
+}
+
+func (m *memory) do(action plan.Action) error {
+	switch a := action.(type) {
+	case *plan.Reserve:
+	case *plan.Guard:
+		if m.int(a.Cond) == 0 {
+			return fmt.Errorf("a guard fails: %s", a.Message)
+		}
+	case *plan.Copy:
+		m.copy(m.pointer(a.Dst), m.pointer(a.Src), a, 0)
+	case *plan.Launch:
+		if err := m.launch(a.Launch); err != nil {
+			return fmt.Errorf("%s on %s: %w", a.Kernel, m.Machine.Name, err)
+		}
+	default:
+		return fmt.Errorf("cannot interpret a step of type %T", action)
+	}
+	return nil
+}
+
+func (m *memory) copy(dst, src vectest.Buffer, c *plan.Copy, axis int) {
+	size := c.Dst.Elem.Size()
+	if axis == c.Dst.Rank() {
+		copy(dst.Bytes[dst.Start:dst.Start+size], src.Bytes[src.Start:])
+		return
+	}
+	for range m.int(c.Dst.Shape[axis]) {
+		m.copy(dst, src, c, axis+1)
+		dst.Start += m.int(c.Dst.Strides[axis]) * size
+		src.Start += m.int(c.Src.Strides[axis]) * size
+	}
+}
+
+func (m *memory) launch(l *kernel.Launch) error {
+	tiles := m.int(l.Tiles)
+	if tiles == 0 {
+		return nil
+	}
+	prepared := vectest.Prepare(l.Kernel(), m.Machine)
+	call := func(tileRange ...int) error {
+		var pointers []vectest.Buffer
+		for _, o := range l.Operands {
+			pointers = append(pointers, m.pointer(o))
+		}
+		if l.Scratch != dim.Zero {
+			pointers = append(pointers, vectest.Buffer{Bytes: poisoned(ir.Uint8, m.int(l.Scratch)).Bytes()})
+		}
+		return prepared.Run(pointers, slices.Concat(m.ints(l.Ints()), tileRange)...)
+	}
+	if l.IsSingle() {
+		return call()
+	}
+	if !m.Scatter {
+		return call(0, tiles)
+	}
+	for tile := tiles - 1; tile >= 0; tile-- {
+		if err := call(tile, tile+1); err != nil {
+			return err
+		}
+	}
+	return nil
+}
