@@ -195,9 +195,9 @@ func (w *writer) eachRowTile(at cursor, tiles span, body func(cursor, heights)) 
 	tallCount := count - (count*tall - size)
 	start := func(tile vec.Int) vec.Int {
 		if fixed {
-			return tile.Times(tall).Sub(tile.Plus(-tallCount).Max(vec.Const(0)))
+			return tile.Times(w.height).Sub(tile.Plus(-tallCount).Max(vec.Const(0)))
 		}
-		return tile.Times(tall).Min(w.args.Dim(w.row.size))
+		return tile.Times(w.height).Min(w.args.Dim(w.row.size))
 	}
 	if b.Lanes == 1 {
 		tall = min(tall, scalarHeight)
