@@ -167,6 +167,9 @@ func (l layoutForecast) strides(v *ir.Value) []dim.Dim {
 			if order := l.inheritedOrder(v); order != nil {
 				strides = ir.Pick(ir.RowMajor(ir.Pick(v.Shape, order)), inverse(order))
 			}
+		case *ir.Conv: // not lowered yet, and most likely to get its channels last
+			order := append(slices.Delete(ir.Iota(v.Rank()), 1, 2), 1)
+			strides = ir.Pick(ir.RowMajor(ir.Pick(v.Shape, order)), inverse(order))
 		case *ir.View, *ir.Reshape, *ir.Dense:
 			if seen, ok := ir.AliasStrides(v.Node, l.strides(v.Node.Inputs[0])); ok {
 				strides = seen

@@ -32,6 +32,7 @@ var pipeline = []pass{
 	{"step", 2, unrollSingleSteps},
 	{"cells", 2, recogniseCells},
 	{"fft", 2, factorFourier},
+	{"winograd", 2, useWinograd},
 	{"contract", 2, lowerContractions},
 
 	// Layout and fusion.

@@ -45,7 +45,13 @@ func (p *problem) chooseBlocks() {
 	within := func(cycles int, each dim.Dim) dim.Dim { return dim.Of(cycles).Div(dim.Max(each, dim.One)) }
 
 	panelBytes := depth.Times(p.width * p.types[second].Size())
-	weights, known := panelBytes.Mul(panels).Const()
+	allBytes := panelBytes.Mul(panels)
+	for _, a := range p.outer {
+		if a.moves(second) && p.packed {
+			allBytes = allBytes.Mul(a.size)
+		}
+	}
+	weights, known := allBytes.Const()
 	resident := known && weights <= residentBytes
 	p.panelsInside = p.lane.moves(second) && (p.lane.moves(first) || resident)
 	if p.panelsInside {

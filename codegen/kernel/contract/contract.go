@@ -49,8 +49,11 @@ func outerShape(x, w []dim.Dim, depth int) []dim.Dim {
 
 // Expand implements ir.Composite.
 func (p *Product) Expand(b *ir.Builder, n *ir.Node, inputs []*ir.Value) []*ir.Value {
-	x, w := inputs[0], inputs[1]
-	shape := n.Output().Shape
+	return ir.ApplyTail(b, p.Epilogue, sumOfProducts(b, inputs[0], inputs[1], n.Output().Shape), inputs)
+}
+
+// sumOfProducts spells a Product with a result of some shape as a MatMul.
+func sumOfProducts(b *ir.Builder, x, w *ir.Value, shape []dim.Dim) *ir.Value {
 	var batch, rows, columns []int
 	for i := range shape {
 		switch {
@@ -67,31 +70,29 @@ func (p *Product) Expand(b *ir.Builder, n *ir.Node, inputs []*ir.Value) []*ir.Va
 	x = b.Reshape(b.Transpose(x, slices.Concat(batch, columns, rows, depth)...), sizes(x, batch), sizes(x, rows), sizes(x, depth))
 	w = b.Reshape(b.Transpose(w, slices.Concat(batch, rows, depth, columns)...), sizes(w, batch), sizes(w, depth), sizes(w, columns))
 	order := slices.Concat(batch, rows, columns)
-	result := b.Transpose(b.Reshape(b.MatMul(x, w), ir.Pick(shape, order)...), inverse(order)...)
-	return ir.ApplyTail(b, p.Epilogue, result, inputs)
+	return b.Transpose(b.Reshape(b.MatMul(x, w), ir.Pick(shape, order)...), inverse(order)...)
 }
 
 // Launches implements kernel.Generator.
 func (p *Product) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
-	return []*kernel.Launch{p.launch(inputs, outputs[0])}
+	operands := slices.Concat(inputs[:2], outputs, inputs[2:])
+	return []*kernel.Launch{solve(operands, p.Depth, p.Epilogue).launch(p.Label, operands)}
 }
 
-func (p *Product) launch(inputs []kernel.Operand, output kernel.Operand) *kernel.Launch {
-	operands := slices.Concat(inputs[:2], []kernel.Operand{output}, inputs[2:])
-	pr := newProblem(operands, p.Depth, p.Epilogue)
-	pr.chooseTile()
-	if pr.packed {
-		operands[second] = pr.pack(operands[second])
+// solve makes every choice for a product, and replaces the second operand if it packs it.
+func solve(operands []kernel.Operand, depth int, epilogue ir.Expr) *problem {
+	p := newProblem(operands, depth, epilogue)
+	p.chooseTile()
+	if p.packed {
+		operands[second] = p.pack(operands[second])
 	}
-	pr.chooseBlocks()
+	p.chooseBlocks()
+	return p
+}
+
+func (p *problem) launch(name string, operands []kernel.Operand) *kernel.Launch {
 	return &kernel.Launch{
-		Name:       p.Label,
-		Doc:        pr.describe(),
-		Operands:   operands,
-		Dims:       pr.dims(),
-		Tiles:      pr.tiles(),
-		TileCycles: pr.tileCycles,
-		Body:       pr.body,
+		Name: name, Doc: p.describe(), Operands: operands, Dims: p.dims(), Tiles: p.tiles(), TileCycles: p.tileCycles, Body: p.body,
 	}
 }
 

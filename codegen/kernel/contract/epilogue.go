@@ -36,7 +36,7 @@ func (w *writer) finish(at cursor, sums [][]vec.Vec, c columns) {
 				return w.load(result+i, at[result+i], place{w.row.strides[result+i].Times(r), v}, count)
 			})[0]
 			stride := w.lane.strides[result]
-			to := w.offset(at[result], w.row.strides[result].Times(r).Add(stride.Times(v*b.Lanes)))
+			to := offset(w.args, at[result], w.row.strides[result].Times(r).Add(stride.Times(v*b.Lanes)))
 			b.StoreStrided(w.types[result], to, w.args.Dim(stride), value, count)
 		}
 	}

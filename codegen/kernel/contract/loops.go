@@ -36,9 +36,9 @@ func (w *writer) move(at cursor, a axis, index vec.Int) cursor {
 }
 
 // offset is p plus some bytes. Offsets that differ by a constant share a register.
-func (w *writer) offset(p vec.Ptr, bytes dim.Dim) vec.Ptr {
+func offset(args kernel.Args, p vec.Ptr, bytes dim.Dim) vec.Ptr {
 	if !bytes.IsConst() {
-		p = p.Index(w.args.Dim(bytes.Variable()), 1)
+		p = p.Index(args.Dim(bytes.Variable()), 1)
 	}
 	return p.At(int(bytes.Offset()))
 }
@@ -65,16 +65,25 @@ func (w *writer) lanesIn(c columns, vector int) vec.Int {
 }
 
 func (p *problem) body(b *vec.Builder, args kernel.Args) {
-	w := &writer{problem: p, b: b, args: args}
-	origin := make(cursor, len(p.types))
-	for i := range origin {
-		origin[i] = args.Operand(i)
+	from, to := args.Tiles()
+	p.write(b, args, operandsOf(args, len(p.types)), span{from, to})
+}
+
+func operandsOf(args kernel.Args, count int) cursor {
+	at := make(cursor, count)
+	for i := range at {
+		at[i] = args.Operand(i)
 	}
+	return at
+}
+
+// write describes some of the problem's tiles, given where its operands start.
+func (p *problem) write(b *vec.Builder, args kernel.Args, origin cursor, tiles span) {
+	w := &writer{problem: p, b: b, args: args}
 	if w.hasSums = w.needsEpilogueLoop(); w.hasSums {
 		w.sums = b.Local(p.height * ceilDiv(p.width, b.Lanes) * b.Lanes * 4)
 	}
-	from, to := args.Tiles()
-	b.For(from, to, 1, func(tile vec.Int) {
+	b.For(tiles.from, tiles.to, 1, func(tile vec.Int) {
 		next := func(count dim.Dim) (index vec.Int) {
 			if count != dim.One && count != dim.Zero {
 				index, tile = tile.Mod(args.Dim(count)), tile.Div(args.Dim(count))
@@ -114,7 +123,7 @@ func (w *writer) block(at cursor, lines, rows, panels span) {
 	}
 	w.eachPanel(at, panels, func(at cursor, c columns) {
 		if w.fetching = w.prefetchStep != dim.Zero && w.b.Lanes > 1; w.fetching {
-			w.ahead = w.b.PtrVar(w.offset(at[second], w.lane.strides[second].Times(w.width)))
+			w.ahead = w.b.PtrVar(offset(w.args, at[second], w.lane.strides[second].Times(w.width)))
 		}
 		eachRowTile(at, func(at cursor, h heights) { w.tile(at, h, c) })
 	})

@@ -228,15 +228,15 @@ func (a *accumulation) loadFactor(factor int, p place) vec.Vec {
 	if a.width%b.Lanes == 0 {
 		count = b.All() // the last panel is padded
 	}
-	return b.LoadAs(t, a.offset(a.factors[factor], p.offset).At(p.vector*b.Lanes*t.Size()), count)
+	return b.LoadAs(t, offset(a.args, a.factors[factor], p.offset).At(p.vector*b.Lanes*t.Size()), count)
 }
 
 // load reads an operand along the lane axis.
 func (w *writer) load(operand int, base vec.Ptr, p place, count vec.Int) vec.Vec {
 	stride := w.lane.strides[operand]
 	if stride == dim.Zero {
-		return w.b.BroadcastAs(w.types[operand], w.offset(base, p.offset))
+		return w.b.BroadcastAs(w.types[operand], offset(w.args, base, p.offset))
 	}
-	at := w.offset(base, p.offset.Add(stride.Times(p.vector*w.b.Lanes)))
+	at := offset(w.args, base, p.offset.Add(stride.Times(p.vector*w.b.Lanes)))
 	return w.b.LoadStrided(w.types[operand], at, w.args.Dim(stride), count)
 }

@@ -99,7 +99,11 @@ func (p *problem) chooseTile() float64 {
 	if best.rowAt >= 0 {
 		p.outer = slices.Delete(p.outer, best.rowAt, best.rowAt+1)
 	}
-	p.line, p.outer = p.popAxis(p.outer)
+	p.line = p.unitAxis()
+	// Lines are worth a loop of their own if they share a panel.
+	if line, rest := p.popAxis(p.outer); !p.lane.moves(second) || !line.moves(second) {
+		p.line, p.outer = line, rest
+	}
 	if at := best.window.at; at >= 0 {
 		taps := p.depth[at]
 		p.depth, p.sliding = append(slices.Delete(p.depth, at, at+1), taps), true

@@ -1,0 +1,61 @@
+package passes
+
+import (
+	"math"
+	"slices"
+
+	"github.com/onnxc/onnxc/codegen/kernel/contract"
+	"github.com/onnxc/onnxc/ir"
+	"github.com/onnxc/onnxc/ir/dim"
+)
+
+// useWinograd gives convolutions at stride 1 to Winograd's algorithm where that saves much
+// time. Its rounding errors are a few times larger, so a small gain is not worth it.
+func useWinograd(p *ir.Program) {
+	forecast := layoutForecast{}
+	p.Rewrite(func(b *ir.Builder, n *ir.Node) []*ir.Value {
+		conv, ok := n.Op.(*ir.Conv)
+		if !ok || n.Output().Elem != ir.Float32 || n.Output().IsConstant() || n.Output().Rank() > 4 ||
+			conv.Groups != 1 || slices.Max(conv.Strides) != 1 || slices.Max(conv.Dilations) != 1 {
+			return nil
+		}
+		x, w, shape := n.Inputs[0], n.Inputs[1], n.Output().Shape
+		const fewestChannels = 8
+		if sizes, fixed := dim.Consts(w.Shape); !fixed || min(sizes[0], sizes[1]) < fewestChannels || slices.Max(sizes[2:]) == 1 {
+			return nil
+		}
+		_, direct := forecast.choose(convForms(b, x, w, conv, shape))
+		if x.Rank() == 3 {
+			x, w, shape = b.Unsqueeze(x, 2), b.Unsqueeze(w, 2), slices.Insert(slices.Clone(shape), 2, dim.One)
+		}
+		filters := b.Transpose(w, 2, 3, 1, 0).Constant()
+		if filters == nil || !allFinite(filters) {
+			return nil
+		}
+		shape = ir.Pick(shape, []int{0, 2, 3, 1})
+		op, cycles := contract.ChooseWinograd(shape, filters)
+		if op == nil || cycles+forecast.copyCycles(channelsLast(b, x)) > direct/1.25 {
+			return nil
+		}
+		overhang := func(size dim.Dim, patch int) dim.Dim { return size.CeilDiv(dim.Of(patch)).Times(patch).Sub(size) }
+		x = extend(b, x, []dim.Dim{dim.Zero, dim.Zero, overhang(shape[1], op.Down), overhang(shape[2], op.Across)})
+		y := b.Emit1(op, ir.TypeOf(ir.Float32, shape...), b.Dense(b.MoveAxis(x, 1, -1), 1), b.Const(filters.As(ir.Float32)))
+		return one(b.Reshape(b.MoveAxis(y, -1, 1), n.Output().Shape...))
+	})
+}
+
+func allFinite(t *ir.Tensor) bool {
+	return !slices.ContainsFunc(ir.Data[float32](t), func(v float32) bool { return !(math.Abs(float64(v)) <= math.MaxFloat32) })
+}
+
+// extend adds zeros after x along each axis. No amount is negative.
+func extend(b *ir.Builder, x *ir.Value, after []dim.Dim) *ir.Value {
+	shape := slices.Clone(x.Shape)
+	for i := range shape {
+		shape[i] = shape[i].Add(after[i])
+	}
+	if slices.Equal(shape, x.Shape) {
+		return x
+	}
+	return b.Emit1(&ir.Pad{Before: make([]dim.Dim, x.Rank()), After: after}, ir.TypeOf(x.Elem, shape...), x, b.Like(x, 0))
+}
