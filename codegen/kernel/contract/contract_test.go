@@ -219,7 +219,11 @@ func (c convCase) describe(constant bool) func(m *model) *ir.Value {
 		y := m.Conv(x, w(c.filters...), ir.Conv{
 			Strides: slices.Repeat([]int{c.stride}, spatial), Dilations: slices.Repeat([]int{c.dilation}, spatial), Groups: c.groups,
 		})
-		return m.Apply(ir.Max, m.Add(y, m.Along(m.weights(c.filters[0]), 1, y.Rank())), m.Like(y, -1))
+		y = m.Apply(ir.Max, m.Add(y, m.Along(m.weights(c.filters[0]), 1, y.Rank())), m.Like(y, -1))
+		if c.channelsLast {
+			return m.MoveAxis(y, 1, -1)
+		}
+		return y
 	}
 }
 

@@ -10,9 +10,9 @@ import (
 func TestWinograd(t *testing.T) {
 	for _, c := range []convCase{
 		{[]int{1, 16, 15, 13}, []int{20, 16, 3, 3}, 1, 1, 1, true, "winogradProducts"},
-		{[]int{2, 20, 8, 8}, []int{24, 20, 3, 3}, 1, 1, 1, true, "2x2 patches"},
+		{[]int{2, 60, 4, 12}, []int{48, 60, 3, 3}, 1, 1, 1, true, "2x2 patches"},
 		{[]int{dynamic(1), 16, dynamic(19), dynamic(12)}, []int{16, 16, 3, 3}, 1, 1, 1, true, "winograd_1 is a 3x3"},
-		{[]int{1, 16, 10, 11}, []int{16, 16, 5, 5}, 1, 1, 1, true, "5x5 convolution"},
+		{[]int{1, 24, 10, 12}, []int{32, 24, 5, 5}, 1, 1, 1, true, "5x5 convolution"},
 		{[]int{1, 32, 83}, []int{32, 32, 5}, 1, 1, 1, true, "1x4 patches"},
 		{[]int{1, 32, dynamic(21), 1}, []int{32, 32, 5, 1}, 1, 1, 1, true, "4x1 patches"},
 	} {
