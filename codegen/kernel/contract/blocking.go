@@ -53,7 +53,7 @@ func (p *problem) chooseBlocks() {
 	}
 	weights, known := allBytes.Const()
 	resident := known && weights <= residentBytes
-	p.panelsInside = p.lane.moves(second) && (p.lane.moves(first) || resident)
+	p.panelsInside = p.lane.moves(second) && (p.lane.moves(first) || resident || p.banded)
 	if p.panelsInside {
 		p.panels = cutInto(panels, within(largeTileCycles, unit))
 		if p.row.size == dim.One && p.line.size == dim.One {

@@ -76,12 +76,15 @@ func sumOfProducts(b *ir.Builder, x, w *ir.Value, shape []dim.Dim) *ir.Value {
 // Launches implements kernel.Generator.
 func (p *Product) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 	operands := slices.Concat(inputs[:2], outputs, inputs[2:])
-	return []*kernel.Launch{solve(operands, p.Depth, p.Epilogue).launch(p.Label, operands)}
+	loops := newProblem(operands, p.Depth, p.Epilogue)
+	if table, found := loops.findBands(operands[second]); found {
+		operands = append(operands, table)
+	}
+	return []*kernel.Launch{loops.solve(operands).launch(p.Label, operands)}
 }
 
 // solve makes every choice for a product, and replaces the second operand if it packs it.
-func solve(operands []kernel.Operand, depth int, epilogue ir.Expr) *problem {
-	p := newProblem(operands, depth, epilogue)
+func (p *problem) solve(operands []kernel.Operand) *problem {
 	p.chooseTile()
 	if p.packed {
 		operands[second] = p.pack(operands[second])

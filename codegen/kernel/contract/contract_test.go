@@ -251,3 +251,24 @@ func TestConv(t *testing.T) {
 		})
 	}
 }
+
+func TestBandMatrixSkipsZerosButNotNaN(t *testing.T) {
+	const depth, columns = 101, 43
+	for _, rows := range []int{1, 3, dynamic(19)} {
+		for _, special := range []float64{1, math.NaN(), math.Inf(-1)} {
+			t.Run(fmt.Sprint(rows, special), func(t *testing.T) {
+				expectKernel(t, check(t, func(m *model) *ir.Value {
+					band := m.noise(depth, columns)
+					for i := range band.Len() {
+						if k, column := i/columns, i%columns; column < 8 || k < 2*column+9 || k > 2*column+16 {
+							band.SetFloat(i, 0)
+						}
+					}
+					x := m.input(rows, depth)
+					m.inputs[0].SetFloat(m.inputs[0].Len()-50, special)
+					return m.MatMul(x, m.Const(band))
+				}), "skipping zeros")
+			})
+		}
+	}
+}

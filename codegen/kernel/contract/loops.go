@@ -20,6 +20,8 @@ type writer struct {
 	hasSums  bool
 	ahead    vec.Ptr // a variable: what to prefetch next
 	fetching bool
+	finite   vec.Int // all ones if the rows at hand may skip zeros, else 0
+	skipping bool
 }
 
 // cursor points to one position in each operand.
@@ -113,6 +115,7 @@ func (w *writer) block(at cursor, lines, rows, panels span) {
 	}
 	if w.panelsInside {
 		eachRowTile(at, func(at cursor, h heights) {
+			w.checkFinite(at, h.actual)
 			w.withHeight(h, func(height int) {
 				w.eachPanel(at, panels, func(at cursor, c columns) { w.tile(at, heights{vec.Const(height), []int{height}}, c) })
 			}, func() {

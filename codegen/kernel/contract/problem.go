@@ -33,6 +33,7 @@ type problem struct {
 	types    []vec.Type // of each operand in memory
 	epilogue ir.Expr
 	packed   bool // the second factor is constant, so its layout is ours to choose
+	banded   bool // and a last operand tells which part of each panel is not zero
 
 	outer []axis // a tile has one position along each of these
 	line  axis   // a tile loops over a block of these
@@ -169,6 +170,9 @@ func (p *problem) describe() string {
 	form := fmt.Sprintf("register tiles of %d by %d", p.height, p.width)
 	if p.dot {
 		form = "dot products"
+	}
+	if p.banded {
+		form += ", skipping zeros"
 	}
 	return fmt.Sprintf("sums %v products for each of %v by %v results, in %s.",
 		sizeOf(p.depth), sizeOf(p.outer).Mul(p.line.size).Mul(p.row.size), p.lane.size, form)

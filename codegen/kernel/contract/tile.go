@@ -75,7 +75,7 @@ func (w *writer) outerProducts(at cursor, height int, c columns) [][]vec.Vec {
 	for last := len(loops) - 1; last >= 0 && b.Lanes > 1; last-- {
 		size, fixed := loops[last].size.Const()
 		_, constant := dim.Consts(loops[last].strides)
-		if !fixed || !constant || size*len(steps)*products > maxUnrolled {
+		if !fixed || !constant || w.skipping || size*len(steps)*products > maxUnrolled {
 			if len(steps)*products < minUnrolled && len(steps) < 4 {
 				by = unrollFactor(loops[last].size, len(steps)*products)
 			}
@@ -97,7 +97,11 @@ func (w *writer) outerProducts(at cursor, height int, c columns) [][]vec.Vec {
 			}
 		}
 	}
-	w.depthLoops(a.factors, loops, steps, by, a.run)
+	if w.skipping {
+		w.innerLoop(a.factors, loops[0], w.enterBand(at, a.factors), steps, bandStep, a.run)
+	} else {
+		w.depthLoops(a.factors, loops, steps, by, a.run)
+	}
 	sums := a.chains[0]
 	for _, chain := range a.chains[1:] {
 		for r, row := range chain {
@@ -129,35 +133,39 @@ func (w *writer) depthLoops(factors [result]vec.Ptr, loops []axis, steps []step,
 		run(steps)
 		return
 	}
-	b, a := w.b, loops[0]
-	size := w.args.Dim(a.size)
-	advance := func(s step) {
-		for i, p := range factors {
-			if s[i] != dim.Zero {
-				b.Advance(p, w.args.Dim(s[i]))
-			}
-		}
-	}
-	if len(loops) > 1 {
-		b.Repeat(size, func() {
-			w.depthLoops(factors, loops[1:], steps, by, run)
-			var s step
-			for i := range s {
-				s[i] = a.strides[i].Sub(loops[1].strides[i].Mul(loops[1].size))
-			}
-			advance(s)
-		})
+	a := loops[0]
+	if len(loops) == 1 {
+		w.innerLoop(factors, a, w.args.Dim(a.size), steps, by, run)
 		return
 	}
+	w.b.Repeat(w.args.Dim(a.size), func() {
+		w.depthLoops(factors, loops[1:], steps, by, run)
+		var s step
+		for i := range s {
+			s[i] = a.strides[i].Sub(loops[1].strides[i].Mul(loops[1].size))
+		}
+		w.advance(factors, s)
+	})
+}
+
+func (w *writer) innerLoop(factors [result]vec.Ptr, a axis, size vec.Int, steps []step, by int, run func([]step)) {
 	repeat := func(times vec.Int, count int) {
-		b.Repeat(times, func() {
+		w.b.Repeat(times, func() {
 			run(unroll(steps, a, count))
-			advance(step{}.along(a, count))
+			w.advance(factors, step{}.along(a, count))
 		})
 	}
 	repeat(size.Div(vec.Const(by)), by)
 	if by > 1 {
 		repeat(size.Mod(vec.Const(by)), 1)
+	}
+}
+
+func (w *writer) advance(factors [result]vec.Ptr, s step) {
+	for i, p := range factors {
+		if s[i] != dim.Zero {
+			w.b.Advance(p, w.args.Dim(s[i]))
+		}
 	}
 }
 

@@ -73,6 +73,10 @@ var noWindow = window{at: -1, taps: 1, rowStep: 1}
 // chooseTile picks the row axis and the register tile, and returns the estimated cycles.
 func (p *problem) chooseTile() float64 {
 	best, least := candidate{}, math.Inf(1)
+	widest := min(maxVectors, ceilDiv(typical(p.lane.size), model.Lanes))
+	if p.banded {
+		widest = 1
+	}
 	for at := len(p.outer) - 1; at >= -1; at-- {
 		c := candidate{row: p.unitAxis(), rowAt: at}
 		if at >= 0 {
@@ -82,7 +86,7 @@ func (p *problem) chooseTile() float64 {
 		}
 		for _, c.window = range p.windows(c.row) {
 			for c.height = min(maxHeight, typical(c.row.size)); c.height > 0; c.height-- {
-				for c.vectors = 1; c.vectors <= min(maxVectors, ceilDiv(typical(p.lane.size), model.Lanes)); c.vectors++ {
+				for c.vectors = 1; c.vectors <= widest; c.vectors++ {
 					if cycles := p.cycles(c); cycles < least {
 						best, least = c, cycles
 					}
@@ -121,7 +125,7 @@ func (p *problem) isLikelyShort(at int) bool {
 
 func (p *problem) windows(row axis) []window {
 	found := []window{noWindow}
-	if !row.moves(first) || row.moves(second) {
+	if !row.moves(first) || row.moves(second) || p.banded {
 		return found
 	}
 	for at, a := range p.depth {
@@ -231,6 +235,9 @@ func (p *problem) registerTileCycles(c candidate) float64 {
 	}
 	taps := float64(c.window.taps)
 	step := max(float64(sums)*taps/fmasPerCycle, loads/fmasPerCycle, fmaLatency*taps/float64(chains(sums))) + traffic
+	if taps > 1 {
+		step = times(step, 1.08) // neighbouring products go to the same sums, and wait for each other
+	}
 	return times(p.typicalDepth()/taps, step) + 8 + float64(sums)
 }
 
@@ -247,7 +254,7 @@ func chains(sums int) int { return max(1, min(4, fmaLatency*fmasPerCycle/sums)) 
 
 // dotCycles estimates the problem as dot products, which need contiguous factors.
 func (p *problem) dotCycles() float64 {
-	if len(p.depth) == 0 {
+	if len(p.depth) == 0 || p.banded {
 		return math.Inf(1)
 	}
 	inner := p.depth[len(p.depth)-1]

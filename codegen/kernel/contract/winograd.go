@@ -131,7 +131,7 @@ func (w *Winograd) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 	}
 	return append(launches,
 		stage("winogradInput", "transforms the input of "+p.String()+".", data, ends[:1], p.channels, p.transformInput),
-		solve(operands, 1, ir.IdentityExpr(ir.Float32)).launch("winogradProducts", operands),
+		newProblem(operands, 1, ir.IdentityExpr(ir.Float32)).solve(operands).launch("winogradProducts", operands),
 		stage("winogradOutput", "transforms the output of "+p.String()+".", products, ends[1:], p.filterCount, p.transformOutput))
 }
 
@@ -191,7 +191,7 @@ func (p *patching) filters(filters *ir.Tensor) (kernel.Operand, []*kernel.Launch
 func (p *patching) fused(ends []kernel.Operand, weights kernel.Operand, patchCycles int) *kernel.Launch {
 	data, products := p.spectra(dim.Of(fusedPatches), p.channels), p.spectra(dim.Of(fusedPatches), p.filterCount)
 	operands := productOperands(data, weights, products)
-	product := solve(operands, 1, ir.IdentityExpr(ir.Float32))
+	product := newProblem(operands, 1, ir.IdentityExpr(ir.Float32)).solve(operands)
 	dataPoint, productPoint := 4*int(data.Strides[0].Offset()), 4*int(products.Strides[0].Offset())
 	count, own := p.count(), len(ends)
 	return &kernel.Launch{
