@@ -24,6 +24,7 @@ var pipeline = []pass{
 	{"fold", 1, foldConstants},
 	{"cse", 1, shareCommon},
 	{"simplify", 1, simplify},
+	{"onehot", 1, gatherOneHot},
 	{"affine", 1, foldAffine},
 	{"fold", 1, foldConstants},
 	{"cse", 1, shareCommon},

@@ -21,7 +21,7 @@ const (
 // findBands looks for a constant matrix of which most can be skipped. It then returns a
 // further operand: for each panel, two int32s, the start and the length of its band.
 func (p *problem) findBands(w kernel.Operand) (table kernel.Operand, found bool) {
-	if !p.packed || w.Elem != ir.Float32 || len(p.depth) != 1 || !p.depth[0].strides[first].Is(4) ||
+	if !p.packed || w.Elem != ir.Float32 || len(p.depth) != 1 ||
 		len(p.depth[0].source) < minBandedDepth || p.lane.moves(first) || !p.lane.moves(second) ||
 		slices.ContainsFunc(p.outer, func(a axis) bool { return a.moves(second) }) {
 		return table, false
@@ -60,11 +60,11 @@ func (w *writer) checkFinite(at cursor, rows vec.Int) {
 	if w.skipping = w.banded && b.Lanes > 1; !w.skipping {
 		return
 	}
-	poison := b.Var(b.Zero())
+	poison, stride := b.Var(b.Zero()), w.args.Dim(w.depth[0].strides[first])
 	b.For(vec.Const(0), rows, 1, func(r vec.Int) {
 		row := w.move(at, w.row, r)[first]
 		b.ForLanes(w.args.Dim(w.depth[0].size), func(k, count vec.Int) {
-			x := b.LoadN(row.Index(k, 4), count)
+			x := b.LoadStrided(vec.F32, row.Add(k.Mul(stride)), stride, count)
 			b.Set(poison, b.Or(poison, b.Sub(x, x)))
 		})
 	})

@@ -62,12 +62,12 @@ func (p *problem) chooseBlocks() {
 		p.cutRows(rowTiles, within(smallTileCycles, unit.Mul(p.panels.each)))
 	} else {
 		limit := within(4*smallTileCycles, unit)
-		if p.lane.moves(second) {
+		if p.lane.moves(second) || p.staged[first] {
 			limit = dim.Min(within(largeTileCycles, unit), dim.Max(within(rowBlockBytes, p.rowFootprint().Times(p.height)), dim.Of(4)))
 		}
 		p.cutRows(rowTiles, limit)
 		p.panels = cutInto(panels, within(smallTileCycles, dim.Product(unit, p.rows.each, p.lines.each)))
-		if p.packed && p.lane.moves(second) && !p.dot {
+		if p.inPanels(second) {
 			passes := dim.Max(p.rows.each.Mul(p.lines.each), dim.One)
 			p.prefetchStep = dim.Min(dim.Of(prefetchEvery*p.width*p.types[second].Size()).CeilDiv(passes), dim.Of(cacheLine))
 		}

@@ -76,16 +76,17 @@ func sumOfProducts(b *ir.Builder, x, w *ir.Value, shape []dim.Dim) *ir.Value {
 // Launches implements kernel.Generator.
 func (p *Product) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 	operands := slices.Concat(inputs[:2], outputs, inputs[2:])
-	loops := newProblem(operands, p.Depth, p.Epilogue)
-	if table, found := loops.findBands(operands[second]); found {
+	sums := newProblem(operands, p.Depth, p.Epilogue)
+	if table, found := sums.findBands(operands[second]); found {
 		operands = append(operands, table)
 	}
-	return []*kernel.Launch{loops.solve(operands).launch(p.Label, operands)}
+	sums.chooseTile()
+	copies := sums.stage(operands)
+	return append(copies, sums.layOut(operands).launch(p.Label, operands))
 }
 
-// solve makes every choice for a product, and replaces the second operand if it packs it.
-func (p *problem) solve(operands []kernel.Operand) *problem {
-	p.chooseTile()
+// layOut makes the choices that follow from the tile. It replaces the second operand if it packs it.
+func (p *problem) layOut(operands []kernel.Operand) *problem {
 	if p.packed {
 		operands[second] = p.pack(operands[second])
 	}

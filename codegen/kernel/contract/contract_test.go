@@ -172,10 +172,12 @@ func TestMatMulOfTwoInputs(t *testing.T) {
 
 func TestMatMulForms(t *testing.T) {
 	for name, describe := range map[string]func(*model) *ir.Value{
-		"constant on the left": func(m *model) *ir.Value { return m.MatMul(m.weights(20, 9), m.input(3, 9, 18)) },
-		"batched weights":      func(m *model) *ir.Value { return m.MatMul(m.input(2, 1, 5, 9), m.weights(3, 9, 18)) },
-		"several blocks":       func(m *model) *ir.Value { return m.MatMul(m.input(dynamic(8), 260), m.weights(260, 100)) },
-		"many rows":            func(m *model) *ir.Value { return m.MatMul(m.input(601, 12), m.weights(12, 16)) },
+		"constant on the left":        func(m *model) *ir.Value { return m.MatMul(m.weights(20, 9), m.input(3, 9, 18)) },
+		"batched weights":             func(m *model) *ir.Value { return m.MatMul(m.input(2, 1, 5, 9), m.weights(3, 9, 18)) },
+		"several blocks":              func(m *model) *ir.Value { return m.MatMul(m.input(dynamic(8), 260), m.weights(260, 100)) },
+		"panels copied":               func(m *model) *ir.Value { return m.MatMul(m.input(2, 33, dynamic(5)), m.input(2, dynamic(5), 259)) },
+		"panels copied under weights": func(m *model) *ir.Value { return m.MatMul(m.weights(36, 7), m.input(7, dynamic(43))) },
+		"many rows":                   func(m *model) *ir.Value { return m.MatMul(m.input(601, 12), m.weights(12, 16)) },
 		"long epilogue": func(m *model) *ir.Value {
 			return m.Apply(ir.Tanh, m.Add(m.MatMul(m.input(11, 9), m.weights(9, 21)), m.input(11, 21)))
 		},

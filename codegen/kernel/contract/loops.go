@@ -153,9 +153,11 @@ func (w *writer) eachPanel(at cursor, panels span, body func(cursor, columns)) {
 	}
 	moved := func(column vec.Int) cursor {
 		moved := w.move(at, w.lane, column)
-		if w.inPanels() && step != w.width {
-			inside := column.Mod(vec.Const(w.width))
-			moved[second] = w.move(at, w.lane, column.Sub(inside))[second].Index(inside, w.types[second].Size())
+		for factor := range result {
+			if w.inPanels(factor) && (step != w.width || !w.lane.size.IsConst()) {
+				inside := column.Mod(vec.Const(w.width))
+				moved[factor] = w.move(at, w.lane, column.Sub(inside))[factor].Index(inside, w.types[factor].Size())
+			}
 		}
 		return moved
 	}

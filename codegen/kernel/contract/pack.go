@@ -14,9 +14,11 @@ import (
 // minHalfWeights is the fewest weights for which 16 bits are worth a conversion at each load.
 const minHalfWeights = 1024
 
-// inPanels reports whether the second factor lies in panels: for each run of width
+// inPanels reports whether a factor lies in panels: for each run of width
 // elements along the lane axis, all of its depth.
-func (p *problem) inPanels() bool { return p.packed && !p.dot && p.lane.moves(second) }
+func (p *problem) inPanels(factor int) bool {
+	return p.staged[factor] || factor == second && p.packed && !p.dot && p.lane.moves(second)
+}
 
 // pack copies the second factor in the order in which the kernel reads it, and gives the
 // axes its new strides. In panels, the lane stride holds only from panel to panel.
@@ -33,7 +35,7 @@ func (p *problem) pack(w kernel.Operand) kernel.Operand {
 	axes = slices.DeleteFunc(axes, func(a *axis) bool { return !a.moves(second) })
 
 	width, columns := 1, []int{0}
-	if p.inPanels() {
+	if p.inPanels(second) {
 		width, columns = p.width, multiples(p.lane.size, p.lane.strides[second], size)
 		axes = axes[:len(axes)-1]
 	}
@@ -43,7 +45,7 @@ func (p *problem) pack(w kernel.Operand) kernel.Operand {
 	}
 	values := gatherPanels(ir.Data[float32](w.Buffer.Data), starts, columns, depth, width)
 	data := ir.VectorOf(values...)
-	if p.inPanels() && len(values) >= minHalfWeights {
+	if p.inPanels(second) && len(values) >= minHalfWeights {
 		if halves, exact := toHalves(values); exact {
 			data, size, p.types[second] = ir.VectorOf(halves...), 2, vec.F16
 		}
@@ -54,7 +56,7 @@ func (p *problem) pack(w kernel.Operand) kernel.Operand {
 		a := &p.depth[i]
 		a.strides[second], a.source, stride = stride, nil, stride.Mul(a.size)
 	}
-	if p.inPanels() {
+	if p.inPanels(second) {
 		p.lane.strides[second], stride = dim.Of(len(depth)*size), stride.Times(ceilDiv(len(columns), width))
 	}
 	for _, a := range slices.Backward(axes) {

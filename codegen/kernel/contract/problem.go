@@ -32,8 +32,9 @@ func (a axis) moves(operand int) bool { return a.strides[operand] != dim.Zero }
 type problem struct {
 	types    []vec.Type // of each operand in memory
 	epilogue ir.Expr
-	packed   bool // the second factor is constant, so its layout is ours to choose
-	banded   bool // and a last operand tells which part of each panel is not zero
+	packed   bool         // the second factor is constant, so its layout is ours to choose
+	banded   bool         // and a last operand tells which part of each panel is not zero
+	staged   [result]bool // a factor that each run copies into panels
 
 	outer []axis // a tile has one position along each of these
 	line  axis   // a tile loops over a block of these

@@ -230,10 +230,10 @@ func (a *accumulation) multiply(s step, sums [][]vec.Vec) {
 func (a *accumulation) loadFactor(factor int, p place) vec.Vec {
 	b, t := a.b, a.types[factor]
 	count := a.lanesIn(a.columns, p.vector)
-	if factor != second || !a.inPanels() {
+	if !a.inPanels(factor) {
 		return a.load(factor, a.factors[factor], p, count)
 	}
-	if a.width%b.Lanes == 0 {
+	if !a.staged[factor] && a.width%b.Lanes == 0 {
 		count = b.All() // the last panel is padded
 	}
 	return b.LoadAs(t, offset(a.args, a.factors[factor], p.offset).At(p.vector*b.Lanes*t.Size()), count)

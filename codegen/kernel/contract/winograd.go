@@ -131,7 +131,7 @@ func (w *Winograd) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 	}
 	return append(launches,
 		stage("winogradInput", "transforms the input of "+p.String()+".", data, ends[:1], p.channels, p.transformInput),
-		newProblem(operands, 1, ir.IdentityExpr(ir.Float32)).solve(operands).launch("winogradProducts", operands),
+		pointProducts(operands).launch("winogradProducts", operands),
 		stage("winogradOutput", "transforms the output of "+p.String()+".", products, ends[1:], p.filterCount, p.transformOutput))
 }
 
@@ -156,6 +156,12 @@ func productOperands(data, weights, products kernel.Operand) []kernel.Operand {
 	weights.Shape = []dim.Dim{weights.Shape[0], dim.One, weights.Shape[2], weights.Shape[1]}
 	weights.Strides = []dim.Dim{weights.Strides[0], dim.Zero, weights.Strides[2], weights.Strides[1]}
 	return []kernel.Operand{data, weights, products}
+}
+
+func pointProducts(operands []kernel.Operand) *problem {
+	p := newProblem(operands, 1, ir.IdentityExpr(ir.Float32))
+	p.chooseTile()
+	return p.layOut(operands)
 }
 
 // filters returns the transformed filters, [points, channels, filters], and what computes them.
@@ -191,7 +197,7 @@ func (p *patching) filters(filters *ir.Tensor) (kernel.Operand, []*kernel.Launch
 func (p *patching) fused(ends []kernel.Operand, weights kernel.Operand, patchCycles int) *kernel.Launch {
 	data, products := p.spectra(dim.Of(fusedPatches), p.channels), p.spectra(dim.Of(fusedPatches), p.filterCount)
 	operands := productOperands(data, weights, products)
-	product := newProblem(operands, 1, ir.IdentityExpr(ir.Float32)).solve(operands)
+	product := pointProducts(operands)
 	dataPoint, productPoint := 4*int(data.Strides[0].Offset()), 4*int(products.Strides[0].Offset())
 	count, own := p.count(), len(ends)
 	return &kernel.Launch{
