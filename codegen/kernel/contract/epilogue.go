@@ -62,3 +62,22 @@ func (w *writer) finishKept(at cursor, height vec.Int, c columns) {
 		w.finish(w.move(at, w.row, r), [][]vec.Vec{row}, c)
 	})
 }
+
+// prefetchResults asks for the memory that the epilogue will touch, so that it arrives while
+// the sums are made. A loop down a panel jumps too far for the processor to foresee.
+func (w *writer) prefetchResults(at cursor, height int, c columns) {
+	if w.panelsInside || !w.lane.moves(second) {
+		return
+	}
+	for operand := result; operand < len(w.types); operand++ {
+		size := w.types[operand].Size()
+		if !w.row.moves(operand) || !w.lane.strides[operand].Is(size) {
+			continue
+		}
+		for r := range height {
+			for bytes := (c.vectors*w.b.Lanes - 1) * size; bytes >= 0; bytes -= cacheLine {
+				w.b.Prefetch(offset(w.args, at[operand], w.row.strides[operand].Times(r).Plus(bytes)))
+			}
+		}
+	}
+}

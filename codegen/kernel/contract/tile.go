@@ -37,6 +37,7 @@ func (w *writer) tile(at cursor, h heights, c columns) {
 		if w.dot && w.b.Lanes > 1 {
 			sums = [][]vec.Vec{{w.dotProducts(at, c.last)}}
 		} else {
+			w.prefetchResults(at, height, c)
 			sums = w.outerProducts(at, height, c)
 		}
 		if w.hasSums {
