@@ -1,0 +1,27 @@
+package rt
+
+import "unsafe"
+
+// The files named run_*.go hold what surrounds the kernels in a generated package. This one
+// has stand-ins, fit for tests, for the declarations that each package makes for its model.
+
+// The extents of a Frame.
+const (
+	InputCount   = 4
+	OutputCount  = 4
+	SymbolCount  = 4
+	SlotCount    = 4
+	SegmentCount = 1
+	StateCount   = 1
+	ShapeInts    = 64
+	ArenaBytes   = 256
+)
+
+// Sizes has a field for each size that is known only at run time.
+type Sizes struct{}
+
+// Instrumented makes every run start on poisoned memory from TestAllocator.
+const Instrumented = false
+
+// TestAllocator supplies the memory of an instrumented package, aligned to 64 bytes.
+var TestAllocator func(bytes int) unsafe.Pointer
