@@ -14,6 +14,18 @@ func FeedPresence(f *Frame, i int, present bool) bool {
 	return present
 }
 
+// FeedZeros gives the run what stands for an optional tensor that is not there.
+func (f *Frame) FeedZeros(i, elemSize int, shape ...int) {
+	count, zeros := elementCount(shape), &f.zeros[OneIf(elemSize < 0)]
+	if size := count * max(elemSize, -elemSize); size > zeros.size {
+		zeros.data, zeros.size = allocateBytes(size, elemSize < 0), size
+		clearBytes(zeros.data, size, elemSize < 0)
+	}
+	in := &f.inputs[i]
+	in.zeroShape = append(in.zeroShape[:0], shape...)
+	in.data, in.count, in.bytes, in.given, in.fed = zeros.data, count, 0, in.zeroShape, true
+}
+
 // FeedSequence gives the run a sequence, as its items' elements, sizes and ranks. An item
 // without a Shape is a scalar if it has one element, and otherwise a vector.
 func FeedSequence[T any](f *Frame, i int, items []Tensor[T]) {
@@ -39,7 +51,7 @@ func FeedSequence[T any](f *Frame, i int, items []Tensor[T]) {
 }
 
 // FeedMap gives the run a map, as its sorted keys and their values.
-func FeedMap[K int64 | string, V any](f *Frame, i int, m map[K]V) {
+func FeedMap[K Integer | string, V any](f *Frame, i int, m map[K]V) {
 	keys, values := make([]K, 0, len(m)), make([]V, len(m))
 	for key := range m {
 		keys = append(keys, key)

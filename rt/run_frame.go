@@ -18,6 +18,7 @@ type Frame struct {
 	outputs [OutputCount]outputPort
 	symbols [SymbolCount]int64 // the sizes that the inputs give; -1 until one does
 	scratch memoryBlock
+	zeros   [2]memoryBlock // numbers and strings, for absent inputs
 
 	engine   *Engine
 	ctx      context.Context
@@ -202,5 +203,6 @@ func (f *Frame) Enlarge(who string, slot, elemSize int, shape ...int64) {
 
 // Scratch returns memory for one call of a kernel.
 func (f *Frame) Scratch(who string, bytes int64) unsafe.Pointer {
-	return f.scratch.fit(f.charge(who, &f.scratch, 1, []int64{bytes}), false)
+	size := f.charge(who, &f.scratch, 1, []int64{bytes})
+	return f.scratch.fit((size+cacheLine-1)&^(cacheLine-1), false)
 }

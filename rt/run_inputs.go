@@ -18,15 +18,14 @@ type inputPort struct {
 	count, bytes int
 	given        []int // the caller's shape; empty if it is to be inferred
 	fed, bound   bool
+	zeroShape    []int // of an optional that is absent
 }
 
 // Feed gives the run an input.
 func Feed[T any](f *Frame, i int, t Tensor[T]) {
-	f.inputs[i] = inputPort{
-		data:  unsafe.Pointer(unsafe.SliceData(t.Data)),
-		count: len(t.Data), bytes: len(t.Data) * int(unsafe.Sizeof(t.Data[0])),
-		given: t.Shape, fed: true,
-	}
+	in := &f.inputs[i]
+	in.data, in.given, in.fed = unsafe.Pointer(unsafe.SliceData(t.Data)), t.Shape, true
+	in.count, in.bytes = len(t.Data), len(t.Data)*int(unsafe.Sizeof(t.Data[0]))
 }
 
 // Bind checks the inputs that have been fed against each other and the model, and sets

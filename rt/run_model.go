@@ -23,5 +23,6 @@ type Sizes struct{}
 // Instrumented makes every run start on poisoned memory from TestAllocator.
 const Instrumented = false
 
-// TestAllocator supplies the memory of an instrumented package, aligned to 64 bytes.
+// TestAllocator supplies the memory of an instrumented package. It need only align a block
+// to the greatest power of two, up to 64, that divides its size.
 var TestAllocator func(bytes int) unsafe.Pointer

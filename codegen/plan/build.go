@@ -55,6 +55,7 @@ func (p *planner) build() {
 		p.Outputs = append(p.Outputs, &kernel.Buffer{Kind: kernel.Output, Elem: v.Elem, Shape: v.Shape, Place: i})
 		results = append(results, kernel.Whole(p.Outputs[i]))
 	}
+	p.findStates()
 	p.region(body, results)
 	for i, v := range body.Results {
 		p.originate(v)

@@ -17,6 +17,7 @@ type Plan struct {
 	// Inputs and Outputs have a buffer for each parameter and result of the program.
 	// The steps reserve every output, and assume that none overlaps an input.
 	Inputs, Outputs []*kernel.Buffer
+	States          []State // one for each of the program's
 	Steps           []*Step
 	Kernels         []vec.Kernel // distinct, and named uniquely
 	// Weights are the constants, in order of Place, which is a multiple of 64.

@@ -1,0 +1,207 @@
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/onnxc/onnxc/frontend/onnx"
+	"github.com/onnxc/onnxc/internal/compile"
+	"github.com/onnxc/onnxc/internal/harness"
+	"github.com/onnxc/onnxc/internal/testfolder"
+	"github.com/onnxc/onnxc/ir"
+	"github.com/onnxc/onnxc/ir/dim"
+)
+
+// benchReport is what bench prints.
+type benchReport struct {
+	Name     string        `json:"name"`
+	Hardware string        `json:"hardware"`
+	Threads  int           `json:"threads"`
+	Runs     int           `json:"runs"`
+	Median   time.Duration `json:"median_ns"`
+	P99      time.Duration `json:"p99_ns"`
+	Min      time.Duration `json:"min_ns"`
+	Allocs   int           `json:"allocs"`
+	New      time.Duration `json:"new_ns"`
+	Profile  []benchStep   `json:"profile,omitempty"`
+}
+
+type benchStep struct {
+	Step   int           `json:"step"`
+	Time   time.Duration `json:"ns"`
+	Share  float64       `json:"share"`
+	Kernel string        `json:"kernel"`
+	Shapes string        `json:"shapes"`
+	Nodes  []string      `json:"nodes"`
+}
+
+func newBenchCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "bench FOLDER|MODEL",
+		Short: "Time the generated code",
+		Long: `Bench times runs on a test folder's first data set. For a model file, an input that --input
+does not give is made up, with a size of 1 for each dimension that --dim and --shape leave open.`,
+		Args: arguments(1, 1, "one test folder or model"),
+	}
+	flags, build := addModelFlags(command), addBuildFlags(command)
+	inputs := command.Flags().StringArray("input", nil, "read a model's input from a .npy or .pb file: `NAME=FILE`")
+	asJSON := command.Flags().Bool("json", false, "print JSON")
+	profile := command.Flags().Bool("profile", false, "time each step too, which adds about 40 ns to each")
+	duration := command.Flags().Duration("time", time.Second, "how long to measure for")
+	command.RunE = func(command *cobra.Command, args []string) error {
+		options, err := flags.options(command)
+		if err != nil {
+			return err
+		}
+		files, err := assignments("input", "NAME=FILE", *inputs, someText)
+		if err != nil {
+			return err
+		}
+		return build.inWorkspace(command, func(w *harness.Workspace, status *progress) error {
+			options.Progress, options.Profile = status.set, *profile
+			name, p, values, err := addSubject(w, args[0], options, files)
+			if err != nil {
+				return err
+			}
+			status.set("")
+			for _, note := range inventInputs(p, values) {
+				command.PrintErrln(note)
+			}
+			status.set("building")
+			if err := w.Build(command.Context()); err != nil {
+				return err
+			}
+			status.set("timing")
+			timing, err := p.Bench(command.Context(), values, int(build.threads), *duration)
+			if status.set(""); err != nil {
+				return fmt.Errorf("%s: %w", args[0], err)
+			}
+			report := newBenchReport(name, p, timing, int(build.threads))
+			if !*asJSON {
+				return report.print(command.OutOrStdout())
+			}
+			encoder := json.NewEncoder(command.OutOrStdout())
+			encoder.SetIndent("", "  ")
+			return encoder.Encode(report)
+		})
+	}
+	return command
+}
+
+// addSubject compiles a test folder's model or a model file, and returns the inputs that it has.
+func addSubject(w *harness.Workspace, path string, options compile.Options, files map[string]string) (string, *harness.Package, map[string]onnx.Value, error) {
+	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+		p, values, err := addModel(w, path, options, files)
+		return path, p, values, err
+	}
+	folders, err := testfolder.Find(path)
+	switch {
+	case err != nil:
+		return "", nil, nil, err
+	case len(folders) > 1:
+		return "", nil, nil, usagef("%s holds %d test folders; name one", path, len(folders))
+	case len(files) > 0:
+		return "", nil, nil, usagef("--input goes with a model file, not a test folder")
+	}
+	test, err := w.AddFolder(folders[0], options)
+	if err != nil {
+		return "", nil, nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return folders[0].Name, test.Package, test.Sets[0].Inputs, nil
+}
+
+// inventInputs adds the tensors that are missing: floats in [0, 1), and otherwise ones. It
+// returns a note on each whose shape it had to choose.
+func inventInputs(p *harness.Package, values map[string]onnx.Value) (notes []string) {
+	sizes := map[int]int64{}
+	for _, input := range p.Inputs {
+		for axis, d := range input.Buffers[0].Shape {
+			if id, ok := d.Symbol(); ok && values[input.Name].Tensor != nil && axis < len(values[input.Name].Tensor.Shape) {
+				sizes[id] = int64(values[input.Name].Tensor.Shape[axis]) - 1
+			}
+		}
+	}
+	random := rand.New(rand.NewPCG(1, 1))
+	for _, input := range p.Inputs {
+		if _, given := values[input.Name]; given || input.Optional || input.Kind != ir.TensorPort {
+			continue
+		}
+		buffer, shape := input.Buffers[0], []int{}
+		for _, d := range buffer.Shape {
+			shape = append(shape, int(max(d.Eval(func(id int) int64 { return sizes[id] + 1 }), 0)))
+		}
+		if count, _ := ir.TypeOf(buffer.Elem, dim.List(shape...)...).StaticCount(); count > dim.MaxSize {
+			continue
+		}
+		t := ir.NewTensor(buffer.Elem, shape...)
+		for i := 0; i < t.Len() && t.Elem != ir.String; i++ {
+			if t.SetInt(i, 1); t.Elem.IsFloat() {
+				t.SetFloat(i, random.Float64())
+			}
+		}
+		values[input.Name] = onnx.Value{Tensor: t}
+		if _, static := dim.Consts(buffer.Shape); !static {
+			notes = append(notes, fmt.Sprintf("input %q has shape %v; --dim, --shape or --input gives it another", input.Name, shape))
+		}
+	}
+	return notes
+}
+
+func newBenchReport(name string, p *harness.Package, t harness.Timing, threads int) benchReport {
+	report := benchReport{
+		Name: name, Hardware: harness.Hardware(), Threads: min(cmp.Or(threads, runtime.GOMAXPROCS(0)), runtime.GOMAXPROCS(0)),
+		Runs: t.Runs, Median: t.Median, P99: t.P99, Min: t.Min, Allocs: t.Allocs, New: t.New,
+	}
+	total := time.Duration(0)
+	for _, spent := range t.Steps {
+		total += spent
+	}
+	for i, spent := range t.Steps {
+		step := benchStep{Step: i, Time: spent, Share: float64(spent) / float64(max(total, 1)), Kernel: p.Steps[i].Kernel, Shapes: p.Steps[i].Shapes, Nodes: []string{}}
+		for _, node := range p.Steps[i].Nodes {
+			step.Nodes = append(step.Nodes, cmp.Or(node.Name, "("+node.OpType+")"))
+		}
+		if t.Counts[i] > 0 {
+			report.Profile = append(report.Profile, step)
+		}
+	}
+	slices.SortStableFunc(report.Profile, func(a, b benchStep) int { return cmp.Compare(b.Time, a.Time) })
+	return report
+}
+
+func (r benchReport) print(out io.Writer) error {
+	var text strings.Builder
+	fmt.Fprintf(&text, "%s: median_ns %d (%s), p99_ns %d, min_ns %d, allocs %d, threads %d, runs %d\n",
+		r.Name, r.Median, harness.FormatTime(r.Median), r.P99, r.Min, r.Allocs, r.Threads, r.Runs)
+	if len(r.Profile) > 0 {
+		text.WriteString("\nstep\ttime\tshare\tkernel\tshapes and nodes\n")
+	}
+	for _, step := range r.Profile {
+		const most = 4
+		nodes := slices.Clone(step.Nodes[:min(len(step.Nodes), most)])
+		for i := range nodes {
+			nodes[i] = printable(nodes[i])
+		}
+		if len(step.Nodes) > most {
+			nodes = append(nodes, fmt.Sprintf("and %d more", len(step.Nodes)-most))
+		}
+		// The shapes go unaligned: one long list would push every line's nodes out of sight.
+		fmt.Fprintf(&text, "%d\t%s\t%.1f%%\t%s\t%s  %s\n", step.Step, harness.FormatTime(step.Time), 100*step.Share, step.Kernel, step.Shapes, strings.Join(nodes, ", "))
+	}
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	if _, err := io.WriteString(table, text.String()); err != nil {
+		return err
+	}
+	return table.Flush()
+}

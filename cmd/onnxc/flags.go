@@ -1,0 +1,120 @@
+package main
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/onnxc/onnxc/internal/compile"
+	"github.com/onnxc/onnxc/passes"
+)
+
+// modelFlags are the flags of every command that reads a model.
+type modelFlags struct {
+	dims, shapes, consts, outputs, channelsLast, renames, states []string
+	disable, targets, dumpIR                                     []string
+	level                                                        int
+	weights                                                      string
+}
+
+func addModelFlags(command *cobra.Command) *modelFlags {
+	m, flags := &modelFlags{}, command.Flags()
+	flags.StringArrayVar(&m.dims, "dim", nil, "fix a symbolic dimension: `NAME=N`")
+	flags.StringArrayVar(&m.shapes, "shape", nil, "fix or supply an input's shape, of sizes and names: `INPUT=1,3,h,w`")
+	flags.StringArrayVar(&m.consts, "const", nil, "turn an input into a constant: `INPUT=VALUE`")
+	flags.StringArrayVar(&m.outputs, "output", nil, "keep only the outputs, or inner values, with these `NAME`s")
+	flags.StringArrayVar(&m.channelsLast, "channels-last", nil, "make the input or output `NAME` NHWC at the boundary")
+	flags.StringArrayVar(&m.renames, "rename", nil, "set the Go name of an input or output: `NAME=Field`")
+	flags.StringArrayVar(&m.states, "state", nil, "feed an output back to an input between a stream's steps: `IN=OUT`")
+	flags.IntVarP(&m.level, "opt-level", "O", 2, "optimise at `LEVEL` 0 (not at all), 1 (the graph) or 2 (fully)")
+	flags.StringSliceVar(&m.disable, "disable-pass", nil, "leave out the pass `NAME`")
+	flags.StringSliceVar(&m.targets, "target", nil, "generate only this `LIST` of avx2, neon, purego, native (default all, chosen at run time)")
+	flags.StringVar(&m.weights, "weights", "embed", "`embed` the weights in the program, or keep them external")
+	flags.StringSliceVar(&m.dumpIR, "dump-ir", nil, "print the IR after `PASS`, after "+compile.LowerStage+", or after all")
+	for flag, choices := range map[string][]string{
+		"opt-level": {"0", "1", "2"}, "disable-pass": passes.Names(), "target": {"avx2", "neon", "purego", "native"},
+		"weights": {"embed", "external"}, "dump-ir": append(passes.Names(), compile.LowerStage, "all"),
+	} {
+		cobra.CheckErr(command.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)))
+	}
+	return m
+}
+
+// options returns what the flags say, or a usage error. The IR is dumped to standard error
+// unless it is the command's only output.
+func (m *modelFlags) options(command *cobra.Command) (o compile.Options, err error) {
+	o = compile.Options{Level: m.level, Disable: m.disable, Targets: m.targets, External: m.weights == "external", DumpIR: m.dumpIR, Dump: command.ErrOrStderr()}
+	o.Outputs, o.ChannelsLast = m.outputs, m.channelsLast
+	if command.Name() == "compile" {
+		o.Dump = command.OutOrStdout()
+	}
+	if !o.External && m.weights != "embed" {
+		return o, usagef("--weights %s: the choices are embed and external", m.weights)
+	}
+	if o.Dims, err = assignments("dim", "NAME=N, with N at least 0", m.dims, parseSize); err != nil {
+		return o, err
+	}
+	if o.Shapes, err = assignments("shape", "INPUT=1,3,224,224", m.shapes, parseShape); err != nil {
+		return o, err
+	}
+	if o.Consts, err = assignments("const", "INPUT=VALUE", m.consts, anyText); err != nil {
+		return o, err
+	}
+	if o.Renames, err = assignments("rename", "NAME=Field", m.renames, someText); err != nil {
+		return o, err
+	}
+	if _, err = assignments("state", "IN=OUT", m.states, someText); err != nil {
+		return o, err
+	}
+	for _, state := range m.states {
+		in, out, _ := strings.Cut(state, "=")
+		o.States = append(o.States, [2]string{in, out})
+	}
+	if err := o.Validate(); err != nil {
+		return o, usageError{err}
+	}
+	return o, nil
+}
+
+// assignments reads the NAME=VALUE arguments of a flag.
+func assignments[V any](flag, form string, args []string, parse func(string) (V, bool)) (map[string]V, error) {
+	values := map[string]V{}
+	for _, arg := range args {
+		name, text, ok := strings.Cut(arg, "=")
+		if at := strings.LastIndex(arg, "="); ok && (flag == "dim" || flag == "shape" || flag == "rename") {
+			name, text = arg[:at], arg[at+1:] // such a value has no "=", so the name may
+		}
+		value, valid := parse(text)
+		if !ok || !valid || name == "" {
+			return nil, usagef("--%s %s: want %s", flag, arg, form)
+		}
+		if _, repeated := values[name]; repeated {
+			return nil, usagef("--%s: %q is given twice", flag, name)
+		}
+		values[name] = value
+	}
+	return values, nil
+}
+
+func anyText(text string) (string, bool)  { return text, true }
+func someText(text string) (string, bool) { return text, text != "" }
+
+func parseSize(text string) (int, bool) {
+	n, err := strconv.Atoi(text)
+	return n, err == nil && n >= 0
+}
+
+func parseShape(text string) ([]string, bool) {
+	entries := []string{}
+	if text = strings.Trim(text, "[] "); text == "" {
+		return entries, true
+	}
+	for entry := range strings.SplitSeq(text, ",") {
+		if entry = strings.TrimSpace(entry); entry == "" {
+			return nil, false
+		}
+		entries = append(entries, entry)
+	}
+	return entries, true
+}

@@ -1,0 +1,189 @@
+package main
+
+import (
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/spf13/cobra"
+
+	"github.com/onnxc/onnxc/codegen"
+	"github.com/onnxc/onnxc/frontend/onnx"
+	"github.com/onnxc/onnxc/internal/harness"
+	"github.com/onnxc/onnxc/internal/tensorfile"
+	"github.com/onnxc/onnxc/ir"
+	"github.com/onnxc/onnxc/ir/dim"
+)
+
+func newRunCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:     "run MODEL --input NAME=FILE...",
+		Short:   "Compile, build and run a model once",
+		Example: "  onnxc run digits.onnx --input image=seven.npy -o results",
+		Args:    arguments(1, 1, "one model"),
+	}
+	flags, build := addModelFlags(command), addBuildFlags(command)
+	inputs := command.Flags().StringArray("input", nil, "read an input from a .npy or .pb file: `NAME=FILE`")
+	dir := command.Flags().StringP("out", "o", "", "save the outputs in `DIR` as .npy files")
+	command.RunE = func(command *cobra.Command, args []string) error {
+		options, err := flags.options(command)
+		if err != nil {
+			return err
+		}
+		files, err := assignments("input", "NAME=FILE", *inputs, someText)
+		if err != nil {
+			return err
+		}
+		return build.inWorkspace(command, func(w *harness.Workspace, status *progress) error {
+			options.Progress = status.set
+			p, values, err := addModel(w, args[0], options, files)
+			if err != nil {
+				return err
+			}
+			for _, input := range p.Inputs {
+				if _, given := values[input.Name]; !given && !input.Optional {
+					return fmt.Errorf("%s: input %q has no value; give one with --input NAME=FILE", args[0], input.Name)
+				}
+			}
+			status.set("building")
+			if err := w.Build(command.Context()); err != nil {
+				return err
+			}
+			outputs, err := p.Run(command.Context(), values, int(build.threads))
+			if status.set(""); err != nil {
+				return fmt.Errorf("%s: %w", args[0], err)
+			}
+			for _, output := range p.Outputs {
+				command.Printf("%s: %s\n", printable(output.Name), summarise(outputs[output.Name]))
+			}
+			return saveOutputs(*dir, p.Outputs, outputs)
+		})
+	}
+	return command
+}
+
+// printable returns a model's text as it is or, if a terminal would not show it so, in quotes.
+func printable(text string) string {
+	if quoted := strconv.Quote(text); quoted != `"`+text+`"` || text == "" {
+		return quoted
+	}
+	return text
+}
+
+const shownElements = 10
+
+func summarise(v onnx.Value) string {
+	var parts []string
+	switch {
+	case v.Kind == onnx.KindTensor:
+		return summariseTensor(v.Tensor)
+	case v.Kind == onnx.KindMap:
+		for i := range min(v.Keys.Len(), shownElements) {
+			parts = append(parts, tensorfile.Element(v.Keys, i)+": "+tensorfile.Element(v.Tensor, i))
+		}
+		return "{" + strings.Join(parts, ", ") + ellipsis(v.Keys.Len()) + "}"
+	case v.Kind == onnx.KindOptional && len(v.Items) == 0:
+		return "absent"
+	case v.Kind == onnx.KindOptional:
+		return summarise(v.Items[0])
+	}
+	for _, item := range v.Items[:min(len(v.Items), shownElements)] {
+		parts = append(parts, "\n  "+summarise(item))
+	}
+	return fmt.Sprintf("sequence of %d%s%s", len(v.Items), strings.Join(parts, ""), ellipsis(len(v.Items)))
+}
+
+func ellipsis(count int) string {
+	if count > shownElements {
+		return " ..."
+	}
+	return ""
+}
+
+func summariseTensor(t *ir.Tensor) string {
+	var first []string
+	for i := range min(t.Len(), shownElements) {
+		first = append(first, tensorfile.Element(t, i))
+	}
+	text := t.Elem.String() + dim.FormatShape(dim.List(t.Shape...), nil) + " [" + strings.Join(first, " ") + ellipsis(t.Len()) + "]"
+	if !t.Elem.IsNumber() || t.Len() < 2 {
+		return text
+	}
+	least, most, sum, nans := -1, -1, 0.0, 0
+	for i := range t.Len() {
+		x := t.Float(i)
+		if math.IsNaN(x) {
+			nans++
+			continue
+		}
+		if sum += x; least < 0 || x < t.Float(least) {
+			least = i
+		}
+		if most < 0 || x > t.Float(most) {
+			most = i
+		}
+	}
+	if least >= 0 {
+		text += fmt.Sprintf(" min %s, max %s at %d, mean %.6g", tensorfile.Element(t, least), tensorfile.Element(t, most), most, sum/float64(t.Len()-nans))
+	}
+	if nans > 0 {
+		text += fmt.Sprintf(" (%d NaN)", nans)
+	}
+	return text
+}
+
+// saveOutputs writes each output under its own name, with underscores for what a file name cannot hold.
+func saveOutputs(dir string, fields []codegen.Field, values map[string]onnx.Value) error {
+	if dir == "" {
+		return nil
+	}
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return err
+	}
+	taken := map[string]bool{}
+	var save func(base string, v onnx.Value) error
+	save = func(base string, v onnx.Value) error {
+		if v.Kind == onnx.KindMap {
+			if err := save(base+"_keys", onnx.Value{Tensor: v.Keys}); err != nil {
+				return err
+			}
+		}
+		for i, item := range v.Items {
+			name := base
+			if v.Kind == onnx.KindSequence {
+				name += "_" + strconv.Itoa(i)
+			}
+			if err := save(name, item); err != nil {
+				return err
+			}
+		}
+		if v.Tensor == nil {
+			return nil
+		}
+		name := base
+		for n := 2; taken[strings.ToLower(name)]; n++ {
+			name = base + "_" + strconv.Itoa(n)
+		}
+		taken[strings.ToLower(name)] = true
+		return tensorfile.WriteNPY(filepath.Join(dir, name+".npy"), v.Tensor)
+	}
+	for _, field := range fields {
+		base := strings.Map(func(r rune) rune {
+			if unicode.IsLetter(r) || unicode.IsDigit(r) || r == '-' || r == '.' {
+				return r
+			}
+			return '_'
+		}, field.Name)
+		if base = strings.TrimLeft(strings.ToValidUTF8(base[:min(len(base), 200)], ""), ".-"); base == "" {
+			base = "output"
+		}
+		if err := save(base, values[field.Name]); err != nil {
+			return err
+		}
+	}
+	return nil
+}

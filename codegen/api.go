@@ -1,0 +1,146 @@
+package codegen
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/dave/jennifer/jen"
+
+	"github.com/onnxc/onnxc/internal/pkgdir"
+	"github.com/onnxc/onnxc/ir"
+)
+
+// modelFile writes the package's API.
+func (g *generator) modelFile() *jen.File {
+	file := g.newFile()
+	file.HeaderComment(pkgdir.Record{
+		Version: g.Info.CompilerVersion, SourceHash: g.Info.SourceHash, Flags: g.Flags, DataFiles: g.weights.names(),
+	}.Comment())
+	file.PackageComment("Package " + g.Package + " runs an ONNX model that onnxc has compiled to Go.")
+	declare := func(doc string, code ...jen.Code) { file.Line().Add(comment(doc)).Line().Add(code...) }
+
+	declare("Inputs holds what a run reads. A Shape may be nil where len(Data) settles it.", jen.Type().Id("Inputs"), g.structOf(g.result.Inputs))
+	declare("Outputs holds what a run writes, in the capacity that it finds there if that is enough.", jen.Type().Id("Outputs"), g.structOf(g.result.Outputs))
+	declare("Model runs the model. It is safe for use by many goroutines at once.", jen.Type().Id("Model").Struct(jen.Id("engine").Add(runtimeName("Engine"))))
+	declare(g.newDoc(), g.newFunc())
+	declare("Run computes the outputs. An input may share memory with an output, and is then\n"+
+		"overwritten; outputs must not overlap. After an error, the elements of out are unspecified.",
+		jen.Func().Params(modelParam()).Id("Run").Add(runSignature("Inputs", "Outputs")).Block(g.runBody()...))
+	declare("Close waits for the runs under way, then frees the Model's memory and workers.",
+		jen.Func().Params(modelParam()).Id("Close").Params().Error().Block(jen.Return(jen.Id("m").Dot("engine").Dot("Close").Call())))
+	if len(g.plan.Program.States) > 0 {
+		g.declareStream(declare)
+	}
+	declare("Metadata describes the model that the package was generated from.", g.metadataFunc())
+	file.Line().Add(g.spec())
+	for _, f := range g.result.Outputs {
+		if f.Kind == ir.ZipMapPort {
+			file.Line().Var().Id(keysName(f)).Op("=").Index().Add(goType(f.Keys.Elem), elementLiterals(f.Keys))
+		}
+	}
+	g.weights.declare(file)
+	if g.Profile {
+		steps := jen.Make(jen.Index().Int64(), jen.Id("stepCount").Op("+").Lit(2))
+		file.Line().Const().Id("stepCount").Op("=").Lit(len(g.result.Steps))
+		file.Line().Var().Id("stopwatch").Op("=").Add(runtimeName("Stopwatch")).Values(jen.Id("Totals").Op(":").Add(steps), jen.Id("Counts").Op(":").Add(steps))
+		declare("Profile returns the nanoseconds and executions of each step, and of one that does nothing.",
+			jen.Func().Id("Profile").Params().Params(jen.List(jen.Id("totals"), jen.Id("counts")).Index().Int64()).Block(jen.Return(
+				jen.Id("stopwatch").Dot("Totals").Index(jen.Op(":").Id("stepCount").Op("+").Lit(1)),
+				jen.Id("stopwatch").Dot("Counts").Index(jen.Op(":").Id("stepCount").Op("+").Lit(1)))))
+	}
+	if g.Instrument {
+		declare("Instrument sets where the package's memory comes from.",
+			jen.Func().Id("Instrument").Params(jen.Id("allocate").Func().Params(jen.Int()).Add(unsafePointer())).
+				Block(runtimeName("TestAllocator").Op("=").Id("allocate")))
+	}
+	return file
+}
+
+func modelParam() jen.Code { return jen.Id("m").Op("*").Id("Model") }
+
+func returnIfError(call jen.Code, results ...jen.Code) jen.Code {
+	return jen.If(jen.Err().Op(":=").Add(call), jen.Err().Op("!=").Nil()).Block(jen.Return(append(results, jen.Err())...))
+}
+
+func (g *generator) newDoc() string {
+	if g.weights.external {
+		return "New returns a Model. One of the options must be WithWeightsFile or WithWeights, to give it\n" + WeightsFile + "."
+	}
+	return "New returns a Model. It is cheap: the weights are used where they lie in the program."
+}
+
+func (g *generator) newFunc() jen.Code {
+	engine := func(method string) *jen.Statement { return jen.Id("m").Dot("engine").Dot(method) }
+	return jen.Func().Id("New").Params(jen.Id("options").Op("...").Id("Option")).Params(jen.Op("*").Id("Model"), jen.Error()).BlockFunc(func(body *jen.Group) {
+		body.Id("m").Op(":=").New(jen.Id("Model"))
+		body.Add(returnIfError(engine("Open").Call(jen.Op("&").Id("modelSpec"), jen.Id("kernelsSupported"), jen.Id("options")), jen.Nil()))
+		if g.weights.external {
+			body.Add(returnIfError(engine("Load").Call(jen.Op("&").Id("weightsBlob")), jen.Nil()))
+		} else if len(g.weights.segments) > 0 {
+			body.Add(returnIfError(engine("Embed").Call(jen.Id("weightsSegments")), jen.Nil()))
+		}
+		body.Return(jen.Id("m"), jen.Nil())
+	})
+}
+
+func runSignature(inputs, outputs string) jen.Code {
+	return jen.Params(jen.Id("ctx").Qual("context", "Context"), jen.Id("in").Op("*").Id(inputs), jen.Id("out").Op("*").Id(outputs)).Params(jen.Err().Error())
+}
+
+// acquire returns the statements that check a method's pointers and give it a frame.
+func acquire(engine *jen.Statement, ctx jen.Code, pointers ...string) []jen.Code {
+	var missing []jen.Code
+	for _, name := range pointers {
+		missing = append(missing, jen.Id(name).Op("==").Nil())
+	}
+	return []jen.Code{
+		jen.If(jen.Custom(jen.Options{Separator: "||"}, missing...)).Block(
+			jen.Return(jen.Id("modelSpec").Dot("Error").Call(jen.Id("ErrInput"), jen.Lit(strings.Join(pointers, " or ")+" is nil")))),
+		jen.List(jen.Id("f"), jen.Err()).Op(":=").Add(engine).Dot("engine").Dot("Acquire").Call(ctx),
+		jen.If(jen.Err().Op("!=").Nil()).Block(jen.Return(jen.Err())),
+		jen.Defer().Add(frame("Release")).Call(jen.Op("&").Err()),
+	}
+}
+
+// exchange surrounds the statements that compute with those that move the ports' values.
+func exchange(inputs, outputs []Field, compute ...jen.Code) []jen.Code {
+	var code []jen.Code
+	for _, f := range inputs {
+		code = append(code, feed(f, "in"))
+	}
+	for _, f := range outputs {
+		code = append(code, offer(f))
+	}
+	code = append(code, compute...)
+	for _, f := range outputs {
+		code = append(code, deliver(f))
+	}
+	return append(code, jen.Return(jen.Nil()))
+}
+
+func (g *generator) runBody() []jen.Code {
+	compute := slices.Concat([]jen.Code{frame("Bind").Call(), frame("readSizes").Call()}, g.separateStates(), []jen.Code{frame("run").Call()})
+	return append(acquire(jen.Id("m"), jen.Id("ctx"), "in", "out"), exchange(g.result.Inputs, g.result.Outputs, compute...)...)
+}
+
+func (g *generator) metadataFunc() jen.Code {
+	info := g.Info
+	var fields, properties []jen.Code
+	for _, field := range [][2]string{
+		{"Producer", info.Producer}, {"ProducerVersion", info.ProducerVersion}, {"Graph", info.Graph}, {"Doc", info.Doc},
+		{"Domain", info.Domain}, {"SourceHash", info.SourceHash}, {"CompilerVersion", info.CompilerVersion},
+	} {
+		if field[1] != "" {
+			fields = append(fields, jen.Id(field[0]).Op(":").Lit(field[1]))
+		}
+	}
+	if info.ModelVersion != 0 {
+		fields = append(fields, jen.Id("ModelVersion").Op(":").Add(number(info.ModelVersion)))
+	}
+	for _, key := range slices.Sorted(maps.Keys(info.Properties)) {
+		properties = append(properties, jen.Lit(key).Op(":").Lit(info.Properties[key]))
+	}
+	fields = append(fields, jen.Id("Properties").Op(":").Map(jen.String()).String().Add(lines(properties...)))
+	return jen.Func().Id("Metadata").Params().Id("Info").Block(jen.Return(jen.Id("Info").Add(lines(fields...))))
+}

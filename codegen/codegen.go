@@ -1,0 +1,163 @@
+// Package codegen writes a plan as a self-contained Go package.
+//
+// It is part of the compiler's insides, not an API.
+package codegen
+
+import (
+	"bytes"
+	"fmt"
+	"go/format"
+	"strings"
+
+	"github.com/dave/jennifer/jen"
+
+	"github.com/onnxc/onnxc/codegen/internal/prune"
+	"github.com/onnxc/onnxc/codegen/plan"
+	"github.com/onnxc/onnxc/codegen/vec/emit"
+	"github.com/onnxc/onnxc/internal/pkgdir"
+	"github.com/onnxc/onnxc/ir"
+	"github.com/onnxc/onnxc/rt"
+)
+
+// Options describes the package to write.
+type Options struct {
+	Package string
+	Info    rt.Info
+	Flags   string            // those that shaped the package, for the record
+	Renames map[string]string // Go field names, by ONNX name
+	Targets emit.Targets
+	// External keeps the weights out of the program, as happens anyway beyond MaxEmbedBytes.
+	External bool
+	// FileBytes bounds a file of embedded weights. 0 means MaxFileBytes.
+	FileBytes int
+	// Profile adds the function Profile, which returns the total time and count of each of
+	// Package.Steps, and of a last step that does nothing.
+	Profile bool
+	// Instrument adds the function Instrument, which takes rt.TestAllocator.
+	Instrument bool
+}
+
+// Package is a generated package, in memory.
+type Package struct {
+	Name            string
+	Files           []pkgdir.File
+	Inputs, Outputs []Field
+	States          []ir.State
+	Steps           []StepInfo
+	External        bool // the weights are in WeightsFile, to be given to New
+	WeightBytes     int
+}
+
+// StepInfo describes a step that does work.
+type StepInfo struct {
+	Kernel string
+	Shapes string
+	Nodes  []ir.Origin
+}
+
+type generator struct {
+	Options
+	plan    *plan.Plan
+	result  *Package
+	weights *weightLayout
+	sizes   *sizes
+}
+
+// Generate returns the package for a plan. Its files share the plan's weights.
+func Generate(p *plan.Plan, options Options) (*Package, error) {
+	g := &generator{Options: options, plan: p, result: &Package{Name: options.Package, States: p.Program.States, WeightBytes: p.WeightBytes}}
+	var err error
+	if g.result.Inputs, g.result.Outputs, err = fieldsOf(p, options.Renames); err != nil {
+		return nil, err
+	}
+	g.weights, g.sizes = layOutWeights(p, options), newSizes(p.Program.SymbolNames)
+	g.result.External = g.weights.external
+	steps, err := render(g.stepsFile())
+	if err != nil {
+		return nil, err
+	}
+	g.weights.seal(steps, options.Info)
+	model, err := render(g.modelFile())
+	if err != nil {
+		return nil, err
+	}
+	g.add(pkgdir.MainFile, model)
+	g.add(pkgdir.KeyFile, steps)
+	if err := g.addRuntime(model, steps); err != nil {
+		return nil, err
+	}
+	kernels, err := emit.Files(p.Kernels, emit.Options{Package: g.Package, Header: pkgdir.Header, Targets: g.Targets})
+	if err != nil {
+		return nil, err
+	}
+	for _, file := range kernels {
+		g.add(file.Name, file.Data)
+	}
+	g.result.Files = append(g.result.Files, g.weights.files()...)
+	return g.result, nil
+}
+
+func (g *generator) add(name string, data []byte) {
+	g.result.Files = append(g.result.Files, pkgdir.File{Name: name, Chunks: [][]byte{data}})
+}
+
+func (g *generator) newFile() *jen.File {
+	file := jen.NewFile(g.Package)
+	file.HeaderComment("// " + pkgdir.Header + "\n\n//go:build go1.24")
+	return file
+}
+
+func render(file *jen.File) ([]byte, error) {
+	var out bytes.Buffer
+	if err := file.Render(&out); err != nil {
+		reason, _, _ := strings.Cut(err.Error(), "\n")
+		return nil, fmt.Errorf("internal error in generated code: %s", reason)
+	}
+	return out.Bytes(), nil
+}
+
+// addRuntime adds the part of rt that the sources reach.
+func (g *generator) addRuntime(sources ...[]byte) error {
+	names := []string{"Tensor", "Info", "Option", "WithThreads", "WithMemoryLimit", "ErrInput", "ErrLimit", "ErrClosed"}
+	if g.weights.external {
+		names = append(names, "WithWeights", "WithWeightsFile")
+	}
+	for _, part := range prune.Reached(sources, names...) {
+		name, constraint := "runtime.go", "go1.24"
+		if part.Constraint != "" {
+			name, constraint = "runtime_"+part.Constraint+".go", constraint+" && "+part.Constraint
+		}
+		if strings.Contains(part.Constraint, "!") {
+			name = "runtime_other.go"
+		}
+		source, err := format.Source(fmt.Appendf(nil, "// %s\n\n//go:build %s\n\npackage %s\n\n%s", pkgdir.Header, constraint, g.Package, part.Source))
+		if err != nil {
+			return fmt.Errorf("internal error in %s: %w", name, err)
+		}
+		g.add(name, source)
+	}
+	return nil
+}
+
+// runtimeName refers to a declaration of package rt.
+func runtimeName(name string) *jen.Statement { return jen.Id(prune.Name(name)) }
+
+// frame refers to a field or method of the run's frame.
+func frame(member string) *jen.Statement { return jen.Id("f").Dot(member) }
+
+func frameParam() *jen.Statement { return jen.Id("f").Op("*").Add(runtimeName("Frame")) }
+
+func goType(elem ir.DType) *jen.Statement { return jen.Id(elem.Storage().String()) }
+
+// elemSize returns the size of an element as rt's functions take it.
+func elemSize(elem ir.DType) jen.Code {
+	if elem == ir.String {
+		return runtimeName("TextSize")
+	}
+	return jen.Lit(elem.Size())
+}
+
+// lines writes a composite literal with an element on each line.
+func lines(elements ...jen.Code) *jen.Statement {
+	return jen.Custom(jen.Options{Open: "{", Close: "}", Separator: ",", Multi: true}, elements...)
+}

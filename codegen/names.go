@@ -1,0 +1,176 @@
+package codegen
+
+import (
+	"fmt"
+	"go/token"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/dave/jennifer/jen"
+
+	"github.com/onnxc/onnxc/codegen/kernel"
+	"github.com/onnxc/onnxc/codegen/plan"
+	"github.com/onnxc/onnxc/ir"
+)
+
+// Field is a port as a field of Inputs or Outputs.
+type Field struct {
+	ir.Port
+	GoName  string
+	Buffers []*kernel.Buffer // the port's tensors, the flag of an optional first
+	IsState bool
+}
+
+// Tensors returns the port's tensors without the flag of an optional.
+func (f Field) Tensors() []*kernel.Buffer {
+	if f.Optional {
+		return f.Buffers[1:]
+	}
+	return f.Buffers
+}
+
+func fieldsOf(p *plan.Plan, renames map[string]string) (inputs, outputs []Field, err error) {
+	for _, name := range slices.Sorted(maps.Keys(renames)) {
+		named := func(port ir.Port) bool { return port.Name == name }
+		if !slices.ContainsFunc(p.Program.Inputs, named) && !slices.ContainsFunc(p.Program.Outputs, named) {
+			return nil, nil, fmt.Errorf("--rename: the model has no input or output %q", name)
+		}
+		if field := renames[name]; !token.IsIdentifier(field) || !token.IsExported(field) {
+			return nil, nil, fmt.Errorf("--rename: %q is not an exported Go name", field)
+		}
+	}
+	if inputs, err = nameFields(p.Program.Inputs, p.Inputs, renames); err != nil {
+		return nil, nil, err
+	}
+	if outputs, err = nameFields(p.Program.Outputs, p.Outputs, renames); err != nil {
+		return nil, nil, err
+	}
+	for _, state := range p.Program.States {
+		inputs[state.Input].IsState, outputs[state.Output].IsState = true, true
+	}
+	return inputs, outputs, nil
+}
+
+func nameFields(ports []ir.Port, buffers []*kernel.Buffer, renames map[string]string) ([]Field, error) {
+	fields := make([]Field, len(ports))
+	owner := map[string]string{}
+	for i, port := range ports {
+		fields[i], buffers = Field{Port: port, Buffers: buffers[:port.Width()]}, buffers[port.Width():]
+		name, renamed := renames[port.Name]
+		if other, taken := owner[name]; taken && other != port.Name {
+			return nil, fmt.Errorf("--rename: both %q and %q would be %s", other, port.Name, name)
+		} else if renamed && !taken {
+			fields[i].GoName, owner[name] = name, port.Name
+		}
+	}
+	for i, port := range ports {
+		base := FieldName(port.Name)
+		for name, n := base, 2; fields[i].GoName == ""; name, n = base+"_"+strconv.Itoa(n), n+1 {
+			if _, taken := owner[name]; !taken {
+				fields[i].GoName, owner[name] = name, port.Name
+			}
+		}
+	}
+	return fields, nil
+}
+
+// FieldName returns the Go name for an ONNX name, before any suffix that a collision adds.
+func FieldName(onnxName string) string {
+	name := ""
+	for _, part := range strings.FieldsFunc(onnxName, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }) {
+		switch first, size := utf8.DecodeRuneInString(part); part {
+		case "id":
+			name += "ID"
+		case "ids":
+			name += "IDs"
+		default:
+			name += string(unicode.ToUpper(first)) + part[size:]
+		}
+	}
+	if !token.IsExported(name) {
+		return "X" + name
+	}
+	return name
+}
+
+// PackageName turns the name of a file or folder into that of a package.
+func PackageName(base string) string {
+	parts := strings.FieldsFunc(strings.ToLower(base), func(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '9') })
+	switch name := strings.Join(parts, "_"); {
+	case name == "":
+		return "model"
+	case name[0] <= '9':
+		return "model_" + name
+	case CheckPackageName(name) != nil || name == "internal" || name == "vendor" || name == "testdata":
+		return name + "_model"
+	default:
+		return name
+	}
+}
+
+// CheckPackageName returns an error unless a package of this name can be imported.
+func CheckPackageName(name string) error {
+	if !token.IsIdentifier(name) || slices.Contains([]string{"_", "main", "init", "documentation"}, name) || strings.HasSuffix(name, "_test") {
+		return fmt.Errorf("%q cannot be the name of a Go package that others import", name)
+	}
+	return nil
+}
+
+// quoted returns a model's text, cut short if it is long, as one line that is safe in a comment.
+func quoted(text string) string {
+	const most = 200
+	if len(text) > most {
+		text = strings.ToValidUTF8(text[:most], "") + "..."
+	}
+	return strconv.Quote(text)
+}
+
+// plainNames returns the names of symbols, in quotes unless they are identifiers.
+func plainNames(names map[int]string) map[int]string {
+	plain := map[int]string{}
+	for id, name := range names {
+		if plain[id] = name; name != "" && (!token.IsIdentifier(name) || len(name) > 64) {
+			plain[id] = quoted(name)
+		}
+	}
+	return plain
+}
+
+// stringLiteral prefers back quotes for text that has double ones.
+func stringLiteral(text string) *jen.Statement {
+	if strings.Contains(text, `"`) && strconv.CanBackquote(text) && !strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsPrint(r) }) {
+		return jen.Id("`" + text + "`")
+	}
+	return jen.Lit(text)
+}
+
+// comment returns a comment of several lines, which must hold no text of a model's but what is quoted.
+func comment(text ...string) *jen.Statement {
+	return jen.Comment("// " + strings.ReplaceAll(strings.Join(text, "\n"), "\n", "\n// "))
+}
+
+func originText(o ir.Origin) string {
+	opType := o.OpType
+	if !token.IsIdentifier(opType) {
+		opType = quoted(opType)
+	}
+	if o.Name == "" {
+		return "(" + opType + ")"
+	}
+	return quoted(o.Name) + " (" + opType + ")"
+}
+
+// culprit names the node that errors in a step are about.
+func culprit(origins []ir.Origin) jen.Code {
+	switch {
+	case len(origins) == 0:
+		return jen.Lit("the model")
+	case origins[0].OpType == "input" || origins[0].OpType == "output":
+		return stringLiteral(origins[0].OpType + " " + quoted(origins[0].Name))
+	}
+	return stringLiteral("node " + originText(origins[0]))
+}

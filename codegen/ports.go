@@ -1,0 +1,180 @@
+package codegen
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/dave/jennifer/jen"
+
+	"github.com/onnxc/onnxc/codegen/kernel"
+	"github.com/onnxc/onnxc/codegen/plan"
+	"github.com/onnxc/onnxc/ir"
+	"github.com/onnxc/onnxc/ir/dim"
+)
+
+// symbolTable numbers the distinct sizes of the inputs that are not constant, as rt.Frame.Bind sets them.
+type symbolTable struct{ axes []dim.Dim }
+
+func inputSymbols(p *plan.Plan) symbolTable {
+	var table symbolTable
+	for _, input := range p.Inputs {
+		for _, d := range input.Shape {
+			if !d.IsConst() && !slices.Contains(table.axes, d) {
+				table.axes = append(table.axes, d)
+			}
+		}
+	}
+	return table
+}
+
+// shape writes a shape in the form of rt.InputSpec.
+func (t symbolTable) shape(shape []dim.Dim) jen.Code {
+	return jen.Index().Int().ValuesFunc(func(sizes *jen.Group) {
+		for _, d := range shape {
+			if size, ok := d.Const(); ok {
+				sizes.Lit(size)
+			} else {
+				sizes.Op("^").Lit(slices.Index(t.axes, d))
+			}
+		}
+	})
+}
+
+// bindInputs returns the code that sets the symbols, and checks the axes that follow from them.
+func (w *stepWriter) bindInputs() []jen.Code {
+	var code, checks []jen.Code
+	for k, d := range inputSymbols(w.plan).axes {
+		size := frame("symbols").Index(jen.Lit(k))
+		if _, ok := d.Symbol(); ok {
+			code = append(code, w.sizes.field(d.Atom()).Op("=").Add(size))
+			continue
+		}
+		field := w.result.Inputs[slices.IndexFunc(w.result.Inputs, func(f Field) bool { return slices.Contains(f.Tensors()[0].Shape, d) })]
+		message := fmt.Sprintf("axis %d has size %%d, but the other inputs make it %%d", slices.Index(field.Tensors()[0].Shape, d))
+		check := jen.If(jen.Add(size).Op("!=").Add(w.sizes.wide(d))).Block(
+			frame("Reject").Call(stringLiteral("input "+quoted(field.Name)), jen.Lit(message), size, w.sizes.wide(d)))
+		checks = append(append(checks, w.sizes.flush()...), check)
+	}
+	return append(code, checks...)
+}
+
+// spec declares the description of the boundary.
+func (g *generator) spec() jen.Code {
+	table := inputSymbols(g.plan)
+	var inputs, outputs []jen.Code
+	for _, field := range g.result.Inputs {
+		for _, b := range field.Buffers {
+			inputs = append(inputs, jen.Values(stringLiteral("input "+quoted(field.Name)), stringLiteral(g.sizes.shapeText(b.Shape)), table.shape(b.Shape)))
+		}
+	}
+	for _, field := range g.result.Outputs {
+		for range field.Buffers {
+			outputs = append(outputs, stringLiteral("output "+quoted(field.Name)))
+		}
+	}
+	fields := []jen.Code{
+		jen.Id("Name").Op(":").Lit(g.Package),
+		jen.Id("Inputs").Op(":").Index().Add(runtimeName("InputSpec"), lines(inputs...)),
+		jen.Id("Outputs").Op(":").Index().String().Add(lines(outputs...)),
+	}
+	if len(g.plan.Program.States) > 0 {
+		fields = append(fields, jen.Id("States").Op(":").Index().Add(runtimeName("StateSpec"), lines(g.stateSpecs(table)...)))
+	}
+	return jen.Var().Id("modelSpec").Op("=").Add(runtimeName("Spec"), lines(fields...))
+}
+
+func tensorType(elem ir.DType) *jen.Statement { return jen.Id("Tensor").Types(goType(elem)) }
+
+func fieldType(f Field) *jen.Statement {
+	t := jen.Null()
+	if f.Optional {
+		t.Op("*")
+	}
+	switch tensors := f.Tensors(); f.Kind {
+	case ir.SequencePort:
+		return t.Index().Add(tensorType(tensors[0].Elem))
+	case ir.ZipMapPort:
+		return t.Index().Map(goType(f.Keys.Elem)).Add(goType(tensors[0].Elem))
+	case ir.MapPort:
+		return t.Map(goType(tensors[0].Elem)).Add(goType(tensors[1].Elem))
+	default:
+		return t.Add(tensorType(tensors[0].Elem))
+	}
+}
+
+func (g *generator) structOf(fields []Field) jen.Code {
+	return jen.StructFunc(func(group *jen.Group) {
+		for _, f := range fields {
+			if f.Doc != "" {
+				group.Add(comment(quoted(f.Doc)))
+			}
+			note := [...]string{ir.SequencePort: "a sequence", ir.ZipMapPort: "a map for each row", ir.MapPort: "a map"}[f.Kind]
+			if f.Kind == ir.TensorPort {
+				note = g.sizes.shapeText(f.Tensors()[0].Shape)
+			}
+			if f.Elem.IsNarrow() {
+				note += ", " + f.Elem.String() + " in the model"
+			}
+			if f.Optional {
+				note += ", or nil"
+			}
+			group.Id(f.GoName).Add(fieldType(f)).Tag(map[string]string{"onnx": f.Name}).Add(comment(note))
+		}
+	})
+}
+
+// portCall calls one of rt's functions for the tensors of a port, from b on.
+func portCall(function string, b *kernel.Buffer, args ...jen.Code) *jen.Statement {
+	return runtimeName(function).Call(append([]jen.Code{jen.Id("f"), jen.Lit(b.Place)}, args...)...)
+}
+
+// feed gives the run a field of the struct called in.
+func feed(f Field, in string) jen.Code {
+	function := [...]string{ir.TensorPort: "Feed", ir.SequencePort: "FeedSequence", ir.MapPort: "FeedMap"}[f.Kind]
+	value, first := jen.Id(in).Dot(f.GoName), f.Tensors()[0]
+	if !f.Optional {
+		return portCall(function, first, value)
+	}
+	absent := portCall(function, first, jen.Index().Add(tensorType(first.Elem)).Call(jen.Nil()))
+	if f.Kind == ir.TensorPort {
+		args := []jen.Code{jen.Lit(first.Place), elemSize(first.Elem)}
+		for _, d := range first.Shape {
+			args = append(args, number(d.Offset()))
+		}
+		absent = frame("FeedZeros").Call(args...)
+	}
+	return jen.If(portCall("FeedPresence", f.Buffers[0], jen.Add(value).Op("!=").Nil())).
+		Block(portCall(function, first, jen.Op("*").Add(value))).
+		Else().Block(absent)
+}
+
+// offer lends the run the capacity of a field of out.
+func offer(f Field) jen.Code {
+	switch {
+	case f.Kind != ir.TensorPort:
+		return jen.Null()
+	case f.Optional:
+		return portCall("OfferOptional", f.Tensors()[0], jen.Id("out").Dot(f.GoName))
+	}
+	return portCall("Offer", f.Buffers[0], jen.Id("out").Dot(f.GoName))
+}
+
+// deliver sets a field of out.
+func deliver(f Field) jen.Code {
+	args := []jen.Code{jen.Op("&").Id("out").Dot(f.GoName)}
+	presence := portCall("DeliverPresence", f.Buffers[0], args[0])
+	if f.Optional {
+		args[0] = jen.Id("out").Dot(f.GoName)
+	}
+	if f.Kind == ir.ZipMapPort {
+		args = append(args, jen.Id(keysName(f)))
+	}
+	function := [...]string{ir.TensorPort: "Deliver", ir.SequencePort: "DeliverSequence", ir.ZipMapPort: "DeliverMaps"}[f.Kind]
+	if f.Optional {
+		return jen.If(presence).Block(portCall(function, f.Tensors()[0], args...))
+	}
+	return portCall(function, f.Buffers[0], args...)
+}
+
+// keysName names the variable that holds the keys of a ZipMap output.
+func keysName(f Field) string { return fmt.Sprint("mapKeys", f.Buffers[0].Place) }

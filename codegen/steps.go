@@ -1,0 +1,240 @@
+package codegen
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/dave/jennifer/jen"
+
+	"github.com/onnxc/onnxc/codegen/kernel"
+	"github.com/onnxc/onnxc/codegen/plan"
+	"github.com/onnxc/onnxc/ir"
+	"github.com/onnxc/onnxc/ir/dim"
+	"github.com/onnxc/onnxc/rt"
+)
+
+// stepsPerFunction keeps functions small enough for Go to inline into, and to compile quickly.
+const stepsPerFunction = 50
+
+// stepWriter writes the methods of the frame that make up a run.
+type stepWriter struct {
+	*generator
+	functions []jen.Code
+	texts     map[*ir.Tensor]string // the variables that hold constant strings
+	tables    []jen.Code
+	shapeInts int // the most that one step puts in the frame's ring
+	unpolled  int // estimated cycles since the context was last checked
+}
+
+func (g *generator) stepsFile() *jen.File {
+	w := &stepWriter{generator: g, texts: map[*ir.Tensor]string{}}
+	binding := w.bindInputs()
+	body := []jen.Code{frame("Start").Call()}
+	if g.Profile {
+		body = append(body, lap(jen.Id("stepCount").Op("+").Lit(1)), lap(jen.Id("stepCount")))
+	}
+	steps, _ := w.block(g.plan.Steps)
+
+	file := g.newFile()
+	file.Add(comment("The extents of the frame that holds a run's memory."))
+	file.Const().Defs(
+		runtimeName("InputCount").Op("=").Lit(len(g.plan.Inputs)),
+		runtimeName("OutputCount").Op("=").Lit(len(g.plan.Outputs)),
+		runtimeName("SymbolCount").Op("=").Lit(len(inputSymbols(g.plan).axes)),
+		runtimeName("SlotCount").Op("=").Lit(g.plan.Slots+g.plan.TextSlots),
+		runtimeName("SegmentCount").Op("=").Lit(len(g.weights.segments)),
+		runtimeName("StateCount").Op("=").Lit(len(g.plan.Program.States)),
+		runtimeName("ShapeInts").Op("=").Lit(w.shapeInts),
+		runtimeName("ArenaBytes").Op("=").Lit(g.plan.ArenaBytes),
+		runtimeName("Instrumented").Op("=").Lit(g.Instrument),
+	)
+	file.Line().Add(comment("rtSizes holds the sizes that are known only at run time, and what is derived from them."))
+	file.Type().Add(runtimeName("Sizes")).Struct(g.sizes.declaration()...)
+	file.Line().Add(comment("readSizes takes the sizes from inputs that have been bound."))
+	file.Func().Params(frameParam()).Id("readSizes").Params().Block(binding...)
+	file.Line().Add(comment("run computes the outputs."))
+	file.Func().Params(frameParam()).Id("run").Params().Block(append(body, steps...)...)
+	for _, declaration := range slices.Concat(w.functions, w.tables) {
+		file.Line().Add(declaration)
+	}
+	return file
+}
+
+// block writes steps, in functions of their own if they are many, and returns how many it left inline.
+func (w *stepWriter) block(steps []*plan.Step) (code []jen.Code, inline int) {
+	var calls []jen.Code
+	split := func() {
+		name := "steps" + strconv.Itoa(len(w.functions)+1)
+		w.functions = append(w.functions, jen.Func().Params(frameParam()).Id(name).Params().Block(code...))
+		calls, code, inline = append(calls, frame(name).Call()), nil, 0
+	}
+	previous := ""
+	for _, step := range steps {
+		if inline >= stepsPerFunction {
+			split()
+			previous = ""
+		}
+		statements, count := w.step(step)
+		// A step's reservations, guards and work make one paragraph.
+		if heading := w.heading(step); heading != previous {
+			if len(code) > 0 {
+				code = append(code, jen.Empty())
+			}
+			if previous = heading; heading != "" {
+				code = append(code, comment(heading))
+			}
+		}
+		code, inline = append(code, statements...), inline+count
+	}
+	if calls == nil {
+		return code, inline
+	}
+	split()
+	return calls, len(calls)
+}
+
+// heading lists the ONNX nodes that a step stands for.
+func (w *stepWriter) heading(step *plan.Step) string {
+	const width, most = 100, 24
+	var text []string
+	for i, origin := range step.Origins[:min(len(step.Origins), most)] {
+		if name, last := originText(origin), len(text)-1; i > 0 && len(text[last])+len(name) < width {
+			text[last] += ", " + name
+		} else {
+			text = append(text, name)
+		}
+	}
+	if len(step.Origins) > most {
+		text[len(text)-1] += fmt.Sprintf(" and %d more", len(step.Origins)-most)
+	}
+	return strings.Join(text, ",\n")
+}
+
+func (w *stepWriter) step(step *plan.Step) (code []jen.Code, count int) {
+	who := culprit(step.Origins)
+	switch a := step.Action.(type) {
+	case *plan.If:
+		return w.branch(a)
+	case *plan.Loop:
+		return w.loop(a)
+	case *plan.Bind:
+		return w.bind(who, a.Symbols, w.sizes.list(a.Values, w.sizes.checked), a.Values), 1
+	case *plan.Read:
+		value := jen.Op("*").Parens(jen.Op("*").Add(goType(a.Src.Elem))).Call(w.address(a.Src))
+		if a.Src.Elem == ir.Bool {
+			value = runtimeName("OneIf").Call(value)
+		}
+		return w.bind(who, []dim.Dim{a.Symbol}, []jen.Code{value}, nil), 1
+	case *plan.Guard:
+		args := append([]jen.Code{who, stringLiteral(a.Message)}, w.sizes.list(a.Args, w.sizes.wide)...)
+		code = []jen.Code{jen.If(w.sizes.condition(a.Cond, false)).Block(frame("Reject").Call(args...))}
+	case *plan.Reserve:
+		code = []jen.Code{w.reserve(who, a)}
+	case *plan.Store:
+		code = []jen.Code{w.store(a)}
+	case *plan.Launch:
+		code = w.work(step, a.Kernel, w.launch(who, a), launchCycles(a))
+	case *plan.Call:
+		code = w.work(step, a.Func, w.call(who, a), rt.CallCycles)
+	case *plan.Copy:
+		code = w.work(step, "CopyStrided", w.copy(a), copyCycles(a))
+	}
+	return append(w.sizes.flush(), code...), 1
+}
+
+// work surrounds a statement that takes time with its shapes and, when one is due, a look at the context.
+func (w *stepWriter) work(step *plan.Step, name string, statement jen.Code, cycles int) []jen.Code {
+	info := StepInfo{Kernel: name, Shapes: w.operandsText(step.Operands()), Nodes: step.Origins}
+	code := []jen.Code{comment(info.Shapes), statement}
+	if w.unpolled += cycles; w.unpolled > rt.CallCycles {
+		code, w.unpolled = append([]jen.Code{frame("Poll").Call()}, code...), cycles
+	}
+	if w.Profile {
+		code = append(code, lap(jen.Lit(len(w.result.Steps))))
+	}
+	w.result.Steps = append(w.result.Steps, info)
+	return code
+}
+
+func lap(step jen.Code) jen.Code { return jen.Id("stopwatch").Dot("Lap").Call(step) }
+
+func (w *stepWriter) operandsText(operands []kernel.Operand) string {
+	const most = 8
+	var texts []string
+	for _, o := range operands[:min(len(operands), most)] {
+		texts = append(texts, o.Elem.String()+w.sizes.shapeText(o.Shape))
+	}
+	if len(operands) > most {
+		texts = append(texts, "...")
+	}
+	return strings.Join(texts, ", ")
+}
+
+// bind assigns symbols. A size is checked unless known, if given, proves it valid.
+func (w *stepWriter) bind(who jen.Code, symbols []dim.Dim, values []jen.Code, known []dim.Dim) []jen.Code {
+	var targets, sources []jen.Code
+	for i, symbol := range symbols {
+		valid := symbol.Atom().Kind != dim.KindSize
+		if known != nil {
+			if known[i] == symbol {
+				continue
+			}
+			lo, hi := known[i].Bounds()
+			valid = valid || lo >= 0 && hi <= dim.MaxSize
+		}
+		if !valid {
+			values[i] = frame("CheckSize").Call(who, values[i])
+		}
+		targets, sources = append(targets, w.sizes.field(symbol.Atom())), append(sources, values[i])
+		w.sizes.changed(symbol.Atom())
+	}
+	if targets == nil {
+		return w.sizes.flush()
+	}
+	return append(w.sizes.flush(), jen.List(targets...).Op("=").List(sources...))
+}
+
+func (w *stepWriter) branch(a *plan.If) ([]jen.Code, int) {
+	statement := jen.If(w.sizes.condition(a.Cond, true))
+	code, total := w.sizes.flush(), 1
+	before, after := w.unpolled, 0
+	for i, steps := range [][]*plan.Step{a.Then, a.Else} {
+		w.unpolled = before
+		w.sizes.branch(func() {
+			body, count := w.block(steps)
+			if total += count; i == 0 {
+				statement.Block(body...)
+			} else if len(body) > 0 {
+				statement.Else().Block(body...)
+			}
+		})
+		after = max(after, w.unpolled)
+	}
+	w.unpolled = after
+	return append(code, statement), total
+}
+
+func (w *stepWriter) loop(a *plan.Loop) ([]jen.Code, int) {
+	plan.Walk(a.Body, func(step *plan.Step) {
+		switch assignment := step.Action.(type) {
+		case *plan.Read:
+			w.sizes.changed(assignment.Symbol.Atom())
+		case *plan.Bind:
+			for _, symbol := range assignment.Symbols {
+				w.sizes.changed(symbol.Atom())
+			}
+		}
+	})
+	var code []jen.Code
+	total := 1
+	w.sizes.branch(func() {
+		exit := jen.If(w.sizes.condition(a.Cond, false)).Block(jen.Break())
+		code, w.unpolled = append(w.sizes.flush(), exit, frame("Poll").Call(), jen.Empty()), 0
+		body, count := w.block(a.Body)
+		code, total = append(code, body...), total+count
+	})
+	w.unpolled = rt.CallCycles
+	return []jen.Code{jen.For().Block(code...)}, total
+}

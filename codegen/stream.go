@@ -1,0 +1,78 @@
+package codegen
+
+import (
+	"slices"
+
+	"github.com/dave/jennifer/jen"
+
+	"github.com/onnxc/onnxc/codegen/plan"
+)
+
+func withoutState(fields []Field) []Field {
+	return slices.DeleteFunc(slices.Clone(fields), func(f Field) bool { return f.IsState })
+}
+
+func (g *generator) stateSpecs(table symbolTable) []jen.Code {
+	var specs []jen.Code
+	for _, state := range g.plan.States {
+		specs = append(specs, jen.Values(
+			jen.Id("Input").Op(":").Lit(state.Input.Place), jen.Id("Output").Op(":").Lit(state.Output.Place),
+			jen.Id("ElemSize").Op(":").Add(elemSize(state.Input.Elem)),
+			jen.Id("Start").Op(":").Add(table.shape(state.Start)), jen.Id("Axis").Op(":").Lit(state.Axis),
+		))
+	}
+	return specs
+}
+
+// appending returns code for each state that a stream appends to in place. It comes between
+// readSizes and run, whose sizes it leaves as they are.
+func (g *generator) appending(write func(k int, state plan.State) jen.Code) []jen.Code {
+	var code []jen.Code
+	for k, state := range g.plan.States {
+		if state.Axis >= 0 {
+			code = append(code, write(k, state))
+		}
+	}
+	return code
+}
+
+// separateStates tells a plain run that each state's input and output are apart, and dense.
+func (g *generator) separateStates() []jen.Code { return nil }
+
+func (g *generator) declareStream(declare func(doc string, code ...jen.Code)) {
+	inputs, outputs := withoutState(g.result.Inputs), withoutState(g.result.Outputs)
+	stream := func(method string) *jen.Statement {
+		return jen.Func().Params(jen.Id("s").Op("*").Id("Stream")).Id(method)
+	}
+	carry := func(method string) *jen.Statement { return jen.Id("s").Dot("carry").Dot(method) }
+	var states []Field
+	var copies, feeds []jen.Code
+	for _, f := range g.result.Inputs {
+		if k := slices.IndexFunc(g.plan.States, func(s plan.State) bool { return s.Input == f.Buffers[0] }); k >= 0 {
+			states, feeds = append(states, f), append(feeds, feed(f, "state"))
+			copies = append(copies, jen.Id(f.GoName).Op(":").Add(runtimeName("CopyState")).Types(goType(f.Buffers[0].Elem)).
+				Call(jen.Op("&").Id("s").Dot("carry"), jen.Op("&").Id("modelSpec"), jen.Lit(k)))
+		}
+	}
+	step := []jen.Code{carry("Lend").Call(jen.Id("f")), frame("readSizes").Call()}
+	step = append(step, frame("run").Call(), carry("Advance").Call(jen.Id("f")))
+
+	declare("StepInputs is Inputs without the state.", jen.Type().Id("StepInputs"), g.structOf(inputs))
+	declare("StepOutputs is Outputs without the state.", jen.Type().Id("StepOutputs"), g.structOf(outputs))
+	declare("State is what a Stream carries from one step to the next.", jen.Type().Id("State"), g.structOf(states))
+	declare("Stream runs the model step by step, feeding its state back. It belongs to one goroutine\nat a time; many streams may share a Model.",
+		jen.Type().Id("Stream").Struct(jen.Id("model").Op("*").Id("Model"), jen.Id("carry").Add(runtimeName("Carry"))))
+	declare("NewStream returns a stream whose state is zero. An axis that grows starts empty, and other\ndynamic axes are bound by the first step.",
+		jen.Func().Params(modelParam()).Id("NewStream").Params().Op("*").Id("Stream").
+			Block(jen.Return(jen.Op("&").Id("Stream").Values(jen.Id("model").Op(":").Id("m")))))
+	declare("Step is Run on the stream's state. After a step fails midway, the next is an error until\nReset or SetState.",
+		stream("Step").Add(runSignature("StepInputs", "StepOutputs")).
+			Block(append(acquire(jen.Id("s").Dot("model"), jen.Id("ctx"), "in", "out"), exchange(inputs, outputs, step...)...)...))
+	declare("Reset returns the stream to its start.", stream("Reset").Params().Block(carry("Reset").Call()))
+	declare("State returns a copy of the state. A tensor whose shape the first step has yet to give is\nthe zero Tensor.",
+		stream("State").Params().Op("*").Id("State").Block(jen.Return(jen.Op("&").Id("State").Add(lines(copies...)))))
+	declare("SetState replaces the state with a copy of the given one. After an error it is unchanged.",
+		stream("SetState").Params(jen.Id("state").Op("*").Id("State")).Params(jen.Err().Error()).Block(slices.Concat(
+			acquire(jen.Id("s").Dot("model"), jen.Qual("context", "Background").Call(), "state"),
+			feeds, []jen.Code{carry("Adopt").Call(jen.Id("f")), jen.Return(jen.Nil())})...))
+}

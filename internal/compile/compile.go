@@ -1,0 +1,187 @@
+// Package compile ties the stages together: from a model in memory to a package in memory.
+//
+// It is part of the compiler's insides, not an API.
+package compile
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"runtime/debug"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/onnxc/onnxc/codegen"
+	"github.com/onnxc/onnxc/codegen/plan"
+	"github.com/onnxc/onnxc/codegen/vec/emit"
+	"github.com/onnxc/onnxc/frontend"
+	"github.com/onnxc/onnxc/frontend/onnx"
+	"github.com/onnxc/onnxc/ir"
+	"github.com/onnxc/onnxc/passes"
+	"github.com/onnxc/onnxc/rt"
+)
+
+// Version is that of onnxc. It is a constant so that every build of one release generates the same bytes.
+const Version = "0.1.0"
+
+// LowerStage is the name under which DumpIR prints the IR before any pass.
+const LowerStage = "lower"
+
+// Options holds the flags that the commands share, and what only tools set.
+type Options struct {
+	frontend.Options
+	Level    int // -O
+	Disable  []string
+	Renames  map[string]string
+	Targets  []string
+	External bool
+	DumpIR   []string // names of passes, LowerStage or "all"
+	Dump     io.Writer
+
+	Package  string             // "model" if empty
+	Progress func(stage string) // if set, told of each stage as it starts
+	// Profile, Instrument and FileBytes are as in codegen.Options.
+	Profile, Instrument bool
+	FileBytes           int
+}
+
+// Validate returns an error for options that are wrong whatever the model.
+func (o Options) Validate() error {
+	if o.Level < 0 || o.Level > 2 {
+		return fmt.Errorf("-O %d: the levels are 0, 1 and 2", o.Level)
+	}
+	for _, name := range o.Disable {
+		if err := passes.Check(name); err != nil {
+			return fmt.Errorf("--disable-pass: %w", err)
+		}
+	}
+	for _, name := range o.DumpIR {
+		if err := passes.Check(name); err != nil && name != "all" && name != LowerStage {
+			return fmt.Errorf("--dump-ir: %w; %s and all work too", err, LowerStage)
+		}
+	}
+	if _, err := emit.ParseTargets(o.Targets); err != nil {
+		return err
+	}
+	return codegen.CheckPackageName(cmp.Or(o.Package, "model"))
+}
+
+// InternalError is a panic inside the compiler.
+type InternalError struct{ Message, Stack string }
+
+func (e *InternalError) Error() string {
+	return "internal error, which is a bug in onnxc: " + e.Message + "\n" + e.Stack
+}
+
+// Recover, deferred, turns a panic into an InternalError.
+func Recover(err *error) {
+	if failure := recover(); failure != nil {
+		*err = &InternalError{fmt.Sprint(failure), string(debug.Stack())}
+	}
+}
+
+func (o Options) announce(stage string) {
+	if o.Progress != nil {
+		o.Progress(stage)
+	}
+}
+
+// Plan lowers, optimises and plans a model, which it leaves as it is.
+func Plan(model *onnx.Model, o Options) (_ *plan.Plan, err error) {
+	defer Recover(&err)
+	if err := o.Validate(); err != nil {
+		return nil, err
+	}
+	o.announce("lowering")
+	program, err := frontend.Lower(model, o.Options)
+	if err != nil {
+		return nil, err
+	}
+	after := func(stage string, program *ir.Program) error {
+		o.announce("optimising, after " + stage)
+		if o.Dump == nil || !slices.Contains(o.DumpIR, stage) && !slices.Contains(o.DumpIR, "all") {
+			return nil
+		}
+		_, err := fmt.Fprintf(o.Dump, "// after %s\n%s\n", stage, program)
+		return err
+	}
+	if err := after(LowerStage, program); err != nil {
+		return nil, err
+	}
+	if err := passes.Run(program, passes.Options{Level: o.Level, Disable: o.Disable, After: after}); err != nil {
+		return nil, err
+	}
+	o.announce("planning")
+	return plan.Build(program)
+}
+
+// Model compiles a model, which it leaves as it is. Its errors do not name the model's file.
+func Model(model *onnx.Model, o Options) (_ *codegen.Package, err error) {
+	defer Recover(&err)
+	info := infoOf(model) // first, so that weights which the passes replace can be collected
+	p, err := Plan(model, o)
+	if err != nil {
+		return nil, err
+	}
+	targets, err := emit.ParseTargets(o.Targets)
+	if err != nil {
+		return nil, err
+	}
+	o.announce("generating code")
+	return codegen.Generate(p, codegen.Options{
+		Package: cmp.Or(o.Package, "model"), Info: info, Flags: o.flags(), Renames: o.Renames, Targets: targets,
+		External: o.External, FileBytes: o.FileBytes, Profile: o.Profile, Instrument: o.Instrument,
+	})
+}
+
+func infoOf(model *onnx.Model) rt.Info {
+	info := rt.Info{
+		Producer: model.Producer, ProducerVersion: model.ProducerVersion, Graph: model.Graph.Name, Doc: model.Doc,
+		Domain: model.Domain, ModelVersion: model.Version, Properties: map[string]string{},
+		SourceHash: model.SourceHash, CompilerVersion: Version,
+	}
+	for _, property := range model.Metadata {
+		info.Properties[property.Key] = property.Value
+	}
+	return info
+}
+
+// flags spells out, on one line, the options that shape a package.
+func (o Options) flags() string {
+	words := []string{"-O" + strconv.Itoa(o.Level)}
+	add := func(flag string, values ...string) {
+		for _, value := range values {
+			if quoted := strconv.QuoteToASCII(value); strings.ContainsAny(quoted, `\ `) {
+				value = quoted
+			}
+			words = append(words, "--"+flag, value)
+		}
+	}
+	add("dim", pairs(o.Dims, strconv.Itoa)...)
+	add("shape", pairs(o.Shapes, func(shape []string) string { return strings.Join(shape, ",") })...)
+	add("const", pairs(o.Consts, strings.Clone)...)
+	add("output", o.Outputs...)
+	add("channels-last", slices.Sorted(slices.Values(o.ChannelsLast))...)
+	add("rename", pairs(o.Renames, strings.Clone)...)
+	for _, state := range o.States {
+		add("state", state[0]+"="+state[1])
+	}
+	add("disable-pass", slices.Sorted(slices.Values(o.Disable))...)
+	if len(o.Targets) > 0 {
+		add("target", strings.Join(slices.Sorted(slices.Values(o.Targets)), ","))
+	}
+	if o.External {
+		add("weights", "external")
+	}
+	return strings.Join(words, " ")
+}
+
+func pairs[V any](m map[string]V, format func(V) string) []string {
+	var texts []string
+	for _, key := range slices.Sorted(maps.Keys(m)) {
+		texts = append(texts, key+"="+format(m[key]))
+	}
+	return texts
+}

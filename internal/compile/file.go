@@ -1,0 +1,81 @@
+package compile
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/onnxc/onnxc/codegen"
+	"github.com/onnxc/onnxc/frontend/onnx"
+	"github.com/onnxc/onnxc/internal/pkgdir"
+)
+
+// Destination says where a package goes.
+type Destination struct {
+	Dir      string // by default, a folder named after the model
+	Check    bool   // compare with the package there instead of writing
+	WithTest string // a test folder, for a Go test and benchmark in the package
+}
+
+// Result describes a package that has been written or checked.
+type Result struct {
+	Dir, Package string
+	Files        []string
+	Bytes        int64
+	Notes        []string // what the user should know
+}
+
+// moduleZipBytes is the most that the go command accepts in a module.
+const moduleZipBytes = 500 << 20
+
+// DefaultName returns the name of the package for a model's file.
+func DefaultName(path string) string {
+	return codegen.PackageName(strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)))
+}
+
+// File compiles the model at path into a folder. An error starts with a path.
+func File(path string, to Destination, o Options) (_ *Result, err error) {
+	defer Recover(&err)
+	result := &Result{Dir: cmp.Or(to.Dir, o.Package, DefaultName(path))}
+	if o.Package == "" {
+		if o.Package, err = pkgdir.PackageIn(result.Dir); err != nil {
+			return nil, err
+		}
+	}
+	if absolute, err := filepath.Abs(result.Dir); err == nil && o.Package == "" {
+		o.Package = codegen.PackageName(filepath.Base(absolute))
+	}
+	result.Package = o.Package
+	o.announce("loading")
+	model, err := onnx.Load(path)
+	if err != nil {
+		return nil, err
+	}
+	generated, err := Model(model, o)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	for _, file := range generated.Files {
+		result.Files, result.Bytes = append(result.Files, file.Name), result.Bytes+file.Size()
+	}
+	result.Notes = notesOn(generated, result.Bytes, o)
+	if to.Check {
+		return result, pkgdir.Check(result.Dir, generated.Files)
+	}
+	o.announce("writing")
+	return result, pkgdir.Write(result.Dir, generated.Files)
+}
+
+func notesOn(p *codegen.Package, size int64, o Options) []string {
+	var notes []string
+	if p.External && !o.External {
+		notes = append(notes, fmt.Sprintf("%d MiB of weights are more than Go can embed, so they are external: give New WithWeightsFile(%q)", p.WeightBytes>>20, codegen.WeightsFile))
+	}
+	if size > moduleZipBytes && p.External {
+		notes = append(notes, fmt.Sprintf("the package takes %d MiB, and a Go module zip at most 500; keep %s out of the module", size>>20, codegen.WeightsFile))
+	} else if size > moduleZipBytes {
+		notes = append(notes, fmt.Sprintf("the package takes %d MiB, and a Go module zip at most 500; to publish it, use --weights external", size>>20))
+	}
+	return notes
+}

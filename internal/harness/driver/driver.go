@@ -1,0 +1,160 @@
+// Package driver is the main program of the binaries that the harness builds. It serves
+// requests to run generated packages, and imports the standard library only.
+//
+// It is part of the compiler's insides, not an API.
+package driver
+
+import (
+	"bufio"
+	"context"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"reflect"
+	"time"
+	"unsafe"
+)
+
+// Package gives access to a generated package. The fields of type any hold its
+// declarations of those names, whose types differ from one package to the next.
+type Package struct {
+	New, WithThreads, WithWeightsFile any
+	Inputs, Outputs                   any // zero values
+	Run                               func(ctx context.Context, model, in, out any) error
+	Profile                           func() (totals, counts []int64)
+	Instrument                        func(allocate func(bytes int) unsafe.Pointer)
+}
+
+// Request asks for one run, and perhaps for timing.
+type Request struct {
+	Package     string
+	Inputs      []Value
+	Threads     int
+	WeightsFile string
+	Duration    time.Duration // if not 0, how long to time further runs for
+}
+
+// Response answers a Request.
+type Response struct {
+	Error   string
+	Outputs []Value
+	Timing  Timing
+}
+
+// Timing is what timed runs measured.
+type Timing struct {
+	Runs             int
+	Median, P99, Min time.Duration
+	Allocs           int           // in a run, rounded down
+	New              time.Duration // of the call that made the Model
+	Totals, Counts   []int64       // as Package.Profile gives them, over the timed runs
+}
+
+// Main answers requests on standard input until that ends.
+func Main(packages map[string]Package) {
+	requests, out := gob.NewDecoder(os.Stdin), bufio.NewWriter(os.Stdout)
+	responses := gob.NewEncoder(out)
+	var s server
+	for {
+		var request Request
+		err := requests.Decode(&request)
+		if errors.Is(err, io.EOF) {
+			return
+		}
+		if err == nil {
+			err = errors.Join(responses.Encode(s.answer(packages[request.Package], request)), out.Flush())
+		}
+		if err != nil {
+			fmt.Fprintln(os.Stderr, "driver:", err)
+			os.Exit(1)
+		}
+	}
+}
+
+// server keeps the last Model and its outputs, so that a series of runs reuses memory as a program's would.
+type server struct {
+	name    string
+	threads int
+	model   io.Closer
+	out     reflect.Value
+	newTime time.Duration
+	memory  guardedMemory
+}
+
+func (s *server) answer(p Package, request Request) Response {
+	response, err := s.run(p, request)
+	if p.Instrument != nil {
+		err = errors.Join(err, s.close(), s.memory.free())
+	}
+	if err != nil {
+		return Response{Error: err.Error()}
+	}
+	return response
+}
+
+func (s *server) close() error {
+	model := s.model
+	if s.model = nil; model == nil {
+		return nil
+	}
+	return model.Close()
+}
+
+func (s *server) open(p Package, request Request) error {
+	if s.model != nil && s.name == request.Package && s.threads == request.Threads {
+		return nil
+	}
+	if err := s.close(); err != nil {
+		return err
+	}
+	call := func(f any, args ...reflect.Value) []reflect.Value { return reflect.ValueOf(f).Call(args) }
+	options := call(p.WithThreads, reflect.ValueOf(request.Threads))
+	if p.WithWeightsFile != nil {
+		options = append(options, call(p.WithWeightsFile, reflect.ValueOf(request.WeightsFile))...)
+	}
+	start := time.Now()
+	results := call(p.New, options...)
+	s.newTime = time.Since(start)
+	if !results[1].IsNil() {
+		return results[1].Interface().(error)
+	}
+	s.name, s.threads, s.model, s.out = request.Package, request.Threads, results[0].Interface().(io.Closer), reflect.New(reflect.TypeOf(p.Outputs))
+	return nil
+}
+
+func (s *server) run(p Package, request Request) (response Response, err error) {
+	allocate := heapMemory
+	if p.Instrument != nil {
+		allocate = s.memory.allocate
+		p.Instrument(allocate)
+	}
+	if err := s.open(p, request); err != nil {
+		return response, err
+	}
+	in := reflect.New(reflect.TypeOf(p.Inputs))
+	for i, v := range request.Inputs {
+		if err := v.store(in.Elem().Field(i), allocate); err != nil {
+			return response, fmt.Errorf("input %q: %w", in.Type().Elem().Field(i).Tag.Get("onnx"), err)
+		}
+	}
+	ctx, inputs, outputs := context.Background(), in.Interface(), s.out.Interface()
+	run := func() error { return p.Run(ctx, s.model, inputs, outputs) }
+	if err := run(); err != nil {
+		return response, err
+	}
+	for i, v := range request.Inputs {
+		if !v.isIn(in.Elem().Field(i)) {
+			return response, fmt.Errorf("the run changed input %q", in.Type().Elem().Field(i).Tag.Get("onnx"))
+		}
+	}
+	for i := range s.out.Elem().NumField() {
+		response.Outputs = append(response.Outputs, load(s.out.Elem().Field(i)))
+	}
+	if request.Duration > 0 {
+		response.Timing, err = measure(run, p.Profile, request.Duration)
+		response.Timing.New = s.newTime
+	}
+	return response, err
+}

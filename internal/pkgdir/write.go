@@ -1,0 +1,196 @@
+package pkgdir
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// stagePrefix starts the names of folders of work in progress, which the go command ignores.
+const stagePrefix = ".onnxc-"
+
+// rename is os.Rename, but for tests that stop a write at each of its steps.
+var rename = os.Rename
+
+// Write replaces the generated files in dir. If it fails or is killed, dir holds the old
+// package or the new one. Where the system cannot swap two folders, or dir holds other
+// folders, there is an instant at which a kill leaves a package that does not build.
+func Write(dir string, files []File) error {
+	if err := write(dir, files); err != nil {
+		return fmt.Errorf("writing %s: %w", dir, err)
+	}
+	return nil
+}
+
+func write(dir string, files []File) error {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return err
+	}
+	if resolved, err := filepath.EvalSymlinks(dir); err == nil {
+		dir = resolved
+	}
+	// One writer at a time: two would mix their files, and clear each other's work away.
+	if err := os.MkdirAll(filepath.Dir(dir), 0o777); err != nil {
+		return err
+	}
+	defer lock(filepath.Dir(dir))()
+	sibling := filepath.Join(filepath.Dir(dir), stagePrefix+filepath.Base(dir)+".")
+	removeLeftovers(sibling)
+	removeLeftovers(filepath.Join(dir, stagePrefix))
+	old, err := scan(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return staged(sibling, files, func(stage string) error { return rename(stage, dir) })
+	} else if err != nil {
+		return err
+	}
+	for _, entry := range old.others {
+		if slices.ContainsFunc(files, func(f File) bool { return strings.EqualFold(f.Name, entry.Name()) }) {
+			return fmt.Errorf("%s is in the way, and onnxc did not generate it; move it, or choose another folder with -o", entry.Name())
+		}
+	}
+	if Check(dir, files) == nil {
+		return nil
+	}
+	return staged(filepath.Join(dir, stagePrefix), files, func(stage string) error { return replace(dir, stage, sibling, files, old) })
+}
+
+func removeLeftovers(prefix string) {
+	entries, _ := os.ReadDir(filepath.Dir(prefix))
+	for _, entry := range entries {
+		suffix, ok := strings.CutPrefix(entry.Name(), filepath.Base(prefix))
+		if _, err := strconv.ParseUint(suffix, 10, 64); ok && err == nil {
+			_ = os.RemoveAll(filepath.Join(filepath.Dir(prefix), entry.Name())) // they do no harm
+		}
+	}
+}
+
+func makeStage(prefix string) (string, error) {
+	stage := prefix + strconv.FormatUint(rand.Uint64(), 10)
+	return stage, os.Mkdir(stage, 0o777)
+}
+
+// staged writes the files to a new folder, which lasts until commit returns.
+func staged(prefix string, files []File, commit func(stage string) error) (err error) {
+	stage, err := makeStage(prefix)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(stage)) }()
+	for _, file := range files {
+		if err := file.save(stage, true); err != nil {
+			return err
+		}
+	}
+	return commit(stage)
+}
+
+// Dump writes files into a scratch folder, with none of Write's care.
+func Dump(dir string, files []File) error {
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return err
+	}
+	for _, file := range files {
+		if err := file.save(dir, false); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (f File) save(dir string, durable bool) (err error) {
+	file, err := os.Create(filepath.Join(dir, f.Name))
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, file.Close()) }()
+	buffered := bufio.NewWriterSize(file, 1<<16)
+	for _, chunk := range f.Chunks {
+		if _, err := buffered.Write(chunk); err != nil {
+			return err
+		}
+	}
+	if err := buffered.Flush(); err != nil || !durable {
+		return err
+	}
+	return file.Sync()
+}
+
+// replace moves the staged files into dir. Readers meanwhile see a stand-in that has the
+// whole new package. dir itself is kept, since it may be someone's working directory.
+func replace(dir, stage, siblingPrefix string, files []File, old contents) error {
+	sibling, ok := swapInStandIn(dir, stage, siblingPrefix, files, old.others)
+	if !ok {
+		return moveIn(dir, stage, files, old.generated)
+	}
+	err := moveIn(sibling, filepath.Join(sibling, filepath.Base(stage)), files, old.generated)
+	if err := exchange(dir, sibling); err != nil {
+		return err
+	}
+	return errors.Join(err, os.RemoveAll(sibling))
+}
+
+// swapInStandIn links the new package and dir's other files into a new folder, exchanges
+// that with dir, and returns the path at which the real dir then is.
+func swapInStandIn(dir, stage, prefix string, files []File, others []fs.DirEntry) (sibling string, ok bool) {
+	if slices.ContainsFunc(others, fs.DirEntry.IsDir) {
+		return "", false
+	}
+	sibling, err := makeStage(prefix)
+	if err != nil {
+		return "", false
+	}
+	for _, file := range files {
+		err = errors.Join(err, os.Link(filepath.Join(stage, file.Name), filepath.Join(sibling, file.Name)))
+	}
+	for _, entry := range others {
+		err = errors.Join(err, os.Link(filepath.Join(dir, entry.Name()), filepath.Join(sibling, entry.Name())))
+	}
+	if err != nil || exchange(dir, sibling) != nil {
+		_ = os.RemoveAll(sibling) // it holds only links
+		return "", false
+	}
+	return sibling, true
+}
+
+// moveIn replaces the old files one by one, and undoes that on an error. KeyFile goes first
+// and returns last, so a mixture never builds; MainFile, which lists the data files, is
+// there whenever they are.
+func moveIn(dir, stage string, files []File, old []string) error {
+	order := func(name string) int { return slices.Index([]string{MainFile, KeyFile}, name) }
+	type move struct{ from, to string }
+	var moves []move
+	if slices.Contains(old, KeyFile) {
+		moves = append(moves, move{filepath.Join(dir, KeyFile), filepath.Join(stage, "old-"+KeyFile)})
+	}
+	for _, name := range slices.SortedStableFunc(slices.Values(old), func(a, b string) int { return order(a) - order(b) }) {
+		if name != KeyFile {
+			moves = append(moves, move{filepath.Join(dir, name), filepath.Join(stage, "old-"+name)})
+		}
+	}
+	names := []string{MainFile}
+	for _, file := range files {
+		if order(file.Name) < 0 {
+			names = append(names, file.Name)
+		}
+	}
+	for _, name := range append(names, KeyFile) {
+		moves = append(moves, move{filepath.Join(stage, name), filepath.Join(dir, name)})
+	}
+	for done, m := range moves {
+		if err := rename(m.from, m.to); err != nil {
+			for _, m := range slices.Backward(moves[:done]) {
+				err = errors.Join(err, os.Rename(m.to, m.from))
+			}
+			return err
+		}
+	}
+	return nil
+}
