@@ -76,7 +76,7 @@ func (g *generator) newFunc() jen.Code {
 		body.Id("m").Op(":=").New(jen.Id("Model"))
 		body.Add(returnIfError(engine("Open").Call(jen.Op("&").Id("modelSpec"), jen.Id("kernelsSupported"), jen.Id("options")), jen.Nil()))
 		if g.weights.external {
-			body.Add(returnIfError(engine("Load").Call(jen.Op("&").Id("weightsBlob")), jen.Nil()))
+			body.Add(returnIfError(engine("LoadWeights").Call(jen.Op("&").Id("weightsBlob")), jen.Nil()))
 		} else if len(g.weights.segments) > 0 {
 			body.Add(returnIfError(engine("Embed").Call(jen.Id("weightsSegments")), jen.Nil()))
 		}

@@ -22,8 +22,8 @@ func WithWeights(data []byte) Option {
 	return func(s *settings) { s.weightsFile, s.weights = "", data }
 }
 
-// Load checks the weights that the options name, checksum included, and uses them.
-func (e *Engine) Load(blob *Blob) error {
+// LoadWeights checks the weights that the options name, checksum included, and uses them.
+func (e *Engine) LoadWeights(blob *Blob) error {
 	name, data, unmap := "the data given to WithWeights", e.weights, func() error { return nil }
 	switch {
 	case e.weightsFile != "":
