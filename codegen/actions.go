@@ -76,7 +76,7 @@ func (w *stepWriter) address(o kernel.Operand) *jen.Statement {
 	offset := o.Offset
 	if size, fixed := ir.TypeOf(o.Buffer.Elem, o.Buffer.Shape...).StaticCount(); offset != dim.Zero &&
 		(!fixed || !offset.IsConst() || offset.Offset() < 0 || offset.Offset() >= int64(size)) {
-		offset = offset.Mul(dim.Less(dim.Zero, o.Count()))
+		offset = offset.Mul(nonEmpty(o.Shape))
 	}
 	switch {
 	case offset == dim.Zero && place == 0:
@@ -89,6 +89,15 @@ func (w *stepWriter) address(o kernel.Operand) *jen.Statement {
 		return jen.Qual("unsafe", "Add").Call(base, w.sizes.index(bytes))
 	}
 	return jen.Qual("unsafe", "Add").Call(base, w.sizes.wide(bytes))
+}
+
+// nonEmpty returns 1 where a shape has elements, and else 0.
+func nonEmpty(shape []dim.Dim) dim.Dim {
+	all := dim.One
+	for _, size := range shape {
+		all = all.Mul(dim.Less(dim.Zero, size))
+	}
+	return all
 }
 
 func (w *stepWriter) reserve(who jen.Code, a *plan.Reserve) jen.Code {
@@ -246,7 +255,7 @@ func (w *stepWriter) copy(a *plan.Copy) jen.Code {
 		return jen.Copy(args[0], args[1])
 	}
 	for _, o := range operands {
-		whole := kernel.Whole(o.Buffer)
+		whole := w.plan.Extent(o.Buffer)
 		strided := []jen.Code{jen.Id("f"), w.address(whole), w.sizes.index(whole.Count()), w.sizes.index(o.Offset)}
 		args = append(args, runtimeName("StridedAt").Types(elem).Call(append(strided, w.sizes.list(o.Strides, w.sizes.index)...)...))
 	}

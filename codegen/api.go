@@ -9,13 +9,14 @@ import (
 
 	"github.com/onnxc/onnxc/internal/pkgdir"
 	"github.com/onnxc/onnxc/ir"
+	"github.com/onnxc/onnxc/ir/dim"
 )
 
 // modelFile writes the package's API.
 func (g *generator) modelFile() *jen.File {
 	file := g.newFile()
 	file.HeaderComment(pkgdir.Record{
-		Version: g.Info.CompilerVersion, SourceHash: g.Info.SourceHash, Flags: g.Flags, DataFiles: g.weights.names(),
+		Version: g.Info.CompilerVersion, SourceHash: g.Info.SourceHash, Flags: g.Flags, DataFiles: g.dataFiles(),
 	}.Comment())
 	file.PackageComment("Package " + g.Package + " runs an ONNX model that onnxc has compiled to Go.")
 	declare := func(doc string, code ...jen.Code) { file.Line().Add(comment(doc)).Line().Add(code...) }
@@ -120,7 +121,11 @@ func exchange(inputs, outputs []Field, compute ...jen.Code) []jen.Code {
 }
 
 func (g *generator) runBody() []jen.Code {
-	compute := slices.Concat([]jen.Code{frame("Bind").Call(), frame("readSizes").Call()}, g.separateStates(), []jen.Code{frame("run").Call()})
+	compute := []jen.Code{frame("Bind").Call(), frame("readSizes").Call()}
+	if g.plan.Appends != dim.Zero {
+		compute = append(compute, frame("separateStates").Call())
+	}
+	compute = append(compute, frame("run").Call())
 	return append(acquire(jen.Id("m"), jen.Id("ctx"), "in", "out"), exchange(g.result.Inputs, g.result.Outputs, compute...)...)
 }
 

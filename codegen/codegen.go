@@ -21,11 +21,12 @@ import (
 
 // Options describes the package to write.
 type Options struct {
-	Package string
-	Info    rt.Info
-	Flags   string            // those that shaped the package, for the record
-	Renames map[string]string // Go field names, by ONNX name
-	Targets emit.Targets
+	Package  string
+	Info     rt.Info
+	Flags    string            // those that shaped the package, for the record
+	Renames  map[string]string // Go field names, by ONNX name
+	Targets  emit.Targets
+	SelfTest *SelfTest // may be nil
 	// External keeps the weights out of the program, as happens anyway beyond MaxEmbedBytes.
 	External bool
 	// FileBytes bounds a file of embedded weights. 0 means MaxFileBytes.
@@ -61,11 +62,12 @@ type generator struct {
 	result  *Package
 	weights *weightLayout
 	sizes   *sizes
+	runtime *prune.Selection
 }
 
 // Generate returns the package for a plan. Its files share the plan's weights.
 func Generate(p *plan.Plan, options Options) (*Package, error) {
-	g := &generator{Options: options, plan: p, result: &Package{Name: options.Package, States: p.Program.States, WeightBytes: p.WeightBytes}}
+	g := &generator{Options: options, plan: p, runtime: prune.NewSelection(), result: &Package{Name: options.Package, States: p.Program.States, WeightBytes: p.WeightBytes}}
 	var err error
 	if g.result.Inputs, g.result.Outputs, err = fieldsOf(p, options.Renames); err != nil {
 		return nil, err
@@ -83,8 +85,13 @@ func Generate(p *plan.Plan, options Options) (*Package, error) {
 	}
 	g.add(pkgdir.MainFile, model)
 	g.add(pkgdir.KeyFile, steps)
-	if err := g.addRuntime(model, steps); err != nil {
+	if err := g.addRuntime("runtime.go", g.runtime.Take([][]byte{model, steps}, g.apiNames()...)); err != nil {
 		return nil, err
+	}
+	if g.SelfTest != nil {
+		if err := g.addSelfTest(); err != nil {
+			return nil, err
+		}
 	}
 	kernels, err := emit.Files(p.Kernels, emit.Options{Package: g.Package, Header: pkgdir.Header, Targets: g.Targets})
 	if err != nil {
@@ -116,14 +123,45 @@ func render(file *jen.File) ([]byte, error) {
 	return out.Bytes(), nil
 }
 
-// addRuntime adds the part of rt that the sources reach.
-func (g *generator) addRuntime(sources ...[]byte) error {
+func (g *generator) addSelfTest() error {
+	file, data, err := g.selfTestFiles()
+	if err != nil {
+		return err
+	}
+	source, err := render(file)
+	if err != nil {
+		return err
+	}
+	g.add("model_test.go", source)
+	g.result.Files = append(g.result.Files, data)
+	return g.addRuntime("runtime_test.go", g.runtime.Take([][]byte{source}))
+}
+
+// apiNames lists what the package exports from rt.
+func (g *generator) apiNames() []string {
 	names := []string{"Tensor", "Info", "Option", "WithThreads", "WithMemoryLimit", "ErrInput", "ErrLimit", "ErrClosed"}
 	if g.weights.external {
 		names = append(names, "WithWeights", "WithWeightsFile")
 	}
-	for _, part := range prune.Reached(sources, names...) {
-		name, constraint := "runtime.go", "go1.24"
+	return names
+}
+
+// dataFiles names the files that are not source.
+func (g *generator) dataFiles() []string {
+	var names []string
+	for _, file := range g.weights.files() {
+		names = append(names, file.Name)
+	}
+	if g.SelfTest != nil {
+		names = append(names, selfTestData)
+	}
+	return names
+}
+
+// addRuntime adds parts of rt: the one for every system under this name, and the others under that of their system.
+func (g *generator) addRuntime(name string, parts []prune.Part) error {
+	for _, part := range parts {
+		name, constraint := name, "go1.24"
 		if part.Constraint != "" {
 			name, constraint = "runtime_"+part.Constraint+".go", constraint+" && "+part.Constraint
 		}

@@ -105,17 +105,17 @@ func PackageName(base string) string {
 		return "model"
 	case name[0] <= '9':
 		return "model_" + name
-	case CheckPackageName(name) != nil || name == "internal" || name == "vendor" || name == "testdata":
+	case CheckPackageName(name) != nil || slices.Contains([]string{"main", "internal", "vendor", "testdata"}, name):
 		return name + "_model"
 	default:
 		return name
 	}
 }
 
-// CheckPackageName returns an error unless a package of this name can be imported.
+// CheckPackageName returns an error unless a package can have this name.
 func CheckPackageName(name string) error {
-	if !token.IsIdentifier(name) || slices.Contains([]string{"_", "main", "init", "documentation"}, name) || strings.HasSuffix(name, "_test") {
-		return fmt.Errorf("%q cannot be the name of a Go package that others import", name)
+	if !token.IsIdentifier(name) || slices.Contains([]string{"_", "init", "documentation"}, name) || strings.HasSuffix(name, "_test") {
+		return fmt.Errorf("%q cannot be the name of a Go package", name)
 	}
 	return nil
 }

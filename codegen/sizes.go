@@ -224,8 +224,12 @@ func (s *sizes) declaration() []jen.Code {
 		}
 		fields = append(fields, field)
 	}
-	for _, a := range s.derived {
-		fields = append(fields, jen.Id(s.fields[a]).Int64())
+	for row := range slices.Chunk(s.derived, 10) {
+		fields = append(fields, jen.ListFunc(func(names *jen.Group) {
+			for _, a := range row {
+				names.Id(s.fields[a])
+			}
+		}).Int64())
 	}
 	return fields
 }

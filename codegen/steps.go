@@ -31,6 +31,7 @@ type stepWriter struct {
 func (g *generator) stepsFile() *jen.File {
 	w := &stepWriter{generator: g, texts: map[*ir.Tensor]string{}}
 	binding := w.bindInputs()
+	capacities := w.capacityFunctions()
 	body := []jen.Code{frame("Start").Call()}
 	if g.Profile {
 		body = append(body, lap(jen.Id("stepCount").Op("+").Lit(1)), lap(jen.Id("stepCount")))
@@ -56,7 +57,7 @@ func (g *generator) stepsFile() *jen.File {
 	file.Func().Params(frameParam()).Id("readSizes").Params().Block(binding...)
 	file.Line().Add(comment("run computes the outputs."))
 	file.Func().Params(frameParam()).Id("run").Params().Block(append(body, steps...)...)
-	for _, declaration := range slices.Concat(w.functions, w.tables) {
+	for _, declaration := range slices.Concat(capacities, w.functions, w.tables) {
 		file.Line().Add(declaration)
 	}
 	return file

@@ -6,6 +6,7 @@ import (
 	"github.com/dave/jennifer/jen"
 
 	"github.com/onnxc/onnxc/codegen/plan"
+	"github.com/onnxc/onnxc/ir/dim"
 )
 
 func withoutState(fields []Field) []Field {
@@ -24,20 +25,38 @@ func (g *generator) stateSpecs(table symbolTable) []jen.Code {
 	return specs
 }
 
-// appending returns code for each state that a stream appends to in place. It comes between
-// readSizes and run, whose sizes it leaves as they are.
-func (g *generator) appending(write func(k int, state plan.State) jen.Code) []jen.Code {
-	var code []jen.Code
-	for k, state := range g.plan.States {
-		if state.Axis >= 0 {
-			code = append(code, write(k, state))
-		}
+// capacityFunctions declares the two ways to set the capacities of the states that grow.
+func (w *stepWriter) capacityFunctions() []jen.Code {
+	if w.plan.Appends == dim.Zero {
+		return nil
 	}
-	return code
+	body := func(appends int, capacities func(k int, state plan.State) []jen.Code) (code []jen.Code) {
+		w.sizes.branch(func() {
+			code = append(code, w.sizes.field(w.plan.Appends.Atom()).Op("=").Lit(appends))
+			for k, state := range w.plan.States {
+				if state.Axis >= 0 {
+					values := capacities(k, state)
+					code = append(append(code, w.sizes.flush()...),
+						w.sizes.field(state.InputCapacity.Atom()).Op("=").Add(values[0]), w.sizes.field(state.OutputCapacity.Atom()).Op("=").Add(values[1]))
+				}
+			}
+		})
+		return code
+	}
+	separate := body(0, func(_ int, state plan.State) []jen.Code {
+		return []jen.Code{w.sizes.wide(state.Input.Shape[state.Axis]), w.sizes.wide(state.Output.Shape[state.Axis])}
+	})
+	stack := body(1, func(k int, state plan.State) []jen.Code {
+		extend := jen.Id("carry").Dot("Extend").Call(jen.Id("f"), jen.Lit(k), w.sizes.checked(state.Output.Shape[state.Axis]))
+		return []jen.Code{extend, w.sizes.field(state.InputCapacity.Atom())}
+	})
+	return []jen.Code{
+		comment("separateStates makes the input and the output of each growing state dense tensors of their own.").Line().
+			Func().Params(frameParam()).Id("separateStates").Params().Block(separate...),
+		comment("stackStates puts the output of each growing state on top of its input, with room to spare.").Line().
+			Func().Params(frameParam()).Id("stackStates").Params(jen.Id("carry").Op("*").Add(runtimeName("Carry"))).Block(stack...),
+	}
 }
-
-// separateStates tells a plain run that each state's input and output are apart, and dense.
-func (g *generator) separateStates() []jen.Code { return nil }
 
 func (g *generator) declareStream(declare func(doc string, code ...jen.Code)) {
 	inputs, outputs := withoutState(g.result.Inputs), withoutState(g.result.Outputs)
@@ -55,6 +74,9 @@ func (g *generator) declareStream(declare func(doc string, code ...jen.Code)) {
 		}
 	}
 	step := []jen.Code{carry("Lend").Call(jen.Id("f")), frame("readSizes").Call()}
+	if g.plan.Appends != dim.Zero {
+		step = append(step, frame("stackStates").Call(jen.Op("&").Id("s").Dot("carry")))
+	}
 	step = append(step, frame("run").Call(), carry("Advance").Call(jen.Id("f")))
 
 	declare("StepInputs is Inputs without the state.", jen.Type().Id("StepInputs"), g.structOf(inputs))

@@ -137,14 +137,6 @@ func (l *weightLayout) files() []pkgdir.File {
 	return files
 }
 
-func (l *weightLayout) names() []string {
-	var names []string
-	for _, file := range l.files() {
-		names = append(names, file.Name)
-	}
-	return names
-}
-
 func (s *segment) blob() jen.Code {
 	return runtimeName("Blob").Values(jen.Id("Size").Op(":").Add(number(s.Size)), jen.Id("Identity").Op(":").Lit(s.Identity))
 }

@@ -1,6 +1,9 @@
 package rt
 
-import "unsafe"
+import (
+	"math"
+	"unsafe"
+)
 
 // StateSpec describes an output that a stream feeds back to an input.
 type StateSpec struct {
@@ -104,7 +107,7 @@ func (c *Carry) Extend(f *Frame, k int, length int64) int64 {
 	f.charge(who, &out.spare, spec.ElemSize, []int64{int64(outer), length, int64(inner)})
 	if int(length) > t.capacity {
 		old, row := *t, inner*max(spec.ElemSize, -spec.ElemSize)
-		t.capacity = int(min(length+length/2+8, maxBlockBytes/int64(max(outer*row, 1))))
+		t.capacity = int(min(length+length/2+8, math.MaxInt32, maxBlockBytes/int64(max(outer*row, 1))))
 		if held == 0 && outer*row > 0 && t.memory.size/(outer*row) >= int(length) {
 			t.capacity = t.memory.size / (outer * row) // what a Reset left
 		} else {

@@ -48,14 +48,18 @@ func (p *planner) build() {
 	body := p.Program.Body
 	for i, v := range body.Params {
 		p.Inputs = append(p.Inputs, &kernel.Buffer{Kind: kernel.Input, Elem: v.Elem, Shape: v.Shape, Place: i})
-		p.operands[v] = kernel.Whole(p.Inputs[i])
 	}
-	var results []kernel.Operand
 	for i, v := range body.Results {
 		p.Outputs = append(p.Outputs, &kernel.Buffer{Kind: kernel.Output, Elem: v.Elem, Shape: v.Shape, Place: i})
-		results = append(results, kernel.Whole(p.Outputs[i]))
 	}
 	p.findStates()
+	for i, v := range body.Params {
+		p.operands[v] = p.port(p.Inputs[i])
+	}
+	var results []kernel.Operand
+	for _, output := range p.Outputs {
+		results = append(results, p.port(output))
+	}
 	p.region(body, results)
 	for i, v := range body.Results {
 		p.originate(v)
@@ -140,7 +144,7 @@ func (p *planner) node(n *ir.Node) {
 		p.operands[n.Output()] = seen
 	case *ir.Concat:
 		for i, part := range parts(n, p.outputs(n)[0]) {
-			p.copy(part, inputs[i])
+			p.copyPart(part, inputs[i])
 		}
 	case *ir.Pad:
 		p.pad(n, op, inputs)

@@ -18,8 +18,11 @@ type Plan struct {
 	// The steps reserve every output, and assume that none overlaps an input.
 	Inputs, Outputs []*kernel.Buffer
 	States          []State // one for each of the program's
-	Steps           []*Step
-	Kernels         []vec.Kernel // distinct, and named uniquely
+	// Appends is a symbol that is 1 if the states that have an Axis lie on top of their
+	// inputs, and else 0. It is the constant 0 if there are none.
+	Appends dim.Dim
+	Steps   []*Step
+	Kernels []vec.Kernel // distinct, and named uniquely
 	// Weights are the constants, in order of Place, which is a multiple of 64.
 	Weights          []*kernel.Buffer
 	WeightBytes      int

@@ -42,6 +42,7 @@ type Options struct {
 
 	Package  string             // "model" if empty
 	Progress func(stage string) // if set, told of each stage as it starts
+	SelfTest *codegen.SelfTest  // may be nil
 	// Profile, Instrument and FileBytes are as in codegen.Options.
 	Profile, Instrument bool
 	FileBytes           int
@@ -132,7 +133,7 @@ func Model(model *onnx.Model, o Options) (_ *codegen.Package, err error) {
 	o.announce("generating code")
 	return codegen.Generate(p, codegen.Options{
 		Package: cmp.Or(o.Package, "model"), Info: info, Flags: o.flags(), Renames: o.Renames, Targets: targets,
-		External: o.External, FileBytes: o.FileBytes, Profile: o.Profile, Instrument: o.Instrument,
+		External: o.External, SelfTest: o.SelfTest, FileBytes: o.FileBytes, Profile: o.Profile, Instrument: o.Instrument,
 	})
 }
 
@@ -174,6 +175,9 @@ func (o Options) flags() string {
 	}
 	if o.External {
 		add("weights", "external")
+	}
+	if o.SelfTest != nil {
+		words = append(words, "--with-test")
 	}
 	return strings.Join(words, " ")
 }

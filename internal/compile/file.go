@@ -52,6 +52,11 @@ func File(path string, to Destination, o Options) (_ *Result, err error) {
 	if err != nil {
 		return nil, err
 	}
+	if to.WithTest != "" {
+		if o.SelfTest, err = readSelfTest(to.WithTest, model.Graph, o.ChannelsLast); err != nil {
+			return nil, err
+		}
+	}
 	generated, err := Model(model, o)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
@@ -69,6 +74,9 @@ func File(path string, to Destination, o Options) (_ *Result, err error) {
 
 func notesOn(p *codegen.Package, size int64, o Options) []string {
 	var notes []string
+	if note := stateNote(p); note != "" {
+		notes = append(notes, note)
+	}
 	if p.External && !o.External {
 		notes = append(notes, fmt.Sprintf("%d MiB of weights are more than Go can embed, so they are external: give New WithWeightsFile(%q)", p.WeightBytes>>20, codegen.WeightsFile))
 	}

@@ -18,9 +18,16 @@ type Part struct {
 	Source     string // imports and declarations, not yet formatted
 }
 
-// Reached returns what the Go sources need, and the named declarations, in order of constraint.
-func Reached(sources [][]byte, names ...string) []Part {
-	r := &reach{index: load(), reached: map[*declaration]bool{}, named: map[string]bool{}, selected: map[string]bool{}}
+// Selection is the declarations that a package has been given so far.
+type Selection struct {
+	*index
+	reached, taken  map[*declaration]bool
+	named, selected map[string]bool
+}
+
+// NewSelection returns an empty selection.
+func NewSelection() *Selection {
+	r := &Selection{load(), map[*declaration]bool{}, map[*declaration]bool{}, map[string]bool{}, map[string]bool{}}
 	for _, name := range standIns {
 		for _, declared := range r.byName[name][0].names {
 			r.named[declared] = true
@@ -30,6 +37,12 @@ func Reached(sources [][]byte, names ...string) []Part {
 	for _, method := range []string{"Error", "Unwrap", "String", "Len", "Less", "Swap", "Push", "Pop"} {
 		r.choose(method)
 	}
+	return r
+}
+
+// Take returns, in order of constraint, the named declarations and what they and the Go
+// sources need, but for those taken before.
+func (r *Selection) Take(sources [][]byte, names ...string) []Part {
 	for _, name := range names {
 		r.use(name)
 	}
@@ -38,8 +51,8 @@ func Reached(sources [][]byte, names ...string) []Part {
 	}
 	byConstraint := map[string][]*declaration{}
 	for _, d := range r.all {
-		if r.reached[d] {
-			byConstraint[d.constraint] = append(byConstraint[d.constraint], d)
+		if r.reached[d] && !r.taken[d] {
+			byConstraint[d.constraint], r.taken[d] = append(byConstraint[d.constraint], d), true
 		}
 	}
 	var parts []Part
@@ -49,14 +62,8 @@ func Reached(sources [][]byte, names ...string) []Part {
 	return parts
 }
 
-type reach struct {
-	*index
-	reached         map[*declaration]bool
-	named, selected map[string]bool
-}
-
 // scan follows the methods that generated code calls, and the names that can only be rt's.
-func (r *reach) scan(source []byte) {
+func (r *Selection) scan(source []byte) {
 	var s scanner.Scanner
 	s.Init(token.NewFileSet().AddFile("", -1, len(source)), source, nil, 0)
 	for previous := token.ILLEGAL; previous != token.EOF; {
@@ -71,7 +78,7 @@ func (r *reach) scan(source []byte) {
 	}
 }
 
-func (r *reach) use(name string) {
+func (r *Selection) use(name string) {
 	if r.named[name] {
 		return
 	}
@@ -87,7 +94,7 @@ func (r *reach) use(name string) {
 }
 
 // choose notes that methods of this name may be called.
-func (r *reach) choose(method string) {
+func (r *Selection) choose(method string) {
 	if r.selected[method] {
 		return
 	}
@@ -99,7 +106,7 @@ func (r *reach) choose(method string) {
 	}
 }
 
-func (r *reach) include(d *declaration) {
+func (r *Selection) include(d *declaration) {
 	if r.reached[d] {
 		return
 	}

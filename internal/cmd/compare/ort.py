@@ -1,0 +1,75 @@
+"""Times ONNX Runtime for the compare command.
+
+Reads one request a line, as JSON, and answers each with the median nanoseconds of a run.
+The first line written is ONNX Runtime's version.
+"""
+
+import json
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime as ort
+
+
+def prepare(model: str, data_set: Path, threads: int) -> Callable[[], object]:
+    """Returns the fastest way to run the model: on bound buffers, where its types allow."""
+    options = ort.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = threads, 4
+    session = ort.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    names = [port.name for port in session.get_inputs()]
+    feed: dict[str, np.ndarray] = {}
+    for path in data_set.glob("input_*.pb"):
+        tensor = onnx.load_tensor(str(path))
+        name = tensor.name if tensor.name in names else names[int(path.stem.removeprefix("input_"))]
+        feed[name] = np.array(onnx.numpy_helper.to_array(tensor))
+    results = session.run(None, feed)
+    try:
+        binding = session.io_binding()
+        buffers = [ort.OrtValue.ortvalue_from_numpy(array) for array in [*feed.values(), *results]]
+        for name, buffer in zip(feed, buffers):
+            binding.bind_ortvalue_input(name, buffer)
+        for port, buffer in zip(session.get_outputs(), buffers[len(feed) :]):
+            binding.bind_ortvalue_output(port.name, buffer)
+        session.run_with_iobinding(binding)
+    except Exception:  # Strings, maps and wrongly declared shapes cannot be bound.
+        return lambda: session.run(None, feed)
+    # The default argument keeps alive the arrays that the binding points into.
+    return lambda _kept=(feed, results, buffers): session.run_with_iobinding(binding)
+
+
+def median_ns(run: Callable[[], object], seconds: float) -> int:
+    warm = time.perf_counter() + seconds / 10
+    while time.perf_counter() < warm:
+        run()
+    samples: list[int] = []
+    end = time.perf_counter() + seconds
+    while len(samples) < 5 or time.perf_counter() < end:
+        before = time.perf_counter_ns()
+        run()
+        samples.append(time.perf_counter_ns() - before)
+    return int(statistics.median(samples))
+
+
+def main() -> None:
+    print(json.dumps(ort.__version__), flush=True)
+    subject, run = None, None
+    for line in sys.stdin:
+        request = json.loads(line)
+        wanted = (request["Model"], Path(request["DataSet"]), request["Threads"])
+        try:
+            if run is None or wanted != subject:
+                run = None
+                subject, run = wanted, prepare(*wanted)
+            answer = {"Median": median_ns(run, request["Seconds"])}
+        except Exception as error:
+            answer = {"Error": str(error)}
+        print(json.dumps(answer), flush=True)
+
+
+if __name__ == "__main__":
+    main()
