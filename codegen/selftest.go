@@ -29,7 +29,7 @@ func (w *testWriter) elements(t *ir.Tensor) *jen.Statement {
 	}
 	offset := w.data.Size()
 	w.data.Chunks = append(w.data.Chunks, t.Bytes())
-	return runtimeName("Unpack").Types(goType(t.Elem)).Call(jen.Id("testData"), number(offset), jen.Lit(t.Len()))
+	return runtimeName("TestElements").Types(goType(t.Elem)).Call(jen.Id("testData"), number(offset), jen.Lit(t.Len()))
 }
 
 func (w *testWriter) tensor(v onnx.Value, elem ir.DType) (jen.Code, error) {

@@ -14,8 +14,8 @@ import (
 // satisfy |got-want| <= Atol + Rtol*|want|. NaN equals NaN.
 type Tolerance struct{ Rtol, Atol, RelativeL2 float64 }
 
-// Unpack returns a copy of count elements of a test's data.
-func Unpack[T any](data string, offset, count int) []T {
+// TestElements returns a copy of count elements of a test's data.
+func TestElements[T any](data string, offset, count int) []T {
 	elements := make([]T, count)
 	copy(Elements[byte](unsafe.Pointer(unsafe.SliceData(elements)), count*int(unsafe.Sizeof(elements[0]))), data[offset:])
 	return elements
