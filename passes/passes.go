@@ -33,6 +33,8 @@ var pipeline = []pass{
 	{"step", 2, unrollSingleSteps},
 	{"cells", 2, recogniseCells},
 	{"fft", 2, factorFourier},
+	{"attention", 2, recogniseAttention},
+	{"lowbit", 2, recogniseLowBit},
 	{"winograd", 2, useWinograd},
 	{"contract", 2, lowerContractions},
 

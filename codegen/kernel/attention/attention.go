@@ -1,0 +1,202 @@
+// Package attention generates the kernel of scaled dot-product attention, which never holds
+// more than a small block of the score matrix.
+//
+// It is part of the compiler's insides, not an API.
+package attention
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/onnxc/onnxc/codegen/kernel"
+	"github.com/onnxc/onnxc/codegen/kernel/lanes"
+	"github.com/onnxc/onnxc/codegen/vec"
+	"github.com/onnxc/onnxc/ir"
+	"github.com/onnxc/onnxc/ir/dim"
+)
+
+// Op computes softmax(Score(Scale q kᵀ)) v in float32.
+//
+// The last axis of q, k, v and the output runs over a head's features, and its size is
+// constant. Of their other axes, RowAxis runs over queries, or in k and v over keys; the rest
+// are batch axes. Any further input is shaped like q, but with keys along its last axis.
+type Op struct {
+	RowAxis int
+	Scale   float64
+	// Score is elementwise. Its input 0 is the scaled product, and its others are the further inputs.
+	Score ir.Expr
+	// ZeroUndefined gives no weight to any key where the softmax is NaN, as when all are masked.
+	ZeroUndefined bool
+}
+
+// The places of the operands in a launch.
+const (
+	queries = iota
+	keys
+	values
+	output
+	firstMask
+)
+
+const (
+	tileRows  = 16 // queries in a tile
+	blockKeys = 96 // keys whose scores are held at a time; a multiple of every vector and register tile
+	floatSize = 4
+)
+
+// Name implements ir.Op.
+func (*Op) Name() string { return "attention" }
+
+// Expand implements ir.Composite.
+func (op *Op) Expand(b *ir.Builder, _ *ir.Node, inputs []*ir.Value) []*ir.Value {
+	matrices := make([]*ir.Value, len(inputs))
+	for i, v := range inputs {
+		matrices[i] = b.MoveAxis(v, op.RowAxis, -2)
+	}
+	q := matrices[queries]
+	products := b.MatMul(b.Mul(q, b.Like(q, op.Scale)), b.MoveAxis(matrices[keys], -1, -2))
+	weights := b.Softmax(ir.ApplyTail(b, op.Score, products, matrices)[0], -1)
+	if op.ZeroUndefined {
+		weights = b.Apply(ir.Select, b.Apply(ir.Equal, weights, weights), weights, b.Like(weights, 0))
+	}
+	return []*ir.Value{b.MoveAxis(b.MatMul(weights, matrices[values]), -2, op.RowAxis)}
+}
+
+// problem is an attention with the places of its operands.
+type problem struct {
+	*Op
+	operands           []kernel.Operand // without their buffers
+	keySize, valueSize int
+	queryCount         dim.Dim
+	keyCount           dim.Dim
+	rowTiles           dim.Dim
+}
+
+// Launches implements kernel.Generator.
+func (op *Op) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
+	operands := slices.Insert(slices.Clone(inputs), output, outputs[0])
+	p := &problem{Op: op, queryCount: inputs[queries].Shape[op.RowAxis], keyCount: inputs[keys].Shape[op.RowAxis]}
+	for _, o := range operands {
+		p.operands = append(p.operands, kernel.Operand{Type: o.Type, Strides: o.Strides})
+	}
+	p.keySize, _ = inputs[keys].Dim(-1).Const()
+	p.valueSize, _ = inputs[values].Dim(-1).Const()
+	p.rowTiles = p.queryCount.CeilDiv(dim.Of(tileRows))
+
+	lead := outputs[0].Shape[:outputs[0].Rank()-1]
+	cyclesPerKey := (p.keySize + p.valueSize + 16 + lanes.ExprCost(op.Score) + tileRows - 1) / tileRows
+	scratch := dim.Of(p.blockedScratch())
+	if p.hasSingleRows() {
+		scratch = scratch.Add(p.keyCount.Times(floatSize))
+	}
+	return []*kernel.Launch{{
+		Name:       "attention",
+		Doc:        fmt.Sprintf("attends over keys of size %d and values of size %d, for up to %d queries at a time.", p.keySize, p.valueSize, tileRows),
+		Operands:   operands,
+		Tiles:      dim.Product(ir.WithDim(lead, op.RowAxis, p.rowTiles)...),
+		TileCycles: p.keyCount.Plus(8).Times(cyclesPerKey).Mul(dim.Min(p.queryCount, dim.Of(tileRows))),
+		Scratch:    scratch,
+		Body:       p.body,
+	}}
+}
+
+// matrix is the part of an operand that a tile works on.
+type matrix struct {
+	elem        ir.DType
+	first       vec.Ptr
+	row, column vec.Int // strides, in elements
+}
+
+func (m matrix) at(row, column vec.Int) vec.Ptr {
+	size := m.elem.Size()
+	return m.first.Add(row.Mul(m.row.Times(size))).Add(column.Mul(m.column.Times(size)))
+}
+
+// from returns the matrix that starts at a later row.
+func (m matrix) from(row vec.Int) matrix {
+	m.first = m.at(row, vec.Const(0))
+	return m
+}
+
+// load reads count elements of a row.
+func (m matrix) load(b *vec.Builder, row, column, count vec.Int) vec.Vec {
+	return lanes.LoadStrided(b, m.elem, m.at(row, column), m.column, count)
+}
+
+// tile is some consecutive queries of one head.
+type tile struct {
+	*problem
+	b        *vec.Builder
+	matrices []matrix // by operand
+	rows     vec.Int
+	keys     vec.Int
+	scratch  vec.Ptr
+}
+
+// from returns the tile of count queries, starting at a later one.
+func (t tile) from(row, count vec.Int) tile {
+	t.matrices, t.rows = slices.Clone(t.matrices), count
+	for i, m := range t.matrices {
+		if i != keys && i != values {
+			t.matrices[i] = m.from(row)
+		}
+	}
+	return t
+}
+
+func (p *problem) body(b *vec.Builder, args kernel.Args) {
+	first, end := args.Tiles()
+	queryCount := args.Dim(p.queryCount)
+	rowTiles := queryCount.CeilDiv(vec.Const(tileRows))
+	b.For(first, end, 1, func(index vec.Int) {
+		row, rows := index.Mod(rowTiles).Times(tileRows), vec.Const(tileRows)
+		if count, ok := p.queryCount.Const(); ok && count < tileRows {
+			row, rows = vec.Const(0), queryCount
+		} else if !ok || count%tileRows != 0 {
+			rows = rows.Min(queryCount.Sub(row))
+		}
+		t := p.head(b, args, index.Div(rowTiles)).from(row, rows)
+		if !p.hasSingleRows() {
+			t.blocked()
+			return
+		}
+		b.IfElse(rows.Le(vec.Const(maxSingleRows)), func() {
+			b.For(vec.Const(0), rows, 1, func(i vec.Int) { t.from(i, vec.Const(1)).singleRow() })
+		}, t.blocked)
+	})
+}
+
+// head returns all the queries at an index into the batch axes.
+func (p *problem) head(b *vec.Builder, args kernel.Args, index vec.Int) tile {
+	t := tile{problem: p, b: b, keys: args.Dim(p.keyCount), scratch: args.Scratch()}
+	shape := p.operands[output].Shape
+	last := len(shape) - 1
+	for i, o := range p.operands {
+		t.matrices = append(t.matrices, matrix{o.Elem, args.Operand(i), args.Dim(o.Strides[p.RowAxis]), args.Dim(o.Strides[last])})
+	}
+	for axis := last - 1; axis >= 0; axis-- {
+		if axis == p.RowAxis || shape[axis] == dim.One {
+			continue
+		}
+		size := args.Dim(shape[axis])
+		for i, o := range p.operands {
+			t.matrices[i].first = t.matrices[i].first.Add(index.Mod(size).Mul(args.Dim(o.Strides[axis].Times(o.Elem.Size()))))
+		}
+		index = index.Div(size)
+	}
+	return t
+}
+
+// normalized divides a weighted sum by the total weight, of which inverse is the reciprocal.
+func (t tile) normalized(sum, inverse vec.Vec) vec.Vec {
+	b := t.b
+	if t.ZeroUndefined {
+		// The greatest score has weight 1, so a softmax that is defined has a total of at least that.
+		return b.And(b.Less(inverse, b.Splat(2)), b.Mul(sum, inverse))
+	}
+	if dim.AtMost(dim.One, t.keyCount) {
+		return b.Mul(sum, inverse)
+	}
+	// Over no keys at all, the sum is 0.
+	return b.And(b.LessI32(b.Zero(), b.SplatInt(t.keys)), b.Mul(sum, inverse))
+}

@@ -1,0 +1,103 @@
+package attention
+
+import (
+	"math"
+	"testing"
+
+	"github.com/onnxc/onnxc/codegen/kernel"
+	"github.com/onnxc/onnxc/codegen/kernel/launchtest"
+	"github.com/onnxc/onnxc/ir"
+	"github.com/onnxc/onnxc/ir/dim"
+)
+
+var (
+	plusBias = ir.Expr{Results: []int{2}, Terms: []ir.Term{
+		{Kind: ir.InputTerm, Elem: ir.Float32},
+		{Kind: ir.InputTerm, Elem: ir.Float32, Input: 1},
+		{Kind: ir.ApplyTerm, Elem: ir.Float32, Fn: ir.Add, Args: []int{0, 1}},
+	}}
+	whereAllowed = ir.Expr{Results: []int{3}, Terms: []ir.Term{
+		{Kind: ir.InputTerm, Elem: ir.Float32},
+		{Kind: ir.InputTerm, Elem: ir.Bool, Input: 1},
+		{Kind: ir.ConstTerm, Elem: ir.Float32, Value: math.Inf(-1)},
+		{Kind: ir.ApplyTerm, Elem: ir.Float32, Fn: ir.Select, Args: []int{1, 0, 2}},
+	}}
+)
+
+// newCase makes an attention over [rows, 2 heads, features] whose operands lie in the given order.
+func newCase(op *Op, rows, keyCount dim.Dim, keySize, valueSize int, order ...int) *launchtest.Case {
+	laid := func(elem ir.DType, rows, features dim.Dim) kernel.Operand {
+		return launchtest.Laid(elem, []dim.Dim{rows, dim.Of(2), features}, order, 1)
+	}
+	c := &launchtest.Case{
+		Op: op,
+		Inputs: []kernel.Operand{
+			laid(ir.Float32, rows, dim.Of(keySize)), laid(ir.Float32, keyCount, dim.Of(keySize)), laid(ir.Float32, keyCount, dim.Of(valueSize)),
+		},
+		Outputs:   []kernel.Operand{launchtest.Laid(ir.Float32, []dim.Dim{rows, dim.Of(2), dim.Of(valueSize)}, ir.Iota(3), 1)},
+		Tolerance: 1e-5,
+	}
+	if op.Score.InputCount() > 1 {
+		c.Inputs = append(c.Inputs, laid(op.Score.Terms[1].Elem, rows, keyCount))
+	}
+	return c
+}
+
+func check(t *testing.T, c *launchtest.Case, symbols ...[]int) {
+	t.Helper()
+	c.Launches = c.Op.(*Op).Launches(c.Inputs, c.Outputs)
+	if len(symbols) == 0 {
+		symbols = [][]int{nil}
+	}
+	for _, values := range symbols {
+		if err := c.Check(values...); err != nil {
+			t.Error(err)
+		}
+	}
+}
+
+func TestSizesGivenAtRunTime(t *testing.T) {
+	sizes := [][]int{{1, 1}, {1, 19}, {0, 4}, {3, 0}, {9, 0}, {7, 2}, {16, 8}, {19, 13}, {25, 7}, {8, blockKeys + 3}}
+	for _, op := range []*Op{
+		{Scale: 0.5, Score: ir.IdentityExpr(ir.Float32)},
+		{Scale: 0.5, Score: plusBias},
+		{Scale: 1, Score: whereAllowed},
+		{Scale: 1, Score: whereAllowed, ZeroUndefined: true},
+	} {
+		check(t, newCase(op, dim.Size(0), dim.Size(1), 5, 7, 0, 1, 2), sizes...)
+	}
+}
+
+func TestStaticSizes(t *testing.T) {
+	op := &Op{Scale: 0.25, Score: plusBias}
+	for _, size := range [][4]int{{1, 9, 20, 70}, {8, 6, 8, 8}, {16, 16, 4, 13}, {18, 5, 1, 1}, {32, 3, 17, 2}} {
+		check(t, newCase(op, dim.Of(size[0]), dim.Of(size[1]), size[2], size[3], 1, 0, 2))
+	}
+}
+
+func TestFeaturesOutermost(t *testing.T) {
+	check(t, newCase(&Op{Scale: 0.5, Score: plusBias}, dim.Size(0), dim.Size(1), 4, 9, 1, 2, 0), []int{1, 5}, []int{18, 11})
+}
+
+func TestMaskSharedByAllQueries(t *testing.T) {
+	c := newCase(&Op{Scale: 0.5, Score: plusBias}, dim.Size(0), dim.Size(1), 4, 4, 0, 1, 2)
+	c.Inputs[3].Strides[0] = dim.Zero
+	check(t, c, []int{2, 5}, []int{10, 11})
+}
+
+// Rows begin with more than a block of masked keys, or are masked throughout.
+func TestLongMaskedRuns(t *testing.T) {
+	for _, penalty := range []float64{math.Inf(-1), -math.MaxFloat32} {
+		c := newCase(&Op{Scale: 1, Score: plusBias}, dim.Size(0), dim.Size(1), 2, 2, 0, 1, 2)
+		c.Fill = func(buffer *kernel.Buffer, shape []int) *ir.Tensor {
+			data := launchtest.Random(shape[0], ir.Float32, shape...)
+			for i := 0; buffer == c.Inputs[3].Buffer && i < data.Len(); i++ {
+				if i%shape[2] <= blockKeys || i/shape[2]%3 == 0 {
+					data.SetFloat(i, penalty)
+				}
+			}
+			return data
+		}
+		check(t, c, []int{2, blockKeys + 5}, []int{7, blockKeys + 5})
+	}
+}

@@ -1,0 +1,283 @@
+package attention
+
+import (
+	"math"
+
+	"github.com/onnxc/onnxc/codegen/kernel/lanes"
+	"github.com/onnxc/onnxc/codegen/vec"
+	"github.com/onnxc/onnxc/codegen/vec/vmath"
+)
+
+// The blocked form gives each query a lane. Both products then take their other factor, a key
+// or a value, by broadcasting from wherever it lies, and the softmax never crosses lanes. Keys
+// come a block at a time; the sums so far are rescaled whenever a greater score turns up.
+
+func roundUp(n, multiple int) int { return (n + multiple - 1) / multiple * multiple }
+
+// blockedScratch returns the bytes of the three panels.
+func (p *problem) blockedScratch() int {
+	return (roundUp(p.keySize, vec.MaxLanes) + roundUp(p.valueSize, vec.MaxLanes) + blockKeys + vec.MaxLanes) * tileRows * floatSize
+}
+
+// panel is scratch memory whose lines hold a number for each query.
+type panel struct {
+	first            vec.Ptr
+	vectors, spacing int // in a line, and the bytes from one to the next
+}
+
+func (p panel) lineSize() int { return p.vectors * p.spacing }
+
+func (p panel) from(line vec.Int) panel {
+	p.first = p.first.Add(line.Times(p.lineSize()))
+	return p
+}
+
+func (p panel) at(line, vector int) vec.Ptr { return p.first.At(line*p.lineSize() + vector*p.spacing) }
+
+// group is as many of a tile's queries as a register tile holds. Lanes past the last query repeat it.
+type group struct {
+	tile
+	vectors, span         int // the register tile
+	queries, sums, scores panel
+	greatest, total       []vec.Vec // variables: of the scores and the weights so far
+}
+
+func (t tile) blocked() {
+	b := t.b
+	vectors := min(tileRows/b.Lanes, max(b.Registers/8, 2))
+	if rows, ok := t.rows.Const(); ok {
+		vectors = min(vectors, (rows+b.Lanes-1)/b.Lanes)
+	}
+	width := vectors * b.Lanes
+	attend := func(t tile) {
+		g := group{tile: t, vectors: vectors, span: min(12/min(vectors, 2), (b.Registers-vectors-1)/vectors, 8)}
+		g.queries = panel{t.scratch, vectors, b.Lanes * floatSize}
+		g.sums = g.queries.from(vec.Const(roundUp(t.keySize, vec.MaxLanes)))
+		g.scores = g.sums.from(vec.Const(roundUp(t.valueSize, vec.MaxLanes)))
+		g.attend()
+	}
+	if width == tileRows {
+		attend(t)
+		return
+	}
+	b.For(vec.Const(0), t.rows, width, func(row vec.Int) { attend(t.from(row, t.rows.Sub(row).Min(vec.Const(width)))) })
+}
+
+func (g *group) attend() {
+	b := g.b
+	g.forSquares(vec.Const(g.keySize), func(row, column, count vec.Int) {
+		for i, x := range g.transposed(g.matrices[queries], row, column, count) {
+			b.Store(g.queries.from(column).at(i, 0).Index(row, floatSize), b.Mul(x, b.Splat(float32(g.Scale))))
+		}
+	})
+	b.For(vec.Const(0), vec.Const(g.valueSize), 1, func(line vec.Int) {
+		for v := range g.vectors {
+			b.Store(g.sums.from(line).at(0, v), b.Zero())
+		}
+	})
+	for range g.vectors {
+		// A finite start gives a score of -inf the weight 0 even where no other has come yet.
+		g.greatest, g.total = append(g.greatest, b.Var(b.Splat(-math.MaxFloat32))), append(g.total, b.Var(b.Zero()))
+	}
+	b.For(vec.Const(0), g.keys, blockKeys, func(first vec.Int) {
+		count := g.keys.Sub(first).Min(vec.Const(blockKeys))
+		g.multiplyKeys(first, count)
+		g.applyScore(first, count)
+		g.addValues(first, count, g.exponentiate(count))
+	})
+	g.storeResults()
+}
+
+// forSquares covers the group's queries, by some columns, with squares of a vector's lanes.
+func (g *group) forSquares(columns vec.Int, body func(row, column, count vec.Int)) {
+	b := g.b
+	b.For(vec.Const(0), vec.Const(g.vectors*b.Lanes), b.Lanes, func(row vec.Int) {
+		b.ForLanes(columns, func(column, count vec.Int) { body(row, column, count) })
+	})
+}
+
+// clamped returns the query that a lane stands for.
+func (g *group) clamped(row vec.Int) vec.Int {
+	if g.rows.Is(g.vectors * g.b.Lanes) {
+		return row
+	}
+	return row.Min(g.rows.Plus(-1))
+}
+
+// transposed returns the columns of a square of m, of which only the first count are read.
+func (g *group) transposed(m matrix, row, column, count vec.Int) []vec.Vec {
+	b := g.b
+	square := make([]vec.Vec, b.Lanes)
+	if m.row.Is(0) {
+		for i := range square {
+			square[i] = lanes.Broadcast(b, m.elem, m.at(vec.Const(0), column.Add(vec.Const(i).Min(count.Plus(-1)))))
+		}
+		return square
+	}
+	for i := range square {
+		square[i] = m.load(b, g.clamped(row.Plus(i)), column, count)
+	}
+	return b.Transpose(square)
+}
+
+// accumulators returns a register tile of zeros.
+func (g *group) accumulators(span int) [][]vec.Vec {
+	sums := make([][]vec.Vec, span)
+	for i := range sums {
+		for range g.vectors {
+			sums[i] = append(sums[i], g.b.Var(g.b.Zero()))
+		}
+	}
+	return sums
+}
+
+// accumulate adds to each row of sums a line of p times the number at factor(row).
+func (g *group) accumulate(sums [][]vec.Vec, p panel, line int, factor func(row int) vec.Ptr) {
+	loaded := make([]vec.Vec, g.vectors)
+	for v := range loaded {
+		loaded[v] = g.b.Load(p.at(line, v))
+	}
+	for i, row := range sums {
+		x := g.b.Broadcast(factor(i))
+		for v, sum := range row {
+			g.b.Accumulate(sum, x, loaded[v])
+		}
+	}
+}
+
+// multiplyKeys fills the scores with the products of the queries and a block of keys.
+func (g *group) multiplyKeys(first, count vec.Int) {
+	b, k := g.b, g.matrices[keys].from(first)
+	unroll := 1
+	if g.keySize%4 == 0 && b.Lanes > 1 {
+		unroll = 4
+	}
+	b.For(vec.Const(0), count, g.span, func(key vec.Int) {
+		rows := make([]vec.Ptr, g.span)
+		for i := range rows { // past the block, they repeat its last key
+			rows[i] = b.PtrVar(k.from(key.Plus(i).Min(count.Plus(-1))).first)
+		}
+		sums, lines := g.accumulators(g.span), g.queries
+		lines.first = b.PtrVar(lines.first)
+		step := k.column.Times(floatSize)
+		b.Repeat(vec.Const(g.keySize/unroll), func() {
+			for u := range unroll {
+				g.accumulate(sums, lines, u, func(i int) vec.Ptr { return offset(rows[i], step.Times(u)) })
+			}
+			for _, row := range rows {
+				b.Advance(row, step.Times(unroll))
+			}
+			b.Advance(lines.first, vec.Const(unroll*lines.lineSize()))
+		})
+		for i, row := range sums {
+			for v, sum := range row {
+				b.Store(g.scores.from(key).at(i, v), sum)
+			}
+		}
+	})
+}
+
+// offset is p plus some bytes, at no cost if they are constant.
+func offset(p vec.Ptr, bytes vec.Int) vec.Ptr {
+	if constant, ok := bytes.Const(); ok {
+		return p.At(constant)
+	}
+	return p.Add(bytes)
+}
+
+// applyScore turns a block's products into scores.
+func (g *group) applyScore(first, count vec.Int) {
+	if len(g.Score.Terms) == 1 {
+		return
+	}
+	b := g.b
+	g.forSquares(count, func(row, column, count vec.Int) {
+		var masks [][]vec.Vec
+		for _, m := range g.matrices[firstMask:] {
+			masks = append(masks, g.transposed(m, row, first.Add(column), count))
+		}
+		for i := range b.Lanes {
+			score := g.scores.from(column).first.Index(row, floatSize).At(i * g.scores.lineSize())
+			b.Store(score, lanes.Eval(b, g.Score, func(input int) vec.Vec {
+				if input == 0 {
+					return b.Load(score)
+				}
+				return masks[input-1][i]
+			})[0])
+		}
+	})
+}
+
+// exponentiate turns a block's scores into weights, and returns by how much earlier ones shrink.
+func (g *group) exponentiate(count vec.Int) []vec.Vec {
+	b := g.b
+	eachScore := func(visit func(v int, score vec.Ptr)) {
+		lines := g.scores
+		lines.first = b.PtrVar(lines.first)
+		b.Repeat(count, func() {
+			for v := range g.vectors {
+				visit(v, lines.at(0, v))
+			}
+			b.Advance(lines.first, vec.Const(lines.lineSize()))
+		})
+	}
+	shrink := make([]vec.Vec, g.vectors)
+	for v, greatest := range g.greatest {
+		shrink[v] = b.Value(greatest)
+	}
+	// A NaN that this loses still reaches the total, through its own weight.
+	eachScore(func(v int, score vec.Ptr) { b.Set(g.greatest[v], b.MaxFast(g.greatest[v], b.Load(score))) })
+	totals := g.accumulators(1)[0]
+	eachScore(func(v int, score vec.Ptr) {
+		weight := vmath.ExpNonPositive(b, b.Sub(b.Load(score), g.greatest[v]))
+		b.Store(score, weight)
+		b.Set(totals[v], b.Add(totals[v], weight))
+	})
+	for v, before := range shrink {
+		shrink[v] = vmath.ExpNonPositive(b, b.Sub(before, g.greatest[v]))
+		b.Set(g.total[v], b.FMA(g.total[v], shrink[v], totals[v]))
+	}
+	return shrink
+}
+
+// addValues shrinks the sums and adds a block of values by their weights.
+func (g *group) addValues(first, count vec.Int, shrink []vec.Vec) {
+	b, v := g.b, g.matrices[values].from(first)
+	// Spans of nearly equal size leave no narrow remainder.
+	spans := (g.valueSize + g.span - 1) / g.span
+	short := g.valueSize / spans
+	cut := g.valueSize % spans * (short + 1)
+	for _, part := range []struct{ from, to, span int }{{0, cut, short + 1}, {cut, g.valueSize, short}} {
+		b.For(vec.Const(part.from), vec.Const(part.to), part.span, func(column vec.Int) {
+			sums, lines, row := g.accumulators(part.span), g.scores, b.PtrVar(v.at(vec.Const(0), column))
+			lines.first = b.PtrVar(lines.first)
+			b.Repeat(count, func() {
+				g.accumulate(sums, lines, 0, func(i int) vec.Ptr { return offset(row, v.column.Times(i*floatSize)) })
+				b.Advance(row, v.row.Times(floatSize))
+				b.Advance(lines.first, vec.Const(lines.lineSize()))
+			})
+			for i, line := range sums {
+				for vector, sum := range line {
+					earlier := g.sums.from(column).at(i, vector)
+					b.Store(earlier, b.FMA(b.Load(earlier), shrink[vector], sum))
+				}
+			}
+		})
+	}
+}
+
+func (g *group) storeResults() {
+	b, out := g.b, g.matrices[output]
+	for v, total := range g.total {
+		b.Store(g.scores.at(0, v), b.Div(b.Splat(1), total))
+	}
+	g.forSquares(vec.Const(g.valueSize), func(row, column, count vec.Int) {
+		inverse, square := b.Load(g.scores.first.Index(row, floatSize)), make([]vec.Vec, b.Lanes)
+		for i := range square {
+			square[i] = g.normalized(b.Load(g.sums.from(column).at(i, 0).Index(row, floatSize)), inverse)
+		}
+		for i, result := range b.Transpose(square) {
+			lanes.StoreStrided(b, out.elem, out.at(g.clamped(row.Plus(i)), column), out.column, result, count)
+		}
+	})
+}

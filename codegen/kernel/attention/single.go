@@ -1,0 +1,96 @@
+package attention
+
+import (
+	"math"
+
+	"github.com/onnxc/onnxc/codegen/kernel/lanes"
+	"github.com/onnxc/onnxc/codegen/vec"
+	"github.com/onnxc/onnxc/codegen/vec/vmath"
+	"github.com/onnxc/onnxc/ir/dim"
+)
+
+// maxSingleRows is the most queries of a tile that are faster one by one, as in decoding.
+const maxSingleRows = 6
+
+// hasSingleRows reports whether some tile may take its queries one by one, with vectors
+// along their features.
+func (p *problem) hasSingleRows() bool {
+	for _, o := range p.operands[keys : values+1] {
+		if o.Strides[o.Rank()-1] != dim.One {
+			return false
+		}
+	}
+	count, ok := p.queryCount.Const()
+	return !ok || (count-1)%tileRows < maxSingleRows && count < 8*tileRows
+}
+
+// singleRow attends for the tile's first query. The scratch memory holds it, and then its scores.
+func (t tile) singleRow() {
+	b, zero := t.b, vec.Const(0)
+	query, scores := t.scratch, t.scratch.At(roundUp(t.keySize, vec.MaxLanes)*floatSize)
+	b.ForLanes(vec.Const(t.keySize), func(i, count vec.Int) {
+		b.Store(query.Index(i, floatSize), b.Mul(t.matrices[queries].load(b, zero, i, count), b.Splat(float32(t.Scale))))
+	})
+	running := b.Var(b.Splat(-math.MaxFloat32))
+	b.ForLanes(t.keys, func(key, count vec.Int) {
+		products := t.dotKeys(query, key, count)
+		score := lanes.Eval(b, t.Score, func(input int) vec.Vec {
+			if input == 0 {
+				return products
+			}
+			return t.matrices[firstMask+input-1].load(b, zero, key, count)
+		})[0]
+		score = b.KeepN(score, count, b.Splat(float32(math.Inf(-1))))
+		b.Store(scores.Index(key, floatSize), score)
+		b.Set(running, b.MaxFast(running, score))
+	})
+	greatest, total := b.ReduceMax(running), b.Var(b.Zero())
+	b.For(zero, t.keys, b.Lanes, func(key vec.Int) {
+		weight := vmath.ExpNonPositive(b, b.Sub(b.Load(scores.Index(key, floatSize)), greatest))
+		b.Store(scores.Index(key, floatSize), weight)
+		b.Set(total, b.Add(total, weight))
+	})
+	inverse, width := b.Div(b.Splat(1), b.ReduceSum(total)), 8*b.Lanes
+	whole := t.valueSize / width * width
+	b.For(zero, vec.Const(whole), width, func(column vec.Int) { t.sumValues(scores, inverse, column, width) })
+	if whole < t.valueSize {
+		t.sumValues(scores, inverse, vec.Const(whole), t.valueSize-whole)
+	}
+}
+
+// dotKeys returns the products of the query and count keys, one in each lane.
+func (t tile) dotKeys(query vec.Ptr, first, count vec.Int) vec.Vec {
+	b, k := t.b, t.matrices[keys].from(first)
+	sums := make([]vec.Vec, b.Lanes)
+	for i := range sums {
+		sums[i] = b.Var(b.Zero())
+	}
+	b.ForLanes(vec.Const(t.keySize), func(column, width vec.Int) {
+		q := b.Load(query.Index(column, floatSize))
+		for i, sum := range sums {
+			b.Accumulate(sum, q, k.load(b, vec.Const(i).Min(count.Plus(-1)), column, width))
+		}
+	})
+	return b.SumEach(sums)
+}
+
+// sumValues computes width features of the result.
+func (t tile) sumValues(weights vec.Ptr, inverse vec.Vec, column vec.Int, width int) {
+	b, v, out := t.b, t.matrices[values], t.matrices[output]
+	sums := make([]vec.Vec, (width+b.Lanes-1)/b.Lanes)
+	for i := range sums {
+		sums[i] = b.Var(b.Zero())
+	}
+	count := func(i int) vec.Int { return vec.Const(min(b.Lanes, width-i*b.Lanes)) }
+	row := b.PtrVar(v.at(vec.Const(0), column))
+	b.For(vec.Const(0), t.keys, 1, func(key vec.Int) {
+		weight := b.Broadcast(weights.Index(key, floatSize))
+		for i, sum := range sums {
+			b.Accumulate(sum, weight, b.LoadN(row.At(i*b.Lanes*floatSize), count(i)))
+		}
+		b.Advance(row, v.row.Times(floatSize))
+	})
+	for i, sum := range sums {
+		lanes.StoreStrided(b, out.elem, out.at(vec.Const(0), column.Plus(i*b.Lanes)), out.column, t.normalized(sum, inverse), count(i))
+	}
+}
