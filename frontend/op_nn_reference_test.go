@@ -45,7 +45,7 @@ func convolutionCases() (cases []reference.Case) {
 	return append(cases,
 		imageCase(17, 4, "const k float32[4, 2, 3, 2]\ny = ConvTranspose(x, k) strides=[2, 3] output_padding=[1, 2] pads=[1, 0, 1, 0]"),
 		imageCase(17, 4, "const k float32[4, 2, 3, 4]\ny = ConvTranspose(x, k) strides=[4, 2] dilations=[6, 3]"),
-		imageCase(17, 2, "y = AveragePool(x) kernel_shape=[3, 3] pads=[1, 1, 1, 1] strides=[2, 2] count_include_pad=1 ceil_mode=1"),
+		imageCase(19, 2, "y = AveragePool(x) kernel_shape=[3, 3] pads=[1, 1, 1, 1] strides=[2, 2] count_include_pad=1 ceil_mode=1"),
 		imageCase(17, 2, `y = AveragePool(x) kernel_shape=[2, 3] strides=[2, 2] auto_pad="SAME_LOWER"`),
 		imageCase(17, 2, "y = GlobalLpPool(x) p=1"),
 	)
@@ -57,7 +57,7 @@ func resizeCases() (cases []reference.Case) {
 			attributes := fmt.Sprintf("mode=%s coordinate_transformation_mode=%q", mode, transform)
 			cases = append(cases,
 				imageCase(19, 1, "const s float32[4] 1 1 2 3\ny = Resize(x, _, s) "+attributes),
-				imageCase(19, 1, "const size int64[2] 13 5\ny = Resize(x, _, _, size) axes=[2, 3] "+attributes))
+				imageCase(19, 1, "const size int64[2] 13 4\ny = Resize(x, _, _, size) axes=[2, 3] "+attributes))
 		}
 	}
 	return append(cases,
