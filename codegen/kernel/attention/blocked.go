@@ -157,6 +157,8 @@ func (g *group) multiplyKeys(first, count vec.Int) {
 		for i := range rows { // past the block, they repeat its last key
 			rows[i] = b.PtrVar(k.from(key.Plus(i).Min(count.Plus(-1))).first)
 		}
+		g.prefetch(g.matrices[keys], first.Add(key).Plus(2*g.span), g.keySize)
+		g.prefetch(g.matrices[values], first.Add(key), g.valueSize)
 		sums, lines := g.accumulators(g.span), g.queries
 		lines.first = b.PtrVar(lines.first)
 		step := k.column.Times(floatSize)
@@ -175,6 +177,20 @@ func (g *group) multiplyKeys(first, count vec.Int) {
 			}
 		}
 	})
+}
+
+// prefetch asks for a span of rows of m, if they lie too far apart for the processor to foresee.
+func (g *group) prefetch(m matrix, row vec.Int, size int) {
+	const cacheLine = 64
+	if g.b.Lanes == 1 || !m.column.Is(1) || m.row.Is(size) {
+		return
+	}
+	m = m.from(row)
+	for i := range g.span {
+		for at := 0; at < min(size*floatSize, 8*cacheLine); at += cacheLine {
+			g.b.Prefetch(offset(m.first, m.row.Times(i*floatSize)).At(at))
+		}
+	}
 }
 
 // offset is p plus some bytes, at no cost if they are constant.
@@ -210,31 +226,48 @@ func (g *group) applyScore(first, count vec.Int) {
 
 // exponentiate turns a block's scores into weights, and returns by how much earlier ones shrink.
 func (g *group) exponentiate(count vec.Int) []vec.Vec {
+	const together = 2 // lines
 	b := g.b
-	eachScore := func(visit func(v int, score vec.Ptr)) {
+	eachPair := func(visit func(scores []vec.Ptr)) {
 		lines := g.scores
 		lines.first = b.PtrVar(lines.first)
-		b.Repeat(count, func() {
-			for v := range g.vectors {
-				visit(v, lines.at(0, v))
+		b.Repeat(count.CeilDiv(vec.Const(together)), func() {
+			scores := make([]vec.Ptr, together*g.vectors)
+			for i := range scores {
+				scores[i] = lines.at(0, i)
 			}
-			b.Advance(lines.first, vec.Const(lines.lineSize()))
+			visit(scores)
+			b.Advance(lines.first, vec.Const(together*lines.lineSize()))
 		})
 	}
-	shrink := make([]vec.Vec, g.vectors)
-	for v, greatest := range g.greatest {
-		shrink[v] = b.Value(greatest)
+	greatest := make([]vec.Vec, g.vectors)
+	for v := range greatest {
+		b.Store(g.scores.from(count).at(0, v), b.Splat(float32(math.Inf(-1)))) // completes an odd line
+		greatest[v] = b.Var(g.greatest[v])
 	}
-	// A NaN that this loses still reaches the total, through its own weight.
-	eachScore(func(v int, score vec.Ptr) { b.Set(g.greatest[v], b.MaxFast(g.greatest[v], b.Load(score))) })
-	totals := g.accumulators(1)[0]
-	eachScore(func(v int, score vec.Ptr) {
-		weight := vmath.ExpNonPositive(b, b.Sub(b.Load(score), g.greatest[v]))
-		b.Store(score, weight)
-		b.Set(totals[v], b.Add(totals[v], weight))
+	eachPair(func(scores []vec.Ptr) {
+		for v, soFar := range greatest { // a NaN that this loses still reaches the total, through its own weight
+			b.Set(soFar, b.MaxFast(soFar, b.MaxFast(b.Load(scores[v]), b.Load(scores[g.vectors+v]))))
+		}
 	})
-	for v, before := range shrink {
-		shrink[v] = vmath.ExpNonPositive(b, b.Sub(before, g.greatest[v]))
+	totals := g.accumulators(1)[0]
+	eachPair(func(scores []vec.Ptr) {
+		distances := make([]vec.Vec, len(scores))
+		for i, score := range scores {
+			distances[i] = b.Sub(b.Load(score), greatest[i%g.vectors])
+		}
+		weights := vmath.ExpNonPositiveEach(b, distances)
+		for i, weight := range weights {
+			b.Store(scores[i], weight)
+		}
+		for v, total := range totals {
+			b.Set(total, b.Add(total, b.Add(weights[v], weights[g.vectors+v])))
+		}
+	})
+	shrink := make([]vec.Vec, g.vectors)
+	for v := range shrink {
+		shrink[v] = vmath.ExpNonPositive(b, b.Sub(g.greatest[v], greatest[v]))
+		b.Set(g.greatest[v], greatest[v])
 		b.Set(g.total[v], b.FMA(g.total[v], shrink[v], totals[v]))
 	}
 	return shrink

@@ -10,7 +10,7 @@ import (
 )
 
 // maxSingleRows is the most queries of a tile that are faster one by one, as in decoding.
-const maxSingleRows = 6
+const maxSingleRows = 8
 
 // hasSingleRows reports whether some tile may take its queries one by one, with vectors
 // along their features.

@@ -2,6 +2,7 @@ package vmath
 
 import (
 	"math"
+	"slices"
 
 	"github.com/onnxc/onnxc/codegen/vec"
 )
@@ -64,6 +65,30 @@ func ExpNonPositive(b *vec.Builder, x vec.Vec) vec.Vec {
 		return Exp(b, x)
 	}
 	return b.Mul(expFactors(b, b.AtLeast(x, b.Splat(expLowest)), 1))
+}
+
+// ExpNonPositiveEach is ExpNonPositive of several vectors. It takes each step for all of
+// them before the next, so that the processor need not look far ahead to overlap them.
+func ExpNonPositiveEach(b *vec.Builder, xs []vec.Vec) []vec.Vec {
+	each := func(step func(i int) vec.Vec) []vec.Vec {
+		results := make([]vec.Vec, len(xs))
+		for i := range results {
+			results[i] = step(i)
+		}
+		return results
+	}
+	if b.Lanes == 1 {
+		return each(func(i int) vec.Vec { return Exp(b, xs[i]) })
+	}
+	x := each(func(i int) vec.Vec { return b.AtLeast(xs[i], b.Splat(expLowest)) })
+	biased := each(func(i int) vec.Vec { return b.FMA(x[i], b.Splat(math.Log2E), b.Splat(exponentBias)) })
+	x = each(func(i int) vec.Vec { return b.FNMA(b.Sub(biased[i], b.Splat(exponentBias)), b.Splat(math.Ln2), x[i]) })
+	terms := expTail.afterOne().scaled(2, 1)
+	sum := each(func(int) vec.Vec { return b.Splat(terms[len(terms)-1]) })
+	for _, term := range slices.Backward(terms[:len(terms)-1]) {
+		sum = each(func(i int) vec.Vec { return b.FMA(sum[i], x[i], b.Splat(term)) })
+	}
+	return each(func(i int) vec.Vec { return b.Mul(sum[i], b.ShiftLeft(biased[i], 23)) })
 }
 
 // Sigmoid is 1 / (1 + exp(-x)).
