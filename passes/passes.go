@@ -25,6 +25,7 @@ var pipeline = []pass{
 	{"cse", 1, shareCommon},
 	{"simplify", 1, simplify},
 	{"onehot", 1, gatherOneHot},
+	{"pick", 1, pickBeforeWidening},
 	{"affine", 1, foldAffine},
 	{"fold", 1, foldConstants},
 	{"cse", 1, shareCommon},
@@ -48,6 +49,7 @@ var pipeline = []pass{
 	{"layout", 2, chooseLayouts},
 	{"fuse", 2, fuseCopies},
 	{"epilogue", 2, fuseEpilogues},
+	{"embedding", 2, storeEmbeddings},
 	{"cse", 2, shareCommon},
 }
 

@@ -37,3 +37,15 @@ func Gather[T any](out, x Tensor[T], indices Tensor[int64], axis int) error {
 	}
 	return nil
 }
+
+// WrapIndices checks indices into an axis of this size, and makes them count from its start.
+func WrapIndices(out, indices Tensor[int64], size int) error {
+	for i, index := range indices.Data {
+		at, err := wrapIndex(index, size)
+		if err != nil {
+			return err
+		}
+		out.Data[i] = int64(at)
+	}
+	return nil
+}
