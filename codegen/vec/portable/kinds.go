@@ -25,9 +25,10 @@ func (k kind) String() string { return [...]string{float: "float32", bits: "int3
 func kindsOf(in *program.Instr) (args, result kind) {
 	switch op := in.Op; {
 	case op == program.Load || op == program.Store:
-		if in.Type == program.F32 {
+		switch in.Type {
+		case program.F32:
 			return either, either
-		} else if in.Type == program.F16 {
+		case program.F16:
 			return float, float
 		}
 		return bits, bits
