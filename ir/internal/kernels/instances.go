@@ -224,5 +224,7 @@ var Instances = map[string][]any{
 
 	"WrapBits": {rt.WrapBits[int8], rt.WrapBits[uint8]},
 
+	"WrapIndices": {rt.WrapIndices},
+
 	"Xor": {rt.Xor},
 }
