@@ -46,7 +46,7 @@ func (p *Package) Bench(ctx context.Context, inputs map[string]onnx.Value, threa
 	if empty := len(p.Steps); err == nil && p.profile {
 		clock := float64(t.Totals[empty]) / float64(t.Counts[empty])
 		for i := range p.Steps {
-			t.Steps = append(t.Steps, time.Duration(max(float64(t.Totals[i])-clock*float64(t.Counts[i]), 0)/float64(t.Runs)))
+			t.Steps = append(t.Steps, time.Duration(max(float64(t.Totals[i])-clock*float64(t.Counts[i]), 0)/float64(t.Counts[empty])))
 		}
 	}
 	return t, err

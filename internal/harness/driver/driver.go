@@ -49,7 +49,7 @@ type Timing struct {
 	Median, P99, Min time.Duration
 	Allocs           int           // in a run, rounded down
 	New              time.Duration // of the call that made the Model
-	Totals, Counts   []int64       // as Package.Profile gives them, over the timed runs
+	Totals, Counts   []int64       // as Package.Profile gives them, over the undisturbed runs
 }
 
 // Main answers requests on standard input until that ends.

@@ -1,6 +1,7 @@
 package driver
 
 import (
+	"math"
 	"runtime"
 	"slices"
 	"time"
@@ -21,11 +22,14 @@ func measure(run func() error, profile func() (totals, counts []int64), duration
 			return t, err
 		}
 	}
+	var totals, counts []int64
 	if profile != nil {
-		t.Totals, t.Counts = profile()
-		clear(t.Totals)
-		clear(t.Counts)
+		totals, counts = profile()
+		t.Totals, t.Counts = make([]int64, len(totals)), make([]int64, len(counts))
+		clear(totals)
+		clear(counts)
 	}
+	fastest := time.Duration(math.MaxInt64)
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
 	start, last := time.Now(), time.Duration(0)
@@ -35,6 +39,10 @@ func measure(run func() error, profile func() (totals, counts []int64), duration
 		}
 		now := time.Since(start)
 		times[t.Runs], last = now-last, now
+		if profile != nil {
+			fastest = t.keepLaps(totals, counts, times[t.Runs], fastest)
+			last = time.Since(start)
+		}
 	}
 	runtime.ReadMemStats(&after)
 	times = times[:t.Runs]
@@ -42,4 +50,21 @@ func measure(run func() error, profile func() (totals, counts []int64), duration
 	t.Min, t.Median, t.P99 = times[0], times[t.Runs/2], times[t.Runs*99/100]
 	t.Allocs = int(after.Mallocs-before.Mallocs) / t.Runs
 	return t, nil
+}
+
+// keepLaps takes one run's laps, unless it was much slower than the fastest, which it returns.
+// An interruption would otherwise be charged to whichever step it hit.
+func (t *Timing) keepLaps(totals, counts []int64, took, fastest time.Duration) time.Duration {
+	if took+took/8 < fastest {
+		clear(t.Totals)
+		clear(t.Counts)
+	}
+	fastest = min(fastest, took)
+	for i := 0; took <= fastest+fastest/8 && i < len(totals); i++ {
+		t.Totals[i] += totals[i]
+		t.Counts[i] += counts[i]
+	}
+	clear(totals)
+	clear(counts)
+	return fastest
 }
