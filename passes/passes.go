@@ -36,6 +36,7 @@ var pipeline = []pass{
 	{"fft", 2, factorFourier},
 	{"attention", 2, recogniseAttention},
 	{"lowbit", 2, recogniseLowBit},
+	{"integer", 2, lowerIntegerProducts},
 	{"winograd", 2, useWinograd},
 	{"contract", 2, lowerContractions},
 

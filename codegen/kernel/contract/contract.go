@@ -16,6 +16,9 @@ import (
 // Product multiplies its first two inputs, the factors, and sums over their last Depth axes.
 // Their other axes are the output's, but either factor may have size 1 along any of those.
 // Vectors run along the output's last axis. A constant second factor is packed.
+//
+// The factors are float32, or int16 for int32 sums. Then their last axis is a pair, which
+// must be adjacent in memory, and aligned, unless it is packed.
 type Product struct {
 	Label    string // names the kernel
 	Depth    int
@@ -34,7 +37,15 @@ func (p *Product) WithTail(tail ir.Expr) ir.Op { return &Product{p.Label, p.Dept
 // New adds a Product without an epilogue.
 func New(b *ir.Builder, label string, x, w *ir.Value, depth int) *ir.Value {
 	shape := outerShape(x.Shape, w.Shape, depth)
-	return b.Emit1(&Product{label, depth, ir.IdentityExpr(x.Elem)}, ir.TypeOf(x.Elem, shape...), x, w)
+	elem := sumType(x.Elem)
+	return b.Emit1(&Product{label, depth, ir.IdentityExpr(elem)}, ir.TypeOf(elem, shape...), x, w)
+}
+
+func sumType(factor ir.DType) ir.DType {
+	if factor == ir.Int16 {
+		return ir.Int32
+	}
+	return factor
 }
 
 func outerShape(x, w []dim.Dim, depth int) []dim.Dim {
@@ -54,6 +65,7 @@ func (p *Product) Expand(b *ir.Builder, n *ir.Node, inputs []*ir.Value) []*ir.Va
 
 // sumOfProducts spells a Product with a result of some shape as a MatMul.
 func sumOfProducts(b *ir.Builder, x, w *ir.Value, shape []dim.Dim) *ir.Value {
+	x, w = b.Cast(x, sumType(x.Elem)), b.Cast(w, sumType(w.Elem))
 	var batch, rows, columns []int
 	for i := range shape {
 		switch {

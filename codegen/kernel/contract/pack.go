@@ -43,13 +43,14 @@ func (p *problem) pack(w kernel.Operand) kernel.Operand {
 	for _, a := range axes {
 		starts = sums(starts, multiples(a.size, a.strides[second], size))
 	}
-	values := gatherPanels(ir.Data[float32](w.Buffer.Data), starts, columns, depth, width)
-	data := ir.VectorOf(values...)
-	if p.inPanels(second) && len(values) >= minHalfWeights {
-		if halves, exact := toHalves(values); exact {
-			data, size, p.types[second] = ir.VectorOf(halves...), 2, vec.F16
-		}
+	var data *ir.Tensor
+	if p.paired {
+		halves := sums(columns, multiples(dim.Of(2), w.Strides[w.Rank()-1], 1))
+		data = p.storePairs(gatherPanels(ir.Data[int16](w.Buffer.Data), starts, halves, depth, 2*width))
+	} else {
+		data = p.storeFloats(gatherPanels(ir.Data[float32](w.Buffer.Data), starts, columns, depth, width))
 	}
+	size = p.types[second].Size()
 
 	stride := dim.Of(width * size)
 	for i := range slices.Backward(p.depth) {
@@ -63,6 +64,30 @@ func (p *problem) pack(w kernel.Operand) kernel.Operand {
 		a.strides[second], stride = stride, stride.Mul(a.size)
 	}
 	return kernel.Weights(data)
+}
+
+// storeFloats returns packed weights as float16 where that is exact and worthwhile.
+func (p *problem) storeFloats(values []float32) *ir.Tensor {
+	if p.inPanels(second) && len(values) >= minHalfWeights {
+		if halves, exact := toHalves(values); exact {
+			p.types[second] = vec.F16
+			return ir.VectorOf(halves...)
+		}
+	}
+	return ir.VectorOf(values...)
+}
+
+// storePairs returns packed integer weights as bytes where they fit.
+func (p *problem) storePairs(values []int16) *ir.Tensor {
+	if !p.inPanels(second) || slices.Min(values) < math.MinInt8 || slices.Max(values) > math.MaxInt8 {
+		return ir.VectorOf(values...)
+	}
+	bytes := make([]int8, len(values))
+	for i, v := range values {
+		bytes[i] = int8(v)
+	}
+	p.types[second] = vec.I8Pair
+	return ir.VectorOf(bytes...)
 }
 
 // gatherPanels returns from[start+column+k] in the order start, panel of columns, k, column.

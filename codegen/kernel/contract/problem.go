@@ -33,6 +33,7 @@ type problem struct {
 	types    []vec.Type // of each operand in memory
 	epilogue ir.Expr
 	packed   bool         // the second factor is constant, so its layout is ours to choose
+	paired   bool         // the factors' elements are pairs of int16s, and the sums int32s
 	banded   bool         // and a last operand tells which part of each panel is not zero
 	staged   [result]bool // a factor that each run copies into panels
 
@@ -50,6 +51,9 @@ func newProblem(operands []kernel.Operand, depth int, epilogue ir.Expr) *problem
 	p := &problem{epilogue: epilogue, packed: isPackable(operands[second])}
 	for _, o := range operands {
 		p.types = append(p.types, lanes.Type(o.Elem))
+	}
+	if p.paired = operands[first].Elem == ir.Int16; p.paired {
+		p.types[first], p.types[second], depth = vec.I32, vec.I32, depth-1
 	}
 	rank := operands[result].Rank()
 	for i, size := range operands[result].Shape {

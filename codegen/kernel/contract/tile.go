@@ -86,7 +86,7 @@ func (w *writer) outerProducts(at cursor, height int, c columns) [][]vec.Vec {
 	}
 
 	count := 1
-	if b.Lanes > 1 && w.typicalDepth() >= 32 {
+	if b.Lanes > 1 && w.typicalDepth() >= 32 && !w.paired {
 		count = max(1, min(chains(height*c.vectors), len(steps)*by))
 	}
 	a.chains = make([][][]vec.Vec, count)
@@ -224,7 +224,11 @@ func (a *accumulation) multiply(s step, sums [][]vec.Vec) {
 				loaded[factor][rank] = a.loadFactor(factor, places[factor][rank])
 			}
 		}
-		a.b.Accumulate(p.sum, loaded[first][p.ranks[first]], loaded[second][p.ranks[second]])
+		if x, y := loaded[first][p.ranks[first]], loaded[second][p.ranks[second]]; a.paired {
+			a.b.DotPairs(p.sum, x, y)
+		} else {
+			a.b.Accumulate(p.sum, x, y)
+		}
 	}
 }
 

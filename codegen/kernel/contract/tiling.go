@@ -192,6 +192,9 @@ func (p *problem) cycles(c candidate) float64 {
 	if held == c.height*c.vectors*c.window.taps {
 		held = 1 // nothing is used twice
 	}
+	if p.paired {
+		held++ // for the product, before it is added
+	}
 	if c.height*c.vectors+held+1 > model.Registers {
 		return math.Inf(1)
 	}
@@ -254,7 +257,7 @@ func chains(sums int) int { return max(1, min(4, fmaLatency*fmasPerCycle/sums)) 
 
 // dotCycles estimates the problem as dot products, which need contiguous factors.
 func (p *problem) dotCycles() float64 {
-	if len(p.depth) == 0 || p.banded {
+	if len(p.depth) == 0 || p.banded || p.paired {
 		return math.Inf(1)
 	}
 	inner := p.depth[len(p.depth)-1]

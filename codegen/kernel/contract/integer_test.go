@@ -1,0 +1,72 @@
+package contract_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/onnxc/onnxc/ir"
+	"github.com/onnxc/onnxc/ir/dim"
+)
+
+// bytes returns random 8-bit integers, half of them at the ends of their range.
+func (m *model) bytes(elem ir.DType, shape ...int) *ir.Value {
+	t := ir.NewTensor(elem, shape...)
+	least, most := elem.Limits()
+	for i := range t.Len() {
+		t.SetFloat(i, min(max(least-128+512*m.random.Float64(), least), most))
+	}
+	return m.Const(t)
+}
+
+// quantised returns a run-time uint8 tensor that saturates at both ends.
+func (m *model) quantised(sizes ...int) *ir.Value {
+	return m.Apply(ir.Quantize, m.input(sizes...), m.Scalar(ir.Float32, 1.0/256), m.Scalar(ir.Uint8, 128))
+}
+
+func (m *model) lessZero(q *ir.Value, zero float64) *ir.Value {
+	return m.Sub(m.Cast(q, ir.Int32), m.Scalar(ir.Int32, zero))
+}
+
+// lowBits keeps the bits that a comparison of floats would not see.
+func (m *model) lowBits(sums *ir.Value) *ir.Value { return m.Cast(sums, ir.Uint8) }
+
+func TestIntegerMatMulIsExact(t *testing.T) {
+	for _, c := range []struct {
+		rows, depth, columns int
+		zero                 float64
+		kernel               string
+	}{
+		{7, 12, 9, 0, "matmul_"},
+		{7, 301, 40, 0, "matmulInteger"},
+		{dynamic(5), 302, 33, -100, "matmulInteger"},
+		{1, 1201, 1, 3, "matmulInteger"},
+	} {
+		t.Run(fmt.Sprint(c), func(t *testing.T) {
+			expectKernel(t, check(t, func(m *model) *ir.Value {
+				w := m.lessZero(m.bytes(ir.Int8, c.depth, c.columns), c.zero)
+				return m.lowBits(m.MatMul(m.lessZero(m.quantised(c.rows, c.depth), 7), w))
+			}), c.kernel)
+		})
+	}
+}
+
+func TestIntegerMatMulOfRunTimeFactors(t *testing.T) {
+	expectKernel(t, check(t, func(m *model) *ir.Value {
+		return m.lowBits(m.MatMul(m.lessZero(m.quantised(2, 5, dynamic(11)), 7), m.lessZero(m.quantised(dynamic(11), 19), 200)))
+	}), "matmulInteger")
+	expectKernel(t, check(t, func(m *model) *ir.Value {
+		return m.lowBits(m.MatMul(m.Cast(m.bytes(ir.Int8, 9, 601), ir.Int32), m.lessZero(m.quantised(2, 601, 3), 1)))
+	}), "matmulInteger")
+}
+
+func TestDequantisedConvRunsInIntegers(t *testing.T) {
+	for _, groups := range []int{1, 2} {
+		expectKernel(t, check(t, func(m *model) *ir.Value {
+			const channels, filters = 15, 64
+			x := m.Apply(ir.Dequantize, m.quantised(1, groups*channels, 4, 5), m.Scalar(ir.Float32, 0.02), m.Scalar(ir.Uint8, 99))
+			w := m.Apply(ir.Dequantize, m.bytes(ir.Int8, filters, channels, 3, 3), m.weights(filters, 1, 1, 1), m.Scalar(ir.Int8, 0))
+			x = m.Pad(x, m.Like(x, 0), dim.List(0, 0, 1, 1), dim.List(0, 0, 1, 0))
+			return m.Conv(x, w, ir.Conv{Strides: []int{1, 2}, Dilations: []int{1, 1}, Groups: groups})
+		}), "convInteger")
+	}
+}
