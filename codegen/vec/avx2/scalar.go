@@ -164,8 +164,11 @@ func (f *function) multiply(in *program.Instr) {
 		f.inPlace(in, program.IntMul)
 	case f.inRegister(a) && (in.Imm == 3 || in.Imm == 5 || in.Imm == 9):
 		f.op("LEAQ", operand.Mem{Base: f.gp(a), Index: f.gp(a), Scale: uint8(in.Imm - 1)}, f.gp(in.Dst))
-	default:
-		f.op("IMUL3Q", imm(in.Imm), f.place(in, a), f.gp(in.Dst))
+	case f.inRegister(a):
+		f.op("IMUL3Q", imm(in.Imm), f.gp(a), f.gp(in.Dst))
+	default: // go vet takes IMUL3Q of an argument in memory for a 32-bit instruction
+		f.copyInt(in, a, in.Dst)
+		f.op("IMUL3Q", imm(in.Imm), f.gp(in.Dst), f.gp(in.Dst))
 	}
 }
 
