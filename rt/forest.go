@@ -81,38 +81,27 @@ func WalkForest[T Float, K ForestKey](scores Tensor[T], keys, nodes, groups Tens
 	}
 }
 
-type forestNode[K ForestKey] struct{ threshold, key, children K }
-
 // reachLeaves walks a group's trees and gives the position of each leaf's first vote.
-// The offsets stay in memory meanwhile: in variables, Go would interleave the steps and spill.
-func reachLeaves[K ForestKey](at *[ForestLanes]K, group *[ForestLanes + 1]K, nodes, keys unsafe.Pointer) {
-	node := func(lane int) *forestNode[K] { return (*forestNode[K])(unsafe.Add(nodes, at[lane])) }
-	step := func(lane int) {
-		n, second := node(lane), K(0)
-		if *(*K)(unsafe.Add(keys, n.key)) > n.threshold {
+func reachLeaves[K ForestKey](votes *[ForestLanes]K, group *[ForestLanes + 1]K, nodes, keys unsafe.Pointer) {
+	read := func(at, i uintptr) K { return *(*K)(unsafe.Add(nodes, at+i*unsafe.Sizeof(K(0)))) }
+	next := func(at uintptr) uintptr {
+		var second uintptr
+		if *(*K)(unsafe.Add(keys, read(at, 1))) > read(at, 0) {
 			second = 1
 		}
-		at[lane] = n.children + second*K(unsafe.Sizeof(*n))
+		return uintptr(read(at, 2)) + second*3*unsafe.Sizeof(K(0))
 	}
-	*at = [ForestLanes]K(group[:])
+	a, b, c, d := uintptr(group[0]), uintptr(group[1]), uintptr(group[2]), uintptr(group[3])
+	e, f, g, h := uintptr(group[4]), uintptr(group[5]), uintptr(group[6]), uintptr(group[7])
 	for steps := group[ForestLanes]; ; steps = 2 {
 		for ; steps > 0; steps-- {
-			step(0)
-			step(1)
-			step(2)
-			step(3)
-			step(4)
-			step(5)
-			step(6)
-			step(7)
+			a, b, c, d, e, f, g, h = next(a), next(b), next(c), next(d), next(e), next(f), next(g), next(h)
 		}
-		if node(0).key|node(1).key|node(2).key|node(3).key|node(4).key|node(5).key|node(6).key|node(7).key == 0 {
+		if read(a, 1)|read(b, 1)|read(c, 1)|read(d, 1)|read(e, 1)|read(f, 1)|read(g, 1)|read(h, 1) == 0 {
 			break
 		}
 	}
-	for lane := range at {
-		at[lane] = node(lane).threshold
-	}
+	*votes = [ForestLanes]K{read(a, 0), read(b, 0), read(c, 0), read(d, 0), read(e, 0), read(f, 0), read(g, 0), read(h, 0)}
 }
 
 func addVotes[T Float, K ForestKey](scores []T, votes *[ForestLanes]K, targets []int32, weights []T) {
