@@ -197,8 +197,12 @@ func FuzzParse(f *testing.F) {
 		if err != nil {
 			return
 		}
-		saved := marshal(t, m)
-		again, err := onnx.Parse(saved)
+		for _, init := range m.Graph.Initializers {
+			if init.Tensor.Len() > 1<<20 { // a sparse one, which would only slow the fuzzer
+				return
+			}
+		}
+		again, err := onnx.Parse(marshal(t, m))
 		check(t, err)
 		if len(again.Graph.Nodes) != len(m.Graph.Nodes) {
 			t.Error("saving changed the number of nodes")

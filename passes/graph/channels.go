@@ -13,6 +13,9 @@ func (o *optimizer) channelsLast(names []string) error {
 	if len(names) == 0 {
 		return nil
 	}
+	if o.opset == 0 { // the model has operators of other domains only
+		o.opset, o.model.Opsets[""] = 13, 13
+	}
 	if err := o.infer(); err != nil {
 		return err
 	}

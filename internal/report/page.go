@@ -1,0 +1,128 @@
+package report
+
+import (
+	"cmp"
+	"crypto/sha256"
+	_ "embed"
+	"encoding/base64"
+	"fmt"
+	"html/template"
+	"io"
+	"path/filepath"
+	"slices"
+
+	"github.com/onnxc/onnxc/codegen/kernel"
+	"github.com/onnxc/onnxc/codegen/plan"
+	"github.com/onnxc/onnxc/ir/dim"
+	"github.com/onnxc/onnxc/passes/graph"
+)
+
+var (
+	//go:embed page.html
+	pageHTML string
+	//go:embed page.css
+	pageStyle string
+	//go:embed page.js
+	pageScript string
+)
+
+// page is what page.html is filled from.
+type page struct {
+	*Report
+	Title, Subtitle string
+	Figures         []figure
+	ByTime          []*Kernel // or in order of use, if nothing was measured
+	TotalNanos      float64
+	Stages          []stage
+	Style           template.CSS
+	Script          template.JS
+	ScriptHash      string // lets the page's policy allow that script and no other
+	Data            pageData
+}
+
+// stage is a choice of drawing for the second pane.
+type stage struct{ Key, Label string }
+
+// pageData is what page.js draws.
+type pageData struct {
+	Drawings map[string]*drawing `json:"drawings"`
+	Steps    []step              `json:"steps"`
+	Blocks   []block             `json:"blocks"`
+}
+
+// block is a buffer's place in memory over a span of the plan's steps.
+type block struct {
+	Offset  int    `json:"offset"`
+	Bytes   int    `json:"bytes"`
+	First   int    `json:"first"`
+	Last    int    `json:"last"`
+	Step    int    `json:"step"` // the first kernel call that touches it, as an index of pageData.Steps
+	Type    string `json:"type"`
+	Growing bool   `json:"growing"`
+}
+
+// WriteHTML writes the report as one page that loads nothing else.
+func (r *Report) WriteHTML(w io.Writer) error {
+	hash := sha256.Sum256([]byte(pageScript))
+	p := page{
+		Report: r, Title: filepath.Base(r.Model), Subtitle: r.origin(), Figures: r.figures(), TotalNanos: r.totalNanos(),
+		ByTime: slices.SortedStableFunc(slices.Values(r.Kernels), func(a, b *Kernel) int { return cmp.Compare(b.Nanos, a.Nanos) }),
+		Style:  template.CSS(pageStyle), Script: template.JS(pageScript), ScriptHash: base64.StdEncoding.EncodeToString(hash[:]),
+		Data: pageData{map[string]*drawing{"original": drawONNX(r.inlined.Graph, r.inlined.Graph)}, r.steps, []block{}},
+	}
+	if r.Compiles {
+		p.Data.Drawings["compiled"], p.Data.Blocks = drawProgram(r.compiled.Plan.Program, r.steps), r.blocks()
+		p.Stages = append(p.Stages, stage{"compiled", fmt.Sprintf("Compiled: %d steps", len(r.steps))})
+	}
+	// A model that cannot be optimised does not compile either, and the page says why.
+	options := graph.Options{}
+	options.Model.ChannelsLast = r.options.ChannelsLast
+	if result, err := graph.Optimize(r.inlined, options); err == nil {
+		p.Data.Drawings["optimized"] = drawONNX(result.Model.Graph, r.inlined.Graph)
+		p.Stages = append(p.Stages, stage{"optimized", fmt.Sprintf("Optimised ONNX: %d nodes", result.After)})
+	}
+	t, err := template.New("page").Funcs(template.FuncMap{"duration": duration}).Parse(pageHTML)
+	if err != nil {
+		return err
+	}
+	return t.Execute(w, p)
+}
+
+// blocks lays out the arena, and above it the slots of growing buffers at a nominal size.
+func (r *Report) blocks() []block {
+	p := r.compiled.Plan
+	firstCall := map[*kernel.Buffer]int{}
+	for i, s := range slices.Backward(r.steps) {
+		for _, operand := range s.source.Operands() {
+			firstCall[operand.Buffer] = i
+		}
+	}
+	size := func(b *kernel.Buffer) int { return dim.Product(b.Shape...).Nominal() * b.Elem.Size() }
+	lives := plan.Lifetimes(p.Steps)
+	slotEnds := make([]int, p.Slots+1) // slot i is from slotEnds[i] to slotEnds[i+1]
+	slotEnds[0] = p.ArenaBytes
+	for _, life := range lives {
+		if b := life.Buffer; b.Kind == kernel.Slot {
+			slotEnds[b.Place+1] = max(slotEnds[b.Place+1], size(b))
+		}
+	}
+	for i := range p.Slots {
+		slotEnds[i+1] += slotEnds[i]
+	}
+	blocks := []block{}
+	for _, life := range lives {
+		b := life.Buffer
+		call, called := firstCall[b]
+		if !called {
+			call = -1
+		}
+		next := block{b.Place, size(b), life.First, life.Last, call, typeText(b.Elem, b.Shape, p.Program.SymbolNames), b.Kind == kernel.Slot}
+		if next.Growing {
+			next.Offset = slotEnds[b.Place]
+		}
+		if b.Kind == kernel.Static || next.Growing {
+			blocks = append(blocks, next)
+		}
+	}
+	return blocks
+}
