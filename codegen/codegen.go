@@ -177,6 +177,9 @@ func (g *generator) addRuntime(name string, parts []prune.Part) error {
 	return nil
 }
 
+// RuntimeName returns what a generated package calls a declaration of package rt.
+func RuntimeName(name string) string { return prune.Name(name) }
+
 // runtimeName refers to a declaration of package rt.
 func runtimeName(name string) *jen.Statement { return jen.Id(prune.Name(name)) }
 

@@ -78,6 +78,20 @@ func nameFields(ports []ir.Port, buffers []*kernel.Buffer, renames map[string]st
 	return fields, nil
 }
 
+// FieldNames returns the Go names of the inputs, or of the outputs, that have these ONNX names.
+func FieldNames(onnxNames []string, renames map[string]string) ([]string, error) {
+	ports := make([]ir.Port, len(onnxNames))
+	for i, name := range onnxNames {
+		ports[i].Name = name
+	}
+	fields, err := nameFields(ports, make([]*kernel.Buffer, len(ports)), renames)
+	names := make([]string, len(fields))
+	for i, f := range fields {
+		names[i] = f.GoName
+	}
+	return names, err
+}
+
 // FieldName returns the Go name for an ONNX name, before any suffix that a collision adds.
 func FieldName(onnxName string) string {
 	name := ""

@@ -3,6 +3,7 @@ package codegen
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/dave/jennifer/jen"
 
@@ -100,6 +101,11 @@ func fieldType(f Field) *jen.Statement {
 	default:
 		return t.Add(tensorType(tensors[0].Elem))
 	}
+}
+
+// GoType returns the field's type as Go source.
+func (f Field) GoType() string {
+	return strings.TrimPrefix(jen.Type().Id("_").Add(fieldType(f)).GoString(), "type _ ")
 }
 
 func (g *generator) structOf(fields []Field) jen.Code {

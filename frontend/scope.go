@@ -105,7 +105,7 @@ func blame(source *onnx.Node, lower func()) {
 		switch p := recover().(type) {
 		case nil:
 		case *ir.TypeError:
-			panic(&ir.TypeError{Message: locate(source, p.Message)})
+			panic(&ir.TypeError{Message: locate(source, p.Message), Unmet: p.Unmet})
 		case refusal:
 			panic(refusal{locate(source, p.message)})
 		default:

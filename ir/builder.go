@@ -13,12 +13,15 @@ const MaxRank = 32
 
 // TypeError is what a Builder panics with when the operands do not fit an operation.
 // Catch turns it into an error.
-type TypeError struct{ Message string }
+type TypeError struct {
+	Message string
+	Unmet   bool // a requirement on sizes is false, so no implementation could run the operation
+}
 
 func (e *TypeError) Error() string { return e.Message }
 
 // Failf abandons building with a TypeError.
-func Failf(format string, args ...any) { panic(&TypeError{fmt.Sprintf(format, args...)}) }
+func Failf(format string, args ...any) { panic(&TypeError{Message: fmt.Sprintf(format, args...)}) }
 
 // Catch runs build and returns the TypeError that ended it, if any.
 func Catch(build func()) (err error) {

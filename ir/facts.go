@@ -133,7 +133,7 @@ func (b *Builder) Require(cond dim.Dim, message string, args ...dim.Dim) {
 		for _, arg := range args {
 			message = strings.Replace(message, "%d", arg.Format(b.Program.SymbolNames), 1)
 		}
-		Failf("%s", message)
+		panic(&TypeError{Message: message, Unmet: true})
 	default:
 		b.Append(b.NewNode(&Guard{cond, message, args}, nil))
 		b.Learn(cond)

@@ -74,17 +74,8 @@ does not give is made up, with a size of 1 for each dimension that --dim and --s
 			if err != nil {
 				return err
 			}
-			status.set("")
-			for _, note := range inventInputs(p, values) {
-				command.PrintErrln(note)
-			}
-			status.set("building")
-			if err := w.Build(command.Context()); err != nil {
-				return err
-			}
-			status.set("timing")
-			timing, err := p.Bench(command.Context(), values, int(build.threads), *duration)
-			if status.set(""); err != nil {
+			timing, err := timePackage(command, w, status, p, values, int(build.threads), *duration)
+			if err != nil {
 				return fmt.Errorf("%s: %w", args[0], err)
 			}
 			report := newBenchReport(name, p, timing, int(build.threads))
@@ -97,6 +88,21 @@ does not give is made up, with a size of 1 for each dimension that --dim and --s
 		})
 	}
 	return command
+}
+
+// timePackage builds the workspace and times runs of p, making up the inputs that values lacks.
+func timePackage(command *cobra.Command, w *harness.Workspace, status *progress, p *harness.Package, values map[string]onnx.Value, threads int, duration time.Duration) (harness.Timing, error) {
+	status.set("")
+	defer status.set("")
+	for _, note := range inventInputs(p, values) {
+		command.PrintErrln(note)
+	}
+	status.set("building")
+	if err := w.Build(command.Context()); err != nil {
+		return harness.Timing{}, err
+	}
+	status.set("timing")
+	return p.Bench(command.Context(), values, threads, duration)
 }
 
 // addSubject compiles a test folder's model or a model file, and returns the inputs that it has.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -19,6 +20,11 @@ type modelFlags struct {
 }
 
 func addModelFlags(command *cobra.Command) *modelFlags {
+	return addModelFlagsFor(command, passes.Names(), compile.LowerStage)
+}
+
+// addModelFlagsFor adds the flags for a command that has these passes, and other stages to dump.
+func addModelFlagsFor(command *cobra.Command, passNames []string, stages ...string) *modelFlags {
 	m, flags := &modelFlags{}, command.Flags()
 	flags.StringArrayVar(&m.dims, "dim", nil, "fix a symbolic dimension: `NAME=N`")
 	flags.StringArrayVar(&m.shapes, "shape", nil, "fix or supply an input's shape, of sizes and names: `INPUT=1,3,h,w`")
@@ -31,10 +37,10 @@ func addModelFlags(command *cobra.Command) *modelFlags {
 	flags.StringSliceVar(&m.disable, "disable-pass", nil, "leave out the pass `NAME`")
 	flags.StringSliceVar(&m.targets, "target", nil, "generate only this `LIST` of avx2, neon, purego, native (default all, chosen at run time)")
 	flags.StringVar(&m.weights, "weights", "embed", "`embed` the weights in the program, or keep them external")
-	flags.StringSliceVar(&m.dumpIR, "dump-ir", nil, "print the IR after `PASS`, after "+compile.LowerStage+", or after all")
+	flags.StringSliceVar(&m.dumpIR, "dump-ir", nil, "print the IR after "+strings.Join(slices.Concat([]string{"`PASS`"}, stages, []string{"all"}), " or "))
 	for flag, choices := range map[string][]string{
-		"opt-level": {"0", "1", "2"}, "disable-pass": passes.Names(), "target": {"avx2", "neon", "purego", "native"},
-		"weights": {"embed", "external"}, "dump-ir": append(passes.Names(), compile.LowerStage, "all"),
+		"opt-level": {"0", "1", "2"}, "disable-pass": passNames, "target": {"avx2", "neon", "purego", "native"},
+		"weights": {"embed", "external"}, "dump-ir": slices.Concat(passNames, stages, []string{"all"}),
 	} {
 		cobra.CheckErr(command.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)))
 	}

@@ -39,6 +39,8 @@ func newRoot() *cobra.Command {
 		newRunCommand(),
 		newVerifyCommand(),
 		newBenchCommand(),
+		newInspectCommand(),
+		newOptimizeCommand(),
 		newVersionCommand(),
 	)
 	return root

@@ -119,22 +119,29 @@ func Plan(model *onnx.Model, o Options) (_ *plan.Plan, err error) {
 }
 
 // Model compiles a model, which it leaves as it is. Its errors do not name the model's file.
-func Model(model *onnx.Model, o Options) (_ *codegen.Package, err error) {
+func Model(model *onnx.Model, o Options) (*codegen.Package, error) {
+	_, generated, err := Planned(model, o)
+	return generated, err
+}
+
+// Planned is Model for a caller that wants the package's plan too.
+func Planned(model *onnx.Model, o Options) (_ *plan.Plan, _ *codegen.Package, err error) {
 	defer Recover(&err)
 	info := infoOf(model) // first, so that weights which the passes replace can be collected
 	p, err := Plan(model, o)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	targets, err := emit.ParseTargets(o.Targets)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	o.announce("generating code")
-	return codegen.Generate(p, codegen.Options{
+	generated, err := codegen.Generate(p, codegen.Options{
 		Package: cmp.Or(o.Package, "model"), Info: info, Flags: o.flags(), Renames: o.Renames, Targets: targets,
 		External: o.External, SelfTest: o.SelfTest, FileBytes: o.FileBytes, Profile: o.Profile, Instrument: o.Instrument,
 	})
+	return p, generated, err
 }
 
 func infoOf(model *onnx.Model) rt.Info {

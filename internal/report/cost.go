@@ -1,6 +1,9 @@
 package report
 
 import (
+	"cmp"
+	"fmt"
+
 	"github.com/onnxc/onnxc/codegen/kernel"
 	"github.com/onnxc/onnxc/codegen/plan"
 	"github.com/onnxc/onnxc/frontend/onnx"
@@ -66,4 +69,18 @@ func growingBuffers(p *plan.Plan) (count int) {
 		}
 	}
 	return count
+}
+
+// symbolNames adds to the model's names for input sizes a name such as "image[2]" for the rest.
+func symbolNames(p *ir.Program) map[int]string {
+	names, params := map[int]string{}, p.Body.Params
+	for _, port := range p.Inputs {
+		for axis, d := range params[0].Shape {
+			if id, ok := d.Symbol(); ok && names[id] == "" {
+				names[id] = cmp.Or(p.SymbolNames[id], fmt.Sprintf("%s[%d]", port.Name, axis))
+			}
+		}
+		params = params[port.Width():]
+	}
+	return names
 }

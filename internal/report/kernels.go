@@ -2,15 +2,18 @@ package report
 
 import (
 	"bytes"
+	"errors"
 	"go/ast"
 	"go/parser"
 	"go/token"
-	"maps"
 	"path"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/onnxc/onnxc/codegen"
 	"github.com/onnxc/onnxc/codegen/plan"
+	"github.com/onnxc/onnxc/internal/pkgdir"
 	"github.com/onnxc/onnxc/ir"
 )
 
@@ -35,6 +38,7 @@ type step struct {
 	Nanos  float64 `json:"ns"`
 
 	source *plan.Step
+	kernel *Kernel
 }
 
 func kernelName(s *plan.Step) (name string, vector bool) {
@@ -50,56 +54,70 @@ func kernelName(s *plan.Step) (name string, vector bool) {
 }
 
 // kernelsOf returns the plan's kernels in order of first use, and the steps that call them.
-func kernelsOf(p *Package) (kernels []*Kernel, steps []step) {
-	sizes, byName := codeSizes(p.Files), map[string]*Kernel{}
+func kernelsOf(p *plan.Plan, files []pkgdir.File) (kernels []*Kernel, steps []step) {
+	sizes, byName := codeSizes(files), map[string]*Kernel{}
 	type need struct {
 		kernel string
 		origin ir.Origin
 	}
 	seen := map[need]bool{}
 	kernels, steps = []*Kernel{}, []step{}
-	plan.Walk(p.Plan.Steps, func(s *plan.Step) {
+	plan.Walk(p.Steps, func(s *plan.Step) {
 		name, vector := kernelName(s)
 		if name == "" {
 			return
 		}
 		k := byName[name]
 		if k == nil {
-			size := sizes[strings.ToLower(name)]
+			size := sizes[name]
+			if !vector {
+				size = sizes[codegen.RuntimeName(name)]
+			}
 			k = &Kernel{Name: name, Vector: vector, Instructions: size.instructions, SourceBytes: size.bytes, Nodes: []string{}}
 			kernels, byName[name] = append(kernels, k), k
 		}
 		k.Steps++
-		k.Nanos += p.Nanos[s]
 		for _, origin := range s.Origins {
 			if !seen[need{name, origin}] {
 				k.Nodes, seen[need{name, origin}] = append(k.Nodes, origin.Name), true
 			}
 		}
-		steps = append(steps, step{name, p.Nanos[s], s})
+		steps = append(steps, step{Kernel: name, source: s, kernel: k})
 	})
 	return kernels, steps
 }
 
+// SetTimes records the time in a run of each step of a package compiled with the same options.
+func (r *Report) SetTimes(steps []codegen.StepInfo, times []time.Duration) error {
+	if len(times) != len(steps) || !slices.EqualFunc(r.steps, steps, func(ours step, theirs codegen.StepInfo) bool { return ours.Kernel == theirs.Kernel }) {
+		return errors.New("the package that was timed has other steps; did the model change meanwhile?")
+	}
+	for i, spent := range times {
+		r.steps[i].Nanos = float64(spent)
+		r.steps[i].kernel.Nanos += float64(spent)
+	}
+	return nil
+}
+
 type codeSize struct{ instructions, bytes int }
 
-// codeSizes measures the functions of a generated package, by their names in lower case.
-func codeSizes(files map[string][]byte) map[string]codeSize {
+// codeSizes measures the functions of a generated package. A function with assembly has the size of that.
+func codeSizes(files []pkgdir.File) map[string]codeSize {
 	sizes := map[string]codeSize{}
-	for _, name := range slices.Sorted(maps.Keys(files)) {
-		switch path.Ext(name) {
+	for _, source := range files {
+		switch path.Ext(source.Name) {
 		case ".s":
-			for function, size := range assemblySizes(files[name]) {
+			for function, size := range assemblySizes(slices.Concat(source.Chunks...)) {
 				if sizes[function].instructions == 0 {
 					sizes[function] = size
 				}
 			}
 		case ".go":
 			// The compiler has just formatted the file, so it parses.
-			file, _ := parser.ParseFile(token.NewFileSet(), name, files[name], parser.SkipObjectResolution)
+			file, _ := parser.ParseFile(token.NewFileSet(), source.Name, slices.Concat(source.Chunks...), parser.SkipObjectResolution)
 			for _, declaration := range file.Decls {
 				if f, ok := declaration.(*ast.FuncDecl); ok && f.Recv == nil {
-					function, size := strings.ToLower(f.Name.Name), int(f.End()-f.Pos())
+					function, size := f.Name.Name, int(f.End()-f.Pos())
 					if sizes[function].instructions == 0 {
 						sizes[function] = codeSize{bytes: max(size, sizes[function].bytes)}
 					}
@@ -115,7 +133,7 @@ func assemblySizes(text []byte) map[string]codeSize {
 	for line := range bytes.Lines(text) {
 		if rest, ok := bytes.CutPrefix(line, []byte("TEXT ·")); ok {
 			name, _, _ := strings.Cut(string(rest), "(")
-			function = strings.ToLower(strings.TrimSuffix(name, "SIMD"))
+			function = strings.TrimSuffix(name, "SIMD")
 		} else if code := bytes.TrimSpace(line); line[0] == '\t' && len(code) > 0 && code[0] != '/' {
 			sizes[function] = codeSize{sizes[function].instructions + 1, sizes[function].bytes + len(line)}
 		}

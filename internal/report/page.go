@@ -71,7 +71,7 @@ func (r *Report) WriteHTML(w io.Writer) error {
 		Data: pageData{map[string]*drawing{"original": drawONNX(r.inlined.Graph, r.inlined.Graph)}, r.steps, []block{}},
 	}
 	if r.Compiles {
-		p.Data.Drawings["compiled"], p.Data.Blocks = drawProgram(r.compiled.Plan.Program, r.steps), r.blocks()
+		p.Data.Drawings["compiled"], p.Data.Blocks = drawProgram(r.plan.Program, r.steps), r.blocks()
 		p.Stages = append(p.Stages, stage{"compiled", fmt.Sprintf("Compiled: %d steps", len(r.steps))})
 	}
 	// A model that cannot be optimised does not compile either, and the page says why.
@@ -90,7 +90,7 @@ func (r *Report) WriteHTML(w io.Writer) error {
 
 // blocks lays out the arena, and above it the slots of growing buffers at a nominal size.
 func (r *Report) blocks() []block {
-	p := r.compiled.Plan
+	p := r.plan
 	firstCall := map[*kernel.Buffer]int{}
 	for i, s := range slices.Backward(r.steps) {
 		for _, operand := range s.source.Operands() {

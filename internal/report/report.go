@@ -8,9 +8,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/onnxc/onnxc/codegen"
 	"github.com/onnxc/onnxc/codegen/plan"
 	"github.com/onnxc/onnxc/frontend"
 	"github.com/onnxc/onnxc/frontend/onnx"
+	"github.com/onnxc/onnxc/internal/compile"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
 )
@@ -43,11 +45,11 @@ type Report struct {
 	WeightBytes         int       `json:"weight_bytes"`
 	Kernels             []*Kernel `json:"kernels"`
 
-	model    *onnx.Model // as loaded
-	options  frontend.Options
-	inlined  *onnx.Model // with the options applied
-	compiled *Package
-	steps    []step
+	model   *onnx.Model // as loaded
+	options frontend.Options
+	inlined *onnx.Model // with the options applied
+	plan    *plan.Plan
+	steps   []step
 }
 
 // Port is an input or output.
@@ -58,25 +60,23 @@ type Port struct {
 	GoType string `json:"go_type"`
 }
 
-// Package is what a model compiled to.
-type Package struct {
-	Plan            *plan.Plan
-	Inputs, Outputs []Port // their fields and Go types, in the order of the program's ports
-	Files           map[string][]byte
-	Nanos           map[*plan.Step]float64 // each step's time in a run; nil unless measured
-}
-
-// New describes a model that compiled to p, or that did not because of failure.
-func New(path string, m *onnx.Model, options frontend.Options, p *Package, failure error) (*Report, error) {
-	inlined, err := Inlined(m, options)
+// New compiles a model in memory and describes it. That it does not compile is no error, but
+// part of the report.
+func New(path string, m *onnx.Model, options compile.Options) (*Report, error) {
+	inlined, err := Inlined(m, options.Options)
 	if err != nil {
 		return nil, err
 	}
 	r := &Report{
 		Model: path, Producer: m.Producer, IRVersion: m.IRVersion, Opsets: map[string]int{}, Metadata: map[string]string{},
-		Inputs: declaredPorts(inlined.Graph.RunInputs()), Outputs: declaredPorts(inlined.Graph.Outputs),
 		Operators: Operators(inlined), Unsupported: []string{}, Parameters: parameters(inlined.Graph), Kernels: []*Kernel{},
-		model: m, options: options, inlined: inlined, compiled: p, steps: []step{},
+		model: m, options: options.Options, inlined: inlined, steps: []step{},
+	}
+	if r.Inputs, err = declaredPorts(inlined.Graph.RunInputs(), options.Renames); err != nil {
+		return nil, err
+	}
+	if r.Outputs, err = declaredPorts(inlined.Graph.Outputs, options.Renames); err != nil {
+		return nil, err
 	}
 	if m.ProducerVersion != "" {
 		r.Producer += " " + m.ProducerVersion
@@ -92,11 +92,12 @@ func New(path string, m *onnx.Model, options frontend.Options, p *Package, failu
 			r.Unsupported = append(r.Unsupported, op.FullName())
 		}
 	}
-	if failure != nil {
-		r.Error = failure.Error()
+	p, generated, err := compile.Planned(m, options)
+	if err != nil {
+		r.Error = err.Error()
 		return r, nil
 	}
-	return r, r.addPackage(p)
+	return r, r.addPackage(p, generated)
 }
 
 // Inlined returns the model with the options applied and its functions inlined.
@@ -108,27 +109,31 @@ func Inlined(m *onnx.Model, options frontend.Options) (*onnx.Model, error) {
 	return m.InlineFunctions()
 }
 
-func declaredPorts(values []*onnx.ValueInfo) []Port {
-	ports := make([]Port, len(values))
+func declaredPorts(values []*onnx.ValueInfo, renames map[string]string) ([]Port, error) {
+	names := make([]string, len(values))
 	for i, v := range values {
-		ports[i] = Port{Name: v.Name, Type: v.Type.String()}
+		names[i] = v.Name
 	}
-	return ports
+	fields, err := codegen.FieldNames(names, renames)
+	ports := make([]Port, len(fields))
+	for i, field := range fields {
+		ports[i] = Port{Name: names[i], Type: values[i].Type.String(), Field: field}
+	}
+	return ports, err
 }
 
-// inferredPorts completes fields with the types that the compiler found, since declared ones may be wrong.
-func inferredPorts(declared, fields []Port, ports []ir.Port, values []*ir.Value, names map[int]string) []Port {
-	inferred := make([]Port, len(ports))
-	for i, port := range ports {
-		inferred[i] = Port{Name: port.Name, Field: fields[i].Field, GoType: fields[i].GoType}
-		if port.Kind == ir.TensorPort && !port.Optional {
-			inferred[i].Type = typeText(port.Elem, values[0].Shape, names)
-		} else if at := slices.IndexFunc(declared, func(p Port) bool { return p.Name == port.Name }); at >= 0 {
-			inferred[i].Type = declared[at].Type
+// compiledPorts has the types that the compiler found, since declared ones may be wrong.
+func compiledPorts(declared []Port, fields []codegen.Field, names map[int]string) []Port {
+	ports := make([]Port, len(fields))
+	for i, f := range fields {
+		ports[i] = Port{Name: f.Name, Field: f.GoName, GoType: f.GoType()}
+		if f.Kind == ir.TensorPort && !f.Optional {
+			ports[i].Type = typeText(f.Elem, f.Buffers[0].Shape, names)
+		} else if at := slices.IndexFunc(declared, func(p Port) bool { return p.Name == f.Name }); at >= 0 {
+			ports[i].Type = declared[at].Type
 		}
-		values = values[port.Width():]
 	}
-	return inferred
+	return ports
 }
 
 // typeText writes a type with "?" for a size whose formula is long or has a symbol without a name.
@@ -146,13 +151,12 @@ func typeText(elem ir.DType, shape []dim.Dim, names map[int]string) string {
 	return elem.String() + "[" + strings.Join(sizes, ", ") + "]"
 }
 
-func (r *Report) addPackage(p *Package) error {
-	r.Compiles = true
-	r.ArenaBytes, r.GrowingBuffers, r.WeightBytes = p.Plan.ArenaBytes, growingBuffers(p.Plan), p.Plan.WeightBytes
-	r.Kernels, r.steps = kernelsOf(p)
-	compiled := p.Plan.Program
-	r.Inputs = inferredPorts(r.Inputs, p.Inputs, compiled.Inputs, compiled.Body.Params, compiled.SymbolNames)
-	r.Outputs = inferredPorts(r.Outputs, p.Outputs, compiled.Outputs, compiled.Body.Results, compiled.SymbolNames)
+func (r *Report) addPackage(p *plan.Plan, generated *codegen.Package) error {
+	r.Compiles, r.plan = true, p
+	r.ArenaBytes, r.GrowingBuffers, r.WeightBytes = p.ArenaBytes, growingBuffers(p), p.WeightBytes
+	r.Kernels, r.steps = kernelsOf(p, generated.Files)
+	r.Inputs = compiledPorts(r.Inputs, generated.Inputs, p.Program.SymbolNames)
+	r.Outputs = compiledPorts(r.Outputs, generated.Outputs, p.Program.SymbolNames)
 
 	// Passes pad and fuse the arithmetic, so it is counted in a program that none has seen.
 	program, err := frontend.Lower(r.model, r.options)
@@ -164,7 +168,7 @@ func (r *Report) addPackage(p *Package) error {
 	if n, ok := count.Const(); ok {
 		r.MultiplyAdds = new(int64(n))
 	} else {
-		r.MultiplyAddsFormula = count.Format(program.SymbolNames)
+		r.MultiplyAddsFormula = count.Format(symbolNames(program))
 	}
 	return nil
 }

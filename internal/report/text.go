@@ -94,9 +94,9 @@ func (r *Report) WriteText(w io.Writer) error {
 	}))
 	table("totals", rowsOf(r.figures(), func(f figure) []string { return []string{f.Label, f.Value} }))
 	if r.Compiles {
-		text.WriteString("\nThe model compiles.\n")
+		text.WriteString("\nThe model compiles.\n\n")
 	} else {
-		text.WriteString("\nThe model does not compile.\n")
+		text.WriteString("\nThe model does not compile.\n\n")
 	}
 	_, err := io.WriteString(w, text.String())
 	return err

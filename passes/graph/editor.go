@@ -196,7 +196,7 @@ func (e *editor) define(name string, t *ir.Tensor) {
 // and that inference did not reject.
 func (o *optimizer) isUnderstood(n *onnx.Node) bool {
 	return o.isStandard(n) && slices.ContainsFunc(n.Outputs, func(name string) bool { return name != "" }) &&
-		frontend.Supports(n) && !slices.ContainsFunc(n.Outputs, func(name string) bool { return o.facts.Rejected[name] != nil })
+		frontend.Supports(n) && o.rejection(n) == nil
 }
 
 func (o *optimizer) isStandard(n *onnx.Node) bool { return n.Domain == "" && !o.functions[n.Callee()] }

@@ -142,6 +142,9 @@ func Optimize(m *onnx.Model, options Options) (*Result, error) {
 			}
 		}
 	}
+	if err := o.checkSizes(); err != nil {
+		return nil, err
+	}
 	o.declareTypes()
 	o.nameNodes()
 	result.Model, result.Notes = o.model, append(result.Notes, o.notes()...)
@@ -230,6 +233,27 @@ func countNodes(g *onnx.Graph) (count int) {
 	return count
 }
 
+// rejection returns why inference rejected a node, or nil.
+func (o *optimizer) rejection(n *onnx.Node) error {
+	for _, name := range n.Outputs {
+		if err := o.facts.Rejected[name]; err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkSizes refuses a model that no input could run. A branch may be invalid for inputs that
+// never take it, so only the main graph counts.
+func (o *optimizer) checkSizes() error {
+	for _, n := range o.model.Graph.Nodes {
+		if err, ok := errors.AsType[*ir.TypeError](o.rejection(n)); ok && err.Unmet {
+			return err
+		}
+	}
+	return nil
+}
+
 func (o *optimizer) notes() []string {
 	var notes []string
 	unknown := map[string]bool{}
@@ -241,10 +265,9 @@ func (o *optimizer) notes() []string {
 	if len(unknown) > 0 {
 		notes = append(notes, "operators that onnxc does not know were left as they are: "+strings.Join(slices.Sorted(maps.Keys(unknown)), ", "))
 	}
-	// A branch may be invalid for inputs that never take it, so only the main graph counts.
 	for _, n := range o.model.Graph.Nodes {
-		if i := slices.IndexFunc(n.Outputs, func(name string) bool { return o.facts.Rejected[name] != nil }); i >= 0 {
-			notes = append(notes, fmt.Sprintf("left as it is, and perhaps invalid: %v", o.facts.Rejected[n.Outputs[i]]))
+		if err := o.rejection(n); err != nil {
+			notes = append(notes, fmt.Sprintf("left as it is, and perhaps invalid: %v", err))
 		}
 	}
 	for _, out := range o.model.Graph.Outputs {

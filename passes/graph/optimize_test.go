@@ -166,6 +166,7 @@ func TestRefusals(t *testing.T) {
 	}{
 		{plain, Options{Opset: 13}, "can only be raised"},
 		{plain, Options{Opset: 99}, "knows opsets up to"},
+		{"input x float32[2, 3]\ny = MatMul(x, x)\noutput y", Options{}, "MatMul"},
 		{"opset 99\n" + plain, Options{}, "opset 99"},
 		{plain, Options{Disable: []string{"nothing"}}, "there is no graph pass"},
 		{plain, Options{Model: frontend.Options{ChannelsLast: []string{"x"}}}, "at least 3 axes"},

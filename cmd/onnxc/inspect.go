@@ -1,0 +1,181 @@
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/onnxc/onnxc/frontend/onnx"
+	"github.com/onnxc/onnxc/internal/compile"
+	"github.com/onnxc/onnxc/internal/harness"
+	"github.com/onnxc/onnxc/internal/report"
+)
+
+// inspection is one run of the inspect command.
+type inspection struct {
+	command                    *cobra.Command
+	options                    compile.Options
+	build                      *buildFlags
+	inputs                     []string
+	page                       string
+	asJSON, opsConfig, profile bool
+}
+
+func newInspectCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "inspect MODEL...",
+		Short: "Show what a model is, whether it compiles, and what it will link",
+		Long: `Inspect compiles a model in memory and lists its inputs and outputs with their Go fields, its
+operators, its sizes and the kernels that its package will hold. It exits with 1 if a model
+does not compile. Only --profile needs a Go toolchain; it chooses inputs as bench does.`,
+		Example: "  onnxc inspect model.onnx --html model.html --profile\n  onnxc inspect a.onnx b.onnx --ops-config",
+		Args:    arguments(1, -1, "a model"),
+	}
+	flags := addModelFlags(command)
+	in := &inspection{command: command, build: addBuildFlags(command)}
+	command.Flags().BoolVar(&in.asJSON, "json", false, "print JSON: an object, or an array for several models")
+	command.Flags().StringVar(&in.page, "html", "", "also write an offline web page to `FILE`")
+	command.Flags().BoolVar(&in.opsConfig, "ops-config", false, "print ONNX Runtime's required_operators.config for the models instead")
+	command.Flags().BoolVar(&in.profile, "profile", false, "build and run the package, and show where the time goes")
+	command.Flags().StringArrayVar(&in.inputs, "input", nil, "for --profile, read an input from a .npy or .pb file: `NAME=FILE`")
+	command.RunE = func(command *cobra.Command, paths []string) (err error) {
+		switch in.options, err = flags.options(command); {
+		case err != nil:
+			return err
+		case in.opsConfig && (in.asJSON || in.profile || in.page != ""):
+			return usagef("--ops-config does not go with --json, --html or --profile")
+		case in.page != "" && len(paths) > 1:
+			return usagef("--html takes one model, but got %d", len(paths))
+		case len(in.inputs) > 0 && !in.profile:
+			return usagef("--input goes with --profile")
+		case in.opsConfig:
+			return in.printOpsConfig(paths)
+		}
+		return in.printReports(paths)
+	}
+	return command
+}
+
+func (in *inspection) printOpsConfig(paths []string) error {
+	var operators []report.Operator
+	for _, path := range paths {
+		model, err := onnx.Load(path)
+		if err != nil {
+			return err
+		}
+		if model, err = report.Inlined(model, in.options.Options); err != nil {
+			return fmt.Errorf("%s: %w", path, err)
+		}
+		operators = append(operators, report.Operators(model)...)
+	}
+	config, err := report.OpsConfig(operators)
+	if err == nil {
+		_, err = io.WriteString(in.command.OutOrStdout(), config)
+	}
+	return err
+}
+
+// printReports goes on after a model that fails, and reports that at the end.
+func (in *inspection) printReports(paths []string) (failure error) {
+	out, objects := in.command.OutOrStdout(), []json.RawMessage{}
+	for _, path := range paths {
+		r, err := in.inspect(path)
+		if errors.As(err, &usageError{}) {
+			return err
+		}
+		if r != nil {
+			// Encoding now lets go of the model's weights before the next is loaded.
+			object, writeErr := json.Marshal(r)
+			if objects = append(objects, object); writeErr == nil && !in.asJSON {
+				writeErr = r.WriteText(out)
+			}
+			if writeErr != nil {
+				return writeErr
+			}
+			if err == nil && !r.Compiles {
+				err = fmt.Errorf("%s: %s", path, r.Error)
+			}
+		}
+		if err != nil {
+			in.command.PrintErrln("onnxc:", err)
+			failure = errReported
+		}
+	}
+	encoder := json.NewEncoder(out)
+	encoder.SetIndent("", "  ")
+	var err error
+	if in.asJSON && len(paths) > 1 {
+		err = encoder.Encode(objects)
+	} else if in.asJSON && len(objects) > 0 {
+		err = encoder.Encode(objects[0])
+	}
+	if err != nil {
+		return err
+	}
+	return failure
+}
+
+func (in *inspection) inspect(path string) (*report.Report, error) {
+	model, err := onnx.Load(path)
+	if err != nil {
+		return nil, err
+	}
+	r, err := report.New(path, model, in.options)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	if in.profile && r.Compiles {
+		if err := in.measure(r); err != nil {
+			return nil, err
+		}
+	}
+	if in.page == "" {
+		return r, nil
+	}
+	for _, source := range append([]string{path}, model.DataFiles...) {
+		if sameFile(source, in.page) {
+			return nil, usagef("--html %s would overwrite the model", in.page)
+		}
+	}
+	var page bytes.Buffer
+	if err := r.WriteHTML(&page); err != nil {
+		return nil, err
+	}
+	return r, os.WriteFile(in.page, page.Bytes(), 0o666)
+}
+
+func sameFile(a, b string) bool {
+	first, err := os.Stat(a)
+	second, otherErr := os.Stat(b)
+	return err == nil && otherErr == nil && os.SameFile(first, second)
+}
+
+// measure adds the time of each step to the report.
+func (in *inspection) measure(r *report.Report) error {
+	files, err := assignments("input", "NAME=FILE", in.inputs, someText)
+	if err != nil {
+		return err
+	}
+	return in.build.inWorkspace(in.command, func(w *harness.Workspace, status *progress) error {
+		options := in.options
+		options.Progress, options.Profile, options.DumpIR = status.set, true, nil
+		p, values, err := addModel(w, r.Model, options, files)
+		if err != nil {
+			return err
+		}
+		timing, err := timePackage(in.command, w, status, p, values, int(in.build.threads), time.Second)
+		if err == nil {
+			err = r.SetTimes(p.Steps, timing.Steps)
+		}
+		if err != nil {
+			return fmt.Errorf("%s: --profile: %w", r.Model, err)
+		}
+		return nil
+	})
+}

@@ -1,0 +1,115 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/onnxc/onnxc/frontend/onnx"
+	"github.com/onnxc/onnxc/passes/graph"
+)
+
+func newOptimizeCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "optimize MODEL -o OUT.onnx",
+		Short: "Save a simplified model as standard ONNX",
+		Long: `Optimize folds constants, removes what is dead or does nothing, fuses layers and writes out
+inferred shapes. The result is standard ONNX for any runtime, quantiser or accelerator.
+OUT is replaced atomically, and may be MODEL.
+
+Passes: ` + strings.Join(graph.Names(), ", ") + ".",
+		Example: "  onnxc optimize model.onnx -o small.onnx --dim batch=1 --opset 20",
+		Args:    arguments(1, 1, "one model"),
+	}
+	flags := addModelFlagsFor(command, graph.Names())
+	out := command.Flags().StringP("out", "o", "", "write the model to `FILE`")
+	opset := command.Flags().Uint16("opset", 0, "raise the ai.onnx opset to `N`, so that newer operators can be fused into")
+	external := command.Flags().Bool("external-data", false, "store large tensors in FILE.data, as happens anyway above 2 GiB")
+	command.RunE = func(command *cobra.Command, args []string) error {
+		if *out == "" {
+			return usagef("optimize needs -o OUT.onnx")
+		}
+		options, err := graphOptions(command, *flags)
+		if err != nil {
+			return err
+		}
+		options.Opset = int(*opset)
+		model, err := onnx.Load(args[0])
+		if err != nil {
+			return err
+		}
+		oldOpset := model.Opsets[""]
+		result, err := graph.Optimize(model, options)
+		if err != nil {
+			return fmt.Errorf("%s: %w", args[0], err)
+		}
+		data, err := onnx.Save(result.Model, *out, *external || flags.weights == "external")
+		if err != nil {
+			return err
+		}
+		for _, note := range result.Notes {
+			command.PrintErrln("note:", note)
+		}
+		return printChanges(command, result, oldOpset, *out, data)
+	}
+	return command
+}
+
+// graphOptions reads the shared flags, in which passes are those of the graph.
+func graphOptions(command *cobra.Command, flags modelFlags) (graph.Options, error) {
+	disable, dump := flags.disable, flags.dumpIR
+	for i, name := range slices.Concat(disable, dump) {
+		if !slices.Contains(graph.Names(), name) && (name != "all" || i < len(disable)) {
+			return graph.Options{}, usagef("optimize has no pass %q; its passes are %s", name, strings.Join(graph.Names(), ", "))
+		}
+	}
+	flags.disable, flags.dumpIR = nil, nil
+	shared, err := flags.options(command)
+	if err != nil {
+		return graph.Options{}, err
+	}
+	if shared.Level == 0 {
+		disable = graph.Names()
+	}
+	for _, name := range []string{"rename", "state", "target"} {
+		if command.Flags().Changed(name) {
+			command.PrintErrf("note: --%s shapes a Go package, and is not recorded in an ONNX file\n", name)
+		}
+	}
+	return graph.Options{Model: shared.Options, Disable: disable, After: func(pass string, m *onnx.Model) {
+		if slices.Contains(dump, pass) || slices.Contains(dump, "all") {
+			command.PrintErrf("// after %s\n%s\n", pass, m.Graph.Listing())
+		}
+	}}, nil
+}
+
+func printChanges(command *cobra.Command, result *graph.Result, oldOpset int, out, data string) error {
+	var text strings.Builder
+	if len(result.Changes) > 0 {
+		text.WriteString("pass\trewrites\tnodes before\tafter\n")
+	}
+	nodes := result.Before
+	for _, change := range result.Changes {
+		fmt.Fprintf(&text, "%s\t%d\t%d\t%d\n", change.Name, change.Rewrites, nodes, nodes-change.Removed)
+		nodes -= change.Removed
+	}
+	table := tabwriter.NewWriter(command.OutOrStdout(), 0, 0, 2, ' ', 0)
+	if _, err := fmt.Fprint(table, text.String()); err != nil {
+		return err
+	}
+	if err := table.Flush(); err != nil {
+		return err
+	}
+	summary := fmt.Sprintf("%s: %d nodes before, %d after", out, result.Before, result.After)
+	if opset := result.Model.Opsets[""]; opset != oldOpset {
+		summary += fmt.Sprintf("; opset %d, from %d", opset, oldOpset)
+	}
+	if data != "" {
+		summary += "; weights in " + data
+	}
+	_, err := fmt.Fprintln(command.OutOrStdout(), summary)
+	return err
+}

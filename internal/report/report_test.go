@@ -1,0 +1,97 @@
+package report
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/onnxc/onnxc/frontend/onnx"
+	"github.com/onnxc/onnxc/internal/compile"
+	"github.com/onnxc/onnxc/internal/onnxtext"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func describe(m *onnx.Model) *Report { return must(New("model.onnx", m, compile.Options{Level: 2})) }
+
+const network = `
+	input image float32[1, 2, 6, 6]
+	input ids int64[1]
+	const w float32[4, 2, 3, 3]
+	const table float32[64, 5]
+	conv = Conv(image, w)
+	relu = Relu(conv)
+	flat = Flatten(relu)
+	scores = MatMul(flat, table)
+	picked = Gather(scores, ids) axis=1
+	output picked float32[9, 9]`
+
+func TestReport(t *testing.T) {
+	r := describe(onnxtext.Parse(network))
+	if !r.Compiles || r.Parameters != 72+320 || *r.MultiplyAdds != 64*18+320 || r.WeightBytes < 4*392 || r.ArenaBytes == 0 {
+		t.Errorf("got %+v", r)
+	}
+	want := []Port{
+		{"image", "float32[1, 2, 6, 6]", "Image", "Tensor[float32]"}, {"ids", "int64[1]", "IDs", "Tensor[int64]"},
+		{"picked", "float32[1, 1]", "Picked", "Tensor[float32]"},
+	}
+	if diff := cmp.Diff(want, slices.Concat(r.Inputs, r.Outputs)); diff != "" {
+		t.Error(diff)
+	}
+	var nodes []string
+	for _, k := range r.Kernels {
+		if nodes = append(nodes, k.Nodes...); k.SourceBytes == 0 || k.Vector != (k.Instructions > 0) {
+			t.Errorf("kernel %+v has no size", k)
+		}
+	}
+	for _, name := range []string{"conv", "relu", "scores", "picked"} {
+		if !slices.Contains(nodes, name) {
+			t.Errorf("no kernel is needed by %s", name)
+		}
+	}
+}
+
+func TestCountsThatDependOnSizes(t *testing.T) {
+	r := describe(onnxtext.Parse("input x float32[batch, ?, 3]\nconst w float32[3, 4]\nm = MatMul(x, w)\ny = Softmax(m)\noutput y"))
+	if r.MultiplyAdds != nil || r.MultiplyAddsFormula != "12*batch*x[1]" || r.Outputs[0].Type != "float32[batch, ?, 4]" {
+		t.Errorf("got %q and %v", r.MultiplyAddsFormula, r.Outputs)
+	}
+}
+
+func TestModelThatDoesNotCompile(t *testing.T) {
+	m := onnxtext.Parse("opset custom 1\ninput x float32[2]\na = custom.Warp(x)\ny = RandomNormalLike(a)\noutput y")
+	m.Producer = "red\x1b[31m"
+	r := describe(m)
+	if r.Compiles || r.Error == "" || !slices.Equal(r.Unsupported, []string{"RandomNormalLike", "custom.Warp"}) || r.Inputs[0].Field != "X" {
+		t.Errorf("got %+v", r)
+	}
+	var text strings.Builder
+	if err := r.WriteText(&text); err != nil || strings.Count(text.String(), "unsupported") != 2 || strings.Contains(text.String(), "\x1b") {
+		t.Errorf("got %q, %v", &text, err)
+	}
+}
+
+func TestOpsConfig(t *testing.T) {
+	var operators []Operator
+	for _, text := range []string{
+		"opset 11\nb = Relu(a)\nc = If(b) then_branch={ d = Add(b, b) }\ne = Relu(c)",
+		"opset 11\nopset com.microsoft 1\nb = com.microsoft.Gelu(a)\nc = Relu(b)\nd = Abs(c)",
+		"opset 9\nb = Neg(a)",
+	} {
+		operators = append(operators, Operators(onnxtext.Parse(text))...)
+	}
+	comment, lines, _ := strings.Cut(must(OpsConfig(operators)), "\n")
+	if want := "ai.onnx;9;Neg\nai.onnx;11;Abs,Add,If,Relu\ncom.microsoft;1;Gelu\n"; lines != want || !strings.Contains(comment, "ORT_ENABLE_EXTENDED") {
+		t.Errorf("got %s\n%s", comment, lines)
+	}
+	if _, err := OpsConfig([]Operator{{Domain: "d", Name: "A\n!no_ops_specified"}}); err == nil {
+		t.Error("a name became a line of the file")
+	}
+}
