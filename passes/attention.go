@@ -21,7 +21,7 @@ func recogniseAttention(p *ir.Program) {
 		if _, ok := n.Op.(*ir.MatMul); !ok || n.Output().Elem != ir.Float32 {
 			return nil
 		}
-		m, ok := matchAttention(n.Inputs[0])
+		m, ok := matchAttention(b.Facts(), n.Inputs[0])
 		if !ok || !hasFixedSize(m.steps[len(m.steps)-1].Inputs[0]) || !hasFixedSize(n.Output()) {
 			return nil
 		}
@@ -41,7 +41,7 @@ type attentionMatch struct {
 	zeroUndefined bool
 }
 
-func matchAttention(weights *ir.Value) (m attentionMatch, ok bool) {
+func matchAttention(facts ir.Facts, weights *ir.Value) (m attentionMatch, ok bool) {
 	uses := 1
 	for weights.Node != nil && weights.Uses == uses {
 		if op, isSoftmax := weights.Node.Op.(*ir.Softmax); isSoftmax {
@@ -53,13 +53,19 @@ func matchAttention(weights *ir.Value) (m attentionMatch, ok bool) {
 			weights, uses, m.zeroUndefined = guarded, 3, true
 			continue
 		}
-		// A view here must not drop or repeat keys, which the softmax has already weighed.
-		if !keepsMatrices(weights.Node) || !keepsOrder(weights) {
+		if !keepsMatrices(weights.Node) || !keepsKeys(facts, weights) {
 			break
 		}
 		m.steps, weights, uses = append(m.steps, weights.Node), weights.Node.Inputs[0], 1
 	}
 	return m, false
+}
+
+// keepsKeys reports whether a rearrangement of weights has each key once, as the softmax had.
+func keepsKeys(facts ir.Facts, weights *ir.Value) bool {
+	source, view := ir.SplitView(weights)
+	last := view.Axes[weights.Rank()-1]
+	return facts.Equal(source.Dim(-1), weights.Dim(-1)) == dim.One && (last.Step == dim.One || weights.Dim(-1) == dim.One)
 }
 
 // withoutNaN returns x if v is x with 0 in place of NaN, and else nil.

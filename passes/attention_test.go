@@ -106,6 +106,12 @@ func TestAttentionSpellings(t *testing.T) {
 			w = Reshape(v, wide)
 			y = MatMul(p, w)`,
 		"grouped queries, capped and causal": `y = Attention(q, k2, v2, bias) softcap=2.0 is_causal=1`,
+		"mask that may broadcast the keys": `input wild float32[M]
+			qt = Transpose(q) perm=[0, 1, 3, 2]
+			s = MatMul(q, qt)
+			m = Add(s, wild)
+			p = Softmax(m)
+			y = MatMul(p, q)`,
 		"mask that may broadcast the scores": `input wild float32[M, 6]
 			s = MatMul(q, kt)
 			m = Add(s, wild)
