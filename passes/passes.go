@@ -34,6 +34,7 @@ var pipeline = []pass{
 	{"step", 2, unrollSingleSteps},
 	{"cells", 2, recogniseCells},
 	{"fft", 2, factorFourier},
+	{"stft", 2, recogniseSTFT},
 	{"attention", 2, recogniseAttention},
 	{"lowbit", 2, recogniseLowBit},
 	{"integer", 2, lowerIntegerProducts},

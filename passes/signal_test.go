@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"math/cmplx"
+	"slices"
 	"strings"
 	"testing"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/onnxc/onnxc/internal/evalcheck"
 	"github.com/onnxc/onnxc/internal/onnxtext"
 	"github.com/onnxc/onnxc/ir"
+	"github.com/onnxc/onnxc/ir/dim"
 	"github.com/onnxc/onnxc/passes"
 )
 
@@ -182,6 +184,40 @@ func TestSequenceLengthsAreChecked(t *testing.T) {
 			if want := fmt.Sprintf("length of %d is outside the 2 steps", bad); err == nil || !strings.Contains(err.Error(), want) {
 				t.Errorf("level %d: got %v, want %q", level, err, want)
 			}
+		}
+	}
+}
+
+func TestConvolutionWithAFourierBasis(t *testing.T) {
+	const length, bins = 160, 81
+	hann := func(tap int) float64 { return 0.5 - 0.5*math.Cos(2*math.Pi*float64(tap)/length) }
+	cos, sin := math.Cos, math.Sin
+	negated := func(x float64) float64 { return -sin(x) }
+	for _, c := range []struct {
+		parts []func(float64) float64
+		flaw  float64
+	}{{[]func(float64) float64{cos, negated}, 0}, {[]func(float64) float64{cos}, 0}, {[]func(float64) float64{sin}, 0}, {[]func(float64) float64{cos, sin}, 1e-5}} {
+		filters := ir.NewTensor(ir.Float32, bins*len(c.parts), 1, length)
+		for i := range filters.Len() {
+			filter, tap := i/length, i%length
+			filters.SetFloat(i, hann(tap)*c.parts[filter/bins](2*math.Pi*float64(filter%bins*tap)/length))
+		}
+		filters.SetFloat(500, filters.Float(500)+c.flaw)
+		b := ir.NewProgram()
+		x := b.Region.NewParam(ir.TypeOf(ir.Float32, dim.Of(2), dim.One, b.Program.NewSize()))
+		b.Region.Results = []*ir.Value{b.Conv(x, b.Const(filters), ir.Conv{Strides: []int{50}, Dilations: []int{1}, Groups: 1})}
+		inputs := []*ir.Tensor{launchtest.Random(1, ir.Float32, 2, 1, 333)}
+		want, err := b.Program.Eval(inputs)
+		if err != nil {
+			t.Fatal(err)
+		}
+		others := slices.DeleteFunc(passes.Names(), func(name string) bool { return name == "stft" })
+		if err := passes.Run(b.Program, passes.Options{Level: 2, Disable: others}); err != nil {
+			t.Fatal(err)
+		}
+		requireSignals(t, "", b.Program, inputs, want...)
+		if kept := countOps(b.Program, "conv") == 1; kept != (c.flaw != 0) {
+			t.Errorf("%d parts with a flaw of %v: convolution kept = %v", len(c.parts), c.flaw, kept)
 		}
 	}
 }

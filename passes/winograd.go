@@ -12,7 +12,7 @@ import (
 // useWinograd gives convolutions at stride 1 to Winograd's algorithm where that saves much
 // time. Its rounding errors are a few times larger, so a small gain is not worth it.
 func useWinograd(p *ir.Program) {
-	forecast := layoutForecast{}
+	forecast, ceilings := layoutForecast{}, symbolCeilings(p)
 	p.Rewrite(func(b *ir.Builder, n *ir.Node) []*ir.Value {
 		conv, ok := n.Op.(*ir.Conv)
 		if !ok || n.Output().Elem != ir.Float32 || n.Output().IsConstant() || n.Output().Rank() > 4 ||
@@ -22,6 +22,11 @@ func useWinograd(p *ir.Program) {
 		x, w, shape := n.Inputs[0], n.Inputs[1], n.Output().Shape
 		const fewestChannels = 8
 		if sizes, fixed := dim.Consts(w.Shape); !fixed || min(sizes[0], sizes[1]) < fewestChannels || slices.Max(sizes[2:]) == 1 {
+			return nil
+		}
+		// Transformed filters are larger, which only many outputs repay.
+		const fewestOutputs = 16
+		if outputs, bounded := ceilings.of(n, dim.Product(shape[2:]...)); bounded && outputs < fewestOutputs {
 			return nil
 		}
 		_, direct := forecast.choose(convForms(b, x, w, conv, shape))
