@@ -73,6 +73,11 @@ func Generate(p *plan.Plan, options Options) (*Package, error) {
 		return nil, err
 	}
 	g.weights, g.sizes = layOutWeights(p, options), newSizes(p.Program.SymbolNames)
+	for _, fields := range [][]Field{g.result.Inputs, g.result.Outputs} {
+		for i, f := range fields {
+			fields[i].Shape = g.sizes.shapeText(f.Tensors()[0].Shape)
+		}
+	}
 	g.result.External = g.weights.external
 	steps, err := render(g.stepsFile())
 	if err != nil {

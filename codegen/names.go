@@ -23,6 +23,7 @@ type Field struct {
 	GoName  string
 	Buffers []*kernel.Buffer // the port's tensors, the flag of an optional first
 	IsState bool
+	Shape   string // of a tensor port, on one line for people
 }
 
 // Tensors returns the port's tensors without the flag of an optional.

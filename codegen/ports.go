@@ -116,7 +116,7 @@ func (g *generator) structOf(fields []Field) jen.Code {
 			}
 			note := [...]string{ir.SequencePort: "a sequence", ir.ZipMapPort: "a map for each row", ir.MapPort: "a map"}[f.Kind]
 			if f.Kind == ir.TensorPort {
-				note = g.sizes.shapeText(f.Tensors()[0].Shape)
+				note = f.Shape
 			}
 			if f.Elem.IsNarrow() {
 				note += ", " + f.Elem.String() + " in the model"

@@ -41,6 +41,7 @@ func newRoot() *cobra.Command {
 		newBenchCommand(),
 		newInspectCommand(),
 		newOptimizeCommand(),
+		newBuildCommand(),
 		newVersionCommand(),
 	)
 	return root

@@ -1,0 +1,95 @@
+package main
+
+import (
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/onnxc/onnxc/internal/clib"
+	"github.com/onnxc/onnxc/internal/compile"
+)
+
+func newBuildCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "build [NAME=]MODEL... --c-shared -o LIB",
+		Short: "Build models into a C library with a header",
+		Long: `Build writes one shared library for all the models, and its header beside it. NAME, by default
+the file's, starts that model's symbols and picks it in a flag: --state NAME:IN=OUT.
+It needs the go command and a C compiler.`,
+		Example: "  onnxc build denoise=gtcrn.onnx vad=silero.onnx --state vad:state=stateN --c-shared -o libspeech.so",
+		Args:    arguments(1, -1, "at least one model"),
+	}
+	flags := addModelFlags(command)
+	shared := command.Flags().Bool("c-shared", false, "build a shared library for C")
+	path := command.Flags().StringP("out", "o", "", "write the library to `LIB`")
+	command.RunE = func(command *cobra.Command, args []string) error {
+		if !*shared || *path == "" {
+			return usagef("build needs --c-shared and -o LIB; for a Go package, use compile")
+		}
+		models, names, err := libraryModels(args)
+		if err != nil {
+			return err
+		}
+		for i := range models {
+			own, err := flags.forModel(names[i], names)
+			if err != nil {
+				return err
+			}
+			if models[i].Options, err = own.options(command); err != nil {
+				return err
+			}
+		}
+		ctx, stop := interruptible(command)
+		defer stop()
+		status := newProgress(command.ErrOrStderr())
+		written, err := clib.Build(ctx, models, *path, status.set)
+		status.stop()
+		for _, path := range written {
+			command.Println(path)
+		}
+		return err
+	}
+	return command
+}
+
+func libraryModels(args []string) (models []clib.Model, names []string, err error) {
+	for _, arg := range args {
+		name, path, named := strings.Cut(arg, "=")
+		if _, err := os.Stat(arg); err == nil || !named {
+			name, path = compile.DefaultName(arg), arg
+		}
+		if err := clib.CheckName(name); err != nil {
+			return nil, nil, usageError{err}
+		}
+		for _, other := range names {
+			if other == name || other == name+"_stream" || name == other+"_stream" || other == name+"_step" || name == other+"_step" {
+				return nil, nil, usagef("the symbols of models %s and %s would clash; name them apart with NAME=MODEL", other, name)
+			}
+		}
+		models, names = append(models, clib.Model{Name: name, Path: path}), append(names, name)
+	}
+	return models, names, nil
+}
+
+// forModel returns the flags that apply to one of a library's models.
+func (m modelFlags) forModel(name string, names []string) (*modelFlags, error) {
+	for i, list := range []*[]string{&m.disable, &m.dumpIR, &m.dims, &m.shapes, &m.consts, &m.outputs, &m.channelsLast, &m.renames, &m.states} {
+		forAll := i < 2 || len(names) == 1 // the first two name nothing in a model
+		var own []string
+		for _, value := range *list {
+			switch owner, rest, picked := strings.Cut(value, ":"); {
+			case picked && owner == name:
+				own = append(own, rest)
+			case picked && slices.Contains(names, owner):
+			case forAll:
+				own = append(own, value)
+			default:
+				return nil, usagef("with several models, say which %s is for, as in %s:%s", value, name, value)
+			}
+		}
+		*list = own
+	}
+	return &m, nil
+}
