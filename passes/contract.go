@@ -15,17 +15,29 @@ import (
 func lowerContractions(p *ir.Program) {
 	forecast := layoutForecast{}
 	p.Rewrite(func(b *ir.Builder, n *ir.Node) []*ir.Value {
-		if len(n.Outputs) != 1 || n.Output().Elem != ir.Float32 || n.Output().IsConstant() {
+		if !isContraction(n) || n.Output().Elem != ir.Float32 {
 			return nil
 		}
-		switch op := n.Op.(type) {
-		case *ir.MatMul:
-			return one(forecast.cheapest(b, matMulForms(b, n.Inputs[0], n.Inputs[1])))
-		case *ir.Conv:
-			return one(forecast.cheapest(b, convForms(b, n.Inputs[0], n.Inputs[1], op, n.Output().Shape)))
-		}
-		return nil
+		best, _ := forecast.choose(floatForms(b, n, n.Inputs[0], n.Inputs[1]))
+		return one(best.emit(b))
 	})
+}
+
+// isContraction reports whether n is a matrix product or a convolution that a run must compute.
+func isContraction(n *ir.Node) bool {
+	switch n.Op.(type) {
+	case *ir.MatMul, *ir.Conv:
+		return !n.Output().IsConstant()
+	}
+	return false
+}
+
+// floatForms lists the ways to do the contraction n on these inputs.
+func floatForms(b *ir.Builder, n *ir.Node, x, w *ir.Value) []productForm {
+	if conv, ok := n.Op.(*ir.Conv); ok {
+		return convForms(b, x, w, conv, n.Output().Shape)
+	}
+	return matMulForms(b, x, w)
 }
 
 // productForm is one way to spell an operation as a contract.Product.
@@ -41,11 +53,7 @@ func (f productForm) emit(b *ir.Builder) *ir.Value {
 	return f.restore(contract.New(b, f.label, f.x, f.w, f.depth))
 }
 
-func (l layoutForecast) cheapest(b *ir.Builder, forms []productForm) *ir.Value {
-	best, _ := l.choose(forms)
-	return best.emit(b)
-}
-
+// choose returns the cheapest form and its cycles.
 func (l layoutForecast) choose(forms []productForm) (productForm, float64) {
 	best, least := forms[0], math.Inf(1)
 	for _, f := range forms {
@@ -63,8 +71,7 @@ func (l layoutForecast) choose(forms []productForm) (productForm, float64) {
 // matMulForms offers vectors along the columns of the result, and along its rows.
 func matMulForms(b *ir.Builder, x, y *ir.Value) []productForm {
 	rank := x.Rank()
-	y = withoutRepeats(b, y, func(int) bool { return true })
-	x = withoutRepeats(b, x, func(axis int) bool { return y.Shape[axis] != dim.One })
+	x, y = withoutBatchRepeats(b, x, y)
 	swap := func(v *ir.Value) *ir.Value { return b.MoveAxis(v, rank-1, rank-2) }
 	// forms multiplies [batch..., m, k] by [batch..., k, n].
 	forms := func(x, y *ir.Value, penalty float64, restore func(*ir.Value) *ir.Value) []productForm {
@@ -78,6 +85,12 @@ func matMulForms(b *ir.Builder, x, y *ir.Value) []productForm {
 	return slices.Concat(
 		forms(x, y, 0, func(v *ir.Value) *ir.Value { return v }),
 		forms(swap(y), swap(x), transposeCycles(results), swap))
+}
+
+// withoutBatchRepeats leaves each batch axis its size in at least one of two matrices.
+func withoutBatchRepeats(b *ir.Builder, x, y *ir.Value) (_, _ *ir.Value) {
+	y = withoutRepeats(b, y, func(int) bool { return true })
+	return withoutRepeats(b, x, func(axis int) bool { return y.Shape[axis] != dim.One }), y
 }
 
 // withoutRepeats gives size 1 to the batch axes along which a matrix is broadcast, where allowed.
@@ -101,7 +114,7 @@ func asIsOrDense(b *ir.Builder, v *ir.Value) []*ir.Value {
 	return []*ir.Value{b.Dense(v, 1), v}
 }
 
-// convForms offers vectors along the filters, with channels last, and along the last
+// convForms offers vectors first along the filters, with channels last, and then along the last
 // spatial axis. The input is read through windows, never copied into columns.
 func convForms(b *ir.Builder, x, w *ir.Value, conv *ir.Conv, shape []dim.Dim) []productForm {
 	spatial, groups := x.Rank()-2, dim.Of(conv.Groups)

@@ -4,255 +4,184 @@ import (
 	"math"
 	"slices"
 
+	"github.com/onnxc/onnxc/codegen/kernel/contract"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
 )
 
-const (
-	// maxExactFloat bounds the integers that float32 holds exactly.
-	maxExactFloat = 1 << 24
-	// minPairedWeights is the fewest weights for which the integer tile beats the float
-	// ones, which have more forms to choose from.
-	minPairedWeights = 1 << 13
-)
-
-// lowerIntegerProducts gives vector kernels to the matrix products and convolutions of
-// quantised tensors, whether the model spells them in integers or dequantises first.
-//
-// Large ones multiply 16-bit pairs, with the zero points already taken off, into 32-bit
-// sums, which cannot saturate. Small ones run in float32 where that is provably exact.
+// lowerIntegerProducts does the matrix products and convolutions of quantised models on whole
+// numbers, with their zero points subtracted and their scales applied to the sums. Those are
+// pairs of int16 with int32 sums, which never saturate, or float32 where that is faster.
+// Either way the kernels store the weights as bytes.
 func lowerIntegerProducts(p *ir.Program) {
-	asFloats := map[*ir.Value]*ir.Value{} // the products that ran in float32
+	q := quantisedLowering{layoutForecast{}, map[*ir.Value]*ir.Value{}}
 	p.Rewrite(func(b *ir.Builder, n *ir.Node) []*ir.Value {
-		switch op := n.Op.(type) {
-		case *ir.MatMul, *ir.Conv:
-		case *ir.Elementwise:
-			if op.Fn == ir.Convert && n.Output().Elem == ir.Float32 {
-				return one(asFloats[n.Inputs[0]])
-			}
-			return nil
-		default:
+		if len(n.Outputs) != 1 {
 			return nil
 		}
-		switch out := n.Output(); {
-		case out.IsConstant():
-		case out.Elem == ir.Int32:
-			sums := integerProduct(b, n)
-			if sums != nil && sums.Elem == ir.Float32 {
-				floats := sums
-				sums = b.Cast(floats, ir.Int32)
-				asFloats[sums] = floats
-			}
-			return one(sums)
-		case out.Elem == ir.Float32 && suitsPairs(n):
-			return one(dequantisedProduct(b, n))
+		switch sums, converts := ir.Operands(n.Output(), ir.Convert); {
+		case converts && n.Output().Elem == ir.Float32:
+			return one(q.asFloat[sums[0]])
+		case isContraction(n) && n.Output().Elem == ir.Int32:
+			return one(q.integerProduct(b, n))
+		case isContraction(n) && n.Output().Elem == ir.Float32:
+			return one(q.dequantisedProduct(b, n))
 		}
 		return nil
 	})
 }
 
-// depthOf returns the axes of a product's second input that it sums over.
-func depthOf(n *ir.Node) []int {
-	if _, ok := n.Op.(*ir.Conv); ok {
-		return ir.Iota(n.Inputs[1].Rank())[1:]
-	}
-	return []int{n.Inputs[1].Rank() - 2}
+type quantisedLowering struct {
+	layoutForecast
+	asFloat map[*ir.Value]*ir.Value // the float32 sums that some int32 sums were converted from
 }
 
-// suitsPairs reports whether a product has enough constant weights, channels and filters
-// to fill the integer tile.
-func suitsPairs(n *ir.Node) bool {
-	w := n.Inputs[1]
-	channels, filters := w.Dim(-2), w.Dim(-1)
-	if conv, ok := n.Op.(*ir.Conv); ok {
-		channels, filters = w.Shape[1], w.Shape[0].Div(dim.Of(conv.Groups))
-	}
-	source, _ := ir.SplitView(w)
-	return source.IsConstant() && source.Count().Nominal() >= minPairedWeights && channels.Nominal() >= 3 && filters.Nominal() >= 8
-}
-
-// integerProduct returns the sums of the int32 product n, as int32 or float32, or nil.
-func integerProduct(b *ir.Builder, n *ir.Node) *ir.Value {
+// integerProduct rewrites an int32 product of small numbers. Its sums stay exact.
+func (q quantisedLowering) integerProduct(b *ir.Builder, n *ir.Node) *ir.Value {
 	x, w := n.Inputs[0], n.Inputs[1]
-	left, right := magnitudeBound(x), magnitudeBound(w)
-	if max(left, right) > math.MaxInt16 {
+	xLimit, wLimit := wholeLimit(x), wholeLimit(w)
+	if max(xLimit, wLimit) > math.MaxInt16 {
 		return nil
 	}
-	terms, fixed := dim.Product(ir.Pick(w.Shape, depthOf(n))...).Const()
-	if fixed && left*right*float64(terms) <= maxExactFloat && !suitsPairs(n) {
-		floats := ir.TypeOf(ir.Float32, n.Output().Shape...)
-		return b.Emit1(n.Op, floats, converted(b, x, ir.Float32), converted(b, w, ir.Float32))
-	}
-	return pairedProduct(b, n, x, w)
-}
-
-// magnitudeBound returns a bound on the absolute values of an integer tensor.
-func magnitudeBound(v *ir.Value) float64 {
-	if x, ok := v.Splat(); ok {
-		return math.Abs(x)
-	}
-	if v.Elem.Size() <= 2 && v.Elem.IsInteger() {
-		least, most := v.Elem.Limits()
-		return max(-least, most)
-	}
-	if v.Node == nil {
-		return math.Inf(1)
-	}
-	inputs := v.Node.Inputs
-	switch op := v.Node.Op.(type) {
-	case *ir.Const:
-		bound := 0.0
-		for i := range op.Tensor.Len() {
-			bound = max(bound, math.Abs(op.Tensor.Float(i)))
-		}
-		return bound
-	case *ir.View, *ir.Reshape:
-		return magnitudeBound(inputs[0])
-	case *ir.Pad:
-		return max(magnitudeBound(inputs[0]), magnitudeBound(inputs[1]))
-	case *ir.Elementwise:
-		if op.Fn == ir.Convert && inputs[0].Elem.IsInteger() {
-			return magnitudeBound(inputs[0])
-		}
-		if op.Fn == ir.Sub && isWidened(inputs[0]) && isWidened(inputs[1]) {
-			return magnitudeBound(inputs[0]) + magnitudeBound(inputs[1])
+	paired, cycles := q.choosePaired(b, n)
+	const exactFloats = 1 << 24
+	if depth, fixed := depthOf(n).Const(); fixed && xLimit*wLimit*float64(depth) <= exactFloats {
+		x, w := wholeAs(b, x, ir.Float32), wholeAs(b, w, ir.Float32)
+		// It is lowered here, since Winograd's algorithm would not be exact.
+		if form, direct := q.choose(floatForms(b, n, x, w)); direct <= cycles {
+			floats := form.emit(b)
+			sums := b.Cast(floats, ir.Int32)
+			q.asFloat[sums] = floats
+			return sums
 		}
 	}
-	return math.Inf(1)
-}
-
-// isWidened reports whether v is a view of a constant or of a conversion.
-func isWidened(v *ir.Value) bool {
-	source, _ := ir.SplitView(v)
-	_, isConst := ir.OpOf[*ir.Const](source)
-	_, isConversion := ir.Operands(source, ir.Convert)
-	return isConst || isConversion
-}
-
-// converted returns v in another type that holds its values. The conversion comes before
-// any padding and broadcasting, so that it can fuse with what makes v.
-func converted(b *ir.Builder, v *ir.Value, elem ir.DType) *ir.Value {
-	source, view := ir.SplitView(v)
-	if pad, ok := ir.OpOf[*ir.Pad](source); ok {
-		inputs := source.Node.Inputs
-		padded := b.Emit1(pad, ir.TypeOf(elem, source.Shape...), converted(b, inputs[0], elem), b.Cast(inputs[1], elem))
-		return b.View(padded, view, v.Shape)
-	}
-	compact := slices.Clone(v.Shape)
-	for axis, a := range view.Axes {
-		if a == ir.Stay {
-			compact[axis] = dim.One
-		}
-	}
-	distinct := b.Cast(b.View(source, view, compact), elem)
-	if known := distinct.Constant(); known != nil {
-		distinct = b.Const(known)
-	}
-	return b.Broadcast(distinct, v.Shape)
-}
-
-// pairedProduct is the product n of int32 factors x and w, whose values fit 16 bits.
-func pairedProduct(b *ir.Builder, n *ir.Node, x, w *ir.Value) *ir.Value {
-	x, w = converted(b, x, ir.Int16), converted(b, w, ir.Int16)
-	if conv, ok := n.Op.(*ir.Conv); ok {
-		groups := dim.Of(conv.Groups)
-		if padded := evened(b, w, 1); padded != w && conv.Groups == 1 {
-			x, w = evened(b, x, 1), padded
-		} else if padded != w {
-			x, w = b.Flatten(evened(b, b.SplitAxis(x, 1, groups, w.Shape[1]), 2), 1, 3), padded
-		}
-		return inPairs(b, convForms(b, channelsLast(b, x), w, conv, n.Output().Shape)[0]).emit(b)
-	}
-	swap := func(v *ir.Value) *ir.Value { return b.MoveAxis(v, -1, -2) }
-	restore := func(v *ir.Value) *ir.Value { return v }
-	if source, _ := ir.SplitView(x); source.IsConstant() {
-		x, w, restore = swap(w), swap(x), swap
-	}
-	w = withoutRepeats(b, w, func(int) bool { return true })
-	x, w = b.Dense(evened(b, x, x.Rank()-1), 1), evened(b, w, w.Rank()-2)
-	form := productForm{label: "matmul", x: b.Unsqueeze(x, -2), w: b.Unsqueeze(swap(w), -3), depth: 1, restore: restore}
-	return inPairs(b, form).emit(b)
-}
-
-// evened adds a zero to an axis of odd size.
-func evened(b *ir.Builder, v *ir.Value, axis int) *ir.Value {
-	size := v.Shape[axis]
-	return extend(b, v, ir.WithDim(make([]dim.Dim, v.Rank()), axis, size.CeilDiv(dim.Of(2)).Times(2).Sub(size)))
-}
-
-// inPairs splits the first depth axis of a form, along which x is contiguous, into pairs.
-func inPairs(b *ir.Builder, f productForm) productForm {
-	axis := f.x.Rank() - f.depth
-	split := func(v *ir.Value) *ir.Value {
-		return b.MoveAxis(b.SplitAxis(v, axis, v.Shape[axis].Div(dim.Of(2)), dim.Of(2)), axis+1, -1)
-	}
-	f.label, f.x, f.w, f.depth = f.label+"Integer", split(f.x), split(f.w), f.depth+1
-	if !f.w.IsConstant() { // a vector then holds a pair for each of several columns
-		f.w = b.MoveAxis(b.Dense(b.MoveAxis(f.w, axis-1, -2), 2), -2, axis-1)
-	}
-	return f
-}
-
-// dequantisedProduct takes the scales out of a product of dequantised tensors, or returns nil.
-func dequantisedProduct(b *ir.Builder, n *ir.Node) *ir.Value {
-	x, xScale := quantisedParts(b, n.Inputs[0])
-	w, wScale := quantisedParts(b, n.Inputs[1])
-	if x == nil || w == nil {
+	if math.IsInf(cycles, 1) {
 		return nil
 	}
-	// A scale that varies along the depth cannot be taken out.
-	xScale, wScale = uniformAlong(b, xScale, ir.Iota(xScale.Rank())), uniformAlong(b, wScale, depthOf(n))
-	terms := dim.Product(ir.Pick(w.Shape, depthOf(n))...).Nominal()
-	if xScale == nil || wScale == nil || magnitudeBound(x)*magnitudeBound(w)*float64(terms) > math.MaxInt32 {
+	return paired.emit(b)
+}
+
+// dequantisedProduct rewrites a product whose second factor is dequantised, with one scale
+// for each sum. If the first factor is too, integer kernels compete with the others.
+func (q quantisedLowering) dequantisedProduct(b *ir.Builder, n *ir.Node) *ir.Value {
+	x, w := n.Inputs[0], n.Inputs[1]
+	wScale, wLimit := scaleOf(b, w), 0.0
+	if wScale != nil {
+		wScale, wLimit = scaleOfSums(b, n, wScale), wholeLimit(w)
+	}
+	if wScale == nil || wLimit > math.MaxInt16 {
 		return nil
 	}
+	floats := wholeAs(b, w, ir.Float32)
+	if xScale := uniform(b, scaleOf(b, x)); xScale != nil {
+		depth, fixed := depthOf(n).Const()
+		if limit := wholeLimit(x); fixed && limit <= math.MaxInt16 && limit*wLimit*float64(depth) <= math.MaxInt32 {
+			paired, cycles := q.choosePaired(b, n)
+			_, direct := q.choose(floatForms(b, n, x, floats))
+			if _, winograd := q.winograd(b, n, x, floats); cycles < min(direct, winograd) {
+				return b.Mul(b.Cast(paired.emit(b), ir.Float32), b.Mul(xScale, wScale))
+			}
+		}
+	}
+	if !w.IsConstant() {
+		return nil
+	}
+	return b.Mul(b.Emit1(n.Op, n.Output().Type, x, floats), wScale)
+}
+
+// depthOf returns the number of products in each sum of a contraction.
+func depthOf(n *ir.Node) dim.Dim {
 	if _, ok := n.Op.(*ir.Conv); ok {
-		wScale = b.MoveAxis(wScale, 0, 1)
+		return dim.Product(n.Inputs[1].Shape[1:]...)
 	}
-	return b.Mul(b.Cast(pairedProduct(b, n, x, w), ir.Float32), b.Mul(xScale, wScale))
+	return n.Inputs[0].Dim(-1)
 }
 
-// quantisedParts returns int32 steps and scales whose product is v, or nils.
-func quantisedParts(b *ir.Builder, v *ir.Value) (steps, scales *ir.Value) {
-	if operands, ok := ir.Operands(v, ir.Dequantize); ok && operands[0].Elem.Size() == 1 {
-		return b.Sub(b.Cast(operands[0], ir.Int32), converted(b, operands[2], ir.Int32)), operands[1]
+// scaleOfSums turns the scales of the second factor of n into ones that broadcast against its
+// result, or nil if they vary within a sum.
+func scaleOfSums(b *ir.Builder, n *ir.Node, scale *ir.Value) *ir.Value {
+	if single := uniform(b, scale); single != nil {
+		return single
 	}
-	if v.Node == nil || len(v.Node.Inputs) == 0 {
-		return nil, nil
+	axis, along := scale.Rank()-1, scale.Rank()-1
+	if _, ok := n.Op.(*ir.Conv); ok {
+		axis, along = 0, 1
 	}
-	switch v.Node.Op.(type) {
-	case *ir.View, *ir.Reshape, *ir.Pad:
-		if steps, scales = quantisedParts(b, v.Node.Inputs[0]); steps == nil {
-			return nil, nil
-		}
-	default:
-		return nil, nil
+	if scale = perChannel(b, scale, axis); scale == nil {
+		return nil
 	}
-	if view, ok := v.Node.Op.(*ir.View); ok {
-		return b.View(steps, view, v.Shape), b.View(scales, view, v.Shape)
-	}
-	if scales = uniformAlong(b, scales, ir.Iota(scales.Rank())); scales == nil {
-		return nil, nil
-	}
-	scales, inputs := b.Broadcast(b.Reshape(scales), v.Shape), []*ir.Value{steps}
-	if _, ok := v.Node.Op.(*ir.Pad); ok {
-		if !isSplat(v.Node.Inputs[1], 0) {
-			return nil, nil
-		}
-		inputs = append(inputs, b.Like(steps, 0))
-	}
-	return b.Emit1(v.Node.Op, ir.TypeOf(ir.Int32, v.Shape...), inputs...), scales
+	return b.Along(scale, along, n.Output().Rank())
 }
 
-// uniformAlong returns v with size 1 along some axes, if it is broadcast along them, or nil.
-func uniformAlong(b *ir.Builder, v *ir.Value, axes []int) *ir.Value {
-	source, view := ir.SplitView(v)
-	shape := slices.Clone(v.Shape)
-	for _, axis := range axes {
-		if view.Axes[axis] != ir.Stay && shape[axis] != dim.One {
-			return nil
-		}
-		shape[axis] = dim.One
+// choosePaired returns the contraction n on pairs of int16, and its cycles, which are
+// infinite if there is no such form.
+func (q quantisedLowering) choosePaired(b *ir.Builder, n *ir.Node) (productForm, float64) {
+	x, w := wholeAs(b, n.Inputs[0], ir.Int16), wholeAs(b, n.Inputs[1], ir.Int16)
+	var form productForm
+	if conv, ok := n.Op.(*ir.Conv); !ok {
+		form = pairedMatMul(b, x, w)
+	} else if channels, fixed := w.Shape[1].Const(); fixed && (conv.Groups == 1 || channels%2 == 0) {
+		form = pairedConv(b, x, w, conv, n.Output().Shape)
 	}
-	return b.View(source, view, shape)
+	if form.x == nil || form.x.IsConstant() || isShifted(x) || isShifted(w) {
+		return productForm{}, math.Inf(1)
+	}
+	form.penalty += 30 + contract.TypicalCount(x.Shape)/8
+	return q.choose([]productForm{form})
+}
+
+// isShifted reports whether a run-time value may start at an odd element of its buffer.
+func isShifted(v *ir.Value) bool {
+	for ; !v.IsConstant() && v.Node != nil && ir.IsAlias(v.Node.Op); v = v.Node.Inputs[0] {
+		if view, ok := v.Node.Op.(*ir.View); ok && slices.ContainsFunc(view.Start, func(d dim.Dim) bool { return d != dim.Zero }) {
+			return true
+		}
+	}
+	return false
+}
+
+// evenly extends an axis to an even size with zeros.
+func evenly(b *ir.Builder, v *ir.Value, axis int) *ir.Value {
+	size := v.Shape[axis]
+	v = extend(b, v, ir.WithDim(make([]dim.Dim, v.Rank()), axis, size.CeilDiv(dim.Of(2)).Times(2).Sub(size)))
+	if known := v.Constant(); known != nil {
+		return b.Const(known)
+	}
+	return v
+}
+
+// inPairs halves an axis of even size and appends one that runs over each pair.
+func inPairs(b *ir.Builder, v *ir.Value, axis int) *ir.Value {
+	return b.Windows(v, axis, v.Shape[axis].Div(dim.Of(2)), dim.Of(2), dim.Of(2), dim.One)
+}
+
+// denseOrConstant makes a run-time value contiguous, so that its pairs are aligned words.
+func denseOrConstant(b *ir.Builder, v *ir.Value) *ir.Value {
+	if v.IsConstant() {
+		return v
+	}
+	return b.Dense(v, v.Rank())
+}
+
+func pairedMatMul(b *ir.Builder, x, y *ir.Value) productForm {
+	rank := x.Rank()
+	restore := func(v *ir.Value) *ir.Value { return v }
+	if x, y = withoutBatchRepeats(b, x, y); x.IsConstant() {
+		restore = func(v *ir.Value) *ir.Value { return b.MoveAxis(v, rank-1, rank-2) }
+		x, y = restore(y), restore(x)
+	}
+	x = inPairs(b, denseOrConstant(b, evenly(b, x, rank-1)), rank-1)
+	y = b.MoveAxis(denseOrConstant(b, inPairs(b, evenly(b, y, rank-2), rank-2)), rank-1, rank-2)
+	return productForm{"matmulInteger", b.Unsqueeze(x, rank-1), b.Unsqueeze(y, rank-2), 2, 0, restore}
+}
+
+func pairedConv(b *ir.Builder, x, w *ir.Value, conv *ir.Conv, shape []dim.Dim) productForm {
+	channelsInside := func(v *ir.Value) *ir.Value { return b.MoveAxis(denseOrConstant(b, b.MoveAxis(v, 1, -1)), -1, 1) }
+	if conv.Groups == 1 {
+		x, w = evenly(b, x, 1), evenly(b, w, 1)
+	}
+	form := convForms(b, channelsInside(x), channelsInside(w), conv, shape)[0]
+	channels := form.x.Rank() - form.depth
+	form.label, form.x, form.w, form.depth = "convInteger", inPairs(b, form.x, channels), inPairs(b, form.w, channels), form.depth+1
+	return form
 }

@@ -14,39 +14,57 @@ import (
 func useWinograd(p *ir.Program) {
 	forecast, ceilings := layoutForecast{}, symbolCeilings(p)
 	p.Rewrite(func(b *ir.Builder, n *ir.Node) []*ir.Value {
-		conv, ok := n.Op.(*ir.Conv)
-		if !ok || n.Output().Elem != ir.Float32 || n.Output().IsConstant() || n.Output().Rank() > 4 ||
-			conv.Groups != 1 || slices.Max(conv.Strides) != 1 || slices.Max(conv.Dilations) != 1 {
-			return nil
-		}
-		x, w, shape := n.Inputs[0], n.Inputs[1], n.Output().Shape
-		const fewestChannels = 8
-		if sizes, fixed := dim.Consts(w.Shape); !fixed || min(sizes[0], sizes[1]) < fewestChannels || slices.Max(sizes[2:]) == 1 {
+		if !isContraction(n) || n.Output().Elem != ir.Float32 {
 			return nil
 		}
 		// Transformed filters are larger, which only many outputs repay.
 		const fewestOutputs = 16
-		if outputs, bounded := ceilings.of(n, dim.Product(shape[2:]...)); bounded && outputs < fewestOutputs {
+		if outputs, bounded := ceilings.of(n, dim.Product(n.Output().Shape[2:]...)); bounded && outputs < fewestOutputs {
 			return nil
 		}
-		_, direct := forecast.choose(convForms(b, x, w, conv, shape))
-		if x.Rank() == 3 {
-			x, w, shape = b.Unsqueeze(x, 2), b.Unsqueeze(w, 2), slices.Insert(slices.Clone(shape), 2, dim.One)
-		}
-		filters := b.Transpose(w, 2, 3, 1, 0).Constant()
-		if filters == nil || !allFinite(filters) {
+		emit, cycles := forecast.winograd(b, n, n.Inputs[0], n.Inputs[1])
+		if emit == nil {
 			return nil
 		}
-		shape = ir.Pick(shape, []int{0, 2, 3, 1})
-		op, cycles := contract.ChooseWinograd(shape, filters)
-		if op == nil || cycles+forecast.copyCycles(channelsLast(b, x)) > direct/1.25 {
+		if _, direct := forecast.choose(floatForms(b, n, n.Inputs[0], n.Inputs[1])); cycles >= direct {
 			return nil
 		}
-		overhang := func(size dim.Dim, patch int) dim.Dim { return size.CeilDiv(dim.Of(patch)).Times(patch).Sub(size) }
-		x = extend(b, x, []dim.Dim{dim.Zero, dim.Zero, overhang(shape[1], op.Down), overhang(shape[2], op.Across)})
-		y := b.Emit1(op, ir.TypeOf(ir.Float32, shape...), b.Dense(b.MoveAxis(x, 1, -1), 1), b.Const(filters.As(ir.Float32)))
-		return one(b.Reshape(b.MoveAxis(y, -1, 1), n.Output().Shape...))
+		return one(emit())
 	})
+}
+
+// winogradHandicap is the least speed-up for which the larger errors are accepted.
+const winogradHandicap = 1.25
+
+// winograd returns what builds the contraction n of these inputs as a contract.Winograd,
+// and its cycles times the handicap; or nil and infinity.
+func (l layoutForecast) winograd(b *ir.Builder, n *ir.Node, x, w *ir.Value) (emit func() *ir.Value, cycles float64) {
+	const fewestChannels = 8
+	conv, ok := n.Op.(*ir.Conv)
+	sizes, fixed := dim.Consts(w.Shape)
+	if !ok || !fixed || x.Rank() > 4 || conv.Groups != 1 || slices.Max(conv.Strides) != 1 || slices.Max(conv.Dilations) != 1 ||
+		min(sizes[0], sizes[1]) < fewestChannels || slices.Max(sizes[2:]) == 1 {
+		return nil, math.Inf(1)
+	}
+	shape := n.Output().Shape
+	if x.Rank() == 3 {
+		x, w, shape = b.Unsqueeze(x, 2), b.Unsqueeze(w, 2), slices.Insert(slices.Clone(shape), 2, dim.One)
+	}
+	filters := b.Transpose(w, 2, 3, 1, 0).Constant()
+	if filters == nil || !allFinite(filters) {
+		return nil, math.Inf(1)
+	}
+	shape = ir.Pick(shape, []int{0, 2, 3, 1})
+	op, cycles := contract.ChooseWinograd(shape, filters)
+	if op == nil {
+		return nil, math.Inf(1)
+	}
+	return func() *ir.Value {
+		overhang := func(size dim.Dim, patch int) dim.Dim { return size.CeilDiv(dim.Of(patch)).Times(patch).Sub(size) }
+		x := extend(b, x, []dim.Dim{dim.Zero, dim.Zero, overhang(shape[1], op.Down), overhang(shape[2], op.Across)})
+		y := b.Emit1(op, ir.TypeOf(ir.Float32, shape...), b.Dense(b.MoveAxis(x, 1, -1), 1), b.Const(filters.As(ir.Float32)))
+		return b.Reshape(b.MoveAxis(y, -1, 1), n.Output().Shape...)
+	}, (cycles + l.copyCycles(channelsLast(b, x))) * winogradHandicap
 }
 
 func allFinite(t *ir.Tensor) bool {

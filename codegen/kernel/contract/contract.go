@@ -17,8 +17,8 @@ import (
 // Their other axes are the output's, but either factor may have size 1 along any of those.
 // Vectors run along the output's last axis. A constant second factor is packed.
 //
-// The factors are float32, or int16 for int32 sums. Then their last axis is a pair, which
-// must be adjacent in memory, and aligned, unless it is packed.
+// Factors are float32, or else int16 with exact int32 sums. The last axis of int16 factors has
+// size 2, and each such pair is an aligned 32-bit word unless it is to be packed.
 type Product struct {
 	Label    string // names the kernel
 	Depth    int
@@ -65,7 +65,8 @@ func (p *Product) Expand(b *ir.Builder, n *ir.Node, inputs []*ir.Value) []*ir.Va
 
 // sumOfProducts spells a Product with a result of some shape as a MatMul.
 func sumOfProducts(b *ir.Builder, x, w *ir.Value, shape []dim.Dim) *ir.Value {
-	x, w = b.Cast(x, sumType(x.Elem)), b.Cast(w, sumType(w.Elem))
+	widen := func(v *ir.Value) *ir.Value { return b.Cast(v, sumType(v.Elem)) }
+	x, w = widen(x), widen(w)
 	var batch, rows, columns []int
 	for i := range shape {
 		switch {

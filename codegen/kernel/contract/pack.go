@@ -1,18 +1,12 @@
 package contract
 
 import (
-	"math"
 	"slices"
 
 	"github.com/onnxc/onnxc/codegen/kernel"
-	"github.com/onnxc/onnxc/codegen/vec"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
-	"github.com/onnxc/onnxc/rt"
 )
-
-// minHalfWeights is the fewest weights for which 16 bits are worth a conversion at each load.
-const minHalfWeights = 1024
 
 // inPanels reports whether a factor lies in panels: for each run of width
 // elements along the lane axis, all of its depth.
@@ -44,13 +38,20 @@ func (p *problem) pack(w kernel.Operand) kernel.Operand {
 		starts = sums(starts, multiples(a.size, a.strides[second], size))
 	}
 	var data *ir.Tensor
+	form := storage{elem: p.types[second]}
 	if p.paired {
-		halves := sums(columns, multiples(dim.Of(2), w.Strides[w.Rank()-1], 1))
-		data = p.storePairs(gatherPanels(ir.Data[int16](w.Buffer.Data), starts, halves, depth, 2*width))
+		halves := sums(columns, []int{0, int(w.Strides[w.Rank()-1].Offset())})
+		values := gatherPanels(ir.Data[int16](w.Buffer.Data), starts, halves, depth, 2*width)
+		if data = ir.VectorOf(values...); p.inPanels(second) {
+			data, form = narrowPairs(values)
+		}
 	} else {
-		data = p.storeFloats(gatherPanels(ir.Data[float32](w.Buffer.Data), starts, columns, depth, width))
+		values := gatherPanels(ir.Data[float32](w.Buffer.Data), starts, columns, depth, width)
+		if data = ir.VectorOf(values...); p.inPanels(second) {
+			data, form = narrowFloats(values)
+		}
 	}
-	size = p.types[second].Size()
+	p.types[second], p.bias, size = form.elem, form.bias, form.elem.Size()
 
 	stride := dim.Of(width * size)
 	for i := range slices.Backward(p.depth) {
@@ -64,30 +65,6 @@ func (p *problem) pack(w kernel.Operand) kernel.Operand {
 		a.strides[second], stride = stride, stride.Mul(a.size)
 	}
 	return kernel.Weights(data)
-}
-
-// storeFloats returns packed weights as float16 where that is exact and worthwhile.
-func (p *problem) storeFloats(values []float32) *ir.Tensor {
-	if p.inPanels(second) && len(values) >= minHalfWeights {
-		if halves, exact := toHalves(values); exact {
-			p.types[second] = vec.F16
-			return ir.VectorOf(halves...)
-		}
-	}
-	return ir.VectorOf(values...)
-}
-
-// storePairs returns packed integer weights as bytes where they fit.
-func (p *problem) storePairs(values []int16) *ir.Tensor {
-	if !p.inPanels(second) || slices.Min(values) < math.MinInt8 || slices.Max(values) > math.MaxInt8 {
-		return ir.VectorOf(values...)
-	}
-	bytes := make([]int8, len(values))
-	for i, v := range values {
-		bytes[i] = int8(v)
-	}
-	p.types[second] = vec.I8Pair
-	return ir.VectorOf(bytes...)
 }
 
 // gatherPanels returns from[start+column+k] in the order start, panel of columns, k, column.
@@ -106,20 +83,4 @@ func gatherPanels[T ir.Element](from []T, starts, columns, depth []int, width in
 		}
 	}
 	return packed
-}
-
-// toHalves encodes values as float16, if that changes none of them.
-func toHalves(values []float32) (halves []uint16, exact bool) {
-	const droppedBits = 1<<13 - 1
-	if slices.ContainsFunc(values, func(v float32) bool { return math.Float32bits(v)&droppedBits != 0 }) {
-		return nil, false
-	}
-	halves = make([]uint16, len(values))
-	for i, v := range values {
-		halves[i] = rt.FloatBits(float64(v), rt.Float16, false)
-		if rt.FloatFromBits(halves[i], rt.Float16) != v {
-			return nil, false
-		}
-	}
-	return halves, true
 }

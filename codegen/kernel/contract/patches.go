@@ -136,11 +136,11 @@ func (p *patching) transformInput(b *vec.Builder, args kernel.Args, operands cur
 	})
 }
 
-// transformHalves transforms the float16 filters of one input channel.
-func (p *patching) transformHalves(b *vec.Builder, taps vec.Ptr, s spectrum) {
+// transformNarrow transforms the filters of one input channel.
+func (p *patching) transformNarrow(b *vec.Builder, form storage, taps vec.Ptr, s spectrum) {
 	b.ForLanes(vec.Const(p.filterCount), func(filter, count vec.Int) {
-		next := stepper(taps.Add(filter.Times(2)), vec.Const(2*p.channels*p.filterCount))
-		load := func(int, int) vec.Vec { return b.LoadAs(vec.F16, next(), count) }
+		next := stepper(taps.Add(filter.Times(form.elem.Size())), vec.Const(form.elem.Size()*p.channels*p.filterCount))
+		load := func(int, int) vec.Vec { return form.load(b, next(), count) }
 		toSpectrum(b, p.down.filter, p.across.filter, load, spectrum{s.at.Add(filter.Times(4)), s.stride}, count)
 	})
 }

@@ -33,7 +33,8 @@ type problem struct {
 	types    []vec.Type // of each operand in memory
 	epilogue ir.Expr
 	packed   bool         // the second factor is constant, so its layout is ours to choose
-	paired   bool         // the factors' elements are pairs of int16s, and the sums int32s
+	bias     int          // of the packed weights' storage
+	paired   bool         // an element of a factor is two int16, and the sums are int32
 	banded   bool         // and a last operand tells which part of each panel is not zero
 	staged   [result]bool // a factor that each run copies into panels
 
@@ -175,6 +176,9 @@ func (p *problem) describe() string {
 	form := fmt.Sprintf("register tiles of %d by %d", p.height, p.width)
 	if p.dot {
 		form = "dot products"
+	}
+	if p.paired {
+		form += " of integer pairs"
 	}
 	if p.banded {
 		form += ", skipping zeros"

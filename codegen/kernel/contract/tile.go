@@ -86,7 +86,7 @@ func (w *writer) outerProducts(at cursor, height int, c columns) [][]vec.Vec {
 	}
 
 	count := 1
-	if b.Lanes > 1 && w.typicalDepth() >= 32 && !w.paired {
+	if b.Lanes > 1 && !w.paired && w.typicalDepth() >= 32 {
 		count = max(1, min(chains(height*c.vectors), len(steps)*by))
 	}
 	a.chains = make([][][]vec.Vec, count)
@@ -212,6 +212,10 @@ func (a *accumulation) multiply(s step, sums [][]vec.Vec) {
 			}
 		}
 	}
+	accumulate := a.b.Accumulate
+	if a.paired {
+		accumulate = a.b.DotPairs
+	}
 	streamed := first
 	if len(places[second]) > len(places[first]) {
 		streamed = second
@@ -224,11 +228,7 @@ func (a *accumulation) multiply(s step, sums [][]vec.Vec) {
 				loaded[factor][rank] = a.loadFactor(factor, places[factor][rank])
 			}
 		}
-		if x, y := loaded[first][p.ranks[first]], loaded[second][p.ranks[second]]; a.paired {
-			a.b.DotPairs(p.sum, x, y)
-		} else {
-			a.b.Accumulate(p.sum, x, y)
-		}
+		accumulate(p.sum, loaded[first][p.ranks[first]], loaded[second][p.ranks[second]])
 	}
 }
 
@@ -241,7 +241,7 @@ func (a *accumulation) loadFactor(factor int, p place) vec.Vec {
 	if !a.staged[factor] && a.width%b.Lanes == 0 {
 		count = b.All() // the last panel is padded
 	}
-	return b.LoadAs(t, offset(a.args, a.factors[factor], p.offset).At(p.vector*b.Lanes*t.Size()), count)
+	return storage{t, a.bias}.load(b, offset(a.args, a.factors[factor], p.offset).At(p.vector*b.Lanes*t.Size()), count)
 }
 
 // load reads an operand along the lane axis.

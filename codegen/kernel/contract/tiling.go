@@ -193,7 +193,7 @@ func (p *problem) cycles(c candidate) float64 {
 		held = 1 // nothing is used twice
 	}
 	if p.paired {
-		held++ // for the product, before it is added
+		held++ // for a product on its way to its sum
 	}
 	if c.height*c.vectors+held+1 > model.Registers {
 		return math.Inf(1)
@@ -237,7 +237,11 @@ func (p *problem) registerTileCycles(c candidate) float64 {
 		}
 	}
 	taps := float64(c.window.taps)
-	step := max(float64(sums)*taps/fmasPerCycle, loads/fmasPerCycle, fmaLatency*taps/float64(chains(sums))) + traffic
+	latency := fmaLatency * taps / float64(chains(sums))
+	if p.paired {
+		latency, traffic = 0, traffic+float64(p.loads(c, second))/4 // widening competes with the products
+	}
+	step := max(float64(sums)*taps/fmasPerCycle, loads/fmasPerCycle, latency) + traffic
 	if taps > 1 {
 		step = times(step, 1.08) // neighbouring products go to the same sums, and wait for each other
 	}

@@ -58,7 +58,8 @@ func ChooseWinograd(shape []dim.Dim, filters *ir.Tensor) (best *Winograd, cycles
 		}
 		return span - taps + 1
 	}
-	late := staysHalf(filters)
+	_, form := narrowFloats(ir.Data[float32](filters))
+	late := form.elem != vec.F32
 	channels, count := float64(filters.Shape[2]), float64(filters.Shape[3])
 	for _, span := range spans {
 		w := &Winograd{outputs(span, tapsDown), outputs(span, tapsAcross), ir.IdentityExpr(ir.Float32)}
@@ -89,12 +90,6 @@ func ChooseWinograd(shape []dim.Dim, filters *ir.Tensor) (best *Winograd, cycles
 
 // transformCycles estimates the transform of one point for so many channels.
 func transformCycles(channels float64) float64 { return channels / 2 }
-
-// staysHalf reports whether filters are to be stored as float16, and so transformed by each run.
-func staysHalf(filters *ir.Tensor) bool {
-	_, exact := toHalves(ir.Data[float32](filters))
-	return exact && filters.Len() >= minHalfWeights
-}
 
 // Launches implements kernel.Generator. Each point of the transformed patches is one matrix
 // product. Narrow layers do all three stages for a few patches at a time, in the cache.
@@ -165,12 +160,13 @@ func pointProducts(operands []kernel.Operand) *problem {
 }
 
 // filters returns the transformed filters, [points, channels, filters], and what computes them.
+// Filters that have a narrow form are stored so, and transformed by each run.
 func (p *patching) filters(filters *ir.Tensor) (kernel.Operand, []*kernel.Launch) {
-	if !staysHalf(filters) {
+	narrow, form := narrowFloats(ir.Data[float32](filters))
+	if form.elem == vec.F32 {
 		transformed := transformFilters(ir.Data[float32](filters), p.down.filter, p.across.filter)
 		return kernel.Weights(ir.TensorOf(transformed, p.points(), p.channels, p.filterCount)), nil
 	}
-	halves, _ := toHalves(ir.Data[float32](filters))
 	// Rows that are a power of two apart would crowd a few sets of the cache.
 	rowLength := p.filterCount
 	if rowLength%64 == 0 {
@@ -181,12 +177,12 @@ func (p *patching) filters(filters *ir.Tensor) (kernel.Operand, []*kernel.Launch
 	pointBytes := 4 * int(transformed.Strides[0].Offset())
 	return transformed, []*kernel.Launch{{
 		Name: "winogradFilters", Doc: "transforms the filters of " + p.String() + ".",
-		Operands: []kernel.Operand{kernel.Weights(ir.VectorOf(halves...)), transformed},
+		Operands: []kernel.Operand{kernel.Weights(narrow), transformed},
 		Tiles:    dim.Of(p.channels), TileCycles: dim.Of(p.points() * p.filterCount / 2),
 		Body: func(b *vec.Builder, args kernel.Args) {
 			from, to := args.Tiles()
 			b.For(from, to, 1, func(channel vec.Int) {
-				p.transformHalves(b, args.Operand(0).Add(channel.Times(2*p.filterCount)),
+				p.transformNarrow(b, form, args.Operand(0).Add(channel.Times(form.elem.Size()*p.filterCount)),
 					spectrum{args.Operand(1).Add(channel.Times(4 * rowLength)), vec.Const(pointBytes)})
 			})
 		},
