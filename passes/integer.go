@@ -120,10 +120,10 @@ func (q quantisedLowering) choosePaired(b *ir.Builder, n *ir.Node) (productForm,
 	var form productForm
 	if conv, ok := n.Op.(*ir.Conv); !ok {
 		form = pairedMatMul(b, x, w)
-	} else if channels, fixed := w.Shape[1].Const(); fixed && (conv.Groups == 1 || channels%2 == 0) {
+	} else {
 		form = pairedConv(b, x, w, conv, n.Output().Shape)
 	}
-	if form.x == nil || form.x.IsConstant() || isShifted(x) || isShifted(w) {
+	if form.x.IsConstant() || isShifted(x) || isShifted(w) {
 		return productForm{}, math.Inf(1)
 	}
 	form.penalty += 30 + contract.TypicalCount(x.Shape)/8
@@ -176,11 +176,13 @@ func pairedMatMul(b *ir.Builder, x, y *ir.Value) productForm {
 }
 
 func pairedConv(b *ir.Builder, x, w *ir.Value, conv *ir.Conv, shape []dim.Dim) productForm {
-	channelsInside := func(v *ir.Value) *ir.Value { return b.MoveAxis(denseOrConstant(b, b.MoveAxis(v, 1, -1)), -1, 1) }
-	if conv.Groups == 1 {
-		x, w = evenly(b, x, 1), evenly(b, w, 1)
+	// evenChannels puts the channels last in memory, an even number of them in each group.
+	evenChannels := func(v *ir.Value, groups int) *ir.Value {
+		last := v.Rank() - 1
+		v = evenly(b, b.SplitAxis(b.MoveAxis(v, 1, last), last, dim.Of(groups), w.Shape[1]), last+1)
+		return b.MoveAxis(denseOrConstant(b, b.Flatten(v, last, last+2)), last, 1)
 	}
-	form := convForms(b, channelsInside(x), channelsInside(w), conv, shape)[0]
+	form := convForms(b, evenChannels(x, conv.Groups), evenChannels(w, 1), conv, shape)[0]
 	channels := form.x.Rank() - form.depth
 	form.label, form.x, form.w, form.depth = "convInteger", inPairs(b, form.x, channels), inPairs(b, form.w, channels), form.depth+1
 	return form

@@ -36,7 +36,8 @@ func TestIntegerMatMulIsExact(t *testing.T) {
 		zero                 float64
 		kernel               string
 	}{
-		{7, 12, 9, 0, "matmul_"},
+		{7, 3, 2, 0, "matmul_"},
+		{7, 12, 9, 0, "matmulInteger"},
 		{7, 301, 40, 0, "matmulInteger"},
 		{dynamic(5), 302, 33, -100, "matmulInteger"},
 		{1, 1201, 1, 3, "matmulInteger"},
@@ -69,4 +70,36 @@ func TestDequantisedConvRunsInIntegers(t *testing.T) {
 			return m.Conv(x, w, ir.Conv{Strides: []int{1, 2}, Dilations: []int{1, 1}, Groups: groups})
 		}), "convInteger")
 	}
+}
+
+func TestQuantisedWeightsStayBytes(t *testing.T) {
+	plain := ir.Conv{Strides: []int{1, 1}, Dilations: []int{1, 1}, Groups: 1}
+	dequantised := func(m *model, shape ...int) *ir.Value {
+		scales := m.Along(m.weights(shape[0]), 0, len(shape))
+		return m.Apply(ir.Dequantize, m.bytes(ir.Uint8, shape...), scales, m.Scalar(ir.Uint8, 131))
+	}
+	const weights = 32 * 16 * 9
+	for kernel, describe := range map[string]func(*model) *ir.Value{
+		"matmul_": func(m *model) *ir.Value { return m.MatMul(m.input(5, 144), m.Transpose(dequantised(m, 32, 144), 1, 0)) },
+		"matmulInteger": func(m *model) *ir.Value {
+			return m.lowBits(m.MatMul(m.lessZero(m.quantised(5, 144), 0), m.lessZero(m.bytes(ir.Uint8, 144, 32), 131)))
+		},
+		"winogradFilters": func(m *model) *ir.Value {
+			return m.Conv(m.MoveAxis(m.input(1, 14, 14, 16), -1, 1), dequantised(m, 32, 16, 3, 3), plain)
+		},
+	} {
+		t.Run(kernel, func(t *testing.T) {
+			expectKernel(t, check(t, describe), kernel)
+			if bytes := compile(t, describe).WeightBytes; bytes > weights+512 {
+				t.Errorf("%d weights take %d bytes", weights, bytes)
+			}
+		})
+	}
+}
+
+func TestIntegerDepthwiseIsExact(t *testing.T) {
+	expectKernel(t, check(t, func(m *model) *ir.Value {
+		x, w := m.lessZero(m.quantised(1, 5, 11, 16), 3), m.lessZero(m.bytes(ir.Int8, 16, 1, 3, 3), -2)
+		return m.lowBits(m.Conv(m.MoveAxis(x, -1, 1), w, ir.Conv{Strides: []int{1, 1}, Dilations: []int{1, 1}, Groups: 16}))
+	}), "depthwise_")
 }
