@@ -116,6 +116,7 @@ func laneCases() (cases []testCase) {
 						func() vec.Vec { return apply(k(0), y, z) },
 						func() vec.Vec { return apply(x, k(1), k(2)) },
 						func() vec.Vec { return apply(k(0), k(1), k(2)) },
+						func() vec.Vec { return apply(x, b.Zero(), z) },
 					} {
 						b.Store(out.reserve(1024).Index(i, 4), args())
 					}

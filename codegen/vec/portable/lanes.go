@@ -48,7 +48,11 @@ func (f *function) lane(in *program.Instr) {
 	case program.MinFast, program.AtMost:
 		choose(f.operand(a, float).Op("<").Add(f.operand(b, float)), a, b)
 	case program.MaxFast, program.AtLeast:
-		choose(f.operand(a, float).Op(">").Add(f.operand(b, float)), a, b)
+		if limit := f.only(a, program.Const); limit != nil && limit.Lane(0) == 0 {
+			f.add(jen.Id(f.name(in.Dst)).Op(f.assignment(in.Dst)).Add(convert(call("vecRelu", f.operand(b, float)), float, own)))
+		} else {
+			choose(f.operand(a, float).Op(">").Add(f.operand(b, float)), a, b)
+		}
 	default:
 		if f.only(in.Dst, program.Const) == nil && (in.Op != program.Move || a != in.Dst) {
 			value, k := f.expression(in)
