@@ -45,7 +45,13 @@ func (b *Builder) Accumulate(acc, x, y Vec) { b.assign(acc.reg, instr(program.FM
 
 // DotPairs adds MulPairs(x, y) to the int32 lanes of the variable acc.
 func (b *Builder) DotPairs(acc, x, y Vec) {
-	b.assign(acc.reg, instr(program.AddI32, acc, b.MulPairs(x, y)))
+	if !b.mulAddHalves {
+		b.assign(acc.reg, instr(program.AddI32, acc, b.MulPairs(x, y)))
+		return
+	}
+	// Low halves go first and high halves after, once for all the products of a factor.
+	order := b.constant(func(i int) uint32 { return uint32(0x05040100 + 0x01010101*(8*i%(4*b.Lanes)+8*i/(4*b.Lanes)*2)) })
+	b.assign(acc.reg, instr(program.MulAddHalves, b.apply(program.LookupBytes, x, order), b.apply(program.LookupBytes, y, order), acc))
 }
 
 func (b *Builder) constant(lane func(i int) uint32) Vec {

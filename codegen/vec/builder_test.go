@@ -174,3 +174,22 @@ func TestValueUsedOutsideItsBlockPanics(t *testing.T) {
 		b.Store(b.Pointer(0), v)
 	}}.Build(vec.NEON)
 }
+
+func TestDotPairs(t *testing.T) {
+	forMachines(t, func(t *testing.T, m vec.Machine) {
+		x, y, sums := make([]int16, 2*m.Lanes), make([]int8, 2*m.Lanes), ramp[int32](m.Lanes)
+		want := slices.Clone(sums)
+		for i := range x {
+			x[i], y[i] = int16(-32768+7919*i), int8(-128+37*i)
+			want[i/2] += int32(x[i]) * int32(y[i])
+		}
+		run(t, m, []vectest.Buffer{vectest.Slice(sums), vectest.Slice(x), vectest.Slice(y)}, nil, func(b *vec.Builder) {
+			sum := b.Var(b.Load(b.Pointer(0)))
+			b.DotPairs(sum, b.Load(b.Pointer(1)), b.LoadAs(vec.I8Pair, b.Pointer(2), b.All()))
+			b.Store(b.Pointer(0), sum)
+		})
+		if !slices.Equal(sums, want) {
+			t.Errorf("got %v, want %v", sums, want)
+		}
+	})
+}

@@ -46,7 +46,7 @@ type Machine struct {
 	Lanes     int // 32-bit lanes in a Vec: a power of two up to MaxLanes
 	Registers int // Vecs that can be live without spilling
 
-	maskedLoads bool
+	maskedLoads, mulAddHalves bool
 }
 
 // MaxLanes is a multiple of every machine's lanes, present and planned.
@@ -55,7 +55,7 @@ const MaxLanes = 16
 // The machines that have a back end.
 var (
 	AVX2     = Machine{Name: "avx2", Lanes: 8, Registers: 16, maskedLoads: true}
-	NEON     = Machine{Name: "neon", Lanes: 4, Registers: 32}
+	NEON     = Machine{Name: "neon", Lanes: 4, Registers: 32, mulAddHalves: true}
 	Portable = Machine{Name: "portable", Lanes: 1, Registers: 14}
 )
 

@@ -57,6 +57,7 @@ var forms = [program.NumOps]form{
 	program.ToFloat:     {0x4e21d800, "scvtf" + words2},
 	program.TruncToInt:  {0x4ea1b800, "fcvtzs" + words2},
 	program.RoundToInt:  {0x4e21a800, "fcvtns" + words2},
+	program.LookupBytes: {0x4e000000, "tbl v%[1]d.16b, {v%[2]d.16b}, v%[3]d.16b"},
 	program.SubPairs:    {0x6e608400, "sub v%[1]d.8h, v%[2]d.8h, v%[3]d.8h"},
 }
 
@@ -85,6 +86,8 @@ var (
 	insertUnless = form{0x6ee01c00, "bif" + bytes3}
 	multiplyLow  = form{0x0e60c000, "smull v%[1]d.4s, v%[2]d.4h, v%[3]d.4h"}
 	multiplyHigh = form{0x4e60c000, "smull2 v%[1]d.4s, v%[2]d.8h, v%[3]d.8h"}
+	addLow       = form{0x0e608000, "smlal v%[1]d.4s, v%[2]d.4h, v%[3]d.4h"}
+	addHigh      = form{0x4e608000, "smlal2 v%[1]d.4s, v%[2]d.8h, v%[3]d.8h"}
 	addPairs     = form{0x4ea0bc00, "addp" + words3}
 	maxAcross    = form{0x6eb0a800, "umaxv s%[1]d, v%[2]d.4s"}
 	zero         = form{0x6f00e400, "movi v%[1]d.2d, #0x0"}
@@ -102,7 +105,7 @@ func (f *function) copyVec(to, from uint32) {
 
 func needsTemp(in *program.Instr) bool {
 	switch in.Op {
-	case program.FMA, program.FNMA:
+	case program.FMA, program.FNMA, program.MulAddHalves:
 		return in.Dst != in.Args[2]
 	case program.MulPairs, program.ShiftRightBy, program.AnyLane, program.Gather:
 		return true
@@ -134,7 +137,7 @@ func (f *function) vector(in *program.Instr) {
 		f.shuffle(in)
 	case program.Mul:
 		f.product(in, d)
-	case program.FMA, program.FNMA:
+	case program.FMA, program.FNMA, program.MulAddHalves:
 		sum := d
 		if d != c && (d == a || d == b) {
 			sum = temp
@@ -184,12 +187,16 @@ func (f *function) vector(in *program.Instr) {
 
 func (f *function) product(in *program.Instr, d uint32) {
 	a, b := f.v(in.Args[0]), f.v(in.Args[1])
-	if in.Count == 0 {
+	switch {
+	case in.Op == program.MulAddHalves:
+		f.encode(addLow, d, a, b)
+		f.encode(addHigh, d, a, b)
+	case in.Count == 0:
 		f.encode(forms[in.Op], d, a, b)
-		return
+	default:
+		form, lane := byElement[in.Op], uint32(in.Count-1)
+		f.word(form.bits|lane&1<<21|lane>>1<<11|b<<16|a<<5|d, "%s v%d.4s, v%d.4s, v%d.s[%d]", form.spelling, d, a, b, lane)
 	}
-	form, lane := byElement[in.Op], uint32(in.Count-1)
-	f.word(form.bits|lane&1<<21|lane>>1<<11|b<<16|a<<5|d, "%s v%d.4s, v%d.4s, v%d.s[%d]", form.spelling, d, a, b, lane)
 }
 
 // multiplyByElement finds the products with a factor that is one lane spread

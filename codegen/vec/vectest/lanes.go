@@ -44,6 +44,14 @@ func (f *frame) vector(in *program.Instr) {
 			default:
 				out[i] = b[from-n]
 			}
+		case program.LookupBytes:
+			for shift := 0; shift < 32; shift += 8 {
+				from := b[i] >> shift & 0xff
+				out[i] |= a[from/4] >> (from % 4 * 8) & 0xff << shift
+			}
+		case program.MulAddHalves:
+			half := func(v *lanes, j int) int32 { return int32(int16(v[j/2] >> (j % 2 * 16))) }
+			out[i] = c[i] + uint32(half(a, i)*half(b, i)+half(a, n+i)*half(b, n+i))
 		case program.FMA:
 			out[i] = multiplyAdd(a[i], b[i], c[i], n > 1)
 		case program.FNMA:

@@ -181,6 +181,10 @@ const (
 	MulPairs // a.lo*b.lo + a.hi*b.hi, over signed 16-bit halves
 	SubPairs
 
+	// These two are only for machines that have them.
+	LookupBytes  // byte i is the byte of a that byte i of b numbers
+	MulAddHalves // c + a[i]*b[i] + a[Lanes+i]*b[Lanes+i], over signed 16-bit elements
+
 	NumOps
 )
 
