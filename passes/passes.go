@@ -52,6 +52,7 @@ var pipeline = []pass{
 	{"fuse", 2, fuseCopies},
 	{"epilogue", 2, fuseEpilogues},
 	{"embedding", 2, storeEmbeddings},
+	{"gather", 2, fuseGathers},
 	{"cse", 2, shareCommon},
 }
 

@@ -49,3 +49,18 @@ func WrapIndices(out, indices Tensor[int64], size int) error {
 	}
 	return nil
 }
+
+// CheckIndices resolves indices into an axis of this size, for a kernel that trusts them.
+func CheckIndices(out Tensor[int32], indices Tensor[int64], size int) error {
+	for i, index := range indices.Data {
+		if uint64(index) >= uint64(size) {
+			at, err := wrapIndex(index, size)
+			if err != nil {
+				return err
+			}
+			index = int64(at)
+		}
+		out.Data[i] = int32(index)
+	}
+	return nil
+}

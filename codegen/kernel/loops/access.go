@@ -10,9 +10,10 @@ import (
 // hold loads the inputs that change neither along these kept axes nor within a row. The
 // builder then moves what is computed from them out of the loops.
 func (e *emitter) hold(c cursor, inner []axis) cursor {
+	c = e.follow(c, inner)
 	c.held = slices.Clone(c.held)
 	for k := range c.held {
-		if !c.held[k].IsSet() && !moves(k, inner) && !moves(k, e.reduced) {
+		if !c.held[k].IsSet() && !c.awaits(k) && !moves(k, inner) && !moves(k, e.reduced) {
 			c.held[k] = lanes.Broadcast(e.b, e.elems[k], c.at[k])
 		}
 	}
@@ -25,6 +26,8 @@ func (e *emitter) load(c cursor, input int, a axis, count vec.Int) vec.Vec {
 	switch {
 	case c.held[input].IsSet():
 		return c.held[input]
+	case c.awaits(input):
+		return e.gather(c, input, count)
 	case b.Lanes > 1 && isZeroOrOne(a.strides[input]):
 		v := b.Var(b.Zero())
 		b.IfElse(stride.Eq(vec.Const(0)),

@@ -52,6 +52,9 @@ func (j job) launch(s *schedule, condition dim.Dim) *kernel.Launch {
 	for _, a := range slices.Concat(s.kept, s.reduced) {
 		l.Dims = append(append(l.Dims, a.size), a.strides...)
 	}
+	for _, in := range s.indirections {
+		l.Dims = append(l.Dims, in.stride)
+	}
 	for _, level := range t.levels {
 		l.Dims = append(l.Dims, level.chunk, level.chunks)
 	}
@@ -63,6 +66,8 @@ func (s *schedule) name() string {
 	name, seen := "map", []ir.Fn{}
 	if len(s.reduced) > 0 {
 		name = "reduce"
+	} else if len(s.indirections) > 0 {
+		name = "gather"
 	}
 	for _, t := range slices.Backward(s.expr.Terms) {
 		if t.Fn != "" && !slices.Contains(seen, t.Fn) {
@@ -78,7 +83,7 @@ func (s *schedule) name() string {
 		name += string(fn)
 	}
 	switch {
-	case len(seen) > 0:
+	case len(seen) > 0 || len(s.indirections) > 0:
 		return name
 	case s.expr.InputCount() == 0:
 		return "fill"

@@ -24,6 +24,7 @@ type nest struct {
 	offsets       []dim.Dim  // from each operand's pointer to its first element
 	perRow        []bool     // for each output: it has one element for a whole row
 	kept, reduced []axis     // outermost first
+	indirections  []indirection
 }
 
 // job is a nest with the memory that it works on, which its kernel must not keep alive.

@@ -1,6 +1,7 @@
 package loops
 
 import (
+	"math"
 	"slices"
 
 	"github.com/onnxc/onnxc/codegen/kernel/lanes"
@@ -58,7 +59,7 @@ func (j job) schedule() *schedule {
 			continue
 		}
 		consider(schedule{form: flat}, kept, p.reduced)
-		for side := 0; side < len(kept)-1 && len(p.reduced) == 0; side++ {
+		for side := 0; side < len(kept)-1 && len(p.reduced)+len(p.indirections) == 0; side++ {
 			widths := []int{modelLanes, modelLanes / 2}
 			if size, ok := kept[side].size.Const(); ok && size <= modelLanes {
 				widths = []int{size}
@@ -127,6 +128,10 @@ func (s *schedule) accessCost(operand int) float64 {
 	stride, count := lane.strides[operand], float64(min(max(lane.size.Nominal(), 1), modelLanes))
 	_, width := s.sideAxis()
 	switch {
+	case s.gathersLanes(operand) && s.elems[operand].Size() < 4:
+		return math.Inf(1)
+	case s.gathersLanes(operand):
+		return 20
 	case stride == dim.Zero:
 		return 0.5
 	case stride == dim.One && (count == 3 || count > 4 && count < modelLanes):

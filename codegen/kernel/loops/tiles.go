@@ -79,8 +79,9 @@ type emitter struct {
 
 // cursor is a position in every operand.
 type cursor struct {
-	at   []vec.Ptr
-	held []vec.Vec // the inputs that do not change from here inwards
+	at      []vec.Ptr
+	held    []vec.Vec     // the inputs that do not change from here inwards
+	pending []indirection // those not yet applied to at
 }
 
 func (e *emitter) move(c cursor, a axis, steps vec.Int) cursor {
@@ -104,7 +105,7 @@ func (e *emitter) whole(a axis) span {
 }
 
 func (e *emitter) tiles(levels []level) {
-	c := cursor{make([]vec.Ptr, len(e.elems)), make([]vec.Vec, e.inputs)}
+	c := cursor{make([]vec.Ptr, len(e.elems)), make([]vec.Vec, e.inputs), e.indirections}
 	for k, offset := range e.offsets {
 		c.at[k] = e.args.Operand(k).Index(e.args.Dim(offset), e.elems[k].Size())
 	}

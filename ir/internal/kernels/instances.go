@@ -42,6 +42,8 @@ var Instances = map[string][]any{
 
 	"ChangeCase": {rt.ChangeCase},
 
+	"CheckIndices": {rt.CheckIndices},
+
 	"CombineRows": {rt.CombineRows[float32], rt.CombineRows[float64], rt.CombineRows[int8], rt.CombineRows[int16], rt.CombineRows[int32], rt.CombineRows[int64], rt.CombineRows[uint8], rt.CombineRows[uint16], rt.CombineRows[uint32], rt.CombineRows[uint64]},
 
 	"Conv": {rt.Conv[float32], rt.Conv[float64], rt.Conv[int32], rt.Conv[int64], rt.Conv[uint32], rt.Conv[uint64]},
