@@ -1,6 +1,7 @@
 package frontend
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/onnxc/onnxc/frontend/onnx"
@@ -39,7 +40,7 @@ func (n *node) in(i int) *ir.Value {
 func (n *node) inRank(i, rank int) *ir.Value {
 	x := n.in(i)
 	if x.Rank() != rank {
-		ir.Failf("input %q has shape %v, but must have rank %d", n.source.Inputs[i], x.Shape, rank)
+		panic(&ir.TypeError{Message: fmt.Sprintf("input %q has shape %v, but must have rank %d", n.source.Inputs[i], x.Shape, rank), Unmet: true})
 	}
 	return x
 }

@@ -15,7 +15,7 @@ const MaxRank = 32
 // Catch turns it into an error.
 type TypeError struct {
 	Message string
-	Unmet   bool // a requirement on sizes is false, so no implementation could run the operation
+	Unmet   bool // a requirement on sizes or rank is false, so no implementation could run the operation
 }
 
 func (e *TypeError) Error() string { return e.Message }

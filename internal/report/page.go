@@ -10,6 +10,7 @@ import (
 	"io"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/onnxc/onnxc/codegen/kernel"
 	"github.com/onnxc/onnxc/codegen/plan"
@@ -63,11 +64,12 @@ type block struct {
 
 // WriteHTML writes the report as one page that loads nothing else.
 func (r *Report) WriteHTML(w io.Writer) error {
-	hash := sha256.Sum256([]byte(pageScript))
+	script := strings.ReplaceAll(pageScript, "\r", "") // a browser drops them before it takes the hash
+	hash := sha256.Sum256([]byte(script))
 	p := page{
 		Report: r, Title: filepath.Base(r.Model), Subtitle: r.origin(), Figures: r.figures(), TotalNanos: r.totalNanos(),
 		ByTime: slices.SortedStableFunc(slices.Values(r.Kernels), func(a, b *Kernel) int { return cmp.Compare(b.Nanos, a.Nanos) }),
-		Style:  template.CSS(pageStyle), Script: template.JS(pageScript), ScriptHash: base64.StdEncoding.EncodeToString(hash[:]),
+		Style:  template.CSS(pageStyle), Script: template.JS(script), ScriptHash: base64.StdEncoding.EncodeToString(hash[:]),
 		Data: pageData{map[string]*drawing{"original": drawONNX(r.inlined.Graph, r.inlined.Graph)}, r.steps, []block{}},
 	}
 	if r.Compiles {

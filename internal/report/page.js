@@ -145,8 +145,11 @@ function drawArena() {
 let match = 0;
 function search(next) {
   const query = byID("search").value.toLowerCase();
-  const matches = [...before.boxes, ...after.boxes].filter(box =>
-    query && [box.label, ...box.details.map(detail => detail[1])].some(text => text.toLowerCase().includes(query)));
+  const has = text => query !== "" && text.toLowerCase().includes(query), boxes = [...before.boxes, ...after.boxes];
+  const matches = [...new Set([
+    ...boxes.filter(box => has(box.label) || has(box.caption)),
+    ...boxes.filter(box => box.details.some(detail => has(detail[1]))),
+  ])];
   match = next && matches.length ? (match + 1) % matches.length : 0;
   byID("matches").textContent = query ? `${Math.min(match + 1, matches.length)} of ${matches.length}` : "";
   choose(matches.slice(match, match + 1));

@@ -94,6 +94,8 @@ type optimizer struct {
 	constants  map[string]*ir.Tensor // the initialisers of every graph
 	functions  map[onnx.FunctionID]bool
 	pinned     map[string]bool // values that subgraphs of unknown operators read
+	resized    bool            // flags have fixed input sizes
+	remarks    []string        // for Result.Notes
 	inFunction bool            // the graph is the body of a function
 }
 
@@ -142,7 +144,7 @@ func Optimize(m *onnx.Model, options Options) (*Result, error) {
 			}
 		}
 	}
-	if err := o.checkSizes(); err != nil {
+	if err := o.contradiction(o.model.Graph); err != nil {
 		return nil, err
 	}
 	o.declareTypes()
@@ -166,7 +168,7 @@ func prepare(m *onnx.Model, options Options) (*optimizer, error) {
 	m.IRVersion = max(m.IRVersion, 4) // from which initialisers need not be inputs
 	m.Graph.Inputs = m.Graph.RunInputs()
 	o := &optimizer{
-		model: m, opset: m.Opsets[""], names: onnx.NewNamer(m.Graph),
+		model: m, opset: m.Opsets[""], names: onnx.NewNamer(m.Graph), resized: len(options.Model.Dims)+len(options.Model.Shapes) > 0,
 		constants: map[string]*ir.Tensor{}, functions: map[onnx.FunctionID]bool{}, pinned: map[string]bool{},
 	}
 	for i, f := range m.Functions {
@@ -243,10 +245,10 @@ func (o *optimizer) rejection(n *onnx.Node) error {
 	return nil
 }
 
-// checkSizes refuses a model that no input could run. A branch may be invalid for inputs that
-// never take it, so only the main graph counts.
-func (o *optimizer) checkSizes() error {
-	for _, n := range o.model.Graph.Nodes {
+// contradiction returns the error of g's first node that no input could run, or nil. Subgraphs
+// do not count, since a branch may be invalid for inputs that never take it.
+func (o *optimizer) contradiction(g *onnx.Graph) error {
+	for _, n := range g.Nodes {
 		if err, ok := errors.AsType[*ir.TypeError](o.rejection(n)); ok && err.Unmet {
 			return err
 		}
@@ -255,7 +257,7 @@ func (o *optimizer) checkSizes() error {
 }
 
 func (o *optimizer) notes() []string {
-	var notes []string
+	notes := o.remarks
 	unknown := map[string]bool{}
 	for n := range o.model.Graph.AllNodes() {
 		if !frontend.Supports(n) && !o.functions[n.Callee()] {

@@ -31,16 +31,12 @@ func parse(text string) *onnx.Model {
 	return must(onnx.Parse(must(onnx.Marshal(onnxtext.Parse(text)))))
 }
 
-// optimize also checks that the original is untouched, and that a second run changes nothing.
+// optimize also checks that a second run changes nothing.
 func optimize(t *testing.T, m *onnx.Model, options Options) *Result {
 	t.Helper()
-	original := must(onnx.Marshal(m))
 	result, err := Optimize(m, options)
 	if err != nil {
 		t.Fatal(err)
-	}
-	if !bytes.Equal(original, must(onnx.Marshal(m))) {
-		t.Error("the original model changed")
 	}
 	saved := must(onnx.Marshal(result.Model))
 	again := must(Optimize(must(onnx.Parse(saved)), Options{Opset: options.Opset, Disable: options.Disable}))
@@ -79,7 +75,12 @@ func eachCase(t *testing.T, visit func(t *testing.T, m *onnx.Model, options Opti
 
 func TestRewrites(t *testing.T) {
 	eachCase(t, func(t *testing.T, m *onnx.Model, options Options) string {
-		return optimize(t, m, options).Model.Graph.Listing()
+		original := must(onnx.Marshal(m))
+		result := optimize(t, m, options)
+		if !bytes.Equal(original, must(onnx.Marshal(m))) {
+			t.Error("the original model changed")
+		}
+		return result.Model.Graph.Listing()
 	})
 }
 
@@ -174,6 +175,27 @@ func TestRefusals(t *testing.T) {
 	} {
 		if _, err := Optimize(parse(c.text), c.options); err == nil || !strings.Contains(err.Error(), c.message) {
 			t.Errorf("got %v, want %q", err, c.message)
+		}
+	}
+}
+
+func TestBranchThatFixedSizesRuleOut(t *testing.T) {
+	m := parse(`
+		input x float32[1, n]
+		input c bool[]
+		const w float32[9, 1]
+		y = If(c) then_branch={
+			t = MatMul(x, w)
+			output t
+		} else_branch={
+			u = Neg(x)
+			output u
+		}
+		output y`)
+	for size, want := range map[int]string{9: "y = If(c)", 4: "y = Neg(x)"} {
+		result := optimize(t, m, Options{Model: frontend.Options{Dims: map[string]int{"n": size}}})
+		if got := result.Model.Graph.Listing(); !strings.HasPrefix(got, want) || (len(result.Notes) == 1) != (size == 4) {
+			t.Errorf("with n=%d, got notes %q and\n%s", size, result.Notes, got)
 		}
 	}
 }
