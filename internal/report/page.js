@@ -106,7 +106,7 @@ function choose(boxes, clicked = null) {
   byID("details").replaceChildren();
   for (const box of [...new Set([...boxes, ...running])].slice(0, 20)) {
     const time = timeOf(box);
-    const timing = time ? [["time", `${(time / 1000).toFixed(1)} µs, ${(100 * time / totalTime).toFixed(1)}%`]] : [];
+    const timing = time ? [["time", `${+(time / 1000).toPrecision(3)} µs, ${(100 * time / totalTime).toFixed(1)}%`]] : [];
     describe(box.label, [...timing, ...box.details]);
   }
   if (names.size && compiled.length && !running.length) {

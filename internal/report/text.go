@@ -150,7 +150,10 @@ func byteSize(n int) string {
 }
 
 func duration(nanos float64) string {
-	if nanos >= 1e6 {
+	switch {
+	case nanos < 1e3:
+		return fmt.Sprintf("%.0f ns", nanos)
+	case nanos >= 1e6:
 		return fmt.Sprintf("%.2f ms", nanos/1e6)
 	}
 	return fmt.Sprintf("%.1f µs", nanos/1e3)

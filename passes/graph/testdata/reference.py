@@ -61,7 +61,8 @@ def check(original: Path, optimised: Path) -> None:
     model = session(optimised)
     for feed, expected in examples(original, [port.name for port in model.get_inputs()]):
         for got, want in zip(model.run(None, feed), expected, strict=True):
-            assert (got.shape, got.dtype) == (want.shape, want.dtype), f"got {got.dtype}{got.shape}, want {want.dtype}{want.shape}"
+            got_type, want_type = f"{got.dtype}{got.shape}", f"{want.dtype}{want.shape}"
+            assert got_type == want_type, f"got {got_type}, want {want_type}"
             if want.dtype.kind != "f":
                 np.testing.assert_array_equal(got, want)
             elif "relative_l2" in tolerance:
