@@ -1,7 +1,6 @@
 package frontend
 
 import (
-	"math"
 	"slices"
 
 	"github.com/onnxc/onnxc/ir"
@@ -36,16 +35,17 @@ type sampleTap struct {
 // [images, samples...] for each spatial axis. It returns [images, samples..., channels].
 func (s sampler) sample(x *ir.Value, positions []*ir.Value) *ir.Value {
 	pixels := s.Flatten(s.MoveAxis(x, 1, -1), 0, x.Rank()-1)
-	blank := s.DimScalar(pixels.Shape[0])
+	s.Require(dim.Less(pixels.Shape[0], dim.Of(dim.MaxSize)), "%d pixels are too many to sample from", pixels.Shape[0])
+	blank := s.DimAs(ir.Int32, pixels.Shape[0])
 	pixels = s.Pad(pixels, s.Like(x, 0), dim.List(0, 0), dim.List(1, 0))
-	corners := []sampleTap{{index: s.Along(s.Arange(x.Shape[0]), 0, positions[0].Rank())}}
+	corners := []sampleTap{{index: s.Along(s.Cast(s.Arange(x.Shape[0]), ir.Int32), 0, positions[0].Rank())}}
 	for axis, position := range positions {
 		size := x.Shape[2+axis]
 		var next []sampleTap
 		for _, tap := range s.taps(position, size) {
 			for _, c := range corners {
 				next = append(next, sampleTap{
-					index:  s.Add(s.Mul(c.index, s.DimScalar(size)), tap.index),
+					index:  s.Add(s.Mul(c.index, s.DimAs(ir.Int32, size)), tap.index),
 					weight: s.combine(ir.Mul, c.weight, tap.weight),
 					inside: s.combine(ir.And, c.inside, tap.inside),
 				})
@@ -107,24 +107,22 @@ func (s sampler) taps(position *ir.Value, size dim.Dim) []sampleTap {
 
 // tapAt resolves a whole position that may lie outside its axis.
 func (s sampler) tapAt(at, weight *ir.Value, size dim.Dim) sampleTap {
-	tap := sampleTap{weight: weight}
 	last := size.Plus(-1)
 	switch s.padding {
 	case "zeros":
-		tap.inside = s.Apply(ir.And, s.Apply(ir.LessEqual, s.Like(at, 0), at), s.Apply(ir.Less, at, s.DimAs(at.Elem, size)))
-		tap.index = s.Cast(at, ir.Int64)
-	case "border":
-		index := s.Cast(s.Apply(ir.Min, at, s.Like(at, math.MaxInt32)), ir.Int64)
-		tap.index = s.Apply(ir.Min, s.Apply(ir.Max, index, s.Like(index, 0)), s.DimScalar(last))
-	default:
+		inside := s.Apply(ir.And, s.Apply(ir.LessEqual, s.Like(at, 0), at), s.Apply(ir.Less, at, s.DimAs(at.Elem, size)))
+		return sampleTap{s.Cast(at, ir.Int32), weight, inside}
+	case "reflection":
 		period, mirror := size.Times(2), size.Add(last)
 		if s.alignCorners {
 			period, mirror = last.Times(2), last.Times(2)
 		}
-		index := s.Apply(ir.Mod, s.Cast(at, ir.Int64), s.DimScalar(dim.Max(period, dim.One)))
-		tap.index = s.Apply(ir.Min, index, s.Sub(s.DimScalar(mirror), index))
+		length := s.DimAs(at.Elem, dim.Max(period, dim.One))
+		at = s.Sub(at, s.Mul(s.Apply(ir.Floor, s.Div(at, length)), length))
+		at = s.Apply(ir.Min, at, s.Sub(s.DimAs(at.Elem, mirror), at))
 	}
-	return tap
+	index := s.Cast(s.Apply(ir.Min, at, s.DimAs(at.Elem, last)), ir.Int32)
+	return sampleTap{index: s.Apply(ir.Max, index, s.Like(index, 0)), weight: weight}
 }
 
 func lowerGridSample(n *node) {

@@ -129,7 +129,7 @@ func storeEmbeddings(p *ir.Program) {
 			return nil
 		}
 		count := n.Inputs[1].Count()
-		indices := b.Call("WrapIndices", ir.TypeOf(ir.Int64, count), []*ir.Value{b.Reshape(n.Inputs[1], count)}, ir.DimParam(table.Dim(0)))
+		indices := b.Reshape(checkedIndices(b, n.Inputs[1], table.Dim(0)), count)
 		return one(b.Reshape(b.Emit1(op, ir.TypeOf(ir.Float32, count, table.Dim(1)), table, indices), n.Output().Shape...))
 	})
 }

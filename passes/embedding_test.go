@@ -6,7 +6,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/onnxc/onnxc/codegen/kernel/loops"
 	"github.com/onnxc/onnxc/codegen/plan"
+	"github.com/onnxc/onnxc/ir"
 )
 
 // manyIntegers declares a constant of count integers from least up to but not including end.
@@ -64,5 +66,19 @@ func TestLargeWeightsAreStoredNarrowAndOnce(t *testing.T) {
 				t.Errorf("the weights take %d bytes, want at most %d", planned.WeightBytes, limit)
 			}
 		})
+	}
+}
+
+func TestResamplingNeedsNoScalarGather(t *testing.T) {
+	for _, body := range []string{
+		`y = Resize(x, _, s)`,
+		`y = Resize(x, _, s) mode="cubic"`,
+		"c = Conv(x, w)\ny = Resize(c, _, s) mode=\"linear\"",
+		"input grid float32[1, 24, 24, 2]\ny = GridSample(x, grid)",
+	} {
+		p := optimisedAlike(t, "opset 21\ninput x float32[1, 8, 20, 20]\nconst w float32[8, 8, 1, 1]\nconst s float32[4] 1 1 1.5 2.5\noutput y\n"+body)
+		if len(nodesOf[*ir.Gather](p)) != 0 || len(nodesOf[*loops.Gathering](p)) == 0 {
+			t.Errorf("%s gives\n%v", body, p)
+		}
 	}
 }

@@ -77,7 +77,7 @@ func gatherWithin(b *ir.Builder, n *ir.Node, expr ir.Expr, inputs []*ir.Value, a
 		for _, gather := range chain {
 			axis, indices := gather.Op.(*ir.Gather).Axis, gather.Inputs[1]
 			b.Origins = gather.Origins
-			checked := b.Call("CheckIndices", ir.TypeOf(ir.Int32, indices.Shape...), []*ir.Value{indices}, ir.DimParam(gather.Inputs[0].Shape[axis]))
+			checked := checkedIndices(b, indices, gather.Inputs[0].Shape[axis])
 			lookup.Axes, operands = append(lookup.Axes, axis), append(operands, checked)
 		}
 		op.Lookups = append(op.Lookups, lookup)
@@ -88,4 +88,12 @@ func gatherWithin(b *ir.Builder, n *ir.Node, expr ir.Expr, inputs []*ir.Value, a
 	fused := b.NewNode(op, operands, n.Output().Type)
 	b.Append(fused)
 	return one(inherit(fused.Output(), replaced...))
+}
+
+// checkedIndices returns indices into an axis of this size as int32, checked and counted from its start.
+func checkedIndices(b *ir.Builder, indices *ir.Value, size dim.Dim) *ir.Value {
+	if narrow, ok := ir.Operands(indices, ir.Convert); ok && narrow[0].Elem == ir.Int32 {
+		indices = narrow[0]
+	}
+	return b.Call("CheckIndices", ir.TypeOf(ir.Int32, indices.Shape...), []*ir.Value{indices}, ir.DimParam(size))
 }

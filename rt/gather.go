@@ -38,29 +38,17 @@ func Gather[T any](out, x Tensor[T], indices Tensor[int64], axis int) error {
 	return nil
 }
 
-// WrapIndices checks indices into an axis of this size, and makes them count from its start.
-func WrapIndices(out, indices Tensor[int64], size int) error {
-	for i, index := range indices.Data {
-		at, err := wrapIndex(index, size)
-		if err != nil {
-			return err
-		}
-		out.Data[i] = int64(at)
-	}
-	return nil
-}
-
 // CheckIndices resolves indices into an axis of this size, for a kernel that trusts them.
-func CheckIndices(out Tensor[int32], indices Tensor[int64], size int) error {
+func CheckIndices[T int32 | int64](out Tensor[int32], indices Tensor[T], size int) error {
 	for i, index := range indices.Data {
+		at := int(index)
 		if uint64(index) >= uint64(size) {
-			at, err := wrapIndex(index, size)
-			if err != nil {
+			var err error
+			if at, err = wrapIndex(int64(index), size); err != nil {
 				return err
 			}
-			index = int64(at)
 		}
-		out.Data[i] = int32(index)
+		out.Data[i] = int32(at)
 	}
 	return nil
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/onnxc/onnxc/rt"
 )
 
-// Op picks rows of a constant float32 matrix by a vector of int64 indices, all of them in
+// Op picks rows of a constant float32 matrix by a vector of int32 indices, all of them in
 // range and none negative.
 type Op struct {
 	// Panel is how many rows are stored interleaved. Where that is the width of the panels in
@@ -88,7 +88,7 @@ func (op *Op) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 			first, end := args.Tiles()
 			size, panel, step := form.Size(), vec.Const(op.Panel), args.Dim(strides[1]).Times(4)
 			b.For(first, end, 1, func(i vec.Int) {
-				row := b.LoadInt(vec.I64, args.Operand(1).Index(i.Mul(args.Dim(indexStride)), 8))
+				row := b.LoadInt(vec.I32, args.Operand(1).Index(i.Mul(args.Dim(indexStride)), 4))
 				src := args.Operand(0).Index(row.Div(panel).Times(op.Panel*columns).Add(row.Mod(panel)), size)
 				dst := args.Operand(2).Index(i.Mul(args.Dim(strides[0])), 4)
 				b.ForLanes(vec.Const(columns), func(column, count vec.Int) {

@@ -26,7 +26,7 @@ func TestEachFormAndPanel(t *testing.T) {
 			op := &Op{Panel: panel}
 			test := launchtest.Case{
 				Op:      op,
-				Inputs:  []kernel.Operand{kernel.Weights(table), kernel.Weights(ir.VectorOf[int64](18, 0, 15, 16))},
+				Inputs:  []kernel.Operand{kernel.Weights(table), kernel.Weights(ir.VectorOf[int32](18, 0, 15, 16))},
 				Outputs: []kernel.Operand{launchtest.Laid(ir.Float32, dim.List(4, 11), []int{0, 1}, 1)},
 			}
 			test.Launches = op.Launches(test.Inputs, test.Outputs)

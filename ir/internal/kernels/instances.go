@@ -42,7 +42,7 @@ var Instances = map[string][]any{
 
 	"ChangeCase": {rt.ChangeCase},
 
-	"CheckIndices": {rt.CheckIndices},
+	"CheckIndices": {rt.CheckIndices[int32], rt.CheckIndices[int64]},
 
 	"CombineRows": {rt.CombineRows[float32], rt.CombineRows[float64], rt.CombineRows[int8], rt.CombineRows[int16], rt.CombineRows[int32], rt.CombineRows[int64], rt.CombineRows[uint8], rt.CombineRows[uint16], rt.CombineRows[uint32], rt.CombineRows[uint64]},
 
@@ -225,8 +225,6 @@ var Instances = map[string][]any{
 	"WalkForest": {rt.WalkForest[float32, int32], rt.WalkForest[float32, int64], rt.WalkForest[float64, int32], rt.WalkForest[float64, int64]},
 
 	"WrapBits": {rt.WrapBits[int8], rt.WrapBits[uint8]},
-
-	"WrapIndices": {rt.WrapIndices},
 
 	"Xor": {rt.Xor},
 }
