@@ -23,9 +23,7 @@ var contribQuantizedOperators = []operator{
 	{"MatMulNBits", 1, lowerMatMulNBits},
 	{"NhwcMaxPool", 1, func(n *node) {
 		x := n.MoveAxis(n.in(0), -1, 1)
-		least, _ := x.Elem.Limits()
-		windows, taps := n.poolWindows(x, n.Like(x, least), n.poolingOver(x))
-		n.out(n.MoveAxis(n.Squeeze(n.Reduce(ir.Max, windows, taps...), taps...), 1, -1))
+		n.out(n.MoveAxis(n.pool(ir.Max, x, n.leastOf(x), n.poolingOver(x)), 1, -1))
 	}},
 	{"QEmbedLayerNormalization", 1, lowerQuantizedEmbedLayerNorm},
 	{"QGemm", 1, lowerQGemm},

@@ -47,6 +47,8 @@ func convolutionCases() (cases []reference.Case) {
 		imageCase(17, 4, "const k float32[4, 2, 3, 4]\ny = ConvTranspose(x, k) strides=[4, 2] dilations=[6, 3]"),
 		imageCase(19, 2, "y = AveragePool(x) kernel_shape=[3, 3] pads=[1, 1, 1, 1] strides=[2, 2] count_include_pad=1 ceil_mode=1"),
 		imageCase(17, 2, `y = AveragePool(x) kernel_shape=[2, 3] strides=[2, 2] auto_pad="SAME_LOWER"`),
+		imageCase(19, 2, "y = AveragePool(x) kernel_shape=[5, 6] pads=[2, 1, 0, 3]"),
+		imageCase(17, 2, "output at\ny, at = MaxPool(x) kernel_shape=[5, 5] pads=[2, 2, 2, 2] dilations=[1, 2]"),
 		imageCase(17, 2, "y = GlobalLpPool(x) p=1"),
 	)
 }
@@ -95,6 +97,7 @@ func normCases() []reference.Case {
 	return []reference.Case{
 		imageCase(17, 4, parameters+"y = InstanceNormalization(x, s, b)"),
 		imageCase(21, 4, parameters+"y = GroupNormalization(x, s, b) num_groups=2"),
+		imageCase(18, 4, "const s float32[2]\ny = GroupNormalization(x, s, s) num_groups=2"),
 		imageCase(13, 4, "y = LRN(x) size=3 alpha=0.5 beta=0.6"),
 		imageCase(13, 4, "y = LpNormalization(x) p=1 axis=1"),
 		imageCase(13, 4, "y = MeanVarianceNormalization(x) axes=[2, 3]"),

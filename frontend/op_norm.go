@@ -93,15 +93,24 @@ func lowerGroupNorm(n *node) {
 		ir.Failf("an input of shape %v does not divide into %v groups", x.Shape, groups)
 	}
 	n.Require(dim.Equal(x.Shape[1].Mod(groups), dim.Zero), "%d channels do not divide into %d groups", x.Shape[1], groups)
-	grouped := n.SplitAxis(x, 1, groups, x.Shape[1].Div(groups))
+	// Statistics are held for each channel, so that the large tensors keep their channel axis whole.
+	members := x.Shape[1].Div(groups)
+	forEachMember := func(v *ir.Value) *ir.Value { return n.Flatten(n.Broadcast(v, ir.WithDim(v.Shape, 2, members)), 1, 3) }
+	groupMean := func(v *ir.Value) *ir.Value {
+		return forEachMember(n.Mean(n.SplitAxis(n.Mean(v, spatialAxes(v)...), 1, groups, members), 2))
+	}
 	parameter := func(v *ir.Value, what string) *ir.Value {
 		if n.opset < 21 && v.Count() == groups {
-			return n.perChannel(v, grouped, what)
+			v = forEachMember(n.Along(v, 1, 3))
 		}
-		return n.SplitAxis(n.perChannel(v, x, what), 1, grouped.Shape[1:3]...)
+		return n.perChannel(v, x, what)
 	}
-	s := n.standardize(grouped, n.float("epsilon", 1e-5), spatialAxes(grouped)...)
-	n.out(n.Reshape(n.scaleAndShift(s.value, parameter(n.in(1), "the scale"), parameter(n.in(2), "the bias")), x.Shape...))
+	mean := groupMean(x)
+	centred := n.Sub(x, mean)
+	deviation := n.Apply(ir.Sqrt, n.Add(groupMean(n.Mul(centred, centred)), n.Like(x, n.float("epsilon", 1e-5))))
+	// (mean - x) * -factor, unlike centred * factor, leaves centred one reader, so it is never stored.
+	factor := n.Apply(ir.Neg, n.Div(parameter(n.in(1), "the scale"), deviation))
+	n.out(n.scaleAndShift(n.Sub(mean, x), factor, parameter(n.in(2), "the bias")))
 }
 
 func lowerBatchNorm(n *node) {
@@ -186,7 +195,7 @@ func (n *node) logSoftmax(x *ir.Value, axis int) *ir.Value {
 
 func (n *node) hardmax(x *ir.Value, axis int) *ir.Value {
 	positions := n.Along(n.Arange(x.Shape[axis]), axis, x.Rank())
-	wins := n.Apply(ir.Or, n.Apply(ir.Equal, x, n.Reduce(ir.Max, x, axis)), n.Apply(ir.Not, n.Apply(ir.Equal, x, x)))
+	wins := n.Apply(ir.Or, n.Apply(ir.Equal, x, n.Reduce(ir.Max, x, axis)), n.isNaN(x))
 	first := n.Reduce(ir.Min, n.Apply(ir.Select, wins, positions, n.DimScalar(x.Shape[axis])), axis)
 	return n.Cast(n.Apply(ir.Equal, positions, first), x.Elem)
 }

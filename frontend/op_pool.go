@@ -64,22 +64,44 @@ func (n *node) poolWindows(x, fill *ir.Value, p pooling) (*ir.Value, []int) {
 	return x, axesFrom(rank, x.Rank())
 }
 
-func lowerMaxPool(n *node) {
-	x := n.in(0)
-	p, least := n.poolingOver(x), math.Inf(-1)
+// minSeparableTaps is the fewest taps of overlapping windows that are cheaper to combine an axis at a time.
+const minSeparableTaps = 25
+
+// pool pads x and combines each window by fn.
+func (n *node) pool(fn ir.Fn, x, fill *ir.Value, p pooling) *ir.Value {
+	if slices.Max(p.strides) > 1 || dim.Product(p.kernel...).Nominal() < minSeparableTaps {
+		windows, taps := n.poolWindows(x, fill, p)
+		return n.Squeeze(n.Reduce(fn, windows, taps...), taps...)
+	}
+	x = n.padTrailing(x, fill, p.before, p.end)
+	for i, count := range p.counts {
+		x = n.Squeeze(n.Reduce(fn, n.Windows(x, 2+i, count, dim.One, p.kernel[i], dim.Of(p.dilations[i])), -1), -1)
+	}
+	return x
+}
+
+// leastOf returns the padding of a maximum over x.
+func (n *node) leastOf(x *ir.Value) *ir.Value {
+	least := math.Inf(-1)
 	if x.Elem.IsInteger() {
 		least, _ = x.Elem.Limits()
 	}
-	windows, taps := n.poolWindows(x, n.Like(x, least), p)
-	greatest := n.Reduce(ir.Max, windows, taps...)
-	n.out(n.Squeeze(greatest, taps...))
+	return n.Like(x, least)
+}
+
+func lowerMaxPool(n *node) {
+	x := n.in(0)
+	p := n.poolingOver(x)
+	y := n.pool(ir.Max, x, n.leastOf(x), p)
+	n.out(y)
 	columnMajor := n.flag("storage_order")
 	if !n.wants(1) {
 		return
 	}
+	windows, taps := n.poolWindows(x, n.leastOf(x), p)
 	all, none := n.Arange(x.Count()), n.Scalar(ir.Int64, 1<<62)
 	positions, _ := n.poolWindows(n.Reshape(all, x.Shape...), none, p)
-	wins := n.Apply(ir.Or, n.Apply(ir.Equal, windows, greatest), n.Apply(ir.Not, n.Apply(ir.Equal, windows, windows)))
+	wins := n.Apply(ir.Or, n.Apply(ir.Equal, windows, n.Unsqueeze(y, taps...)), n.isNaN(windows))
 	first := n.Squeeze(n.Reduce(ir.Min, n.Apply(ir.Select, wins, positions, none), taps...), taps...)
 	if columnMajor {
 		order, shape := ir.Iota(x.Rank()), slices.Clone(x.Shape)
@@ -92,8 +114,7 @@ func lowerMaxPool(n *node) {
 
 func (n *node) averagePool(x *ir.Value) *ir.Value {
 	p := n.poolingOver(x)
-	windows, taps := n.poolWindows(x, n.Like(x, 0), p)
-	sums := n.Squeeze(n.Reduce(ir.Add, windows, taps...), taps...)
+	sums := n.pool(ir.Add, x, n.Like(x, 0), p)
 	countsPadding := n.flag("count_include_pad")
 	divisor := n.Like(x, 1)
 	for i, size := range x.Shape[2:] {
