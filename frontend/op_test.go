@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/onnxc/onnxc/frontend"
+	"github.com/onnxc/onnxc/frontend/onnx"
 	"github.com/onnxc/onnxc/internal/onnxtext"
 	"github.com/onnxc/onnxc/internal/testfolder"
 	"github.com/onnxc/onnxc/ir"
@@ -116,6 +117,29 @@ func TestOperatorErrors(t *testing.T) {
 			if _, err := evalLine(c.model, fold); err == nil || !strings.Contains(err.Error(), c.want) {
 				t.Errorf("%s (constant operands: %v): got error %v, want %q", c.model, fold, err, c.want)
 			}
+		}
+	}
+}
+
+func TestMapsBecomeTensors(t *testing.T) {
+	for node, want := range map[string]*ir.Tensor{
+		"DictVectorizer(m) int64_vocabulary=[3, 2, 1]":               ir.VectorOf[float32](30.5, 0, 10),
+		`CastMap(m) cast_to="TO_INT64"`:                              ir.VectorOf[int64](10, 30),
+		`CastMap(m) cast_to="TO_STRING" map_form="SPARSE" max_map=4`: ir.VectorOf("0", "10", "0", "30.5"),
+	} {
+		model := onnxtext.Parse(withOutputs("opset ai.onnx.ml 1; input m float32[]; y = ai.onnx.ml." + node))
+		input := model.Graph.Inputs[0]
+		input.Type = &onnx.Type{Kind: onnx.KindMap, Key: ir.Int64, Inner: input.Type}
+		program, err := frontend.Lower(model, frontend.Options{})
+		if err != nil {
+			t.Fatalf("%s: %v", node, err)
+		}
+		got, err := program.Eval([]*ir.Tensor{ir.VectorOf[int64](1, 3), ir.VectorOf[float32](10, 30.5)})
+		if err == nil {
+			err = testfolder.Tolerance{}.CompareTensors(got[0], want.Reshaped(1, want.Len()))
+		}
+		if err != nil {
+			t.Errorf("%s: %v", node, err)
 		}
 	}
 }

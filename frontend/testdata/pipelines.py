@@ -60,6 +60,7 @@ def jobs() -> Iterator[Job]:
     for norm in ["l1", "l2", "max"]:
         yield f"Normalizer_{norm}", preprocessing.Normalizer(norm), x, value
     yield "targets", ensemble.RandomForestRegressor(3), x, x[:, :2]
+    yield "double_classes", ensemble.RandomForestClassifier(3), x.astype(np.float64) / 3, four
     yield "missing", ensemble.RandomForestClassifier(5), holes, four
     yield "imputed", SimpleImputer(), holes, value
     yield "integers", tree.DecisionTreeClassifier(), (x * 3).astype(np.int64), four
