@@ -102,7 +102,7 @@ func inverse(order []int) []int {
 // and then whatever no kernel has laid out.
 func mainInput(inputs []*ir.Value) *ir.Value {
 	var main *ir.Value
-	best := -1
+	best := 0
 	for _, v := range inputs {
 		score := 2
 		for axis, distance := range spacing(v) {
@@ -119,7 +119,7 @@ func mainInput(inputs []*ir.Value) *ir.Value {
 		} else if _, ok := ir.OpOf[kernel.Generator](source); ok {
 			score++
 		}
-		if score > best {
+		if main == nil || score > best {
 			main, best = v, score
 		}
 	}

@@ -57,6 +57,7 @@ type Atom struct {
 	ID   int
 	Args []Dim
 	summary
+	typical int64 // its part in Nominal
 }
 
 type poly struct {
@@ -140,7 +141,7 @@ func atom(kind Kind, id int, bounds interval, args ...Dim) Dim {
 		a.wide = a.wide || isHuge(arg.offset)
 	}
 	a.wide = (a.wide || kind == KindSigned) && (isHuge(bounds.lo) || isHuge(bounds.hi))
-	a.hash = digest(key)
+	a.hash, a.typical = digest(key), a.nominal()
 	return intern(interned.atoms, a.hash, func() *Atom { return a }).Dim()
 }
 
@@ -335,9 +336,6 @@ func (d Dim) substitute(replace func(Dim) Dim, done map[*Atom]Dim) Dim {
 func (d Dim) Eval(symbol func(id int) int64) int64 {
 	return d.Substitute(func(s Dim) Dim { return Of(symbol(s.LastSymbol())) }).offset
 }
-
-// Nominal returns a typical value of d for cost models: every symbol counts as 64.
-func (d Dim) Nominal() int { return int(d.Eval(func(int) int64 { return 64 })) }
 
 // Consts returns the values of ds, if all are constants.
 func Consts(ds []Dim) ([]int, bool) {
