@@ -32,7 +32,7 @@ func addModelFlagsFor(command *cobra.Command, passNames []string, stages ...stri
 	flags.StringArrayVar(&m.outputs, "output", nil, "keep only the outputs, or inner values, with these `NAME`s")
 	flags.StringArrayVar(&m.channelsLast, "channels-last", nil, "make the input or output `NAME` NHWC at the boundary")
 	flags.StringArrayVar(&m.renames, "rename", nil, "set the Go name of an input or output: `NAME=Field`")
-	flags.StringArrayVar(&m.states, "state", nil, "feed an output back to an input between a stream's steps: `IN=OUT`")
+	flags.StringArrayVar(&m.states, "state", nil, "feed an output back to an input between a stream's steps: `IN=OUT`, or past*=present*")
 	flags.IntVarP(&m.level, "opt-level", "O", 2, "optimise at `LEVEL` 0 (not at all), 1 (the graph) or 2 (fully)")
 	flags.StringSliceVar(&m.disable, "disable-pass", nil, "leave out the pass `NAME`")
 	flags.StringSliceVar(&m.targets, "target", nil, "generate only this `LIST` of avx2, neon, purego, native (default all, chosen at run time)")

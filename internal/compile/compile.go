@@ -95,6 +95,9 @@ func Plan(model *onnx.Model, o Options) (_ *plan.Plan, err error) {
 	if err := o.Validate(); err != nil {
 		return nil, err
 	}
+	if o.States, err = expandStates(o.States, model.Graph); err != nil {
+		return nil, err
+	}
 	o.announce("lowering")
 	program, err := frontend.Lower(model, o.Options)
 	if err != nil {

@@ -72,11 +72,15 @@ var shellSafe = regexp.MustCompile(`^[\w./:=@+-]+$`)
 
 // stateNote returns advice on --state, or "".
 func stateNote(p *codegen.Package) string {
-	var flags []string
-	for _, pair := range likelyStates(p) {
+	var inputs, flags []string
+	for _, input := range p.Inputs {
+		inputs = append(inputs, input.Name)
+	}
+	for _, pair := range abbreviate(likelyStates(p), inputs) {
 		flag := pair[0] + "=" + pair[1]
 		if !shellSafe.MatchString(flag) {
-			flag = strconv.Quote(flag)
+			quoted := strconv.Quote(flag) // so that a terminal shows it as text
+			flag = "'" + strings.ReplaceAll(quoted[1:len(quoted)-1], "'", `'\''`) + "'"
 		}
 		flags = append(flags, "--state "+flag)
 	}

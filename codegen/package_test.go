@@ -1,0 +1,140 @@
+package codegen_test
+
+import (
+	"bytes"
+	"go/ast"
+	"go/format"
+	"go/parser"
+	"go/token"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/onnxc/onnxc/codegen"
+	"github.com/onnxc/onnxc/frontend"
+	"github.com/onnxc/onnxc/frontend/onnx"
+	"github.com/onnxc/onnxc/internal/compile"
+	"github.com/onnxc/onnxc/internal/onnxtext"
+)
+
+func generate(t *testing.T, model *onnx.Model, options compile.Options) map[string][]byte {
+	t.Helper()
+	p, err := compile.Model(model, options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	files := map[string][]byte{}
+	for _, file := range p.Files {
+		files[file.Name] = bytes.Join(file.Chunks, nil)
+	}
+	return files
+}
+
+func TestFieldNames(t *testing.T) {
+	for name, want := range map[string]string{
+		"input_ids": "InputIDs", "token.id": "TokenID", "url:0": "Url0", "0": "X0", "": "X", "/a/b-c": "ABC",
+		"stateN": "StateN", "émission": "Émission", "入力": "X入力", "idle_Ids": "IdleIds",
+	} {
+		if got := codegen.FieldName(name); got != want {
+			t.Errorf("%q becomes %s, want %s", name, got, want)
+		}
+	}
+	model := onnxtext.Parse("input a.b float32[1]\ninput a_b float32[1]\ninput a-b float32[1]\ninput c float32[1]\ny = Sum(a.b, a_b, a-b, c)\noutput y")
+	p, err := compile.Model(model, compile.Options{Renames: map[string]string{"c": "AB_2"}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for i, want := range []string{"AB", "AB_3", "AB_4", "AB_2"} {
+		if got := p.Inputs[i].GoName; got != want {
+			t.Errorf("input %d is %s, want %s", i, got, want)
+		}
+	}
+}
+
+func TestPackageNames(t *testing.T) {
+	for base, want := range map[string]string{"GTCRN-v2.1": "gtcrn_v2_1", "3d": "model_3d", "select": "select_model", "main": "main_model", "a_test": "a_test_model", "模型": "model"} {
+		if got := codegen.PackageName(base); got != want {
+			t.Errorf("%q becomes %s, want %s", base, got, want)
+		}
+	}
+}
+
+func TestPackageIsTidyAndExportsOnlyItsAPI(t *testing.T) {
+	want := strings.Fields("ErrClosed ErrInput ErrLimit Info Inputs Metadata Model New Option Outputs Tensor WithMemoryLimit WithThreads")
+	for _, model := range []*onnx.Model{onnxtext.Parse(denseModel), onnxtext.Parse(loopModel), hostileModel()} {
+		var exported []string
+		for name, source := range generate(t, model, compile.Options{Level: 2}) {
+			if regexp.MustCompile(`(?m)^\s*(//go:embed /|func init|// ?\+build)`).Match(source) {
+				t.Errorf("%s has a line that came from the model", name)
+			}
+			if !strings.HasSuffix(name, ".go") {
+				continue
+			}
+			file, err := parser.ParseFile(token.NewFileSet(), name, source, parser.ParseComments)
+			if err != nil {
+				t.Fatal(err)
+			}
+			if formatted, _ := format.Source(source); !bytes.Equal(formatted, source) || !ast.IsGenerated(file) || file.GoVersion != "go1.24" {
+				t.Errorf("%s is not formatted, or lacks its header", name)
+			}
+			for _, imported := range file.Imports {
+				if strings.Contains(imported.Path.Value, ".") {
+					t.Errorf("%s imports %s", name, imported.Path.Value)
+				}
+			}
+			for declared := range file.Scope.Objects {
+				if token.IsExported(declared) {
+					exported = append(exported, declared)
+				}
+			}
+		}
+		if slices.Sort(exported); !slices.Equal(exported, want) {
+			t.Errorf("exports %v, want %v", exported, want)
+		}
+	}
+}
+
+func TestOnlyReachableCodeIsCopied(t *testing.T) {
+	convolution := regexp.MustCompile(`(func|TEXT) \W?(rtConv\[|correlate|conv)`)
+	has := func(text string, level int, pattern *regexp.Regexp) bool {
+		for _, source := range generate(t, onnxtext.Parse(text), compile.Options{Level: level}) {
+			if pattern.Match(source) {
+				return true
+			}
+		}
+		return false
+	}
+	for _, level := range []int{0, 2} {
+		if !has("input x float32[1, 2, 9, 9]\nconst w float32[4, 2, 3, 3]\ny = Conv(x, w)\noutput y", level, convolution) {
+			t.Errorf("-O%d: the test does not recognise convolution code", level)
+		}
+		if has(denseModel, level, convolution) || has(denseModel, level, regexp.MustCompile(`"os"|"fmt"|"reflect"|rtCarry`)) {
+			t.Errorf("-O%d: a model without convolutions, streams or external weights has code for them", level)
+		}
+	}
+}
+
+func TestGrowingStateIsAppendedInPlace(t *testing.T) {
+	p, err := compile.Plan(onnxtext.Parse(cacheModel), compile.Options{Level: 2, Options: frontend.Options{States: [][2]string{{"past", "present"}, {"sum", "sum_out"}}}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if p.States[0].Axis != 2 || p.States[1].Axis != -1 {
+		t.Errorf("the axes that grow are %d and %d, want 2 and -1", p.States[0].Axis, p.States[1].Axis)
+	}
+}
+
+func TestWeightsAreSplitBelowTheLimit(t *testing.T) {
+	count := 0
+	for name, data := range generate(t, onnxtext.Parse(denseModel), compile.Options{Level: 2, FileBytes: 10_000}) {
+		if strings.HasSuffix(name, ".bin") {
+			if count++; len(data) > 10_000 {
+				t.Errorf("%s has %d bytes", name, len(data))
+			}
+		}
+	}
+	if count < 3 {
+		t.Errorf("the weights are in %d files", count)
+	}
+}

@@ -1,0 +1,122 @@
+package pkgdir
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// edition returns a package all of whose files differ from those of another edition.
+func edition(name string, data ...string) []File {
+	source := func(file, more string) File {
+		return File{file, [][]byte{[]byte("// " + Header + "\n\n"), []byte(more + "\n// " + name + "\n")}}
+	}
+	files := []File{source(MainFile, Record{"1", name, "-O2", data}.Comment()), source(KeyFile, ""), source("kernels.s", "")}
+	for _, file := range data {
+		files = append(files, File{file, [][]byte{[]byte(strings.Repeat(name, 100_000))}})
+	}
+	return files
+}
+
+var oldFiles, newFiles = edition("old", "weights.bin", "weights_2.bin"), edition("new", "weights.bin")
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func listing(t *testing.T, dir string) string {
+	entries, err := os.ReadDir(dir)
+	must(t, err)
+	var names []string
+	for _, entry := range entries {
+		names = append(names, entry.Name())
+	}
+	return strings.Join(names, " ")
+}
+
+// oldPackage returns a folder with the old edition and a file of the user's.
+func oldPackage(t *testing.T) string {
+	dir := filepath.Join(t.TempDir(), "pkg")
+	must(t, Write(dir, oldFiles))
+	must(t, os.WriteFile(filepath.Join(dir, "mine.go"), []byte("package own\n"), 0o666))
+	return dir
+}
+
+func TestWriteReplacesOnlyItsOwnFiles(t *testing.T) {
+	dir := oldPackage(t)
+	before, err := os.Stat(dir)
+	must(t, err)
+	must(t, Write(dir, newFiles))
+	must(t, Check(dir, newFiles))
+	if got := listing(t, dir) + "; " + listing(t, filepath.Dir(dir)); got != "kernels.s mine.go model.go steps.go weights.bin; pkg" {
+		t.Errorf("got %s", got)
+	}
+	if after, _ := os.Stat(dir); !os.SameFile(before, after) {
+		t.Error("the folder itself was replaced")
+	}
+	if name, err := PackageIn(dir); name != "own" {
+		t.Errorf("the user's package is %q, %v", name, err)
+	}
+	must(t, os.WriteFile(filepath.Join(dir, "weights_2.bin"), []byte("the user's"), 0o666))
+	if err := Write(dir, oldFiles); err == nil || !strings.Contains(err.Error(), "weights_2.bin is in the way") {
+		t.Errorf("got %v", err)
+	}
+	must(t, Check(dir, newFiles))
+}
+
+func TestCheckSaysWhy(t *testing.T) {
+	dir := oldPackage(t)
+	stale := func(dir string, files []File, words string) {
+		t.Helper()
+		if err := Check(dir, files); !errors.Is(err, ErrStale) || !strings.Contains(err.Error(), words) {
+			t.Errorf("got %v, want %q", err, words)
+		}
+	}
+	stale(dir+"-absent", oldFiles, "has not been generated")
+	stale(dir, newFiles, "the model has changed")
+	stale(dir, oldFiles[:4], "weights_2.bin is left over")
+	must(t, os.Remove(filepath.Join(dir, "kernels.s")))
+	must(t, os.WriteFile(filepath.Join(dir, "weights.bin"), []byte(strings.Repeat("odd", 100_000)), 0o666))
+	stale(dir, oldFiles, "kernels.s is missing, weights.bin differs")
+	must(t, Write(dir, oldFiles))
+	must(t, Check(dir, oldFiles))
+}
+
+// TestEveryStepOfAWrite looks at the folder as a kill before each step would leave it, and makes each step fail.
+func TestEveryStepOfAWrite(t *testing.T) {
+	defer func() { rename = os.Rename }()
+	for _, subfolder := range []bool{false, true} {
+		for failing, err := 0, errors.ErrUnsupported; err != nil; failing++ {
+			rename = os.Rename
+			dir, step := oldPackage(t), 0
+			swaps := !subfolder && exchange(t.TempDir(), t.TempDir()) == nil
+			if subfolder {
+				must(t, os.Mkdir(filepath.Join(dir, "sub"), 0o777))
+			}
+			rename = func(from, to string) error {
+				whole, names := Check(dir, oldFiles) == nil || Check(dir, newFiles) == nil, strings.Fields(listing(t, dir))
+				if !whole && (swaps || slices.Contains(names, KeyFile)) || !slices.Contains(names, "mine.go") {
+					t.Errorf("before step %d, the folder holds a mixture: %v", step, names)
+				}
+				if step++; step > failing {
+					return errors.New("the disk fails")
+				}
+				return os.Rename(from, to)
+			}
+			if err = Write(dir, newFiles); err != nil {
+				must(t, Check(dir, oldFiles))
+			} else {
+				must(t, Check(dir, newFiles))
+			}
+			if names := listing(t, dir) + listing(t, filepath.Dir(dir)); strings.Contains(names, stagePrefix) {
+				t.Errorf("left behind: %s", names)
+			}
+		}
+	}
+}
