@@ -40,12 +40,15 @@ var domains = map[string][]operator{
 	"com.microsoft": slices.Concat(fusedOperators, contribAttentionOperators, contribQuantizedOperators, contribStringOperators),
 }
 
-func findOperator(domain, name string) (operator, bool) {
-	tables := [][]operator{domains[domain]}
+func tablesOf(domain string) [][]operator {
 	if domain == "" {
-		tables = append(tables, controlOperators())
+		return [][]operator{domains[domain], controlOperators()}
 	}
-	for _, table := range tables {
+	return [][]operator{domains[domain]}
+}
+
+func findOperator(domain, name string) (operator, bool) {
+	for _, table := range tablesOf(domain) {
 		if i := slices.IndexFunc(table, func(op operator) bool { return op.name == name }); i >= 0 {
 			return table[i], true
 		}
