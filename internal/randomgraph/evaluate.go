@@ -1,0 +1,161 @@
+package randomgraph
+
+import (
+	"math"
+	"slices"
+
+	"github.com/onnxc/onnxc/frontend"
+	"github.com/onnxc/onnxc/frontend/onnx"
+	"github.com/onnxc/onnxc/ir"
+)
+
+const (
+	// rounding is the relative error that an inexact operator is taken to add to its operands and results.
+	rounding = 1e-6
+	// margin is a value's tolerance, in multiples of its estimated error.
+	margin = 4
+	// A node is left out if its results are larger, or their relative error greater, than these.
+	maxMagnitude, maxError = 1e4, 1e-3
+)
+
+// exactOperators add no rounding error of their own.
+var exactOperators = []string{
+	"Abs", "ArgMax", "ArgMin", "Cast", "Ceil", "Clip", "Compress", "Concat", "DepthToSpace", "Equal", "Expand", "Flatten", "Floor",
+	"Gather", "GatherElements", "GlobalMaxPool", "Greater", "GreaterOrEqual", "Identity", "Less", "LessOrEqual", "Max", "MaxPool", "Min", "Neg",
+	"NonZero", "Pad", "ReduceMax", "ReduceMin", "Relu", "Reshape", "Round", "ScatterElements", "Shape", "Sign", "Slice", "SpaceToDepth", "Split",
+	"Squeeze", "Tile", "TopK", "Transpose", "Trilu", "Unsqueeze", "Where",
+}
+
+// evaluate fills in the results of a node. It reports false if the node is invalid, too large,
+// or so sensitive to rounding, as a comparison of nearly equal numbers is, that right answers could differ.
+func (g *generator) evaluate(n *onnx.Node, results []*Value) bool {
+	own := rounding
+	if slices.Contains(exactOperators, n.OpType) {
+		own = 0
+	}
+	for set := range Sets {
+		program, operands := g.lower(n, set)
+		if program == nil || !g.isAffordable(program) {
+			return false
+		}
+		run := func(nudge func(v *Value, t *ir.Tensor) *ir.Tensor) []*ir.Tensor {
+			var inputs []*ir.Tensor
+			for _, v := range operands {
+				inputs = append(inputs, nudge(v, v.Tensors[set]))
+			}
+			outputs, _ := program.Eval(inputs)
+			return outputs
+		}
+		scale, uncertain := 0.0, false
+		outputs := run(func(v *Value, t *ir.Tensor) *ir.Tensor {
+			if t.Elem.IsFloat() {
+				scale, uncertain = max(scale, magnitude(t)), uncertain || v.slack+own > 0
+			}
+			return t
+		})
+		if outputs == nil {
+			return false
+		}
+		moved := make([]float64, len(outputs))
+		for _, direction := range []float64{1, -1} {
+			if !uncertain {
+				break
+			}
+			nudged := run(func(v *Value, t *ir.Tensor) *ir.Tensor { return perturbed(v, t, direction*(v.slack+own*magnitude(t))) })
+			if nudged == nil {
+				return false
+			}
+			for i, t := range outputs {
+				moved[i] = max(moved[i], distance(t, nudged[i]))
+			}
+		}
+		for i, t := range outputs {
+			size, v := 0.0, results[i]
+			if t.Elem.IsFloat() {
+				size = magnitude(t)
+				moved[i] += own * (size + min(scale, 1))
+			}
+			if !(size <= maxMagnitude && moved[i] <= maxError*max(size, 0.1)) || t.Len() > g.maxElements*4 {
+				return false
+			}
+			v.Tensors[set], v.slack = t, max(v.slack, moved[i])
+			v.Tolerance = margin * v.slack
+		}
+	}
+	return !slices.ContainsFunc(results, func(v *Value) bool {
+		return slices.ContainsFunc(v.Tensors[:], func(t *ir.Tensor) bool { return len(t.Shape) != v.rank() || v.rank() > 6 })
+	})
+}
+
+// lower returns the program for one node at the shapes of a data set, or nil, and its inputs.
+func (g *generator) lower(n *onnx.Node, set int) (*ir.Program, []*Value) {
+	graph := &onnx.Graph{Nodes: []*onnx.Node{n}}
+	var operands []*Value
+	for _, v := range g.lookup(graph.Captures()) {
+		if v.constant && v.slack == 0 {
+			graph.Initializers = append(graph.Initializers, &onnx.Initializer{Name: v.Name, Tensor: v.Tensors[set]})
+		} else {
+			operands = append(operands, v)
+			graph.Inputs = append(graph.Inputs, &onnx.ValueInfo{Name: v.Name, Type: onnx.TypeOf(v.Tensors[set])})
+		}
+	}
+	for _, name := range n.Outputs {
+		graph.Outputs = append(graph.Outputs, &onnx.ValueInfo{Name: name})
+	}
+	program, _ := frontend.Lower(newModel(graph), frontend.Options{})
+	return program, operands
+}
+
+func (g *generator) isAffordable(program *ir.Program) bool {
+	affordable := true
+	program.Body.Walk(func(n *ir.Node) {
+		for _, v := range n.Outputs {
+			count, static := v.StaticCount()
+			affordable = affordable && (!static || count <= 64*g.maxElements)
+		}
+	})
+	return affordable
+}
+
+func magnitude(t *ir.Tensor) float64 {
+	most := 0.0
+	if t.Elem == ir.Float32 {
+		for _, x := range ir.Data[float32](t) {
+			most = max(most, math.Abs(float64(x)))
+		}
+		return most
+	}
+	for i := range t.Len() {
+		most = max(most, math.Abs(t.Float(i)))
+	}
+	return most
+}
+
+// perturbed moves each element of v's tensor by between a half and all of amount, up or down in a fixed pattern.
+func perturbed(v *Value, t *ir.Tensor, amount float64) *ir.Tensor {
+	if !t.Elem.IsFloat() {
+		return t
+	}
+	moved, state := ir.NewTensor(t.Elem, t.Shape...), uint64(0)
+	for _, letter := range v.Name {
+		state = state*31 + uint64(letter)
+	}
+	for i := range t.Len() {
+		state = (state^state>>29)*6364136223846793005 + 1442695040888963407
+		fraction := float64(int64(state)) / (1 << 64)
+		moved.SetFloat(i, t.Float(i)+float64(amount*(fraction+math.Copysign(0.5, fraction))))
+	}
+	return moved
+}
+
+// distance is the greatest difference between two tensors, or infinite if shapes or integers differ.
+func distance(a, b *ir.Tensor) float64 {
+	if !slices.Equal(a.Shape, b.Shape) || !a.Elem.IsFloat() && !a.Equal(b) {
+		return math.Inf(1)
+	}
+	most := 0.0
+	for i := 0; i < a.Len() && a.Elem.IsFloat(); i++ {
+		most = max(most, math.Abs(a.Float(i)-b.Float(i)))
+	}
+	return most
+}
