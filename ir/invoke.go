@@ -44,6 +44,11 @@ func checkKernel(n *Node, call *Call) {
 	}
 }
 
+// Invoke runs the kernel on its outputs and inputs, with these values of the symbols, by ID.
+func (c *Call) Invoke(tensors []*Tensor, symbols map[int]int64) error {
+	return (&evaluator{symbols: symbols}).call(c, tensors)
+}
+
 func (e *evaluator) call(call *Call, tensors []*Tensor) error {
 	elems := make([]DType, len(tensors))
 	for i, t := range tensors {

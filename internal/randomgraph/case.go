@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/onnxc/onnxc/frontend/onnx"
 	"github.com/onnxc/onnxc/internal/testfolder"
@@ -46,6 +47,10 @@ type Case struct {
 func (v *Value) elem() ir.DType { return v.Tensors[0].Elem }
 
 func (v *Value) rank() int { return len(v.Tensors[0].Shape) }
+
+func (v *Value) isEmpty() bool {
+	return slices.ContainsFunc(v.Tensors[:], func(t *ir.Tensor) bool { return t.Len() == 0 })
+}
 
 // extent is a size in each data set.
 type extent [Sets]int
@@ -171,4 +176,17 @@ func (c *Case) Operators() []string {
 		ops = append(ops, n.OpType)
 	}
 	return ops
+}
+
+// IsNamedIn reports whether a message mentions one of the case's values or nodes.
+func (c *Case) IsNamedIn(message string) bool { return strings.Contains(message, c.Name+"_") }
+
+// HasEmptyValue reports whether an operand or result of a node has no elements in some data set.
+func (c *Case) HasEmptyValue() bool {
+	for n := range (&onnx.Graph{Nodes: c.nodes}).AllNodes() {
+		if slices.ContainsFunc(c.lookup(slices.Concat(n.Inputs, n.Outputs)), (*Value).isEmpty) {
+			return true
+		}
+	}
+	return false
 }

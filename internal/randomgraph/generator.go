@@ -157,7 +157,7 @@ func (g *generator) newShape(rank int) []extent {
 		if g.chance(g.dynamic) {
 			shape[axis][g.IntN(Sets)] = g.size(limit)
 		}
-		if g.chance(0.015) {
+		if g.chance(0.01) {
 			shape[axis][g.IntN(Sets)] = 0
 		} else if g.chance(0.003) {
 			shape[axis] = fixed(0)
@@ -307,6 +307,8 @@ func (g *generator) addN(op string, outputs int, inputs operands, attrs ...*onnx
 	}
 	n.Name = n.Outputs[0]
 	require(g.evaluate(n, results))
+	// An empty value empties most of what follows it, which would then test little.
+	require(!results[0].isEmpty() || slices.ContainsFunc(g.lookup(n.Inputs), (*Value).isEmpty) || g.chance(0.15))
 	g.nodes = append(g.nodes, n)
 	for _, v := range slices.Backward(results) {
 		g.pool = append(g.pool, v)

@@ -83,7 +83,9 @@ func (g *generator) join() {
 		mode := oneOf(g, "constant", "constant", "constant", "reflect", "edge", "wrap")
 		pads := make([]int, 2*x.rank())
 		for range g.between(1, 4) {
-			pads[g.IntN(len(pads))] = g.between(1, 3)
+			i := g.IntN(len(pads))
+			pads[i] = g.between(1, 3)
+			require(mode == "constant" || mode == "edge" || pads[i] < x.shape()[i%x.rank()].least())
 		}
 		var fill *Value
 		if mode == "constant" {

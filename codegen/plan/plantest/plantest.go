@@ -4,7 +4,6 @@
 package plantest
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/onnxc/onnxc/codegen/kernel"
@@ -22,7 +21,7 @@ type Runner struct {
 	Scatter bool
 }
 
-// Run returns the outputs of a plan that has only launches, copies and guards. Every buffer
+// Run returns the outputs of a plan that has no strings. Every buffer
 // has memory of its own, in which floats start as NaN.
 func (r Runner) Run(p *plan.Plan, inputs ...*ir.Tensor) ([]*ir.Tensor, error) {
 	m := &memory{Runner: r, symbols: map[int]int64{}, buffers: map[*kernel.Buffer]*ir.Tensor{}}
@@ -34,10 +33,8 @@ func (r Runner) Run(p *plan.Plan, inputs ...*ir.Tensor) ([]*ir.Tensor, error) {
 			}
 		}
 	}
-	for _, step := range p.Steps {
-		if err := m.do(step.Action); err != nil {
-			return nil, err
-		}
+	if err := m.run(p.Steps); err != nil {
+		return nil, err
 	}
 	outputs := make([]*ir.Tensor, len(p.Outputs))
 	for i, buffer := range p.Outputs {
@@ -84,25 +81,6 @@ func (m *memory) tensor(buffer *kernel.Buffer) *ir.Tensor {
 
 func (m *memory) pointer(o kernel.Operand) vectest.Buffer {
 	return vectest.Buffer{Bytes: m.tensor(o.Buffer).Bytes(), Start: m.int(o.Offset) * o.Elem.Size()}
-}
-
-func (m *memory) do(action plan.Action) error {
-	switch a := action.(type) {
-	case *plan.Reserve:
-	case *plan.Guard:
-		if m.int(a.Cond) == 0 {
-			return fmt.Errorf("a guard fails: %s", a.Message)
-		}
-	case *plan.Copy:
-		m.copy(m.pointer(a.Dst), m.pointer(a.Src), a, 0)
-	case *plan.Launch:
-		if err := m.launch(a.Launch); err != nil {
-			return fmt.Errorf("%s on %s: %w", a.Kernel, m.Machine.Name, err)
-		}
-	default:
-		return fmt.Errorf("cannot interpret a step of type %T", action)
-	}
-	return nil
 }
 
 func (m *memory) copy(dst, src vectest.Buffer, c *plan.Copy, axis int) {

@@ -1,0 +1,42 @@
+"""Runs saved random graphs on ONNX Runtime and reports those whose results differ."""
+
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+
+
+def read(data_set: Path, kind: str) -> dict[str, np.ndarray]:
+    tensors = (onnx.load_tensor(path) for path in data_set.glob(f"{kind}_*.pb"))
+    return {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in tensors}
+
+
+def judge(folder: Path) -> str:
+    """Returns "same", "refused: why" or "differs: where"."""
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.intra_op_num_threads = 1
+    tolerance = json.loads((folder / "data.json").read_text())["atol"]
+    verdict = "same"
+    for data_set in sorted(folder.glob("test_data_set_*")):
+        inputs, wanted = read(data_set, "input"), read(data_set, "output")
+        try:
+            session = onnxruntime.InferenceSession(folder / "model.onnx", options)
+            results = session.run(list(wanted), inputs)
+        except Exception as error:  # its errors share no narrower base
+            verdict = f"refused: {error}"
+            continue
+        for (name, want), got in zip(wanted.items(), results, strict=True):
+            if got.shape != want.shape:
+                return f"differs: {name} has shape {got.shape}, not {want.shape}"
+            if not np.allclose(got.astype(float), want.astype(float), rtol=0, atol=tolerance):
+                return f"differs: {name} by {np.abs(got.astype(float) - want).max()}, beyond {tolerance}"
+    return verdict
+
+
+onnxruntime.set_default_logger_severity(4)
+for line in sys.stdin:
+    print(json.dumps(judge(Path(line.rstrip("\n")))), flush=True)
