@@ -4,7 +4,6 @@ import (
 	"math"
 
 	"github.com/onnxc/onnxc/ir"
-	"github.com/onnxc/onnxc/ir/dim"
 )
 
 var activationOperators = []operator{
@@ -129,8 +128,12 @@ func lowerDropout(n *node) {
 		if n.has(1) {
 			drops = n.Apply(ir.And, drops, n.Cast(n.Reshape(n.in(1)), ir.Bool))
 		}
-		if training, ok := n.in(2).Splat(); !ok || training != 0 {
-			n.Require(dim.Equal(n.ReadDims(drops)[0], dim.Zero), "dropout in training mode is random, and is not supported; export the model for inference")
+		isOff := func(v *ir.Value) bool {
+			on, known := v.Splat()
+			return known && on == 0
+		}
+		if !isOff(n.in(2)) && !isOff(drops) {
+			refusef("dropout in training mode is random; export the model for inference, or fix the input that sets the mode with --const")
 		}
 	}
 	n.out(x)
