@@ -73,6 +73,11 @@ func (b *Builder) View(x *Value, view *View, shape []dim.Dim) *Value {
 func (b *Builder) view(x *Value, view *View, t Type) *Value {
 	x, inner := SplitView(x)
 	view = inner.Then(view)
+	for i, size := range x.Shape {
+		if size == dim.One {
+			view.Start[i] = dim.Zero // an empty view may start beyond the axis, which no longer shows
+		}
+	}
 	identity := x.Elem == t.Elem && slices.Equal(x.Shape, t.Shape)
 	for j, a := range view.Axes {
 		if t.Shape[j] == dim.One || a.Step == dim.Zero || x.Shape[a.From] == dim.One {

@@ -67,7 +67,7 @@ func checkSets(c *randomgraph.Case, run func(inputs []*ir.Tensor) ([]*ir.Tensor,
 }
 
 // checkInProcess evaluates the program after each pass that changes it, and interprets its plan.
-func checkInProcess(c *randomgraph.Case, runner plantest.Runner) (err error) {
+func checkInProcess(c *randomgraph.Case, runner plantest.Runner, disable ...string) (err error) {
 	defer func() {
 		if p := recover(); p != nil {
 			err = fmt.Errorf("panic: %v\n%s", p, debug.Stack())
@@ -88,7 +88,7 @@ func checkInProcess(c *randomgraph.Case, runner plantest.Runner) (err error) {
 	if err := evaluate("", program); err != nil {
 		return fmt.Errorf("after lowering: %w", err)
 	}
-	if err := evalcheck.Optimize(program, passes.Options{Level: 2, After: evaluate}); err != nil {
+	if err := evalcheck.Optimize(program, passes.Options{Level: 2, Disable: disable, After: evaluate}); err != nil {
 		return err
 	}
 	planned, err := plan.Build(program)
@@ -105,8 +105,16 @@ func TestPassesAndPlans(t *testing.T) {
 	failures := 0
 	for _, seed := range seeds(40) {
 		runner := plantest.Runner{Machine: vectest.Machines[seed%len(vectest.Machines)], Scatter: seed%3 == 0}
-		check := func(c *randomgraph.Case) error { return checkInProcess(c, runner) }
+		if seed%1000 == 0 {
+			t.Logf("at seed %d", seed)
+		}
+		var disable []string // any pass may be left out
+		if names := passes.Names(); seed%5 == 0 {
+			disable = []string{names[seed/5%len(names)]}
+		}
+		check := func(c *randomgraph.Case) error { return checkInProcess(c, runner, disable...) }
 		if c := randomgraph.Numbered(seed); check(c) != nil {
+			t.Logf("seed %d fails, with passes %v left out", seed, disable)
 			report(t, c, check)
 			if failures++; failures == maxFailures {
 				t.Fatalf("stopped at seed %d", seed)

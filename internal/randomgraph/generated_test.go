@@ -32,7 +32,8 @@ func variants(batch int) []compile.Options {
 
 func checkGenerated(t *testing.T, options compile.Options, c *randomgraph.Case) error {
 	t.Helper()
-	workspace, err := harness.New(harness.Options{})
+	// Go's optimiser is not under test, and would take most of the time.
+	workspace, err := harness.New(harness.Options{Flags: []string{"-gcflags=" + harness.Module + "/...=-N -l -dwarf=false"}})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -14,7 +14,7 @@ import (
 
 // Cases generates cases whose value names all start with name. Each draw adds an operator or an idiom.
 func Cases(name string) *rapid.Generator[*Case] {
-	return rapid.Map(rapid.SliceOfN(rapid.Uint64(), 3, 12), func(draws []uint64) *Case { return build(name, draws) })
+	return rapid.Map(rapid.SliceOfN(rapid.Uint64(), 2, 8), func(draws []uint64) *Case { return build(name, draws) })
 }
 
 // Numbered returns the case with this seed, which is the same on every run.
@@ -230,6 +230,13 @@ func widened(ns []int) []int64 {
 }
 
 func (g *generator) ints(ns ...int) *Value { return g.constant(ir.VectorOf(widened(ns)...)) }
+
+// sizes is ints for an operand that may also be an input, which makes the result's shape depend on data.
+func (g *generator) sizes(ns ...int) *Value {
+	v := g.ints(ns...)
+	v.constant = g.chance(0.9)
+	return v
+}
 
 // find returns a value that fits, most often the newest, or nil.
 func (g *generator) find(fits func(*Value) bool) *Value {

@@ -11,8 +11,17 @@ import (
 // weights returns random weights for sums of so many products, sometimes as an input.
 func (g *generator) weights(elem ir.DType, depth int, shape ...int) *Value {
 	v := g.random(elem, 1.5/math.Sqrt(float64(max(depth, 1))), shape...)
-	v.constant = g.chance(0.9)
-	return v
+	if v.constant = g.chance(0.9); !v.constant || g.chance(0.9) {
+		return v
+	}
+	// Stored as float16, which holds these values exactly.
+	narrow := v.Tensors[0].As(ir.Float16)
+	for i := range narrow.Len() {
+		narrow.SetFloat(i, math.Round(narrow.Float(i)*1024)/1024)
+	}
+	wide := g.add("Cast", operands{g.constant(narrow)}, intAttr("to", int(elem)))
+	g.pool = g.pool[:len(g.pool)-1]
+	return wide
 }
 
 // follow adds what often comes after a layer, and can fuse with it.
@@ -100,7 +109,11 @@ func (g *generator) pooling() {
 func (g *generator) multiply() {
 	x, columns := g.floats(1, 5), g.size(oneOf(g, 17, 65, 129))
 	var y *Value
-	switch g.IntN(6) {
+	switch g.IntN(7) {
+	case 6:
+		x = g.floats(3, 3)
+		equation := oneOf(g, "abc,abd->acd", "abc,dbc->da", "abc,abc->b", "abc,ade->ebdc", "abc,dec->adbe")
+		y = g.add("Einsum", operands{x, x}, textAttr("equation", equation))
 	case 0, 1:
 		y = g.apply("MatMul", x, g.weights(ir.Float32, fixedSize(x, -1), fixedSize(x, -1), columns))
 	case 2:

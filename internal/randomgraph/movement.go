@@ -21,7 +21,7 @@ func (g *generator) rearrange() {
 		if step < 0 {
 			start, end = -1-start, oneOf(g, math.MinInt64, 0)
 		}
-		g.apply("Slice", x, g.ints(start), g.ints(end), g.ints(axis), g.ints(step))
+		g.apply("Slice", x, g.sizes(start), g.sizes(end), g.ints(axis), g.sizes(step))
 	case 6:
 		parts := g.between(2, min(size, 3))
 		g.addN("Split", parts, operands{x}, intAttr("axis", axis), intAttr("num_outputs", parts))
@@ -29,7 +29,7 @@ func (g *generator) rearrange() {
 		x = g.apply("Unsqueeze", x, g.ints(axis))
 		shape := slices.Repeat([]int{1}, x.rank())
 		shape[axis] = g.size(5)
-		g.apply("Expand", x, g.ints(shape...))
+		g.apply("Expand", x, g.sizes(shape...))
 	}
 }
 
@@ -41,9 +41,9 @@ func (g *generator) reshape() {
 	case 0:
 		g.add("Flatten", operands{x}, intAttr("axis", axis))
 	case 1:
-		g.apply("Reshape", x, g.ints(append(kept, -1)...))
+		g.apply("Reshape", x, g.sizes(append(kept, -1)...))
 	case 2:
-		g.apply("Reshape", x, g.ints(append(kept, oneOf(g, []int{-1, g.size(8)}, []int{g.size(8), -1}, []int{2, -1, 2})...)...))
+		g.apply("Reshape", x, g.sizes(append(kept, oneOf(g, []int{-1, g.size(8)}, []int{g.size(8), -1}, []int{2, -1, 2})...)...))
 	case 3:
 		// The sizes of x in another order, by shape arithmetic.
 		g.apply("Reshape", x, g.apply("Gather", g.apply("Shape", x), g.ints(g.Perm(x.rank())...)))
@@ -92,11 +92,11 @@ func (g *generator) join() {
 			pads[g.IntN(len(pads))] = oneOf(g, 0, 0, -1)
 			fill = g.maybe(func() *Value { return g.random(x.elem(), 2) })
 		}
-		g.add("Pad", operands{x, g.ints(pads...), fill}, textAttr("mode", mode))
+		g.add("Pad", operands{x, g.sizes(pads...), fill}, textAttr("mode", mode))
 	default:
 		repeats := slices.Repeat([]int{1}, x.rank())
 		repeats[axis], repeats[g.axis(x)] = 2, 3
-		g.apply("Tile", x, g.ints(repeats...))
+		g.apply("Tile", x, g.sizes(repeats...))
 	}
 }
 
@@ -128,7 +128,10 @@ func (g *generator) indices(x *Value, axis int, shape []extent) *Value {
 func (g *generator) index() {
 	x := g.anything(1)
 	axis := g.axis(x)
-	switch g.IntN(8) {
+	switch g.IntN(9) {
+	case 8:
+		x = g.floats(1, 6)
+		g.add("Gather", operands{x, g.apply("NonZero", g.input(ir.Bool, x.shape()[0]))})
 	case 0, 1, 2:
 		shape := []extent{fixed(g.size(9)), fixed(g.size(3))}[:g.IntN(3)]
 		g.add("Gather", operands{x, g.indices(x, axis, shape)}, intAttr("axis", axis))
