@@ -21,7 +21,7 @@ import (
 // Sets is the number of data sets of a case. Dynamic sizes differ between them.
 const Sets = 2
 
-const opset = 19
+const opset = 21
 
 // Value is a tensor of a graph, with its contents in each data set.
 type Value struct {
@@ -90,7 +90,7 @@ func (v *Value) declaration() *onnx.ValueInfo {
 
 func newModel(g *onnx.Graph) *onnx.Model {
 	g.Name = "random"
-	return &onnx.Model{IRVersion: 9, Opsets: map[string]int{"": opset}, Graph: g}
+	return &onnx.Model{IRVersion: 10, Opsets: map[string]int{"": opset}, Graph: g}
 }
 
 // Model returns the case as a model, which shares its nodes.

@@ -22,7 +22,7 @@ const (
 var exactOperators = []string{
 	"Abs", "ArgMax", "ArgMin", "Cast", "Ceil", "Clip", "Compress", "Concat", "DepthToSpace", "Equal", "Expand", "Flatten", "Floor",
 	"Gather", "GatherElements", "GlobalMaxPool", "Greater", "GreaterOrEqual", "Identity", "Less", "LessOrEqual", "Max", "MaxPool", "Min", "Neg",
-	"NonZero", "Pad", "ReduceMax", "ReduceMin", "Relu", "Reshape", "Round", "ScatterElements", "Shape", "Sign", "Slice", "SpaceToDepth", "Split",
+	"NonZero", "OneHot", "Pad", "ReduceMax", "ReduceMin", "Relu", "Reshape", "Round", "ScatterElements", "Shape", "Sign", "Slice", "SpaceToDepth", "Split",
 	"Squeeze", "Tile", "TopK", "Transpose", "Trilu", "Unsqueeze", "Where",
 }
 
@@ -75,7 +75,7 @@ func (g *generator) evaluate(n *onnx.Node, results []*Value) bool {
 				size = magnitude(t)
 				moved[i] += own * (size + min(scale, 1))
 			}
-			if !(size <= maxMagnitude && moved[i] <= maxError*max(size, 0.1)) || t.Len() > g.maxElements*4 {
+			if !(size <= maxMagnitude && moved[i] <= maxError*max(size, 0.1)) || t.Len() > g.maxElements*6 {
 				return false
 			}
 			v.Tensors[set], v.slack = t, max(v.slack, moved[i])

@@ -77,7 +77,7 @@ func build(name string, draws []uint64) *Case {
 func (g *generator) grow() {
 	families := []func(){
 		g.rearrange, g.rearrange, g.reshape, g.join, g.index, g.unary, g.binary, g.binary, g.discrete, g.reduce, g.normalize,
-		g.convolve, g.convolve, g.pooling, g.multiply, g.multiply, g.idiom, g.recurrent, g.quantize, g.control,
+		g.convolve, g.convolve, g.pooling, g.multiply, g.multiply, g.idiom, g.recurrent, g.quantize, g.control, g.block,
 	}
 	for {
 		// A family gets several tries, or those that are often rejected would be rare.

@@ -78,10 +78,6 @@ func (g *generator) filters(x *Value) (shape []int, depth int, attrs []*onnx.Att
 
 func (g *generator) convolve() {
 	x := g.floats(3, oneOf(g, 4, 4, 5))
-	if g.chance(0.05) {
-		// Wide enough for the algorithms that only large layers use.
-		x = g.input(ir.Float32, fixed(g.size(2)), fixed(oneOf(g, 16, 32, 33, 64)), g.newShape(4)[0], fixed(g.between(4, 17)))
-	}
 	shape, depth, attrs := g.filters(x)
 	op, bias := "Conv", g.maybe(func() *Value { return g.random(ir.Float32, 1, shape[0]) })
 	if groups := int(attrs[len(attrs)-1].Int); g.chance(0.2) {

@@ -37,7 +37,9 @@ func (g *generator) reshape() {
 	x := g.anything(1)
 	axis := g.axis(x)
 	kept := make([]int, axis) // 0 copies a size
-	switch g.IntN(8) {
+	choice := g.IntN(8)
+	require(choice == 0 || !x.isEmpty()) // an empty tensor does not settle a size of -1
+	switch choice {
 	case 0:
 		g.add("Flatten", operands{x}, intAttr("axis", axis))
 	case 1:
