@@ -106,3 +106,13 @@ func TestLoopFindsSizesThatChange(t *testing.T) {
 		t.Errorf("got %v, error %v", got, err)
 	}
 }
+
+// Passes drop axes that a view does not move along, so its start must be in range even if it is empty.
+func TestViewOfASingleElementStartsAtIt(t *testing.T) {
+	b := NewProgram()
+	skipped := dim.Min(b.Program.NewSize(), dim.One)
+	_, view := SplitView(b.Slice(b.Region.NewParam(TypeOf(Float32, dim.One)), 0, skipped, dim.One.Sub(skipped)))
+	if view.String() != "[0]" {
+		t.Errorf("got %v", view)
+	}
+}

@@ -36,18 +36,13 @@ func evaluate(folder testfolder.Folder, level int) error {
 }
 
 func TestCasesOnTheEvaluator(t *testing.T) {
-	for _, folder := range find(t, testdata, "cases", "regressions") {
+	for _, folder := range find(t, testdata, "cases") {
 		for level := range 3 {
 			if err := evaluate(folder, level); err != nil {
 				t.Errorf("%s at -O%d: %v", folder.Name, level, err)
 			}
 		}
 	}
-}
-
-// Each regression is a random graph, shrunk, that the compiler once got wrong.
-func TestRegressions(t *testing.T) {
-	verify(t, find(t, testdata, "regressions"), compile.Options{Level: 2, Targets: []string{"native"}, Instrument: true}, nil)
 }
 
 func TestBadFilesAreRefused(t *testing.T) {

@@ -22,7 +22,7 @@ import (
 var (
 	first  = flag.Int("first", 0, "the seed of the first graph")
 	graphs = flag.Int("graphs", 0, "how many graphs to try, in place of each test's quick default")
-	saveTo = flag.String("save", filepath.Join(os.TempDir(), "onnxc-failures"), "the `folder` for shrunk failures; keep one by moving it to testdata/regressions")
+	saveTo = flag.String("save", filepath.Join(os.TempDir(), "onnxc-failures"), "the `folder` for shrunk failures; keep one by moving it to testdata/cases")
 )
 
 // maxFailures ends a hunt early, since one fault tends to show many times.
