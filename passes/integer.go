@@ -58,7 +58,7 @@ func (q quantisedLowering) integerProduct(b *ir.Builder, n *ir.Node) *ir.Value {
 	if math.IsInf(cycles, 1) {
 		return nil
 	}
-	return paired.emit(b)
+	return paired()
 }
 
 // dequantisedProduct rewrites a product whose second factor is dequantised, with one scale
@@ -79,7 +79,7 @@ func (q quantisedLowering) dequantisedProduct(b *ir.Builder, n *ir.Node) *ir.Val
 			paired, cycles := q.choosePaired(b, n)
 			_, direct := q.choose(floatForms(b, n, x, floats))
 			if _, winograd := q.winograd(b, n, x, floats); cycles < min(direct, winograd) {
-				return b.Mul(b.Cast(paired.emit(b), ir.Float32), b.Mul(xScale, wScale))
+				return b.Mul(b.Cast(paired(), ir.Float32), b.Mul(xScale, wScale))
 			}
 		}
 	}
@@ -113,9 +113,9 @@ func scaleOfSums(b *ir.Builder, n *ir.Node, scale *ir.Value) *ir.Value {
 	return b.Along(scale, along, n.Output().Rank())
 }
 
-// choosePaired returns the contraction n on pairs of int16, and its cycles, which are
-// infinite if there is no such form.
-func (q quantisedLowering) choosePaired(b *ir.Builder, n *ir.Node) (productForm, float64) {
+// choosePaired returns what builds the contraction n on pairs of int16, and its cycles, which
+// are infinite if there is no such form.
+func (q quantisedLowering) choosePaired(b *ir.Builder, n *ir.Node) (emit func() *ir.Value, cycles float64) {
 	x, w := wholeAs(b, n.Inputs[0], ir.Int16), wholeAs(b, n.Inputs[1], ir.Int16)
 	var form productForm
 	if conv, ok := n.Op.(*ir.Conv); !ok {
@@ -124,10 +124,18 @@ func (q quantisedLowering) choosePaired(b *ir.Builder, n *ir.Node) (productForm,
 		form = pairedConv(b, x, w, conv, n.Output().Shape)
 	}
 	if form.x.IsConstant() || isShifted(x) || isShifted(w) {
-		return productForm{}, math.Inf(1)
+		return nil, math.Inf(1)
 	}
-	form.penalty += 30 + contract.TypicalCount(x.Shape)/8
-	return q.choose([]productForm{form})
+	form, cycles = q.choose([]productForm{form})
+	emit = func() *ir.Value { return form.emit(b) }
+	depth, fixed := depthOf(n).Const()
+	if _, isConv := n.Op.(*ir.Conv); isConv && fixed && w.Shape[1].Offset()%2 == 0 &&
+		contract.WholeWinogradFits(wholeLimit(n.Inputs[0]), wholeLimit(n.Inputs[1]), depth) {
+		if winograd, fewer := q.winograd(b, n, x, w); fewer < cycles {
+			emit, cycles = winograd, fewer
+		}
+	}
+	return emit, cycles + 30 + contract.TypicalCount(x.Shape)/8
 }
 
 // isShifted reports whether a run-time value may start at an odd element of its buffer.

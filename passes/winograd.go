@@ -51,7 +51,7 @@ func (l layoutForecast) winograd(b *ir.Builder, n *ir.Node, x, w *ir.Value) (emi
 		x, w, shape = b.Unsqueeze(x, 2), b.Unsqueeze(w, 2), slices.Insert(slices.Clone(shape), 2, dim.One)
 	}
 	filters := b.Transpose(w, 2, 3, 1, 0).Constant()
-	if filters == nil || !allFinite(filters) {
+	if filters == nil || filters.Elem == ir.Float32 && !allFinite(filters) {
 		return nil, math.Inf(1)
 	}
 	shape = ir.Pick(shape, []int{0, 2, 3, 1})
@@ -59,12 +59,16 @@ func (l layoutForecast) winograd(b *ir.Builder, n *ir.Node, x, w *ir.Value) (emi
 	if op == nil {
 		return nil, math.Inf(1)
 	}
+	dense, handicap := 1, winogradHandicap
+	if x.Elem == ir.Int16 {
+		dense, handicap = 4, 1.1 // its pairs must be aligned, and it is exact
+	}
 	return func() *ir.Value {
 		overhang := func(size dim.Dim, patch int) dim.Dim { return size.CeilDiv(dim.Of(patch)).Times(patch).Sub(size) }
 		x := extend(b, x, []dim.Dim{dim.Zero, dim.Zero, overhang(shape[1], op.Down), overhang(shape[2], op.Across)})
-		y := b.Emit1(op, ir.TypeOf(ir.Float32, shape...), b.Dense(b.MoveAxis(x, 1, -1), 1), b.Const(filters.As(ir.Float32)))
+		y := b.Emit1(op, ir.TypeOf(op.Epilogue.Terms[0].Elem, shape...), b.Dense(b.MoveAxis(x, 1, -1), dense), b.Const(filters.As(x.Elem.Storage())))
 		return b.Reshape(b.MoveAxis(y, -1, 1), n.Output().Shape...)
-	}, (cycles + l.copyCycles(channelsLast(b, x))) * winogradHandicap
+	}, (cycles + l.copyCycles(channelsLast(b, x))) * handicap
 }
 
 func allFinite(t *ir.Tensor) bool {

@@ -237,6 +237,9 @@ func (b *Builder) RoundToInt(x Vec) Vec { return b.apply(program.RoundToInt, x) 
 // MulPairs is x.low*y.low + x.high*y.high over each lane's signed 16-bit halves, as an int32.
 func (b *Builder) MulPairs(x, y Vec) Vec { return b.apply(program.MulPairs, x, y) }
 
+// AddPairs adds each 16-bit half separately, wrapping.
+func (b *Builder) AddPairs(x, y Vec) Vec { return b.apply(program.AddPairs, x, y) }
+
 // SubPairs subtracts each 16-bit half separately, wrapping.
 func (b *Builder) SubPairs(x, y Vec) Vec { return b.apply(program.SubPairs, x, y) }
 

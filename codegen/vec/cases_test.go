@@ -131,7 +131,7 @@ func laneCases() (cases []testCase) {
 	add(testCase{input: pairs(edgeFloats, edgeFloats)}, "Equal", "NotEqual", "Less", "LessEqual", "Greater", "GreaterEqual", "IsNaN")
 	add(testCase{input: pairs(plainFloats, plainFloats)}, "FMA", "FNMA", "MinFast", "MaxFast", "TruncToInt", "RoundToInt")
 	add(testCase{input: pairs(edgeInts, edgeInts)}, "And", "Or", "Xor", "AndNot", "Not", "AddI32", "SubI32", "MulI32",
-		"MinI32", "MaxI32", "EqualI32", "GreaterI32", "LessI32", "ToFloat", "MulPairs", "SubPairs", "Pairs")
+		"MinI32", "MaxI32", "EqualI32", "GreaterI32", "LessI32", "ToFloat", "MulPairs", "AddPairs", "SubPairs", "Pairs")
 	add(testCase{input: pairs(edgeInts, shiftCounts)}, "ShiftLeftBy", "ShiftRightBy")
 	return cases
 }

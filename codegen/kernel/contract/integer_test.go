@@ -103,3 +103,21 @@ func TestIntegerDepthwiseIsExact(t *testing.T) {
 		return m.lowBits(m.Conv(m.MoveAxis(x, -1, 1), w, ir.Conv{Strides: []int{1, 1}, Dilations: []int{1, 1}, Groups: 16}))
 	}), "depthwise_")
 }
+
+func TestIntegerWinogradIsExact(t *testing.T) {
+	for _, c := range []struct {
+		input, filters []int
+		zero           float64
+	}{
+		{[]int{1, 9, 9, 64}, []int{44, 64, 3, 3}, 0},
+		{[]int{1, dynamic(6), dynamic(11), 48}, []int{32, 48, 3, 3}, -3},
+		{[]int{1, 1, 61, 128}, []int{96, 128, 1, 3}, 0},
+	} {
+		t.Run(fmt.Sprint(c), func(t *testing.T) {
+			expectKernel(t, check(t, func(m *model) *ir.Value {
+				x, w := m.MoveAxis(m.lessZero(m.quantised(c.input...), 0), -1, 1), m.lessZero(m.bytes(ir.Int8, c.filters...), c.zero)
+				return m.lowBits(m.Conv(x, w, ir.Conv{Strides: []int{1, 1}, Dilations: []int{1, 1}, Groups: 1}))
+			}), "winogradFilters")
+		})
+	}
+}

@@ -14,6 +14,8 @@ import (
 type patching struct {
 	down, across          filtering
 	channels, filterCount int
+	whole                 bool // the sums are exact int32, and channels counts pairs
+	shift                 int  // of whole sums: the bits by which the transforms scale them
 	epilogue              ir.Expr
 	size                  []dim.Dim // of the output: batch, height, width
 	grid                  []dim.Dim // the same in patches
@@ -44,6 +46,12 @@ func newPatching(w *Winograd, filters []int, operands []kernel.Operand) *patchin
 		channels: filters[2], filterCount: filters[3], epilogue: w.Epilogue,
 		size: size, grid: []dim.Dim{size[0], size[1].CeilDiv(dim.Of(w.Down)), size[2].CeilDiv(dim.Of(w.Across))},
 	}
+	if p.whole = operands[0].Elem == ir.Int16; p.whole {
+		var down, across int
+		p.down, down = wholeFiltering(w.Down, filters[0])
+		p.across, across = wholeFiltering(w.Across, filters[1])
+		p.channels, p.shift = p.channels/2, down+across
+	}
 	var images []image
 	for _, o := range operands {
 		im := image{lanes.Type(o.Elem), make([]dim.Dim, o.Rank())}
@@ -59,6 +67,21 @@ func newPatching(w *Winograd, filters []int, operands []kernel.Operand) *patchin
 func (p *patching) points() int     { return len(p.down.data) * len(p.across.data) }
 func (p *patching) count() dim.Dim  { return dim.Product(p.grid...) }
 func (p *patching) dims() []dim.Dim { return slices.Concat(p.size, p.grid) }
+
+func (p *patching) factors(b *vec.Builder) arithmetic {
+	if p.whole {
+		return onPairs(b)
+	}
+	return onFloats(b)
+}
+
+// word is the type of a spectrum's elements.
+func (p *patching) word() ir.DType {
+	if p.whole {
+		return ir.Int32
+	}
+	return ir.Float32
+}
 
 // corner returns the batch, row and column of a patch's first output.
 func (p *patching) corner(args kernel.Args, patch vec.Int) []vec.Int {
@@ -91,7 +114,7 @@ func stepper(p vec.Ptr, stride vec.Int) func() vec.Ptr {
 
 // firstPass applies a matrix to each of some rows, which load gives in row-major order. It
 // returns a reader of the columns of the result, which waits on the stack.
-func firstPass(b *vec.Builder, m matrix, rows int, load func(row, column int) vec.Vec) func(column vec.Int) []vec.Vec {
+func firstPass(b arithmetic, m matrix, rows int, load func(row, column int) vec.Vec) func(column vec.Int) []vec.Vec {
 	size := 4 * b.Lanes
 	kept := b.Local(rows * len(m) * size)
 	for row := range rows {
@@ -113,7 +136,7 @@ func firstPass(b *vec.Builder, m matrix, rows int, load func(row, column int) ve
 }
 
 // toSpectrum stores down * X * across', for count channels. Points are in column-major order.
-func toSpectrum(b *vec.Builder, down, across matrix, load func(row, column int) vec.Vec, s spectrum, count vec.Int) {
+func toSpectrum(b arithmetic, down, across matrix, load func(row, column int) vec.Vec, s spectrum, count vec.Int) {
 	column, next := firstPass(b, across, len(down[0]), load), stepper(s.at, s.stride)
 	for j := range across {
 		for _, y := range down.apply(b, column(vec.Const(j))) {
@@ -127,7 +150,7 @@ func (p *patching) transformInput(b *vec.Builder, args kernel.Args, operands cur
 	b.ForLanes(vec.Const(p.channels), func(channel, count vec.Int) {
 		nextRow := stepper(corner.Add(channel.Times(4)), args.Dim(p.input.strides[1]))
 		var next func() vec.Ptr
-		toSpectrum(b, p.down.data, p.across.data, func(_, column int) vec.Vec {
+		toSpectrum(p.factors(b), p.down.data, p.across.data, func(_, column int) vec.Vec {
 			if column == 0 {
 				next = stepper(nextRow(), args.Dim(p.input.strides[2]))
 			}
@@ -136,17 +159,11 @@ func (p *patching) transformInput(b *vec.Builder, args kernel.Args, operands cur
 	})
 }
 
-// transformNarrow transforms the filters of one input channel.
-func (p *patching) transformNarrow(b *vec.Builder, form storage, taps vec.Ptr, s spectrum) {
-	b.ForLanes(vec.Const(p.filterCount), func(filter, count vec.Int) {
-		next := stepper(taps.Add(filter.Times(form.elem.Size())), vec.Const(form.elem.Size()*p.channels*p.filterCount))
-		load := func(int, int) vec.Vec { return form.load(b, next(), count) }
-		toSpectrum(b, p.down.filter, p.across.filter, load, spectrum{s.at.Add(filter.Times(4)), s.stride}, count)
-	})
-}
-
 func (p *patching) transformOutput(b *vec.Builder, args kernel.Args, operands cursor, patch vec.Int, s spectrum) {
-	corner := p.corner(args, patch)
+	corner, sums := p.corner(args, patch), onFloats(b)
+	if p.whole {
+		sums = onInt32s(b)
+	}
 	// inside is how many of a patch's outputs along an axis exist.
 	inside := func(axis, outputs int) vec.Int {
 		if p.size[axis] == p.grid[axis].Times(outputs) {
@@ -161,13 +178,13 @@ func (p *patching) transformOutput(b *vec.Builder, args kernel.Args, operands cu
 	}
 	b.ForLanes(vec.Const(p.filterCount), func(filter, count vec.Int) {
 		next := stepper(s.at.Add(filter.Times(4)), s.stride)
-		row := firstPass(b, p.down.back, len(p.across.data), func(int, int) vec.Vec { return b.LoadN(next(), count) })
+		row := firstPass(sums, p.down.back, len(p.across.data), func(int, int) vec.Vec { return b.LoadN(next(), count) })
 		b.For(vec.Const(0), rows, 1, func(i vec.Int) {
 			at := make(cursor, len(operands))
 			for k, im := range p.outputs {
 				at[k] = im.at(args, origins[k], vec.Const(0), vec.Const(0), vec.Const(0), filter).Add(i.Mul(args.Dim(im.strides[1])))
 			}
-			for j, y := range p.across.back.apply(b, row(i)) {
+			for j, y := range p.across.back.apply(sums, row(i)) {
 				b.If(vec.Const(j).Lt(columns), func() { p.store(b, args, at, j, y, count) })
 			}
 		})
@@ -177,6 +194,9 @@ func (p *patching) transformOutput(b *vec.Builder, args kernel.Args, operands cu
 // store applies the epilogue to one vector of a row and writes it.
 func (p *patching) store(b *vec.Builder, args kernel.Args, row cursor, column int, sum vec.Vec, count vec.Int) {
 	at := func(i int) vec.Ptr { return offset(args, row[i], p.outputs[i].strides[2].Times(column)) }
+	if p.shift > 0 {
+		sum = b.ShiftRightSigned(sum, p.shift)
+	}
 	value := lanes.Eval(b, p.epilogue, func(i int) vec.Vec {
 		im := p.outputs[i]
 		switch {

@@ -53,7 +53,8 @@ func newProblem(operands []kernel.Operand, depth int, epilogue ir.Expr) *problem
 	for _, o := range operands {
 		p.types = append(p.types, lanes.Type(o.Elem))
 	}
-	if p.paired = operands[first].Elem == ir.Int16; p.paired {
+	// Within this package, an int32 factor is pairs that are already joined.
+	if p.paired = operands[first].Elem != ir.Float32; operands[first].Elem == ir.Int16 {
 		p.types[first], p.types[second], depth = vec.I32, vec.I32, depth-1
 	}
 	rank := operands[result].Rank()

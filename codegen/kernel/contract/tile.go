@@ -212,23 +212,35 @@ func (a *accumulation) multiply(s step, sums [][]vec.Vec) {
 			}
 		}
 	}
-	accumulate := a.b.Accumulate
-	if a.paired {
-		accumulate = a.b.DotPairs
-	}
 	streamed := first
 	if len(places[second]) > len(places[first]) {
 		streamed = second
 	}
 	slices.SortStableFunc(products, func(p, q product) int { return p.ranks[streamed] - q.ranks[streamed] })
 	loaded := [result][]vec.Vec{make([]vec.Vec, len(places[first])), make([]vec.Vec, len(places[second]))}
-	for _, p := range products {
+	// Integer products are added two at a time, which keeps more of the processor's units busy.
+	var waiting [][2]vec.Vec
+	for i, p := range products {
 		for _, factor := range []int{second - streamed, streamed} {
 			if rank := p.ranks[factor]; !loaded[factor][rank].IsSet() {
 				loaded[factor][rank] = a.loadFactor(factor, places[factor][rank])
 			}
 		}
-		accumulate(p.sum, loaded[first][p.ranks[first]], loaded[second][p.ranks[second]])
+		x, y := loaded[first][p.ranks[first]], loaded[second][p.ranks[second]]
+		if !a.paired {
+			a.b.Accumulate(p.sum, x, y)
+			continue
+		}
+		waiting = append(waiting, [2]vec.Vec{p.sum, a.b.MulPairs(x, y)})
+		// The last product of a streamed value takes over its register.
+		sameRank := func(j int) bool { return j < len(products) && products[j].ranks[streamed] == p.ranks[streamed] }
+		if sameRank(i+1) && !sameRank(i+2) {
+			continue
+		}
+		for _, addition := range waiting {
+			a.b.Set(addition[0], a.b.AddI32(addition[0], addition[1]))
+		}
+		waiting = nil
 	}
 }
 

@@ -239,7 +239,7 @@ func (p *problem) registerTileCycles(c candidate) float64 {
 	taps := float64(c.window.taps)
 	latency := fmaLatency * taps / float64(chains(sums))
 	if p.paired {
-		latency, traffic = 0, traffic+float64(p.loads(c, second))/4 // widening competes with the products
+		latency, traffic = 0, traffic+float64(sums)*taps/8 // the additions compete with the products
 	}
 	step := max(float64(sums)*taps/fmasPerCycle, loads/fmasPerCycle, latency) + traffic
 	if taps > 1 {

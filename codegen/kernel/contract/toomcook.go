@@ -67,6 +67,31 @@ func newFiltering(outputs, taps int) filtering {
 	return f
 }
 
+// wholeFiltering is a filtering of at most 4 inputs whose coefficients are all whole. Its
+// outputs must be shifted right by so many bits.
+func wholeFiltering(outputs, taps int) (f filtering, shift int) {
+	if f = newFiltering(outputs, taps); taps == 1 {
+		return f, 0
+	}
+	for _, row := range f.filter {
+		for i := range row {
+			row[i] *= 2
+		}
+	}
+	return f, 1
+}
+
+// arithmetic says what the lanes of a transform hold.
+type arithmetic struct {
+	*vec.Builder
+	add, sub func(x, y vec.Vec) vec.Vec
+	whole    bool
+}
+
+func onFloats(b *vec.Builder) arithmetic { return arithmetic{b, b.Add, b.Sub, false} }
+func onPairs(b *vec.Builder) arithmetic  { return arithmetic{b, b.AddPairs, b.SubPairs, true} }
+func onInt32s(b *vec.Builder) arithmetic { return arithmetic{b, b.AddI32, b.SubI32, true} }
+
 // mirrors reports whether two lists differ in signs alone.
 func mirrors(a, b []float64) bool {
 	return slices.EqualFunc(a, b, func(x, y float64) bool { return math.Abs(x) == math.Abs(y) })
@@ -82,11 +107,11 @@ func (m matrix) column(j int) []float64 {
 
 // apply multiplies the matrix by a column of vectors. Neighbouring columns or rows that
 // mirror each other share their work, as sums and differences.
-func (m matrix) apply(b *vec.Builder, xs []vec.Vec) []vec.Vec {
+func (m matrix) apply(b arithmetic, xs []vec.Vec) []vec.Vec {
 	m, xs = slices.Clone(m), slices.Clone(xs)
 	for j := 0; j+1 < len(xs) && len(m) < len(xs); j++ {
 		if mirrors(m.column(j), m.column(j+1)) {
-			xs[j], xs[j+1] = b.Add(xs[j], xs[j+1]), b.Sub(xs[j], xs[j+1])
+			xs[j], xs[j+1] = b.add(xs[j], xs[j+1]), b.sub(xs[j], xs[j+1])
 			for i, row := range m {
 				m[i] = slices.Clone(row)
 				m[i][j], m[i][j+1] = (row[j]+row[j+1])/2, (row[j]-row[j+1])/2
@@ -119,7 +144,7 @@ func (m matrix) apply(b *vec.Builder, xs []vec.Vec) []vec.Vec {
 }
 
 // combine is the sum of xs times coefficients, of which at least one is not zero.
-func combine(b *vec.Builder, coefficients []float64, xs []vec.Vec) vec.Vec {
+func combine(b arithmetic, coefficients []float64, xs []vec.Vec) vec.Vec {
 	var sum vec.Vec
 	start := slices.Index(coefficients, 1)
 	if start >= 0 {
@@ -128,6 +153,16 @@ func combine(b *vec.Builder, coefficients []float64, xs []vec.Vec) vec.Vec {
 	for i, c := range coefficients {
 		switch {
 		case c == 0 || i == start:
+		case b.whole:
+			if !sum.IsSet() {
+				sum = b.Zero()
+			}
+			for range int(max(c, 0)) {
+				sum = b.add(sum, xs[i])
+			}
+			for range int(max(-c, 0)) {
+				sum = b.sub(sum, xs[i])
+			}
 		case !sum.IsSet():
 			sum = b.Mul(xs[i], b.Splat(float32(c)))
 		case c == 1:

@@ -2,6 +2,7 @@ package contract
 
 import (
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/onnxc/onnxc/codegen/kernel"
@@ -14,6 +15,9 @@ import (
 // taps across, channels, filters], at stride 1 and with fewer multiplications. It computes
 // patches of Down by Across outputs, so the input must cover whole patches even where the
 // output ends inside one. The input's channels must be contiguous.
+//
+// Factors of int16 give exact int32 sums. They must be small enough for WholeWinogradFits, and
+// have their channels in aligned pairs.
 type Winograd struct {
 	Down, Across int
 	Epilogue     ir.Expr
@@ -49,8 +53,15 @@ const (
 func ChooseWinograd(shape []dim.Dim, filters *ir.Tensor) (best *Winograd, cycles float64) {
 	tapsDown, tapsAcross := filters.Shape[0], filters.Shape[1]
 	spans := []int{4, 6}
-	if tapsDown == 1 || tapsAcross == 1 {
-		spans = append(spans, 8) // errors multiply across axes
+	channels, word := filters.Shape[2], sumType(filters.Elem)
+	late := word == ir.Int32
+	if late {
+		spans, channels = spans[:1], channels/2
+	} else {
+		_, form := narrowFloats(ir.Data[float32](filters))
+		if late = form.elem != vec.F32; tapsDown == 1 || tapsAcross == 1 {
+			spans = append(spans, 8) // errors multiply across axes
+		}
 	}
 	outputs := func(span, taps int) int {
 		if taps == 1 {
@@ -58,25 +69,23 @@ func ChooseWinograd(shape []dim.Dim, filters *ir.Tensor) (best *Winograd, cycles
 		}
 		return span - taps + 1
 	}
-	_, form := narrowFloats(ir.Data[float32](filters))
-	late := form.elem != vec.F32
-	channels, count := float64(filters.Shape[2]), float64(filters.Shape[3])
+	count := filters.Shape[3]
 	for _, span := range spans {
-		w := &Winograd{outputs(span, tapsDown), outputs(span, tapsAcross), ir.IdentityExpr(ir.Float32)}
+		w := &Winograd{outputs(span, tapsDown), outputs(span, tapsAcross), ir.IdentityExpr(word)}
 		if min(w.Down, w.Across) < 1 || w.Down*w.Across == 1 {
 			continue
 		}
 		points := (w.Down + tapsDown - 1) * (w.Across + tapsAcross - 1)
 		patches := ceilDiv(typical(shape[1]), w.Down) * ceilDiv(typical(shape[2]), w.Across)
 		patches = min(patches*typical(shape[0]), 1<<30)
-		x := kernel.Temp(ir.Float32, dim.List(patches, 1, filters.Shape[2])...)
-		packed := kernel.Temp(ir.Float32, dim.List(1, filters.Shape[3], filters.Shape[2])...)
+		x := kernel.Temp(word, dim.List(patches, 1, channels)...)
+		packed := kernel.Temp(word, dim.List(1, count, channels)...)
 		packed.Buffer.Kind = kernel.Constant
 		perPoint := Estimate(x, packed, 1) + times(float64(patches), transformCycles(channels+count))
 		if late {
 			perPoint += transformCycles(channels * count)
 		} else {
-			perPoint += 4 * channels * count / bytesPerCycle
+			perPoint += 4 * float64(channels*count) / bytesPerCycle
 		}
 		if total := perPoint * float64(points); best == nil || total < cycles {
 			best, cycles = w, total
@@ -89,7 +98,13 @@ func ChooseWinograd(shape []dim.Dim, filters *ir.Tensor) (best *Winograd, cycles
 }
 
 // transformCycles estimates the transform of one point for so many channels.
-func transformCycles(channels float64) float64 { return channels / 2 }
+func transformCycles(channels int) float64 { return float64(channels) / 2.5 }
+
+// WholeWinogradFits reports whether no step of a Winograd of int16 can overflow, given limits
+// on the sizes of the factors and the number of products in a sum.
+func WholeWinogradFits(input, filter float64, depth int) bool {
+	return 4*input <= math.MaxInt16 && 9*filter <= math.MaxInt16 && 4*input*filter*float64(depth) <= math.MaxInt32
+}
 
 // Launches implements kernel.Generator. Each point of the transformed patches is one matrix
 // product. Narrow layers do all three stages for a few patches at a time, in the cache.
@@ -100,15 +115,14 @@ func (w *Winograd) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 	}
 	ends := slices.Concat(inputs[:1], outputs, inputs[2:])
 	p := newPatching(w, filters.Shape, ends)
-	weights, launches := p.filters(filters)
 	count := p.count()
 	patchCycles := p.points() * (p.channels*p.filterCount/(model.Lanes*fmasPerCycle) + (p.channels+p.filterCount)/2)
 	if n, fixed := count.Const(); patchCycles*fusedPatches <= largeTileCycles && (!fixed || n >= 8*fusedPatches) {
-		return append(launches, p.fused(ends, weights, patchCycles))
+		return p.fused(ends, filters, patchCycles)
 	}
 
 	data, products := p.spectra(count, p.channels), p.spectra(count, p.filterCount)
-	operands := productOperands(data, weights, products)
+	product, operands, launches := p.pointProducts(data, filters, products)
 	stage := func(name, doc string, spectra kernel.Operand, own []kernel.Operand, channels int, each patchStage) *kernel.Launch {
 		// The closure must not keep the operands alive.
 		operands, strides := len(own), spectra.Strides
@@ -126,7 +140,7 @@ func (w *Winograd) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 	}
 	return append(launches,
 		stage("winogradInput", "transforms the input of "+p.String()+".", data, ends[:1], p.channels, p.transformInput),
-		pointProducts(operands).launch("winogradProducts", operands),
+		product.launch("winogradProducts", operands),
 		stage("winogradOutput", "transforms the output of "+p.String()+".", products, ends[1:], p.filterCount, p.transformOutput))
 }
 
@@ -140,63 +154,18 @@ func (p *patching) String() string {
 func (p *patching) spectra(patches dim.Dim, channels int) kernel.Operand {
 	const line = cacheLine / 4
 	stride := patches.Times(channels).CeilDiv(dim.Of(2 * line)).Times(2 * line).Plus(line)
-	o := kernel.Temp(ir.Float32, dim.Of(p.points()), stride)
+	o := kernel.Temp(p.word(), dim.Of(p.points()), stride)
 	o.Shape, o.Strides = []dim.Dim{dim.Of(p.points()), patches, dim.Of(channels)}, []dim.Dim{stride, dim.Of(channels), dim.One}
 	return o
 }
 
-// productOperands spells, for each point, [patches, channels] times [channels, filters].
-func productOperands(data, weights, products kernel.Operand) []kernel.Operand {
-	data.Shape, data.Strides = slices.Insert(slices.Clone(data.Shape), 2, dim.One), slices.Insert(slices.Clone(data.Strides), 2, dim.Zero)
-	weights.Shape = []dim.Dim{weights.Shape[0], dim.One, weights.Shape[2], weights.Shape[1]}
-	weights.Strides = []dim.Dim{weights.Strides[0], dim.Zero, weights.Strides[2], weights.Strides[1]}
-	return []kernel.Operand{data, weights, products}
-}
-
-func pointProducts(operands []kernel.Operand) *problem {
-	p := newProblem(operands, 1, ir.IdentityExpr(ir.Float32))
-	p.chooseTile()
-	return p.layOut(operands)
-}
-
-// filters returns the transformed filters, [points, channels, filters], and what computes them.
-// Filters that have a narrow form are stored so, and transformed by each run.
-func (p *patching) filters(filters *ir.Tensor) (kernel.Operand, []*kernel.Launch) {
-	narrow, form := narrowFloats(ir.Data[float32](filters))
-	if form.elem == vec.F32 {
-		transformed := transformFilters(ir.Data[float32](filters), p.down.filter, p.across.filter)
-		return kernel.Weights(ir.TensorOf(transformed, p.points(), p.channels, p.filterCount)), nil
-	}
-	// Rows that are a power of two apart would crowd a few sets of the cache.
-	rowLength := p.filterCount
-	if rowLength%64 == 0 {
-		rowLength += cacheLine / 4
-	}
-	transformed := p.spectra(dim.Of(p.channels), rowLength)
-	transformed.Shape[2] = dim.Of(p.filterCount)
-	pointBytes := 4 * int(transformed.Strides[0].Offset())
-	return transformed, []*kernel.Launch{{
-		Name: "winogradFilters", Doc: "transforms the filters of " + p.String() + ".",
-		Operands: []kernel.Operand{kernel.Weights(narrow), transformed},
-		Tiles:    dim.Of(p.channels), TileCycles: dim.Of(p.points() * p.filterCount / 2),
-		Body: func(b *vec.Builder, args kernel.Args) {
-			from, to := args.Tiles()
-			b.For(from, to, 1, func(channel vec.Int) {
-				p.transformNarrow(b, form, args.Operand(0).Add(channel.Times(form.elem.Size()*p.filterCount)),
-					spectrum{args.Operand(1).Add(channel.Times(4 * rowLength)), vec.Const(pointBytes)})
-			})
-		},
-	}}
-}
-
-// fused returns the one launch that does all three stages.
-func (p *patching) fused(ends []kernel.Operand, weights kernel.Operand, patchCycles int) *kernel.Launch {
+// fused returns the launch that does all three stages, after any that transforms the filters.
+func (p *patching) fused(ends []kernel.Operand, filters *ir.Tensor, patchCycles int) []*kernel.Launch {
 	data, products := p.spectra(dim.Of(fusedPatches), p.channels), p.spectra(dim.Of(fusedPatches), p.filterCount)
-	operands := productOperands(data, weights, products)
-	product := pointProducts(operands)
+	product, operands, launches := p.pointProducts(data, filters, products)
 	dataPoint, productPoint := 4*int(data.Strides[0].Offset()), 4*int(products.Strides[0].Offset())
 	count, own := p.count(), len(ends)
-	return &kernel.Launch{
+	return append(launches, &kernel.Launch{
 		Name: "winograd", Doc: "is " + p.String() + ".",
 		Operands: append(slices.Clip(ends), operands[second]), Dims: p.dims(),
 		Tiles: count.CeilDiv(dim.Of(fusedPatches)), TileCycles: dim.Of(fusedPatches * patchCycles),
@@ -218,5 +187,5 @@ func (p *patching) fused(ends []kernel.Operand, weights kernel.Operand, patchCyc
 				})
 			})
 		},
-	}
+	})
 }

@@ -51,6 +51,7 @@ var forms = [program.NumOps]form{
 	program.TruncToInt:   {opcode: "VCVTTPS2DQ"},
 	program.RoundToInt:   {opcode: "VCVTPS2DQ"},
 	program.MulPairs:     {opcode: "VPMADDWD"},
+	program.AddPairs:     {opcode: "VPADDW"},
 	program.SubPairs:     {opcode: "VPSUBW"},
 }
 

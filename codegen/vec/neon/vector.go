@@ -58,6 +58,7 @@ var forms = [program.NumOps]form{
 	program.TruncToInt:  {0x4ea1b800, "fcvtzs" + words2},
 	program.RoundToInt:  {0x4e21a800, "fcvtns" + words2},
 	program.LookupBytes: {0x4e000000, "tbl v%[1]d.16b, {v%[2]d.16b}, v%[3]d.16b"},
+	program.AddPairs:    {0x4e608400, "add v%[1]d.8h, v%[2]d.8h, v%[3]d.8h"},
 	program.SubPairs:    {0x6e608400, "sub v%[1]d.8h, v%[2]d.8h, v%[3]d.8h"},
 }
 

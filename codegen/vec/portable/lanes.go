@@ -154,7 +154,11 @@ func (f *function) bitFields(in *program.Instr) *jen.Statement {
 	case program.MulPairs:
 		return low(x()).Op("*").Add(low(y())).Op("+").Add(high(x())).Op("*").Add(high(y()))
 	}
-	return jen.Parens(x().Op("-").Add(y())).Op("&").Id("0xffff").Op("|").Parens(high(x()).Op("-").Add(high(y()))).Op("<<").Lit(16)
+	operator := "-"
+	if in.Op == program.AddPairs {
+		operator = "+"
+	}
+	return jen.Parens(x().Op(operator).Add(y())).Op("&").Id("0xffff").Op("|").Parens(high(x()).Op(operator).Add(high(y()))).Op("<<").Lit(16)
 }
 
 func (f *function) callShared(in *program.Instr) *jen.Statement {

@@ -186,6 +186,8 @@ func integerLane(op program.Op, x, y int32) uint32 {
 		return toInt(math.RoundToEven, x)
 	case program.MulPairs:
 		x = int32(int16(x))*int32(int16(y)) + (x>>16)*(y>>16)
+	case program.AddPairs:
+		x = (x+y)&0xffff | (x>>16+y>>16)<<16
 	case program.SubPairs:
 		x = (x-y)&0xffff | (x>>16-y>>16)<<16
 	default:

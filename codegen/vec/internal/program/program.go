@@ -179,6 +179,7 @@ const (
 	TruncToInt
 	RoundToInt
 	MulPairs // a.lo*b.lo + a.hi*b.hi, over signed 16-bit halves
+	AddPairs
 	SubPairs
 
 	// These two are only for machines that have them.
