@@ -5,6 +5,7 @@ import (
 
 	"github.com/onnxc/onnxc/codegen/kernel/lanes"
 	"github.com/onnxc/onnxc/codegen/vec"
+	"github.com/onnxc/onnxc/ir"
 )
 
 // hold loads the inputs that change neither along these kept axes nor within a row. The
@@ -50,18 +51,26 @@ type panel struct {
 	elem        vec.Type
 	at          vec.Ptr
 	stride      vec.Int // between rows, in elements
-	rows, width int
+	count       vec.Int // of rows, at least 1
+	rows, width int     // rows is count, or Lanes if that is not constant
 }
 
-func (e *emitter) panelAt(c cursor, operand, rows, width int) panel {
-	return panel{e.b, lanes.Type(e.elems[operand]), c.at[operand], e.args.Dim(e.laneAxis().strides[operand]), rows, width}
+func (e *emitter) panelAt(c cursor, operand int, count vec.Int, width int) panel {
+	rows, fixed := count.Const()
+	if !fixed {
+		rows = e.b.Lanes
+	}
+	return panel{e.b, lanes.Type(e.elems[operand]), c.at[operand], e.args.Dim(e.laneAxis().strides[operand]), count, rows, width}
 }
 
-func (p panel) isPacked() bool { return p.rows == p.b.Lanes && p.stride.Is(p.width) }
+func (p panel) isPacked() bool { return p.count.Is(p.b.Lanes) && p.stride.Is(p.width) }
 
 func (p panel) vector(i int) vec.Ptr { return p.at.At(i * p.b.Lanes * p.elem.Size()) }
 
-func (p panel) row(i int) vec.Ptr { return p.at.Index(p.stride.Times(i), p.elem.Size()) }
+// row points to a row, or to the last one if there are fewer.
+func (p panel) row(i int) vec.Ptr {
+	return p.at.Index(p.stride.Mul(vec.Const(i).Min(p.count.Plus(-1))), p.elem.Size())
+}
 
 // split cuts the panel after Lanes columns.
 func (p panel) split() (left, right panel) {
@@ -136,8 +145,12 @@ func (p panel) store(columns []vec.Vec) {
 			rows = append(rows, shuffle(b, pair, pair, func(lane int) int { return lane ^ 4 }))
 		}
 	}
-	for i, row := range rows[:p.rows] {
-		b.StoreAs(p.elem, p.row(i), row, vec.Const(p.width))
+	order := ir.Iota(p.rows)
+	if !p.count.Is(p.rows) {
+		slices.Reverse(order) // the last row that there is overwrites those that there are not
+	}
+	for _, i := range order {
+		b.StoreAs(p.elem, p.row(i), rows[i], vec.Const(p.width))
 	}
 }
 

@@ -10,10 +10,6 @@ import (
 // or at every position of the reduced axes.
 func (e *emitter) flatVector(c cursor, sideWidth int, count vec.Int) {
 	side, _ := e.sideAxis()
-	if _, fixed := count.Const(); !fixed && sideWidth > 1 {
-		e.b.For(vec.Const(0), vec.Const(sideWidth), 1, func(i vec.Int) { e.flatVector(e.move(c, side, i), 1, count) })
-		return
-	}
 	cells := []cursor{c}
 	if sideWidth > 1 {
 		cells = e.spread(cells, side, sideWidth)
@@ -21,15 +17,14 @@ func (e *emitter) flatVector(c cursor, sideWidth int, count vec.Int) {
 	for _, a := range e.reduced {
 		cells = e.spread(cells, a, a.size.Nominal())
 	}
-	rows, fixed := count.Const()
-	inPanels := func(operand int) bool { return fixed && e.b.Lanes > 1 && len(cells) > 1 && e.inPanels(operand) }
+	inPanels := func(operand int) bool { return e.b.Lanes > 1 && len(cells) > 1 && e.inPanels(operand) }
 	panels := make([][]vec.Vec, e.inputs)
 	values := e.cellValues(len(cells), func(cell, input int) vec.Vec {
 		if !inPanels(input) {
 			return e.load(cells[cell], input, e.laneAxis(), count)
 		}
 		if panels[input] == nil {
-			panels[input] = e.panelAt(c, input, rows, len(cells)).load()
+			panels[input] = e.panelAt(c, input, count, len(cells)).load()
 		}
 		return panels[input][cell]
 	})
@@ -45,7 +40,7 @@ func (e *emitter) flatVector(c cursor, sideWidth int, count vec.Int) {
 			}
 		}
 		if columns != nil {
-			e.panelAt(c, e.inputs+output, rows, len(cells)).store(columns)
+			e.panelAt(c, e.inputs+output, count, len(cells)).store(columns)
 		}
 	}
 }
