@@ -43,6 +43,7 @@ var pipeline = []pass{
 
 	// Layout and fusion.
 	{"expand", 2, expandComposites},
+	{"reductions", 2, reshapeReductions},
 	{"simplify", 2, simplify},
 	{"widen", 2, foldWeights},
 	{"cse", 2, shareCommon},

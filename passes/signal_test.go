@@ -114,18 +114,11 @@ func TestFourierTransforms(t *testing.T) {
 // requireSameCells checks that optimising a model with static inputs keeps its outputs.
 func requireSameCells(t *testing.T, text string) *ir.Program {
 	t.Helper()
-	plain := signalProgram(t, text, 0)
 	var inputs []*ir.Tensor
-	for i, v := range plain.Body.Params {
+	for i, v := range signalProgram(t, text, 0).Body.Params {
 		inputs = append(inputs, launchtest.Random(i, v.Elem, v.Shape[0].Nominal(), v.Shape[1].Nominal(), v.Shape[2].Nominal()))
 	}
-	want, err := plain.Eval(inputs)
-	if err != nil {
-		t.Fatal(err)
-	}
-	optimised := signalProgram(t, text, 2)
-	requireSignals(t, text, optimised, inputs, want...)
-	return optimised
+	return requireSameAtLevel2(t, text, inputs...)
 }
 
 func TestSingleStepsUnroll(t *testing.T) {

@@ -238,6 +238,9 @@ func (t tile) multiplyPanel(m matrix, source int, start vec.Int, width int) {
 	if b.Lanes > 1 {
 		grouped = t.rows.Div(vec.Const(groupRows)).Times(groupRows)
 		rows(vec.Const(0), grouped, groupRows, 4)
+		paired := grouped.Add(t.rows.Sub(grouped).And(vec.Const(2)))
+		rows(grouped, paired, 2, 4)
+		grouped = paired
 	}
 	rows(grouped, t.rows, 1, 8)
 }
