@@ -243,3 +243,25 @@ func TestLoopFillsAnOptional(t *testing.T) {
 	expectRun(t, p, "[2][3 6]", ramp(2), integer(3))
 	expectRun(t, p, "the optional is empty", ramp(2), integer(0))
 }
+
+func TestSumThatStartsAsAScalar(t *testing.T) {
+	p := lowerVerified(t, `
+		input x int64[n]
+		input trips int64[]
+		const zero int64[] 0
+		total, sums = Loop(trips, _, zero) body={
+			input i
+			input c
+			input sum
+			term = Mul(x, i)
+			next = Add(sum, term)
+			output c
+			output next
+			output next
+		}
+		output total
+		output sums`, Options{})
+	expectRun(t, p, "[2][3 6] [3 2][0 0 1 2 3 6]", ramp(2), integer(3))
+	expectRun(t, p, "[2][0 0] [1 2][0 0]", ramp(2), integer(1))
+	expectRun(t, p, "must not end before iteration 1", ramp(2), integer(0))
+}

@@ -29,7 +29,8 @@ const manualTail = `
 - The branches of an If may give different ranks if the nodes after it bring them together again,
   or if only one of them fits those nodes; inputs that take the other are then an error at run time.
   Otherwise settle the condition with ` + "`--dim`, `--shape` or `--const`" + `.
-- A value that a Loop or Scan carries may change its sizes, but not its type or rank.
+- A value that a Loop or Scan carries may change its sizes at will. It may change its rank only in the
+  first few iterations, and ending the loop before those is an error at run time.
 - Sequences hold tensors, and optionals hold tensors or sequences. To take items out of a sequence,
   they must have one rank. A map can be an input, and a sequence of maps can come from ZipMap.
 - Complex numbers and sparse inputs are not supported. Sparse initialisers are made dense.

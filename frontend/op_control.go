@@ -20,62 +20,6 @@ func controlOperators() []operator {
 	}
 }
 
-// iterationBody builds one iteration: it returns a bool scalar that says whether to go on,
-// and the carried values followed by the scanned tensors.
-type iterationBody func(b *ir.Builder, iteration *ir.Value, carried []value) (proceed *ir.Value, results []value)
-
-// loop is ir.Builder.Loop for values of every kind. It widens their forms until the body keeps them.
-func loop(b *ir.Builder, limit, proceed *ir.Value, carried []value, body iterationBody) []value {
-	firstSymbol := b.Program.Symbols
-	isOuter := func(d dim.Dim) bool { return d.LastSymbol() < firstSymbol }
-	forms := make([]form, len(carried))
-	for i, v := range carried {
-		forms[i] = formOf(v)
-	}
-	for {
-		trial, widened, stable := b.Nested(), slices.Clone(forms), true
-		outputs := trial.Loop(limit, proceed, spreadAll(trial, forms, carried), func(inner *ir.Builder, iteration *ir.Value, params []*ir.Value) (*ir.Value, []*ir.Value, []*ir.Value) {
-			again, results := body(inner, iteration, collectParams(inner, forms, params))
-			for i, f := range widened {
-				var ok bool
-				if widened[i], ok = joinForms(f, formOf(results[i]), isOuter); !ok {
-					refusef("carried value %d starts as %s and becomes %s, but must keep its type and rank", i, describeValue(carried[i]), describeValue(results[i]))
-				}
-				stable = stable && forms[i].equal(widened[i])
-			}
-			if !stable {
-				return again, params, nil
-			}
-			return again, spreadAll(inner, forms, results), tensorsOf(results[len(forms):], "a scan output")
-		})
-		if stable {
-			b.Inline(trial)
-			return collectAll(forms, outputs)
-		}
-		forms = widened
-	}
-}
-
-// collectParams is collectAll for a loop's parameters, where an optional that has been empty so far must look so.
-func collectParams(b *ir.Builder, forms []form, params []*ir.Value) []value {
-	values := collectAll(forms, params)
-	for i, f := range forms {
-		if f.absent {
-			values[i] = maybe{b.Scalar(ir.Bool, 0), values[i].(maybe).content}
-		}
-	}
-	return values
-}
-
-// repeat is loop for a given number of iterations, each of which sees its index as a dim.
-func repeat(b *ir.Builder, count dim.Dim, carried []value, body func(b *ir.Builder, index dim.Dim, carried []value) []value) []value {
-	return loop(b, b.DimScalar(count), b.Scalar(ir.Bool, 1), carried, func(b *ir.Builder, iteration *ir.Value, carried []value) (*ir.Value, []value) {
-		index := b.ReadSize(iteration)
-		b.Learn(dim.Less(index, count))
-		return b.Scalar(ir.Bool, 1), body(b, index, carried)
-	})
-}
-
 func tensorsOf(values []value, what string) []*ir.Value {
 	xs := make([]*ir.Value, len(values))
 	for i, v := range values {
