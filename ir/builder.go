@@ -91,6 +91,9 @@ func (b *Builder) NewNode(op Op, inputs []*Value, outputs ...Type) *Node {
 			if size, ok := d.Const(); ok && size < 0 {
 				Failf("the shape %v has a negative size", t.Shape)
 			}
+			if terms := d.Terms(); len(terms) > 0 && len(terms[0].Atoms) > maxDegree {
+				Failf("a size is the product of more than %d others, which is beyond the limit", maxDegree)
+			}
 		}
 		if count, _ := t.StaticCount(); count >= 1<<48 {
 			Failf("a tensor of shape %v is too large", t.Shape)
@@ -102,7 +105,7 @@ func (b *Builder) NewNode(op Op, inputs []*Value, outputs ...Type) *Node {
 
 // Append adds a finished node as it is.
 func (b *Builder) Append(n *Node) {
-	n.constant = isConstant(n)
+	n.markConstant()
 	for _, v := range n.Inputs {
 		v.Uses++
 	}

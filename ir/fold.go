@@ -10,34 +10,55 @@ import (
 const (
 	// maxSymbolic is the most elements that are tracked as dims, and that a Builder folds.
 	maxSymbolic = 4096
-	// MaxFolded is the most elements that evaluating a constant may add to those of its inputs.
-	MaxFolded = 1 << 26
+	// Evaluating a constant may compute MaxFolded elements, and foldsPerStored more for
+	// each stored element that it comes from.
+	MaxFolded, foldsPerStored = 1 << 26, 64
+	// maxDegree is the most sizes that shape arithmetic multiplies together.
+	maxDegree = 2 * MaxRank
 )
 
 // IsConstant reports whether v can be computed at compile time.
 func (v *Value) IsConstant() bool { return v.Node != nil && v.Node.constant }
 
-func isConstant(n *Node) bool {
+// foldCost is what evaluating a constant takes, with all that it is computed from.
+type foldCost struct {
+	stored float64 // elements of the Consts that it reads
+	work   float64 // elements computed, a multiplication and addition counting for a sixteenth
+}
+
+// markConstant decides whether n can be computed at compile time, in time and memory that
+// are in proportion to the model's size. What cannot is left to each run.
+func (n *Node) markConstant() {
+	n.constant, n.cost = false, foldCost{}
 	if len(n.Regions) > 0 || n.HasEffect() {
-		return false
+		return
 	}
-	budget := MaxFolded
 	for _, v := range n.Inputs {
 		if !v.IsConstant() {
-			return false
+			return
 		}
-		count, _ := v.StaticCount()
-		budget += count
+		n.cost = foldCost{n.cost.stored + v.Node.cost.stored, n.cost.work + v.Node.cost.work}
 	}
-	if _, ok := n.Op.(*Const); ok {
-		return true
-	}
+	elements := 0.0
 	for _, v := range n.Outputs {
-		if count, ok := v.StaticCount(); !ok || count > budget {
-			return false
+		count, ok := v.StaticCount()
+		if !ok {
+			return
 		}
+		elements += float64(count)
 	}
-	return !slices.ContainsFunc(DimsOf(n.Op), func(d dim.Dim) bool { return !d.IsConst() })
+	switch n.Op.(type) {
+	case *Const:
+		n.constant, n.cost.stored = true, elements
+		return
+	case *MatMul:
+		n.cost.work += float64(elements * float64(n.Inputs[0].Dim(-1).Offset()/16))
+	case *Conv:
+		n.cost.work += float64(elements * float64(dim.Product(n.Inputs[1].Shape[1:]...).Offset()/16))
+	}
+	n.cost.work += elements
+	n.constant = n.cost.work <= MaxFolded+float64(foldsPerStored*n.cost.stored) &&
+		!slices.ContainsFunc(DimsOf(n.Op), func(d dim.Dim) bool { return !d.IsConst() })
 }
 
 // DimsOf returns the dims among an operation's attributes.
@@ -132,7 +153,7 @@ func (b *Builder) fold(n *Node) []*Value {
 		}
 		largest = max(largest, count)
 	}
-	if !isConstant(n) {
+	if n.markConstant(); !n.constant {
 		return b.foldSymbolic(n)
 	}
 	if _, isView := n.Op.(*View); isView {
@@ -227,7 +248,7 @@ func (b *Builder) mapDims(elems []dim.Dim, fn Fn, elem DType, inputs [][]dim.Dim
 			args[j] = input[i]
 		}
 		d, ok := b.applyToDims(fn, args[0], args[1], args[2])
-		if !ok || len(d.Terms()) > 64 || !b.fits(d, elem) {
+		if !ok || isUnwieldy(d) || !b.fits(d, elem) {
 			return false
 		}
 		elems[i] = d
@@ -300,4 +321,10 @@ func (b *Builder) applyToDims(fn Fn, x, y, z dim.Dim) (dim.Dim, bool) {
 		return x, true
 	}
 	return x, false
+}
+
+// isUnwieldy reports whether a dim has grown too long to compute with.
+func isUnwieldy(d dim.Dim) bool {
+	terms := d.Terms()
+	return len(terms) > 64 || len(terms) > 0 && len(terms[0].Atoms) > maxDegree
 }

@@ -94,6 +94,7 @@ type Node struct {
 	Origins []Origin  // the ONNX nodes that it stands for, the principal one first
 
 	constant bool // computable at compile time
+	cost     foldCost
 	released bool // no longer counted among the uses of its inputs
 }
 

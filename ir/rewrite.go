@@ -22,7 +22,7 @@ func rewriteRegion(b *Builder, rule Rule) (changed bool) {
 	b.Region.Nodes = make([]*Node, 0, len(nodes))
 	for _, n := range nodes {
 		resolve(n.Inputs)
-		n.constant = isConstant(n)
+		n.markConstant()
 		for _, r := range n.Regions {
 			inner := b.Nested()
 			inner.Region = r
