@@ -190,7 +190,7 @@ func lowerCausalConv(n *node) {
 	x, w := n.inRank(0, 3), n.inRank(1, 3)
 	channels, ok := n.Unify(w.Shape[0], x.Shape[1], "the weight has %d channels, the input %d").Const()
 	if !ok {
-		ir.Failf("the number of channels must be known at compile time; give it with --shape")
+		refusef("the number of channels must be known at compile time; give it with --shape")
 	}
 	history := w.Shape[2].Plus(-1)
 	n.Require(n.Facts().LessEqual(dim.Zero, history), "the kernel is empty")

@@ -114,7 +114,7 @@ func (n *node) fusedActivation(x *ir.Value, parameter func(i int, fallback float
 	case "ThresholdedRelu":
 		return n.Apply(ir.Select, n.Apply(ir.Less, n.Like(x, parameter(0, 1)), x), x, n.Like(x, 0))
 	default:
-		ir.Failf("the activation %q is not supported", name)
+		refusef("the activation %q is not supported", name)
 		return nil
 	}
 }

@@ -29,7 +29,7 @@ var contribAttentionOperators = []operator{
 // refuseUnless rejects an integer attribute that has any other value than its default.
 func (n *node) refuseUnless(name string, fallback int) {
 	if value := n.int(name, fallback); value != fallback {
-		ir.Failf("attribute %q is %d, and only %d is supported; bring the model as it was before ONNX Runtime optimised it", name, value, fallback)
+		refusef("attribute %q is %d, and only %d is supported; bring the model as it was before ONNX Runtime optimised it", name, value, fallback)
 	}
 }
 
@@ -96,7 +96,7 @@ func (n *node) unpaddedKeys(scores, mask *ir.Value) *ir.Value {
 
 func lowerMultiHeadAttention(n *node) {
 	if n.has(8) || n.has(9) {
-		ir.Failf("a shared cache buffer and cache indirection, which serve ONNX Runtime's beam search, are not supported")
+		refusef("a shared cache buffer and cache indirection, which serve ONNX Runtime's beam search, are not supported")
 	}
 	heads := n.positiveAttr("num_heads", 0)
 	// unpack takes one of the tensors packed in [batch, sequence, heads, count, size].
@@ -133,7 +133,7 @@ func lowerMultiHeadAttention(n *node) {
 func lowerContribRotaryEmbedding(n *node) {
 	n.refuseUnless("is_packed_batching", 0)
 	if scale := n.float("scale", 1); scale != 1 {
-		ir.Failf("attribute \"scale\" is %v, and only 1 is supported", scale)
+		refusef("attribute \"scale\" is %v, and only 1 is supported", scale)
 	}
 	x, positions, cos, sin := n.in(0), n.in(1), n.inRank(2, 2), n.inRank(3, 2)
 	heads, turned, packed := dim.Of(n.int("num_heads", 0)), dim.Of(n.int("rotary_embedding_dim", 0)), x.Rank() != 4

@@ -57,7 +57,7 @@ func lowerConvTranspose(n *node) {
 	s := n.slidingAttrs(w.Shape[2:])
 	kernel, ok := dim.Consts(s.kernel)
 	if !ok {
-		ir.Failf("the kernel's size %v must be known at compile time; give the weight a shape with --shape", s.kernel)
+		refusef("the kernel's size %v must be known at compile time; give the weight a shape with --shape", s.kernel)
 	}
 	groups := n.int("group", 1)
 	if groups < 1 || slices.Min(kernel) < 1 || max(slices.Max(kernel), slices.Max(s.strides)) > maxTransposedTaps {

@@ -134,7 +134,7 @@ func lowerGridSample(n *node) {
 		s.mode = "cubic"
 	}
 	if rank > 5 {
-		ir.Failf("sampling over %d spatial axes is beyond the limit of 5", rank)
+		refusef("sampling over %d spatial axes is beyond the limit of 5", rank)
 	}
 	grid := n.inRank(1, x.Rank())
 	grid = n.Conform(grid, ir.WithDim(ir.WithDim(grid.Shape, 0, x.Shape[0]), rank+1, dim.Of(rank)), "the grid")

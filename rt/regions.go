@@ -45,7 +45,7 @@ func MaxRoiPool[T Float](out, x, rois Tensor[T], scale float64) error {
 	rows, columns := out.Shape[2], out.Shape[3]
 	dst := out.Data
 	for roi := rois.Data; len(roi) > 0; roi = roi[5:] {
-		if !(roi[0] >= 0 && roi[0] < T(x.Shape[0])) {
+		if inRange := roi[0] >= 0 && roi[0] < T(x.Shape[0]); !inRange {
 			return errors.New("a region's batch index is out of range")
 		}
 		var corners [4]int
@@ -98,7 +98,7 @@ func RoiAlign[T Float](out, x, rois Tensor[T], images Tensor[int64], scale float
 		roi := rois.Data[4*region:]
 		across, okAcross := newRegionAxis(roi[0], roi[2], T(scale), columns, ratio, width, halfPixel)
 		down, okDown := newRegionAxis(roi[1], roi[3], T(scale), rows, ratio, height, halfPixel)
-		if len(out.Data) > 0 && !(okAcross && okDown) {
+		if len(out.Data) > 0 && (!okAcross || !okDown) {
 			return regionOutOfRange()
 		}
 		pixels := x.Data[image*height*width*channels:]
