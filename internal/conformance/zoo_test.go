@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -57,21 +58,30 @@ func verify(t *testing.T, folders []testfolder.Folder, options compile.Options, 
 	t.Logf("%d of %d pass", passed, len(folders))
 }
 
+// isFull reports whether to build every folder, which takes many minutes, in place of a sample.
+func isFull() bool { return os.Getenv("ONNXC_FULL") != "" }
+
+// Every test runs on the evaluator. By default one in sampleStep is also built, and every refusal is checked.
 func TestONNXBackendTests(t *testing.T) {
+	const sampleStep = 12
 	refusals := readRefusals(t)
 	for _, set := range []string{"node", "simple", "pytorch-converted", "pytorch-operator"} {
 		t.Run(set, func(t *testing.T) {
 			var folders []testfolder.Folder
-			for _, folder := range find(t, reference.Zoo(t), "onnx/"+set) {
+			for i, folder := range find(t, reference.Zoo(t), "onnx/"+set) {
 				if atol, noisy := noisyExpectations[folder.Name]; noisy {
 					checkWithin(t, folder, atol)
 					continue
 				}
-				folders = append(folders, folder)
-				if _, refused := refusals[folder.Name]; !refused {
-					if err := evaluate(folder, 0); err != nil {
-						t.Errorf("%s, on the evaluator: %v", folder.Name, err)
-					}
+				_, refused := refusals[folder.Name]
+				if refused || isFull() || i%sampleStep == 0 {
+					folders = append(folders, folder)
+				}
+				if refused {
+					continue
+				}
+				if err := errors.Join(evaluate(folder, 0), evaluate(folder, 2)); err != nil {
+					t.Errorf("%s, on the evaluator: %v", folder.Name, err)
 				}
 			}
 			verify(t, folders, compile.Options{Level: 2, Targets: []string{"native"}}, refusals)
@@ -94,11 +104,17 @@ func checkWithin(t *testing.T, folder testfolder.Folder, atol float64) {
 	}
 }
 
+// By default, -O0 gets only the models that are small enough to be quick without vector code.
 func TestZoo(t *testing.T) {
+	const smallModel = 1 << 20
 	for _, level := range []int{0, 2} {
 		for _, set := range []string{"cases", "models"} {
 			t.Run(fmt.Sprintf("%s-O%d", set, level), func(t *testing.T) {
-				verify(t, find(t, reference.Zoo(t), set), compile.Options{Level: level, Targets: []string{"native"}, Instrument: set == "cases"}, nil)
+				folders := slices.DeleteFunc(find(t, reference.Zoo(t), set), func(folder testfolder.Folder) bool {
+					file, err := os.Stat(folder.Model)
+					return err == nil && file.Size() > smallModel && level == 0 && !isFull()
+				})
+				verify(t, folders, compile.Options{Level: level, Targets: []string{"native"}, Instrument: set == "cases"}, nil)
 			})
 		}
 	}

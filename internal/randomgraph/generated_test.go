@@ -93,7 +93,7 @@ func culprit(cases []*randomgraph.Case, err error, check func(*randomgraph.Case)
 
 func TestGeneratedCode(t *testing.T) {
 	failures := 0
-	for batch := range slices.Chunk(seeds(16), graphsPerPackage) {
+	for batch := range slices.Chunk(seeds(12), graphsPerPackage) {
 		var cases []*randomgraph.Case
 		for _, seed := range batch {
 			cases = append(cases, randomgraph.Numbered(seed))

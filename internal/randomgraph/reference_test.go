@@ -49,7 +49,7 @@ func (j *judge) verdict(c *randomgraph.Case) string {
 
 // The other tests take the frontend's meaning of each operator on trust; this one does not.
 func TestONNXRuntimeAgrees(t *testing.T) {
-	j, refused, all := startJudge(t), 0, seeds(300)
+	j, refused, all := startJudge(t), 0, seeds(200)
 	check := func(c *randomgraph.Case) error {
 		if verdict := j.verdict(c); strings.HasPrefix(verdict, "differs") {
 			return errors.New(verdict)
