@@ -9,21 +9,27 @@ import (
 // position, with the index in place of its coordinate along an axis.
 func ElementRows(out, indices Tensor[int64], shape []int, axis int) error {
 	var position [maxRank]int
-	for i, index := range indices.Data {
-		at, err := wrapIndex(index, shape[axis])
-		if err != nil {
-			return err
-		}
-		row := 0
+	last := len(shape) - 1
+	length, size, stride, step := indices.Shape[last], shape[axis], elementCount(shape[axis+1:]), min(last-axis, 1)
+	for start := 0; start < len(indices.Data); start += length {
+		first := 0
 		for k, size := range shape {
-			if row *= size; k == axis {
-				row += at
-			} else {
-				row += position[k]
+			if first *= size; k != axis {
+				first += position[k]
 			}
 		}
-		out.Data[i] = int64(row)
-		nextIndex(position[:], indices.Shape)
+		line := out.Data[start:][:length]
+		for i, index := range indices.Data[start:][:length] {
+			at := int(index)
+			if uint64(index) >= uint64(size) {
+				var err error
+				if at, err = wrapIndex(index, size); err != nil {
+					return err
+				}
+			}
+			line[i] = int64(first + at*stride + i*step)
+		}
+		nextIndex(position[:], indices.Shape[:last])
 	}
 	return nil
 }

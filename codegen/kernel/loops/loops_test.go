@@ -214,7 +214,7 @@ func TestManyTiles(t *testing.T) {
 	} {
 		c.Machines = []vec.Machine{vec.AVX2}
 		check(t, c, 259, 67)
-		if tiles := c.Launches[0].Tiles.Eval(func(id int) int64 { return []int64{259, 67}[id] }); tiles < 2 {
+		if tiles := c.Launches[len(c.Launches)-1].Tiles.Eval(func(id int) int64 { return []int64{259, 67}[id] }); tiles < 2 {
 			t.Errorf("%s has %d tiles", c.Launches[0].Doc, tiles)
 		}
 	}

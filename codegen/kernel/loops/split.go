@@ -19,15 +19,12 @@ func (s *schedule) rowLimit(cycles int) int {
 	return max(16*cycles/(rows*s.sixteenths()), 1)
 }
 
-// isLong is the condition under which rows are too long for one call. A single run-time axis
-// that is read several times, as in attention, is taken not to be.
+// isLong is the condition under which rows are too long for one call.
 func (s *schedule) isLong() dim.Dim {
-	row := extent(s.reduced)
-	planar := slices.ContainsFunc(row.Terms(), func(t dim.Term) bool { return len(t.Atoms) > 1 })
-	if s.form == flat || !row.IsConst() && len(s.passes) > 1 && !planar {
+	if s.form == flat {
 		return dim.Zero
 	}
-	return dim.Less(dim.Of(s.rowLimit(longCycles)), row)
+	return dim.Less(dim.Of(s.rowLimit(longCycles)), extent(s.reduced))
 }
 
 // inPieces computes the job in several launches, which have no tiles unless the condition
