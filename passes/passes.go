@@ -38,6 +38,7 @@ var pipeline = []pass{
 	{"attention", 2, recogniseAttention},
 	{"lowbit", 2, recogniseLowBit},
 	{"integer", 2, lowerIntegerProducts},
+	{"taps", 2, splitTaps},
 	{"winograd", 2, useWinograd},
 	{"contract", 2, lowerContractions},
 

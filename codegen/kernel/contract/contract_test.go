@@ -274,3 +274,17 @@ func TestBandMatrixSkipsZerosButNotNaN(t *testing.T) {
 		}
 	}
 }
+
+func TestDilatedConvSkipsPadding(t *testing.T) {
+	for _, size := range [][2]int{{5, 16}, {dynamic(3), dynamic(17)}, {dynamic(14), dynamic(1)}} {
+		t.Run(fmt.Sprint(size), func(t *testing.T) {
+			const channels = 48
+			kernels := check(t, func(m *model) *ir.Value {
+				x := m.MoveAxis(m.input(1, size[0], size[1], channels), -1, 1)
+				x = m.Pad(x, m.Like(x, 0), dim.List(0, 0, 12, 13), dim.List(0, 0, 13, 11))
+				return m.Conv(x, m.weights(8, channels, 3, 3), ir.Conv{Strides: []int{1, 1}, Dilations: []int{12, 12}, Groups: 1})
+			})
+			expectKernel(t, kernels, fmt.Sprintf("sums %d products", channels))
+		})
+	}
+}
