@@ -24,7 +24,8 @@ type Frame struct {
 	ctx      context.Context
 	used     int64 // bytes counted against the memory limit
 	overflow bool  // a size does not fit in an int64
-	cycles   int64 // estimated for the launches so far
+	// The work in launches that could be shared: so far, and in the last run.
+	cycles, lastCycles int64
 
 	ints     [2 * ShapeInts]int // a ring of the shapes and strides that kernels are given
 	nextInts int
@@ -138,7 +139,8 @@ func (f *Frame) forget() {
 		out.data, out.home, out.homeShape, out.bytes, out.offered = nil, nil, nil, 0, false
 		out.spare.forget()
 	}
-	f.ctx, f.used, f.overflow, f.cycles, f.scratch.charged = nil, 0, false, 0, 0
+	f.ctx, f.used, f.overflow, f.scratch.charged = nil, 0, false, 0
+	f.cycles, f.lastCycles = 0, f.cycles
 }
 
 // Start is the first step of a run whose inputs have been bound.

@@ -16,9 +16,11 @@ const (
 	CallCycles = 300_000
 	// claimCycles is the least work that a thread claims at a time.
 	claimCycles = 8_000
-	// wakeCycles is how much work a run must show before sleeping threads are woken for it.
+	// wakeCycles is how much shareable work a run must have for threads to be woken for it.
 	wakeCycles = 500_000
 )
+
+const mostThreads = 1 << 10
 
 // spinTime is how long a worker waits for the next launch before it sleeps.
 const spinTime = 200 * time.Microsecond
@@ -39,9 +41,7 @@ func (f *Frame) Launch(who string, tiles, tileCycles, scratchBytes int64, body T
 	if scratchBytes > 0 {
 		job.scratch = f.Scratch(who, scratchBytes)
 	}
-	work := tiles * tileCycles
-	f.cycles += work
-	if threads := int(min(work/ThreadCycles, tiles, 1<<10)); threads > 1 && f.engine.threads != 1 {
+	if threads := f.threadsFor(tiles, tiles*tileCycles); threads > 1 {
 		if pool, threads := f.engine.borrowPool(threads); pool != nil {
 			defer pool.finish()
 			if scratchBytes > 0 {
@@ -50,7 +50,7 @@ func (f *Frame) Launch(who string, tiles, tileCycles, scratchBytes int64, body T
 				job.scratch = f.scratch.fit(threads*job.scratchStride, false)
 			}
 			job.least = claimCycles/tileCycles + 1
-			pool.start(job, tiles, threads, f.cycles >= wakeCycles)
+			pool.start(job, tiles, threads)
 			pool.work(0)
 			return
 		}
@@ -59,6 +59,19 @@ func (f *Frame) Launch(who string, tiles, tileCycles, scratchBytes int64, body T
 		body(f, job.scratch, int(first), int(min(first+job.most, tiles)))
 		f.Poll()
 	}
+}
+
+// threadsFor returns how many threads a launch is worth. Waking one costs more than a short
+// run could gain, so that is 1 until this run, or the last, has shown enough work to share.
+func (f *Frame) threadsFor(tiles, work int64) int {
+	threads := int(min(work/ThreadCycles, tiles, mostThreads))
+	if threads < 2 || f.engine.threads == 1 {
+		return 1
+	}
+	if f.cycles = min(f.cycles+work, wakeCycles); max(f.cycles, f.lastCycles) < wakeCycles {
+		return 1
+	}
+	return threads
 }
 
 type tileJob struct {
@@ -109,7 +122,7 @@ func (e *Engine) borrowPool(wanted int) (*workerPool, int) {
 		return nil, 1
 	}
 	if e.pool == nil {
-		e.pool = &workerPool{wake: make(chan struct{}, 1<<10)}
+		e.pool = &workerPool{wake: make(chan struct{}, mostThreads)}
 	}
 	if e.pool.busy.Swap(true) {
 		return nil, 1
@@ -117,7 +130,7 @@ func (e *Engine) borrowPool(wanted int) (*workerPool, int) {
 	return e.pool, threads
 }
 
-func (p *workerPool) start(job tileJob, tiles int64, threads int, wake bool) {
+func (p *workerPool) start(job tileJob, tiles int64, threads int) {
 	if cap(p.shares) < threads {
 		p.shares = make([]tileShare, threads)
 	}
@@ -128,7 +141,7 @@ func (p *workerPool) start(job tileJob, tiles int64, threads int, wake bool) {
 	}
 	p.finished.Store(0)
 	p.seats.Store(int32(threads - 1))
-	for wake && p.workers-int(p.asleep.Load()) < threads-1 {
+	for p.workers-int(p.asleep.Load()) < threads-1 {
 		if p.asleep.Load() > 0 {
 			p.asleep.Add(-1)
 			p.wake <- struct{}{}

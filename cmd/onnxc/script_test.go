@@ -36,6 +36,7 @@ func runScripts(t *testing.T, dir string) {
 			env.Vars = append(env.Vars, "ZOO="+os.Getenv("ONNXC_ZOO"), "CHECKOUT="+checkout, "GOTOOLCHAIN=local", "GOPROXY=off", "HOME="+env.WorkDir)
 			return nil
 		},
+		Condition: func(name string) (bool, error) { return name == "full" && os.Getenv("ONNXC_FULL") != "", nil },
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){"model": makeModel, "tensor": makeTensor, "status": checkStatus, "atmost": checkSize},
 	})
 }
