@@ -1,7 +1,6 @@
 package platforms
 
 import (
-	"flag"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -16,7 +15,8 @@ import (
 	"github.com/onnxc/onnxc/internal/testfolder"
 )
 
-var full = flag.Bool("full", false, "emulate all the models listed for each processor, not just a few")
+// full asks for every platform and model, not just the quick part.
+var full = os.Getenv("ONNXC_FULL") != ""
 
 func zoo(t *testing.T) string {
 	root := os.Getenv("ONNXC_ZOO")
@@ -74,13 +74,19 @@ func TestOnePackageBuildsEverywhere(t *testing.T) {
 		output, err := cmd.CombinedOutput()
 		return string(output), err
 	}
-	for _, platform := range []string{"linux/amd64", "linux/arm64", "linux/arm", "linux/386", "linux/riscv64",
-		"darwin/arm64", "windows/amd64", "js/wasm", "wasip1/wasm"} {
+	platforms := []string{"linux/amd64", "linux/arm64", "linux/arm", "linux/386", "windows/amd64", "js/wasm"}
+	if full { // Each platform costs a build of the standard library.
+		platforms = append(platforms, "linux/riscv64", "darwin/arm64", "wasip1/wasm")
+	}
+	for _, platform := range platforms {
 		t.Run(platform, func(t *testing.T) {
 			if output, err := build(platform); err != nil {
 				t.Errorf("%v\n%s", err, output)
 			}
 		})
+	}
+	if !full {
+		return
 	}
 	t.Run("big-endian", func(t *testing.T) {
 		if output, err := build("linux/s390x"); err == nil || !strings.Contains(output, "needs a little-endian processor") {
@@ -121,7 +127,7 @@ func TestResultsOnOtherProcessors(t *testing.T) {
 	} {
 		t.Run(platform.name, func(t *testing.T) {
 			paths := slices.Clone(quick)
-			if *full {
+			if full {
 				paths = append(slices.Clone(platform.folders), "cases")
 			}
 			for i := range paths {
