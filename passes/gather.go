@@ -73,7 +73,7 @@ func gatherWithin(b *ir.Builder, n *ir.Node, expr ir.Expr, inputs []*ir.Value, a
 			continue
 		}
 		chain, lookup := gatherChain(source.Node), loops.Lookup{Input: i, View: *view}
-		operands[i], replaced = chain[0].Inputs[0], append(replaced, chain...)
+		operands[i], replaced = tableFor(b, chain, v), append(replaced, chain...)
 		for _, gather := range chain {
 			axis, indices := gather.Op.(*ir.Gather).Axis, gather.Inputs[1]
 			b.Origins = gather.Origins
@@ -96,4 +96,24 @@ func checkedIndices(b *ir.Builder, indices *ir.Value, size dim.Dim) *ir.Value {
 		indices = narrow[0]
 	}
 	return b.Call("CheckIndices", ir.TypeOf(ir.Int32, indices.Shape...), []*ir.Value{indices}, ir.DimParam(size))
+}
+
+// tableFor returns what a chain of gathers picks from. If they enlarge it, and their reader
+// runs across its layout, it is transposed first, while it is still small.
+func tableFor(b *ir.Builder, chain []*ir.Node, read *ir.Value) *ir.Value {
+	table := chain[0].Inputs[0]
+	gathered, view := ir.SplitView(read)
+	if gathered.Rank() != table.Rank() || table.IsConstant() || 2*table.Count().Nominal() > read.Count().Nominal() {
+		return table
+	}
+	for _, a := range slices.Backward(view.Axes) {
+		if a == ir.Stay || gathered.Shape[a.From] == dim.One {
+			continue
+		}
+		if distances := spacing(table); distances[a.From] > 1 {
+			return copyInOrder(b, table, append(slices.DeleteFunc(orderBy(distances), func(axis int) bool { return axis == a.From }), a.From))
+		}
+		break
+	}
+	return table
 }

@@ -71,3 +71,17 @@ func TestGathersAreFused(t *testing.T) {
 		t.Errorf("a bad index gives %v", err)
 	}
 }
+
+func TestTableIsTransposedBeforeItGrows(t *testing.T) {
+	const text = `opset 13
+		input x float32[2, 9, 3]
+		const rows int64[8] 0 0 0 1 0 1 1 1
+		planes = Transpose(x) perm=[2, 0, 1]
+		tall = Gather(planes, rows) axis=1
+		y = Relu(tall)
+		output y`
+	p := requireSameAtLevel2(t, text, launchtest.Random(1, ir.Float32, 2, 9, 3))
+	if countOps(p, "map") != 1 || p.Body.Results[0].Node.Op.Name() != "gathering" {
+		t.Errorf("want a copy and then the gather:\n%v", p)
+	}
+}
