@@ -70,6 +70,8 @@ func (p *problem) chooseBlocks() {
 		if p.inPanels(second) {
 			passes := dim.Max(p.rows.each.Mul(p.lines.each), dim.One)
 			p.prefetchStep = dim.Min(dim.Of(prefetchEvery*p.width*p.types[second].Size()).CeilDiv(passes), dim.Of(cacheLine))
+			// A single pass reads one stream, which the processor follows best unaided.
+			p.prefetchStep = p.prefetchStep.Mul(dim.Less(dim.One, passes))
 		}
 	}
 	p.tileCycles = dim.Product(unit, p.rows.each, p.lines.each, p.panels.each)
