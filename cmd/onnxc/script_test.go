@@ -37,7 +37,7 @@ func runScripts(t *testing.T, dir string) {
 			return nil
 		},
 		Condition: func(name string) (bool, error) { return name == "full" && os.Getenv("ONNXC_FULL") != "", nil },
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"model": makeModel, "tensor": makeTensor, "status": checkStatus, "atmost": checkSize},
+		Cmds:      map[string]func(*testscript.TestScript, bool, []string){"model": makeModel, "tensor": makeTensor, "status": checkStatus, "atmost": checkSize},
 	})
 }
 

@@ -36,10 +36,14 @@ def prepare(model: str, data_set: Path, threads: int) -> Callable[[], object]:
         for port, buffer in zip(session.get_outputs(), buffers[len(feed) :]):
             binding.bind_ortvalue_output(port.name, buffer)
         session.run_with_iobinding(binding)
-    except Exception:  # Strings, maps and wrongly declared shapes cannot be bound.
+    except Exception:  # noqa: BLE001 - ONNX Runtime's errors share no narrower base.
+        # Strings, maps and wrongly declared shapes cannot be bound.
         return lambda: session.run(None, feed)
-    # The default argument keeps alive the arrays that the binding points into.
-    return lambda _kept=(feed, results, buffers): session.run_with_iobinding(binding)
+
+    def run(_kept: object = (feed, results, buffers)) -> None:  # The binding points into these.
+        session.run_with_iobinding(binding)
+
+    return run
 
 
 def median_ns(run: Callable[[], object], seconds: float) -> int:
@@ -61,12 +65,13 @@ def main() -> None:
     for line in sys.stdin:
         request = json.loads(line)
         wanted = (request["Model"], Path(request["DataSet"]), request["Threads"])
+        answer: dict[str, int | str]
         try:
             if run is None or wanted != subject:
                 run = None
                 subject, run = wanted, prepare(*wanted)
             answer = {"Median": median_ns(run, request["Seconds"])}
-        except Exception as error:
+        except Exception as error:  # noqa: BLE001 - the command reports it.
             answer = {"Error": str(error)}
         print(json.dumps(answer), flush=True)
 
