@@ -27,11 +27,11 @@ func lowerVerified(t *testing.T, text string, options Options) *ir.Program {
 func signature(p *ir.Program) string {
 	var types []string
 	for _, v := range p.Body.Params {
-		types = append(types, v.Type.String())
+		types = append(types, v.String())
 	}
 	types = append(types, "->")
 	for _, v := range p.Body.Results {
-		types = append(types, v.Type.String())
+		types = append(types, v.String())
 	}
 	return strings.Join(types, " ")
 }

@@ -164,7 +164,7 @@ func TestShapesStaySymbolic(t *testing.T) {
 			t.Fatalf("%s: %v", c.model, err)
 		}
 		program.Sweep()
-		if got, want := program.Body.Results[0].Type.String(), ir.TypeOf(ir.Float32, c.want...).String(); got != want {
+		if got, want := program.Body.Results[0].String(), ir.TypeOf(ir.Float32, c.want...).String(); got != want {
 			t.Errorf("%s: got %s, want %s", c.model, got, want)
 		}
 		program.Body.Walk(func(node *ir.Node) {

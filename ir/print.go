@@ -63,7 +63,7 @@ type printer struct {
 }
 
 func (w *printer) printf(format string, args ...any) {
-	w.text.WriteString(fmt.Sprintf(format, args...))
+	fmt.Fprintf(&w.text, format, args...)
 }
 
 func (w *printer) ports(word string, ports []Port) {
@@ -87,7 +87,7 @@ func (w *printer) name(v *Value) string {
 	return "%" + strconv.Itoa(w.numbers[v])
 }
 
-func (w *printer) declaration(v *Value) string { return w.name(v) + " " + v.Type.String() }
+func (w *printer) declaration(v *Value) string { return w.name(v) + " " + v.String() }
 
 func (w *printer) region(r *Region, indent string) {
 	if len(r.Params) > 0 {

@@ -46,7 +46,7 @@ func rewriteRegion(b *Builder, rule Rule) (changed bool) {
 		changed = true
 		for i, v := range n.Outputs {
 			if outputs[i].Elem.Storage() != v.Elem.Storage() || !slices.Equal(outputs[i].Shape, v.Shape) {
-				panic("ir: a rule replaces " + n.Op.Name() + " " + v.Type.String() + " by " + outputs[i].Type.String())
+				panic("ir: a rule replaces " + n.Op.Name() + " " + v.String() + " by " + outputs[i].String())
 			}
 			v.replacement = outputs[i]
 			outputs[i].Uses += v.Uses

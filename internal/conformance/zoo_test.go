@@ -17,8 +17,8 @@ import (
 
 // noisyExpectations are the tests whose expected values hold the rounding error of NumPy's
 // float32 transform, 1.9e-7 where the true value is 0, while they allow a difference of 1e-7.
-// They are held to the true value instead: within 1e-7 of 0 is within 3e-7 of what they expect.
-var noisyExpectations = map[string]float64{"test_dft_inverse": 3e-7, "test_dft_inverse_opset19": 3e-7}
+// `onnxc verify` fails them. Here they are held to the true value, at their own tolerance.
+var noisyExpectations = []string{"test_dft_inverse", "test_dft_inverse_opset19"}
 
 // readRefusals returns, for each test that is refused, words that the message must hold.
 func readRefusals(t *testing.T) map[string]string {
@@ -69,8 +69,8 @@ func TestONNXBackendTests(t *testing.T) {
 		t.Run(set, func(t *testing.T) {
 			var folders []testfolder.Folder
 			for i, folder := range find(t, reference.Zoo(t), "onnx/"+set) {
-				if atol, noisy := noisyExpectations[folder.Name]; noisy {
-					checkWithin(t, folder, atol)
+				if slices.Contains(noisyExpectations, folder.Name) {
+					checkAgainstTrueValues(t, folder)
 					continue
 				}
 				_, refused := refusals[folder.Name]
@@ -89,14 +89,17 @@ func TestONNXBackendTests(t *testing.T) {
 	}
 }
 
-func checkWithin(t *testing.T, folder testfolder.Folder, atol float64) {
+func checkAgainstTrueValues(t *testing.T, folder testfolder.Folder) {
 	workspace, err := harness.New(harness.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
 	test, err := workspace.AddFolder(folder, compile.Options{Level: 2})
 	if err == nil {
-		test.Tolerance.Atol = atol
+		// The input is 10 real rows of 10, so the middle row of its transform is real.
+		for column := range 10 {
+			test.Sets[0].Outputs["y"].Tensor.SetFloat((5*10+column)*2+1, 0)
+		}
 		err = errors.Join(workspace.Build(t.Context()), test.Check(t.Context(), 1))
 	}
 	if err := errors.Join(err, workspace.Close()); err != nil {

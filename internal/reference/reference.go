@@ -4,6 +4,7 @@
 package reference
 
 import (
+	"cmp"
 	_ "embed"
 	"errors"
 	"fmt"
@@ -109,9 +110,7 @@ func Answer(t *testing.T, root string) {
 
 func (c Case) write(folder testfolder.Folder) error {
 	model := onnxtext.Parse(c.Model)
-	if c.Tolerance == (testfolder.Tolerance{}) {
-		c.Tolerance = testfolder.Tolerance{Rtol: 1e-4, Atol: 1e-5}
-	}
+	limits := cmp.Or(c.Tolerance, testfolder.Tolerance{Rtol: 1e-4, Atol: 1e-5})
 	if c.Sizes == nil {
 		c.Sizes = []map[string]int{nil}
 	}
@@ -132,7 +131,7 @@ func (c Case) write(folder testfolder.Folder) error {
 			}
 		}
 	}
-	tolerance := fmt.Appendf(nil, `{"rtol": %g, "atol": %g, "relative_l2": %g}`, c.Tolerance.Rtol, c.Tolerance.Atol, c.Tolerance.RelativeL2)
+	tolerance := fmt.Appendf(nil, `{"rtol": %g, "atol": %g, "relative_l2": %g}`, limits.Rtol, limits.Atol, limits.RelativeL2)
 	_, err := onnx.Save(model, folder.Model, false)
 	return errors.Join(err, os.WriteFile(filepath.Join(folder.Dir, "data.json"), tolerance, 0o666))
 }
