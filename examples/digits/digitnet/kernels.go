@@ -174,87 +174,217 @@ func fill_2(p0 unsafe.Pointer, n0, n1, n2, n3, n4, n5 int) {
 	}
 }
 
-// computes each element of [n0, 16, 8, 8].
-func mapAddMax_1(p0, p1, p2 unsafe.Pointer, n0, n1, n2, n3 int) {
+// sums 9 products for each of 64*n0 by 16 results, in register tiles of 4 by 16.
+func conv_1(p0, p1, p2, p3 unsafe.Pointer, n0, n1, n2 int) {
 	if vecUseSIMD {
-		mapAddMax_1SIMD(p0, p1, p2, n0, n1, n2, n3)
+		conv_1SIMD(p0, p1, p2, p3, n0, n1, n2)
 		return
 	}
-	if n2 < n3 {
-		i6 := n2
+	if n1 < n2 {
+		i7 := n1
+		i25 := 8
+		i27 := 2
+		i28 := 1
 		for {
-			i9 := i6 << 3
-			i10 := i9 + 8
-			var i11 int
-			if i10 < n0 {
-				i11 = i10
-			} else {
-				i11 = n0
-			}
-			if i9 < i11 {
-				i12 := i9
+			i10 := int(uint(i7) / uint(n0))
+			i11 := i10 * n0
+			i12 := i7 - i11
+			i13 := i12 * 400
+			o14 := i13
+			i15 := i12 * 6400
+			o16 := i15
+			i17 := 0
+			for {
+				i19 := i17 * 40
+				o20 := o14 + i19
+				i21 := i17 * 640
+				o22 := o16 + i21
+				i23 := 0
 				for {
-					i14 := i12 << 12
-					o15 := i14
-					i16 := i12 * 6400
-					o17 := i16
-					i18 := 0
-					for {
-						i20 := i18 << 8
-						o21 := o15 + i20
-						o22 := i18 * 4
-						i23 := i18 * 400
-						o24 := o17 + i23
-						v25 := *(*float32)(unsafe.Add(p1, o22))
-						i26 := 0
+					i26 := i25 - i23
+					var i29 int
+					if i26 >= 2 {
+						i29 = i27
+					} else {
+						i29 = i28
+					}
+					i30 := i23 << 2
+					o31 := o20 + i30
+					i32 := i23 << 6
+					o33 := o22 + i32
+					if i29 == 2 {
+						i34 := 0
 						for {
-							i28 := i26 << 5
-							o29 := o21 + i28
-							i30 := i26 * 40
-							o31 := o24 + i30
-							i32 := 0
+							i38 := i34 << 2
+							o39 := o33 + i38
+							o40 := i38
+							i41 := i34 & 15
+							i42 := i34 - i41
+							i43 := i42 * 36
+							o44 := i43
+							o48 := o44 + i41*4
+							o49 := o31
+							o50 := o48
+							v52 := float32(0)
+							v53 := float32(0)
+							v54 := float32(0)
+							v55 := float32(0)
+							v56 := float32(0)
+							v57 := float32(0)
+							v58 := float32(0)
+							v59 := float32(0)
+							i60 := 3
 							for {
-								o34 := o29 + i32*4
-								o35 := o31 + i32*4
-								v36 := *(*float32)(unsafe.Add(p0, o34))
-								v37 := v36 + v25
-								var v39 float32
-								if 0 > v37 {
-									v39 = 0
-								} else {
-									v39 = v37
+								i61 := 3
+								for {
+									v62 := *(*float32)(unsafe.Add(p0, o49))
+									v63 := *(*float32)(unsafe.Add(p1, o50))
+									v52 = v52 + v62*v63
+									v64 := *(*float32)(unsafe.Add(p0, o49+4))
+									v56 = v56 + v64*v63
+									v65 := *(*float32)(unsafe.Add(p1, o50+4))
+									v53 = v53 + v62*v65
+									v57 = v57 + v64*v65
+									v66 := *(*float32)(unsafe.Add(p1, o50+8))
+									v54 = v54 + v62*v66
+									v58 = v58 + v64*v66
+									v67 := *(*float32)(unsafe.Add(p1, o50+12))
+									v55 = v55 + v62*v67
+									v59 = v59 + v64*v67
+									o49 = o49 + 4
+									o50 = o50 + 64
+									i61 = i61 + -1
+									if i61 == 0 {
+										break
+									}
 								}
-								*(*float32)(unsafe.Add(p2, o35)) = v39
-								i32 = i32 + 1
-								if i32 >= 8 {
+								o49 = o49 + 28
+								i60 = i60 + -1
+								if i60 == 0 {
 									break
 								}
 							}
-							i26 = i26 + 1
-							if i26 >= 8 {
+							v73 := *(*float32)(unsafe.Add(p3, o40))
+							v74 := v52 + v73
+							v75 := vecRelu(v74)
+							*(*float32)(unsafe.Add(p2, o39)) = v75
+							v76 := *(*float32)(unsafe.Add(p3, o40+4))
+							v77 := v53 + v76
+							v78 := vecRelu(v77)
+							*(*float32)(unsafe.Add(p2, o39+4)) = v78
+							v79 := *(*float32)(unsafe.Add(p3, o40+8))
+							v80 := v54 + v79
+							v81 := vecRelu(v80)
+							*(*float32)(unsafe.Add(p2, o39+8)) = v81
+							v82 := *(*float32)(unsafe.Add(p3, o40+12))
+							v83 := v55 + v82
+							v84 := vecRelu(v83)
+							*(*float32)(unsafe.Add(p2, o39+12)) = v84
+							v85 := *(*float32)(unsafe.Add(p3, o40))
+							v86 := v56 + v85
+							v87 := vecRelu(v86)
+							*(*float32)(unsafe.Add(p2, o39+64)) = v87
+							v88 := *(*float32)(unsafe.Add(p3, o40+4))
+							v89 := v57 + v88
+							v90 := vecRelu(v89)
+							*(*float32)(unsafe.Add(p2, o39+68)) = v90
+							v91 := *(*float32)(unsafe.Add(p3, o40+8))
+							v92 := v58 + v91
+							v93 := vecRelu(v92)
+							*(*float32)(unsafe.Add(p2, o39+72)) = v93
+							v94 := *(*float32)(unsafe.Add(p3, o40+12))
+							v95 := v59 + v94
+							v96 := vecRelu(v95)
+							*(*float32)(unsafe.Add(p2, o39+76)) = v96
+							i34 = i34 + 4
+							if i34 >= 16 {
 								break
 							}
 						}
-						i18 = i18 + 1
-						if i18 >= 16 {
-							break
+					} else {
+						i98 := 0
+						for {
+							i102 := i98 << 2
+							o103 := o33 + i102
+							o104 := i102
+							i105 := i98 & 15
+							i106 := i98 - i105
+							i107 := i106 * 36
+							o108 := i107
+							o112 := o108 + i105*4
+							o113 := o31
+							o114 := o112
+							v115 := float32(0)
+							v116 := float32(0)
+							v117 := float32(0)
+							v118 := float32(0)
+							i119 := 3
+							for {
+								i120 := 3
+								for {
+									v121 := *(*float32)(unsafe.Add(p0, o113))
+									v122 := *(*float32)(unsafe.Add(p1, o114))
+									v115 = v115 + v121*v122
+									v123 := *(*float32)(unsafe.Add(p1, o114+4))
+									v116 = v116 + v121*v123
+									v124 := *(*float32)(unsafe.Add(p1, o114+8))
+									v117 = v117 + v121*v124
+									v125 := *(*float32)(unsafe.Add(p1, o114+12))
+									v118 = v118 + v121*v125
+									o113 = o113 + 4
+									o114 = o114 + 64
+									i120 = i120 + -1
+									if i120 == 0 {
+										break
+									}
+								}
+								o113 = o113 + 28
+								i119 = i119 + -1
+								if i119 == 0 {
+									break
+								}
+							}
+							v131 := *(*float32)(unsafe.Add(p3, o104))
+							v132 := v115 + v131
+							v133 := vecRelu(v132)
+							*(*float32)(unsafe.Add(p2, o103)) = v133
+							v134 := *(*float32)(unsafe.Add(p3, o104+4))
+							v135 := v116 + v134
+							v136 := vecRelu(v135)
+							*(*float32)(unsafe.Add(p2, o103+4)) = v136
+							v137 := *(*float32)(unsafe.Add(p3, o104+8))
+							v138 := v117 + v137
+							v139 := vecRelu(v138)
+							*(*float32)(unsafe.Add(p2, o103+8)) = v139
+							v140 := *(*float32)(unsafe.Add(p3, o104+12))
+							v141 := v118 + v140
+							v142 := vecRelu(v141)
+							*(*float32)(unsafe.Add(p2, o103+12)) = v142
+							i98 = i98 + 4
+							if i98 >= 16 {
+								break
+							}
 						}
 					}
-					i12 = i12 + 1
-					if i12 >= i11 {
+					i23 = i23 + i29
+					if i23 >= 8 {
 						break
 					}
 				}
+				i17 = i17 + 1
+				if i17 >= 8 {
+					break
+				}
 			}
-			i6 = i6 + 1
-			if i6 >= n3 {
+			i7 = i7 + 1
+			if i7 >= n2 {
 				break
 			}
 		}
 	}
 }
 
-// computes each element of [16*n0, 10].
+// computes each element of [n0, 160].
 func fill_3(p0 unsafe.Pointer, n0, n1, n2, n3 int) {
 	if vecUseSIMD {
 		fill_3SIMD(p0, n0, n1, n2, n3)
@@ -262,32 +392,31 @@ func fill_3(p0 unsafe.Pointer, n0, n1, n2, n3 int) {
 	}
 	if n2 < n3 {
 		i4 := n2
-		i7 := n0 << 4
 		for {
-			i8 := i4 * 1600
-			i9 := i8 + 1600
-			var i10 int
-			if i9 < i7 {
-				i10 = i9
+			i7 := i4 * 100
+			i8 := i7 + 100
+			var i9 int
+			if i8 < n0 {
+				i9 = i8
 			} else {
-				i10 = i7
+				i9 = n0
 			}
-			if i8 < i10 {
-				i11 := i8
+			if i7 < i9 {
+				i10 := i7
 				for {
-					i13 := i11 * 400
-					o14 := i13
-					i15 := 0
+					i12 := i10 * 6400
+					o13 := i12
+					i14 := 0
 					for {
-						o17 := o14 + i15*4
-						*(*int32)(unsafe.Add(p0, o17)) = 0
-						i15 = i15 + 1
-						if i15 >= 10 {
+						o16 := o13 + i14*4
+						*(*int32)(unsafe.Add(p0, o16)) = 0
+						i14 = i14 + 1
+						if i14 >= 160 {
 							break
 						}
 					}
-					i11 = i11 + 1
-					if i11 >= i10 {
+					i10 = i10 + 1
+					if i10 >= i9 {
 						break
 					}
 				}
@@ -300,157 +429,812 @@ func fill_3(p0 unsafe.Pointer, n0, n1, n2, n3 int) {
 	}
 }
 
-// computes each element of [8, 16*n0].
-func fill_4(p0 unsafe.Pointer, n0, n1, n2, n3, n4, n5 int) {
+// computes each element of [n0, 8, 16].
+func fill_4(p0 unsafe.Pointer, n0, n1, n2, n3 int) {
 	if vecUseSIMD {
-		fill_4SIMD(p0, n0, n1, n2, n3, n4, n5)
+		fill_4SIMD(p0, n0, n1, n2, n3)
 		return
 	}
-	if n4 < n5 {
-		i4 := n4
-		i7 := n0 << 4
-		i18 := 8
+	if n2 < n3 {
+		i4 := n2
 		for {
-			i9 := int(uint(i4) / uint(n3))
-			i10 := i9 * n3
-			i11 := i4 - i10
-			i12 := i11 * 4544
-			i13 := i12 + 4544
-			var i14 int
-			if i13 < i7 {
-				i14 = i13
+			i7 := i4 * 125
+			i8 := i7 + 125
+			var i9 int
+			if i8 < n0 {
+				i9 = i8
 			} else {
-				i14 = i7
+				i9 = n0
 			}
-			i16 := i9 * n1
-			i17 := i16 + n1
-			var i19 int
-			if i17 < 8 {
-				i19 = i17
-			} else {
-				i19 = i18
-			}
-			if i16 < i19 {
-				i20 := i16
+			if i7 < i9 {
+				i10 := i7
 				for {
-					i22 := i20 * 40
-					o23 := i22
-					if i12 < i14 {
-						i24 := i12
+					i12 := i10 * 6400
+					o13 := i12
+					i14 := 0
+					for {
+						i16 := i14 * 640
+						o17 := o13 + i16
+						i18 := 0
 						for {
-							i26 := i24 * 400
-							o27 := o23 + i26
-							*(*int32)(unsafe.Add(p0, o27)) = 0
-							i24 = i24 + 1
-							if i24 >= i14 {
+							o20 := o17 + i18*4
+							*(*int32)(unsafe.Add(p0, o20)) = 0
+							i18 = i18 + 1
+							if i18 >= 16 {
 								break
 							}
 						}
+						i14 = i14 + 1
+						if i14 >= 8 {
+							break
+						}
 					}
-					i20 = i20 + 1
-					if i20 >= i19 {
+					i10 = i10 + 1
+					if i10 >= i9 {
 						break
 					}
 				}
 			}
 			i4 = i4 + 1
-			if i4 >= n5 {
+			if i4 >= n3 {
 				break
 			}
 		}
 	}
 }
 
-// reduces [2, 2] for each of [n0, 16, 4, 4].
-func reduceAddMax_1(p0, p1, p2 unsafe.Pointer, n0, n1, n2, n3 int) {
+// is a 3x3 convolution from 16 to 16 channels in 4x4 patches.
+func winograd_1(p0, p1, p2, p3, p4 unsafe.Pointer, n0, n1, n2 int) {
 	if vecUseSIMD {
-		reduceAddMax_1SIMD(p0, p1, p2, n0, n1, n2, n3)
+		winograd_1SIMD(p0, p1, p2, p3, p4, n0, n1, n2)
+		return
+	}
+	var memory [32]uint64
+	local := unsafe.Pointer(&memory)
+	o37 := 0
+	o369 := 160
+	if n1 < n2 {
+		i7 := n1
+		i11 := n0 << 2
+		i274 := 12
+		i276 := 2
+		i277 := 1
+		for {
+			i9 := i7 * 12
+			i12 := i11 - i9
+			i13 := 0
+			i17 := i12 + -1
+			for {
+				i15 := i13 << 6
+				o16 := i15
+				var i18 int
+				if i13 < i17 {
+					i18 = i13
+				} else {
+					i18 = i17
+				}
+				i19 := i9 + i18
+				i20 := i19 >> 1
+				i21 := i20 >> 1
+				i22 := i20 & 1
+				i23 := i22 << 2
+				i24 := i19 & 1
+				i25 := i24 << 2
+				i26 := i21 * 6400
+				i27 := i23 * 640
+				i28 := i26 + i27
+				i29 := i25 << 6
+				i30 := i28 + i29
+				o31 := i30
+				i32 := 0
+				for {
+					i34 := i32 << 2
+					o35 := o31 + i34
+					o36 := o16 + i34
+					v38 := *(*float32)(unsafe.Add(p0, o35))
+					v39 := *(*float32)(unsafe.Add(p0, o35+64))
+					v40 := *(*float32)(unsafe.Add(p0, o35+128))
+					v41 := *(*float32)(unsafe.Add(p0, o35+192))
+					v42 := *(*float32)(unsafe.Add(p0, o35+256))
+					v43 := *(*float32)(unsafe.Add(p0, o35+320))
+					v45 := v42 + v38*0.87890625
+					v47 := v45 - v40*2.640625
+					v49 := v42 - v40*2.25
+					v50 := v41 - v39*2.25
+					v52 := v49 + v50*0.625
+					v53 := v49 - v50*0.625
+					v55 := v42 - v40*0.390625
+					v56 := v41 - v39*0.390625
+					v58 := v55 + v56*1.5
+					v59 := v55 - v56*1.5
+					v60 := v43 + v39*0.87890625
+					v61 := v60 - v41*2.640625
+					*(*float32)(unsafe.Add(local, o37)) = v47
+					*(*float32)(unsafe.Add(local, o37+24)) = v52
+					*(*float32)(unsafe.Add(local, o37+48)) = v53
+					*(*float32)(unsafe.Add(local, o37+72)) = v58
+					*(*float32)(unsafe.Add(local, o37+96)) = v59
+					*(*float32)(unsafe.Add(local, o37+120)) = v61
+					v62 := *(*float32)(unsafe.Add(p0, o35+640))
+					v63 := *(*float32)(unsafe.Add(p0, o35+704))
+					v64 := *(*float32)(unsafe.Add(p0, o35+768))
+					v65 := *(*float32)(unsafe.Add(p0, o35+832))
+					v66 := *(*float32)(unsafe.Add(p0, o35+896))
+					v67 := *(*float32)(unsafe.Add(p0, o35+960))
+					v68 := v66 + v62*0.87890625
+					v69 := v68 - v64*2.640625
+					v70 := v66 - v64*2.25
+					v71 := v65 - v63*2.25
+					v72 := v70 + v71*0.625
+					v73 := v70 - v71*0.625
+					v74 := v66 - v64*0.390625
+					v75 := v65 - v63*0.390625
+					v76 := v74 + v75*1.5
+					v77 := v74 - v75*1.5
+					v78 := v67 + v63*0.87890625
+					v79 := v78 - v65*2.640625
+					*(*float32)(unsafe.Add(local, o37+4)) = v69
+					*(*float32)(unsafe.Add(local, o37+28)) = v72
+					*(*float32)(unsafe.Add(local, o37+52)) = v73
+					*(*float32)(unsafe.Add(local, o37+76)) = v76
+					*(*float32)(unsafe.Add(local, o37+100)) = v77
+					*(*float32)(unsafe.Add(local, o37+124)) = v79
+					v80 := *(*float32)(unsafe.Add(p0, o35+1280))
+					v81 := *(*float32)(unsafe.Add(p0, o35+1344))
+					v82 := *(*float32)(unsafe.Add(p0, o35+1408))
+					v83 := *(*float32)(unsafe.Add(p0, o35+1472))
+					v84 := *(*float32)(unsafe.Add(p0, o35+1536))
+					v85 := *(*float32)(unsafe.Add(p0, o35+1600))
+					v86 := v84 + v80*0.87890625
+					v87 := v86 - v82*2.640625
+					v88 := v84 - v82*2.25
+					v89 := v83 - v81*2.25
+					v90 := v88 + v89*0.625
+					v91 := v88 - v89*0.625
+					v92 := v84 - v82*0.390625
+					v93 := v83 - v81*0.390625
+					v94 := v92 + v93*1.5
+					v95 := v92 - v93*1.5
+					v96 := v85 + v81*0.87890625
+					v97 := v96 - v83*2.640625
+					*(*float32)(unsafe.Add(local, o37+8)) = v87
+					*(*float32)(unsafe.Add(local, o37+32)) = v90
+					*(*float32)(unsafe.Add(local, o37+56)) = v91
+					*(*float32)(unsafe.Add(local, o37+80)) = v94
+					*(*float32)(unsafe.Add(local, o37+104)) = v95
+					*(*float32)(unsafe.Add(local, o37+128)) = v97
+					v98 := *(*float32)(unsafe.Add(p0, o35+1920))
+					v99 := *(*float32)(unsafe.Add(p0, o35+1984))
+					v100 := *(*float32)(unsafe.Add(p0, o35+2048))
+					v101 := *(*float32)(unsafe.Add(p0, o35+2112))
+					v102 := *(*float32)(unsafe.Add(p0, o35+2176))
+					v103 := *(*float32)(unsafe.Add(p0, o35+2240))
+					v104 := v102 + v98*0.87890625
+					v105 := v104 - v100*2.640625
+					v106 := v102 - v100*2.25
+					v107 := v101 - v99*2.25
+					v108 := v106 + v107*0.625
+					v109 := v106 - v107*0.625
+					v110 := v102 - v100*0.390625
+					v111 := v101 - v99*0.390625
+					v112 := v110 + v111*1.5
+					v113 := v110 - v111*1.5
+					v114 := v103 + v99*0.87890625
+					v115 := v114 - v101*2.640625
+					*(*float32)(unsafe.Add(local, o37+12)) = v105
+					*(*float32)(unsafe.Add(local, o37+36)) = v108
+					*(*float32)(unsafe.Add(local, o37+60)) = v109
+					*(*float32)(unsafe.Add(local, o37+84)) = v112
+					*(*float32)(unsafe.Add(local, o37+108)) = v113
+					*(*float32)(unsafe.Add(local, o37+132)) = v115
+					v116 := *(*float32)(unsafe.Add(p0, o35+2560))
+					v117 := *(*float32)(unsafe.Add(p0, o35+2624))
+					v118 := *(*float32)(unsafe.Add(p0, o35+2688))
+					v119 := *(*float32)(unsafe.Add(p0, o35+2752))
+					v120 := *(*float32)(unsafe.Add(p0, o35+2816))
+					v121 := *(*float32)(unsafe.Add(p0, o35+2880))
+					v122 := v120 + v116*0.87890625
+					v123 := v122 - v118*2.640625
+					v124 := v120 - v118*2.25
+					v125 := v119 - v117*2.25
+					v126 := v124 + v125*0.625
+					v127 := v124 - v125*0.625
+					v128 := v120 - v118*0.390625
+					v129 := v119 - v117*0.390625
+					v130 := v128 + v129*1.5
+					v131 := v128 - v129*1.5
+					v132 := v121 + v117*0.87890625
+					v133 := v132 - v119*2.640625
+					*(*float32)(unsafe.Add(local, o37+16)) = v123
+					*(*float32)(unsafe.Add(local, o37+40)) = v126
+					*(*float32)(unsafe.Add(local, o37+64)) = v127
+					*(*float32)(unsafe.Add(local, o37+88)) = v130
+					*(*float32)(unsafe.Add(local, o37+112)) = v131
+					*(*float32)(unsafe.Add(local, o37+136)) = v133
+					v134 := *(*float32)(unsafe.Add(p0, o35+3200))
+					v135 := *(*float32)(unsafe.Add(p0, o35+3264))
+					v136 := *(*float32)(unsafe.Add(p0, o35+3328))
+					v137 := *(*float32)(unsafe.Add(p0, o35+3392))
+					v138 := *(*float32)(unsafe.Add(p0, o35+3456))
+					v139 := *(*float32)(unsafe.Add(p0, o35+3520))
+					v140 := v138 + v134*0.87890625
+					v141 := v140 - v136*2.640625
+					v142 := v138 - v136*2.25
+					v143 := v137 - v135*2.25
+					v144 := v142 + v143*0.625
+					v145 := v142 - v143*0.625
+					v146 := v138 - v136*0.390625
+					v147 := v137 - v135*0.390625
+					v148 := v146 + v147*1.5
+					v149 := v146 - v147*1.5
+					v150 := v139 + v135*0.87890625
+					v151 := v150 - v137*2.640625
+					*(*float32)(unsafe.Add(local, o37+20)) = v141
+					*(*float32)(unsafe.Add(local, o37+44)) = v144
+					*(*float32)(unsafe.Add(local, o37+68)) = v145
+					*(*float32)(unsafe.Add(local, o37+92)) = v148
+					*(*float32)(unsafe.Add(local, o37+116)) = v149
+					*(*float32)(unsafe.Add(local, o37+140)) = v151
+					v152 := *(*float32)(unsafe.Add(local, o37))
+					v153 := *(*float32)(unsafe.Add(local, o37+4))
+					v154 := *(*float32)(unsafe.Add(local, o37+8))
+					v155 := *(*float32)(unsafe.Add(local, o37+12))
+					v156 := *(*float32)(unsafe.Add(local, o37+16))
+					v157 := *(*float32)(unsafe.Add(local, o37+20))
+					v158 := v156 + v152*0.87890625
+					v159 := v158 - v154*2.640625
+					v160 := v156 - v154*2.25
+					v161 := v155 - v153*2.25
+					v162 := v160 + v161*0.625
+					v163 := v160 - v161*0.625
+					v164 := v156 - v154*0.390625
+					v165 := v155 - v153*0.390625
+					v166 := v164 + v165*1.5
+					v167 := v164 - v165*1.5
+					v168 := v157 + v153*0.87890625
+					v169 := v168 - v155*2.640625
+					*(*float32)(unsafe.Add(p4, o36)) = v159
+					*(*float32)(unsafe.Add(p4, o36+832)) = v162
+					*(*float32)(unsafe.Add(p4, o36+1664)) = v163
+					*(*float32)(unsafe.Add(p4, o36+2496)) = v166
+					*(*float32)(unsafe.Add(p4, o36+3328)) = v167
+					*(*float32)(unsafe.Add(p4, o36+4160)) = v169
+					v170 := *(*float32)(unsafe.Add(local, o37+24))
+					v171 := *(*float32)(unsafe.Add(local, o37+28))
+					v172 := *(*float32)(unsafe.Add(local, o37+32))
+					v173 := *(*float32)(unsafe.Add(local, o37+36))
+					v174 := *(*float32)(unsafe.Add(local, o37+40))
+					v175 := *(*float32)(unsafe.Add(local, o37+44))
+					v176 := v174 + v170*0.87890625
+					v177 := v176 - v172*2.640625
+					v178 := v174 - v172*2.25
+					v179 := v173 - v171*2.25
+					v180 := v178 + v179*0.625
+					v181 := v178 - v179*0.625
+					v182 := v174 - v172*0.390625
+					v183 := v173 - v171*0.390625
+					v184 := v182 + v183*1.5
+					v185 := v182 - v183*1.5
+					v186 := v175 + v171*0.87890625
+					v187 := v186 - v173*2.640625
+					*(*float32)(unsafe.Add(p4, o36+4992)) = v177
+					*(*float32)(unsafe.Add(p4, o36+5824)) = v180
+					*(*float32)(unsafe.Add(p4, o36+6656)) = v181
+					*(*float32)(unsafe.Add(p4, o36+7488)) = v184
+					*(*float32)(unsafe.Add(p4, o36+8320)) = v185
+					*(*float32)(unsafe.Add(p4, o36+9152)) = v187
+					v188 := *(*float32)(unsafe.Add(local, o37+48))
+					v189 := *(*float32)(unsafe.Add(local, o37+52))
+					v190 := *(*float32)(unsafe.Add(local, o37+56))
+					v191 := *(*float32)(unsafe.Add(local, o37+60))
+					v192 := *(*float32)(unsafe.Add(local, o37+64))
+					v193 := *(*float32)(unsafe.Add(local, o37+68))
+					v194 := v192 + v188*0.87890625
+					v195 := v194 - v190*2.640625
+					v196 := v192 - v190*2.25
+					v197 := v191 - v189*2.25
+					v198 := v196 + v197*0.625
+					v199 := v196 - v197*0.625
+					v200 := v192 - v190*0.390625
+					v201 := v191 - v189*0.390625
+					v202 := v200 + v201*1.5
+					v203 := v200 - v201*1.5
+					v204 := v193 + v189*0.87890625
+					v205 := v204 - v191*2.640625
+					*(*float32)(unsafe.Add(p4, o36+9984)) = v195
+					*(*float32)(unsafe.Add(p4, o36+10816)) = v198
+					*(*float32)(unsafe.Add(p4, o36+11648)) = v199
+					*(*float32)(unsafe.Add(p4, o36+12480)) = v202
+					*(*float32)(unsafe.Add(p4, o36+13312)) = v203
+					*(*float32)(unsafe.Add(p4, o36+14144)) = v205
+					v206 := *(*float32)(unsafe.Add(local, o37+72))
+					v207 := *(*float32)(unsafe.Add(local, o37+76))
+					v208 := *(*float32)(unsafe.Add(local, o37+80))
+					v209 := *(*float32)(unsafe.Add(local, o37+84))
+					v210 := *(*float32)(unsafe.Add(local, o37+88))
+					v211 := *(*float32)(unsafe.Add(local, o37+92))
+					v212 := v210 + v206*0.87890625
+					v213 := v212 - v208*2.640625
+					v214 := v210 - v208*2.25
+					v215 := v209 - v207*2.25
+					v216 := v214 + v215*0.625
+					v217 := v214 - v215*0.625
+					v218 := v210 - v208*0.390625
+					v219 := v209 - v207*0.390625
+					v220 := v218 + v219*1.5
+					v221 := v218 - v219*1.5
+					v222 := v211 + v207*0.87890625
+					v223 := v222 - v209*2.640625
+					*(*float32)(unsafe.Add(p4, o36+14976)) = v213
+					*(*float32)(unsafe.Add(p4, o36+15808)) = v216
+					*(*float32)(unsafe.Add(p4, o36+16640)) = v217
+					*(*float32)(unsafe.Add(p4, o36+17472)) = v220
+					*(*float32)(unsafe.Add(p4, o36+18304)) = v221
+					*(*float32)(unsafe.Add(p4, o36+19136)) = v223
+					v224 := *(*float32)(unsafe.Add(local, o37+96))
+					v225 := *(*float32)(unsafe.Add(local, o37+100))
+					v226 := *(*float32)(unsafe.Add(local, o37+104))
+					v227 := *(*float32)(unsafe.Add(local, o37+108))
+					v228 := *(*float32)(unsafe.Add(local, o37+112))
+					v229 := *(*float32)(unsafe.Add(local, o37+116))
+					v230 := v228 + v224*0.87890625
+					v231 := v230 - v226*2.640625
+					v232 := v228 - v226*2.25
+					v233 := v227 - v225*2.25
+					v234 := v232 + v233*0.625
+					v235 := v232 - v233*0.625
+					v236 := v228 - v226*0.390625
+					v237 := v227 - v225*0.390625
+					v238 := v236 + v237*1.5
+					v239 := v236 - v237*1.5
+					v240 := v229 + v225*0.87890625
+					v241 := v240 - v227*2.640625
+					*(*float32)(unsafe.Add(p4, o36+19968)) = v231
+					*(*float32)(unsafe.Add(p4, o36+20800)) = v234
+					*(*float32)(unsafe.Add(p4, o36+21632)) = v235
+					*(*float32)(unsafe.Add(p4, o36+22464)) = v238
+					*(*float32)(unsafe.Add(p4, o36+23296)) = v239
+					*(*float32)(unsafe.Add(p4, o36+24128)) = v241
+					v242 := *(*float32)(unsafe.Add(local, o37+120))
+					v243 := *(*float32)(unsafe.Add(local, o37+124))
+					v244 := *(*float32)(unsafe.Add(local, o37+128))
+					v245 := *(*float32)(unsafe.Add(local, o37+132))
+					v246 := *(*float32)(unsafe.Add(local, o37+136))
+					v247 := *(*float32)(unsafe.Add(local, o37+140))
+					v248 := v246 + v242*0.87890625
+					v249 := v248 - v244*2.640625
+					v250 := v246 - v244*2.25
+					v251 := v245 - v243*2.25
+					v252 := v250 + v251*0.625
+					v253 := v250 - v251*0.625
+					v254 := v246 - v244*0.390625
+					v255 := v245 - v243*0.390625
+					v256 := v254 + v255*1.5
+					v257 := v254 - v255*1.5
+					v258 := v247 + v243*0.87890625
+					v259 := v258 - v245*2.640625
+					*(*float32)(unsafe.Add(p4, o36+24960)) = v249
+					*(*float32)(unsafe.Add(p4, o36+25792)) = v252
+					*(*float32)(unsafe.Add(p4, o36+26624)) = v253
+					*(*float32)(unsafe.Add(p4, o36+27456)) = v256
+					*(*float32)(unsafe.Add(p4, o36+28288)) = v257
+					*(*float32)(unsafe.Add(p4, o36+29120)) = v259
+					i32 = i32 + 1
+					if i32 >= 16 {
+						break
+					}
+				}
+				i13 = i13 + 1
+				if i13 >= 12 {
+					break
+				}
+			}
+			i263 := 0
+			for {
+				i265 := int(uint(i263) / uint(36))
+				i266 := i265 * 36
+				i267 := i263 - i266
+				i268 := i267 * 832
+				o269 := i268
+				i270 := i267 << 10
+				o271 := i270
+				i272 := 0
+				for {
+					i275 := i274 - i272
+					var i278 int
+					if i275 >= 2 {
+						i278 = i276
+					} else {
+						i278 = i277
+					}
+					i279 := i272 << 6
+					o280 := o269 + i279
+					if i278 == 2 {
+						i281 := 0
+						for {
+							i285 := i281 << 2
+							o286 := o280 + i285
+							i287 := i281 & 15
+							i288 := i281 - i287
+							i289 := i288 << 6
+							o290 := o271 + i289
+							o293 := o290 + i287*4
+							o294 := o280
+							o295 := o293
+							v297 := float32(0)
+							v298 := float32(0)
+							v299 := float32(0)
+							v300 := float32(0)
+							v301 := float32(0)
+							v302 := float32(0)
+							v303 := float32(0)
+							v304 := float32(0)
+							i305 := 16
+							for {
+								v306 := *(*float32)(unsafe.Add(p4, o294))
+								v307 := *(*float32)(unsafe.Add(p3, o295))
+								v297 = v297 + v306*v307
+								v308 := *(*float32)(unsafe.Add(p4, o294+64))
+								v301 = v301 + v308*v307
+								v309 := *(*float32)(unsafe.Add(p3, o295+4))
+								v298 = v298 + v306*v309
+								v302 = v302 + v308*v309
+								v310 := *(*float32)(unsafe.Add(p3, o295+8))
+								v299 = v299 + v306*v310
+								v303 = v303 + v308*v310
+								v311 := *(*float32)(unsafe.Add(p3, o295+12))
+								v300 = v300 + v306*v311
+								v304 = v304 + v308*v311
+								o294 = o294 + 4
+								o295 = o295 + 64
+								i305 = i305 + -1
+								if i305 == 0 {
+									break
+								}
+							}
+							*(*float32)(unsafe.Add(p4, o286+29952)) = v297
+							*(*float32)(unsafe.Add(p4, o286+29956)) = v298
+							*(*float32)(unsafe.Add(p4, o286+29960)) = v299
+							*(*float32)(unsafe.Add(p4, o286+29964)) = v300
+							*(*float32)(unsafe.Add(p4, o286+30016)) = v301
+							*(*float32)(unsafe.Add(p4, o286+30020)) = v302
+							*(*float32)(unsafe.Add(p4, o286+30024)) = v303
+							*(*float32)(unsafe.Add(p4, o286+30028)) = v304
+							i281 = i281 + 4
+							if i281 >= 16 {
+								break
+							}
+						}
+					} else {
+						i316 := 0
+						for {
+							i320 := i316 << 2
+							o321 := o280 + i320
+							i322 := i316 & 15
+							i323 := i316 - i322
+							i324 := i323 << 6
+							o325 := o271 + i324
+							o328 := o325 + i322*4
+							o329 := o280
+							o330 := o328
+							v331 := float32(0)
+							v332 := float32(0)
+							v333 := float32(0)
+							v334 := float32(0)
+							i335 := 16
+							for {
+								v336 := *(*float32)(unsafe.Add(p4, o329))
+								v337 := *(*float32)(unsafe.Add(p3, o330))
+								v331 = v331 + v336*v337
+								v338 := *(*float32)(unsafe.Add(p3, o330+4))
+								v332 = v332 + v336*v338
+								v339 := *(*float32)(unsafe.Add(p3, o330+8))
+								v333 = v333 + v336*v339
+								v340 := *(*float32)(unsafe.Add(p3, o330+12))
+								v334 = v334 + v336*v340
+								o329 = o329 + 4
+								o330 = o330 + 64
+								i335 = i335 + -1
+								if i335 == 0 {
+									break
+								}
+							}
+							*(*float32)(unsafe.Add(p4, o321+29952)) = v331
+							*(*float32)(unsafe.Add(p4, o321+29956)) = v332
+							*(*float32)(unsafe.Add(p4, o321+29960)) = v333
+							*(*float32)(unsafe.Add(p4, o321+29964)) = v334
+							i316 = i316 + 4
+							if i316 >= 16 {
+								break
+							}
+						}
+					}
+					i272 = i272 + i278
+					if i272 >= 12 {
+						break
+					}
+				}
+				i263 = i263 + 1
+				if i263 >= 36 {
+					break
+				}
+			}
+			var i347 int
+			if i12 < 12 {
+				i347 = i12
+			} else {
+				i347 = i274
+			}
+			if i347 > 0 {
+				i348 := 0
+				for {
+					i350 := i9 + i348
+					i351 := i348 << 6
+					o352 := i351
+					i353 := i350 >> 1
+					i354 := i353 >> 1
+					i355 := i353 & 1
+					i356 := i355 << 2
+					i357 := i350 & 1
+					i358 := i357 << 2
+					i359 := i354 << 12
+					i360 := i356 << 9
+					i361 := i359 + i360
+					i362 := i358 << 6
+					i363 := i361 + i362
+					o364 := i363
+					i365 := 0
+					for {
+						i367 := i365 << 2
+						o368 := o352 + i367
+						v370 := *(*float32)(unsafe.Add(p4, o368+29952))
+						v371 := *(*float32)(unsafe.Add(p4, o368+30784))
+						v372 := *(*float32)(unsafe.Add(p4, o368+31616))
+						v373 := *(*float32)(unsafe.Add(p4, o368+32448))
+						v374 := *(*float32)(unsafe.Add(p4, o368+33280))
+						v375 := *(*float32)(unsafe.Add(p4, o368+34112))
+						v376 := v371 + v372
+						v377 := v371 - v372
+						v378 := v373 + v374
+						v379 := v373 - v374
+						v380 := v370 + v376
+						v381 := v380 + v378
+						v382 := float32(v377 * 0.625)
+						v383 := v382 + v379*1.5
+						v384 := float32(v376 * 0.390625)
+						v385 := v384 + v378*2.25
+						v387 := v375 + v377*0.24414062
+						v389 := v387 + v379*3.375
+						*(*float32)(unsafe.Add(local, o369)) = v381
+						*(*float32)(unsafe.Add(local, o369+24)) = v383
+						*(*float32)(unsafe.Add(local, o369+48)) = v385
+						*(*float32)(unsafe.Add(local, o369+72)) = v389
+						v390 := *(*float32)(unsafe.Add(p4, o368+34944))
+						v391 := *(*float32)(unsafe.Add(p4, o368+35776))
+						v392 := *(*float32)(unsafe.Add(p4, o368+36608))
+						v393 := *(*float32)(unsafe.Add(p4, o368+37440))
+						v394 := *(*float32)(unsafe.Add(p4, o368+38272))
+						v395 := *(*float32)(unsafe.Add(p4, o368+39104))
+						v396 := v391 + v392
+						v397 := v391 - v392
+						v398 := v393 + v394
+						v399 := v393 - v394
+						v400 := v390 + v396
+						v401 := v400 + v398
+						v402 := float32(v397 * 0.625)
+						v403 := v402 + v399*1.5
+						v404 := float32(v396 * 0.390625)
+						v405 := v404 + v398*2.25
+						v406 := v395 + v397*0.24414062
+						v407 := v406 + v399*3.375
+						*(*float32)(unsafe.Add(local, o369+4)) = v401
+						*(*float32)(unsafe.Add(local, o369+28)) = v403
+						*(*float32)(unsafe.Add(local, o369+52)) = v405
+						*(*float32)(unsafe.Add(local, o369+76)) = v407
+						v408 := *(*float32)(unsafe.Add(p4, o368+39936))
+						v409 := *(*float32)(unsafe.Add(p4, o368+40768))
+						v410 := *(*float32)(unsafe.Add(p4, o368+41600))
+						v411 := *(*float32)(unsafe.Add(p4, o368+42432))
+						v412 := *(*float32)(unsafe.Add(p4, o368+43264))
+						v413 := *(*float32)(unsafe.Add(p4, o368+44096))
+						v414 := v409 + v410
+						v415 := v409 - v410
+						v416 := v411 + v412
+						v417 := v411 - v412
+						v418 := v408 + v414
+						v419 := v418 + v416
+						v420 := float32(v415 * 0.625)
+						v421 := v420 + v417*1.5
+						v422 := float32(v414 * 0.390625)
+						v423 := v422 + v416*2.25
+						v424 := v413 + v415*0.24414062
+						v425 := v424 + v417*3.375
+						*(*float32)(unsafe.Add(local, o369+8)) = v419
+						*(*float32)(unsafe.Add(local, o369+32)) = v421
+						*(*float32)(unsafe.Add(local, o369+56)) = v423
+						*(*float32)(unsafe.Add(local, o369+80)) = v425
+						v426 := *(*float32)(unsafe.Add(p4, o368+44928))
+						v427 := *(*float32)(unsafe.Add(p4, o368+45760))
+						v428 := *(*float32)(unsafe.Add(p4, o368+46592))
+						v429 := *(*float32)(unsafe.Add(p4, o368+47424))
+						v430 := *(*float32)(unsafe.Add(p4, o368+48256))
+						v431 := *(*float32)(unsafe.Add(p4, o368+49088))
+						v432 := v427 + v428
+						v433 := v427 - v428
+						v434 := v429 + v430
+						v435 := v429 - v430
+						v436 := v426 + v432
+						v437 := v436 + v434
+						v438 := float32(v433 * 0.625)
+						v439 := v438 + v435*1.5
+						v440 := float32(v432 * 0.390625)
+						v441 := v440 + v434*2.25
+						v442 := v431 + v433*0.24414062
+						v443 := v442 + v435*3.375
+						*(*float32)(unsafe.Add(local, o369+12)) = v437
+						*(*float32)(unsafe.Add(local, o369+36)) = v439
+						*(*float32)(unsafe.Add(local, o369+60)) = v441
+						*(*float32)(unsafe.Add(local, o369+84)) = v443
+						v444 := *(*float32)(unsafe.Add(p4, o368+49920))
+						v445 := *(*float32)(unsafe.Add(p4, o368+50752))
+						v446 := *(*float32)(unsafe.Add(p4, o368+51584))
+						v447 := *(*float32)(unsafe.Add(p4, o368+52416))
+						v448 := *(*float32)(unsafe.Add(p4, o368+53248))
+						v449 := *(*float32)(unsafe.Add(p4, o368+54080))
+						v450 := v445 + v446
+						v451 := v445 - v446
+						v452 := v447 + v448
+						v453 := v447 - v448
+						v454 := v444 + v450
+						v455 := v454 + v452
+						v456 := float32(v451 * 0.625)
+						v457 := v456 + v453*1.5
+						v458 := float32(v450 * 0.390625)
+						v459 := v458 + v452*2.25
+						v460 := v449 + v451*0.24414062
+						v461 := v460 + v453*3.375
+						*(*float32)(unsafe.Add(local, o369+16)) = v455
+						*(*float32)(unsafe.Add(local, o369+40)) = v457
+						*(*float32)(unsafe.Add(local, o369+64)) = v459
+						*(*float32)(unsafe.Add(local, o369+88)) = v461
+						v462 := *(*float32)(unsafe.Add(p4, o368+54912))
+						v463 := *(*float32)(unsafe.Add(p4, o368+55744))
+						v464 := *(*float32)(unsafe.Add(p4, o368+56576))
+						v465 := *(*float32)(unsafe.Add(p4, o368+57408))
+						v466 := *(*float32)(unsafe.Add(p4, o368+58240))
+						v467 := *(*float32)(unsafe.Add(p4, o368+59072))
+						v468 := v463 + v464
+						v469 := v463 - v464
+						v470 := v465 + v466
+						v471 := v465 - v466
+						v472 := v462 + v468
+						v473 := v472 + v470
+						v474 := float32(v469 * 0.625)
+						v475 := v474 + v471*1.5
+						v476 := float32(v468 * 0.390625)
+						v477 := v476 + v470*2.25
+						v478 := v467 + v469*0.24414062
+						v479 := v478 + v471*3.375
+						*(*float32)(unsafe.Add(local, o369+20)) = v473
+						*(*float32)(unsafe.Add(local, o369+44)) = v475
+						*(*float32)(unsafe.Add(local, o369+68)) = v477
+						*(*float32)(unsafe.Add(local, o369+92)) = v479
+						i480 := 0
+						o482 := o364 + i367
+						o485 := i367
+						for {
+							i483 := i480 << 9
+							o484 := o482 + i483
+							i486 := i480 * 24
+							o487 := o369 + i486
+							v488 := *(*float32)(unsafe.Add(local, o487))
+							v489 := *(*float32)(unsafe.Add(local, o487+4))
+							v490 := *(*float32)(unsafe.Add(local, o487+8))
+							v491 := *(*float32)(unsafe.Add(local, o487+12))
+							v492 := *(*float32)(unsafe.Add(local, o487+16))
+							v493 := *(*float32)(unsafe.Add(local, o487+20))
+							v494 := v489 + v490
+							v495 := v489 - v490
+							v496 := v491 + v492
+							v497 := v491 - v492
+							v498 := v488 + v494
+							v499 := v498 + v496
+							v500 := float32(v495 * 0.625)
+							v501 := v500 + v497*1.5
+							v502 := float32(v494 * 0.390625)
+							v503 := v502 + v496*2.25
+							v504 := v493 + v495*0.24414062
+							v505 := v504 + v497*3.375
+							v506 := *(*float32)(unsafe.Add(p2, o485))
+							v507 := v499 + v506
+							v508 := vecRelu(v507)
+							*(*float32)(unsafe.Add(p1, o484)) = v508
+							v509 := *(*float32)(unsafe.Add(p2, o485))
+							v510 := v501 + v509
+							v511 := vecRelu(v510)
+							*(*float32)(unsafe.Add(p1, o484+64)) = v511
+							v512 := *(*float32)(unsafe.Add(p2, o485))
+							v513 := v503 + v512
+							v514 := vecRelu(v513)
+							*(*float32)(unsafe.Add(p1, o484+128)) = v514
+							v515 := *(*float32)(unsafe.Add(p2, o485))
+							v516 := v505 + v515
+							v517 := vecRelu(v516)
+							*(*float32)(unsafe.Add(p1, o484+192)) = v517
+							i480 = i480 + 1
+							if i480 >= 4 {
+								break
+							}
+						}
+						i365 = i365 + 1
+						if i365 >= 16 {
+							break
+						}
+					}
+					i348 = i348 + 1
+					if i348 >= i347 {
+						break
+					}
+				}
+			}
+			i7 = i7 + 1
+			if i7 >= n2 {
+				break
+			}
+		}
+	}
+}
+
+// reduces [2, 2] for each of [4*n0, 4, 16].
+func reduceMax_1(p0, p1 unsafe.Pointer, n0, n1, n2, n3 int) {
+	if vecUseSIMD {
+		reduceMax_1SIMD(p0, p1, n0, n1, n2, n3)
 		return
 	}
 	if n2 < n3 {
-		i6 := n2
+		i5 := n2
+		i8 := n0 << 2
 		for {
-			i9 := i6 << 2
-			i10 := i9 + 4
+			i9 := i5 * 62
+			i10 := i9 + 62
 			var i11 int
-			if i10 < n0 {
+			if i10 < i8 {
 				i11 = i10
 			} else {
-				i11 = n0
+				i11 = i8
 			}
 			if i9 < i11 {
 				i12 := i9
 				for {
-					i14 := i12 << 12
+					i14 := i12 << 10
 					o15 := i14
-					i16 := i12 << 10
+					i16 := i12 << 8
 					o17 := i16
 					i18 := 0
 					for {
-						i20 := i18 << 8
+						i20 := i18 << 7
 						o21 := o15 + i20
-						o22 := i18 * 4
-						i23 := i18 << 6
-						o24 := o17 + i23
-						v25 := *(*float32)(unsafe.Add(p1, o22))
-						i26 := 0
+						i22 := i18 << 6
+						o23 := o17 + i22
+						i24 := 0
 						for {
-							i28 := i26 << 6
-							o29 := o21 + i28
-							i30 := i26 << 4
-							o31 := o24 + i30
-							i32 := 0
-							for {
-								o34 := o29 + i32*8
-								o35 := o31 + i32*4
-								v36 := *(*float32)(unsafe.Add(p0, o34))
-								v37 := v36 + v25
-								var v39 float32
-								if 0 > v37 {
-									v39 = 0
-								} else {
-									v39 = v37
-								}
-								v40 := *(*float32)(unsafe.Add(p0, o34+4))
-								v41 := v40 + v25
-								var v42 float32
-								if 0 > v41 {
-									v42 = 0
-								} else {
-									v42 = v41
-								}
-								v43 := max(v39, v42)
-								v44 := *(*float32)(unsafe.Add(p0, o34+32))
-								v45 := v44 + v25
-								var v46 float32
-								if 0 > v45 {
-									v46 = 0
-								} else {
-									v46 = v45
-								}
-								v47 := max(v43, v46)
-								v48 := *(*float32)(unsafe.Add(p0, o34+36))
-								v49 := v48 + v25
-								var v50 float32
-								if 0 > v49 {
-									v50 = 0
-								} else {
-									v50 = v49
-								}
-								v51 := max(v47, v50)
-								*(*float32)(unsafe.Add(p2, o35)) = v51
-								i32 = i32 + 1
-								if i32 >= 4 {
-									break
-								}
-							}
-							i26 = i26 + 1
-							if i26 >= 4 {
+							o26 := o21 + i24*4
+							o27 := o23 + i24*4
+							v28 := *(*float32)(unsafe.Add(p0, o26))
+							v29 := *(*float32)(unsafe.Add(p0, o26+64))
+							v30 := max(v28, v29)
+							v31 := *(*float32)(unsafe.Add(p0, o26+512))
+							v32 := max(v30, v31)
+							v33 := *(*float32)(unsafe.Add(p0, o26+576))
+							v34 := max(v32, v33)
+							*(*float32)(unsafe.Add(p1, o27)) = v34
+							i24 = i24 + 1
+							if i24 >= 16 {
 								break
 							}
 						}
 						i18 = i18 + 1
-						if i18 >= 16 {
+						if i18 >= 4 {
 							break
 						}
 					}
@@ -460,8 +1244,313 @@ func reduceAddMax_1(p0, p1, p2 unsafe.Pointer, n0, n1, n2, n3 int) {
 					}
 				}
 			}
-			i6 = i6 + 1
-			if i6 >= n3 {
+			i5 = i5 + 1
+			if i5 >= n3 {
+				break
+			}
+		}
+	}
+}
+
+// computes each element of [n0, 16, 16].
+func transpose_1(p0, p1 unsafe.Pointer, n0, n1, n2, n3 int) {
+	if vecUseSIMD {
+		transpose_1SIMD(p0, p1, n0, n1, n2, n3)
+		return
+	}
+	if n2 < n3 {
+		i5 := n2
+		for {
+			i8 := i5 * 46
+			i9 := i8 + 46
+			var i10 int
+			if i9 < n0 {
+				i10 = i9
+			} else {
+				i10 = n0
+			}
+			if i8 < i10 {
+				i11 := i8
+				for {
+					i13 := i11 << 10
+					o14 := i13
+					o15 := i13
+					i16 := 0
+					for {
+						o18 := o14 + i16*4
+						i19 := i16 << 6
+						o20 := o15 + i19
+						i21 := 0
+						for {
+							i23 := i21 << 6
+							o24 := o18 + i23
+							o25 := o20 + i21*4
+							v26 := *(*int32)(unsafe.Add(p0, o24))
+							*(*int32)(unsafe.Add(p1, o25)) = v26
+							i21 = i21 + 1
+							if i21 >= 16 {
+								break
+							}
+						}
+						i16 = i16 + 1
+						if i16 >= 16 {
+							break
+						}
+					}
+					i11 = i11 + 1
+					if i11 >= i10 {
+						break
+					}
+				}
+			}
+			i5 = i5 + 1
+			if i5 >= n3 {
+				break
+			}
+		}
+	}
+}
+
+// sums 256 products for each of n0 by 10 results, in register tiles of 6 by 16.
+func matmul_1(p0, p1, p2, p3 unsafe.Pointer, n0, n1, n2, n3, n4, n5 int) {
+	if vecUseSIMD {
+		matmul_1SIMD(p0, p1, p2, p3, n0, n1, n2, n3, n4, n5)
+		return
+	}
+	if n4 < n5 {
+		i7 := n4
+		i26 := 2
+		for {
+			i10 := int(uint(i7) / uint(n3))
+			i11 := i10 * n3
+			i12 := i7 - i11
+			i14 := i12 * n2
+			i15 := i14 + n2
+			var i17 int
+			if i15 < n1 {
+				i17 = i15
+			} else {
+				i17 = n1
+			}
+			i18 := i14 * 6
+			var i20 int
+			if i18 < n0 {
+				i20 = i18
+			} else {
+				i20 = n0
+			}
+			i21 := i20
+			i22 := i17 * 6
+			var i23 int
+			if i22 < n0 {
+				i23 = i22
+			} else {
+				i23 = n0
+			}
+			for {
+				i25 := i23 - i21
+				var i27 int
+				if i25 < 2 {
+					i27 = i25
+				} else {
+					i27 = i26
+				}
+				i28 := i21 << 10
+				o29 := i28
+				i30 := i21 * 40
+				o31 := i30
+				if i27 == 2 {
+					i32 := 0
+					for {
+						i36 := i32 << 2
+						o37 := o31 + i36
+						o38 := i36
+						i39 := i32 & 15
+						i40 := i32 - i39
+						i41 := i40 << 10
+						o42 := i41
+						o46 := o42 + i39*4
+						o47 := o29
+						o48 := o46
+						v50 := float32(0)
+						v51 := float32(0)
+						v52 := float32(0)
+						v53 := float32(0)
+						v54 := float32(0)
+						v55 := float32(0)
+						v56 := float32(0)
+						v57 := float32(0)
+						i58 := 256
+						for {
+							v59 := *(*float32)(unsafe.Add(p0, o47))
+							v60 := *(*float32)(unsafe.Add(p1, o48))
+							v50 = v50 + v59*v60
+							v61 := *(*float32)(unsafe.Add(p0, o47+1024))
+							v54 = v54 + v61*v60
+							v62 := *(*float32)(unsafe.Add(p1, o48+4))
+							v51 = v51 + v59*v62
+							v55 = v55 + v61*v62
+							v63 := *(*float32)(unsafe.Add(p1, o48+8))
+							v52 = v52 + v59*v63
+							v56 = v56 + v61*v63
+							v64 := *(*float32)(unsafe.Add(p1, o48+12))
+							v53 = v53 + v59*v64
+							v57 = v57 + v61*v64
+							o47 = o47 + 4
+							o48 = o48 + 64
+							i58 = i58 + -1
+							if i58 == 0 {
+								break
+							}
+						}
+						v68 := *(*float32)(unsafe.Add(p3, o38))
+						v69 := v50 + v68
+						*(*float32)(unsafe.Add(p2, o37)) = v69
+						v70 := *(*float32)(unsafe.Add(p3, o38+4))
+						v71 := v51 + v70
+						*(*float32)(unsafe.Add(p2, o37+4)) = v71
+						v72 := *(*float32)(unsafe.Add(p3, o38+8))
+						v73 := v52 + v72
+						*(*float32)(unsafe.Add(p2, o37+8)) = v73
+						v74 := *(*float32)(unsafe.Add(p3, o38+12))
+						v75 := v53 + v74
+						*(*float32)(unsafe.Add(p2, o37+12)) = v75
+						v76 := *(*float32)(unsafe.Add(p3, o38))
+						v77 := v54 + v76
+						*(*float32)(unsafe.Add(p2, o37+40)) = v77
+						v78 := *(*float32)(unsafe.Add(p3, o38+4))
+						v79 := v55 + v78
+						*(*float32)(unsafe.Add(p2, o37+44)) = v79
+						v80 := *(*float32)(unsafe.Add(p3, o38+8))
+						v81 := v56 + v80
+						*(*float32)(unsafe.Add(p2, o37+48)) = v81
+						v82 := *(*float32)(unsafe.Add(p3, o38+12))
+						v83 := v57 + v82
+						*(*float32)(unsafe.Add(p2, o37+52)) = v83
+						i32 = i32 + 4
+						if i32 >= 8 {
+							break
+						}
+					}
+					o85 := o29
+					o86 := 32
+					v87 := float32(0)
+					v88 := float32(0)
+					v89 := float32(0)
+					v90 := float32(0)
+					i91 := 256
+					for {
+						v92 := *(*float32)(unsafe.Add(p1, o86))
+						v93 := *(*float32)(unsafe.Add(p0, o85))
+						v87 = v87 + v93*v92
+						v94 := *(*float32)(unsafe.Add(p1, o86+4))
+						v88 = v88 + v93*v94
+						v95 := *(*float32)(unsafe.Add(p0, o85+1024))
+						v89 = v89 + v95*v92
+						v90 = v90 + v95*v94
+						o85 = o85 + 4
+						o86 = o86 + 64
+						i91 = i91 + -1
+						if i91 == 0 {
+							break
+						}
+					}
+					v99 := *(*float32)(unsafe.Add(p3, 32))
+					v100 := v87 + v99
+					*(*float32)(unsafe.Add(p2, o31+32)) = v100
+					v101 := *(*float32)(unsafe.Add(p3, 36))
+					v102 := v88 + v101
+					*(*float32)(unsafe.Add(p2, o31+36)) = v102
+					v103 := *(*float32)(unsafe.Add(p3, 32))
+					v104 := v89 + v103
+					*(*float32)(unsafe.Add(p2, o31+72)) = v104
+					v105 := *(*float32)(unsafe.Add(p3, 36))
+					v106 := v90 + v105
+					*(*float32)(unsafe.Add(p2, o31+76)) = v106
+				} else {
+					i107 := 0
+					for {
+						i111 := i107 << 2
+						o112 := o31 + i111
+						o113 := i111
+						i114 := i107 & 15
+						i115 := i107 - i114
+						i116 := i115 << 10
+						o117 := i116
+						o121 := o117 + i114*4
+						o122 := o29
+						o123 := o121
+						v124 := float32(0)
+						v125 := float32(0)
+						v126 := float32(0)
+						v127 := float32(0)
+						i128 := 256
+						for {
+							v129 := *(*float32)(unsafe.Add(p0, o122))
+							v130 := *(*float32)(unsafe.Add(p1, o123))
+							v124 = v124 + v129*v130
+							v131 := *(*float32)(unsafe.Add(p1, o123+4))
+							v125 = v125 + v129*v131
+							v132 := *(*float32)(unsafe.Add(p1, o123+8))
+							v126 = v126 + v129*v132
+							v133 := *(*float32)(unsafe.Add(p1, o123+12))
+							v127 = v127 + v129*v133
+							o122 = o122 + 4
+							o123 = o123 + 64
+							i128 = i128 + -1
+							if i128 == 0 {
+								break
+							}
+						}
+						v137 := *(*float32)(unsafe.Add(p3, o113))
+						v138 := v124 + v137
+						*(*float32)(unsafe.Add(p2, o112)) = v138
+						v139 := *(*float32)(unsafe.Add(p3, o113+4))
+						v140 := v125 + v139
+						*(*float32)(unsafe.Add(p2, o112+4)) = v140
+						v141 := *(*float32)(unsafe.Add(p3, o113+8))
+						v142 := v126 + v141
+						*(*float32)(unsafe.Add(p2, o112+8)) = v142
+						v143 := *(*float32)(unsafe.Add(p3, o113+12))
+						v144 := v127 + v143
+						*(*float32)(unsafe.Add(p2, o112+12)) = v144
+						i107 = i107 + 4
+						if i107 >= 8 {
+							break
+						}
+					}
+					o146 := o29
+					o147 := 32
+					v148 := float32(0)
+					v149 := float32(0)
+					i150 := 256
+					for {
+						v151 := *(*float32)(unsafe.Add(p0, o146))
+						v152 := *(*float32)(unsafe.Add(p1, o147))
+						v148 = v148 + v151*v152
+						v153 := *(*float32)(unsafe.Add(p1, o147+4))
+						v149 = v149 + v151*v153
+						o146 = o146 + 4
+						o147 = o147 + 64
+						i150 = i150 + -1
+						if i150 == 0 {
+							break
+						}
+					}
+					v157 := *(*float32)(unsafe.Add(p3, 32))
+					v158 := v148 + v157
+					*(*float32)(unsafe.Add(p2, o31+32)) = v158
+					v159 := *(*float32)(unsafe.Add(p3, 36))
+					v160 := v149 + v159
+					*(*float32)(unsafe.Add(p2, o31+36)) = v160
+				}
+				i21 = i21 + i27
+				if i21 >= i23 {
+					break
+				}
+			}
+			i7 = i7 + 1
+			if i7 >= n5 {
 				break
 			}
 		}
@@ -469,215 +1558,191 @@ func reduceAddMax_1(p0, p1, p2 unsafe.Pointer, n0, n1, n2, n3 int) {
 }
 
 // reduces [10] for each of [n0].
-func reduceMaxExpBelowDiv_1(p0, p1, p2, p3 unsafe.Pointer, n0, n1, n2, n3 int) {
+func reduceMaxExpBelowDiv_1(p0, p1, p2 unsafe.Pointer, n0, n1, n2, n3 int) {
 	if vecUseSIMD {
-		reduceMaxExpBelowDiv_1SIMD(p0, p1, p2, p3, n0, n1, n2, n3)
+		reduceMaxExpBelowDiv_1SIMD(p0, p1, p2, n0, n1, n2, n3)
 		return
 	}
 	if n2 < n3 {
-		i6 := n2
+		i5 := n2
 		for {
-			i9 := i6 * 120
-			i10 := i9 + 120
-			var i11 int
-			if i10 < n0 {
-				i11 = i10
+			i8 := i5 * 136
+			i9 := i8 + 136
+			var i10 int
+			if i9 < n0 {
+				i10 = i9
 			} else {
-				i11 = n0
+				i10 = n0
 			}
-			if i9 < i11 {
-				i12 := i9
+			if i8 < i10 {
+				i11 := i8
 				for {
-					i14 := i12 * 40
-					o15 := i14
-					o16 := i14
+					i13 := i11 * 40
+					o14 := i13
+					o15 := i13
+					v17 := float32(vecFloat(-8388608))
 					v18 := float32(vecFloat(-8388608))
 					v19 := float32(vecFloat(-8388608))
 					v20 := float32(vecFloat(-8388608))
-					v21 := float32(vecFloat(-8388608))
-					i22 := 0
+					i21 := 0
 					for {
-						o24 := o15 + i22*4
-						o25 := i22 * 4
-						v27 := *(*float32)(unsafe.Add(p0, o24))
-						v28 := *(*float32)(unsafe.Add(p1, o25))
-						v29 := v27 + v28
-						if v18 > v29 {
+						o23 := o14 + i21*4
+						v25 := *(*float32)(unsafe.Add(p0, o23))
+						if v17 > v25 {
 						} else {
-							v18 = v29
+							v17 = v25
 						}
-						v31 := *(*float32)(unsafe.Add(p0, o24+4))
-						v32 := *(*float32)(unsafe.Add(p1, o25+4))
-						v33 := v31 + v32
-						if v19 > v33 {
+						v27 := *(*float32)(unsafe.Add(p0, o23+4))
+						if v18 > v27 {
 						} else {
-							v19 = v33
+							v18 = v27
 						}
-						v35 := *(*float32)(unsafe.Add(p0, o24+8))
-						v36 := *(*float32)(unsafe.Add(p1, o25+8))
-						v37 := v35 + v36
-						if v20 > v37 {
+						v29 := *(*float32)(unsafe.Add(p0, o23+8))
+						if v19 > v29 {
 						} else {
-							v20 = v37
+							v19 = v29
 						}
-						v39 := *(*float32)(unsafe.Add(p0, o24+12))
-						v40 := *(*float32)(unsafe.Add(p1, o25+12))
-						v41 := v39 + v40
-						if v21 > v41 {
+						v31 := *(*float32)(unsafe.Add(p0, o23+12))
+						if v20 > v31 {
 						} else {
-							v21 = v41
+							v20 = v31
 						}
-						i22 = i22 + 4
-						if i22 >= 8 {
+						i21 = i21 + 4
+						if i21 >= 8 {
 							break
 						}
 					}
-					i44 := 8
+					i34 := 8
 					for {
-						o46 := o15 + i44*4
-						o47 := i44 * 4
-						v49 := *(*float32)(unsafe.Add(p0, o46))
-						v50 := *(*float32)(unsafe.Add(p1, o47))
-						v51 := v49 + v50
-						if v18 > v51 {
+						o36 := o14 + i34*4
+						v38 := *(*float32)(unsafe.Add(p0, o36))
+						if v17 > v38 {
 						} else {
-							v18 = v51
+							v17 = v38
 						}
-						i44 = i44 + 1
-						if i44 >= 10 {
+						i34 = i34 + 1
+						if i34 >= 10 {
 							break
 						}
 					}
-					var v54 float32
-					if v18 > v19 {
-						v54 = v18
+					var v41 float32
+					if v17 > v18 {
+						v41 = v17
 					} else {
-						v54 = v19
+						v41 = v18
 					}
-					var v55 float32
-					if v20 > v21 {
-						v55 = v20
+					var v42 float32
+					if v19 > v20 {
+						v42 = v19
 					} else {
-						v55 = v21
+						v42 = v20
 					}
-					var v56 float32
-					if v54 > v55 {
-						v56 = v54
+					var v43 float32
+					if v41 > v42 {
+						v43 = v41
 					} else {
-						v56 = v55
+						v43 = v42
 					}
-					v58 := float32(0)
-					v59 := float32(0)
-					v60 := float32(0)
-					v61 := float32(0)
-					o63 := 0
-					i64 := 0
+					v45 := float32(0)
+					v46 := float32(0)
+					v47 := float32(0)
+					v48 := float32(0)
+					o50 := 0
+					i51 := 0
 					for {
-						o66 := o15 + i64*4
-						o67 := i64 * 4
-						v69 := *(*float32)(unsafe.Add(p0, o66))
-						v70 := *(*float32)(unsafe.Add(p1, o67))
-						v71 := v69 + v70
-						v72 := v71 - v56
-						v73 := vecExp(v72)
-						*(*float32)(unsafe.Add(p3, o63)) = v73
-						v58 = v58 + v73
-						o63 = o63 + 4
-						v76 := *(*float32)(unsafe.Add(p0, o66+4))
-						v77 := *(*float32)(unsafe.Add(p1, o67+4))
-						v78 := v76 + v77
-						v79 := v78 - v56
-						v80 := vecExp(v79)
-						*(*float32)(unsafe.Add(p3, o63)) = v80
-						v59 = v59 + v80
-						o63 = o63 + 4
-						v83 := *(*float32)(unsafe.Add(p0, o66+8))
-						v84 := *(*float32)(unsafe.Add(p1, o67+8))
-						v85 := v83 + v84
-						v86 := v85 - v56
-						v87 := vecExp(v86)
-						*(*float32)(unsafe.Add(p3, o63)) = v87
-						v60 = v60 + v87
-						o63 = o63 + 4
-						v90 := *(*float32)(unsafe.Add(p0, o66+12))
-						v91 := *(*float32)(unsafe.Add(p1, o67+12))
-						v92 := v90 + v91
-						v93 := v92 - v56
-						v94 := vecExp(v93)
-						*(*float32)(unsafe.Add(p3, o63)) = v94
-						v61 = v61 + v94
-						o63 = o63 + 4
-						i64 = i64 + 4
-						if i64 >= 8 {
+						o53 := o14 + i51*4
+						v55 := *(*float32)(unsafe.Add(p0, o53))
+						v56 := v55 - v43
+						v57 := vecExp(v56)
+						*(*float32)(unsafe.Add(p2, o50)) = v57
+						v45 = v45 + v57
+						o50 = o50 + 4
+						v60 := *(*float32)(unsafe.Add(p0, o53+4))
+						v61 := v60 - v43
+						v62 := vecExp(v61)
+						*(*float32)(unsafe.Add(p2, o50)) = v62
+						v46 = v46 + v62
+						o50 = o50 + 4
+						v65 := *(*float32)(unsafe.Add(p0, o53+8))
+						v66 := v65 - v43
+						v67 := vecExp(v66)
+						*(*float32)(unsafe.Add(p2, o50)) = v67
+						v47 = v47 + v67
+						o50 = o50 + 4
+						v70 := *(*float32)(unsafe.Add(p0, o53+12))
+						v71 := v70 - v43
+						v72 := vecExp(v71)
+						*(*float32)(unsafe.Add(p2, o50)) = v72
+						v48 = v48 + v72
+						o50 = o50 + 4
+						i51 = i51 + 4
+						if i51 >= 8 {
 							break
 						}
 					}
-					i98 := 8
+					i76 := 8
 					for {
-						o100 := o15 + i98*4
-						o101 := i98 * 4
-						v103 := *(*float32)(unsafe.Add(p0, o100))
-						v104 := *(*float32)(unsafe.Add(p1, o101))
-						v105 := v103 + v104
-						v106 := v105 - v56
-						v107 := vecExp(v106)
-						*(*float32)(unsafe.Add(p3, o63)) = v107
-						v58 = v58 + v107
-						o63 = o63 + 4
-						i98 = i98 + 1
-						if i98 >= 10 {
+						o78 := o14 + i76*4
+						v80 := *(*float32)(unsafe.Add(p0, o78))
+						v81 := v80 - v43
+						v82 := vecExp(v81)
+						*(*float32)(unsafe.Add(p2, o50)) = v82
+						v45 = v45 + v82
+						o50 = o50 + 4
+						i76 = i76 + 1
+						if i76 >= 10 {
 							break
 						}
 					}
-					v111 := v58 + v59
-					v112 := v60 + v61
-					v113 := v111 + v112
-					v115 := 1 / v113
-					o116 := 0
-					i117 := 0
+					v86 := v45 + v46
+					v87 := v47 + v48
+					v88 := v86 + v87
+					v90 := 1 / v88
+					o91 := 0
+					i92 := 0
 					for {
-						o121 := o16 + i117*4
-						v122 := *(*float32)(unsafe.Add(p3, o116))
-						v123 := float32(v122 * v115)
-						*(*float32)(unsafe.Add(p2, o121)) = v123
-						o116 = o116 + 4
-						v125 := *(*float32)(unsafe.Add(p3, o116))
-						v126 := float32(v125 * v115)
-						*(*float32)(unsafe.Add(p2, o121+4)) = v126
-						o116 = o116 + 4
-						v128 := *(*float32)(unsafe.Add(p3, o116))
-						v129 := float32(v128 * v115)
-						*(*float32)(unsafe.Add(p2, o121+8)) = v129
-						o116 = o116 + 4
-						v131 := *(*float32)(unsafe.Add(p3, o116))
-						v132 := float32(v131 * v115)
-						*(*float32)(unsafe.Add(p2, o121+12)) = v132
-						o116 = o116 + 4
-						i117 = i117 + 4
-						if i117 >= 8 {
+						o95 := o15 + i92*4
+						v96 := *(*float32)(unsafe.Add(p2, o91))
+						v97 := float32(v96 * v90)
+						*(*float32)(unsafe.Add(p1, o95)) = v97
+						o91 = o91 + 4
+						v99 := *(*float32)(unsafe.Add(p2, o91))
+						v100 := float32(v99 * v90)
+						*(*float32)(unsafe.Add(p1, o95+4)) = v100
+						o91 = o91 + 4
+						v102 := *(*float32)(unsafe.Add(p2, o91))
+						v103 := float32(v102 * v90)
+						*(*float32)(unsafe.Add(p1, o95+8)) = v103
+						o91 = o91 + 4
+						v105 := *(*float32)(unsafe.Add(p2, o91))
+						v106 := float32(v105 * v90)
+						*(*float32)(unsafe.Add(p1, o95+12)) = v106
+						o91 = o91 + 4
+						i92 = i92 + 4
+						if i92 >= 8 {
 							break
 						}
 					}
-					i135 := 8
+					i109 := 8
 					for {
-						o139 := o16 + i135*4
-						v140 := *(*float32)(unsafe.Add(p3, o116))
-						v141 := float32(v140 * v115)
-						*(*float32)(unsafe.Add(p2, o139)) = v141
-						o116 = o116 + 4
-						i135 = i135 + 1
-						if i135 >= 10 {
+						o112 := o15 + i109*4
+						v113 := *(*float32)(unsafe.Add(p2, o91))
+						v114 := float32(v113 * v90)
+						*(*float32)(unsafe.Add(p1, o112)) = v114
+						o91 = o91 + 4
+						i109 = i109 + 1
+						if i109 >= 10 {
 							break
 						}
 					}
-					i12 = i12 + 1
-					if i12 >= i11 {
+					i11 = i11 + 1
+					if i11 >= i10 {
 						break
 					}
 				}
 			}
-			i6 = i6 + 1
-			if i6 >= n3 {
+			i5 = i5 + 1
+			if i5 >= n3 {
 				break
 			}
 		}

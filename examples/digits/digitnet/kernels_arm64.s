@@ -185,71 +185,349 @@ skip3:
 skip1:
 	RET
 
-TEXT ·mapAddMax_1SIMD(SB), NOSPLIT, $0-56
-	MOVD p0+0(FP), R0
-	MOVD p1+8(FP), R1
-	MOVD p2+16(FP), R2
-	MOVD n2+40(FP), R3
-	MOVD n3+48(FP), R4
-	MOVD n0+24(FP), R5
-	CMP R4, R3
+TEXT ·conv_1SIMD(SB), NOSPLIT, $0-56
+	MOVD n1+40(FP), R0
+	MOVD n2+48(FP), R1
+	MOVD p0+0(FP), R2
+	MOVD p1+8(FP), R3
+	MOVD p2+16(FP), R4
+	MOVD p3+24(FP), R5
+	MOVD n0+32(FP), R6
+	CMP R1, R0
 	BGE skip1
-	MOVD n2+40(FP), R3
+	MOVD n1+40(FP), R0
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 
 loop2:
-	LSL $3, R3, R6
-	ADD $8, R6, R7
-	CMP R5, R7
-	CSEL LT, R7, R5, R7
-	CMP R7, R6
-	BGE skip3
-
-loop4:
-	LSL $12, R6, R8
-	ADD R8, R0, R8
-	MOVD $6400, R16
-	MUL R16, R6, R9
-	ADD R9, R2, R9
-	MOVD $0, R10
-
-loop5:
-	LSL $8, R10, R11
-	ADD R11, R8, R11
-	ADD R10<<2, R1, R12
+	UDIV R6, R0, R7
+	MUL R6, R7, R7
+	SUB R7, R0, R7
 	MOVD $400, R16
-	MUL R16, R10, R13
-	ADD R13, R9, R13
-	WORD $0x4d40c981 // ld1r {v1.4s}, [x12]
+	MUL R16, R7, R8
+	ADD R8, R2, R8
+	MOVD $6400, R16
+	MUL R16, R7, R7
+	ADD R7, R4, R7
+	MOVD $0, R9
+
+loop3:
+	MOVD $40, R16
+	MUL R16, R9, R10
+	ADD R10, R8, R10
+	MOVD $640, R16
+	MUL R16, R9, R11
+	ADD R11, R7, R11
 	MOVD $0, R12
 
-loop6:
-	LSL $5, R12, R14
+loop4:
+	LSL $2, R12, R13
+	ADD R13, R10, R13
+	LSL $6, R12, R14
 	ADD R14, R11, R14
-	MOVD $40, R16
-	MUL R16, R12, R15
-	ADD R15, R13, R15
-	WORD $0x3dc001c2 // ldr q2, [x14]
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
+	WORD $0x6f00e410 // movi v16.2d, #0x0
+	WORD $0x3dc00071 // ldr q17, [x3]
+	WORD $0xbd4001b2 // ldr s18, [x13]
+	WORD $0x4f921221 // fmla v1.4s, v17.4s, v18.s[0]
+	WORD $0x3dc00473 // ldr q19, [x3, #16]
+	WORD $0x4f921262 // fmla v2.4s, v19.4s, v18.s[0]
+	WORD $0x3dc00874 // ldr q20, [x3, #32]
+	WORD $0x4f921283 // fmla v3.4s, v20.4s, v18.s[0]
+	WORD $0x3dc00c75 // ldr q21, [x3, #48]
+	WORD $0x4f9212a4 // fmla v4.4s, v21.4s, v18.s[0]
+	WORD $0xbd4005b2 // ldr s18, [x13, #4]
+	WORD $0x4f921225 // fmla v5.4s, v17.4s, v18.s[0]
+	WORD $0x4f921266 // fmla v6.4s, v19.4s, v18.s[0]
+	WORD $0x4f921287 // fmla v7.4s, v20.4s, v18.s[0]
+	WORD $0x4f9212a8 // fmla v8.4s, v21.4s, v18.s[0]
+	WORD $0xbd4009b2 // ldr s18, [x13, #8]
+	WORD $0x4f921229 // fmla v9.4s, v17.4s, v18.s[0]
+	WORD $0x4f92126a // fmla v10.4s, v19.4s, v18.s[0]
+	WORD $0x4f92128b // fmla v11.4s, v20.4s, v18.s[0]
+	WORD $0x4f9212ac // fmla v12.4s, v21.4s, v18.s[0]
+	WORD $0xbd400db2 // ldr s18, [x13, #12]
+	WORD $0x4f92122d // fmla v13.4s, v17.4s, v18.s[0]
+	WORD $0x4f92126e // fmla v14.4s, v19.4s, v18.s[0]
+	WORD $0x4f92128f // fmla v15.4s, v20.4s, v18.s[0]
+	WORD $0x4f9212b0 // fmla v16.4s, v21.4s, v18.s[0]
+	WORD $0x3dc01071 // ldr q17, [x3, #64]
+	WORD $0xbd4005b2 // ldr s18, [x13, #4]
+	WORD $0x4f921221 // fmla v1.4s, v17.4s, v18.s[0]
+	WORD $0x3dc01473 // ldr q19, [x3, #80]
+	WORD $0x4f921262 // fmla v2.4s, v19.4s, v18.s[0]
+	WORD $0x3dc01874 // ldr q20, [x3, #96]
+	WORD $0x4f921283 // fmla v3.4s, v20.4s, v18.s[0]
+	WORD $0x3dc01c75 // ldr q21, [x3, #112]
+	WORD $0x4f9212a4 // fmla v4.4s, v21.4s, v18.s[0]
+	WORD $0xbd4009b2 // ldr s18, [x13, #8]
+	WORD $0x4f921225 // fmla v5.4s, v17.4s, v18.s[0]
+	WORD $0x4f921266 // fmla v6.4s, v19.4s, v18.s[0]
+	WORD $0x4f921287 // fmla v7.4s, v20.4s, v18.s[0]
+	WORD $0x4f9212a8 // fmla v8.4s, v21.4s, v18.s[0]
+	WORD $0xbd400db2 // ldr s18, [x13, #12]
+	WORD $0x4f921229 // fmla v9.4s, v17.4s, v18.s[0]
+	WORD $0x4f92126a // fmla v10.4s, v19.4s, v18.s[0]
+	WORD $0x4f92128b // fmla v11.4s, v20.4s, v18.s[0]
+	WORD $0x4f9212ac // fmla v12.4s, v21.4s, v18.s[0]
+	WORD $0xbd4011b2 // ldr s18, [x13, #16]
+	WORD $0x4f92122d // fmla v13.4s, v17.4s, v18.s[0]
+	WORD $0x4f92126e // fmla v14.4s, v19.4s, v18.s[0]
+	WORD $0x4f92128f // fmla v15.4s, v20.4s, v18.s[0]
+	WORD $0x4f9212b0 // fmla v16.4s, v21.4s, v18.s[0]
+	WORD $0x3dc02071 // ldr q17, [x3, #128]
+	WORD $0xbd4009b2 // ldr s18, [x13, #8]
+	WORD $0x4f921221 // fmla v1.4s, v17.4s, v18.s[0]
+	WORD $0x3dc02473 // ldr q19, [x3, #144]
+	WORD $0x4f921262 // fmla v2.4s, v19.4s, v18.s[0]
+	WORD $0x3dc02874 // ldr q20, [x3, #160]
+	WORD $0x4f921283 // fmla v3.4s, v20.4s, v18.s[0]
+	WORD $0x3dc02c75 // ldr q21, [x3, #176]
+	WORD $0x4f9212a4 // fmla v4.4s, v21.4s, v18.s[0]
+	WORD $0xbd400db2 // ldr s18, [x13, #12]
+	WORD $0x4f921225 // fmla v5.4s, v17.4s, v18.s[0]
+	WORD $0x4f921266 // fmla v6.4s, v19.4s, v18.s[0]
+	WORD $0x4f921287 // fmla v7.4s, v20.4s, v18.s[0]
+	WORD $0x4f9212a8 // fmla v8.4s, v21.4s, v18.s[0]
+	WORD $0xbd4011b2 // ldr s18, [x13, #16]
+	WORD $0x4f921229 // fmla v9.4s, v17.4s, v18.s[0]
+	WORD $0x4f92126a // fmla v10.4s, v19.4s, v18.s[0]
+	WORD $0x4f92128b // fmla v11.4s, v20.4s, v18.s[0]
+	WORD $0x4f9212ac // fmla v12.4s, v21.4s, v18.s[0]
+	WORD $0xbd4015b2 // ldr s18, [x13, #20]
+	WORD $0x4f92122d // fmla v13.4s, v17.4s, v18.s[0]
+	WORD $0x4f92126e // fmla v14.4s, v19.4s, v18.s[0]
+	WORD $0x4f92128f // fmla v15.4s, v20.4s, v18.s[0]
+	WORD $0x4f9212b0 // fmla v16.4s, v21.4s, v18.s[0]
+	WORD $0x3dc03071 // ldr q17, [x3, #192]
+	WORD $0xbd4029b2 // ldr s18, [x13, #40]
+	WORD $0x4f921221 // fmla v1.4s, v17.4s, v18.s[0]
+	WORD $0x3dc03473 // ldr q19, [x3, #208]
+	WORD $0x4f921262 // fmla v2.4s, v19.4s, v18.s[0]
+	WORD $0x3dc03874 // ldr q20, [x3, #224]
+	WORD $0x4f921283 // fmla v3.4s, v20.4s, v18.s[0]
+	WORD $0x3dc03c75 // ldr q21, [x3, #240]
+	WORD $0x4f9212a4 // fmla v4.4s, v21.4s, v18.s[0]
+	WORD $0xbd402db2 // ldr s18, [x13, #44]
+	WORD $0x4f921225 // fmla v5.4s, v17.4s, v18.s[0]
+	WORD $0x4f921266 // fmla v6.4s, v19.4s, v18.s[0]
+	WORD $0x4f921287 // fmla v7.4s, v20.4s, v18.s[0]
+	WORD $0x4f9212a8 // fmla v8.4s, v21.4s, v18.s[0]
+	WORD $0xbd4031b2 // ldr s18, [x13, #48]
+	WORD $0x4f921229 // fmla v9.4s, v17.4s, v18.s[0]
+	WORD $0x4f92126a // fmla v10.4s, v19.4s, v18.s[0]
+	WORD $0x4f92128b // fmla v11.4s, v20.4s, v18.s[0]
+	WORD $0x4f9212ac // fmla v12.4s, v21.4s, v18.s[0]
+	WORD $0xbd4035b2 // ldr s18, [x13, #52]
+	WORD $0x4f92122d // fmla v13.4s, v17.4s, v18.s[0]
+	WORD $0x4f92126e // fmla v14.4s, v19.4s, v18.s[0]
+	WORD $0x4f92128f // fmla v15.4s, v20.4s, v18.s[0]
+	WORD $0x4f9212b0 // fmla v16.4s, v21.4s, v18.s[0]
+	WORD $0x3dc04071 // ldr q17, [x3, #256]
+	WORD $0xbd402db2 // ldr s18, [x13, #44]
+	WORD $0x4f921221 // fmla v1.4s, v17.4s, v18.s[0]
+	WORD $0x3dc04473 // ldr q19, [x3, #272]
+	WORD $0x4f921262 // fmla v2.4s, v19.4s, v18.s[0]
+	WORD $0x3dc04874 // ldr q20, [x3, #288]
+	WORD $0x4f921283 // fmla v3.4s, v20.4s, v18.s[0]
+	WORD $0x3dc04c75 // ldr q21, [x3, #304]
+	WORD $0x4f9212a4 // fmla v4.4s, v21.4s, v18.s[0]
+	WORD $0xbd4031b2 // ldr s18, [x13, #48]
+	WORD $0x4f921225 // fmla v5.4s, v17.4s, v18.s[0]
+	WORD $0x4f921266 // fmla v6.4s, v19.4s, v18.s[0]
+	WORD $0x4f921287 // fmla v7.4s, v20.4s, v18.s[0]
+	WORD $0x4f9212a8 // fmla v8.4s, v21.4s, v18.s[0]
+	WORD $0xbd4035b2 // ldr s18, [x13, #52]
+	WORD $0x4f921229 // fmla v9.4s, v17.4s, v18.s[0]
+	WORD $0x4f92126a // fmla v10.4s, v19.4s, v18.s[0]
+	WORD $0x4f92128b // fmla v11.4s, v20.4s, v18.s[0]
+	WORD $0x4f9212ac // fmla v12.4s, v21.4s, v18.s[0]
+	WORD $0xbd4039b2 // ldr s18, [x13, #56]
+	WORD $0x4f92122d // fmla v13.4s, v17.4s, v18.s[0]
+	WORD $0x4f92126e // fmla v14.4s, v19.4s, v18.s[0]
+	WORD $0x4f92128f // fmla v15.4s, v20.4s, v18.s[0]
+	WORD $0x4f9212b0 // fmla v16.4s, v21.4s, v18.s[0]
+	WORD $0x3dc05071 // ldr q17, [x3, #320]
+	WORD $0xbd4031b2 // ldr s18, [x13, #48]
+	WORD $0x4f921221 // fmla v1.4s, v17.4s, v18.s[0]
+	WORD $0x3dc05473 // ldr q19, [x3, #336]
+	WORD $0x4f921262 // fmla v2.4s, v19.4s, v18.s[0]
+	WORD $0x3dc05874 // ldr q20, [x3, #352]
+	WORD $0x4f921283 // fmla v3.4s, v20.4s, v18.s[0]
+	WORD $0x3dc05c75 // ldr q21, [x3, #368]
+	WORD $0x4f9212a4 // fmla v4.4s, v21.4s, v18.s[0]
+	WORD $0xbd4035b2 // ldr s18, [x13, #52]
+	WORD $0x4f921225 // fmla v5.4s, v17.4s, v18.s[0]
+	WORD $0x4f921266 // fmla v6.4s, v19.4s, v18.s[0]
+	WORD $0x4f921287 // fmla v7.4s, v20.4s, v18.s[0]
+	WORD $0x4f9212a8 // fmla v8.4s, v21.4s, v18.s[0]
+	WORD $0xbd4039b2 // ldr s18, [x13, #56]
+	WORD $0x4f921229 // fmla v9.4s, v17.4s, v18.s[0]
+	WORD $0x4f92126a // fmla v10.4s, v19.4s, v18.s[0]
+	WORD $0x4f92128b // fmla v11.4s, v20.4s, v18.s[0]
+	WORD $0x4f9212ac // fmla v12.4s, v21.4s, v18.s[0]
+	WORD $0xbd403db2 // ldr s18, [x13, #60]
+	WORD $0x4f92122d // fmla v13.4s, v17.4s, v18.s[0]
+	WORD $0x4f92126e // fmla v14.4s, v19.4s, v18.s[0]
+	WORD $0x4f92128f // fmla v15.4s, v20.4s, v18.s[0]
+	WORD $0x4f9212b0 // fmla v16.4s, v21.4s, v18.s[0]
+	WORD $0x3dc06071 // ldr q17, [x3, #384]
+	WORD $0xbd4051b2 // ldr s18, [x13, #80]
+	WORD $0x4f921221 // fmla v1.4s, v17.4s, v18.s[0]
+	WORD $0x3dc06473 // ldr q19, [x3, #400]
+	WORD $0x4f921262 // fmla v2.4s, v19.4s, v18.s[0]
+	WORD $0x3dc06874 // ldr q20, [x3, #416]
+	WORD $0x4f921283 // fmla v3.4s, v20.4s, v18.s[0]
+	WORD $0x3dc06c75 // ldr q21, [x3, #432]
+	WORD $0x4f9212a4 // fmla v4.4s, v21.4s, v18.s[0]
+	WORD $0xbd4055b2 // ldr s18, [x13, #84]
+	WORD $0x4f921225 // fmla v5.4s, v17.4s, v18.s[0]
+	WORD $0x4f921266 // fmla v6.4s, v19.4s, v18.s[0]
+	WORD $0x4f921287 // fmla v7.4s, v20.4s, v18.s[0]
+	WORD $0x4f9212a8 // fmla v8.4s, v21.4s, v18.s[0]
+	WORD $0xbd4059b2 // ldr s18, [x13, #88]
+	WORD $0x4f921229 // fmla v9.4s, v17.4s, v18.s[0]
+	WORD $0x4f92126a // fmla v10.4s, v19.4s, v18.s[0]
+	WORD $0x4f92128b // fmla v11.4s, v20.4s, v18.s[0]
+	WORD $0x4f9212ac // fmla v12.4s, v21.4s, v18.s[0]
+	WORD $0xbd405db2 // ldr s18, [x13, #92]
+	WORD $0x4f92122d // fmla v13.4s, v17.4s, v18.s[0]
+	WORD $0x4f92126e // fmla v14.4s, v19.4s, v18.s[0]
+	WORD $0x4f92128f // fmla v15.4s, v20.4s, v18.s[0]
+	WORD $0x4f9212b0 // fmla v16.4s, v21.4s, v18.s[0]
+	WORD $0x3dc07071 // ldr q17, [x3, #448]
+	WORD $0xbd4055b2 // ldr s18, [x13, #84]
+	WORD $0x4f921221 // fmla v1.4s, v17.4s, v18.s[0]
+	WORD $0x3dc07473 // ldr q19, [x3, #464]
+	WORD $0x4f921262 // fmla v2.4s, v19.4s, v18.s[0]
+	WORD $0x3dc07874 // ldr q20, [x3, #480]
+	WORD $0x4f921283 // fmla v3.4s, v20.4s, v18.s[0]
+	WORD $0x3dc07c75 // ldr q21, [x3, #496]
+	WORD $0x4f9212a4 // fmla v4.4s, v21.4s, v18.s[0]
+	WORD $0xbd4059b2 // ldr s18, [x13, #88]
+	WORD $0x4f921225 // fmla v5.4s, v17.4s, v18.s[0]
+	WORD $0x4f921266 // fmla v6.4s, v19.4s, v18.s[0]
+	WORD $0x4f921287 // fmla v7.4s, v20.4s, v18.s[0]
+	WORD $0x4f9212a8 // fmla v8.4s, v21.4s, v18.s[0]
+	WORD $0xbd405db2 // ldr s18, [x13, #92]
+	WORD $0x4f921229 // fmla v9.4s, v17.4s, v18.s[0]
+	WORD $0x4f92126a // fmla v10.4s, v19.4s, v18.s[0]
+	WORD $0x4f92128b // fmla v11.4s, v20.4s, v18.s[0]
+	WORD $0x4f9212ac // fmla v12.4s, v21.4s, v18.s[0]
+	WORD $0xbd4061b2 // ldr s18, [x13, #96]
+	WORD $0x4f92122d // fmla v13.4s, v17.4s, v18.s[0]
+	WORD $0x4f92126e // fmla v14.4s, v19.4s, v18.s[0]
+	WORD $0x4f92128f // fmla v15.4s, v20.4s, v18.s[0]
+	WORD $0x4f9212b0 // fmla v16.4s, v21.4s, v18.s[0]
+	WORD $0x3dc08071 // ldr q17, [x3, #512]
+	WORD $0xbd4059b2 // ldr s18, [x13, #88]
+	WORD $0x4f921221 // fmla v1.4s, v17.4s, v18.s[0]
+	WORD $0x3dc08473 // ldr q19, [x3, #528]
+	WORD $0x4f921262 // fmla v2.4s, v19.4s, v18.s[0]
+	WORD $0x3dc08874 // ldr q20, [x3, #544]
+	WORD $0x4f921283 // fmla v3.4s, v20.4s, v18.s[0]
+	WORD $0x3dc08c75 // ldr q21, [x3, #560]
+	WORD $0x4f9212a4 // fmla v4.4s, v21.4s, v18.s[0]
+	WORD $0xbd405db2 // ldr s18, [x13, #92]
+	WORD $0x4f921225 // fmla v5.4s, v17.4s, v18.s[0]
+	WORD $0x4f921266 // fmla v6.4s, v19.4s, v18.s[0]
+	WORD $0x4f921287 // fmla v7.4s, v20.4s, v18.s[0]
+	WORD $0x4f9212a8 // fmla v8.4s, v21.4s, v18.s[0]
+	WORD $0xbd4061b2 // ldr s18, [x13, #96]
+	WORD $0x4f921229 // fmla v9.4s, v17.4s, v18.s[0]
+	WORD $0x4f92126a // fmla v10.4s, v19.4s, v18.s[0]
+	WORD $0x4f92128b // fmla v11.4s, v20.4s, v18.s[0]
+	WORD $0x4f9212ac // fmla v12.4s, v21.4s, v18.s[0]
+	WORD $0xbd4065b2 // ldr s18, [x13, #100]
+	WORD $0x4f92122d // fmla v13.4s, v17.4s, v18.s[0]
+	WORD $0x4f92126e // fmla v14.4s, v19.4s, v18.s[0]
+	WORD $0x4f92128f // fmla v15.4s, v20.4s, v18.s[0]
+	WORD $0x4f9212b0 // fmla v16.4s, v21.4s, v18.s[0]
+	WORD $0x3dc000b1 // ldr q17, [x5]
+	WORD $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
+	WORD $0x3d8001c1 // str q1, [x14]
+	WORD $0x3dc004a1 // ldr q1, [x5, #16]
 	WORD $0x4e21d442 // fadd v2.4s, v2.4s, v1.4s
 	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
-	WORD $0x3d8001e2 // str q2, [x15]
-	WORD $0x3dc005c2 // ldr q2, [x14, #16]
-	WORD $0x4e21d442 // fadd v2.4s, v2.4s, v1.4s
-	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
-	WORD $0x3d8005e2 // str q2, [x15, #16]
-	ADD $1, R12, R12
+	WORD $0x3d8005c2 // str q2, [x14, #16]
+	WORD $0x3dc008a1 // ldr q1, [x5, #32]
+	WORD $0x4e21d463 // fadd v3.4s, v3.4s, v1.4s
+	WORD $0x4e23f403 // fmax v3.4s, v0.4s, v3.4s
+	WORD $0x3d8009c3 // str q3, [x14, #32]
+	WORD $0x3dc00ca1 // ldr q1, [x5, #48]
+	WORD $0x4e21d484 // fadd v4.4s, v4.4s, v1.4s
+	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
+	WORD $0x3d800dc4 // str q4, [x14, #48]
+	WORD $0x3dc000a1 // ldr q1, [x5]
+	WORD $0x4e21d4a5 // fadd v5.4s, v5.4s, v1.4s
+	WORD $0x4e25f405 // fmax v5.4s, v0.4s, v5.4s
+	WORD $0x3d8011c5 // str q5, [x14, #64]
+	WORD $0x3dc004a1 // ldr q1, [x5, #16]
+	WORD $0x4e21d4c6 // fadd v6.4s, v6.4s, v1.4s
+	WORD $0x4e26f406 // fmax v6.4s, v0.4s, v6.4s
+	WORD $0x3d8015c6 // str q6, [x14, #80]
+	WORD $0x3dc008a1 // ldr q1, [x5, #32]
+	WORD $0x4e21d4e7 // fadd v7.4s, v7.4s, v1.4s
+	WORD $0x4e27f407 // fmax v7.4s, v0.4s, v7.4s
+	WORD $0x3d8019c7 // str q7, [x14, #96]
+	WORD $0x3dc00ca1 // ldr q1, [x5, #48]
+	WORD $0x4e21d508 // fadd v8.4s, v8.4s, v1.4s
+	WORD $0x4e28f408 // fmax v8.4s, v0.4s, v8.4s
+	WORD $0x3d801dc8 // str q8, [x14, #112]
+	WORD $0x3dc000a1 // ldr q1, [x5]
+	WORD $0x4e21d529 // fadd v9.4s, v9.4s, v1.4s
+	WORD $0x4e29f409 // fmax v9.4s, v0.4s, v9.4s
+	WORD $0x3d8021c9 // str q9, [x14, #128]
+	WORD $0x3dc004a1 // ldr q1, [x5, #16]
+	WORD $0x4e21d54a // fadd v10.4s, v10.4s, v1.4s
+	WORD $0x4e2af40a // fmax v10.4s, v0.4s, v10.4s
+	WORD $0x3d8025ca // str q10, [x14, #144]
+	WORD $0x3dc008a1 // ldr q1, [x5, #32]
+	WORD $0x4e21d56b // fadd v11.4s, v11.4s, v1.4s
+	WORD $0x4e2bf40b // fmax v11.4s, v0.4s, v11.4s
+	WORD $0x3d8029cb // str q11, [x14, #160]
+	WORD $0x3dc00ca1 // ldr q1, [x5, #48]
+	WORD $0x4e21d58c // fadd v12.4s, v12.4s, v1.4s
+	WORD $0x4e2cf40c // fmax v12.4s, v0.4s, v12.4s
+	WORD $0x3d802dcc // str q12, [x14, #176]
+	WORD $0x3dc000a1 // ldr q1, [x5]
+	WORD $0x4e21d5ad // fadd v13.4s, v13.4s, v1.4s
+	WORD $0x4e2df40d // fmax v13.4s, v0.4s, v13.4s
+	WORD $0x3d8031cd // str q13, [x14, #192]
+	WORD $0x3dc004a1 // ldr q1, [x5, #16]
+	WORD $0x4e21d5ce // fadd v14.4s, v14.4s, v1.4s
+	WORD $0x4e2ef40e // fmax v14.4s, v0.4s, v14.4s
+	WORD $0x3d8035ce // str q14, [x14, #208]
+	WORD $0x3dc008a1 // ldr q1, [x5, #32]
+	WORD $0x4e21d5ef // fadd v15.4s, v15.4s, v1.4s
+	WORD $0x4e2ff40f // fmax v15.4s, v0.4s, v15.4s
+	WORD $0x3d8039cf // str q15, [x14, #224]
+	WORD $0x3dc00ca1 // ldr q1, [x5, #48]
+	WORD $0x4e21d610 // fadd v16.4s, v16.4s, v1.4s
+	WORD $0x4e30f410 // fmax v16.4s, v0.4s, v16.4s
+	WORD $0x3d803dd0 // str q16, [x14, #240]
+	ADD $4, R12, R12
 	CMP $8, R12
-	BLT loop6
-	ADD $1, R10, R10
-	CMP $16, R10
-	BLT loop5
-	ADD $1, R6, R6
-	CMP R7, R6
 	BLT loop4
-
-skip3:
-	ADD $1, R3, R3
-	CMP R4, R3
+	ADD $1, R9, R9
+	CMP $8, R9
+	BLT loop3
+	ADD $1, R0, R0
+	CMP R1, R0
 	BLT loop2
 
 skip1:
@@ -263,25 +541,32 @@ TEXT ·fill_3SIMD(SB), NOSPLIT, $0-40
 	CMP R2, R1
 	BGE skip1
 	MOVD n2+24(FP), R1
-	LSL $4, R3, R3
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 
 loop2:
-	MOVD $1600, R16
+	MOVD $100, R16
 	MUL R16, R1, R4
-	ADD $1600, R4, R5
+	ADD $100, R4, R5
 	CMP R3, R5
 	CSEL LT, R5, R3, R5
 	CMP R5, R4
 	BGE skip3
 
 loop4:
-	MOVD $400, R16
+	MOVD $6400, R16
 	MUL R16, R4, R6
 	ADD R6, R0, R6
-	WORD $0x3d8000c0 // str q0, [x6]
-	WORD $0x3d8004c0 // str q0, [x6, #16]
-	WORD $0x3c8180c0 // stur q0, [x6, #24]
+	MOVD $0, R7
+
+loop5:
+	ADD R7<<2, R6, R8
+	WORD $0x3d800100 // str q0, [x8]
+	WORD $0x3d800500 // str q0, [x8, #16]
+	WORD $0x3d800900 // str q0, [x8, #32]
+	WORD $0x3d800d00 // str q0, [x8, #48]
+	ADD $16, R7, R7
+	CMP $160, R7
+	BLT loop5
 	ADD $1, R4, R4
 	CMP R5, R4
 	BLT loop4
@@ -294,88 +579,44 @@ skip3:
 skip1:
 	RET
 
-TEXT ·fill_4SIMD(SB), NOSPLIT, $0-56
+TEXT ·fill_4SIMD(SB), NOSPLIT, $0-40
 	MOVD p0+0(FP), R0
-	MOVD n4+40(FP), R1
-	MOVD n5+48(FP), R2
+	MOVD n2+24(FP), R1
+	MOVD n3+32(FP), R2
 	MOVD n0+8(FP), R3
-	MOVD n3+32(FP), R4
-	MOVD n1+16(FP), R5
 	CMP R2, R1
 	BGE skip1
-	MOVD n4+40(FP), R1
-	LSL $4, R3, R3
-	MOVD $8, R6
-	SUB $4, R3, R7
+	MOVD n2+24(FP), R1
 	WORD $0x6f00e400 // movi v0.2d, #0x0
-	MOVD $4, R8
-	CMP $4, R3
-	CSEL LT, R3, R8, R8
 
 loop2:
-	UDIV R4, R1, R9
-	MUL R4, R9, R10
-	SUB R10, R1, R10
-	MOVD $4544, R16
-	MUL R16, R10, R10
-	ADD $4544, R10, R11
-	CMP R3, R11
-	CSEL LT, R11, R3, R11
-	MUL R5, R9, R9
-	ADD R5, R9, R12
-	CMP $8, R12
-	CSEL LT, R12, R6, R12
-	CMP R12, R9
+	MOVD $125, R16
+	MUL R16, R1, R4
+	ADD $125, R4, R5
+	CMP R3, R5
+	CSEL LT, R5, R3, R5
+	CMP R5, R4
 	BGE skip3
 
 loop4:
-	MOVD $40, R16
-	MUL R16, R9, R13
-	ADD R13, R0, R13
-	CMP $4, R3
-	BLT skip5
-	CMP R11, R10
-	BGE skip6
-	MOVD R10, R14
+	MOVD $6400, R16
+	MUL R16, R4, R6
+	ADD R6, R0, R6
+	MOVD $0, R7
 
-loop7:
-	CMP R7, R14
-	CSEL LT, R14, R7, R15
-	MOVD $400, R16
-	MUL R16, R15, R15
-	ADD R15, R13, R15
-	WORD $0xbd0001e0 // str s0, [x15]
-	ADD $400, R15, R16
-	WORD $0x0d009200 // st1 {v0.s}[1], [x16]
-	ADD $800, R15, R16
-	WORD $0x4d008200 // st1 {v0.s}[2], [x16]
-	ADD $1200, R15, R16
-	WORD $0x4d009200 // st1 {v0.s}[3], [x16]
-	ADD $4, R14, R14
-	CMP R11, R14
-	BLT loop7
-
-skip6:
-	B end8
-
-skip5:
-	WORD $0x6f00e401 // movi v1.2d, #0x0
-	CMP $0, R8
-	BLE skip9
-	MOVD R8, R14
-
-loop10:
-	WORD $0xbd0001a1 // str s1, [x13]
-	WORD $0x6e012021 // ext v1.16b, v1.16b, v1.16b, #4
-	ADD $400, R13, R13
-	SUB $1, R14, R14
-	CBNZ R14, loop10
-
-skip9:
-
-end8:
-	ADD $1, R9, R9
-	CMP R12, R9
+loop5:
+	MOVD $640, R16
+	MUL R16, R7, R8
+	ADD R8, R6, R8
+	WORD $0x3d800100 // str q0, [x8]
+	WORD $0x3d800500 // str q0, [x8, #16]
+	WORD $0x3d800900 // str q0, [x8, #32]
+	WORD $0x3d800d00 // str q0, [x8, #48]
+	ADD $1, R7, R7
+	CMP $8, R7
+	BLT loop5
+	ADD $1, R4, R4
+	CMP R5, R4
 	BLT loop4
 
 skip3:
@@ -386,190 +627,1900 @@ skip3:
 skip1:
 	RET
 
-TEXT ·reduceAddMax_1SIMD(SB), NOSPLIT, $0-56
+TEXT ·winograd_1SIMD(SB), $976-64
+	MOVD $vecVectors<>(SB), R17
 	MOVD p0+0(FP), R0
 	MOVD p1+8(FP), R1
 	MOVD p2+16(FP), R2
-	MOVD n2+40(FP), R3
-	MOVD n3+48(FP), R4
-	MOVD n0+24(FP), R5
-	CMP R4, R3
+	MOVD p4+32(FP), R3
+	MOVD n1+48(FP), R4
+	MOVD n2+56(FP), R5
+	MOVD n0+40(FP), R6
+	ADD $16, RSP, R7
+	MOVD p3+24(FP), R8
+	ADD $592, RSP, R9
+	CMP R5, R4
 	BGE skip1
-	MOVD n2+40(FP), R3
-	WORD $0x6f00e400 // movi v0.2d, #0x0
+	MOVD n1+48(FP), R4
+	LSL $2, R6, R6
+	WORD $0x3dc00220 // ldr q0, [x17]
+	WORD $0x3dc00621 // ldr q1, [x17, #16]
+	WORD $0x3dc00a22 // ldr q2, [x17, #32]
+	MOVD $12, R10
 
 loop2:
-	LSL $2, R3, R6
-	ADD $4, R6, R7
-	CMP R5, R7
-	CSEL LT, R7, R5, R7
-	CMP R7, R6
-	BGE skip3
+	MOVD $12, R16
+	MUL R16, R4, R11
+	SUB R11, R6, R12
+	MOVD $0, R13
+	SUB $1, R12, R14
+
+loop3:
+	LSL $6, R13, R15
+	ADD R15, R3, R15
+	CMP R14, R13
+	CSEL LT, R13, R14, R19
+	ADD R19, R11, R19
+	ASR $1, R19, R20
+	ASR $1, R20, R21
+	AND $1, R20, R20
+	LSL $2, R20, R20
+	AND $1, R19, R19
+	LSL $2, R19, R19
+	MOVD $6400, R16
+	MUL R16, R21, R21
+	MOVD $640, R16
+	MUL R16, R20, R20
+	ADD R20, R21, R21
+	LSL $6, R19, R19
+	ADD R19, R21, R21
+	ADD R21, R0, R21
+	MOVD $0, R19
+	WORD $0x3dc00e23 // ldr q3, [x17, #48]
+	WORD $0x3dc01224 // ldr q4, [x17, #64]
+	WORD $0x3dc01625 // ldr q5, [x17, #80]
 
 loop4:
-	LSL $12, R6, R8
-	ADD R8, R0, R8
-	LSL $10, R6, R9
-	ADD R9, R2, R9
-	MOVD $0, R10
+	LSL $2, R19, R20
+	ADD R20, R21, R22
+	ADD R20, R15, R20
+	WORD $0x3dc002c6 // ldr q6, [x22]
+	WORD $0x3dc012c7 // ldr q7, [x22, #64]
+	WORD $0x3dc022c8 // ldr q8, [x22, #128]
+	WORD $0x3dc032c9 // ldr q9, [x22, #192]
+	WORD $0x3dc042ca // ldr q10, [x22, #256]
+	WORD $0x3dc052cb // ldr q11, [x22, #320]
+	WORD $0x4eaa1d4c // mov v12.16b, v10.16b
+	WORD $0x4e23cccc // fmla v12.4s, v6.4s, v3.4s
+	WORD $0x4ea4cd0c // fmls v12.4s, v8.4s, v4.4s
+	WORD $0x4eaa1d46 // mov v6.16b, v10.16b
+	WORD $0x4ea5cd06 // fmls v6.4s, v8.4s, v5.4s
+	WORD $0x4ea91d2d // mov v13.16b, v9.16b
+	WORD $0x4ea5cced // fmls v13.4s, v7.4s, v5.4s
+	WORD $0x4ea61cce // mov v14.16b, v6.16b
+	WORD $0x4e20cdae // fmla v14.4s, v13.4s, v0.4s
+	WORD $0x4ea0cda6 // fmls v6.4s, v13.4s, v0.4s
+	WORD $0x4ea1cd0a // fmls v10.4s, v8.4s, v1.4s
+	WORD $0x4ea91d28 // mov v8.16b, v9.16b
+	WORD $0x4ea1cce8 // fmls v8.4s, v7.4s, v1.4s
+	WORD $0x4eaa1d4d // mov v13.16b, v10.16b
+	WORD $0x4e22cd0d // fmla v13.4s, v8.4s, v2.4s
+	WORD $0x4ea2cd0a // fmls v10.4s, v8.4s, v2.4s
+	WORD $0x4e23cceb // fmla v11.4s, v7.4s, v3.4s
+	WORD $0x4ea4cd2b // fmls v11.4s, v9.4s, v4.4s
+	WORD $0x3d8000ec // str q12, [x7]
+	WORD $0x3d8018ee // str q14, [x7, #96]
+	WORD $0x3d8030e6 // str q6, [x7, #192]
+	WORD $0x3d8048ed // str q13, [x7, #288]
+	WORD $0x3d8060ea // str q10, [x7, #384]
+	WORD $0x3d8078eb // str q11, [x7, #480]
+	WORD $0x3dc0a2c6 // ldr q6, [x22, #640]
+	WORD $0x3dc0b2c7 // ldr q7, [x22, #704]
+	WORD $0x3dc0c2c8 // ldr q8, [x22, #768]
+	WORD $0x3dc0d2c9 // ldr q9, [x22, #832]
+	WORD $0x3dc0e2ca // ldr q10, [x22, #896]
+	WORD $0x3dc0f2cb // ldr q11, [x22, #960]
+	WORD $0x4eaa1d4c // mov v12.16b, v10.16b
+	WORD $0x4e23cccc // fmla v12.4s, v6.4s, v3.4s
+	WORD $0x4ea4cd0c // fmls v12.4s, v8.4s, v4.4s
+	WORD $0x4eaa1d46 // mov v6.16b, v10.16b
+	WORD $0x4ea5cd06 // fmls v6.4s, v8.4s, v5.4s
+	WORD $0x4ea91d2d // mov v13.16b, v9.16b
+	WORD $0x4ea5cced // fmls v13.4s, v7.4s, v5.4s
+	WORD $0x4ea61cce // mov v14.16b, v6.16b
+	WORD $0x4e20cdae // fmla v14.4s, v13.4s, v0.4s
+	WORD $0x4ea0cda6 // fmls v6.4s, v13.4s, v0.4s
+	WORD $0x4ea1cd0a // fmls v10.4s, v8.4s, v1.4s
+	WORD $0x4ea91d28 // mov v8.16b, v9.16b
+	WORD $0x4ea1cce8 // fmls v8.4s, v7.4s, v1.4s
+	WORD $0x4eaa1d4d // mov v13.16b, v10.16b
+	WORD $0x4e22cd0d // fmla v13.4s, v8.4s, v2.4s
+	WORD $0x4ea2cd0a // fmls v10.4s, v8.4s, v2.4s
+	WORD $0x4e23cceb // fmla v11.4s, v7.4s, v3.4s
+	WORD $0x4ea4cd2b // fmls v11.4s, v9.4s, v4.4s
+	WORD $0x3d8004ec // str q12, [x7, #16]
+	WORD $0x3d801cee // str q14, [x7, #112]
+	WORD $0x3d8034e6 // str q6, [x7, #208]
+	WORD $0x3d804ced // str q13, [x7, #304]
+	WORD $0x3d8064ea // str q10, [x7, #400]
+	WORD $0x3d807ceb // str q11, [x7, #496]
+	WORD $0x3dc142c6 // ldr q6, [x22, #1280]
+	WORD $0x3dc152c7 // ldr q7, [x22, #1344]
+	WORD $0x3dc162c8 // ldr q8, [x22, #1408]
+	WORD $0x3dc172c9 // ldr q9, [x22, #1472]
+	WORD $0x3dc182ca // ldr q10, [x22, #1536]
+	WORD $0x3dc192cb // ldr q11, [x22, #1600]
+	WORD $0x4eaa1d4c // mov v12.16b, v10.16b
+	WORD $0x4e23cccc // fmla v12.4s, v6.4s, v3.4s
+	WORD $0x4ea4cd0c // fmls v12.4s, v8.4s, v4.4s
+	WORD $0x4eaa1d46 // mov v6.16b, v10.16b
+	WORD $0x4ea5cd06 // fmls v6.4s, v8.4s, v5.4s
+	WORD $0x4ea91d2d // mov v13.16b, v9.16b
+	WORD $0x4ea5cced // fmls v13.4s, v7.4s, v5.4s
+	WORD $0x4ea61cce // mov v14.16b, v6.16b
+	WORD $0x4e20cdae // fmla v14.4s, v13.4s, v0.4s
+	WORD $0x4ea0cda6 // fmls v6.4s, v13.4s, v0.4s
+	WORD $0x4ea1cd0a // fmls v10.4s, v8.4s, v1.4s
+	WORD $0x4ea91d28 // mov v8.16b, v9.16b
+	WORD $0x4ea1cce8 // fmls v8.4s, v7.4s, v1.4s
+	WORD $0x4eaa1d4d // mov v13.16b, v10.16b
+	WORD $0x4e22cd0d // fmla v13.4s, v8.4s, v2.4s
+	WORD $0x4ea2cd0a // fmls v10.4s, v8.4s, v2.4s
+	WORD $0x4e23cceb // fmla v11.4s, v7.4s, v3.4s
+	WORD $0x4ea4cd2b // fmls v11.4s, v9.4s, v4.4s
+	WORD $0x3d8008ec // str q12, [x7, #32]
+	WORD $0x3d8020ee // str q14, [x7, #128]
+	WORD $0x3d8038e6 // str q6, [x7, #224]
+	WORD $0x3d8050ed // str q13, [x7, #320]
+	WORD $0x3d8068ea // str q10, [x7, #416]
+	WORD $0x3d8080eb // str q11, [x7, #512]
+	WORD $0x3dc1e2c6 // ldr q6, [x22, #1920]
+	WORD $0x3dc1f2c7 // ldr q7, [x22, #1984]
+	WORD $0x3dc202c8 // ldr q8, [x22, #2048]
+	WORD $0x3dc212c9 // ldr q9, [x22, #2112]
+	WORD $0x3dc222ca // ldr q10, [x22, #2176]
+	WORD $0x3dc232cb // ldr q11, [x22, #2240]
+	WORD $0x4eaa1d4c // mov v12.16b, v10.16b
+	WORD $0x4e23cccc // fmla v12.4s, v6.4s, v3.4s
+	WORD $0x4ea4cd0c // fmls v12.4s, v8.4s, v4.4s
+	WORD $0x4eaa1d46 // mov v6.16b, v10.16b
+	WORD $0x4ea5cd06 // fmls v6.4s, v8.4s, v5.4s
+	WORD $0x4ea91d2d // mov v13.16b, v9.16b
+	WORD $0x4ea5cced // fmls v13.4s, v7.4s, v5.4s
+	WORD $0x4ea61cce // mov v14.16b, v6.16b
+	WORD $0x4e20cdae // fmla v14.4s, v13.4s, v0.4s
+	WORD $0x4ea0cda6 // fmls v6.4s, v13.4s, v0.4s
+	WORD $0x4ea1cd0a // fmls v10.4s, v8.4s, v1.4s
+	WORD $0x4ea91d28 // mov v8.16b, v9.16b
+	WORD $0x4ea1cce8 // fmls v8.4s, v7.4s, v1.4s
+	WORD $0x4eaa1d4d // mov v13.16b, v10.16b
+	WORD $0x4e22cd0d // fmla v13.4s, v8.4s, v2.4s
+	WORD $0x4ea2cd0a // fmls v10.4s, v8.4s, v2.4s
+	WORD $0x4e23cceb // fmla v11.4s, v7.4s, v3.4s
+	WORD $0x4ea4cd2b // fmls v11.4s, v9.4s, v4.4s
+	WORD $0x3d800cec // str q12, [x7, #48]
+	WORD $0x3d8024ee // str q14, [x7, #144]
+	WORD $0x3d803ce6 // str q6, [x7, #240]
+	WORD $0x3d8054ed // str q13, [x7, #336]
+	WORD $0x3d806cea // str q10, [x7, #432]
+	WORD $0x3d8084eb // str q11, [x7, #528]
+	WORD $0x3dc282c6 // ldr q6, [x22, #2560]
+	WORD $0x3dc292c7 // ldr q7, [x22, #2624]
+	WORD $0x3dc2a2c8 // ldr q8, [x22, #2688]
+	WORD $0x3dc2b2c9 // ldr q9, [x22, #2752]
+	WORD $0x3dc2c2ca // ldr q10, [x22, #2816]
+	WORD $0x3dc2d2cb // ldr q11, [x22, #2880]
+	WORD $0x4eaa1d4c // mov v12.16b, v10.16b
+	WORD $0x4e23cccc // fmla v12.4s, v6.4s, v3.4s
+	WORD $0x4ea4cd0c // fmls v12.4s, v8.4s, v4.4s
+	WORD $0x4eaa1d46 // mov v6.16b, v10.16b
+	WORD $0x4ea5cd06 // fmls v6.4s, v8.4s, v5.4s
+	WORD $0x4ea91d2d // mov v13.16b, v9.16b
+	WORD $0x4ea5cced // fmls v13.4s, v7.4s, v5.4s
+	WORD $0x4ea61cce // mov v14.16b, v6.16b
+	WORD $0x4e20cdae // fmla v14.4s, v13.4s, v0.4s
+	WORD $0x4ea0cda6 // fmls v6.4s, v13.4s, v0.4s
+	WORD $0x4ea1cd0a // fmls v10.4s, v8.4s, v1.4s
+	WORD $0x4ea91d28 // mov v8.16b, v9.16b
+	WORD $0x4ea1cce8 // fmls v8.4s, v7.4s, v1.4s
+	WORD $0x4eaa1d4d // mov v13.16b, v10.16b
+	WORD $0x4e22cd0d // fmla v13.4s, v8.4s, v2.4s
+	WORD $0x4ea2cd0a // fmls v10.4s, v8.4s, v2.4s
+	WORD $0x4e23cceb // fmla v11.4s, v7.4s, v3.4s
+	WORD $0x4ea4cd2b // fmls v11.4s, v9.4s, v4.4s
+	WORD $0x3d8010ec // str q12, [x7, #64]
+	WORD $0x3d8028ee // str q14, [x7, #160]
+	WORD $0x3d8040e6 // str q6, [x7, #256]
+	WORD $0x3d8058ed // str q13, [x7, #352]
+	WORD $0x3d8070ea // str q10, [x7, #448]
+	WORD $0x3d8088eb // str q11, [x7, #544]
+	WORD $0x3dc322c6 // ldr q6, [x22, #3200]
+	WORD $0x3dc332c7 // ldr q7, [x22, #3264]
+	WORD $0x3dc342c8 // ldr q8, [x22, #3328]
+	WORD $0x3dc352c9 // ldr q9, [x22, #3392]
+	WORD $0x3dc362ca // ldr q10, [x22, #3456]
+	WORD $0x3dc372cb // ldr q11, [x22, #3520]
+	WORD $0x4eaa1d4c // mov v12.16b, v10.16b
+	WORD $0x4e23cccc // fmla v12.4s, v6.4s, v3.4s
+	WORD $0x4ea4cd0c // fmls v12.4s, v8.4s, v4.4s
+	WORD $0x4eaa1d46 // mov v6.16b, v10.16b
+	WORD $0x4ea5cd06 // fmls v6.4s, v8.4s, v5.4s
+	WORD $0x4ea91d2d // mov v13.16b, v9.16b
+	WORD $0x4ea5cced // fmls v13.4s, v7.4s, v5.4s
+	WORD $0x4ea61cce // mov v14.16b, v6.16b
+	WORD $0x4e20cdae // fmla v14.4s, v13.4s, v0.4s
+	WORD $0x4ea0cda6 // fmls v6.4s, v13.4s, v0.4s
+	WORD $0x4ea1cd0a // fmls v10.4s, v8.4s, v1.4s
+	WORD $0x4ea91d28 // mov v8.16b, v9.16b
+	WORD $0x4ea1cce8 // fmls v8.4s, v7.4s, v1.4s
+	WORD $0x4eaa1d4d // mov v13.16b, v10.16b
+	WORD $0x4e22cd0d // fmla v13.4s, v8.4s, v2.4s
+	WORD $0x4ea2cd0a // fmls v10.4s, v8.4s, v2.4s
+	WORD $0x4e23cceb // fmla v11.4s, v7.4s, v3.4s
+	WORD $0x4ea4cd2b // fmls v11.4s, v9.4s, v4.4s
+	WORD $0x3d8014ec // str q12, [x7, #80]
+	WORD $0x3d802cee // str q14, [x7, #176]
+	WORD $0x3d8044e6 // str q6, [x7, #272]
+	WORD $0x3d805ced // str q13, [x7, #368]
+	WORD $0x3d8074ea // str q10, [x7, #464]
+	WORD $0x3d808ceb // str q11, [x7, #560]
+	WORD $0x3dc000e6 // ldr q6, [x7]
+	WORD $0x3dc004e7 // ldr q7, [x7, #16]
+	WORD $0x3dc008e8 // ldr q8, [x7, #32]
+	WORD $0x3dc00ce9 // ldr q9, [x7, #48]
+	WORD $0x3dc010ea // ldr q10, [x7, #64]
+	WORD $0x3dc014eb // ldr q11, [x7, #80]
+	WORD $0x4eaa1d4c // mov v12.16b, v10.16b
+	WORD $0x4e23cccc // fmla v12.4s, v6.4s, v3.4s
+	WORD $0x4ea4cd0c // fmls v12.4s, v8.4s, v4.4s
+	WORD $0x4eaa1d46 // mov v6.16b, v10.16b
+	WORD $0x4ea5cd06 // fmls v6.4s, v8.4s, v5.4s
+	WORD $0x4ea91d2d // mov v13.16b, v9.16b
+	WORD $0x4ea5cced // fmls v13.4s, v7.4s, v5.4s
+	WORD $0x4ea61cce // mov v14.16b, v6.16b
+	WORD $0x4e20cdae // fmla v14.4s, v13.4s, v0.4s
+	WORD $0x4ea0cda6 // fmls v6.4s, v13.4s, v0.4s
+	WORD $0x4ea1cd0a // fmls v10.4s, v8.4s, v1.4s
+	WORD $0x4ea91d28 // mov v8.16b, v9.16b
+	WORD $0x4ea1cce8 // fmls v8.4s, v7.4s, v1.4s
+	WORD $0x4eaa1d4d // mov v13.16b, v10.16b
+	WORD $0x4e22cd0d // fmla v13.4s, v8.4s, v2.4s
+	WORD $0x4ea2cd0a // fmls v10.4s, v8.4s, v2.4s
+	WORD $0x4e23cceb // fmla v11.4s, v7.4s, v3.4s
+	WORD $0x4ea4cd2b // fmls v11.4s, v9.4s, v4.4s
+	WORD $0x3d80028c // str q12, [x20]
+	WORD $0x3d80d28e // str q14, [x20, #832]
+	WORD $0x3d81a286 // str q6, [x20, #1664]
+	WORD $0x3d82728d // str q13, [x20, #2496]
+	WORD $0x3d83428a // str q10, [x20, #3328]
+	WORD $0x3d84128b // str q11, [x20, #4160]
+	WORD $0x3dc018e6 // ldr q6, [x7, #96]
+	WORD $0x3dc01ce7 // ldr q7, [x7, #112]
+	WORD $0x3dc020e8 // ldr q8, [x7, #128]
+	WORD $0x3dc024e9 // ldr q9, [x7, #144]
+	WORD $0x3dc028ea // ldr q10, [x7, #160]
+	WORD $0x3dc02ceb // ldr q11, [x7, #176]
+	WORD $0x4eaa1d4c // mov v12.16b, v10.16b
+	WORD $0x4e23cccc // fmla v12.4s, v6.4s, v3.4s
+	WORD $0x4ea4cd0c // fmls v12.4s, v8.4s, v4.4s
+	WORD $0x4eaa1d46 // mov v6.16b, v10.16b
+	WORD $0x4ea5cd06 // fmls v6.4s, v8.4s, v5.4s
+	WORD $0x4ea91d2d // mov v13.16b, v9.16b
+	WORD $0x4ea5cced // fmls v13.4s, v7.4s, v5.4s
+	WORD $0x4ea61cce // mov v14.16b, v6.16b
+	WORD $0x4e20cdae // fmla v14.4s, v13.4s, v0.4s
+	WORD $0x4ea0cda6 // fmls v6.4s, v13.4s, v0.4s
+	WORD $0x4ea1cd0a // fmls v10.4s, v8.4s, v1.4s
+	WORD $0x4ea91d28 // mov v8.16b, v9.16b
+	WORD $0x4ea1cce8 // fmls v8.4s, v7.4s, v1.4s
+	WORD $0x4eaa1d4d // mov v13.16b, v10.16b
+	WORD $0x4e22cd0d // fmla v13.4s, v8.4s, v2.4s
+	WORD $0x4ea2cd0a // fmls v10.4s, v8.4s, v2.4s
+	WORD $0x4e23cceb // fmla v11.4s, v7.4s, v3.4s
+	WORD $0x4ea4cd2b // fmls v11.4s, v9.4s, v4.4s
+	WORD $0x3d84e28c // str q12, [x20, #4992]
+	WORD $0x3d85b28e // str q14, [x20, #5824]
+	WORD $0x3d868286 // str q6, [x20, #6656]
+	WORD $0x3d87528d // str q13, [x20, #7488]
+	WORD $0x3d88228a // str q10, [x20, #8320]
+	WORD $0x3d88f28b // str q11, [x20, #9152]
+	WORD $0x3dc030e6 // ldr q6, [x7, #192]
+	WORD $0x3dc034e7 // ldr q7, [x7, #208]
+	WORD $0x3dc038e8 // ldr q8, [x7, #224]
+	WORD $0x3dc03ce9 // ldr q9, [x7, #240]
+	WORD $0x3dc040ea // ldr q10, [x7, #256]
+	WORD $0x3dc044eb // ldr q11, [x7, #272]
+	WORD $0x4eaa1d4c // mov v12.16b, v10.16b
+	WORD $0x4e23cccc // fmla v12.4s, v6.4s, v3.4s
+	WORD $0x4ea4cd0c // fmls v12.4s, v8.4s, v4.4s
+	WORD $0x4eaa1d46 // mov v6.16b, v10.16b
+	WORD $0x4ea5cd06 // fmls v6.4s, v8.4s, v5.4s
+	WORD $0x4ea91d2d // mov v13.16b, v9.16b
+	WORD $0x4ea5cced // fmls v13.4s, v7.4s, v5.4s
+	WORD $0x4ea61cce // mov v14.16b, v6.16b
+	WORD $0x4e20cdae // fmla v14.4s, v13.4s, v0.4s
+	WORD $0x4ea0cda6 // fmls v6.4s, v13.4s, v0.4s
+	WORD $0x4ea1cd0a // fmls v10.4s, v8.4s, v1.4s
+	WORD $0x4ea91d28 // mov v8.16b, v9.16b
+	WORD $0x4ea1cce8 // fmls v8.4s, v7.4s, v1.4s
+	WORD $0x4eaa1d4d // mov v13.16b, v10.16b
+	WORD $0x4e22cd0d // fmla v13.4s, v8.4s, v2.4s
+	WORD $0x4ea2cd0a // fmls v10.4s, v8.4s, v2.4s
+	WORD $0x4e23cceb // fmla v11.4s, v7.4s, v3.4s
+	WORD $0x4ea4cd2b // fmls v11.4s, v9.4s, v4.4s
+	WORD $0x3d89c28c // str q12, [x20, #9984]
+	WORD $0x3d8a928e // str q14, [x20, #10816]
+	WORD $0x3d8b6286 // str q6, [x20, #11648]
+	WORD $0x3d8c328d // str q13, [x20, #12480]
+	WORD $0x3d8d028a // str q10, [x20, #13312]
+	WORD $0x3d8dd28b // str q11, [x20, #14144]
+	WORD $0x3dc048e6 // ldr q6, [x7, #288]
+	WORD $0x3dc04ce7 // ldr q7, [x7, #304]
+	WORD $0x3dc050e8 // ldr q8, [x7, #320]
+	WORD $0x3dc054e9 // ldr q9, [x7, #336]
+	WORD $0x3dc058ea // ldr q10, [x7, #352]
+	WORD $0x3dc05ceb // ldr q11, [x7, #368]
+	WORD $0x4eaa1d4c // mov v12.16b, v10.16b
+	WORD $0x4e23cccc // fmla v12.4s, v6.4s, v3.4s
+	WORD $0x4ea4cd0c // fmls v12.4s, v8.4s, v4.4s
+	WORD $0x4eaa1d46 // mov v6.16b, v10.16b
+	WORD $0x4ea5cd06 // fmls v6.4s, v8.4s, v5.4s
+	WORD $0x4ea91d2d // mov v13.16b, v9.16b
+	WORD $0x4ea5cced // fmls v13.4s, v7.4s, v5.4s
+	WORD $0x4ea61cce // mov v14.16b, v6.16b
+	WORD $0x4e20cdae // fmla v14.4s, v13.4s, v0.4s
+	WORD $0x4ea0cda6 // fmls v6.4s, v13.4s, v0.4s
+	WORD $0x4ea1cd0a // fmls v10.4s, v8.4s, v1.4s
+	WORD $0x4ea91d28 // mov v8.16b, v9.16b
+	WORD $0x4ea1cce8 // fmls v8.4s, v7.4s, v1.4s
+	WORD $0x4eaa1d4d // mov v13.16b, v10.16b
+	WORD $0x4e22cd0d // fmla v13.4s, v8.4s, v2.4s
+	WORD $0x4ea2cd0a // fmls v10.4s, v8.4s, v2.4s
+	WORD $0x4e23cceb // fmla v11.4s, v7.4s, v3.4s
+	WORD $0x4ea4cd2b // fmls v11.4s, v9.4s, v4.4s
+	WORD $0x3d8ea28c // str q12, [x20, #14976]
+	WORD $0x3d8f728e // str q14, [x20, #15808]
+	WORD $0x3d904286 // str q6, [x20, #16640]
+	WORD $0x3d91128d // str q13, [x20, #17472]
+	WORD $0x3d91e28a // str q10, [x20, #18304]
+	WORD $0x3d92b28b // str q11, [x20, #19136]
+	WORD $0x3dc060e6 // ldr q6, [x7, #384]
+	WORD $0x3dc064e7 // ldr q7, [x7, #400]
+	WORD $0x3dc068e8 // ldr q8, [x7, #416]
+	WORD $0x3dc06ce9 // ldr q9, [x7, #432]
+	WORD $0x3dc070ea // ldr q10, [x7, #448]
+	WORD $0x3dc074eb // ldr q11, [x7, #464]
+	WORD $0x4eaa1d4c // mov v12.16b, v10.16b
+	WORD $0x4e23cccc // fmla v12.4s, v6.4s, v3.4s
+	WORD $0x4ea4cd0c // fmls v12.4s, v8.4s, v4.4s
+	WORD $0x4eaa1d46 // mov v6.16b, v10.16b
+	WORD $0x4ea5cd06 // fmls v6.4s, v8.4s, v5.4s
+	WORD $0x4ea91d2d // mov v13.16b, v9.16b
+	WORD $0x4ea5cced // fmls v13.4s, v7.4s, v5.4s
+	WORD $0x4ea61cce // mov v14.16b, v6.16b
+	WORD $0x4e20cdae // fmla v14.4s, v13.4s, v0.4s
+	WORD $0x4ea0cda6 // fmls v6.4s, v13.4s, v0.4s
+	WORD $0x4ea1cd0a // fmls v10.4s, v8.4s, v1.4s
+	WORD $0x4ea91d28 // mov v8.16b, v9.16b
+	WORD $0x4ea1cce8 // fmls v8.4s, v7.4s, v1.4s
+	WORD $0x4eaa1d4d // mov v13.16b, v10.16b
+	WORD $0x4e22cd0d // fmla v13.4s, v8.4s, v2.4s
+	WORD $0x4ea2cd0a // fmls v10.4s, v8.4s, v2.4s
+	WORD $0x4e23cceb // fmla v11.4s, v7.4s, v3.4s
+	WORD $0x4ea4cd2b // fmls v11.4s, v9.4s, v4.4s
+	WORD $0x3d93828c // str q12, [x20, #19968]
+	WORD $0x3d94528e // str q14, [x20, #20800]
+	WORD $0x3d952286 // str q6, [x20, #21632]
+	WORD $0x3d95f28d // str q13, [x20, #22464]
+	WORD $0x3d96c28a // str q10, [x20, #23296]
+	WORD $0x3d97928b // str q11, [x20, #24128]
+	WORD $0x3dc078e6 // ldr q6, [x7, #480]
+	WORD $0x3dc07ce7 // ldr q7, [x7, #496]
+	WORD $0x3dc080e8 // ldr q8, [x7, #512]
+	WORD $0x3dc084e9 // ldr q9, [x7, #528]
+	WORD $0x3dc088ea // ldr q10, [x7, #544]
+	WORD $0x3dc08ceb // ldr q11, [x7, #560]
+	WORD $0x4eaa1d4c // mov v12.16b, v10.16b
+	WORD $0x4e23cccc // fmla v12.4s, v6.4s, v3.4s
+	WORD $0x4ea4cd0c // fmls v12.4s, v8.4s, v4.4s
+	WORD $0x4eaa1d46 // mov v6.16b, v10.16b
+	WORD $0x4ea5cd06 // fmls v6.4s, v8.4s, v5.4s
+	WORD $0x4ea91d2d // mov v13.16b, v9.16b
+	WORD $0x4ea5cced // fmls v13.4s, v7.4s, v5.4s
+	WORD $0x4ea61cce // mov v14.16b, v6.16b
+	WORD $0x4e20cdae // fmla v14.4s, v13.4s, v0.4s
+	WORD $0x4ea0cda6 // fmls v6.4s, v13.4s, v0.4s
+	WORD $0x4ea1cd0a // fmls v10.4s, v8.4s, v1.4s
+	WORD $0x4ea91d28 // mov v8.16b, v9.16b
+	WORD $0x4ea1cce8 // fmls v8.4s, v7.4s, v1.4s
+	WORD $0x4eaa1d4d // mov v13.16b, v10.16b
+	WORD $0x4e22cd0d // fmla v13.4s, v8.4s, v2.4s
+	WORD $0x4ea2cd0a // fmls v10.4s, v8.4s, v2.4s
+	WORD $0x4e23cceb // fmla v11.4s, v7.4s, v3.4s
+	WORD $0x4ea4cd2b // fmls v11.4s, v9.4s, v4.4s
+	WORD $0x3d98628c // str q12, [x20, #24960]
+	WORD $0x3d99328e // str q14, [x20, #25792]
+	WORD $0x3d9a0286 // str q6, [x20, #26624]
+	WORD $0x3d9ad28d // str q13, [x20, #27456]
+	WORD $0x3d9ba28a // str q10, [x20, #28288]
+	WORD $0x3d9c728b // str q11, [x20, #29120]
+	ADD $4, R19, R19
+	CMP $16, R19
+	BLT loop4
+	ADD $1, R13, R13
+	CMP $12, R13
+	BLT loop3
+	MOVD $0, R13
 
 loop5:
-	LSL $8, R10, R11
-	ADD R11, R8, R11
-	ADD R10<<2, R1, R12
-	LSL $6, R10, R13
-	ADD R13, R9, R13
-	WORD $0x4d40c981 // ld1r {v1.4s}, [x12]
-	MOVD $0, R12
+	MOVD $0xe38e38e38e38e38f, R16
+	UMULH R16, R13, R14
+	LSR $5, R14
+	MOVD $36, R16
+	MUL R16, R14, R14
+	SUB R14, R13, R14
+	MOVD $832, R16
+	MUL R16, R14, R15
+	ADD R15, R3, R15
+	LSL $10, R14, R14
+	ADD R14, R8, R14
+	MOVD $0, R19
 
 loop6:
-	LSL $6, R12, R14
-	ADD R14, R11, R14
-	LSL $4, R12, R15
-	ADD R15, R13, R15
-	WORD $0x3dc001c2 // ldr q2, [x14]
-	WORD $0x3cc0c1c3 // ldur q3, [x14, #12]
-	WORD $0x6e0c4442 // mov v2.s[1], v2.s[2]
-	WORD $0x6e142462 // mov v2.s[2], v3.s[1]
-	WORD $0x6e1c6462 // mov v2.s[3], v3.s[3]
-	WORD $0x4e21d442 // fadd v2.4s, v2.4s, v1.4s
-	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
-	WORD $0x3cc041c3 // ldur q3, [x14, #4]
-	WORD $0x3dc005c4 // ldr q4, [x14, #16]
-	WORD $0x6e0c4463 // mov v3.s[1], v3.s[2]
-	WORD $0x6e142483 // mov v3.s[2], v4.s[1]
-	WORD $0x6e1c6483 // mov v3.s[3], v4.s[3]
-	WORD $0x4e21d463 // fadd v3.4s, v3.4s, v1.4s
-	WORD $0x4e23f403 // fmax v3.4s, v0.4s, v3.4s
-	WORD $0x4e23f442 // fmax v2.4s, v2.4s, v3.4s
-	WORD $0x3dc009c3 // ldr q3, [x14, #32]
-	WORD $0x3cc2c1c4 // ldur q4, [x14, #44]
-	WORD $0x6e0c4463 // mov v3.s[1], v3.s[2]
-	WORD $0x6e142483 // mov v3.s[2], v4.s[1]
-	WORD $0x6e1c6483 // mov v3.s[3], v4.s[3]
-	WORD $0x4e21d463 // fadd v3.4s, v3.4s, v1.4s
-	WORD $0x4e23f403 // fmax v3.4s, v0.4s, v3.4s
-	WORD $0x4e23f442 // fmax v2.4s, v2.4s, v3.4s
-	WORD $0x3cc241c3 // ldur q3, [x14, #36]
-	WORD $0x3dc00dc4 // ldr q4, [x14, #48]
-	WORD $0x6e0c4463 // mov v3.s[1], v3.s[2]
-	WORD $0x6e142483 // mov v3.s[2], v4.s[1]
-	WORD $0x6e1c6483 // mov v3.s[3], v4.s[3]
-	WORD $0x4e21d463 // fadd v3.4s, v3.4s, v1.4s
-	WORD $0x4e23f403 // fmax v3.4s, v0.4s, v3.4s
-	WORD $0x4e23f442 // fmax v2.4s, v2.4s, v3.4s
-	WORD $0x3d8001e2 // str q2, [x15]
-	ADD $1, R12, R12
-	CMP $4, R12
-	BLT loop6
-	ADD $1, R10, R10
-	CMP $16, R10
-	BLT loop5
-	ADD $1, R6, R6
-	CMP R7, R6
-	BLT loop4
+	LSL $6, R19, R20
+	ADD R20, R15, R20
+	MOVD R20, R21
+	MOVD R14, R22
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
+	WORD $0x6f00e410 // movi v16.2d, #0x0
+	WORD $0x6f00e411 // movi v17.2d, #0x0
+	WORD $0x6f00e412 // movi v18.2d, #0x0
+	WORD $0x6f00e413 // movi v19.2d, #0x0
+	WORD $0x6f00e414 // movi v20.2d, #0x0
+	WORD $0x6f00e415 // movi v21.2d, #0x0
+	WORD $0x6f00e416 // movi v22.2d, #0x0
+	WORD $0x6f00e417 // movi v23.2d, #0x0
+	WORD $0x6f00e418 // movi v24.2d, #0x0
+	WORD $0x6f00e419 // movi v25.2d, #0x0
+	WORD $0x6f00e41a // movi v26.2d, #0x0
+	MOVD $4, R23
 
-skip3:
-	ADD $1, R3, R3
-	CMP R4, R3
+loop7:
+	WORD $0x3dc002db // ldr q27, [x22]
+	WORD $0xbd4002bc // ldr s28, [x21]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
+	WORD $0x3dc006dd // ldr q29, [x22, #16]
+	WORD $0x4f9c13a4 // fmla v4.4s, v29.4s, v28.s[0]
+	WORD $0x3dc00ade // ldr q30, [x22, #32]
+	WORD $0x4f9c13c5 // fmla v5.4s, v30.4s, v28.s[0]
+	WORD $0x3dc00edf // ldr q31, [x22, #48]
+	WORD $0x4f9c13e6 // fmla v6.4s, v31.4s, v28.s[0]
+	WORD $0xbd4042bc // ldr s28, [x21, #64]
+	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
+	WORD $0x4f9c13a8 // fmla v8.4s, v29.4s, v28.s[0]
+	WORD $0x4f9c13c9 // fmla v9.4s, v30.4s, v28.s[0]
+	WORD $0x4f9c13ea // fmla v10.4s, v31.4s, v28.s[0]
+	WORD $0xbd4082bc // ldr s28, [x21, #128]
+	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
+	WORD $0x4f9c13ac // fmla v12.4s, v29.4s, v28.s[0]
+	WORD $0x4f9c13cd // fmla v13.4s, v30.4s, v28.s[0]
+	WORD $0x4f9c13ee // fmla v14.4s, v31.4s, v28.s[0]
+	WORD $0xbd40c2bc // ldr s28, [x21, #192]
+	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
+	WORD $0x4f9c13b0 // fmla v16.4s, v29.4s, v28.s[0]
+	WORD $0x4f9c13d1 // fmla v17.4s, v30.4s, v28.s[0]
+	WORD $0x4f9c13f2 // fmla v18.4s, v31.4s, v28.s[0]
+	WORD $0xbd4102bc // ldr s28, [x21, #256]
+	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
+	WORD $0x4f9c13b4 // fmla v20.4s, v29.4s, v28.s[0]
+	WORD $0x4f9c13d5 // fmla v21.4s, v30.4s, v28.s[0]
+	WORD $0x4f9c13f6 // fmla v22.4s, v31.4s, v28.s[0]
+	WORD $0xbd4142bc // ldr s28, [x21, #320]
+	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
+	WORD $0x4f9c13b8 // fmla v24.4s, v29.4s, v28.s[0]
+	WORD $0x4f9c13d9 // fmla v25.4s, v30.4s, v28.s[0]
+	WORD $0x4f9c13fa // fmla v26.4s, v31.4s, v28.s[0]
+	WORD $0x3dc012db // ldr q27, [x22, #64]
+	WORD $0xbd4006bc // ldr s28, [x21, #4]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
+	WORD $0x3dc016dd // ldr q29, [x22, #80]
+	WORD $0x4f9c13a4 // fmla v4.4s, v29.4s, v28.s[0]
+	WORD $0x3dc01ade // ldr q30, [x22, #96]
+	WORD $0x4f9c13c5 // fmla v5.4s, v30.4s, v28.s[0]
+	WORD $0x3dc01edf // ldr q31, [x22, #112]
+	WORD $0x4f9c13e6 // fmla v6.4s, v31.4s, v28.s[0]
+	WORD $0xbd4046bc // ldr s28, [x21, #68]
+	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
+	WORD $0x4f9c13a8 // fmla v8.4s, v29.4s, v28.s[0]
+	WORD $0x4f9c13c9 // fmla v9.4s, v30.4s, v28.s[0]
+	WORD $0x4f9c13ea // fmla v10.4s, v31.4s, v28.s[0]
+	WORD $0xbd4086bc // ldr s28, [x21, #132]
+	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
+	WORD $0x4f9c13ac // fmla v12.4s, v29.4s, v28.s[0]
+	WORD $0x4f9c13cd // fmla v13.4s, v30.4s, v28.s[0]
+	WORD $0x4f9c13ee // fmla v14.4s, v31.4s, v28.s[0]
+	WORD $0xbd40c6bc // ldr s28, [x21, #196]
+	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
+	WORD $0x4f9c13b0 // fmla v16.4s, v29.4s, v28.s[0]
+	WORD $0x4f9c13d1 // fmla v17.4s, v30.4s, v28.s[0]
+	WORD $0x4f9c13f2 // fmla v18.4s, v31.4s, v28.s[0]
+	WORD $0xbd4106bc // ldr s28, [x21, #260]
+	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
+	WORD $0x4f9c13b4 // fmla v20.4s, v29.4s, v28.s[0]
+	WORD $0x4f9c13d5 // fmla v21.4s, v30.4s, v28.s[0]
+	WORD $0x4f9c13f6 // fmla v22.4s, v31.4s, v28.s[0]
+	WORD $0xbd4146bc // ldr s28, [x21, #324]
+	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
+	WORD $0x4f9c13b8 // fmla v24.4s, v29.4s, v28.s[0]
+	WORD $0x4f9c13d9 // fmla v25.4s, v30.4s, v28.s[0]
+	WORD $0x4f9c13fa // fmla v26.4s, v31.4s, v28.s[0]
+	WORD $0x3dc022db // ldr q27, [x22, #128]
+	WORD $0xbd400abc // ldr s28, [x21, #8]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
+	WORD $0x3dc026dd // ldr q29, [x22, #144]
+	WORD $0x4f9c13a4 // fmla v4.4s, v29.4s, v28.s[0]
+	WORD $0x3dc02ade // ldr q30, [x22, #160]
+	WORD $0x4f9c13c5 // fmla v5.4s, v30.4s, v28.s[0]
+	WORD $0x3dc02edf // ldr q31, [x22, #176]
+	WORD $0x4f9c13e6 // fmla v6.4s, v31.4s, v28.s[0]
+	WORD $0xbd404abc // ldr s28, [x21, #72]
+	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
+	WORD $0x4f9c13a8 // fmla v8.4s, v29.4s, v28.s[0]
+	WORD $0x4f9c13c9 // fmla v9.4s, v30.4s, v28.s[0]
+	WORD $0x4f9c13ea // fmla v10.4s, v31.4s, v28.s[0]
+	WORD $0xbd408abc // ldr s28, [x21, #136]
+	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
+	WORD $0x4f9c13ac // fmla v12.4s, v29.4s, v28.s[0]
+	WORD $0x4f9c13cd // fmla v13.4s, v30.4s, v28.s[0]
+	WORD $0x4f9c13ee // fmla v14.4s, v31.4s, v28.s[0]
+	WORD $0xbd40cabc // ldr s28, [x21, #200]
+	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
+	WORD $0x4f9c13b0 // fmla v16.4s, v29.4s, v28.s[0]
+	WORD $0x4f9c13d1 // fmla v17.4s, v30.4s, v28.s[0]
+	WORD $0x4f9c13f2 // fmla v18.4s, v31.4s, v28.s[0]
+	WORD $0xbd410abc // ldr s28, [x21, #264]
+	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
+	WORD $0x4f9c13b4 // fmla v20.4s, v29.4s, v28.s[0]
+	WORD $0x4f9c13d5 // fmla v21.4s, v30.4s, v28.s[0]
+	WORD $0x4f9c13f6 // fmla v22.4s, v31.4s, v28.s[0]
+	WORD $0xbd414abc // ldr s28, [x21, #328]
+	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
+	WORD $0x4f9c13b8 // fmla v24.4s, v29.4s, v28.s[0]
+	WORD $0x4f9c13d9 // fmla v25.4s, v30.4s, v28.s[0]
+	WORD $0x4f9c13fa // fmla v26.4s, v31.4s, v28.s[0]
+	WORD $0x3dc032db // ldr q27, [x22, #192]
+	WORD $0xbd400ebc // ldr s28, [x21, #12]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
+	WORD $0x3dc036dd // ldr q29, [x22, #208]
+	WORD $0x4f9c13a4 // fmla v4.4s, v29.4s, v28.s[0]
+	WORD $0x3dc03ade // ldr q30, [x22, #224]
+	WORD $0x4f9c13c5 // fmla v5.4s, v30.4s, v28.s[0]
+	WORD $0x3dc03edf // ldr q31, [x22, #240]
+	WORD $0x4f9c13e6 // fmla v6.4s, v31.4s, v28.s[0]
+	WORD $0xbd404ebc // ldr s28, [x21, #76]
+	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
+	WORD $0x4f9c13a8 // fmla v8.4s, v29.4s, v28.s[0]
+	WORD $0x4f9c13c9 // fmla v9.4s, v30.4s, v28.s[0]
+	WORD $0x4f9c13ea // fmla v10.4s, v31.4s, v28.s[0]
+	WORD $0xbd408ebc // ldr s28, [x21, #140]
+	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
+	WORD $0x4f9c13ac // fmla v12.4s, v29.4s, v28.s[0]
+	WORD $0x4f9c13cd // fmla v13.4s, v30.4s, v28.s[0]
+	WORD $0x4f9c13ee // fmla v14.4s, v31.4s, v28.s[0]
+	WORD $0xbd40cebc // ldr s28, [x21, #204]
+	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
+	WORD $0x4f9c13b0 // fmla v16.4s, v29.4s, v28.s[0]
+	WORD $0x4f9c13d1 // fmla v17.4s, v30.4s, v28.s[0]
+	WORD $0x4f9c13f2 // fmla v18.4s, v31.4s, v28.s[0]
+	WORD $0xbd410ebc // ldr s28, [x21, #268]
+	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
+	WORD $0x4f9c13b4 // fmla v20.4s, v29.4s, v28.s[0]
+	WORD $0x4f9c13d5 // fmla v21.4s, v30.4s, v28.s[0]
+	WORD $0x4f9c13f6 // fmla v22.4s, v31.4s, v28.s[0]
+	WORD $0xbd414ebc // ldr s28, [x21, #332]
+	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
+	WORD $0x4f9c13b8 // fmla v24.4s, v29.4s, v28.s[0]
+	WORD $0x4f9c13d9 // fmla v25.4s, v30.4s, v28.s[0]
+	WORD $0x4f9c13fa // fmla v26.4s, v31.4s, v28.s[0]
+	ADD $16, R21, R21
+	ADD $256, R22, R22
+	SUB $1, R23, R23
+	CBNZ R23, loop7
+	WORD $0x3d9d4283 // str q3, [x20, #29952]
+	WORD $0x3d9d4684 // str q4, [x20, #29968]
+	WORD $0x3d9d4a85 // str q5, [x20, #29984]
+	WORD $0x3d9d4e86 // str q6, [x20, #30000]
+	WORD $0x3d9d5287 // str q7, [x20, #30016]
+	WORD $0x3d9d5688 // str q8, [x20, #30032]
+	WORD $0x3d9d5a89 // str q9, [x20, #30048]
+	WORD $0x3d9d5e8a // str q10, [x20, #30064]
+	WORD $0x3d9d628b // str q11, [x20, #30080]
+	WORD $0x3d9d668c // str q12, [x20, #30096]
+	WORD $0x3d9d6a8d // str q13, [x20, #30112]
+	WORD $0x3d9d6e8e // str q14, [x20, #30128]
+	WORD $0x3d9d728f // str q15, [x20, #30144]
+	WORD $0x3d9d7690 // str q16, [x20, #30160]
+	WORD $0x3d9d7a91 // str q17, [x20, #30176]
+	WORD $0x3d9d7e92 // str q18, [x20, #30192]
+	WORD $0x3d9d8293 // str q19, [x20, #30208]
+	WORD $0x3d9d8694 // str q20, [x20, #30224]
+	WORD $0x3d9d8a95 // str q21, [x20, #30240]
+	WORD $0x3d9d8e96 // str q22, [x20, #30256]
+	WORD $0x3d9d9297 // str q23, [x20, #30272]
+	WORD $0x3d9d9698 // str q24, [x20, #30288]
+	WORD $0x3d9d9a99 // str q25, [x20, #30304]
+	WORD $0x3d9d9e9a // str q26, [x20, #30320]
+	ADD $6, R19, R19
+	CMP $12, R19
+	BLT loop6
+	ADD $1, R13, R13
+	CMP $36, R13
+	BLT loop5
+	CMP $12, R12
+	CSEL LT, R12, R10, R12
+	CMP $0, R12
+	BLE skip8
+	MOVD $0, R13
+
+loop9:
+	ADD R13, R11, R14
+	LSL $6, R13, R15
+	ADD R15, R3, R15
+	ASR $1, R14, R19
+	ASR $1, R19, R20
+	AND $1, R19, R19
+	LSL $2, R19, R19
+	AND $1, R14, R14
+	LSL $2, R14, R14
+	LSL $12, R20, R20
+	LSL $9, R19, R19
+	ADD R19, R20, R20
+	LSL $6, R14, R14
+	ADD R14, R20, R20
+	ADD R20, R1, R20
+	MOVD $0, R14
+	WORD $0x3dc01623 // ldr q3, [x17, #80]
+	WORD $0x3dc01a24 // ldr q4, [x17, #96]
+	WORD $0x3dc01e25 // ldr q5, [x17, #112]
+
+loop10:
+	LSL $2, R14, R19
+	ADD R19, R15, R21
+	WORD $0x3ddd42a6 // ldr q6, [x21, #29952]
+	WORD $0x3dde12a7 // ldr q7, [x21, #30784]
+	WORD $0x3ddee2a8 // ldr q8, [x21, #31616]
+	WORD $0x3ddfb2a9 // ldr q9, [x21, #32448]
+	WORD $0x3de082aa // ldr q10, [x21, #33280]
+	WORD $0x3de152ab // ldr q11, [x21, #34112]
+	WORD $0x4e28d4ec // fadd v12.4s, v7.4s, v8.4s
+	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
+	WORD $0x4e2ad528 // fadd v8.4s, v9.4s, v10.4s
+	WORD $0x4eaad529 // fsub v9.4s, v9.4s, v10.4s
+	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	WORD $0x6e20dcea // fmul v10.4s, v7.4s, v0.4s
+	WORD $0x4e22cd2a // fmla v10.4s, v9.4s, v2.4s
+	WORD $0x6e21dd8c // fmul v12.4s, v12.4s, v1.4s
+	WORD $0x4e23cd0c // fmla v12.4s, v8.4s, v3.4s
+	WORD $0x4e24cceb // fmla v11.4s, v7.4s, v4.4s
+	WORD $0x4e25cd2b // fmla v11.4s, v9.4s, v5.4s
+	WORD $0x3d800126 // str q6, [x9]
+	WORD $0x3d80192a // str q10, [x9, #96]
+	WORD $0x3d80312c // str q12, [x9, #192]
+	WORD $0x3d80492b // str q11, [x9, #288]
+	WORD $0x3de222a6 // ldr q6, [x21, #34944]
+	WORD $0x3de2f2a7 // ldr q7, [x21, #35776]
+	WORD $0x3de3c2a8 // ldr q8, [x21, #36608]
+	WORD $0x3de492a9 // ldr q9, [x21, #37440]
+	WORD $0x3de562aa // ldr q10, [x21, #38272]
+	WORD $0x3de632ab // ldr q11, [x21, #39104]
+	WORD $0x4e28d4ec // fadd v12.4s, v7.4s, v8.4s
+	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
+	WORD $0x4e2ad528 // fadd v8.4s, v9.4s, v10.4s
+	WORD $0x4eaad529 // fsub v9.4s, v9.4s, v10.4s
+	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	WORD $0x6e20dcea // fmul v10.4s, v7.4s, v0.4s
+	WORD $0x4e22cd2a // fmla v10.4s, v9.4s, v2.4s
+	WORD $0x6e21dd8c // fmul v12.4s, v12.4s, v1.4s
+	WORD $0x4e23cd0c // fmla v12.4s, v8.4s, v3.4s
+	WORD $0x4e24cceb // fmla v11.4s, v7.4s, v4.4s
+	WORD $0x4e25cd2b // fmla v11.4s, v9.4s, v5.4s
+	WORD $0x3d800526 // str q6, [x9, #16]
+	WORD $0x3d801d2a // str q10, [x9, #112]
+	WORD $0x3d80352c // str q12, [x9, #208]
+	WORD $0x3d804d2b // str q11, [x9, #304]
+	WORD $0x3de702a6 // ldr q6, [x21, #39936]
+	WORD $0x3de7d2a7 // ldr q7, [x21, #40768]
+	WORD $0x3de8a2a8 // ldr q8, [x21, #41600]
+	WORD $0x3de972a9 // ldr q9, [x21, #42432]
+	WORD $0x3dea42aa // ldr q10, [x21, #43264]
+	WORD $0x3deb12ab // ldr q11, [x21, #44096]
+	WORD $0x4e28d4ec // fadd v12.4s, v7.4s, v8.4s
+	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
+	WORD $0x4e2ad528 // fadd v8.4s, v9.4s, v10.4s
+	WORD $0x4eaad529 // fsub v9.4s, v9.4s, v10.4s
+	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	WORD $0x6e20dcea // fmul v10.4s, v7.4s, v0.4s
+	WORD $0x4e22cd2a // fmla v10.4s, v9.4s, v2.4s
+	WORD $0x6e21dd8c // fmul v12.4s, v12.4s, v1.4s
+	WORD $0x4e23cd0c // fmla v12.4s, v8.4s, v3.4s
+	WORD $0x4e24cceb // fmla v11.4s, v7.4s, v4.4s
+	WORD $0x4e25cd2b // fmla v11.4s, v9.4s, v5.4s
+	WORD $0x3d800926 // str q6, [x9, #32]
+	WORD $0x3d80212a // str q10, [x9, #128]
+	WORD $0x3d80392c // str q12, [x9, #224]
+	WORD $0x3d80512b // str q11, [x9, #320]
+	WORD $0x3debe2a6 // ldr q6, [x21, #44928]
+	WORD $0x3decb2a7 // ldr q7, [x21, #45760]
+	WORD $0x3ded82a8 // ldr q8, [x21, #46592]
+	WORD $0x3dee52a9 // ldr q9, [x21, #47424]
+	WORD $0x3def22aa // ldr q10, [x21, #48256]
+	WORD $0x3deff2ab // ldr q11, [x21, #49088]
+	WORD $0x4e28d4ec // fadd v12.4s, v7.4s, v8.4s
+	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
+	WORD $0x4e2ad528 // fadd v8.4s, v9.4s, v10.4s
+	WORD $0x4eaad529 // fsub v9.4s, v9.4s, v10.4s
+	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	WORD $0x6e20dcea // fmul v10.4s, v7.4s, v0.4s
+	WORD $0x4e22cd2a // fmla v10.4s, v9.4s, v2.4s
+	WORD $0x6e21dd8c // fmul v12.4s, v12.4s, v1.4s
+	WORD $0x4e23cd0c // fmla v12.4s, v8.4s, v3.4s
+	WORD $0x4e24cceb // fmla v11.4s, v7.4s, v4.4s
+	WORD $0x4e25cd2b // fmla v11.4s, v9.4s, v5.4s
+	WORD $0x3d800d26 // str q6, [x9, #48]
+	WORD $0x3d80252a // str q10, [x9, #144]
+	WORD $0x3d803d2c // str q12, [x9, #240]
+	WORD $0x3d80552b // str q11, [x9, #336]
+	WORD $0x3df0c2a6 // ldr q6, [x21, #49920]
+	WORD $0x3df192a7 // ldr q7, [x21, #50752]
+	WORD $0x3df262a8 // ldr q8, [x21, #51584]
+	WORD $0x3df332a9 // ldr q9, [x21, #52416]
+	WORD $0x3df402aa // ldr q10, [x21, #53248]
+	WORD $0x3df4d2ab // ldr q11, [x21, #54080]
+	WORD $0x4e28d4ec // fadd v12.4s, v7.4s, v8.4s
+	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
+	WORD $0x4e2ad528 // fadd v8.4s, v9.4s, v10.4s
+	WORD $0x4eaad529 // fsub v9.4s, v9.4s, v10.4s
+	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	WORD $0x6e20dcea // fmul v10.4s, v7.4s, v0.4s
+	WORD $0x4e22cd2a // fmla v10.4s, v9.4s, v2.4s
+	WORD $0x6e21dd8c // fmul v12.4s, v12.4s, v1.4s
+	WORD $0x4e23cd0c // fmla v12.4s, v8.4s, v3.4s
+	WORD $0x4e24cceb // fmla v11.4s, v7.4s, v4.4s
+	WORD $0x4e25cd2b // fmla v11.4s, v9.4s, v5.4s
+	WORD $0x3d801126 // str q6, [x9, #64]
+	WORD $0x3d80292a // str q10, [x9, #160]
+	WORD $0x3d80412c // str q12, [x9, #256]
+	WORD $0x3d80592b // str q11, [x9, #352]
+	WORD $0x3df5a2a6 // ldr q6, [x21, #54912]
+	WORD $0x3df672a7 // ldr q7, [x21, #55744]
+	WORD $0x3df742a8 // ldr q8, [x21, #56576]
+	WORD $0x3df812a9 // ldr q9, [x21, #57408]
+	WORD $0x3df8e2aa // ldr q10, [x21, #58240]
+	WORD $0x3df9b2ab // ldr q11, [x21, #59072]
+	WORD $0x4e28d4ec // fadd v12.4s, v7.4s, v8.4s
+	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
+	WORD $0x4e2ad528 // fadd v8.4s, v9.4s, v10.4s
+	WORD $0x4eaad529 // fsub v9.4s, v9.4s, v10.4s
+	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	WORD $0x6e20dcea // fmul v10.4s, v7.4s, v0.4s
+	WORD $0x4e22cd2a // fmla v10.4s, v9.4s, v2.4s
+	WORD $0x6e21dd8c // fmul v12.4s, v12.4s, v1.4s
+	WORD $0x4e23cd0c // fmla v12.4s, v8.4s, v3.4s
+	WORD $0x4e24cceb // fmla v11.4s, v7.4s, v4.4s
+	WORD $0x4e25cd2b // fmla v11.4s, v9.4s, v5.4s
+	WORD $0x3d801526 // str q6, [x9, #80]
+	WORD $0x3d802d2a // str q10, [x9, #176]
+	WORD $0x3d80452c // str q12, [x9, #272]
+	WORD $0x3d805d2b // str q11, [x9, #368]
+	MOVD $0, R21
+	ADD R19, R20, R22
+	ADD R19, R2, R19
+	WORD $0x3dc01626 // ldr q6, [x17, #80]
+	WORD $0x3dc01a27 // ldr q7, [x17, #96]
+	WORD $0x3dc01e28 // ldr q8, [x17, #112]
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+
+loop11:
+	LSL $9, R21, R23
+	ADD R23, R22, R23
+	MOVD $96, R16
+	MUL R16, R21, R24
+	ADD R24, R9, R24
+	WORD $0x3dc0030a // ldr q10, [x24]
+	WORD $0x3dc0070b // ldr q11, [x24, #16]
+	WORD $0x3dc00b0c // ldr q12, [x24, #32]
+	WORD $0x3dc00f0d // ldr q13, [x24, #48]
+	WORD $0x3dc0130e // ldr q14, [x24, #64]
+	WORD $0x3dc0170f // ldr q15, [x24, #80]
+	WORD $0x4e2cd570 // fadd v16.4s, v11.4s, v12.4s
+	WORD $0x4eacd56b // fsub v11.4s, v11.4s, v12.4s
+	WORD $0x4e2ed5ac // fadd v12.4s, v13.4s, v14.4s
+	WORD $0x4eaed5ad // fsub v13.4s, v13.4s, v14.4s
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
+	WORD $0x6e20dd6e // fmul v14.4s, v11.4s, v0.4s
+	WORD $0x4e22cdae // fmla v14.4s, v13.4s, v2.4s
+	WORD $0x6e21de10 // fmul v16.4s, v16.4s, v1.4s
+	WORD $0x4e26cd90 // fmla v16.4s, v12.4s, v6.4s
+	WORD $0x4e27cd6f // fmla v15.4s, v11.4s, v7.4s
+	WORD $0x4e28cdaf // fmla v15.4s, v13.4s, v8.4s
+	WORD $0x3dc0026b // ldr q11, [x19]
+	WORD $0x4e2bd54a // fadd v10.4s, v10.4s, v11.4s
+	WORD $0x4e2af52a // fmax v10.4s, v9.4s, v10.4s
+	WORD $0x3d8002ea // str q10, [x23]
+	WORD $0x3dc0026a // ldr q10, [x19]
+	WORD $0x4e2ad5ce // fadd v14.4s, v14.4s, v10.4s
+	WORD $0x4e2ef52e // fmax v14.4s, v9.4s, v14.4s
+	WORD $0x3d8012ee // str q14, [x23, #64]
+	WORD $0x3dc0026a // ldr q10, [x19]
+	WORD $0x4e2ad610 // fadd v16.4s, v16.4s, v10.4s
+	WORD $0x4e30f530 // fmax v16.4s, v9.4s, v16.4s
+	WORD $0x3d8022f0 // str q16, [x23, #128]
+	WORD $0x3dc0026a // ldr q10, [x19]
+	WORD $0x4e2ad5ef // fadd v15.4s, v15.4s, v10.4s
+	WORD $0x4e2ff52f // fmax v15.4s, v9.4s, v15.4s
+	WORD $0x3d8032ef // str q15, [x23, #192]
+	ADD $1, R21, R21
+	CMP $4, R21
+	BLT loop11
+	ADD $4, R14, R14
+	CMP $16, R14
+	BLT loop10
+	ADD $1, R13, R13
+	CMP R12, R13
+	BLT loop9
+
+skip8:
+	ADD $1, R4, R4
+	CMP R5, R4
 	BLT loop2
 
 skip1:
 	RET
 
-TEXT ·reduceMaxExpBelowDiv_1SIMD(SB), NOSPLIT, $0-64
-	MOVD $vecVectors<>(SB), R17
+TEXT ·reduceMax_1SIMD(SB), NOSPLIT, $0-48
 	MOVD p0+0(FP), R0
 	MOVD p1+8(FP), R1
-	MOVD p2+16(FP), R2
-	MOVD n2+48(FP), R3
-	MOVD n3+56(FP), R4
-	MOVD n0+32(FP), R5
-	CMP R4, R3
+	MOVD n2+32(FP), R2
+	MOVD n3+40(FP), R3
+	MOVD n0+16(FP), R4
+	CMP R3, R2
 	BGE skip1
-	MOVD n2+48(FP), R3
-	SUB $4, R5, R6
-	WORD $0x3dc00220 // ldr q0, [x17]
-	WORD $0x3dc00621 // ldr q1, [x17, #16]
-	WORD $0x3dc00a22 // ldr q2, [x17, #32]
-	WORD $0x6e221c21 // eor v1.16b, v1.16b, v2.16b
-	WORD $0x3dc00e22 // ldr q2, [x17, #48]
-	WORD $0x3dc01223 // ldr q3, [x17, #64]
-	WORD $0x3dc01624 // ldr q4, [x17, #80]
-	WORD $0x3dc01a25 // ldr q5, [x17, #96]
-	WORD $0x3dc01e26 // ldr q6, [x17, #112]
-	WORD $0x3dc02227 // ldr q7, [x17, #128]
-	WORD $0x3dc02628 // ldr q8, [x17, #144]
-	WORD $0x3dc02a29 // ldr q9, [x17, #160]
-	WORD $0x3dc02e2a // ldr q10, [x17, #176]
-	WORD $0x3dc0322b // ldr q11, [x17, #192]
-	WORD $0x3dc0362c // ldr q12, [x17, #208]
+	MOVD n2+32(FP), R2
+	LSL $2, R4, R4
 
 loop2:
-	MOVD $120, R16
-	MUL R16, R3, R7
-	ADD $120, R7, R8
-	CMP R5, R8
-	CSEL LT, R8, R5, R8
-	CMP $4, R5
-	BLT skip3
-	CMP R8, R7
-	BGE skip4
-	MOVD R7, R9
+	MOVD $62, R16
+	MUL R16, R2, R5
+	ADD $62, R5, R6
+	CMP R4, R6
+	CSEL LT, R6, R4, R6
+	CMP R6, R5
+	BGE skip3
+
+loop4:
+	LSL $10, R5, R7
+	ADD R7, R0, R7
+	LSL $8, R5, R8
+	ADD R8, R1, R8
+	MOVD $0, R9
 
 loop5:
-	CMP R6, R9
-	CSEL LT, R9, R6, R10
-	MOVD $40, R16
-	MUL R16, R10, R10
-	ADD R10, R0, R11
-	ADD R10, R2, R10
-	WORD $0x3dc0022d // ldr q13, [x17]
-	WORD $0x3dc0022e // ldr q14, [x17]
-	WORD $0x3dc0022f // ldr q15, [x17]
-	WORD $0x3dc00230 // ldr q16, [x17]
+	LSL $7, R9, R10
+	ADD R10, R7, R10
+	LSL $6, R9, R11
+	ADD R11, R8, R11
 	MOVD $0, R12
 
 loop6:
-	ADD R12<<2, R11, R13
-	ADD R12<<2, R1, R14
-	WORD $0x3dc001b1 // ldr q17, [x13]
-	WORD $0x3dc001d2 // ldr q18, [x14]
-	WORD $0x4e32d631 // fadd v17.4s, v17.4s, v18.4s
-	WORD $0x4e31f5ad // fmax v13.4s, v13.4s, v17.4s
-	WORD $0x3cc281b1 // ldur q17, [x13, #40]
-	WORD $0x3dc001d2 // ldr q18, [x14]
-	WORD $0x4e32d631 // fadd v17.4s, v17.4s, v18.4s
-	WORD $0x4e31f5ce // fmax v14.4s, v14.4s, v17.4s
-	WORD $0x3dc015b1 // ldr q17, [x13, #80]
-	WORD $0x3dc001d2 // ldr q18, [x14]
-	WORD $0x4e32d631 // fadd v17.4s, v17.4s, v18.4s
-	WORD $0x4e31f5ef // fmax v15.4s, v15.4s, v17.4s
-	WORD $0x3cc781b1 // ldur q17, [x13, #120]
-	WORD $0x3dc001d2 // ldr q18, [x14]
-	WORD $0x4e32d631 // fadd v17.4s, v17.4s, v18.4s
-	WORD $0x4e31f610 // fmax v16.4s, v16.4s, v17.4s
-	ADD $4, R12, R12
-	CMP $8, R12
+	ADD R12<<2, R10, R13
+	ADD R12<<2, R11, R14
+	WORD $0x3dc001a0 // ldr q0, [x13]
+	WORD $0x3dc011a1 // ldr q1, [x13, #64]
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	WORD $0x3dc081a1 // ldr q1, [x13, #512]
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	WORD $0x3dc091a1 // ldr q1, [x13, #576]
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	WORD $0x3d8001c0 // str q0, [x14]
+	WORD $0x3dc005a0 // ldr q0, [x13, #16]
+	WORD $0x3dc015a1 // ldr q1, [x13, #80]
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	WORD $0x3dc085a1 // ldr q1, [x13, #528]
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	WORD $0x3dc095a1 // ldr q1, [x13, #592]
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	WORD $0x3d8005c0 // str q0, [x14, #16]
+	ADD $8, R12, R12
+	CMP $16, R12
 	BLT loop6
-	WORD $0x3cc18171 // ldur q17, [x11, #24]
-	WORD $0x3cc18032 // ldur q18, [x1, #24]
-	WORD $0x4e32d631 // fadd v17.4s, v17.4s, v18.4s
+	ADD $1, R9, R9
+	CMP $4, R9
+	BLT loop5
+	ADD $1, R5, R5
+	CMP R6, R5
+	BLT loop4
+
+skip3:
+	ADD $1, R2, R2
+	CMP R3, R2
+	BLT loop2
+
+skip1:
+	RET
+
+TEXT ·transpose_1SIMD(SB), NOSPLIT, $0-48
+	MOVD p0+0(FP), R0
+	MOVD p1+8(FP), R1
+	MOVD n2+32(FP), R2
+	MOVD n3+40(FP), R3
+	MOVD n0+16(FP), R4
+	CMP R3, R2
+	BGE skip1
+	MOVD n2+32(FP), R2
+
+loop2:
+	MOVD $46, R16
+	MUL R16, R2, R5
+	ADD $46, R5, R6
+	CMP R4, R6
+	CSEL LT, R6, R4, R6
+	CMP R6, R5
+	BGE skip3
+
+loop4:
+	LSL $10, R5, R7
+	ADD R7, R0, R8
+	ADD R7, R1, R7
+	MOVD $0, R9
+
+loop5:
+	ADD R9<<2, R8, R10
+	LSL $6, R9, R11
+	ADD R11, R7, R11
+	MOVD $0, R12
+
+loop6:
+	LSL $6, R12, R13
+	ADD R13, R10, R13
+	ADD R12<<2, R11, R14
+	WORD $0x3dc001a0 // ldr q0, [x13]
+	WORD $0x3dc011a1 // ldr q1, [x13, #64]
+	WORD $0x3dc021a2 // ldr q2, [x13, #128]
+	WORD $0x3dc031a3 // ldr q3, [x13, #192]
+	WORD $0x4e813804 // zip1 v4.4s, v0.4s, v1.4s
+	WORD $0x4e817800 // zip2 v0.4s, v0.4s, v1.4s
+	WORD $0x4e833841 // zip1 v1.4s, v2.4s, v3.4s
+	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
+	WORD $0x4ec13883 // zip1 v3.2d, v4.2d, v1.2d
+	WORD $0x4ec17884 // zip2 v4.2d, v4.2d, v1.2d
+	WORD $0x4ec23801 // zip1 v1.2d, v0.2d, v2.2d
+	WORD $0x4ec27800 // zip2 v0.2d, v0.2d, v2.2d
+	WORD $0x3d8001c3 // str q3, [x14]
+	WORD $0x3d8011c4 // str q4, [x14, #64]
+	WORD $0x3d8021c1 // str q1, [x14, #128]
+	WORD $0x3d8031c0 // str q0, [x14, #192]
+	ADD $4, R12, R12
+	CMP $16, R12
+	BLT loop6
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop5
+	ADD $1, R5, R5
+	CMP R6, R5
+	BLT loop4
+
+skip3:
+	ADD $1, R2, R2
+	CMP R3, R2
+	BLT loop2
+
+skip1:
+	RET
+
+TEXT ·matmul_1SIMD(SB), NOSPLIT, $0-80
+	MOVD n4+64(FP), R0
+	MOVD n5+72(FP), R1
+	MOVD p0+0(FP), R2
+	MOVD p2+16(FP), R3
+	MOVD p3+24(FP), R4
+	MOVD n3+56(FP), R5
+	MOVD n2+48(FP), R6
+	MOVD n1+40(FP), R7
+	MOVD n0+32(FP), R8
+	CMP R1, R0
+	BGE skip1
+	MOVD n4+64(FP), R0
+	MOVD $6, R9
+
+loop2:
+	UDIV R5, R0, R10
+	MUL R5, R10, R10
+	SUB R10, R0, R10
+	MUL R6, R10, R10
+	ADD R6, R10, R11
+	CMP R7, R11
+	CSEL LT, R11, R7, R11
+	MOVD $6, R16
+	MUL R16, R10, R10
+	CMP R8, R10
+	CSEL LT, R10, R8, R10
+	MOVD $6, R16
+	MUL R16, R11, R11
+	CMP R8, R11
+	CSEL LT, R11, R8, R11
+
+loop3:
+	SUB R10, R11, R12
+	CMP $6, R12
+	CSEL LT, R12, R9, R13
+	SUB $7, R12, R14
+	ADD $1, R12, R12
+	ASR $1, R12, R12
+	CMP $3, R14
+	CSEL LO, R12, R13, R13
+	LSL $10, R10, R12
+	ADD R12, R2, R12
+	MOVD $40, R16
+	MUL R16, R10, R14
+	ADD R14, R3, R14
+	CMP $6, R13
+	BNE skip4
+	MOVD R12, R15
+	MOVD p1+8(FP), R19
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
+	WORD $0x6f00e410 // movi v16.2d, #0x0
+	WORD $0x6f00e411 // movi v17.2d, #0x0
+	MOVD $64, R20
+
+loop5:
+	WORD $0x3dc00272 // ldr q18, [x19]
+	WORD $0xbd4001f3 // ldr s19, [x15]
+	WORD $0x4f931240 // fmla v0.4s, v18.4s, v19.s[0]
+	WORD $0x3dc00674 // ldr q20, [x19, #16]
+	WORD $0x4f931281 // fmla v1.4s, v20.4s, v19.s[0]
+	WORD $0x3dc00a75 // ldr q21, [x19, #32]
+	WORD $0x4f9312a2 // fmla v2.4s, v21.4s, v19.s[0]
+	WORD $0xbd4401f3 // ldr s19, [x15, #1024]
+	WORD $0x4f931243 // fmla v3.4s, v18.4s, v19.s[0]
+	WORD $0x4f931284 // fmla v4.4s, v20.4s, v19.s[0]
+	WORD $0x4f9312a5 // fmla v5.4s, v21.4s, v19.s[0]
+	WORD $0xbd4801f3 // ldr s19, [x15, #2048]
+	WORD $0x4f931246 // fmla v6.4s, v18.4s, v19.s[0]
+	WORD $0x4f931287 // fmla v7.4s, v20.4s, v19.s[0]
+	WORD $0x4f9312a8 // fmla v8.4s, v21.4s, v19.s[0]
+	WORD $0xbd4c01f3 // ldr s19, [x15, #3072]
+	WORD $0x4f931249 // fmla v9.4s, v18.4s, v19.s[0]
+	WORD $0x4f93128a // fmla v10.4s, v20.4s, v19.s[0]
+	WORD $0x4f9312ab // fmla v11.4s, v21.4s, v19.s[0]
+	WORD $0xbd5001f3 // ldr s19, [x15, #4096]
+	WORD $0x4f93124c // fmla v12.4s, v18.4s, v19.s[0]
+	WORD $0x4f93128d // fmla v13.4s, v20.4s, v19.s[0]
+	WORD $0x4f9312ae // fmla v14.4s, v21.4s, v19.s[0]
+	WORD $0xbd5401f3 // ldr s19, [x15, #5120]
+	WORD $0x4f93124f // fmla v15.4s, v18.4s, v19.s[0]
+	WORD $0x4f931290 // fmla v16.4s, v20.4s, v19.s[0]
+	WORD $0x4f9312b1 // fmla v17.4s, v21.4s, v19.s[0]
+	WORD $0x3dc01272 // ldr q18, [x19, #64]
+	WORD $0xbd4005f3 // ldr s19, [x15, #4]
+	WORD $0x4f931240 // fmla v0.4s, v18.4s, v19.s[0]
+	WORD $0x3dc01674 // ldr q20, [x19, #80]
+	WORD $0x4f931281 // fmla v1.4s, v20.4s, v19.s[0]
+	WORD $0x3dc01a75 // ldr q21, [x19, #96]
+	WORD $0x4f9312a2 // fmla v2.4s, v21.4s, v19.s[0]
+	WORD $0xbd4405f3 // ldr s19, [x15, #1028]
+	WORD $0x4f931243 // fmla v3.4s, v18.4s, v19.s[0]
+	WORD $0x4f931284 // fmla v4.4s, v20.4s, v19.s[0]
+	WORD $0x4f9312a5 // fmla v5.4s, v21.4s, v19.s[0]
+	WORD $0xbd4805f3 // ldr s19, [x15, #2052]
+	WORD $0x4f931246 // fmla v6.4s, v18.4s, v19.s[0]
+	WORD $0x4f931287 // fmla v7.4s, v20.4s, v19.s[0]
+	WORD $0x4f9312a8 // fmla v8.4s, v21.4s, v19.s[0]
+	WORD $0xbd4c05f3 // ldr s19, [x15, #3076]
+	WORD $0x4f931249 // fmla v9.4s, v18.4s, v19.s[0]
+	WORD $0x4f93128a // fmla v10.4s, v20.4s, v19.s[0]
+	WORD $0x4f9312ab // fmla v11.4s, v21.4s, v19.s[0]
+	WORD $0xbd5005f3 // ldr s19, [x15, #4100]
+	WORD $0x4f93124c // fmla v12.4s, v18.4s, v19.s[0]
+	WORD $0x4f93128d // fmla v13.4s, v20.4s, v19.s[0]
+	WORD $0x4f9312ae // fmla v14.4s, v21.4s, v19.s[0]
+	WORD $0xbd5405f3 // ldr s19, [x15, #5124]
+	WORD $0x4f93124f // fmla v15.4s, v18.4s, v19.s[0]
+	WORD $0x4f931290 // fmla v16.4s, v20.4s, v19.s[0]
+	WORD $0x4f9312b1 // fmla v17.4s, v21.4s, v19.s[0]
+	WORD $0x3dc02272 // ldr q18, [x19, #128]
+	WORD $0xbd4009f3 // ldr s19, [x15, #8]
+	WORD $0x4f931240 // fmla v0.4s, v18.4s, v19.s[0]
+	WORD $0x3dc02674 // ldr q20, [x19, #144]
+	WORD $0x4f931281 // fmla v1.4s, v20.4s, v19.s[0]
+	WORD $0x3dc02a75 // ldr q21, [x19, #160]
+	WORD $0x4f9312a2 // fmla v2.4s, v21.4s, v19.s[0]
+	WORD $0xbd4409f3 // ldr s19, [x15, #1032]
+	WORD $0x4f931243 // fmla v3.4s, v18.4s, v19.s[0]
+	WORD $0x4f931284 // fmla v4.4s, v20.4s, v19.s[0]
+	WORD $0x4f9312a5 // fmla v5.4s, v21.4s, v19.s[0]
+	WORD $0xbd4809f3 // ldr s19, [x15, #2056]
+	WORD $0x4f931246 // fmla v6.4s, v18.4s, v19.s[0]
+	WORD $0x4f931287 // fmla v7.4s, v20.4s, v19.s[0]
+	WORD $0x4f9312a8 // fmla v8.4s, v21.4s, v19.s[0]
+	WORD $0xbd4c09f3 // ldr s19, [x15, #3080]
+	WORD $0x4f931249 // fmla v9.4s, v18.4s, v19.s[0]
+	WORD $0x4f93128a // fmla v10.4s, v20.4s, v19.s[0]
+	WORD $0x4f9312ab // fmla v11.4s, v21.4s, v19.s[0]
+	WORD $0xbd5009f3 // ldr s19, [x15, #4104]
+	WORD $0x4f93124c // fmla v12.4s, v18.4s, v19.s[0]
+	WORD $0x4f93128d // fmla v13.4s, v20.4s, v19.s[0]
+	WORD $0x4f9312ae // fmla v14.4s, v21.4s, v19.s[0]
+	WORD $0xbd5409f3 // ldr s19, [x15, #5128]
+	WORD $0x4f93124f // fmla v15.4s, v18.4s, v19.s[0]
+	WORD $0x4f931290 // fmla v16.4s, v20.4s, v19.s[0]
+	WORD $0x4f9312b1 // fmla v17.4s, v21.4s, v19.s[0]
+	WORD $0x3dc03272 // ldr q18, [x19, #192]
+	WORD $0xbd400df3 // ldr s19, [x15, #12]
+	WORD $0x4f931240 // fmla v0.4s, v18.4s, v19.s[0]
+	WORD $0x3dc03674 // ldr q20, [x19, #208]
+	WORD $0x4f931281 // fmla v1.4s, v20.4s, v19.s[0]
+	WORD $0x3dc03a75 // ldr q21, [x19, #224]
+	WORD $0x4f9312a2 // fmla v2.4s, v21.4s, v19.s[0]
+	WORD $0xbd440df3 // ldr s19, [x15, #1036]
+	WORD $0x4f931243 // fmla v3.4s, v18.4s, v19.s[0]
+	WORD $0x4f931284 // fmla v4.4s, v20.4s, v19.s[0]
+	WORD $0x4f9312a5 // fmla v5.4s, v21.4s, v19.s[0]
+	WORD $0xbd480df3 // ldr s19, [x15, #2060]
+	WORD $0x4f931246 // fmla v6.4s, v18.4s, v19.s[0]
+	WORD $0x4f931287 // fmla v7.4s, v20.4s, v19.s[0]
+	WORD $0x4f9312a8 // fmla v8.4s, v21.4s, v19.s[0]
+	WORD $0xbd4c0df3 // ldr s19, [x15, #3084]
+	WORD $0x4f931249 // fmla v9.4s, v18.4s, v19.s[0]
+	WORD $0x4f93128a // fmla v10.4s, v20.4s, v19.s[0]
+	WORD $0x4f9312ab // fmla v11.4s, v21.4s, v19.s[0]
+	WORD $0xbd500df3 // ldr s19, [x15, #4108]
+	WORD $0x4f93124c // fmla v12.4s, v18.4s, v19.s[0]
+	WORD $0x4f93128d // fmla v13.4s, v20.4s, v19.s[0]
+	WORD $0x4f9312ae // fmla v14.4s, v21.4s, v19.s[0]
+	WORD $0xbd540df3 // ldr s19, [x15, #5132]
+	WORD $0x4f93124f // fmla v15.4s, v18.4s, v19.s[0]
+	WORD $0x4f931290 // fmla v16.4s, v20.4s, v19.s[0]
+	WORD $0x4f9312b1 // fmla v17.4s, v21.4s, v19.s[0]
+	ADD $16, R15, R15
+	ADD $256, R19, R19
+	SUB $1, R20, R20
+	CBNZ R20, loop5
+	WORD $0x3dc00092 // ldr q18, [x4]
+	WORD $0x4e32d400 // fadd v0.4s, v0.4s, v18.4s
+	WORD $0x3d8001c0 // str q0, [x14]
+	WORD $0x3dc00480 // ldr q0, [x4, #16]
+	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
+	WORD $0x3d8005c1 // str q1, [x14, #16]
+	WORD $0xfd401080 // ldr d0, [x4, #32]
+	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
+	WORD $0xfd0011c2 // str d2, [x14, #32]
+	WORD $0x3dc00080 // ldr q0, [x4]
+	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
+	WORD $0x3c8281c3 // stur q3, [x14, #40]
+	WORD $0x3dc00480 // ldr q0, [x4, #16]
+	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
+	WORD $0x3c8381c4 // stur q4, [x14, #56]
+	WORD $0xfd401080 // ldr d0, [x4, #32]
+	WORD $0x4e20d4a5 // fadd v5.4s, v5.4s, v0.4s
+	WORD $0xfd0025c5 // str d5, [x14, #72]
+	WORD $0x3dc00080 // ldr q0, [x4]
+	WORD $0x4e20d4c6 // fadd v6.4s, v6.4s, v0.4s
+	WORD $0x3d8015c6 // str q6, [x14, #80]
+	WORD $0x3dc00480 // ldr q0, [x4, #16]
+	WORD $0x4e20d4e7 // fadd v7.4s, v7.4s, v0.4s
+	WORD $0x3d8019c7 // str q7, [x14, #96]
+	WORD $0xfd401080 // ldr d0, [x4, #32]
+	WORD $0x4e20d508 // fadd v8.4s, v8.4s, v0.4s
+	WORD $0xfd0039c8 // str d8, [x14, #112]
+	WORD $0x3dc00080 // ldr q0, [x4]
+	WORD $0x4e20d529 // fadd v9.4s, v9.4s, v0.4s
+	WORD $0x3c8781c9 // stur q9, [x14, #120]
+	WORD $0x3dc00480 // ldr q0, [x4, #16]
+	WORD $0x4e20d54a // fadd v10.4s, v10.4s, v0.4s
+	WORD $0x3c8881ca // stur q10, [x14, #136]
+	WORD $0xfd401080 // ldr d0, [x4, #32]
+	WORD $0x4e20d56b // fadd v11.4s, v11.4s, v0.4s
+	WORD $0xfd004dcb // str d11, [x14, #152]
+	WORD $0x3dc00080 // ldr q0, [x4]
+	WORD $0x4e20d58c // fadd v12.4s, v12.4s, v0.4s
+	WORD $0x3d8029cc // str q12, [x14, #160]
+	WORD $0x3dc00480 // ldr q0, [x4, #16]
+	WORD $0x4e20d5ad // fadd v13.4s, v13.4s, v0.4s
+	WORD $0x3d802dcd // str q13, [x14, #176]
+	WORD $0xfd401080 // ldr d0, [x4, #32]
+	WORD $0x4e20d5ce // fadd v14.4s, v14.4s, v0.4s
+	WORD $0xfd0061ce // str d14, [x14, #192]
+	WORD $0x3dc00080 // ldr q0, [x4]
+	WORD $0x4e20d5ef // fadd v15.4s, v15.4s, v0.4s
+	WORD $0x3c8c81cf // stur q15, [x14, #200]
+	WORD $0x3dc00480 // ldr q0, [x4, #16]
+	WORD $0x4e20d610 // fadd v16.4s, v16.4s, v0.4s
+	WORD $0x3c8d81d0 // stur q16, [x14, #216]
+	WORD $0xfd401080 // ldr d0, [x4, #32]
+	WORD $0x4e20d631 // fadd v17.4s, v17.4s, v0.4s
+	WORD $0xfd0075d1 // str d17, [x14, #232]
+	B end6
+
+skip4:
+	CMP $5, R13
+	BNE skip7
+	MOVD R12, R15
+	MOVD p1+8(FP), R19
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	MOVD $64, R20
+
+loop8:
+	WORD $0x3dc0026f // ldr q15, [x19]
+	WORD $0xbd4001f0 // ldr s16, [x15]
+	WORD $0x4f9011e0 // fmla v0.4s, v15.4s, v16.s[0]
+	WORD $0x3dc00671 // ldr q17, [x19, #16]
+	WORD $0x4f901221 // fmla v1.4s, v17.4s, v16.s[0]
+	WORD $0x3dc00a72 // ldr q18, [x19, #32]
+	WORD $0x4f901242 // fmla v2.4s, v18.4s, v16.s[0]
+	WORD $0xbd4401f0 // ldr s16, [x15, #1024]
+	WORD $0x4f9011e3 // fmla v3.4s, v15.4s, v16.s[0]
+	WORD $0x4f901224 // fmla v4.4s, v17.4s, v16.s[0]
+	WORD $0x4f901245 // fmla v5.4s, v18.4s, v16.s[0]
+	WORD $0xbd4801f0 // ldr s16, [x15, #2048]
+	WORD $0x4f9011e6 // fmla v6.4s, v15.4s, v16.s[0]
+	WORD $0x4f901227 // fmla v7.4s, v17.4s, v16.s[0]
+	WORD $0x4f901248 // fmla v8.4s, v18.4s, v16.s[0]
+	WORD $0xbd4c01f0 // ldr s16, [x15, #3072]
+	WORD $0x4f9011e9 // fmla v9.4s, v15.4s, v16.s[0]
+	WORD $0x4f90122a // fmla v10.4s, v17.4s, v16.s[0]
+	WORD $0x4f90124b // fmla v11.4s, v18.4s, v16.s[0]
+	WORD $0xbd5001f0 // ldr s16, [x15, #4096]
+	WORD $0x4f9011ec // fmla v12.4s, v15.4s, v16.s[0]
+	WORD $0x4f90122d // fmla v13.4s, v17.4s, v16.s[0]
+	WORD $0x4f90124e // fmla v14.4s, v18.4s, v16.s[0]
+	WORD $0x3dc0126f // ldr q15, [x19, #64]
+	WORD $0xbd4005f0 // ldr s16, [x15, #4]
+	WORD $0x4f9011e0 // fmla v0.4s, v15.4s, v16.s[0]
+	WORD $0x3dc01671 // ldr q17, [x19, #80]
+	WORD $0x4f901221 // fmla v1.4s, v17.4s, v16.s[0]
+	WORD $0x3dc01a72 // ldr q18, [x19, #96]
+	WORD $0x4f901242 // fmla v2.4s, v18.4s, v16.s[0]
+	WORD $0xbd4405f0 // ldr s16, [x15, #1028]
+	WORD $0x4f9011e3 // fmla v3.4s, v15.4s, v16.s[0]
+	WORD $0x4f901224 // fmla v4.4s, v17.4s, v16.s[0]
+	WORD $0x4f901245 // fmla v5.4s, v18.4s, v16.s[0]
+	WORD $0xbd4805f0 // ldr s16, [x15, #2052]
+	WORD $0x4f9011e6 // fmla v6.4s, v15.4s, v16.s[0]
+	WORD $0x4f901227 // fmla v7.4s, v17.4s, v16.s[0]
+	WORD $0x4f901248 // fmla v8.4s, v18.4s, v16.s[0]
+	WORD $0xbd4c05f0 // ldr s16, [x15, #3076]
+	WORD $0x4f9011e9 // fmla v9.4s, v15.4s, v16.s[0]
+	WORD $0x4f90122a // fmla v10.4s, v17.4s, v16.s[0]
+	WORD $0x4f90124b // fmla v11.4s, v18.4s, v16.s[0]
+	WORD $0xbd5005f0 // ldr s16, [x15, #4100]
+	WORD $0x4f9011ec // fmla v12.4s, v15.4s, v16.s[0]
+	WORD $0x4f90122d // fmla v13.4s, v17.4s, v16.s[0]
+	WORD $0x4f90124e // fmla v14.4s, v18.4s, v16.s[0]
+	WORD $0x3dc0226f // ldr q15, [x19, #128]
+	WORD $0xbd4009f0 // ldr s16, [x15, #8]
+	WORD $0x4f9011e0 // fmla v0.4s, v15.4s, v16.s[0]
+	WORD $0x3dc02671 // ldr q17, [x19, #144]
+	WORD $0x4f901221 // fmla v1.4s, v17.4s, v16.s[0]
+	WORD $0x3dc02a72 // ldr q18, [x19, #160]
+	WORD $0x4f901242 // fmla v2.4s, v18.4s, v16.s[0]
+	WORD $0xbd4409f0 // ldr s16, [x15, #1032]
+	WORD $0x4f9011e3 // fmla v3.4s, v15.4s, v16.s[0]
+	WORD $0x4f901224 // fmla v4.4s, v17.4s, v16.s[0]
+	WORD $0x4f901245 // fmla v5.4s, v18.4s, v16.s[0]
+	WORD $0xbd4809f0 // ldr s16, [x15, #2056]
+	WORD $0x4f9011e6 // fmla v6.4s, v15.4s, v16.s[0]
+	WORD $0x4f901227 // fmla v7.4s, v17.4s, v16.s[0]
+	WORD $0x4f901248 // fmla v8.4s, v18.4s, v16.s[0]
+	WORD $0xbd4c09f0 // ldr s16, [x15, #3080]
+	WORD $0x4f9011e9 // fmla v9.4s, v15.4s, v16.s[0]
+	WORD $0x4f90122a // fmla v10.4s, v17.4s, v16.s[0]
+	WORD $0x4f90124b // fmla v11.4s, v18.4s, v16.s[0]
+	WORD $0xbd5009f0 // ldr s16, [x15, #4104]
+	WORD $0x4f9011ec // fmla v12.4s, v15.4s, v16.s[0]
+	WORD $0x4f90122d // fmla v13.4s, v17.4s, v16.s[0]
+	WORD $0x4f90124e // fmla v14.4s, v18.4s, v16.s[0]
+	WORD $0x3dc0326f // ldr q15, [x19, #192]
+	WORD $0xbd400df0 // ldr s16, [x15, #12]
+	WORD $0x4f9011e0 // fmla v0.4s, v15.4s, v16.s[0]
+	WORD $0x3dc03671 // ldr q17, [x19, #208]
+	WORD $0x4f901221 // fmla v1.4s, v17.4s, v16.s[0]
+	WORD $0x3dc03a72 // ldr q18, [x19, #224]
+	WORD $0x4f901242 // fmla v2.4s, v18.4s, v16.s[0]
+	WORD $0xbd440df0 // ldr s16, [x15, #1036]
+	WORD $0x4f9011e3 // fmla v3.4s, v15.4s, v16.s[0]
+	WORD $0x4f901224 // fmla v4.4s, v17.4s, v16.s[0]
+	WORD $0x4f901245 // fmla v5.4s, v18.4s, v16.s[0]
+	WORD $0xbd480df0 // ldr s16, [x15, #2060]
+	WORD $0x4f9011e6 // fmla v6.4s, v15.4s, v16.s[0]
+	WORD $0x4f901227 // fmla v7.4s, v17.4s, v16.s[0]
+	WORD $0x4f901248 // fmla v8.4s, v18.4s, v16.s[0]
+	WORD $0xbd4c0df0 // ldr s16, [x15, #3084]
+	WORD $0x4f9011e9 // fmla v9.4s, v15.4s, v16.s[0]
+	WORD $0x4f90122a // fmla v10.4s, v17.4s, v16.s[0]
+	WORD $0x4f90124b // fmla v11.4s, v18.4s, v16.s[0]
+	WORD $0xbd500df0 // ldr s16, [x15, #4108]
+	WORD $0x4f9011ec // fmla v12.4s, v15.4s, v16.s[0]
+	WORD $0x4f90122d // fmla v13.4s, v17.4s, v16.s[0]
+	WORD $0x4f90124e // fmla v14.4s, v18.4s, v16.s[0]
+	ADD $16, R15, R15
+	ADD $256, R19, R19
+	SUB $1, R20, R20
+	CBNZ R20, loop8
+	WORD $0x3dc0008f // ldr q15, [x4]
+	WORD $0x4e2fd400 // fadd v0.4s, v0.4s, v15.4s
+	WORD $0x3d8001c0 // str q0, [x14]
+	WORD $0x3dc00480 // ldr q0, [x4, #16]
+	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
+	WORD $0x3d8005c1 // str q1, [x14, #16]
+	WORD $0xfd401080 // ldr d0, [x4, #32]
+	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
+	WORD $0xfd0011c2 // str d2, [x14, #32]
+	WORD $0x3dc00080 // ldr q0, [x4]
+	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
+	WORD $0x3c8281c3 // stur q3, [x14, #40]
+	WORD $0x3dc00480 // ldr q0, [x4, #16]
+	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
+	WORD $0x3c8381c4 // stur q4, [x14, #56]
+	WORD $0xfd401080 // ldr d0, [x4, #32]
+	WORD $0x4e20d4a5 // fadd v5.4s, v5.4s, v0.4s
+	WORD $0xfd0025c5 // str d5, [x14, #72]
+	WORD $0x3dc00080 // ldr q0, [x4]
+	WORD $0x4e20d4c6 // fadd v6.4s, v6.4s, v0.4s
+	WORD $0x3d8015c6 // str q6, [x14, #80]
+	WORD $0x3dc00480 // ldr q0, [x4, #16]
+	WORD $0x4e20d4e7 // fadd v7.4s, v7.4s, v0.4s
+	WORD $0x3d8019c7 // str q7, [x14, #96]
+	WORD $0xfd401080 // ldr d0, [x4, #32]
+	WORD $0x4e20d508 // fadd v8.4s, v8.4s, v0.4s
+	WORD $0xfd0039c8 // str d8, [x14, #112]
+	WORD $0x3dc00080 // ldr q0, [x4]
+	WORD $0x4e20d529 // fadd v9.4s, v9.4s, v0.4s
+	WORD $0x3c8781c9 // stur q9, [x14, #120]
+	WORD $0x3dc00480 // ldr q0, [x4, #16]
+	WORD $0x4e20d54a // fadd v10.4s, v10.4s, v0.4s
+	WORD $0x3c8881ca // stur q10, [x14, #136]
+	WORD $0xfd401080 // ldr d0, [x4, #32]
+	WORD $0x4e20d56b // fadd v11.4s, v11.4s, v0.4s
+	WORD $0xfd004dcb // str d11, [x14, #152]
+	WORD $0x3dc00080 // ldr q0, [x4]
+	WORD $0x4e20d58c // fadd v12.4s, v12.4s, v0.4s
+	WORD $0x3d8029cc // str q12, [x14, #160]
+	WORD $0x3dc00480 // ldr q0, [x4, #16]
+	WORD $0x4e20d5ad // fadd v13.4s, v13.4s, v0.4s
+	WORD $0x3d802dcd // str q13, [x14, #176]
+	WORD $0xfd401080 // ldr d0, [x4, #32]
+	WORD $0x4e20d5ce // fadd v14.4s, v14.4s, v0.4s
+	WORD $0xfd0061ce // str d14, [x14, #192]
+	B end9
+
+skip7:
+	CMP $4, R13
+	BNE skip10
+	MOVD R12, R15
+	MOVD p1+8(FP), R19
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	MOVD $64, R20
+
+loop11:
+	WORD $0x3dc0026c // ldr q12, [x19]
+	WORD $0xbd4001ed // ldr s13, [x15]
+	WORD $0x4f8d1180 // fmla v0.4s, v12.4s, v13.s[0]
+	WORD $0x3dc0066e // ldr q14, [x19, #16]
+	WORD $0x4f8d11c1 // fmla v1.4s, v14.4s, v13.s[0]
+	WORD $0x3dc00a6f // ldr q15, [x19, #32]
+	WORD $0x4f8d11e2 // fmla v2.4s, v15.4s, v13.s[0]
+	WORD $0xbd4401ed // ldr s13, [x15, #1024]
+	WORD $0x4f8d1183 // fmla v3.4s, v12.4s, v13.s[0]
+	WORD $0x4f8d11c4 // fmla v4.4s, v14.4s, v13.s[0]
+	WORD $0x4f8d11e5 // fmla v5.4s, v15.4s, v13.s[0]
+	WORD $0xbd4801ed // ldr s13, [x15, #2048]
+	WORD $0x4f8d1186 // fmla v6.4s, v12.4s, v13.s[0]
+	WORD $0x4f8d11c7 // fmla v7.4s, v14.4s, v13.s[0]
+	WORD $0x4f8d11e8 // fmla v8.4s, v15.4s, v13.s[0]
+	WORD $0xbd4c01ed // ldr s13, [x15, #3072]
+	WORD $0x4f8d1189 // fmla v9.4s, v12.4s, v13.s[0]
+	WORD $0x4f8d11ca // fmla v10.4s, v14.4s, v13.s[0]
+	WORD $0x4f8d11eb // fmla v11.4s, v15.4s, v13.s[0]
+	WORD $0x3dc0126c // ldr q12, [x19, #64]
+	WORD $0xbd4005ed // ldr s13, [x15, #4]
+	WORD $0x4f8d1180 // fmla v0.4s, v12.4s, v13.s[0]
+	WORD $0x3dc0166e // ldr q14, [x19, #80]
+	WORD $0x4f8d11c1 // fmla v1.4s, v14.4s, v13.s[0]
+	WORD $0x3dc01a6f // ldr q15, [x19, #96]
+	WORD $0x4f8d11e2 // fmla v2.4s, v15.4s, v13.s[0]
+	WORD $0xbd4405ed // ldr s13, [x15, #1028]
+	WORD $0x4f8d1183 // fmla v3.4s, v12.4s, v13.s[0]
+	WORD $0x4f8d11c4 // fmla v4.4s, v14.4s, v13.s[0]
+	WORD $0x4f8d11e5 // fmla v5.4s, v15.4s, v13.s[0]
+	WORD $0xbd4805ed // ldr s13, [x15, #2052]
+	WORD $0x4f8d1186 // fmla v6.4s, v12.4s, v13.s[0]
+	WORD $0x4f8d11c7 // fmla v7.4s, v14.4s, v13.s[0]
+	WORD $0x4f8d11e8 // fmla v8.4s, v15.4s, v13.s[0]
+	WORD $0xbd4c05ed // ldr s13, [x15, #3076]
+	WORD $0x4f8d1189 // fmla v9.4s, v12.4s, v13.s[0]
+	WORD $0x4f8d11ca // fmla v10.4s, v14.4s, v13.s[0]
+	WORD $0x4f8d11eb // fmla v11.4s, v15.4s, v13.s[0]
+	WORD $0x3dc0226c // ldr q12, [x19, #128]
+	WORD $0xbd4009ed // ldr s13, [x15, #8]
+	WORD $0x4f8d1180 // fmla v0.4s, v12.4s, v13.s[0]
+	WORD $0x3dc0266e // ldr q14, [x19, #144]
+	WORD $0x4f8d11c1 // fmla v1.4s, v14.4s, v13.s[0]
+	WORD $0x3dc02a6f // ldr q15, [x19, #160]
+	WORD $0x4f8d11e2 // fmla v2.4s, v15.4s, v13.s[0]
+	WORD $0xbd4409ed // ldr s13, [x15, #1032]
+	WORD $0x4f8d1183 // fmla v3.4s, v12.4s, v13.s[0]
+	WORD $0x4f8d11c4 // fmla v4.4s, v14.4s, v13.s[0]
+	WORD $0x4f8d11e5 // fmla v5.4s, v15.4s, v13.s[0]
+	WORD $0xbd4809ed // ldr s13, [x15, #2056]
+	WORD $0x4f8d1186 // fmla v6.4s, v12.4s, v13.s[0]
+	WORD $0x4f8d11c7 // fmla v7.4s, v14.4s, v13.s[0]
+	WORD $0x4f8d11e8 // fmla v8.4s, v15.4s, v13.s[0]
+	WORD $0xbd4c09ed // ldr s13, [x15, #3080]
+	WORD $0x4f8d1189 // fmla v9.4s, v12.4s, v13.s[0]
+	WORD $0x4f8d11ca // fmla v10.4s, v14.4s, v13.s[0]
+	WORD $0x4f8d11eb // fmla v11.4s, v15.4s, v13.s[0]
+	WORD $0x3dc0326c // ldr q12, [x19, #192]
+	WORD $0xbd400ded // ldr s13, [x15, #12]
+	WORD $0x4f8d1180 // fmla v0.4s, v12.4s, v13.s[0]
+	WORD $0x3dc0366e // ldr q14, [x19, #208]
+	WORD $0x4f8d11c1 // fmla v1.4s, v14.4s, v13.s[0]
+	WORD $0x3dc03a6f // ldr q15, [x19, #224]
+	WORD $0x4f8d11e2 // fmla v2.4s, v15.4s, v13.s[0]
+	WORD $0xbd440ded // ldr s13, [x15, #1036]
+	WORD $0x4f8d1183 // fmla v3.4s, v12.4s, v13.s[0]
+	WORD $0x4f8d11c4 // fmla v4.4s, v14.4s, v13.s[0]
+	WORD $0x4f8d11e5 // fmla v5.4s, v15.4s, v13.s[0]
+	WORD $0xbd480ded // ldr s13, [x15, #2060]
+	WORD $0x4f8d1186 // fmla v6.4s, v12.4s, v13.s[0]
+	WORD $0x4f8d11c7 // fmla v7.4s, v14.4s, v13.s[0]
+	WORD $0x4f8d11e8 // fmla v8.4s, v15.4s, v13.s[0]
+	WORD $0xbd4c0ded // ldr s13, [x15, #3084]
+	WORD $0x4f8d1189 // fmla v9.4s, v12.4s, v13.s[0]
+	WORD $0x4f8d11ca // fmla v10.4s, v14.4s, v13.s[0]
+	WORD $0x4f8d11eb // fmla v11.4s, v15.4s, v13.s[0]
+	ADD $16, R15, R15
+	ADD $256, R19, R19
+	SUB $1, R20, R20
+	CBNZ R20, loop11
+	WORD $0x3dc0008c // ldr q12, [x4]
+	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
+	WORD $0x3d8001c0 // str q0, [x14]
+	WORD $0x3dc00480 // ldr q0, [x4, #16]
+	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
+	WORD $0x3d8005c1 // str q1, [x14, #16]
+	WORD $0xfd401080 // ldr d0, [x4, #32]
+	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
+	WORD $0xfd0011c2 // str d2, [x14, #32]
+	WORD $0x3dc00080 // ldr q0, [x4]
+	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
+	WORD $0x3c8281c3 // stur q3, [x14, #40]
+	WORD $0x3dc00480 // ldr q0, [x4, #16]
+	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
+	WORD $0x3c8381c4 // stur q4, [x14, #56]
+	WORD $0xfd401080 // ldr d0, [x4, #32]
+	WORD $0x4e20d4a5 // fadd v5.4s, v5.4s, v0.4s
+	WORD $0xfd0025c5 // str d5, [x14, #72]
+	WORD $0x3dc00080 // ldr q0, [x4]
+	WORD $0x4e20d4c6 // fadd v6.4s, v6.4s, v0.4s
+	WORD $0x3d8015c6 // str q6, [x14, #80]
+	WORD $0x3dc00480 // ldr q0, [x4, #16]
+	WORD $0x4e20d4e7 // fadd v7.4s, v7.4s, v0.4s
+	WORD $0x3d8019c7 // str q7, [x14, #96]
+	WORD $0xfd401080 // ldr d0, [x4, #32]
+	WORD $0x4e20d508 // fadd v8.4s, v8.4s, v0.4s
+	WORD $0xfd0039c8 // str d8, [x14, #112]
+	WORD $0x3dc00080 // ldr q0, [x4]
+	WORD $0x4e20d529 // fadd v9.4s, v9.4s, v0.4s
+	WORD $0x3c8781c9 // stur q9, [x14, #120]
+	WORD $0x3dc00480 // ldr q0, [x4, #16]
+	WORD $0x4e20d54a // fadd v10.4s, v10.4s, v0.4s
+	WORD $0x3c8881ca // stur q10, [x14, #136]
+	WORD $0xfd401080 // ldr d0, [x4, #32]
+	WORD $0x4e20d56b // fadd v11.4s, v11.4s, v0.4s
+	WORD $0xfd004dcb // str d11, [x14, #152]
+	B end12
+
+skip10:
+	CMP $3, R13
+	BNE skip13
+	MOVD R12, R15
+	MOVD p1+8(FP), R19
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	MOVD $64, R20
+
+loop14:
+	WORD $0x3dc00269 // ldr q9, [x19]
+	WORD $0xbd4001ea // ldr s10, [x15]
+	WORD $0x4f8a1120 // fmla v0.4s, v9.4s, v10.s[0]
+	WORD $0x3dc0066b // ldr q11, [x19, #16]
+	WORD $0x4f8a1161 // fmla v1.4s, v11.4s, v10.s[0]
+	WORD $0x3dc00a6c // ldr q12, [x19, #32]
+	WORD $0x4f8a1182 // fmla v2.4s, v12.4s, v10.s[0]
+	WORD $0xbd4401ea // ldr s10, [x15, #1024]
+	WORD $0x4f8a1123 // fmla v3.4s, v9.4s, v10.s[0]
+	WORD $0x4f8a1164 // fmla v4.4s, v11.4s, v10.s[0]
+	WORD $0x4f8a1185 // fmla v5.4s, v12.4s, v10.s[0]
+	WORD $0xbd4801ea // ldr s10, [x15, #2048]
+	WORD $0x4f8a1126 // fmla v6.4s, v9.4s, v10.s[0]
+	WORD $0x4f8a1167 // fmla v7.4s, v11.4s, v10.s[0]
+	WORD $0x4f8a1188 // fmla v8.4s, v12.4s, v10.s[0]
+	WORD $0x3dc01269 // ldr q9, [x19, #64]
+	WORD $0xbd4005ea // ldr s10, [x15, #4]
+	WORD $0x4f8a1120 // fmla v0.4s, v9.4s, v10.s[0]
+	WORD $0x3dc0166b // ldr q11, [x19, #80]
+	WORD $0x4f8a1161 // fmla v1.4s, v11.4s, v10.s[0]
+	WORD $0x3dc01a6c // ldr q12, [x19, #96]
+	WORD $0x4f8a1182 // fmla v2.4s, v12.4s, v10.s[0]
+	WORD $0xbd4405ea // ldr s10, [x15, #1028]
+	WORD $0x4f8a1123 // fmla v3.4s, v9.4s, v10.s[0]
+	WORD $0x4f8a1164 // fmla v4.4s, v11.4s, v10.s[0]
+	WORD $0x4f8a1185 // fmla v5.4s, v12.4s, v10.s[0]
+	WORD $0xbd4805ea // ldr s10, [x15, #2052]
+	WORD $0x4f8a1126 // fmla v6.4s, v9.4s, v10.s[0]
+	WORD $0x4f8a1167 // fmla v7.4s, v11.4s, v10.s[0]
+	WORD $0x4f8a1188 // fmla v8.4s, v12.4s, v10.s[0]
+	WORD $0x3dc02269 // ldr q9, [x19, #128]
+	WORD $0xbd4009ea // ldr s10, [x15, #8]
+	WORD $0x4f8a1120 // fmla v0.4s, v9.4s, v10.s[0]
+	WORD $0x3dc0266b // ldr q11, [x19, #144]
+	WORD $0x4f8a1161 // fmla v1.4s, v11.4s, v10.s[0]
+	WORD $0x3dc02a6c // ldr q12, [x19, #160]
+	WORD $0x4f8a1182 // fmla v2.4s, v12.4s, v10.s[0]
+	WORD $0xbd4409ea // ldr s10, [x15, #1032]
+	WORD $0x4f8a1123 // fmla v3.4s, v9.4s, v10.s[0]
+	WORD $0x4f8a1164 // fmla v4.4s, v11.4s, v10.s[0]
+	WORD $0x4f8a1185 // fmla v5.4s, v12.4s, v10.s[0]
+	WORD $0xbd4809ea // ldr s10, [x15, #2056]
+	WORD $0x4f8a1126 // fmla v6.4s, v9.4s, v10.s[0]
+	WORD $0x4f8a1167 // fmla v7.4s, v11.4s, v10.s[0]
+	WORD $0x4f8a1188 // fmla v8.4s, v12.4s, v10.s[0]
+	WORD $0x3dc03269 // ldr q9, [x19, #192]
+	WORD $0xbd400dea // ldr s10, [x15, #12]
+	WORD $0x4f8a1120 // fmla v0.4s, v9.4s, v10.s[0]
+	WORD $0x3dc0366b // ldr q11, [x19, #208]
+	WORD $0x4f8a1161 // fmla v1.4s, v11.4s, v10.s[0]
+	WORD $0x3dc03a6c // ldr q12, [x19, #224]
+	WORD $0x4f8a1182 // fmla v2.4s, v12.4s, v10.s[0]
+	WORD $0xbd440dea // ldr s10, [x15, #1036]
+	WORD $0x4f8a1123 // fmla v3.4s, v9.4s, v10.s[0]
+	WORD $0x4f8a1164 // fmla v4.4s, v11.4s, v10.s[0]
+	WORD $0x4f8a1185 // fmla v5.4s, v12.4s, v10.s[0]
+	WORD $0xbd480dea // ldr s10, [x15, #2060]
+	WORD $0x4f8a1126 // fmla v6.4s, v9.4s, v10.s[0]
+	WORD $0x4f8a1167 // fmla v7.4s, v11.4s, v10.s[0]
+	WORD $0x4f8a1188 // fmla v8.4s, v12.4s, v10.s[0]
+	ADD $16, R15, R15
+	ADD $256, R19, R19
+	SUB $1, R20, R20
+	CBNZ R20, loop14
+	WORD $0x3dc00089 // ldr q9, [x4]
+	WORD $0x4e29d400 // fadd v0.4s, v0.4s, v9.4s
+	WORD $0x3d8001c0 // str q0, [x14]
+	WORD $0x3dc00480 // ldr q0, [x4, #16]
+	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
+	WORD $0x3d8005c1 // str q1, [x14, #16]
+	WORD $0xfd401080 // ldr d0, [x4, #32]
+	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
+	WORD $0xfd0011c2 // str d2, [x14, #32]
+	WORD $0x3dc00080 // ldr q0, [x4]
+	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
+	WORD $0x3c8281c3 // stur q3, [x14, #40]
+	WORD $0x3dc00480 // ldr q0, [x4, #16]
+	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
+	WORD $0x3c8381c4 // stur q4, [x14, #56]
+	WORD $0xfd401080 // ldr d0, [x4, #32]
+	WORD $0x4e20d4a5 // fadd v5.4s, v5.4s, v0.4s
+	WORD $0xfd0025c5 // str d5, [x14, #72]
+	WORD $0x3dc00080 // ldr q0, [x4]
+	WORD $0x4e20d4c6 // fadd v6.4s, v6.4s, v0.4s
+	WORD $0x3d8015c6 // str q6, [x14, #80]
+	WORD $0x3dc00480 // ldr q0, [x4, #16]
+	WORD $0x4e20d4e7 // fadd v7.4s, v7.4s, v0.4s
+	WORD $0x3d8019c7 // str q7, [x14, #96]
+	WORD $0xfd401080 // ldr d0, [x4, #32]
+	WORD $0x4e20d508 // fadd v8.4s, v8.4s, v0.4s
+	WORD $0xfd0039c8 // str d8, [x14, #112]
+	B end15
+
+skip13:
+	CMP $2, R13
+	BNE skip16
+	MOVD R12, R15
+	MOVD p1+8(FP), R19
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	MOVD $64, R20
+
+loop17:
+	WORD $0xbd4001e6 // ldr s6, [x15]
+	WORD $0x3dc00267 // ldr q7, [x19]
+	WORD $0x4f8610e0 // fmla v0.4s, v7.4s, v6.s[0]
+	WORD $0xbd4401e8 // ldr s8, [x15, #1024]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	WORD $0x3dc00667 // ldr q7, [x19, #16]
+	WORD $0x4f8610e1 // fmla v1.4s, v7.4s, v6.s[0]
+	WORD $0x4f8810e4 // fmla v4.4s, v7.4s, v8.s[0]
+	WORD $0x3dc00a67 // ldr q7, [x19, #32]
+	WORD $0x4f8610e2 // fmla v2.4s, v7.4s, v6.s[0]
+	WORD $0x4f8810e5 // fmla v5.4s, v7.4s, v8.s[0]
+	WORD $0xbd4005e6 // ldr s6, [x15, #4]
+	WORD $0x3dc01267 // ldr q7, [x19, #64]
+	WORD $0x4f8610e0 // fmla v0.4s, v7.4s, v6.s[0]
+	WORD $0xbd4405e8 // ldr s8, [x15, #1028]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	WORD $0x3dc01667 // ldr q7, [x19, #80]
+	WORD $0x4f8610e1 // fmla v1.4s, v7.4s, v6.s[0]
+	WORD $0x4f8810e4 // fmla v4.4s, v7.4s, v8.s[0]
+	WORD $0x3dc01a67 // ldr q7, [x19, #96]
+	WORD $0x4f8610e2 // fmla v2.4s, v7.4s, v6.s[0]
+	WORD $0x4f8810e5 // fmla v5.4s, v7.4s, v8.s[0]
+	WORD $0xbd4009e6 // ldr s6, [x15, #8]
+	WORD $0x3dc02267 // ldr q7, [x19, #128]
+	WORD $0x4f8610e0 // fmla v0.4s, v7.4s, v6.s[0]
+	WORD $0xbd4409e8 // ldr s8, [x15, #1032]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	WORD $0x3dc02667 // ldr q7, [x19, #144]
+	WORD $0x4f8610e1 // fmla v1.4s, v7.4s, v6.s[0]
+	WORD $0x4f8810e4 // fmla v4.4s, v7.4s, v8.s[0]
+	WORD $0x3dc02a67 // ldr q7, [x19, #160]
+	WORD $0x4f8610e2 // fmla v2.4s, v7.4s, v6.s[0]
+	WORD $0x4f8810e5 // fmla v5.4s, v7.4s, v8.s[0]
+	WORD $0xbd400de6 // ldr s6, [x15, #12]
+	WORD $0x3dc03267 // ldr q7, [x19, #192]
+	WORD $0x4f8610e0 // fmla v0.4s, v7.4s, v6.s[0]
+	WORD $0xbd440de8 // ldr s8, [x15, #1036]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	WORD $0x3dc03667 // ldr q7, [x19, #208]
+	WORD $0x4f8610e1 // fmla v1.4s, v7.4s, v6.s[0]
+	WORD $0x4f8810e4 // fmla v4.4s, v7.4s, v8.s[0]
+	WORD $0x3dc03a67 // ldr q7, [x19, #224]
+	WORD $0x4f8610e2 // fmla v2.4s, v7.4s, v6.s[0]
+	WORD $0x4f8810e5 // fmla v5.4s, v7.4s, v8.s[0]
+	ADD $16, R15, R15
+	ADD $256, R19, R19
+	SUB $1, R20, R20
+	CBNZ R20, loop17
+	WORD $0x3dc00086 // ldr q6, [x4]
+	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
+	WORD $0x3d8001c0 // str q0, [x14]
+	WORD $0x3dc00480 // ldr q0, [x4, #16]
+	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
+	WORD $0x3d8005c1 // str q1, [x14, #16]
+	WORD $0xfd401080 // ldr d0, [x4, #32]
+	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
+	WORD $0xfd0011c2 // str d2, [x14, #32]
+	WORD $0x3dc00080 // ldr q0, [x4]
+	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
+	WORD $0x3c8281c3 // stur q3, [x14, #40]
+	WORD $0x3dc00480 // ldr q0, [x4, #16]
+	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
+	WORD $0x3c8381c4 // stur q4, [x14, #56]
+	WORD $0xfd401080 // ldr d0, [x4, #32]
+	WORD $0x4e20d4a5 // fadd v5.4s, v5.4s, v0.4s
+	WORD $0xfd0025c5 // str d5, [x14, #72]
+	B end18
+
+skip16:
+	MOVD p1+8(FP), R15
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	MOVD $64, R19
+
+loop19:
+	WORD $0xbd400186 // ldr s6, [x12]
+	WORD $0x3dc001e7 // ldr q7, [x15]
+	WORD $0x4f8610e0 // fmla v0.4s, v7.4s, v6.s[0]
+	WORD $0x3dc005e7 // ldr q7, [x15, #16]
+	WORD $0x4f8610e1 // fmla v1.4s, v7.4s, v6.s[0]
+	WORD $0x3dc009e7 // ldr q7, [x15, #32]
+	WORD $0x4f8610e2 // fmla v2.4s, v7.4s, v6.s[0]
+	WORD $0xbd400586 // ldr s6, [x12, #4]
+	WORD $0x3dc011e7 // ldr q7, [x15, #64]
+	WORD $0x4f8610e3 // fmla v3.4s, v7.4s, v6.s[0]
+	WORD $0x3dc015e7 // ldr q7, [x15, #80]
+	WORD $0x4f8610e4 // fmla v4.4s, v7.4s, v6.s[0]
+	WORD $0x3dc019e7 // ldr q7, [x15, #96]
+	WORD $0x4f8610e5 // fmla v5.4s, v7.4s, v6.s[0]
+	WORD $0xbd400986 // ldr s6, [x12, #8]
+	WORD $0x3dc021e7 // ldr q7, [x15, #128]
+	WORD $0x4f8610e0 // fmla v0.4s, v7.4s, v6.s[0]
+	WORD $0x3dc025e7 // ldr q7, [x15, #144]
+	WORD $0x4f8610e1 // fmla v1.4s, v7.4s, v6.s[0]
+	WORD $0x3dc029e7 // ldr q7, [x15, #160]
+	WORD $0x4f8610e2 // fmla v2.4s, v7.4s, v6.s[0]
+	WORD $0xbd400d86 // ldr s6, [x12, #12]
+	WORD $0x3dc031e7 // ldr q7, [x15, #192]
+	WORD $0x4f8610e3 // fmla v3.4s, v7.4s, v6.s[0]
+	WORD $0x3dc035e7 // ldr q7, [x15, #208]
+	WORD $0x4f8610e4 // fmla v4.4s, v7.4s, v6.s[0]
+	WORD $0x3dc039e7 // ldr q7, [x15, #224]
+	WORD $0x4f8610e5 // fmla v5.4s, v7.4s, v6.s[0]
+	ADD $16, R12, R12
+	ADD $256, R15, R15
+	SUB $1, R19, R19
+	CBNZ R19, loop19
+	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
+	WORD $0x3dc00083 // ldr q3, [x4]
+	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
+	WORD $0x3d8001c0 // str q0, [x14]
+	WORD $0x3dc00480 // ldr q0, [x4, #16]
+	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
+	WORD $0x3d8005c1 // str q1, [x14, #16]
+	WORD $0xfd401080 // ldr d0, [x4, #32]
+	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
+	WORD $0xfd0011c2 // str d2, [x14, #32]
+
+end18:
+
+end15:
+
+end12:
+
+end9:
+
+end6:
+	ADD R13, R10, R10
+	CMP R11, R10
+	BLT loop3
+	ADD $1, R0, R0
+	CMP R1, R0
+	BLT loop2
+
+skip1:
+	RET
+
+TEXT ·reduceMaxExpBelowDiv_1SIMD(SB), NOSPLIT, $0-56
+	MOVD $vecVectors<>(SB), R17
+	MOVD p0+0(FP), R0
+	MOVD p1+8(FP), R1
+	MOVD n2+40(FP), R2
+	MOVD n3+48(FP), R3
+	MOVD n0+24(FP), R4
+	CMP R3, R2
+	BGE skip1
+	MOVD n2+40(FP), R2
+	SUB $4, R4, R5
+	WORD $0x3dc02220 // ldr q0, [x17, #128]
+	WORD $0x3dc02621 // ldr q1, [x17, #144]
+	WORD $0x3dc02a22 // ldr q2, [x17, #160]
+	WORD $0x6e221c21 // eor v1.16b, v1.16b, v2.16b
+	WORD $0x3dc02e22 // ldr q2, [x17, #176]
+	WORD $0x3dc03223 // ldr q3, [x17, #192]
+	WORD $0x3dc03624 // ldr q4, [x17, #208]
+	WORD $0x3dc03a25 // ldr q5, [x17, #224]
+	WORD $0x3dc03e26 // ldr q6, [x17, #240]
+	WORD $0x3dc04227 // ldr q7, [x17, #256]
+	WORD $0x3dc04628 // ldr q8, [x17, #272]
+	WORD $0x3dc04a29 // ldr q9, [x17, #288]
+	WORD $0x3dc04e2a // ldr q10, [x17, #304]
+	WORD $0x3dc0522b // ldr q11, [x17, #320]
+	WORD $0x3dc0562c // ldr q12, [x17, #336]
+
+loop2:
+	MOVD $136, R16
+	MUL R16, R2, R6
+	ADD $136, R6, R7
+	CMP R4, R7
+	CSEL LT, R7, R4, R7
+	CMP $4, R4
+	BLT skip3
+	CMP R7, R6
+	BGE skip4
+	MOVD R6, R8
+
+loop5:
+	CMP R5, R8
+	CSEL LT, R8, R5, R9
+	MOVD $40, R16
+	MUL R16, R9, R9
+	ADD R9, R0, R10
+	ADD R9, R1, R9
+	WORD $0x3dc0222d // ldr q13, [x17, #128]
+	WORD $0x3dc0222e // ldr q14, [x17, #128]
+	WORD $0x3dc0222f // ldr q15, [x17, #128]
+	WORD $0x3dc02230 // ldr q16, [x17, #128]
+	MOVD $0, R11
+
+loop6:
+	ADD R11<<2, R10, R12
+	WORD $0x3dc00191 // ldr q17, [x12]
+	WORD $0x4e31f5ad // fmax v13.4s, v13.4s, v17.4s
+	WORD $0x3cc28191 // ldur q17, [x12, #40]
+	WORD $0x4e31f5ce // fmax v14.4s, v14.4s, v17.4s
+	WORD $0x3dc01591 // ldr q17, [x12, #80]
+	WORD $0x4e31f5ef // fmax v15.4s, v15.4s, v17.4s
+	WORD $0x3cc78191 // ldur q17, [x12, #120]
+	WORD $0x4e31f610 // fmax v16.4s, v16.4s, v17.4s
+	ADD $4, R11, R11
+	CMP $8, R11
+	BLT loop6
+	WORD $0x3cc18151 // ldur q17, [x10, #24]
 	WORD $0x6ee11c11 // bif v17.16b, v0.16b, v1.16b
 	WORD $0x4e31f5ad // fmax v13.4s, v13.4s, v17.4s
-	WORD $0x3dc01171 // ldr q17, [x11, #64]
-	WORD $0x3cc18032 // ldur q18, [x1, #24]
-	WORD $0x4e32d631 // fadd v17.4s, v17.4s, v18.4s
+	WORD $0x3dc01151 // ldr q17, [x10, #64]
 	WORD $0x6ee11c11 // bif v17.16b, v0.16b, v1.16b
 	WORD $0x4e31f5ce // fmax v14.4s, v14.4s, v17.4s
-	WORD $0x3cc68171 // ldur q17, [x11, #104]
-	WORD $0x3cc18032 // ldur q18, [x1, #24]
-	WORD $0x4e32d631 // fadd v17.4s, v17.4s, v18.4s
+	WORD $0x3cc68151 // ldur q17, [x10, #104]
 	WORD $0x6ee11c11 // bif v17.16b, v0.16b, v1.16b
 	WORD $0x4e31f5ef // fmax v15.4s, v15.4s, v17.4s
-	WORD $0x3dc02571 // ldr q17, [x11, #144]
-	WORD $0x3cc18032 // ldur q18, [x1, #24]
-	WORD $0x4e32d631 // fadd v17.4s, v17.4s, v18.4s
+	WORD $0x3dc02551 // ldr q17, [x10, #144]
 	WORD $0x6ee11c11 // bif v17.16b, v0.16b, v1.16b
 	WORD $0x4e31f610 // fmax v16.4s, v16.4s, v17.4s
 	WORD $0x4e8e39b1 // zip1 v17.4s, v13.4s, v14.4s
@@ -589,15 +2540,12 @@ loop6:
 	WORD $0x6f00e412 // movi v18.2d, #0x0
 	WORD $0x6f00e413 // movi v19.2d, #0x0
 	WORD $0x6f00e414 // movi v20.2d, #0x0
-	MOVD p3+24(FP), R12
-	MOVD $0, R13
+	MOVD p2+16(FP), R11
+	MOVD $0, R12
 
 loop7:
-	ADD R13<<2, R11, R14
-	ADD R13<<2, R1, R15
-	WORD $0x3dc001d5 // ldr q21, [x14]
-	WORD $0x3dc001f6 // ldr q22, [x15]
-	WORD $0x4e36d6b5 // fadd v21.4s, v21.4s, v22.4s
+	ADD R12<<2, R10, R13
+	WORD $0x3dc001b5 // ldr q21, [x13]
 	WORD $0x4eafd6b5 // fsub v21.4s, v21.4s, v15.4s
 	WORD $0x4e35f455 // fmax v21.4s, v2.4s, v21.4s
 	WORD $0x4ea41c96 // mov v22.16b, v4.16b
@@ -616,12 +2564,10 @@ loop7:
 	WORD $0x4e35cf17 // fmla v23.4s, v24.4s, v21.4s
 	WORD $0x4f3756d6 // shl v22.4s, v22.4s, #23
 	WORD $0x6e36def7 // fmul v23.4s, v23.4s, v22.4s
-	WORD $0x3d800197 // str q23, [x12]
+	WORD $0x3d800177 // str q23, [x11]
 	WORD $0x4e37d5ad // fadd v13.4s, v13.4s, v23.4s
-	ADD $16, R12, R12
-	WORD $0x3cc281d5 // ldur q21, [x14, #40]
-	WORD $0x3dc001f6 // ldr q22, [x15]
-	WORD $0x4e36d6b5 // fadd v21.4s, v21.4s, v22.4s
+	ADD $16, R11, R11
+	WORD $0x3cc281b5 // ldur q21, [x13, #40]
 	WORD $0x4eb0d6b5 // fsub v21.4s, v21.4s, v16.4s
 	WORD $0x4e35f455 // fmax v21.4s, v2.4s, v21.4s
 	WORD $0x4ea41c96 // mov v22.16b, v4.16b
@@ -640,12 +2586,10 @@ loop7:
 	WORD $0x4e35cf17 // fmla v23.4s, v24.4s, v21.4s
 	WORD $0x4f3756d6 // shl v22.4s, v22.4s, #23
 	WORD $0x6e36def7 // fmul v23.4s, v23.4s, v22.4s
-	WORD $0x3d800197 // str q23, [x12]
+	WORD $0x3d800177 // str q23, [x11]
 	WORD $0x4e37d652 // fadd v18.4s, v18.4s, v23.4s
-	ADD $16, R12, R12
-	WORD $0x3dc015d5 // ldr q21, [x14, #80]
-	WORD $0x3dc001f6 // ldr q22, [x15]
-	WORD $0x4e36d6b5 // fadd v21.4s, v21.4s, v22.4s
+	ADD $16, R11, R11
+	WORD $0x3dc015b5 // ldr q21, [x13, #80]
 	WORD $0x4eb1d6b5 // fsub v21.4s, v21.4s, v17.4s
 	WORD $0x4e35f455 // fmax v21.4s, v2.4s, v21.4s
 	WORD $0x4ea41c96 // mov v22.16b, v4.16b
@@ -664,12 +2608,10 @@ loop7:
 	WORD $0x4e35cf17 // fmla v23.4s, v24.4s, v21.4s
 	WORD $0x4f3756d6 // shl v22.4s, v22.4s, #23
 	WORD $0x6e36def7 // fmul v23.4s, v23.4s, v22.4s
-	WORD $0x3d800197 // str q23, [x12]
+	WORD $0x3d800177 // str q23, [x11]
 	WORD $0x4e37d673 // fadd v19.4s, v19.4s, v23.4s
-	ADD $16, R12, R12
-	WORD $0x3cc781d5 // ldur q21, [x14, #120]
-	WORD $0x3dc001f6 // ldr q22, [x15]
-	WORD $0x4e36d6b5 // fadd v21.4s, v21.4s, v22.4s
+	ADD $16, R11, R11
+	WORD $0x3cc781b5 // ldur q21, [x13, #120]
 	WORD $0x4eaed6b5 // fsub v21.4s, v21.4s, v14.4s
 	WORD $0x4e35f455 // fmax v21.4s, v2.4s, v21.4s
 	WORD $0x4ea41c96 // mov v22.16b, v4.16b
@@ -688,15 +2630,13 @@ loop7:
 	WORD $0x4e35cf17 // fmla v23.4s, v24.4s, v21.4s
 	WORD $0x4f3756d6 // shl v22.4s, v22.4s, #23
 	WORD $0x6e36def7 // fmul v23.4s, v23.4s, v22.4s
-	WORD $0x3d800197 // str q23, [x12]
+	WORD $0x3d800177 // str q23, [x11]
 	WORD $0x4e37d694 // fadd v20.4s, v20.4s, v23.4s
-	ADD $16, R12, R12
-	ADD $4, R13, R13
-	CMP $8, R13
+	ADD $16, R11, R11
+	ADD $4, R12, R12
+	CMP $8, R12
 	BLT loop7
-	WORD $0x3cc18175 // ldur q21, [x11, #24]
-	WORD $0x3cc18036 // ldur q22, [x1, #24]
-	WORD $0x4e36d6b5 // fadd v21.4s, v21.4s, v22.4s
+	WORD $0x3cc18155 // ldur q21, [x10, #24]
 	WORD $0x4eafd6b5 // fsub v21.4s, v21.4s, v15.4s
 	WORD $0x4e35f455 // fmax v21.4s, v2.4s, v21.4s
 	WORD $0x4ea41c8f // mov v15.16b, v4.16b
@@ -715,13 +2655,11 @@ loop7:
 	WORD $0x4e35cef6 // fmla v22.4s, v23.4s, v21.4s
 	WORD $0x4f3755ef // shl v15.4s, v15.4s, #23
 	WORD $0x6e2fded6 // fmul v22.4s, v22.4s, v15.4s
-	WORD $0x3d800196 // str q22, [x12]
+	WORD $0x3d800176 // str q22, [x11]
 	WORD $0x4e211ed6 // and v22.16b, v22.16b, v1.16b
 	WORD $0x4e36d5ad // fadd v13.4s, v13.4s, v22.4s
-	ADD $16, R12, R12
-	WORD $0x3dc0116f // ldr q15, [x11, #64]
-	WORD $0x3cc18035 // ldur q21, [x1, #24]
-	WORD $0x4e35d5ef // fadd v15.4s, v15.4s, v21.4s
+	ADD $16, R11, R11
+	WORD $0x3dc0114f // ldr q15, [x10, #64]
 	WORD $0x4eb0d5ef // fsub v15.4s, v15.4s, v16.4s
 	WORD $0x4e2ff44f // fmax v15.4s, v2.4s, v15.4s
 	WORD $0x4ea41c90 // mov v16.16b, v4.16b
@@ -740,13 +2678,11 @@ loop7:
 	WORD $0x4e2fced5 // fmla v21.4s, v22.4s, v15.4s
 	WORD $0x4f375610 // shl v16.4s, v16.4s, #23
 	WORD $0x6e30deb5 // fmul v21.4s, v21.4s, v16.4s
-	WORD $0x3d800195 // str q21, [x12]
+	WORD $0x3d800175 // str q21, [x11]
 	WORD $0x4e211eb5 // and v21.16b, v21.16b, v1.16b
 	WORD $0x4e35d652 // fadd v18.4s, v18.4s, v21.4s
-	ADD $16, R12, R12
-	WORD $0x3cc6816f // ldur q15, [x11, #104]
-	WORD $0x3cc18030 // ldur q16, [x1, #24]
-	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
+	ADD $16, R11, R11
+	WORD $0x3cc6814f // ldur q15, [x10, #104]
 	WORD $0x4eb1d5ef // fsub v15.4s, v15.4s, v17.4s
 	WORD $0x4e2ff44f // fmax v15.4s, v2.4s, v15.4s
 	WORD $0x4ea41c90 // mov v16.16b, v4.16b
@@ -765,13 +2701,11 @@ loop7:
 	WORD $0x4e2fceb1 // fmla v17.4s, v21.4s, v15.4s
 	WORD $0x4f375610 // shl v16.4s, v16.4s, #23
 	WORD $0x6e30de31 // fmul v17.4s, v17.4s, v16.4s
-	WORD $0x3d800191 // str q17, [x12]
+	WORD $0x3d800171 // str q17, [x11]
 	WORD $0x4e211e31 // and v17.16b, v17.16b, v1.16b
 	WORD $0x4e31d673 // fadd v19.4s, v19.4s, v17.4s
-	ADD $16, R12, R12
-	WORD $0x3dc0256f // ldr q15, [x11, #144]
-	WORD $0x3cc18030 // ldur q16, [x1, #24]
-	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
+	ADD $16, R11, R11
+	WORD $0x3dc0254f // ldr q15, [x10, #144]
 	WORD $0x4eaed5ef // fsub v15.4s, v15.4s, v14.4s
 	WORD $0x4e2ff44f // fmax v15.4s, v2.4s, v15.4s
 	WORD $0x4ea41c8e // mov v14.16b, v4.16b
@@ -790,10 +2724,10 @@ loop7:
 	WORD $0x4e2fce30 // fmla v16.4s, v17.4s, v15.4s
 	WORD $0x4f3755ce // shl v14.4s, v14.4s, #23
 	WORD $0x6e2ede10 // fmul v16.4s, v16.4s, v14.4s
-	WORD $0x3d800190 // str q16, [x12]
+	WORD $0x3d800170 // str q16, [x11]
 	WORD $0x4e211e10 // and v16.16b, v16.16b, v1.16b
 	WORD $0x4e30d694 // fadd v20.4s, v20.4s, v16.4s
-	ADD $16, R12, R12
+	ADD $16, R11, R11
 	WORD $0x4e9239ae // zip1 v14.4s, v13.4s, v18.4s
 	WORD $0x4e9279ad // zip2 v13.4s, v13.4s, v18.4s
 	WORD $0x4e2dd5ce // fadd v14.4s, v14.4s, v13.4s
@@ -804,75 +2738,69 @@ loop7:
 	WORD $0x4ecd79ce // zip2 v14.2d, v14.2d, v13.2d
 	WORD $0x4e2ed5ef // fadd v15.4s, v15.4s, v14.4s
 	WORD $0x6e2ffd8f // fdiv v15.4s, v12.4s, v15.4s
-	MOVD p3+24(FP), R11
-	MOVD $0, R12
+	MOVD p2+16(FP), R10
+	MOVD $0, R11
 
 loop8:
-	ADD R12<<2, R10, R13
-	WORD $0x3dc0016d // ldr q13, [x11]
+	ADD R11<<2, R9, R12
+	WORD $0x3dc0014d // ldr q13, [x10]
 	WORD $0x4f8f91ad // fmul v13.4s, v13.4s, v15.s[0]
-	WORD $0x3d8001ad // str q13, [x13]
-	ADD $16, R11, R11
-	WORD $0x3dc0016d // ldr q13, [x11]
+	WORD $0x3d80018d // str q13, [x12]
+	ADD $16, R10, R10
+	WORD $0x3dc0014d // ldr q13, [x10]
 	WORD $0x4faf91ad // fmul v13.4s, v13.4s, v15.s[1]
-	WORD $0x3c8281ad // stur q13, [x13, #40]
-	ADD $16, R11, R11
-	WORD $0x3dc0016d // ldr q13, [x11]
+	WORD $0x3c82818d // stur q13, [x12, #40]
+	ADD $16, R10, R10
+	WORD $0x3dc0014d // ldr q13, [x10]
 	WORD $0x4f8f99ad // fmul v13.4s, v13.4s, v15.s[2]
-	WORD $0x3d8015ad // str q13, [x13, #80]
-	ADD $16, R11, R11
-	WORD $0x3dc0016d // ldr q13, [x11]
+	WORD $0x3d80158d // str q13, [x12, #80]
+	ADD $16, R10, R10
+	WORD $0x3dc0014d // ldr q13, [x10]
 	WORD $0x4faf99ad // fmul v13.4s, v13.4s, v15.s[3]
-	WORD $0x3c8781ad // stur q13, [x13, #120]
-	ADD $16, R11, R11
-	ADD $4, R12, R12
-	CMP $8, R12
+	WORD $0x3c87818d // stur q13, [x12, #120]
+	ADD $16, R10, R10
+	ADD $4, R11, R11
+	CMP $8, R11
 	BLT loop8
-	WORD $0x3dc0016d // ldr q13, [x11]
+	WORD $0x3dc0014d // ldr q13, [x10]
 	WORD $0x4f8f91ad // fmul v13.4s, v13.4s, v15.s[0]
-	WORD $0x3c81814d // stur q13, [x10, #24]
-	ADD $16, R11, R11
-	WORD $0x3dc0016d // ldr q13, [x11]
+	WORD $0x3c81812d // stur q13, [x9, #24]
+	ADD $16, R10, R10
+	WORD $0x3dc0014d // ldr q13, [x10]
 	WORD $0x4faf91ad // fmul v13.4s, v13.4s, v15.s[1]
-	WORD $0x3d80114d // str q13, [x10, #64]
-	ADD $16, R11, R11
-	WORD $0x3dc0016d // ldr q13, [x11]
+	WORD $0x3d80112d // str q13, [x9, #64]
+	ADD $16, R10, R10
+	WORD $0x3dc0014d // ldr q13, [x10]
 	WORD $0x4f8f99ad // fmul v13.4s, v13.4s, v15.s[2]
-	WORD $0x3c86814d // stur q13, [x10, #104]
-	ADD $16, R11, R11
-	WORD $0x3dc0016d // ldr q13, [x11]
+	WORD $0x3c86812d // stur q13, [x9, #104]
+	ADD $16, R10, R10
+	WORD $0x3dc0014d // ldr q13, [x10]
 	WORD $0x4faf99ad // fmul v13.4s, v13.4s, v15.s[3]
-	WORD $0x3d80254d // str q13, [x10, #144]
-	ADD $16, R11, R11
-	ADD $4, R9, R9
-	CMP R8, R9
+	WORD $0x3d80252d // str q13, [x9, #144]
+	ADD $16, R10, R10
+	ADD $4, R8, R8
+	CMP R7, R8
 	BLT loop5
 
 skip4:
 	B end9
 
 skip3:
-	CMP R8, R7
+	CMP R7, R6
 	BGE skip10
 
 loop11:
 	MOVD $40, R16
-	MUL R16, R7, R9
-	ADD R9, R0, R10
-	ADD R9, R2, R9
-	WORD $0x3dc0022d // ldr q13, [x17]
-	WORD $0x3dc0022e // ldr q14, [x17]
-	WORD $0x3dc0014f // ldr q15, [x10]
-	WORD $0x3dc00030 // ldr q16, [x1]
-	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
+	MUL R16, R6, R8
+	ADD R8, R0, R9
+	ADD R8, R1, R8
+	WORD $0x3dc0222d // ldr q13, [x17, #128]
+	WORD $0x3dc0222e // ldr q14, [x17, #128]
+	WORD $0x3dc0012f // ldr q15, [x9]
 	WORD $0x4e2ff5ad // fmax v13.4s, v13.4s, v15.4s
-	WORD $0x3dc0054f // ldr q15, [x10, #16]
-	WORD $0x3dc00430 // ldr q16, [x1, #16]
-	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
+	WORD $0x3dc0052f // ldr q15, [x9, #16]
 	WORD $0x4e2ff5ce // fmax v14.4s, v14.4s, v15.4s
-	WORD $0x3cc1814f // ldur q15, [x10, #24]
-	WORD $0x3cc18030 // ldur q16, [x1, #24]
-	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
+	WORD $0x3cc1812f // ldur q15, [x9, #24]
 	WORD $0x6ee11c0f // bif v15.16b, v0.16b, v1.16b
 	WORD $0x4e2ff5ad // fmax v13.4s, v13.4s, v15.4s
 	WORD $0x4e2ef5ad // fmax v13.4s, v13.4s, v14.4s
@@ -882,10 +2810,8 @@ loop11:
 	WORD $0x4e2ff5ad // fmax v13.4s, v13.4s, v15.4s
 	WORD $0x6f00e40e // movi v14.2d, #0x0
 	WORD $0x6f00e40f // movi v15.2d, #0x0
-	MOVD p3+24(FP), R11
-	WORD $0x3dc00150 // ldr q16, [x10]
-	WORD $0x3dc00031 // ldr q17, [x1]
-	WORD $0x4e31d610 // fadd v16.4s, v16.4s, v17.4s
+	MOVD p2+16(FP), R10
+	WORD $0x3dc00130 // ldr q16, [x9]
 	WORD $0x4eadd610 // fsub v16.4s, v16.4s, v13.4s
 	WORD $0x4e30f450 // fmax v16.4s, v2.4s, v16.4s
 	WORD $0x4ea41c91 // mov v17.16b, v4.16b
@@ -904,12 +2830,10 @@ loop11:
 	WORD $0x4e30ce72 // fmla v18.4s, v19.4s, v16.4s
 	WORD $0x4f375631 // shl v17.4s, v17.4s, #23
 	WORD $0x6e31de52 // fmul v18.4s, v18.4s, v17.4s
-	WORD $0x3d800172 // str q18, [x11]
+	WORD $0x3d800152 // str q18, [x10]
 	WORD $0x4e32d5ce // fadd v14.4s, v14.4s, v18.4s
-	ADD $16, R11, R11
-	WORD $0x3dc00550 // ldr q16, [x10, #16]
-	WORD $0x3dc00431 // ldr q17, [x1, #16]
-	WORD $0x4e31d610 // fadd v16.4s, v16.4s, v17.4s
+	ADD $16, R10, R10
+	WORD $0x3dc00530 // ldr q16, [x9, #16]
 	WORD $0x4eadd610 // fsub v16.4s, v16.4s, v13.4s
 	WORD $0x4e30f450 // fmax v16.4s, v2.4s, v16.4s
 	WORD $0x4ea41c91 // mov v17.16b, v4.16b
@@ -928,12 +2852,10 @@ loop11:
 	WORD $0x4e30ce72 // fmla v18.4s, v19.4s, v16.4s
 	WORD $0x4f375631 // shl v17.4s, v17.4s, #23
 	WORD $0x6e31de52 // fmul v18.4s, v18.4s, v17.4s
-	WORD $0x3d800172 // str q18, [x11]
+	WORD $0x3d800152 // str q18, [x10]
 	WORD $0x4e32d5ef // fadd v15.4s, v15.4s, v18.4s
-	ADD $16, R11, R11
-	WORD $0x3cc18150 // ldur q16, [x10, #24]
-	WORD $0x3cc18031 // ldur q17, [x1, #24]
-	WORD $0x4e31d610 // fadd v16.4s, v16.4s, v17.4s
+	ADD $16, R10, R10
+	WORD $0x3cc18130 // ldur q16, [x9, #24]
 	WORD $0x4eadd610 // fsub v16.4s, v16.4s, v13.4s
 	WORD $0x4e30f450 // fmax v16.4s, v2.4s, v16.4s
 	WORD $0x4ea41c8d // mov v13.16b, v4.16b
@@ -952,69 +2874,85 @@ loop11:
 	WORD $0x4e30ce51 // fmla v17.4s, v18.4s, v16.4s
 	WORD $0x4f3755ad // shl v13.4s, v13.4s, #23
 	WORD $0x6e2dde31 // fmul v17.4s, v17.4s, v13.4s
-	WORD $0x3d800171 // str q17, [x11]
+	WORD $0x3d800151 // str q17, [x10]
 	WORD $0x4e211e31 // and v17.16b, v17.16b, v1.16b
 	WORD $0x4e31d5ce // fadd v14.4s, v14.4s, v17.4s
-	ADD $16, R11, R11
+	ADD $16, R10, R10
 	WORD $0x4e2fd5ce // fadd v14.4s, v14.4s, v15.4s
 	WORD $0x6e0e41cd // ext v13.16b, v14.16b, v14.16b, #8
 	WORD $0x4e2dd5ce // fadd v14.4s, v14.4s, v13.4s
 	WORD $0x4ea009cf // rev64 v15.4s, v14.4s
 	WORD $0x4e2fd5ce // fadd v14.4s, v14.4s, v15.4s
 	WORD $0x6e2efd8e // fdiv v14.4s, v12.4s, v14.4s
-	MOVD p3+24(FP), R10
-	WORD $0x3dc0014d // ldr q13, [x10]
+	MOVD p2+16(FP), R9
+	WORD $0x3dc0012d // ldr q13, [x9]
 	WORD $0x6e2eddad // fmul v13.4s, v13.4s, v14.4s
-	WORD $0x3d80012d // str q13, [x9]
-	ADD $16, R10, R10
-	WORD $0x3dc0014d // ldr q13, [x10]
+	WORD $0x3d80010d // str q13, [x8]
+	ADD $16, R9, R9
+	WORD $0x3dc0012d // ldr q13, [x9]
 	WORD $0x6e2eddad // fmul v13.4s, v13.4s, v14.4s
-	WORD $0x3d80052d // str q13, [x9, #16]
-	ADD $16, R10, R10
-	WORD $0x3dc0014d // ldr q13, [x10]
+	WORD $0x3d80050d // str q13, [x8, #16]
+	ADD $16, R9, R9
+	WORD $0x3dc0012d // ldr q13, [x9]
 	WORD $0x6e2eddad // fmul v13.4s, v13.4s, v14.4s
-	WORD $0x3c81812d // stur q13, [x9, #24]
-	ADD $16, R10, R10
-	ADD $1, R7, R7
-	CMP R8, R7
+	WORD $0x3c81810d // stur q13, [x8, #24]
+	ADD $16, R9, R9
+	ADD $1, R6, R6
+	CMP R7, R6
 	BLT loop11
 
 skip10:
 
 end9:
-	ADD $1, R3, R3
-	CMP R4, R3
+	ADD $1, R2, R2
+	CMP R3, R2
 	BLT loop2
 
 skip1:
 	RET
 
-DATA vecVectors<>+0(SB)/8, $0xff800000ff800000
-DATA vecVectors<>+8(SB)/8, $0xff800000ff800000
-DATA vecVectors<>+16(SB)/8, $0xffffffffffffffff
-DATA vecVectors<>+24(SB)/8, $0x0000000000000000
-DATA vecVectors<>+32(SB)/8, $0xffffffffffffffff
-DATA vecVectors<>+40(SB)/8, $0xffffffffffffffff
-DATA vecVectors<>+48(SB)/8, $0xc2af0000c2af0000
-DATA vecVectors<>+56(SB)/8, $0xc2af0000c2af0000
-DATA vecVectors<>+64(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA vecVectors<>+72(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA vecVectors<>+80(SB)/8, $0x4b40007e4b40007e
-DATA vecVectors<>+88(SB)/8, $0x4b40007e4b40007e
-DATA vecVectors<>+96(SB)/8, $0x3f3172183f317218
-DATA vecVectors<>+104(SB)/8, $0x3f3172183f317218
-DATA vecVectors<>+112(SB)/8, $0x3c87d3f83c87d3f8
-DATA vecVectors<>+120(SB)/8, $0x3c87d3f83c87d3f8
-DATA vecVectors<>+128(SB)/8, $0x3dab9d573dab9d57
-DATA vecVectors<>+136(SB)/8, $0x3dab9d573dab9d57
-DATA vecVectors<>+144(SB)/8, $0x3eaaad363eaaad36
-DATA vecVectors<>+152(SB)/8, $0x3eaaad363eaaad36
-DATA vecVectors<>+160(SB)/8, $0x3f7ffee23f7ffee2
-DATA vecVectors<>+168(SB)/8, $0x3f7ffee23f7ffee2
-DATA vecVectors<>+176(SB)/8, $0x3ffffffb3ffffffb
-DATA vecVectors<>+184(SB)/8, $0x3ffffffb3ffffffb
-DATA vecVectors<>+192(SB)/8, $0x4000000040000000
-DATA vecVectors<>+200(SB)/8, $0x4000000040000000
-DATA vecVectors<>+208(SB)/8, $0x3f8000003f800000
-DATA vecVectors<>+216(SB)/8, $0x3f8000003f800000
-GLOBL vecVectors<>(SB), RODATA|NOPTR, $224
+DATA vecVectors<>+0(SB)/8, $0x3f2000003f200000
+DATA vecVectors<>+8(SB)/8, $0x3f2000003f200000
+DATA vecVectors<>+16(SB)/8, $0x3ec800003ec80000
+DATA vecVectors<>+24(SB)/8, $0x3ec800003ec80000
+DATA vecVectors<>+32(SB)/8, $0x3fc000003fc00000
+DATA vecVectors<>+40(SB)/8, $0x3fc000003fc00000
+DATA vecVectors<>+48(SB)/8, $0x3f6100003f610000
+DATA vecVectors<>+56(SB)/8, $0x3f6100003f610000
+DATA vecVectors<>+64(SB)/8, $0x4029000040290000
+DATA vecVectors<>+72(SB)/8, $0x4029000040290000
+DATA vecVectors<>+80(SB)/8, $0x4010000040100000
+DATA vecVectors<>+88(SB)/8, $0x4010000040100000
+DATA vecVectors<>+96(SB)/8, $0x3e7a00003e7a0000
+DATA vecVectors<>+104(SB)/8, $0x3e7a00003e7a0000
+DATA vecVectors<>+112(SB)/8, $0x4058000040580000
+DATA vecVectors<>+120(SB)/8, $0x4058000040580000
+DATA vecVectors<>+128(SB)/8, $0xff800000ff800000
+DATA vecVectors<>+136(SB)/8, $0xff800000ff800000
+DATA vecVectors<>+144(SB)/8, $0xffffffffffffffff
+DATA vecVectors<>+152(SB)/8, $0x0000000000000000
+DATA vecVectors<>+160(SB)/8, $0xffffffffffffffff
+DATA vecVectors<>+168(SB)/8, $0xffffffffffffffff
+DATA vecVectors<>+176(SB)/8, $0xc2af0000c2af0000
+DATA vecVectors<>+184(SB)/8, $0xc2af0000c2af0000
+DATA vecVectors<>+192(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA vecVectors<>+200(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA vecVectors<>+208(SB)/8, $0x4b40007e4b40007e
+DATA vecVectors<>+216(SB)/8, $0x4b40007e4b40007e
+DATA vecVectors<>+224(SB)/8, $0x3f3172183f317218
+DATA vecVectors<>+232(SB)/8, $0x3f3172183f317218
+DATA vecVectors<>+240(SB)/8, $0x3c87d3f83c87d3f8
+DATA vecVectors<>+248(SB)/8, $0x3c87d3f83c87d3f8
+DATA vecVectors<>+256(SB)/8, $0x3dab9d573dab9d57
+DATA vecVectors<>+264(SB)/8, $0x3dab9d573dab9d57
+DATA vecVectors<>+272(SB)/8, $0x3eaaad363eaaad36
+DATA vecVectors<>+280(SB)/8, $0x3eaaad363eaaad36
+DATA vecVectors<>+288(SB)/8, $0x3f7ffee23f7ffee2
+DATA vecVectors<>+296(SB)/8, $0x3f7ffee23f7ffee2
+DATA vecVectors<>+304(SB)/8, $0x3ffffffb3ffffffb
+DATA vecVectors<>+312(SB)/8, $0x3ffffffb3ffffffb
+DATA vecVectors<>+320(SB)/8, $0x4000000040000000
+DATA vecVectors<>+328(SB)/8, $0x4000000040000000
+DATA vecVectors<>+336(SB)/8, $0x3f8000003f800000
+DATA vecVectors<>+344(SB)/8, $0x3f8000003f800000
+GLOBL vecVectors<>(SB), RODATA|NOPTR, $352

@@ -14,12 +14,18 @@ func fill_1SIMD(p0 unsafe.Pointer, n0, n1, n2, n3 int) {}
 
 func fill_2SIMD(p0 unsafe.Pointer, n0, n1, n2, n3, n4, n5 int) {}
 
-func mapAddMax_1SIMD(p0, p1, p2 unsafe.Pointer, n0, n1, n2, n3 int) {}
+func conv_1SIMD(p0, p1, p2, p3 unsafe.Pointer, n0, n1, n2 int) {}
 
 func fill_3SIMD(p0 unsafe.Pointer, n0, n1, n2, n3 int) {}
 
-func fill_4SIMD(p0 unsafe.Pointer, n0, n1, n2, n3, n4, n5 int) {}
+func fill_4SIMD(p0 unsafe.Pointer, n0, n1, n2, n3 int) {}
 
-func reduceAddMax_1SIMD(p0, p1, p2 unsafe.Pointer, n0, n1, n2, n3 int) {}
+func winograd_1SIMD(p0, p1, p2, p3, p4 unsafe.Pointer, n0, n1, n2 int) {}
 
-func reduceMaxExpBelowDiv_1SIMD(p0, p1, p2, p3 unsafe.Pointer, n0, n1, n2, n3 int) {}
+func reduceMax_1SIMD(p0, p1 unsafe.Pointer, n0, n1, n2, n3 int) {}
+
+func transpose_1SIMD(p0, p1 unsafe.Pointer, n0, n1, n2, n3 int) {}
+
+func matmul_1SIMD(p0, p1, p2, p3 unsafe.Pointer, n0, n1, n2, n3, n4, n5 int) {}
+
+func reduceMaxExpBelowDiv_1SIMD(p0, p1, p2 unsafe.Pointer, n0, n1, n2, n3 int) {}

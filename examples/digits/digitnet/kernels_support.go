@@ -69,3 +69,13 @@ func vecToHalf(x float32) uint16 {
 	}
 	return sign | uint16((size-112<<23+0xfff+size>>13&1)>>13)
 }
+
+// vecRelu is max(x, 0). No predictor can learn a branch here, and Go avoids
+// one only when choosing between integers.
+func vecRelu(x float32) float32 {
+	bits := vecBits(x)
+	if x < 0 {
+		bits = 0
+	}
+	return vecFloat(bits)
+}

@@ -94,7 +94,7 @@ var weightsData1 []byte
 
 var weightsSegments = []rtSegment{
 	{
-		rtBlob: rtBlob{Size: 20352, Identity: "7b07cc238c893a894bec3a7a (model 7f30225d159a, onnxc 0.1.0)"},
+		rtBlob: rtBlob{Size: 54144, Identity: "ee28561d936da1828d2ba57b (model 7f30225d159a, onnxc 0.1.0)"},
 		Pieces: []rtPiece{{"weights.bin", &weightsData1, 0}},
 	},
 }

@@ -19,77 +19,6 @@ import (
 	"weak"
 )
 
-// rtAccumulator is the set of types that MatMul and Conv work in.
-type rtAccumulator interface {
-	rtFloat | int32 | int64 | uint32 | uint64
-}
-
-// rtMatMul multiplies [batch..., m, k] by [batch..., k, n].
-func rtMatMul[T rtAccumulator](out, x, y Tensor[T]) {
-	rank := len(out.Shape)
-	m, k, n := out.Shape[rank-2], x.Shape[rank-1], out.Shape[rank-1]
-	clear(out.Data)
-	for row := range elementCount(out.Shape[:rank-1]) {
-		sums, left, right := out.Data[row*n:][:n], x.Data[row*k:][:k], y.Data[row/m*k*n:]
-		for ; len(left) >= 4; left, right = left[4:], right[4*n:] {
-			addFourRows(sums, left, right)
-		}
-		for i, a := range left {
-			for j, b := range right[i*n:][:n] {
-				sums[j] += T(a * b)
-			}
-		}
-	}
-}
-
-func addFourRows[T rtAccumulator](sums, factors, rows []T) {
-	n := len(sums)
-	a, b, c, d := factors[0], factors[1], factors[2], factors[3]
-	p, q, r, s := rows[:n], rows[n:][:n], rows[2*n:][:n], rows[3*n:][:n]
-	for j := range sums {
-		sums[j] += (T(a*p[j]) + T(b*q[j])) + (T(c*r[j]) + T(d*s[j]))
-	}
-}
-
-// rtConv correlates [n, channels, spatial...] with [filters, channels/groups, kernel...], unpadded.
-func rtConv[T rtAccumulator](out, x, w Tensor[T], strides, dilations []int, groups int) {
-	clear(out.Data)
-	if len(out.Data) == 0 || len(w.Data) == 0 {
-		return
-	}
-	filters, channels := w.Shape[0], w.Shape[1]
-	outSize, inSize, taps := elementCount(out.Shape[2:]), elementCount(x.Shape[2:]), elementCount(w.Shape[2:])
-	for plane := range out.Shape[0] * filters {
-		filter := plane % filters
-		first := (plane/filters*groups + filter/(filters/groups)) * channels
-		for c := range channels {
-			correlate(out.Data[plane*outSize:], x.Data[(first+c)*inSize:], w.Data[(filter*channels+c)*taps:],
-				out.Shape[2:], x.Shape[2:], w.Shape[2:], strides, dilations)
-		}
-	}
-}
-
-// correlate adds one channel's contribution to one filter's output.
-func correlate[T rtAccumulator](out, x, w []T, outShape, inShape, kernel, strides, dilations []int) {
-	if len(kernel) == 1 {
-		out, stride := out[:outShape[0]], strides[0]
-		for tap, weight := range w[:kernel[0]] {
-			row := x[tap*dilations[0]:]
-			for i := range out {
-				out[i] += T(weight * row[i*stride])
-			}
-		}
-		return
-	}
-	outStep, inStep, tapStep := elementCount(outShape[1:]), elementCount(inShape[1:]), elementCount(kernel[1:])
-	for i := range outShape[0] {
-		for tap := range kernel[0] {
-			correlate(out[i*outStep:], x[(i*strides[0]+tap*dilations[0])*inStep:], w[tap*tapStep:],
-				outShape[1:], inShape[1:], kernel[1:], strides[1:], dilations[1:])
-		}
-	}
-}
-
 // Info describes the model that the package was generated from.
 type Info struct {
 	Producer, ProducerVersion string
@@ -353,7 +282,8 @@ type rtFrame struct {
 	ctx      context.Context
 	used     int64 // bytes counted against the memory limit
 	overflow bool  // a size does not fit in an int64
-	cycles   int64 // estimated for the launches so far
+	// The work in launches that could be shared: so far, and in the last run.
+	cycles, lastCycles int64
 
 	ints     [2 * rtShapeInts]int // a ring of the shapes and strides that kernels are given
 	nextInts int
@@ -467,7 +397,8 @@ func (f *rtFrame) forget() {
 		out.data, out.home, out.homeShape, out.bytes, out.offered = nil, nil, nil, 0, false
 		out.spare.forget()
 	}
-	f.ctx, f.used, f.overflow, f.cycles, f.scratch.charged = nil, 0, false, 0, 0
+	f.ctx, f.used, f.overflow, f.scratch.charged = nil, 0, false, 0
+	f.cycles, f.lastCycles = 0, f.cycles
 }
 
 // Start is the first step of a run whose inputs have been bound.
@@ -790,9 +721,11 @@ const (
 	rtCallCycles = 300_000
 	// claimCycles is the least work that a thread claims at a time.
 	claimCycles = 8_000
-	// wakeCycles is how much work a run must show before sleeping threads are woken for it.
+	// wakeCycles is how much shareable work a run must have for threads to be woken for it.
 	wakeCycles = 500_000
 )
+
+const mostThreads = 1 << 10
 
 // spinTime is how long a worker waits for the next launch before it sleeps.
 const spinTime = 200 * time.Microsecond
@@ -813,9 +746,7 @@ func (f *rtFrame) Launch(who string, tiles, tileCycles, scratchBytes int64, body
 	if scratchBytes > 0 {
 		job.scratch = f.Scratch(who, scratchBytes)
 	}
-	work := tiles * tileCycles
-	f.cycles += work
-	if threads := int(min(work/rtThreadCycles, tiles, 1<<10)); threads > 1 && f.engine.threads != 1 {
+	if threads := f.threadsFor(tiles, tiles*tileCycles); threads > 1 {
 		if pool, threads := f.engine.borrowPool(threads); pool != nil {
 			defer pool.finish()
 			if scratchBytes > 0 {
@@ -824,7 +755,7 @@ func (f *rtFrame) Launch(who string, tiles, tileCycles, scratchBytes int64, body
 				job.scratch = f.scratch.fit(threads*job.scratchStride, false)
 			}
 			job.least = claimCycles/tileCycles + 1
-			pool.start(job, tiles, threads, f.cycles >= wakeCycles)
+			pool.start(job, tiles, threads)
 			pool.work(0)
 			return
 		}
@@ -833,6 +764,19 @@ func (f *rtFrame) Launch(who string, tiles, tileCycles, scratchBytes int64, body
 		body(f, job.scratch, int(first), int(min(first+job.most, tiles)))
 		f.Poll()
 	}
+}
+
+// threadsFor returns how many threads a launch is worth. Waking one costs more than a short
+// run could gain, so that is 1 until this run, or the last, has shown enough work to share.
+func (f *rtFrame) threadsFor(tiles, work int64) int {
+	threads := int(min(work/rtThreadCycles, tiles, mostThreads))
+	if threads < 2 || f.engine.threads == 1 {
+		return 1
+	}
+	if f.cycles = min(f.cycles+work, wakeCycles); max(f.cycles, f.lastCycles) < wakeCycles {
+		return 1
+	}
+	return threads
 }
 
 type tileJob struct {
@@ -883,7 +827,7 @@ func (e *rtEngine) borrowPool(wanted int) (*workerPool, int) {
 		return nil, 1
 	}
 	if e.pool == nil {
-		e.pool = &workerPool{wake: make(chan struct{}, 1<<10)}
+		e.pool = &workerPool{wake: make(chan struct{}, mostThreads)}
 	}
 	if e.pool.busy.Swap(true) {
 		return nil, 1
@@ -891,7 +835,7 @@ func (e *rtEngine) borrowPool(wanted int) (*workerPool, int) {
 	return e.pool, threads
 }
 
-func (p *workerPool) start(job tileJob, tiles int64, threads int, wake bool) {
+func (p *workerPool) start(job tileJob, tiles int64, threads int) {
 	if cap(p.shares) < threads {
 		p.shares = make([]tileShare, threads)
 	}
@@ -902,7 +846,7 @@ func (p *workerPool) start(job tileJob, tiles int64, threads int, wake bool) {
 	}
 	p.finished.Store(0)
 	p.seats.Store(int32(threads - 1))
-	for wake && p.workers-int(p.asleep.Load()) < threads-1 {
+	for p.workers-int(p.asleep.Load()) < threads-1 {
 		if p.asleep.Load() > 0 {
 			p.asleep.Add(-1)
 			p.wake <- struct{}{}
@@ -999,27 +943,12 @@ func rtOneIf(condition bool) int64 {
 	return 0
 }
 
-// Ints returns a copy of ns that lasts for the present step, without allocating.
-func (f *rtFrame) Ints(ns ...int) []int {
-	if f.nextInts+len(ns) > len(f.ints) {
-		f.nextInts = 0
-	}
-	start := f.nextInts
-	f.nextInts += copy(f.ints[start:], ns)
-	return f.ints[start:f.nextInts:f.nextInts]
-}
-
 // rtElements returns the count elements at data.
 func rtElements[T any](data unsafe.Pointer, count int) []T {
 	if count <= 0 {
 		return nil
 	}
 	return unsafe.Slice((*T)(data), count)
-}
-
-// rtTensorAt returns the tensor at data, for the present step.
-func rtTensorAt[T any](f *rtFrame, data unsafe.Pointer, shape ...int) Tensor[T] {
-	return Tensor[T]{f.Ints(shape...), rtElements[T](data, elementCount(shape))}
 }
 
 // rtStateSpec describes an output that a stream feeds back to an input.
@@ -1163,16 +1092,4 @@ func (s *rtSegment) locate() {
 type Tensor[T any] struct {
 	Shape []int
 	Data  []T // row-major
-}
-
-// rtFloat is the set of floating-point element types.
-type rtFloat interface{ float32 | float64 }
-
-// elementCount returns the number of elements of a shape.
-func elementCount(shape []int) int {
-	n := 1
-	for _, d := range shape {
-		n *= d
-	}
-	return n
 }

@@ -14,52 +14,18 @@ const (
 	rtSlotCount    = 2
 	rtSegmentCount = 1
 	rtStateCount   = 0
-	rtShapeInts    = 17
+	rtShapeInts    = 0
 	rtArenaBytes   = 0
 	rtInstrumented = false
 )
 
 // rtSizes holds the sizes that are known only at run time, and what is derived from them.
 type rtSizes struct {
-	n0  int64 // batch
-	d0  int64
-	d1  int64
-	d2  int64
-	d3  int64
-	d4  int64
-	d5  int64
-	d6  int64
-	d7  int64
-	d8  int64
-	d9  int64
-	d10 int64
-	d11 int64
-	d12 int64
-	d13 int64
-	d14 int64
-	d15 int64
-	d16 int64
-	d17 int64
-	d18 int64
-	d19 int64
-	d20 int64
-	d21 int64
-	d22 int64
-	d23 int64
-	d24 int64
-	d25 int64
-	d26 int64
-	d27 int64
-	d28 int64
-	d29 int64
-	d30 int64
-	d31 int64
-	d32 int64
-	d33 int64
-	d34 int64
-	d35 int64
-	d36 int64
-	d37 int64
+	n0                                               int64 // batch
+	d0, d1, d2, d3, d4, d5, d6, d7, d8, d9           int64
+	d10, d11, d12, d13, d14, d15, d16, d17, d18, d19 int64
+	d20, d21, d22, d23, d24, d25, d26, d27, d28, d29 int64
+	d30, d31, d32, d33                               int64
 }
 
 // readSizes takes the sizes from inputs that have been bound.
@@ -72,7 +38,7 @@ func (f *rtFrame) run() {
 	f.Start()
 	// "/0/Conv" (Conv)
 	f.Reserve(`node "/0/Conv" (Conv)`, 0, 4, f.n0, 1, 10, 10)
-	f.d0 = rtOneIf(64*f.n0 > 0)
+	f.d0 = rtOneIf(f.n0 > 0)
 	f.d1 = rtSizeDiv(f.n0+249, 250)
 	f.d2 = max(1, f.d1)
 	f.d3 = rtSizeDiv(24*f.n0, f.d2)
@@ -87,113 +53,101 @@ func (f *rtFrame) run() {
 	f.Launch(`node "/0/Conv" (Conv)`, f.d4, f.d6+10, 0, func(f *rtFrame, _ unsafe.Pointer, first, end int) {
 		fill_1(f.slots[0].data, int(f.n0), int(f.d4), first, end)
 	})
-	f.d7 = rtOneIf(10*f.n0 > 0)
 	// float32[batch, 1, 1, 10]
 	f.Launch(`node "/0/Conv" (Conv)`, f.d4, f.d6+10, 0, func(f *rtFrame, _ unsafe.Pointer, first, end int) {
-		fill_1(unsafe.Add(f.slots[0].data, 360*f.d7), int(f.n0), int(f.d4), first, end)
+		fill_1(unsafe.Add(f.slots[0].data, 360*f.d0), int(f.n0), int(f.d4), first, end)
 	})
-	f.d8 = rtOneIf(8*f.n0 > 0)
-	f.d9 = max(1, 21*f.n0)
-	f.d10 = rtSizeDiv(96000, f.d9)
-	f.d11 = max(1, f.d10)
-	f.d12 = rtSizeDiv(f.d11+7, f.d11)
-	f.d13 = rtSizeDiv(f.n0+4543, 4544)
-	f.d14 = max(1, f.d12*f.d13)
-	f.d15 = rtSizeDiv(21*f.n0, 2*f.d14)
+	f.d7 = max(1, 21*f.n0)
+	f.d8 = rtSizeDiv(96000, f.d7)
+	f.d9 = max(1, f.d8)
+	f.d10 = rtSizeDiv(f.d9+7, f.d9)
+	f.d11 = rtSizeDiv(f.n0+4543, 4544)
+	f.d12 = max(1, f.d10*f.d11)
+	f.d13 = rtSizeDiv(21*f.n0, 2*f.d12)
 	// float32[batch, 1, 8, 1]
-	f.Launch(`node "/0/Conv" (Conv)`, f.d12*f.d13, f.d15+10, 0, func(f *rtFrame, _ unsafe.Pointer, first, end int) {
-		fill_2(unsafe.Add(f.slots[0].data, 40*f.d8), int(f.n0), int(f.d11), int(f.d12), int(f.d13), first, end)
+	f.Launch(`node "/0/Conv" (Conv)`, f.d10*f.d11, f.d13+10, 0, func(f *rtFrame, _ unsafe.Pointer, first, end int) {
+		fill_2(unsafe.Add(f.slots[0].data, 40*f.d0), int(f.n0), int(f.d9), int(f.d10), int(f.d11), first, end)
 	})
 	// float32[batch, 1, 8, 1]
-	f.Launch(`node "/0/Conv" (Conv)`, f.d12*f.d13, f.d15+10, 0, func(f *rtFrame, _ unsafe.Pointer, first, end int) {
-		fill_2(unsafe.Add(f.slots[0].data, 76*f.d8), int(f.n0), int(f.d11), int(f.d12), int(f.d13), first, end)
+	f.Launch(`node "/0/Conv" (Conv)`, f.d10*f.d11, f.d13+10, 0, func(f *rtFrame, _ unsafe.Pointer, first, end int) {
+		fill_2(unsafe.Add(f.slots[0].data, 76*f.d0), int(f.n0), int(f.d9), int(f.d10), int(f.d11), first, end)
 	})
-	f.Reserve(`node "/0/Conv" (Conv)`, 1, 4, f.n0, 16, 8, 8)
-	// float32[batch, 16, 8, 8], float32[batch, 1, 10, 10], float32[16, 1, 3, 3]
-	rtConv(
-		rtTensorAt[float32](f, f.slots[1].data, int(f.n0), 16, 8, 8),
-		rtTensorAt[float32](f, f.slots[0].data, int(f.n0), 1, 10, 10),
-		rtTensorAt[float32](f, unsafe.Add(f.weights[0], 128), 16, 1, 3, 3),
-		f.Ints(1, 1), f.Ints(1, 1), 1,
-	)
 
 	// "/0/Conv" (Conv), "/2/Relu" (Relu)
-	f.Reserve(`node "/0/Conv" (Conv)`, 0, 4, f.n0, 16, 10, 10)
-	f.d16 = rtOneIf(1024*f.n0 > 0)
-	f.d17 = rtSizeDiv(f.n0+7, 8)
-	f.d18 = max(1, f.d17)
-	f.d19 = rtSizeDiv(704*f.n0, f.d18)
-	// float32[batch, 16, 8, 8], float32[batch, 16, 8, 8], float32[batch, 16, 8, 8]
-	f.Launch(`node "/0/Conv" (Conv)`, f.d17, f.d19+10, 0, func(f *rtFrame, _ unsafe.Pointer, first, end int) {
-		mapAddMax_1(f.slots[1].data, unsafe.Add(f.weights[0], 704), unsafe.Add(f.slots[0].data, 44*f.d16), int(f.n0), int(f.d17), first, end)
+	f.Reserve(`node "/0/Conv" (Conv)`, 1, 4, f.n0, 10, 10, 16)
+	// float32[batch, 8, 8, 1, 1, 1, 3, 3], float32[144], float32[batch, 8, 8, 1, 16], float32[batch, 8, 8, 1, 16]
+	f.Launch(`node "/0/Conv" (Conv)`, f.n0, 1088, 0, func(f *rtFrame, _ unsafe.Pointer, first, end int) {
+		conv_1(f.slots[0].data, unsafe.Add(f.weights[0], 128), unsafe.Add(f.slots[1].data, 704*f.d0), unsafe.Add(f.weights[0], 704), int(f.n0), first, end)
 	})
 
 	// "/3/Conv" (Conv)
-	f.d20 = rtSizeDiv(f.n0+99, 100)
-	f.d21 = max(1, f.d20)
-	f.d22 = rtSizeDiv(60*f.n0, f.d21)
-	// float32[batch, 16, 1, 10]
-	f.Launch(`node "/3/Conv" (Conv)`, f.d20, f.d22+10, 0, func(f *rtFrame, _ unsafe.Pointer, first, end int) {
-		fill_3(f.slots[0].data, int(f.n0), int(f.d20), first, end)
+	f.d14 = rtSizeDiv(f.n0+99, 100)
+	f.d15 = max(1, f.d14)
+	f.d16 = rtSizeDiv(60*f.n0, f.d15)
+	// float32[batch, 1, 10, 16]
+	f.Launch(`node "/3/Conv" (Conv)`, f.d14, f.d16+10, 0, func(f *rtFrame, _ unsafe.Pointer, first, end int) {
+		fill_3(f.slots[1].data, int(f.n0), int(f.d14), first, end)
 	})
-	f.d23 = rtOneIf(160*f.n0 > 0)
-	// float32[batch, 16, 1, 10]
-	f.Launch(`node "/3/Conv" (Conv)`, f.d20, f.d22+10, 0, func(f *rtFrame, _ unsafe.Pointer, first, end int) {
-		fill_3(unsafe.Add(f.slots[0].data, 360*f.d23), int(f.n0), int(f.d20), first, end)
+	// float32[batch, 1, 10, 16]
+	f.Launch(`node "/3/Conv" (Conv)`, f.d14, f.d16+10, 0, func(f *rtFrame, _ unsafe.Pointer, first, end int) {
+		fill_3(unsafe.Add(f.slots[1].data, 5760*f.d0), int(f.n0), int(f.d14), first, end)
 	})
-	f.d24 = rtOneIf(128*f.n0 > 0)
-	f.d25 = max(1, 336*f.n0)
-	f.d26 = rtSizeDiv(96000, f.d25)
-	f.d27 = max(1, f.d26)
-	f.d28 = rtSizeDiv(f.d27+7, f.d27)
-	f.d29 = rtSizeDiv(f.n0+283, 284)
-	f.d30 = max(1, f.d29*f.d28)
-	f.d31 = rtSizeDiv(168*f.n0, f.d30)
-	// float32[batch, 16, 8, 1]
-	f.Launch(`node "/3/Conv" (Conv)`, f.d29*f.d28, f.d31+10, 0, func(f *rtFrame, _ unsafe.Pointer, first, end int) {
-		fill_4(unsafe.Add(f.slots[0].data, 40*f.d24), int(f.n0), int(f.d27), int(f.d28), int(f.d29), first, end)
+	f.d17 = rtSizeDiv(f.n0+124, 125)
+	f.d18 = max(1, f.d17)
+	f.d19 = rtSizeDiv(48*f.n0, f.d18)
+	// float32[batch, 8, 1, 16]
+	f.Launch(`node "/3/Conv" (Conv)`, f.d17, f.d19+10, 0, func(f *rtFrame, _ unsafe.Pointer, first, end int) {
+		fill_4(unsafe.Add(f.slots[1].data, 640*f.d0), int(f.n0), int(f.d17), first, end)
 	})
-	// float32[batch, 16, 8, 1]
-	f.Launch(`node "/3/Conv" (Conv)`, f.d29*f.d28, f.d31+10, 0, func(f *rtFrame, _ unsafe.Pointer, first, end int) {
-		fill_4(unsafe.Add(f.slots[0].data, 76*f.d24), int(f.n0), int(f.d27), int(f.d28), int(f.d29), first, end)
+	// float32[batch, 8, 1, 16]
+	f.Launch(`node "/3/Conv" (Conv)`, f.d17, f.d19+10, 0, func(f *rtFrame, _ unsafe.Pointer, first, end int) {
+		fill_4(unsafe.Add(f.slots[1].data, 1216*f.d0), int(f.n0), int(f.d17), first, end)
 	})
-	f.Reserve(`node "/3/Conv" (Conv)`, 1, 4, f.n0, 16, 8, 8)
-	f.Poll()
-	// float32[batch, 16, 8, 8], float32[batch, 16, 10, 10], float32[16, 16, 3, 3]
-	rtConv(
-		rtTensorAt[float32](f, f.slots[1].data, int(f.n0), 16, 8, 8),
-		rtTensorAt[float32](f, f.slots[0].data, int(f.n0), 16, 10, 10),
-		rtTensorAt[float32](f, unsafe.Add(f.weights[0], 768), 16, 16, 3, 3),
-		f.Ints(1, 1), f.Ints(1, 1), 1,
-	)
 
-	// "/3/Conv" (Conv), "/5/Relu" (Relu), "/6/MaxPool" (MaxPool)
-	f.Reserve(`node "/3/Conv" (Conv)`, 0, 4, f.n0, 16, 4, 4, 1, 1)
-	f.d32 = rtSizeDiv(f.n0+3, 4)
-	f.d33 = max(1, f.d32)
-	f.d34 = rtSizeDiv(1472*f.n0, f.d33)
-	// float32[batch, 16, 4, 4, 2, 2], float32[batch, 16, 4, 4, 2, 2], float32[batch, 16, 4, 4, 1, 1]
-	f.Launch(`node "/3/Conv" (Conv)`, f.d32, f.d34+10, 0, func(f *rtFrame, _ unsafe.Pointer, first, end int) {
-		reduceAddMax_1(f.slots[1].data, unsafe.Add(f.weights[0], 9984), f.slots[0].data, int(f.n0), int(f.d32), first, end)
+	// "/3/Conv" (Conv), "/5/Relu" (Relu)
+	f.Reserve(`node "/3/Conv" (Conv)`, 0, 4, f.n0, 8, 8, 16)
+	f.d20 = rtSizeDiv(f.n0+2, 3)
+	// float32[batch, 10, 10, 16], float32[batch, 8, 8, 16], float32[batch, 8, 8, 16], float32[9216]
+	f.Launch(`node "/3/Conv" (Conv)`, f.d20, 13824, 59904, func(f *rtFrame, scratch unsafe.Pointer, first, end int) {
+		winograd_1(f.slots[1].data, f.slots[0].data, unsafe.Add(f.weights[0], 768), unsafe.Add(f.weights[0], 832), scratch, int(f.n0), first, end)
+	})
+
+	// "/6/MaxPool" (MaxPool)
+	f.Reserve(`node "/6/MaxPool" (MaxPool)`, 1, 4, f.n0, 4, 1, 4, 1, 16)
+	f.d21 = rtSizeDiv(2*f.n0+30, 31)
+	f.d22 = max(1, f.d21)
+	f.d23 = rtSizeDiv(384*f.n0, f.d22)
+	// float32[batch, 4, 2, 4, 2, 16], float32[batch, 4, 1, 4, 1, 16]
+	f.Launch(`node "/6/MaxPool" (MaxPool)`, f.d21, f.d23+10, 0, func(f *rtFrame, _ unsafe.Pointer, first, end int) {
+		reduceMax_1(f.slots[0].data, f.slots[1].data, int(f.n0), int(f.d21), first, end)
 	})
 
 	// "/8/Gemm" (Gemm)
+	f.Reserve(`node "/8/Gemm" (Gemm)`, 0, 4, f.n0, 16, 4, 4, 1, 1)
+	f.d24 = rtSizeDiv(f.n0+45, 46)
+	f.d25 = max(1, f.d24)
+	f.d26 = rtSizeDiv(128*f.n0, f.d25)
+	// float32[batch, 16, 4, 4, 1, 1], float32[batch, 16, 4, 4, 1, 1]
+	f.Launch(`node "/8/Gemm" (Gemm)`, f.d24, f.d26+10, 0, func(f *rtFrame, _ unsafe.Pointer, first, end int) {
+		transpose_1(f.slots[1].data, f.slots[0].data, int(f.n0), int(f.d24), first, end)
+	})
 	f.Reserve(`node "/8/Gemm" (Gemm)`, 1, 4, f.n0, 10)
-	f.Poll()
-	// float32[batch, 10], float32[batch, 256], float32[256, 10]
-	rtMatMul(
-		rtTensorAt[float32](f, f.slots[1].data, int(f.n0), 10),
-		rtTensorAt[float32](f, f.slots[0].data, int(f.n0), 256),
-		rtTensorAt[float32](f, unsafe.Add(f.weights[0], 10048), 256, 10),
-	)
+	f.d27 = rtSizeDiv(f.n0+5, 6)
+	f.d28 = rtSizeDiv(f.n0+11, 12)
+	f.d29 = max(1, f.d28)
+	f.d30 = rtSizeDiv(f.d27+f.d29-1, f.d29)
+	// float32[batch, 1, 256], float32[4096], float32[batch, 10], float32[batch, 10]
+	f.Launch(`node "/8/Gemm" (Gemm)`, f.d28, 1576*f.d30, 0, func(f *rtFrame, _ unsafe.Pointer, first, end int) {
+		matmul_1(f.slots[0].data, unsafe.Add(f.weights[0], 37696), f.slots[1].data, unsafe.Add(f.weights[0], 54080), int(f.n0), int(f.d27), int(f.d30), int(f.d28), first, end)
+	})
 
-	// "/8/Gemm" (Gemm), "/9/Softmax" (Softmax)
+	// "/9/Softmax" (Softmax)
 	f.ReserveOutput(0, 4, f.n0, 10)
-	f.d35 = rtSizeDiv(f.n0+119, 120)
-	f.d36 = max(1, f.d35)
-	f.d37 = rtSizeDiv(50*f.n0, f.d36)
-	// float32[batch, 10], float32[batch, 10], float32[batch, 10]
-	f.Launch(`node "/8/Gemm" (Gemm)`, f.d35, f.d37+10, 416, func(f *rtFrame, scratch unsafe.Pointer, first, end int) {
-		reduceMaxExpBelowDiv_1(f.slots[1].data, unsafe.Add(f.weights[0], 20288), f.outputs[0].data, scratch, int(f.n0), int(f.d35), first, end)
+	f.d31 = rtSizeDiv(f.n0+135, 136)
+	f.d32 = max(1, f.d31)
+	f.d33 = rtSizeDiv(175*f.n0, 4*f.d32)
+	// float32[batch, 10], float32[batch, 10]
+	f.Launch(`node "/9/Softmax" (Softmax)`, f.d31, f.d33+10, 416, func(f *rtFrame, scratch unsafe.Pointer, first, end int) {
+		reduceMaxExpBelowDiv_1(f.slots[1].data, f.outputs[0].data, scratch, int(f.n0), int(f.d31), first, end)
 	})
 }
