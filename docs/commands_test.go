@@ -16,6 +16,7 @@ import (
 var (
 	fencedBlock     = regexp.MustCompile("(?ms)^```(\\w*)\n(.*?)^```$")
 	indentedCommand = regexp.MustCompile(`(?m)^    (\w+=\S+ )*(onnxc|go) .*`)
+	inlineCode      = regexp.MustCompile("`[^`]*`")
 	link            = regexp.MustCompile(`\]\(([^)#:]+)(#[^)]*)?\)`)
 )
 
@@ -41,7 +42,7 @@ func TestLinksResolveAndCommandsAreFenced(t *testing.T) {
 		if command := indentedCommand.FindString(prose); command != "" {
 			t.Errorf("%s: no test runs %q; put it in an sh block", path, command)
 		}
-		for _, match := range link.FindAllStringSubmatch(prose, -1) {
+		for _, match := range link.FindAllStringSubmatch(inlineCode.ReplaceAllString(prose, ""), -1) {
 			if _, err := os.Stat(filepath.Join(filepath.Dir(path), match[1])); err != nil {
 				t.Errorf("%s: %v", path, err)
 			}
