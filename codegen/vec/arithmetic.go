@@ -88,11 +88,6 @@ func (b *Builder) Floats(lane func(i int) float32) Vec {
 	return b.constant(func(i int) uint32 { return math.Float32bits(lane(i)) })
 }
 
-// I32s is a constant with lane(i) in lane i.
-func (b *Builder) I32s(lane func(i int) int32) Vec {
-	return b.constant(func(i int) uint32 { return uint32(lane(i)) })
-}
-
 // Iota has the int32 i in lane i.
 func (b *Builder) Iota() Vec { return b.constant(func(i int) uint32 { return uint32(i) }) }
 

@@ -9,9 +9,6 @@ func (b *Builder) Shuffle(x, y Vec, from []int) Vec {
 	return b.shuffleBy(x, y, func(i int) int { return from[i] })
 }
 
-// Permute is Shuffle with one source.
-func (b *Builder) Permute(x Vec, from []int) Vec { return b.Shuffle(x, x, from) }
-
 func (b *Builder) shuffleBy(x, y Vec, from func(lane int) int) Vec {
 	table := make([]byte, b.Lanes)
 	var usesX, usesY bool
