@@ -65,6 +65,7 @@ func execute(args []string, stdout, stderr io.Writer) int {
 			return run(command, args)
 		}
 	}
+	requireShell(root)
 	command, err := root.ExecuteC()
 	switch {
 	case err == nil:
@@ -76,6 +77,20 @@ func execute(args []string, stdout, stderr io.Writer) int {
 		_, _ = fmt.Fprintln(stderr, "onnxc:", err)
 	}
 	return 1
+}
+
+// requireShell adds the completion command, and makes a missing or unknown shell wrong usage.
+// Cobra would print its help where the script belongs, and succeed.
+func requireShell(root *cobra.Command) {
+	root.InitDefaultCompletionCmd()
+	for _, command := range root.Commands() {
+		if command.Name() == "completion" {
+			command.Args = cobra.ArbitraryArgs
+			command.RunE = func(*cobra.Command, []string) error {
+				return usagef("completion needs one of bash, fish, powershell and zsh")
+			}
+		}
+	}
 }
 
 // interruptible returns a context that an interrupt ends, for a command that has a workspace
