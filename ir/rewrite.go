@@ -1,6 +1,10 @@
 package ir
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/onnxc/onnxc/ir/dim"
+)
 
 // Rule looks at a node and returns values, built with b, to take the place of its
 // outputs, or nil to keep it. They must have the outputs' types.
@@ -44,7 +48,9 @@ func rewriteRegion(b *Builder, rule Rule) (changed bool) {
 			continue
 		}
 		changed = true
+		outputs = slices.Clone(outputs)
 		for i, v := range n.Outputs {
+			outputs[i] = b.respell(outputs[i], v.Shape)
 			if outputs[i].Elem.Storage() != v.Elem.Storage() || !slices.Equal(outputs[i].Shape, v.Shape) {
 				panic("ir: a rule replaces " + n.Op.Name() + " " + v.String() + " by " + outputs[i].String())
 			}
@@ -56,6 +62,16 @@ func rewriteRegion(b *Builder, rule Rule) (changed bool) {
 	}
 	resolve(b.Region.Results)
 	return changed
+}
+
+// respell returns v with exactly these dims, if guards have shown them to equal its own.
+// The builder may have chosen either spelling.
+func (b *Builder) respell(v *Value, shape []dim.Dim) *Value {
+	knownEqual := func(x, y dim.Dim) bool { return b.Facts().Equal(x, y) == dim.One }
+	if slices.Equal(v.Shape, shape) || !slices.EqualFunc(v.Shape, shape, knownEqual) {
+		return v
+	}
+	return b.View(v, IdentityView(v.Rank()), shape)
 }
 
 // recompose keeps views in normal form after their inputs were replaced.

@@ -26,7 +26,7 @@ def judge(folder: Path) -> str:
         try:
             session = onnxruntime.InferenceSession(folder / "model.onnx", options)
             results = session.run(list(wanted), inputs)
-        except Exception as error:  # its errors share no narrower base
+        except Exception as error:  # noqa: BLE001 (its errors share no narrower base)
             verdict = f"refused: {error}"
             continue
         for (name, want), got in zip(wanted.items(), results, strict=True):
