@@ -14,17 +14,40 @@ def read(data_set: Path, kind: str) -> dict[str, np.ndarray]:
     return {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in tensors}
 
 
+def widen_layer_norms(graph: onnx.GraphProto) -> None:
+    """Moves them to float64: in float32, ONNX Runtime loses most digits of a small variance."""
+    nodes = []
+    for node in graph.node:
+        for attribute in node.attribute:
+            if attribute.HasField("g"):
+                widen_layer_norms(attribute.g)
+        if node.op_type != "LayerNormalization":
+            nodes.append(node)
+            continue
+        result = node.output[0]
+        for i, name in enumerate(node.input):
+            if name:
+                node.input[i] = f"{result}.in{i}"
+                nodes.append(onnx.helper.make_node("Cast", [name], [node.input[i]], to=onnx.TensorProto.DOUBLE))
+        node.output[0] = f"{result}.wide"
+        nodes += [node, onnx.helper.make_node("Cast", [node.output[0]], [result], to=onnx.TensorProto.FLOAT)]
+    graph.ClearField("node")
+    graph.node.extend(nodes)
+
+
 def judge(folder: Path) -> str:
     """Returns "same", "refused: why" or "differs: where"."""
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
     tolerance = json.loads((folder / "data.json").read_text())["atol"]
+    model = onnx.load(folder / "model.onnx")
+    widen_layer_norms(model.graph)
     verdict = "same"
     for data_set in sorted(folder.glob("test_data_set_*")):
         inputs, wanted = read(data_set, "input"), read(data_set, "output")
         try:
-            session = onnxruntime.InferenceSession(folder / "model.onnx", options)
+            session = onnxruntime.InferenceSession(model.SerializeToString(), options)
             results = session.run(list(wanted), inputs)
         except Exception as error:  # noqa: BLE001 (its errors share no narrower base)
             verdict = f"refused: {error}"
