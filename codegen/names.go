@@ -35,10 +35,13 @@ func (f Field) Tensors() []*kernel.Buffer {
 }
 
 func fieldsOf(p *plan.Plan, renames map[string]string) (inputs, outputs []Field, err error) {
+	var ports []string
+	for _, port := range slices.Concat(p.Program.Inputs, p.Program.Outputs) {
+		ports = append(ports, port.Name)
+	}
 	for _, name := range slices.Sorted(maps.Keys(renames)) {
-		named := func(port ir.Port) bool { return port.Name == name }
-		if !slices.ContainsFunc(p.Program.Inputs, named) && !slices.ContainsFunc(p.Program.Outputs, named) {
-			return nil, nil, fmt.Errorf("--rename: the model has no input or output %q", name)
+		if !slices.Contains(ports, name) {
+			return nil, nil, fmt.Errorf("--rename: the model has no input or output %q; it has %q", name, ports)
 		}
 		if field := renames[name]; !token.IsIdentifier(field) || !token.IsExported(field) {
 			return nil, nil, fmt.Errorf("--rename: %q is not an exported Go name", field)

@@ -33,6 +33,9 @@ func Find(paths ...string) ([]Folder, error) {
 	var all []Folder
 	for _, path := range paths {
 		info, err := os.Stat(path)
+		if os.IsNotExist(err) {
+			return nil, fmt.Errorf("%s: there is no such folder", path)
+		}
 		if err != nil {
 			return nil, err
 		}
