@@ -74,7 +74,7 @@ def text(net: torch.nn.Module, opset: int = 17, **fixed: bool) -> Export:
         mask = torch.ones(batch, length, dtype=torch.int64)
         mask[1:, length // 2 :] = 0
         feeds.append({"input_ids": torch.randint(3, 1000, (batch, length)), "attention_mask": mask})
-    dynamic = dict.fromkeys(feeds[0], {0: "batch", 1: "sequence"})
+    dynamic = {name: {0: "batch", 1: "sequence"} for name in feeds[0]}
     return Export(Tensors(net, list(feeds[0]), lambda out: out[0], **fixed), feeds, dynamic, opset)
 
 

@@ -42,7 +42,7 @@ def main() -> None:
     for folder in Path(sys.argv[1]).iterdir():
         try:
             answer(folder)
-        except Exception as error:  # ONNX Runtime's errors share no narrower base class
+        except Exception as error:  # noqa: BLE001 - ONNX Runtime's errors share no narrower base class
             (folder / "error.txt").write_text(str(error))
 
 

@@ -77,7 +77,7 @@ def main(paths: list[Path]) -> int:
     for original, optimised in zip(paths[::2], paths[1::2], strict=True):
         try:
             check(original, optimised)
-        except Exception as error:  # each library has its own kinds
+        except Exception as error:  # noqa: BLE001 - each library has its own kinds
             print(f"{optimised.stem}: {' '.join(str(error).split())[:500]}", flush=True)
             status = 1
     return status
