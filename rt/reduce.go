@@ -20,9 +20,22 @@ func ReduceAdd[T Number](out, x Tensor[T]) {
 	}
 }
 
-// ReduceMul multiplies x along the axes where out has size 1.
+// ReduceMul multiplies x along the axes where out has size 1. Floats accumulate in double
+// precision, so that a partial product of float32s does not underflow on the way.
 func ReduceMul[T Number](out, x Tensor[T]) {
-	reduceWith(out, x, 1, func(a, b T) T { return a * b })
+	for r := newReduction(out.Shape, x.Shape); r.nextOutput(); {
+		exact, wide := T(1), 1.0
+		for r.nextRun() {
+			for i := range r.length {
+				if v := x.Data[r.start+i*r.step]; isFloat[T]() {
+					wide *= float64(v)
+				} else {
+					exact *= v
+				}
+			}
+		}
+		out.Data[r.output] = exact * T(wide)
+	}
 }
 
 // ReduceMax finds the greatest of x along the axes where out has size 1; NaN if any is.
