@@ -10,7 +10,7 @@ import (
 
 	"github.com/onnxc/onnxc"
 	"github.com/onnxc/onnxc/frontend/onnx"
-	"github.com/onnxc/onnxc/internal/onnxtext"
+	"github.com/onnxc/onnxc/internal/testing/onnxtext"
 )
 
 func TestCompile(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 	"github.com/onnxc/onnxc/codegen/plan"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
-	"github.com/onnxc/onnxc/rt"
+	"github.com/onnxc/onnxc/rt/engine"
 )
 
 func unsafePointer() *jen.Statement { return jen.Qual("unsafe", "Pointer") }
@@ -146,9 +146,9 @@ func integerLiteral(elem ir.DType, n int64) *jen.Statement {
 func directCycles(a *plan.Launch) (cycles int, direct bool) {
 	cycles, known := a.Tiles.Mul(a.TileCycles).Const()
 	if !known {
-		return rt.CallCycles, a.IsSingle()
+		return engine.CallCycles, a.IsSingle()
 	}
-	return cycles, a.IsSingle() || a.Tiles.IsConst() && cycles < 2*rt.ThreadCycles
+	return cycles, a.IsSingle() || a.Tiles.IsConst() && cycles < 2*engine.ThreadCycles
 }
 
 // launchCycles returns the work that a launch does without looking at the context.
@@ -240,9 +240,9 @@ func (w *stepWriter) param(p ir.Param, goType string) jen.Code {
 
 func copyCycles(a *plan.Copy) int {
 	if count, known := a.Dst.StaticCount(); known {
-		return 2 * min(count, rt.CallCycles)
+		return 2 * min(count, engine.CallCycles)
 	}
-	return rt.CallCycles
+	return engine.CallCycles
 }
 
 func (w *stepWriter) copy(a *plan.Copy) jen.Code {

@@ -10,7 +10,7 @@ import (
 	"github.com/onnxc/onnxc/frontend/onnx"
 	"github.com/onnxc/onnxc/internal/compile"
 	"github.com/onnxc/onnxc/internal/harness"
-	"github.com/onnxc/onnxc/internal/onnxtext"
+	"github.com/onnxc/onnxc/internal/testing/onnxtext"
 )
 
 const (

@@ -16,13 +16,13 @@ import (
 	"github.com/onnxc/onnxc/codegen/vec/emit"
 	"github.com/onnxc/onnxc/internal/pkgdir"
 	"github.com/onnxc/onnxc/ir"
-	"github.com/onnxc/onnxc/rt"
+	"github.com/onnxc/onnxc/rt/engine"
 )
 
 // Options describes the package to write.
 type Options struct {
 	Package  string
-	Info     rt.Info
+	Info     engine.Info
 	Flags    string            // those that shaped the package, for the record
 	Renames  map[string]string // Go field names, by ONNX name
 	Targets  emit.Targets
@@ -34,7 +34,7 @@ type Options struct {
 	// Profile adds the function Profile, which returns the total time and count of each of
 	// Package.Steps, and of a last step that does nothing.
 	Profile bool
-	// Instrument adds the function Instrument, which takes rt.TestAllocator.
+	// Instrument adds the function Instrument, which takes engine.TestAllocator.
 	Instrument bool
 }
 

@@ -15,7 +15,7 @@ import (
 	"github.com/onnxc/onnxc/frontend"
 	"github.com/onnxc/onnxc/frontend/onnx"
 	"github.com/onnxc/onnxc/internal/compile"
-	"github.com/onnxc/onnxc/internal/onnxtext"
+	"github.com/onnxc/onnxc/internal/testing/onnxtext"
 )
 
 func generate(t *testing.T, model *onnx.Model, options compile.Options) map[string][]byte {

@@ -13,7 +13,7 @@ import (
 	"github.com/onnxc/onnxc/ir/dim"
 )
 
-// symbolTable numbers the distinct sizes of the inputs that are not constant, as rt.Frame.Bind sets them.
+// symbolTable numbers the distinct sizes of the inputs that are not constant, as engine.Frame.Bind sets them.
 type symbolTable struct{ axes []dim.Dim }
 
 func inputSymbols(p *plan.Plan) symbolTable {
@@ -28,7 +28,7 @@ func inputSymbols(p *plan.Plan) symbolTable {
 	return table
 }
 
-// shape writes a shape in the form of rt.InputSpec.
+// shape writes a shape in the form of engine.InputSpec.
 func (t symbolTable) shape(shape []dim.Dim) jen.Code {
 	return jen.Index().Int().ValuesFunc(func(sizes *jen.Group) {
 		for _, d := range shape {

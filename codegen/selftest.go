@@ -5,17 +5,30 @@ import (
 
 	"github.com/dave/jennifer/jen"
 
-	"github.com/onnxc/onnxc/frontend/onnx"
 	"github.com/onnxc/onnxc/internal/pkgdir"
-	"github.com/onnxc/onnxc/internal/testfolder"
 	"github.com/onnxc/onnxc/ir"
-	"github.com/onnxc/onnxc/rt"
+	"github.com/onnxc/onnxc/rt/engine"
 )
 
 // SelfTest is the data for a Go test and benchmark in the generated package.
 type SelfTest struct {
-	Sets      []testfolder.DataSet
-	Tolerance rt.Tolerance
+	Sets      []TestSet
+	Tolerance engine.Tolerance
+}
+
+// TestSet is the inputs of one run and the outputs that it must give, by their ONNX names.
+type TestSet struct {
+	Name            string
+	Inputs, Outputs map[string]TestValue
+}
+
+// TestValue is the value of a port.
+type TestValue struct {
+	Kind   ir.PortKind // a sequence of maps is a SequencePort
+	Absent bool        // it is an empty optional
+	Tensor *ir.Tensor  // a tensor, or the values of a map
+	Keys   *ir.Tensor  // of a map
+	Items  []TestValue // of a sequence
 }
 
 const selfTestData = "model_test.bin"
@@ -32,8 +45,8 @@ func (w *testWriter) elements(t *ir.Tensor) *jen.Statement {
 	return runtimeName("TestElements").Types(goType(t.Elem)).Call(jen.Id("testData"), number(offset), jen.Lit(t.Len()))
 }
 
-func (w *testWriter) tensor(v onnx.Value, elem ir.DType) (jen.Code, error) {
-	if v.Kind != onnx.KindTensor || v.Tensor.Elem.Storage() != elem.Storage() {
+func (w *testWriter) tensor(v TestValue, elem ir.DType) (jen.Code, error) {
+	if v.Absent || v.Kind != ir.TensorPort || v.Tensor.Elem.Storage() != elem.Storage() {
 		return nil, fmt.Errorf("it is not a tensor of %v", elem)
 	}
 	shape := jen.Index().Int().ValuesFunc(func(sizes *jen.Group) {
@@ -44,8 +57,8 @@ func (w *testWriter) tensor(v onnx.Value, elem ir.DType) (jen.Code, error) {
 	return tensorType(elem).Values(jen.Id("Shape").Op(":").Add(shape), jen.Id("Data").Op(":").Add(w.elements(v.Tensor))), nil
 }
 
-func (w *testWriter) entries(v onnx.Value, key, elem ir.DType) (jen.Code, error) {
-	if v.Kind != onnx.KindMap || v.Keys.Len() > 0 && ((v.Keys.Elem == ir.String) != (key == ir.String) || v.Tensor.Elem.Storage() != elem.Storage()) {
+func (w *testWriter) entries(v TestValue, key, elem ir.DType) (jen.Code, error) {
+	if v.Kind != ir.MapPort || v.Keys.Len() > 0 && ((v.Keys.Elem == ir.String) != (key == ir.String) || v.Tensor.Elem.Storage() != elem.Storage()) {
 		return nil, fmt.Errorf("it is not a map from %v to %v", key, elem)
 	}
 	if v.Keys.Len() == 0 {
@@ -54,11 +67,9 @@ func (w *testWriter) entries(v onnx.Value, key, elem ir.DType) (jen.Code, error)
 	return runtimeName("Zip").Call(jen.Index().Add(goType(key), elementLiterals(v.Keys)), w.elements(v.Tensor)), nil
 }
 
-func (w *testWriter) value(f Field, v onnx.Value) (jen.Code, error) {
-	if f.Optional && v.Kind == onnx.KindOptional && len(v.Items) == 0 {
+func (w *testWriter) value(f Field, v TestValue) (jen.Code, error) {
+	if f.Optional && v.Absent {
 		return jen.Nil(), nil
-	} else if v.Kind == onnx.KindOptional && len(v.Items) > 0 {
-		v = v.Items[0]
 	}
 	tensors := f.Tensors()
 	switch {
@@ -70,7 +81,7 @@ func (w *testWriter) value(f Field, v onnx.Value) (jen.Code, error) {
 		return w.tensor(v, tensors[0].Elem)
 	case f.Kind == ir.MapPort:
 		return w.entries(v, tensors[0].Elem, tensors[1].Elem)
-	case v.Kind != onnx.KindSequence:
+	case v.Kind != ir.SequencePort:
 		return nil, fmt.Errorf("it is not a sequence")
 	}
 	items := make([]jen.Code, len(v.Items))
@@ -88,7 +99,7 @@ func (w *testWriter) value(f Field, v onnx.Value) (jen.Code, error) {
 	return fieldType(f).Add(lines(items...)), nil
 }
 
-func (w *testWriter) fields(typeName string, fields []Field, values map[string]onnx.Value) (jen.Code, error) {
+func (w *testWriter) fields(typeName string, fields []Field, values map[string]TestValue) (jen.Code, error) {
 	var code []jen.Code
 	for _, f := range fields {
 		v, ok := values[f.Name]

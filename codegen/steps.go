@@ -12,7 +12,7 @@ import (
 	"github.com/onnxc/onnxc/codegen/plan"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
-	"github.com/onnxc/onnxc/rt"
+	"github.com/onnxc/onnxc/rt/engine"
 )
 
 // stepsPerFunction keeps functions small enough for Go to inline into, and to compile quickly.
@@ -138,7 +138,7 @@ func (w *stepWriter) step(step *plan.Step) (code []jen.Code, count int) {
 	case *plan.Launch:
 		code = w.work(step, a.Kernel, w.launch(who, a), launchCycles(a))
 	case *plan.Call:
-		code = w.work(step, a.Func, w.call(who, a), rt.CallCycles)
+		code = w.work(step, a.Func, w.call(who, a), engine.CallCycles)
 	case *plan.Copy:
 		code = w.work(step, "CopyStrided", w.copy(a), copyCycles(a))
 	}
@@ -149,7 +149,7 @@ func (w *stepWriter) step(step *plan.Step) (code []jen.Code, count int) {
 func (w *stepWriter) work(step *plan.Step, name string, statement jen.Code, cycles int) []jen.Code {
 	info := StepInfo{Kernel: name, Shapes: w.operandsText(step.Operands()), Nodes: step.Origins}
 	code := []jen.Code{comment(info.Shapes), statement}
-	if w.unpolled += cycles; w.unpolled > rt.CallCycles {
+	if w.unpolled += cycles; w.unpolled > engine.CallCycles {
 		code, w.unpolled = append([]jen.Code{frame("Poll").Call()}, code...), cycles
 	}
 	if w.Profile {
@@ -236,6 +236,6 @@ func (w *stepWriter) loop(a *plan.Loop) ([]jen.Code, int) {
 		body, count := w.block(a.Body)
 		code, total = append(code, body...), total+count
 	})
-	w.unpolled = rt.CallCycles
+	w.unpolled = engine.CallCycles
 	return []jen.Code{jen.For().Block(code...)}, total
 }

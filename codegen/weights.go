@@ -13,7 +13,7 @@ import (
 
 	"github.com/onnxc/onnxc/codegen/plan"
 	"github.com/onnxc/onnxc/internal/pkgdir"
-	"github.com/onnxc/onnxc/rt"
+	"github.com/onnxc/onnxc/rt/engine"
 )
 
 const (
@@ -31,7 +31,7 @@ var padding [weightAlignment]byte
 
 // segment is a blob: a header and a stretch of the plan's weights.
 type segment struct {
-	rt.Blob
+	engine.Blob
 	start  int // in the plan's weights
 	chunks [][]byte
 	pieces int
@@ -48,8 +48,8 @@ func layOutWeights(p *plan.Plan, options Options) *weightLayout {
 	l := &weightLayout{external: options.External || p.WeightBytes > MaxEmbedBytes}
 	limit := int64(cmp.Or(options.FileBytes, MaxFileBytes))
 	begin := func(start int) *segment {
-		header := make([]byte, rt.BlobHeaderBytes)
-		l.segments = append(l.segments, &segment{Blob: rt.Blob{Size: rt.BlobHeaderBytes}, start: start, chunks: [][]byte{header}, pieces: 1})
+		header := make([]byte, engine.BlobHeaderBytes)
+		l.segments = append(l.segments, &segment{Blob: engine.Blob{Size: engine.BlobHeaderBytes}, start: start, chunks: [][]byte{header}, pieces: 1})
 		return l.segments[len(l.segments)-1]
 	}
 	var last *segment
@@ -64,7 +64,7 @@ func layOutWeights(p *plan.Plan, options Options) *weightLayout {
 		if last == nil || !l.external && last.Size+int64(len(data))+weightAlignment > limit {
 			last = begin(buffer.Place)
 		}
-		last.padTo(int64(rt.BlobHeaderBytes + buffer.Place - last.start))
+		last.padTo(int64(engine.BlobHeaderBytes + buffer.Place - last.start))
 		last.chunks, last.Size = append(last.chunks, data), last.Size+int64(len(data))
 	}
 	used := map[int64]bool{}
@@ -93,11 +93,11 @@ func (s *segment) padTo(size int64) {
 // locate returns the segment that holds a place in the plan's weights, and the offset in it.
 func (l *weightLayout) locate(place int) (index, offset int) {
 	index = sort.Search(len(l.segments), func(i int) bool { return l.segments[i].start > place }) - 1
-	return index, rt.BlobHeaderBytes + place - l.segments[index].start
+	return index, engine.BlobHeaderBytes + place - l.segments[index].start
 }
 
 // seal writes the headers, which tie the weights to the code that reads them.
-func (l *weightLayout) seal(code []byte, info rt.Info) {
+func (l *weightLayout) seal(code []byte, info engine.Info) {
 	codeHash := sha256.Sum256(code)
 	for i, s := range l.segments {
 		digest, checksum := sha256.New(), crc32.New(crc32.MakeTable(crc32.Castagnoli))
@@ -107,8 +107,8 @@ func (l *weightLayout) seal(code []byte, info rt.Info) {
 			_, _ = checksum.Write(chunk) // a hash never fails
 		}
 		s.Identity = fmt.Sprintf("%.12x (model %.12s, onnxc %.32s)", digest.Sum(nil), cmp.Or(info.SourceHash, "unknown"), info.CompilerVersion)
-		header := append(s.chunks[0][:0], rt.BlobMagic...)
-		header = binary.LittleEndian.AppendUint32(header, rt.BlobVersion)
+		header := append(s.chunks[0][:0], engine.BlobMagic...)
+		header = binary.LittleEndian.AppendUint32(header, engine.BlobVersion)
 		header = binary.LittleEndian.AppendUint32(header, checksum.Sum32())
 		header = binary.LittleEndian.AppendUint64(header, uint64(s.Size))
 		copy(s.chunks[0][len(header):], s.Identity)
@@ -155,7 +155,7 @@ func (l *weightLayout) declare(file *jen.File) {
 			count++
 			variable, mark := "weightsData"+strconv.Itoa(count), uint32(0)
 			if i > 0 {
-				mark = rt.PieceMark(piece.Head(4096))
+				mark = engine.PieceMark(piece.Head(4096))
 			}
 			file.Anon("embed")
 			file.Line().Comment("//go:embed " + piece.Name).Line().Var().Id(variable).Index().Byte()

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/onnxc/onnxc/internal/reference"
+	"github.com/onnxc/onnxc/internal/testing/reference"
 )
 
 var (

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/onnxc/onnxc/internal/reference"
+	"github.com/onnxc/onnxc/internal/testing/reference"
 )
 
 func TestModules(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/onnxc/onnxc/internal/onnxtext"
+	"github.com/onnxc/onnxc/internal/testing/onnxtext"
 	"github.com/onnxc/onnxc/ir"
 )
 

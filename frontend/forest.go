@@ -7,7 +7,7 @@ import (
 
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
-	"github.com/onnxc/onnxc/rt"
+	"github.com/onnxc/onnxc/rt/kernels"
 )
 
 // splitModes lists the tests that a tree's node can make, in the order that numbers them; then the leaf.
@@ -63,7 +63,7 @@ func (n *node) forestScores(f forest, x *ir.Value, fn ir.Fn) *ir.Value {
 	}, ir.TextParam(string(fn)))
 }
 
-// forestPacker writes a forest in the form that rt.WalkForest reads.
+// forestPacker writes a forest in the form that kernels.WalkForest reads.
 type forestPacker struct {
 	forest
 	key    ir.DType
@@ -87,9 +87,9 @@ type packedNode struct {
 
 func (p *forestPacker) packGroups() []int64 {
 	var groups []int64
-	for roots := range slices.Chunk(p.roots, rt.ForestLanes) {
+	for roots := range slices.Chunk(p.roots, kernels.ForestLanes) {
 		depth := 0.0
-		for lane := range rt.ForestLanes {
+		for lane := range kernels.ForestLanes {
 			root := p.leaf(nil)
 			if lane < len(roots) {
 				root = p.pack(roots[lane])
@@ -197,10 +197,10 @@ func (p *forestPacker) cuts(node treeNode) (cuts []int64, startsTrue bool) {
 		if math.IsNaN(value) {
 			continue
 		}
-		nearest, atMost := value, rt.OrderedKey[int64](value)
+		nearest, atMost := value, kernels.OrderedKey[int64](value)
 		if p.key == ir.Int32 {
 			nearest = float64(float32(value))
-			atMost = int64(rt.OrderedKey[int32](nearest))
+			atMost = int64(kernels.OrderedKey[int32](nearest))
 		}
 		below := atMost
 		if nearest >= value {

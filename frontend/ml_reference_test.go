@@ -5,8 +5,8 @@ import (
 	"math"
 	"testing"
 
-	"github.com/onnxc/onnxc/internal/reference"
 	"github.com/onnxc/onnxc/internal/testfolder"
+	"github.com/onnxc/onnxc/internal/testing/reference"
 	"github.com/onnxc/onnxc/ir"
 )
 

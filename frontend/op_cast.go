@@ -38,7 +38,7 @@ func lowerCast(n *node) {
 // attributes saturate and round_mode.
 func (n *node) castTo(x *ir.Value, to ir.DType) *ir.Value {
 	saturate := ir.BoolParam(n.int("saturate", 1) != 0)
-	modes := []string{"up", "down", "nearest"} // in the order of rt.E8M0Rounding
+	modes := []string{"up", "down", "nearest"} // in the order of kernels.E8M0Rounding
 	mode := ir.IntParam(slices.Index(modes, n.choice("round_mode", modes...)))
 	result := ir.TypeOf(to, x.Shape...)
 	switch {

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/onnxc/onnxc/internal/reference"
 	"github.com/onnxc/onnxc/internal/testfolder"
+	"github.com/onnxc/onnxc/internal/testing/reference"
 )
 
 // imageCase runs a model, whose input x is declared here, at several sizes given at run time.

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/onnxc/onnxc/frontend"
-	"github.com/onnxc/onnxc/internal/onnxtext"
+	"github.com/onnxc/onnxc/internal/testing/onnxtext"
 	"github.com/onnxc/onnxc/ir"
 )
 

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/onnxc/onnxc/internal/reference"
+	"github.com/onnxc/onnxc/internal/testing/reference"
 	"github.com/onnxc/onnxc/ir"
 )
 

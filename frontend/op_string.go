@@ -127,7 +127,7 @@ func lowerTfIdf(n *node) {
 	n.out(counts)
 }
 
-// ngramTrie arranges n-grams for rt.CountNGrams. Those of length k start at starts[k-1] in tokens.
+// ngramTrie arranges n-grams for kernels.CountNGrams. Those of length k start at starts[k-1] in tokens.
 func ngramTrie(tokens []int64, starts, columns []int, shortest int) (edges, ends []int64) {
 	type end struct{ state, column int64 }
 	trie := map[int64]end{}

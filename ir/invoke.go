@@ -6,12 +6,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/onnxc/onnxc/ir/internal/kernels"
+	"github.com/onnxc/onnxc/ir/internal/instances"
 )
 
 // findKernel returns the instance of an rt function whose leading arguments hold these types.
 func findKernel(name string, elems []DType, params int) (reflect.Value, bool) {
-	for _, instance := range kernels.Instances[name] {
+	for _, instance := range instances.ByName[name] {
 		f := reflect.ValueOf(instance)
 		match := f.Type().NumIn() == len(elems)+params
 		for i := 0; match && i < len(elems); i++ {
@@ -30,7 +30,7 @@ func findKernel(name string, elems []DType, params int) (reflect.Value, bool) {
 
 // checkKernel fails unless rt has a kernel for the node's element types.
 func checkKernel(n *Node, call *Call) {
-	if kernels.Instances[call.Func] == nil {
+	if instances.ByName[call.Func] == nil {
 		Failf("there is no kernel named %q", call.Func)
 	}
 	var elems []DType

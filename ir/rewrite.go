@@ -188,3 +188,27 @@ func (p *Program) Widen() {
 		return nil
 	})
 }
+
+// maxRounds bounds the passes that repeat until nothing changes.
+const maxRounds = 32
+
+// RewriteRepeatedly applies the rule until it changes nothing.
+func (p *Program) RewriteRepeatedly(rule Rule) {
+	for round := 0; round < maxRounds && p.Rewrite(rule); round++ {
+	}
+}
+
+// One adapts a rule's single replacement, or nil, to Rule.
+func One(v *Value) []*Value {
+	if v == nil {
+		return nil
+	}
+	return []*Value{v}
+}
+
+// Inherit makes v's node stand for others.
+func Inherit(v *Value, others ...*Node) *Value {
+	v.Node.Origins = nil
+	v.Node.AddOrigins(others...)
+	return v
+}

@@ -109,3 +109,12 @@ func Pick[T any](list []T, positions []int) []T {
 	}
 	return picked
 }
+
+// Inverse returns the permutation that undoes order.
+func Inverse(order []int) []int {
+	positions := make([]int, len(order))
+	for position, axis := range order {
+		positions[axis] = position
+	}
+	return positions
+}

@@ -2,6 +2,7 @@ package ir
 
 import (
 	"fmt"
+	"math"
 	"reflect"
 	"slices"
 	"unsafe"
@@ -166,4 +167,9 @@ func product(shape []int) int {
 		n *= d
 	}
 	return n
+}
+
+// AllFinite reports whether a float32 tensor holds no NaN and no infinity.
+func (t *Tensor) AllFinite() bool {
+	return !slices.ContainsFunc(Data[float32](t), func(v float32) bool { return !(math.Abs(float64(v)) <= math.MaxFloat32) })
 }

@@ -1,6 +1,7 @@
 package ir
 
 import (
+	"math"
 	"slices"
 
 	"github.com/onnxc/onnxc/ir/dim"
@@ -368,4 +369,36 @@ func (b *Builder) Pad(x, fill *Value, before, after []dim.Dim) *Value {
 		x = b.Emit1(pad, Type{x.Elem, padded}, x, b.Reshape(fill))
 	}
 	return b.View(x, crop, cropped)
+}
+
+// PerChannel returns v's values along an axis, if it is a finite constant that varies along no other.
+func (b *Builder) PerChannel(v *Value, axis int) *Value {
+	source, view := SplitView(v)
+	for j, a := range view.Axes {
+		if j != axis && a != Stay && v.Shape[j] != dim.One {
+			return nil
+		}
+	}
+	values := b.View(source, &View{Start: view.Start, Axes: view.Axes[axis : axis+1]}, v.Shape[axis:axis+1]).Constant()
+	if values == nil {
+		return nil
+	}
+	for i := range values.Len() {
+		if x := values.Float(i); math.IsNaN(x) || math.IsInf(x, 0) {
+			return nil
+		}
+	}
+	return b.Const(values)
+}
+
+// WithoutRepeats gives size 1 to the batch axes along which a matrix is broadcast, where allowed.
+func (b *Builder) WithoutRepeats(v *Value, allowed func(axis int) bool) *Value {
+	source, view := SplitView(v)
+	shape := slices.Clone(v.Shape)
+	for axis := range v.Rank() - 2 {
+		if view.Axes[axis] == Stay && allowed(axis) {
+			shape[axis] = dim.One
+		}
+	}
+	return b.View(source, view, shape)
 }

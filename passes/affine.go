@@ -1,35 +1,33 @@
 package passes
 
 import (
-	"math"
-
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
 )
 
-// foldAffine folds the constant scales that follow a convolution or matrix product, one
+// FoldAffine folds the constant scales that follow a convolution or matrix product, one
 // for each output channel, into its weights, and merges the constant shifts. That absorbs
 // a BatchNormalization.
-func foldAffine(p *ir.Program) {
+func FoldAffine(p *ir.Program) {
 	p.Rewrite(func(b *ir.Builder, n *ir.Node) []*ir.Value {
 		op, ok := n.Op.(*ir.Elementwise)
 		if !ok || op.Fn != ir.Mul && op.Fn != ir.Add || !n.Output().Elem.IsFloat() {
 			return nil
 		}
-		x, constant := constantLast(n.Inputs)
+		x, constant := ir.ConstantLast(n.Inputs)
 		product, shift := x, (*ir.Value)(nil)
 		if terms, ok := ir.Operands(x, ir.Add); ok && x.Uses == 1 {
-			product, shift = constantLast(terms)
+			product, shift = ir.ConstantLast(terms)
 		}
 		axis, ok := channelAxis(product)
 		if !ok || product.Uses != 1 || op.Fn == ir.Add && shift == nil {
 			return nil
 		}
-		if constant = perChannel(b, constant, axis); constant == nil {
+		if constant = b.PerChannel(constant, axis); constant == nil {
 			return nil
 		}
 		if shift != nil {
-			if shift = perChannel(b, shift, axis); shift == nil {
+			if shift = b.PerChannel(shift, axis); shift == nil {
 				return nil
 			}
 			shift = b.Along(b.Apply(op.Fn, shift, constant), axis, product.Rank())
@@ -42,26 +40,18 @@ func foldAffine(p *ir.Program) {
 			product.Node.AddOrigins(firstProduct(x), n)
 		}
 		if shift == nil {
-			return one(product)
+			return ir.One(product)
 		}
-		return one(b.Add(product, shift))
+		return ir.One(b.Add(product, shift))
 	})
 }
 
 // firstProduct returns the Conv or MatMul that x is, or is a shift of.
 func firstProduct(x *ir.Value) *ir.Node {
 	if terms, ok := ir.Operands(x, ir.Add); ok {
-		x, _ = constantLast(terms)
+		x, _ = ir.ConstantLast(terms)
 	}
 	return x.Node
-}
-
-// constantLast orders the two operands of a commutative function.
-func constantLast(xs []*ir.Value) (*ir.Value, *ir.Value) {
-	if source, _ := ir.SplitView(xs[0]); source.IsConstant() {
-		return xs[1], xs[0]
-	}
-	return xs[0], xs[1]
 }
 
 // channelAxis returns the output axis that the weights of a Conv or a MatMul run along.
@@ -71,26 +61,6 @@ func channelAxis(v *ir.Value) (int, bool) {
 	}
 	_, ok := ir.OpOf[*ir.MatMul](v)
 	return v.Rank() - 1, ok
-}
-
-// perChannel returns v's values along an axis, if it is a finite constant that varies along no other.
-func perChannel(b *ir.Builder, v *ir.Value, axis int) *ir.Value {
-	source, view := ir.SplitView(v)
-	for j, a := range view.Axes {
-		if j != axis && a != ir.Stay && v.Shape[j] != dim.One {
-			return nil
-		}
-	}
-	values := b.View(source, &ir.View{Start: view.Start, Axes: view.Axes[axis : axis+1]}, v.Shape[axis:axis+1]).Constant()
-	if values == nil {
-		return nil
-	}
-	for i := range values.Len() {
-		if x := values.Float(i); math.IsNaN(x) || math.IsInf(x, 0) {
-			return nil
-		}
-	}
-	return b.Const(values)
 }
 
 // scaleWeights returns the product n with its output channels scaled, or nil. Weights that

@@ -9,8 +9,8 @@ import (
 	"github.com/onnxc/onnxc/ir/dim"
 )
 
-// shareCommon computes equal nodes once.
-func shareCommon(p *ir.Program) {
+// ShareCommon computes equal nodes once.
+func ShareCommon(p *ir.Program) {
 	type key struct {
 		op          string
 		first, last *ir.Value

@@ -6,9 +6,9 @@ import (
 	"github.com/onnxc/onnxc/ir"
 )
 
-// fuseEpilogues has matrix products, convolutions and the like apply the elementwise Map
+// FuseEpilogues has matrix products, convolutions and the like apply the elementwise Map
 // that follows them, while their results are still in registers.
-func fuseEpilogues(p *ir.Program) {
+func FuseEpilogues(p *ir.Program) {
 	p.Rewrite(func(b *ir.Builder, n *ir.Node) []*ir.Value {
 		if _, ok := n.Op.(*ir.Map); !ok || len(n.Outputs) != 1 {
 			return nil
@@ -16,7 +16,7 @@ func fuseEpilogues(p *ir.Program) {
 		// Of two heads, the later one: the other's result is then already there.
 		for i := range slices.Backward(n.Inputs) {
 			if fused := fuseEpilogue(b, n, i); fused != nil {
-				return one(fused)
+				return ir.One(fused)
 			}
 		}
 		return nil
@@ -51,20 +51,20 @@ func fuseEpilogue(b *ir.Builder, n *ir.Node, i int) *ir.Value {
 	tail := head.Tail()
 	own := len(producer.Inputs) + 1 - tail.InputCount()
 	// The producer's output holds the place of input 0, the result before any epilogue.
-	e := exprBuilder{inputs: []*ir.Value{producer.Output()}}
-	before := e.splice(tail, func(j int) int {
+	e := ir.ExprBuilder{Inputs: []*ir.Value{producer.Output()}}
+	before := e.Splice(tail, func(j int) int {
 		if j > 0 {
-			return e.input(producer.Inputs[own+j-1])
+			return e.Input(producer.Inputs[own+j-1])
 		}
 		first := slices.IndexFunc(tail.Terms, func(t ir.Term) bool { return t.Kind == ir.InputTerm && t.Input == 0 })
-		return e.term(tail.Terms[first])
+		return e.Term(tail.Terms[first])
 	})
-	result, ok := e.spliceAbove(b, n, i, before)
+	result, ok := spliceAbove(b, &e, n, i, before)
 	if !ok {
 		return nil
 	}
-	fused := b.NewNode(head.WithTail(e.expr(result)), slices.Concat(producer.Inputs[:own], e.inputs[1:]),
+	fused := b.NewNode(head.WithTail(e.Expr(result)), slices.Concat(producer.Inputs[:own], e.Inputs[1:]),
 		ir.TypeOf(n.Output().Elem, producer.Output().Shape...))
 	b.Append(fused)
-	return replay(b, n.Inputs[i], inherit(fused.Output(), producer, n))
+	return replay(b, n.Inputs[i], ir.Inherit(fused.Output(), producer, n))
 }

@@ -2,14 +2,14 @@ package passes
 
 import "github.com/onnxc/onnxc/ir"
 
-// foldConstants computes what depends on constants alone, unless the result would be much
+// FoldConstants computes what depends on constants alone, unless the result would be much
 // larger than they are. Quantised weights stay quantised, for the recognisers.
-func foldConstants(p *ir.Program) {
+func FoldConstants(p *ir.Program) {
 	foldWhere(p, func(n *ir.Node, bytes, from int) bool { return bytes <= 2*from+16<<10 && !widensQuantised(n) })
 }
 
-// foldWeights also widens the quantised weights that no recogniser has taken as they are.
-func foldWeights(p *ir.Program) {
+// FoldWeights also widens the quantised weights that no recogniser has taken as they are.
+func FoldWeights(p *ir.Program) {
 	foldWhere(p, func(_ *ir.Node, bytes, from int) bool { return bytes <= 8*from+1<<20 })
 }
 

@@ -15,15 +15,15 @@ const (
 	maxFusedRow = 1 << 14
 )
 
-// fuseMaps merges each Map with the Maps that only it reads. Softmax and the
+// FuseMaps merges each Map with the Maps that only it reads. Softmax and the
 // normalisations so become one kernel each, however they were spelled.
-func fuseMaps(p *ir.Program) { fuse(p, false) }
+func FuseMaps(p *ir.Program) { fuse(p, false) }
 
-// fuseCopies is fuseMaps for after the layout pass: no output changes its order.
-func fuseCopies(p *ir.Program) { fuse(p, true) }
+// FuseCopies is FuseMaps for after the layout pass: no output changes its order.
+func FuseCopies(p *ir.Program) { fuse(p, true) }
 
 func fuse(p *ir.Program, keepLayout bool) {
-	rewriteRepeatedly(p, func(b *ir.Builder, n *ir.Node) []*ir.Value {
+	p.RewriteRepeatedly(func(b *ir.Builder, n *ir.Node) []*ir.Value {
 		if _, ok := n.Op.(*ir.Map); !ok || len(n.Outputs) != 1 {
 			return nil
 		}
@@ -33,7 +33,7 @@ func fuse(p *ir.Program, keepLayout bool) {
 				fused = fuseIntoProducer(b, n, i, keepLayout)
 			}
 			if fused != nil {
-				return one(fused)
+				return ir.One(fused)
 			}
 		}
 		return nil
@@ -44,7 +44,7 @@ func fuse(p *ir.Program, keepLayout bool) {
 func fuseProducer(b *ir.Builder, n *ir.Node, input *ir.Value) *ir.Value {
 	m := n.Op.(*ir.Map)
 	source, _ := ir.SplitView(input)
-	producer, ok := mapOf(source)
+	producer, ok := ir.MapOf(source)
 	if !ok {
 		return nil
 	}
@@ -72,18 +72,18 @@ func fuseProducer(b *ir.Builder, n *ir.Node, input *ir.Value) *ir.Value {
 		}
 		axes, see = producer.Axes, func(_, v *ir.Value) *ir.Value { return v }
 	}
-	var e exprBuilder
-	result := e.splice(m.Expr, func(i int) int {
+	var e ir.ExprBuilder
+	result := e.Splice(m.Expr, func(i int) int {
 		if read := n.Inputs[i]; slices.Contains(reads, read) {
-			return e.splice(producer.Expr, func(j int) int { return e.input(see(read, source.Node.Inputs[j])) })
+			return e.Splice(producer.Expr, func(j int) int { return e.Input(see(read, source.Node.Inputs[j])) })
 		}
-		return e.input(n.Inputs[i])
+		return e.Input(n.Inputs[i])
 	})
-	if len(producer.Axes) > 0 && readsRowTwice(e.terms, e.inputs, m.Shape, n.Output().Shape) &&
+	if len(producer.Axes) > 0 && readsRowTwice(e.Terms, e.Inputs, m.Shape, n.Output().Shape) &&
 		dim.Product(ir.Pick(m.Shape, axes)...).Nominal() > maxFusedRow {
 		return nil
 	}
-	return inherit(e.emitMap(b, result, m.Shape, axes, n.Output().Shape), source.Node, n)
+	return ir.Inherit(e.EmitMap(b, result, m.Shape, axes, n.Output().Shape), source.Node, n)
 }
 
 // readsOf returns n's inputs that are source or views of it, and whether they are all that reads it.
@@ -147,36 +147,29 @@ func readsRowTwice(terms []ir.Term, inputs []*ir.Value, shape, out []dim.Dim) bo
 // it sees through reshapes and transposes.
 func fuseIntoProducer(b *ir.Builder, n *ir.Node, i int, keepLayout bool) *ir.Value {
 	source, ok := soleSource(n, i, keepLayout)
-	producer, isMap := mapOf(source)
+	producer, isMap := ir.MapOf(source)
 	if !ok || !isMap {
 		return nil
 	}
-	var e exprBuilder
-	result, ok := e.spliceAbove(b, n, i, e.splice(producer.Expr, func(j int) int { return e.input(source.Node.Inputs[j]) }))
+	var e ir.ExprBuilder
+	result, ok := spliceAbove(b, &e, n, i, e.Splice(producer.Expr, func(j int) int { return e.Input(source.Node.Inputs[j]) }))
 	if !ok {
 		return nil
 	}
-	return replay(b, n.Inputs[i], inherit(e.emitMap(b, result, producer.Shape, producer.Axes, source.Shape), source.Node, n))
-}
-
-// inherit makes v's node stand for others.
-func inherit(v *ir.Value, others ...*ir.Node) *ir.Value {
-	v.Node.Origins = nil
-	v.Node.AddOrigins(others...)
-	return v
+	return replay(b, n.Inputs[i], ir.Inherit(e.EmitMap(b, result, producer.Shape, producer.Axes, source.Shape), source.Node, n))
 }
 
 // soleSource returns the computed value that input i of an elementwise Map rearranges,
 // element for element, and whether nothing else reads it.
 func soleSource(n *ir.Node, i int, keepLayout bool) (*ir.Value, bool) {
 	v := n.Inputs[i]
-	ok := len(n.Op.(*ir.Map).Axes) == 0 && (!keepLayout || ir.IsDense(v.Shape, stridesOf(v)))
+	ok := len(n.Op.(*ir.Map).Axes) == 0 && (!keepLayout || ir.IsDense(v.Shape, ir.StridesOf(v)))
 	for ; ok && v.Node != nil && v.Uses == 1; v = v.Node.Inputs[0] {
 		switch op := v.Node.Op.(type) {
 		case *ir.View:
 			_, ok = op.Permutation(v.Node.Inputs[0].Shape, v.Shape)
 		case *ir.Reshape:
-			ok = v.Count() == v.Node.Inputs[0].Count() && (!keepLayout || !needsCopy(v.Node))
+			ok = v.Count() == v.Node.Inputs[0].Count() && (!keepLayout || !ir.NeedsCopy(v.Node))
 		default:
 			return v, true
 		}
@@ -186,9 +179,9 @@ func soleSource(n *ir.Node, i int, keepLayout bool) (*ir.Value, bool) {
 
 // spliceAbove adds the expression of the elementwise Map n, rearranged like the source of
 // its input i, which is the term source. It fails if that would take a copy or be too large.
-func (e *exprBuilder) spliceAbove(b *ir.Builder, n *ir.Node, i, source int) (result int, ok bool) {
+func spliceAbove(b *ir.Builder, e *ir.ExprBuilder, n *ir.Node, i, source int) (result int, ok bool) {
 	ok = true
-	result = e.splice(n.Op.(*ir.Map).Expr, func(j int) int {
+	result = e.Splice(n.Op.(*ir.Map).Expr, func(j int) int {
 		if j == i {
 			return source
 		}
@@ -200,11 +193,11 @@ func (e *exprBuilder) spliceAbove(b *ir.Builder, n *ir.Node, i, source int) (res
 				v = b.Transpose(v, order...)
 			}
 			v = b.Reshape(v, above.Shape...)
-			ok = ok && (v.Node == nil || !needsCopy(v.Node))
+			ok = ok && (v.Node == nil || !ir.NeedsCopy(v.Node))
 		}
-		return e.input(v)
+		return e.Input(v)
 	})
-	return result, ok && len(e.terms) <= maxFusedTerms && len(e.inputs) <= maxFusedInputs
+	return result, ok && len(e.Terms) <= maxFusedTerms && len(e.Inputs) <= maxFusedInputs
 }
 
 // replay rearranges v as link rearranges its source.

@@ -1,33 +1,36 @@
 package passes
 
 import (
-	"cmp"
 	"slices"
 
-	"github.com/onnxc/onnxc/codegen/kernel"
-	"github.com/onnxc/onnxc/codegen/kernel/lanes"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
 )
 
-// chooseLayouts permutes the axes of Maps, Concats, Pads and Gathers, so that each writes
+// VectorCode is what the layout pass needs to know of the kernels.
+type VectorCode struct {
+	Holds     func(ir.DType) bool // whether a Map can copy such elements
+	Generates func(ir.Op) bool    // whether the operation is a kernel family's, which chose its layout
+}
+
+// ChooseLayouts permutes the axes of Maps, Concats, Pads and Gathers, so that each writes
 // in the order in which its main input lies, or in which its reader needs it. A layout
 // that a convolution chose so holds until something needs another. There the pass adds a
 // copy, which fusion can merge with its neighbours.
-func chooseLayouts(p *ir.Program) {
+func ChooseLayouts(p *ir.Program, code VectorCode) {
 	p.Sweep()
 	wishes, users := wishedOrders(p), p.Users()
 	p.Rewrite(func(b *ir.Builder, n *ir.Node) []*ir.Value {
 		switch op := n.Op.(type) {
 		case *ir.Map:
-			return layOutMap(b, n, op)
+			return code.layOutMap(b, n, op)
 		case *ir.Concat, *ir.Pad:
-			return one(layOutParts(b, n, wishes[n.Output()], users[n.Output()]))
+			return ir.One(code.layOutParts(b, n, wishes[n.Output()], users[n.Output()]))
 		case *ir.Gather:
-			return one(layOutGather(b, n, op))
+			return ir.One(layOutGather(b, n, op))
 		case *ir.Reshape, *ir.Dense:
-			if needsCopy(n) && lanes.Holds(n.Output().Elem) {
-				return b.Emit(op, []*ir.Value{copyInOrder(b, n.Inputs[0], orderToAlias(n, spacing(n.Inputs[0])))}, n.Output().Type)
+			if ir.NeedsCopy(n) && code.Holds(n.Output().Elem) {
+				return b.Emit(op, []*ir.Value{b.CopyInOrder(n.Inputs[0], orderToAlias(n, ir.Spacing(n.Inputs[0])))}, n.Output().Type)
 			}
 		}
 		return nil
@@ -41,71 +44,19 @@ func chooseLayouts(p *ir.Program) {
 	}
 }
 
-// stridesOf returns the strides that v has if every node writes to a buffer of its own.
-func stridesOf(v *ir.Value) []dim.Dim {
-	if v.Node == nil || !ir.IsAlias(v.Node.Op) {
-		return ir.RowMajor(v.Shape)
-	}
-	if strides, ok := ir.AliasStrides(v.Node, stridesOf(v.Node.Inputs[0])); ok {
-		return strides
-	}
-	return ir.RowMajor(v.Shape)
-}
-
-// needsCopy reports whether n is a Reshape or a Dense that its input's strides do not suit.
-func needsCopy(n *ir.Node) bool {
-	if !ir.IsAlias(n.Op) {
-		return false
-	}
-	_, ok := ir.AliasStrides(n, stridesOf(n.Inputs[0]))
-	return !ok
-}
-
-// spacing returns the typical distance in memory along each axis of v; 0 where it does not move.
-func spacing(v *ir.Value) []int {
-	distances := make([]int, v.Rank())
-	for axis, stride := range stridesOf(v) {
-		if v.Shape[axis] != dim.One {
-			distances[axis] = max(stride.Nominal(), -stride.Nominal())
-		}
-	}
-	return distances
-}
-
-// orderBy sorts axes by distance, outermost first. One without stays behind the axis before it.
-func orderBy(distances []int) []int {
-	keys := slices.Clone(distances)
-	previous := slices.Max(append(slices.Clone(keys), 0))
-	for axis, key := range keys {
-		keys[axis] = cmp.Or(key, previous)
-		previous = keys[axis]
-	}
-	order := ir.Iota(len(keys))
-	slices.SortStableFunc(order, func(i, j int) int { return cmp.Compare(keys[j], keys[i]) })
-	return order
-}
-
 // isNatural reports whether an order leaves the axes that are longer than 1 as they are.
 func isNatural(order []int, shape []dim.Dim) bool {
 	return slices.IsSorted(slices.DeleteFunc(slices.Clone(order), func(axis int) bool { return shape[axis] == dim.One }))
 }
 
-func inverse(order []int) []int {
-	positions := make([]int, len(order))
-	for position, axis := range order {
-		positions[axis] = position
-	}
-	return positions
-}
-
 // mainInput returns the input that most elements come from, or nil. A constant gives way,
 // and then whatever no kernel has laid out.
-func mainInput(inputs []*ir.Value) *ir.Value {
+func (code VectorCode) mainInput(inputs []*ir.Value) *ir.Value {
 	var main *ir.Value
 	best := 0
 	for _, v := range inputs {
 		score := 2
-		for axis, distance := range spacing(v) {
+		for axis, distance := range ir.Spacing(v) {
 			if distance != 0 {
 				score *= v.Shape[axis].Nominal()
 			}
@@ -116,7 +67,7 @@ func mainInput(inputs []*ir.Value) *ir.Value {
 		}
 		if source.IsConstant() {
 			score = 0
-		} else if _, ok := ir.OpOf[kernel.Generator](source); ok {
+		} else if source.Node != nil && code.Generates(source.Node.Op) {
 			score++
 		}
 		if main == nil || score > best {
@@ -126,16 +77,16 @@ func mainInput(inputs []*ir.Value) *ir.Value {
 	return main
 }
 
-func layOutMap(b *ir.Builder, n *ir.Node, m *ir.Map) []*ir.Value {
-	main := mainInput(n.Inputs)
+func (code VectorCode) layOutMap(b *ir.Builder, n *ir.Node, m *ir.Map) []*ir.Value {
+	main := code.mainInput(n.Inputs)
 	if main == nil || main.IsConstant() {
 		return nil
 	}
-	order := orderBy(spacing(main))
+	order := ir.OrderBy(ir.Spacing(main))
 	if isNatural(order, n.Output().Shape) {
 		return nil
 	}
-	permuted := &ir.Map{Expr: m.Expr, Shape: ir.Pick(m.Shape, order), Axes: slices.Sorted(slices.Values(ir.Pick(inverse(order), m.Axes)))}
+	permuted := &ir.Map{Expr: m.Expr, Shape: ir.Pick(m.Shape, order), Axes: slices.Sorted(slices.Values(ir.Pick(ir.Inverse(order), m.Axes)))}
 	inputs := make([]*ir.Value, len(n.Inputs))
 	for i, v := range n.Inputs {
 		inputs[i] = b.Transpose(v, order...)
@@ -151,22 +102,22 @@ func emitPermuted(b *ir.Builder, n *ir.Node, op ir.Op, inputs []*ir.Value, order
 	}
 	outputs := slices.Clone(b.Emit(op, inputs, types...))
 	for i, v := range outputs {
-		outputs[i] = b.Transpose(v, inverse(order)...)
+		outputs[i] = b.Transpose(v, ir.Inverse(order)...)
 	}
 	return outputs
 }
 
 // layOutParts orders a Concat or a Pad as its reader wishes, or else like its main part.
-func layOutParts(b *ir.Builder, n *ir.Node, wish []int, users []*ir.Node) *ir.Value {
+func (code VectorCode) layOutParts(b *ir.Builder, n *ir.Node, wish []int, users []*ir.Node) *ir.Value {
 	parts := n.Inputs
 	pad, isPad := n.Op.(*ir.Pad)
 	if isPad {
 		parts = parts[:1]
 	}
 	if wish == nil {
-		wish = spacing(mainInput(parts))
+		wish = ir.Spacing(code.mainInput(parts))
 	}
-	order := orderBy(wish)
+	order := ir.OrderBy(wish)
 	for _, user := range users {
 		if _, ok := user.Op.(*ir.Reshape); ok {
 			order = orderToAlias(user, slices.Clone(wish))
@@ -184,7 +135,7 @@ func layOutParts(b *ir.Builder, n *ir.Node, wish []int, users []*ir.Node) *ir.Va
 
 func layOutGather(b *ir.Builder, n *ir.Node, op *ir.Gather) *ir.Value {
 	x, indices := n.Inputs[0], n.Inputs[1]
-	order := orderBy(spacing(x))
+	order := ir.OrderBy(ir.Spacing(x))
 	if indices.Rank() != 1 || isNatural(order, x.Shape) {
 		return nil
 	}
@@ -195,18 +146,11 @@ func layOutGather(b *ir.Builder, n *ir.Node, op *ir.Gather) *ir.Value {
 // value that lies in this order.
 func inOrder(b *ir.Builder, v *ir.Value, order []int) *ir.Value {
 	source, _ := ir.SplitView(v)
-	_, fusible := mapOf(source)
-	if !fusible || v.Count() == source.Count() && ir.IsDense(ir.Pick(v.Shape, order), ir.Pick(stridesOf(v), order)) {
+	_, fusible := ir.MapOf(source)
+	if !fusible || v.Count() == source.Count() && ir.IsDense(ir.Pick(v.Shape, order), ir.Pick(ir.StridesOf(v), order)) {
 		return v
 	}
-	return copyInOrder(b, v, order)
-}
-
-// copyInOrder returns a copy of v whose axes lie in this order.
-func copyInOrder(b *ir.Builder, v *ir.Value, order []int) *ir.Value {
-	var e exprBuilder
-	v = b.Transpose(v, order...)
-	return b.Transpose(e.emitMap(b, e.input(v), v.Shape, nil, v.Shape), inverse(order)...)
+	return b.CopyInOrder(v, order)
 }
 
 // orderToAlias returns an order for the input of a Reshape or Dense that suits it, and is
@@ -234,14 +178,14 @@ func orderToAlias(n *ir.Node, distances []int) []int {
 			first = axis + 1
 		}
 	}
-	return orderBy(distances)
+	return ir.OrderBy(distances)
 }
 
 // wishedOrders returns, for each value that a reader needs in a certain order, distances
 // that give the order.
 func wishedOrders(p *ir.Program) map[*ir.Value][]int {
 	wishes := map[*ir.Value][]int{}
-	rowMajor := func(v *ir.Value) { wishes[v] = spacing(&ir.Value{Type: v.Type}) }
+	rowMajor := func(v *ir.Value) { wishes[v] = ir.Spacing(&ir.Value{Type: v.Type}) }
 	var visit func(r *ir.Region)
 	visit = func(r *ir.Region) {
 		for _, v := range r.Results {
@@ -259,7 +203,7 @@ func wishedOrders(p *ir.Program) map[*ir.Value][]int {
 					wishes[n.Inputs[0]] = wishThroughView(op, wish)
 				}
 			case *ir.Reshape:
-				if wish := wishes[n.Output()]; wish != nil && isNatural(orderBy(wish), n.Output().Shape) {
+				if wish := wishes[n.Output()]; wish != nil && isNatural(ir.OrderBy(wish), n.Output().Shape) {
 					rowMajor(n.Inputs[0])
 				}
 			case *ir.Concat, *ir.Pad:

@@ -5,8 +5,8 @@ import (
 	"github.com/onnxc/onnxc/ir/dim"
 )
 
-// gatherOneHot turns one-hot rows times a finite constant matrix into a lookup of its rows.
-func gatherOneHot(p *ir.Program) {
+// GatherOneHot turns one-hot rows times a finite constant matrix into a lookup of its rows.
+func GatherOneHot(p *ir.Program) {
 	p.Rewrite(func(b *ir.Builder, n *ir.Node) []*ir.Value {
 		if _, ok := n.Op.(*ir.MatMul); !ok || n.Output().Elem != ir.Float32 {
 			return nil
@@ -15,19 +15,19 @@ func gatherOneHot(p *ir.Program) {
 		if keys == nil {
 			return nil
 		}
-		matrix := withoutRepeats(b, n.Inputs[1], func(int) bool { return true })
+		matrix := b.WithoutRepeats(n.Inputs[1], func(int) bool { return true })
 		depth, columns := matrix.Dim(-2), matrix.Dim(-1)
 		if matrix.Count() != depth.Mul(columns) {
 			return nil
 		}
 		// A key that matches no position picks a further row, of zeros.
 		table := b.Concat(0, b.Reshape(matrix, depth, columns), b.Full(ir.Float32, 0, dim.One, columns)).Constant()
-		if table == nil || !allFinite(table) {
+		if table == nil || !table.AllFinite() {
 			return nil
 		}
 		none := b.DimAs(keys.Elem, depth)
 		inside := b.Apply(ir.And, b.Apply(ir.LessEqual, b.Like(keys, 0), keys), b.Apply(ir.Less, keys, none))
-		return one(b.Gather(b.Const(table), 0, b.Apply(ir.Select, inside, keys, none)))
+		return ir.One(b.Gather(b.Const(table), 0, b.Apply(ir.Select, inside, keys, none)))
 	})
 }
 
@@ -44,7 +44,7 @@ func oneHotKeys(b *ir.Builder, x *ir.Value) *ir.Value {
 		return viewed
 	}
 	hot := operands(x, ir.Convert)
-	if choice := operands(x, ir.Select); choice != nil && isSplat(choice[1], 1) && isSplat(choice[2], 0) {
+	if choice := operands(x, ir.Select); choice != nil && choice[1].IsSplat(1) && choice[2].IsSplat(0) {
 		hot = choice
 	}
 	if hot == nil {
@@ -54,10 +54,10 @@ func oneHotKeys(b *ir.Builder, x *ir.Value) *ir.Value {
 	if sides == nil || sides[0].Elem != ir.Int32 && sides[0].Elem != ir.Int64 {
 		return nil
 	}
-	keys, positions := constantLast(sides)
+	keys, positions := ir.ConstantLast(sides)
 	last := x.Rank() - 1
 	keySource, keyView := ir.SplitView(keys)
-	counted := perChannel(b, positions, last)
+	counted := b.PerChannel(positions, last)
 	if keyView.Axes[last] != ir.Stay || counted == nil {
 		return nil
 	}

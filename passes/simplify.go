@@ -7,53 +7,32 @@ import (
 	"github.com/onnxc/onnxc/ir/dim"
 )
 
-// maxRounds bounds the passes that repeat until nothing changes.
-const maxRounds = 32
-
-func rewriteRepeatedly(p *ir.Program, rule ir.Rule) {
-	for round := 0; round < maxRounds && p.Rewrite(rule); round++ {
-	}
-}
-
-// one adapts a rule's single replacement, or nil, to ir.Rule.
-func one(v *ir.Value) []*ir.Value {
-	if v == nil {
-		return nil
-	}
-	return []*ir.Value{v}
-}
-
-// simplify removes neutral arithmetic, repeated work along broadcast axes, and data
+// Simplify removes neutral arithmetic, repeated work along broadcast axes, and data
 // movement that later movement undoes.
-func simplify(p *ir.Program) {
-	rewriteRepeatedly(p, func(b *ir.Builder, n *ir.Node) []*ir.Value {
+func Simplify(p *ir.Program) {
+	p.RewriteRepeatedly(func(b *ir.Builder, n *ir.Node) []*ir.Value {
 		switch op := n.Op.(type) {
 		case *ir.Elementwise:
 			if v := dropNeutral(op.Fn, n.Inputs); v != nil {
-				return one(v)
+				return ir.One(v)
 			}
-			return one(shrinkBroadcast(b, n))
+			return ir.One(shrinkBroadcast(b, n))
 		case *ir.View:
-			return one(simplifyView(b, n, op))
+			return ir.One(simplifyView(b, n, op))
 		case *ir.Reshape:
 			if v := mergeReshapes(b, n); v != nil {
-				return one(v)
+				return ir.One(v)
 			}
-			return one(reshapeParts(b, n))
+			return ir.One(reshapeParts(b, n))
 		case *ir.Conv:
-			return one(dropUnreadRows(b, n, op))
+			return ir.One(dropUnreadRows(b, n, op))
 		case *ir.Concat:
-			return one(simplifyConcat(b, n, op))
+			return ir.One(simplifyConcat(b, n, op))
 		case *ir.Pad:
-			return one(mergePads(b, n, op))
+			return ir.One(mergePads(b, n, op))
 		}
 		return nil
 	})
-}
-
-func isSplat(v *ir.Value, x float64) bool {
-	value, ok := v.Splat()
-	return ok && value == x
 }
 
 func dropNeutral(fn ir.Fn, xs []*ir.Value) *ir.Value {
@@ -63,10 +42,10 @@ func dropNeutral(fn ir.Fn, xs []*ir.Value) *ir.Value {
 		if fn == ir.Mul || fn == ir.Div || fn == ir.And {
 			neutral = 1
 		}
-		if isSplat(xs[1], neutral) {
+		if xs[1].IsSplat(neutral) {
 			return xs[0]
 		}
-		if fn != ir.Sub && fn != ir.Div && isSplat(xs[0], neutral) {
+		if fn != ir.Sub && fn != ir.Div && xs[0].IsSplat(neutral) {
 			return xs[1]
 		}
 	case ir.Not:
@@ -253,7 +232,7 @@ func viewThroughReshape(b *ir.Builder, view *ir.View, shape []dim.Dim, reshaped 
 func mergePads(b *ir.Builder, n *ir.Node, op *ir.Pad) *ir.Value {
 	inner, ok := ir.OpOf[*ir.Pad](n.Inputs[0])
 	fill, known := n.Inputs[1].Splat()
-	if !ok || !known || n.Inputs[0].Uses > 1 || !isSplat(n.Inputs[0].Node.Inputs[1], fill) {
+	if !ok || !known || n.Inputs[0].Uses > 1 || !n.Inputs[0].Node.Inputs[1].IsSplat(fill) {
 		return nil
 	}
 	both := &ir.Pad{Before: slices.Clone(op.Before), After: slices.Clone(op.After)}

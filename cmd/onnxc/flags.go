@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/onnxc/onnxc/internal/compile"
-	"github.com/onnxc/onnxc/passes"
+	"github.com/onnxc/onnxc/internal/pipeline"
 )
 
 // modelFlags are the flags of every command that reads a model.
@@ -20,7 +20,7 @@ type modelFlags struct {
 }
 
 func addModelFlags(command *cobra.Command) *modelFlags {
-	return addModelFlagsFor(command, passes.Names(), compile.LowerStage)
+	return addModelFlagsFor(command, pipeline.Names(), compile.LowerStage)
 }
 
 // addModelFlagsFor adds the flags for a command that has these passes, and other stages to dump.

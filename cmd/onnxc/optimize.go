@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/onnxc/onnxc/frontend/onnx"
-	"github.com/onnxc/onnxc/passes/graph"
+	"github.com/onnxc/onnxc/frontend/rewrite"
 )
 
 func newOptimizeCommand() *cobra.Command {
@@ -20,11 +20,11 @@ func newOptimizeCommand() *cobra.Command {
 inferred shapes. The result is standard ONNX for any runtime, quantiser or accelerator.
 OUT is replaced atomically, and may be MODEL.
 
-Passes: ` + strings.Join(graph.Names(), ", ") + ".",
+Passes: ` + strings.Join(rewrite.Names(), ", ") + ".",
 		Example: "  onnxc optimize model.onnx -o small.onnx --dim batch=1 --opset 20",
 		Args:    arguments(1, 1, "one model"),
 	}
-	flags := addModelFlagsFor(command, graph.Names())
+	flags := addModelFlagsFor(command, rewrite.Names())
 	out := command.Flags().StringP("out", "o", "", "write the model to `FILE`")
 	opset := command.Flags().Uint16("opset", 0, "raise the ai.onnx opset to `N`, so that newer operators can be fused into")
 	external := command.Flags().Bool("external-data", false, "store large tensors in FILE.data, as happens anyway above 2 GiB")
@@ -42,7 +42,7 @@ Passes: ` + strings.Join(graph.Names(), ", ") + ".",
 			return err
 		}
 		oldOpset := model.Opsets[""]
-		result, err := graph.Optimize(model, options)
+		result, err := rewrite.Optimize(model, options)
 		if err != nil {
 			return fmt.Errorf("%s: %w", args[0], err)
 		}
@@ -59,34 +59,34 @@ Passes: ` + strings.Join(graph.Names(), ", ") + ".",
 }
 
 // graphOptions reads the shared flags, in which passes are those of the graph.
-func graphOptions(command *cobra.Command, flags modelFlags) (graph.Options, error) {
+func graphOptions(command *cobra.Command, flags modelFlags) (rewrite.Options, error) {
 	disable, dump := flags.disable, flags.dumpIR
 	for i, name := range slices.Concat(disable, dump) {
-		if !slices.Contains(graph.Names(), name) && (name != "all" || i < len(disable)) {
-			return graph.Options{}, usagef("optimize has no pass %q; its passes are %s", name, strings.Join(graph.Names(), ", "))
+		if !slices.Contains(rewrite.Names(), name) && (name != "all" || i < len(disable)) {
+			return rewrite.Options{}, usagef("optimize has no pass %q; its passes are %s", name, strings.Join(rewrite.Names(), ", "))
 		}
 	}
 	flags.disable, flags.dumpIR = nil, nil
 	shared, err := flags.options(command)
 	if err != nil {
-		return graph.Options{}, err
+		return rewrite.Options{}, err
 	}
 	if shared.Level == 0 {
-		disable = graph.Names()
+		disable = rewrite.Names()
 	}
 	for _, name := range []string{"rename", "state", "target"} {
 		if command.Flags().Changed(name) {
 			command.PrintErrf("note: --%s shapes a Go package, and is not recorded in an ONNX file\n", name)
 		}
 	}
-	return graph.Options{Model: shared.Options, Disable: disable, After: func(pass string, m *onnx.Model) {
+	return rewrite.Options{Model: shared.Options, Disable: disable, After: func(pass string, m *onnx.Model) {
 		if slices.Contains(dump, pass) || slices.Contains(dump, "all") {
 			command.PrintErrf("// after %s\n%s\n", pass, m.Graph.Listing())
 		}
 	}}, nil
 }
 
-func printChanges(command *cobra.Command, result *graph.Result, oldOpset int, out, data string) error {
+func printChanges(command *cobra.Command, result *rewrite.Result, oldOpset int, out, data string) error {
 	var text strings.Builder
 	if len(result.Changes) > 0 {
 		text.WriteString("pass\trewrites\tnodes before\tafter\n")

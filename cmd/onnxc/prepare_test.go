@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/onnxc/onnxc/frontend/onnx"
-	"github.com/onnxc/onnxc/internal/onnxtext"
 	"github.com/onnxc/onnxc/internal/report"
+	"github.com/onnxc/onnxc/internal/testing/onnxtext"
 )
 
 // modelSession runs commands in a folder that has a.onnx, which compiles, and custom.onnx, which does not.

@@ -10,8 +10,8 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/onnxc/onnxc/frontend/onnx"
-	"github.com/onnxc/onnxc/internal/onnxtext"
 	"github.com/onnxc/onnxc/internal/tensorfile"
+	"github.com/onnxc/onnxc/internal/testing/onnxtext"
 )
 
 func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"onnxc": main}) }

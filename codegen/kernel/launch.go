@@ -18,6 +18,12 @@ type Generator interface {
 	Launches(inputs, outputs []Operand) []*Launch
 }
 
+// IsGenerator reports whether op is a Generator.
+func IsGenerator(op ir.Op) bool {
+	_, ok := op.(Generator)
+	return ok
+}
+
 // Launch is one call of a vector kernel, cut into tiles that may run in any order, on any
 // thread, and in any grouping without changing a bit of the result.
 //

@@ -62,7 +62,7 @@ type Call struct {
 	Operands []kernel.Operand // outputs, then inputs
 }
 
-// Copy runs rt.CopyStrided on two operands of one type.
+// Copy runs kernels.CopyStrided on two operands of one type.
 type Copy struct{ Dst, Src kernel.Operand }
 
 // Store writes dims to a dense integer or boolean operand.

@@ -5,7 +5,7 @@ import (
 	"io"
 
 	"github.com/onnxc/onnxc/ir"
-	"github.com/onnxc/onnxc/rt"
+	"github.com/onnxc/onnxc/rt/kernels"
 )
 
 // packedBytes returns the size of n elements in a file.
@@ -51,7 +51,7 @@ func unpack(t *ir.Tensor, start, end int, packed []byte) {
 	case ir.Float32:
 		out := ir.Data[float32](t)[start:end]
 		for i := range out {
-			out[i] = rt.FloatFromBits(code(i), rt.FloatFormat(t.Elem))
+			out[i] = kernels.FloatFromBits(code(i), kernels.FloatFormat(t.Elem))
 		}
 	case ir.Int8:
 		out := ir.Data[int8](t)[start:end]
@@ -92,7 +92,7 @@ func pack(t *ir.Tensor, start, end int) []byte {
 	}
 	if t.Elem.IsFloat() {
 		for i, x := range ir.Data[float32](t)[start:end] {
-			put(i, rt.FloatBits(float64(x), rt.FloatFormat(t.Elem), false))
+			put(i, kernels.FloatBits(float64(x), kernels.FloatFormat(t.Elem), false))
 		}
 	} else {
 		for i, x := range t.Bytes()[start:end] {

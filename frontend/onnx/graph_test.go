@@ -9,7 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/onnxc/onnxc/frontend/onnx"
-	"github.com/onnxc/onnxc/internal/onnxtext"
+	"github.com/onnxc/onnxc/internal/testing/onnxtext"
 )
 
 // reload passes a model through its file form.

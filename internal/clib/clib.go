@@ -22,7 +22,7 @@ import (
 	"github.com/onnxc/onnxc/internal/compile"
 	"github.com/onnxc/onnxc/internal/harness"
 	"github.com/onnxc/onnxc/internal/pkgdir"
-	"github.com/onnxc/onnxc/rt"
+	"github.com/onnxc/onnxc/rt/engine"
 )
 
 //go:embed *.tmpl glue/glue.go
@@ -73,7 +73,7 @@ func Build(ctx context.Context, models []Model, path string, progress func(stage
 		}
 		if m.External {
 			to := stem + "." + m.Name + ".weights"
-			m.WeightsFile, outputs = strconv.Quote(filepath.Base(to)), append(outputs, output{filepath.Join(m.Package, codegen.WeightsFile), to, rt.BlobMagic})
+			m.WeightsFile, outputs = strconv.Quote(filepath.Base(to)), append(outputs, output{filepath.Join(m.Package, codegen.WeightsFile), to, engine.BlobMagic})
 		}
 		lib.Models = append(lib.Models, m)
 	}

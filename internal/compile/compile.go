@@ -18,9 +18,9 @@ import (
 	"github.com/onnxc/onnxc/codegen/vec/emit"
 	"github.com/onnxc/onnxc/frontend"
 	"github.com/onnxc/onnxc/frontend/onnx"
+	"github.com/onnxc/onnxc/internal/pipeline"
 	"github.com/onnxc/onnxc/ir"
-	"github.com/onnxc/onnxc/passes"
-	"github.com/onnxc/onnxc/rt"
+	"github.com/onnxc/onnxc/rt/engine"
 )
 
 // Version is that of onnxc. It is a constant so that every build of one release generates the same bytes.
@@ -54,12 +54,12 @@ func (o Options) Validate() error {
 		return fmt.Errorf("-O %d: the levels are 0, 1 and 2", o.Level)
 	}
 	for _, name := range o.Disable {
-		if err := passes.Check(name); err != nil {
+		if err := pipeline.Check(name); err != nil {
 			return fmt.Errorf("--disable-pass: %w", err)
 		}
 	}
 	for _, name := range o.DumpIR {
-		if err := passes.Check(name); err != nil && name != "all" && name != LowerStage {
+		if err := pipeline.Check(name); err != nil && name != "all" && name != LowerStage {
 			return fmt.Errorf("--dump-ir: %w; %s and all work too", err, LowerStage)
 		}
 	}
@@ -114,7 +114,7 @@ func Plan(model *onnx.Model, o Options) (_ *plan.Plan, err error) {
 	if err := after(LowerStage, program); err != nil {
 		return nil, err
 	}
-	if err := passes.Run(program, passes.Options{Level: o.Level, Disable: o.Disable, After: after}); err != nil {
+	if err := pipeline.Run(program, pipeline.Options{Level: o.Level, Disable: o.Disable, After: after}); err != nil {
 		return nil, err
 	}
 	o.announce("planning")
@@ -147,8 +147,8 @@ func Planned(model *onnx.Model, o Options) (_ *plan.Plan, _ *codegen.Package, er
 	return p, generated, err
 }
 
-func infoOf(model *onnx.Model) rt.Info {
-	info := rt.Info{
+func infoOf(model *onnx.Model) engine.Info {
+	info := engine.Info{
 		Producer: model.Producer, ProducerVersion: model.ProducerVersion, Graph: model.Graph.Name, Doc: model.Doc,
 		Domain: model.Domain, ModelVersion: model.Version, Properties: map[string]string{},
 		SourceHash: model.SourceHash, CompilerVersion: Version,

@@ -6,9 +6,9 @@ import (
 	"testing"
 
 	"github.com/onnxc/onnxc/frontend"
-	"github.com/onnxc/onnxc/internal/onnxtext"
+	"github.com/onnxc/onnxc/internal/pipeline"
+	"github.com/onnxc/onnxc/internal/testing/onnxtext"
 	"github.com/onnxc/onnxc/ir"
-	"github.com/onnxc/onnxc/passes"
 )
 
 // repeated writes a statement count times, with %[1]d for the round and %[2]d for the next.
@@ -41,7 +41,7 @@ func TestCostlyFoldsAreLeftToTheRun(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			program, err := frontend.Lower(onnxtext.Parse("opset 18\n"+text+"output y\n"), frontend.Options{})
 			if err == nil {
-				err = passes.Run(program, passes.Options{Level: 1})
+				err = pipeline.Run(program, pipeline.Options{Level: 1})
 			}
 			if err != nil {
 				t.Fatal(err)

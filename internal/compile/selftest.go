@@ -6,7 +6,8 @@ import (
 	"github.com/onnxc/onnxc/codegen"
 	"github.com/onnxc/onnxc/frontend/onnx"
 	"github.com/onnxc/onnxc/internal/testfolder"
-	"github.com/onnxc/onnxc/rt"
+	"github.com/onnxc/onnxc/ir"
+	"github.com/onnxc/onnxc/rt/engine"
 )
 
 // readSelfTest reads the data sets that --with-test names. The folder needs no model of its own.
@@ -20,9 +21,37 @@ func readSelfTest(dir string, graph *onnx.Graph, channelsLast []string) (*codege
 	if err != nil {
 		return nil, fmt.Errorf("--with-test: %w", err)
 	}
-	test := &codegen.SelfTest{Tolerance: rt.Tolerance(tolerance)}
+	test := &codegen.SelfTest{Tolerance: engine.Tolerance(tolerance)}
 	for _, set := range sets {
-		test.Sets = append(test.Sets, set.ChannelsLast(channelsLast))
+		set = set.ChannelsLast(channelsLast)
+		test.Sets = append(test.Sets, codegen.TestSet{Name: set.Name, Inputs: testValues(set.Inputs), Outputs: testValues(set.Outputs)})
 	}
 	return test, nil
+}
+
+func testValues(values map[string]onnx.Value) map[string]codegen.TestValue {
+	converted := map[string]codegen.TestValue{}
+	for name, v := range values {
+		converted[name] = testValue(v)
+	}
+	return converted
+}
+
+func testValue(v onnx.Value) codegen.TestValue {
+	switch v.Kind {
+	case onnx.KindOptional:
+		if len(v.Items) == 0 {
+			return codegen.TestValue{Absent: true}
+		}
+		return testValue(v.Items[0])
+	case onnx.KindSequence:
+		sequence := codegen.TestValue{Kind: ir.SequencePort}
+		for _, item := range v.Items {
+			sequence.Items = append(sequence.Items, testValue(item))
+		}
+		return sequence
+	case onnx.KindMap:
+		return codegen.TestValue{Kind: ir.MapPort, Tensor: v.Tensor, Keys: v.Keys}
+	}
+	return codegen.TestValue{Kind: ir.TensorPort, Tensor: v.Tensor}
 }

@@ -15,7 +15,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/onnxc/onnxc/rt"
+	"github.com/onnxc/onnxc/rt/engine"
 )
 
 const (
@@ -112,7 +112,7 @@ func scan(dir string) (contents, error) {
 		if extension := filepath.Ext(name); entry.Type().IsRegular() && slices.Contains([]string{".go", ".s", ".bin"}, extension) {
 			head, _ := readHead(filepath.Join(dir, name), 128) // what cannot be read is not ours
 			if ours = bytes.HasPrefix(head, []byte("// "+Header)); extension == ".bin" {
-				ours = slices.Contains(c.record.DataFiles, name) || name == "weights.bin" && bytes.HasPrefix(head, []byte(rt.BlobMagic))
+				ours = slices.Contains(c.record.DataFiles, name) || name == "weights.bin" && bytes.HasPrefix(head, []byte(engine.BlobMagic))
 			}
 		}
 		if ours {

@@ -14,8 +14,8 @@ import (
 
 	"github.com/onnxc/onnxc/codegen/kernel"
 	"github.com/onnxc/onnxc/codegen/plan"
+	"github.com/onnxc/onnxc/frontend/rewrite"
 	"github.com/onnxc/onnxc/ir/dim"
-	"github.com/onnxc/onnxc/passes/graph"
 )
 
 var (
@@ -77,9 +77,9 @@ func (r *Report) WriteHTML(w io.Writer) error {
 		p.Stages = append(p.Stages, stage{"compiled", fmt.Sprintf("Compiled: %d steps", len(r.steps))})
 	}
 	// A model that cannot be optimised does not compile either, and the page says why.
-	options := graph.Options{}
+	options := rewrite.Options{}
 	options.Model.ChannelsLast = r.options.ChannelsLast
-	if result, err := graph.Optimize(r.inlined, options); err == nil {
+	if result, err := rewrite.Optimize(r.inlined, options); err == nil {
 		p.Data.Drawings["optimized"] = drawONNX(result.Model.Graph, r.inlined.Graph)
 		p.Stages = append(p.Stages, stage{"optimized", fmt.Sprintf("Optimised ONNX: %d nodes", result.After)})
 	}

@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/onnxc/onnxc/internal/onnxtext"
+	"github.com/onnxc/onnxc/internal/testing/onnxtext"
 )
 
 // render returns the document of a page after headless Chromium has run it.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/onnxc/onnxc/frontend/onnx"
 	"github.com/onnxc/onnxc/internal/compile"
-	"github.com/onnxc/onnxc/internal/onnxtext"
+	"github.com/onnxc/onnxc/internal/testing/onnxtext"
 )
 
 func must[T any](value T, err error) T {

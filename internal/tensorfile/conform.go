@@ -7,7 +7,7 @@ import (
 
 	"github.com/onnxc/onnxc/frontend/onnx"
 	"github.com/onnxc/onnxc/ir"
-	"github.com/onnxc/onnxc/rt"
+	"github.com/onnxc/onnxc/rt/kernels"
 )
 
 // Conform fits a value to a port's type, or says why it does not fit. Floats are rounded to
@@ -79,7 +79,7 @@ func convertElement(out, t *ir.Tensor, i int) bool {
 	case out.Elem.IsFloat():
 		rounded := x
 		if out.Elem.IsNarrow() {
-			rounded = float64(rt.RoundFloat(x, rt.FloatFormat(out.Elem), false))
+			rounded = float64(kernels.RoundFloat(x, kernels.FloatFormat(out.Elem), false))
 		}
 		out.SetFloat(i, rounded)
 		if !t.Elem.IsFloat() {

@@ -11,6 +11,7 @@ import (
 	"go/types"
 	"io/fs"
 	"path"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -64,22 +65,25 @@ type sourceFile struct {
 	text string
 }
 
+// qualifier matches the engine's references to the kernels, which the copies do without.
+var qualifier = regexp.MustCompile(`\bkernels\.([A-Z])`)
+
 func newIndex(source fs.FS) (*index, error) {
-	paths, err := fs.Glob(source, "*.go")
+	paths, err := fs.Glob(source, "*/*.go")
 	if err != nil {
 		return nil, err
 	}
 	var files []sourceFile
 	global := map[string]bool{}
 	for _, name := range paths {
-		if strings.HasSuffix(name, "_test.go") || name == "source.go" {
+		if strings.HasSuffix(name, "_test.go") {
 			continue
 		}
 		data, err := fs.ReadFile(source, name)
 		if err != nil {
 			return nil, err
 		}
-		text := strings.ReplaceAll(string(data), "\r\n", "\n")
+		text := qualifier.ReplaceAllString(strings.ReplaceAll(string(data), "\r\n", "\n"), "$1")
 		file, err := parser.ParseFile(token.NewFileSet(), name, text, parser.ParseComments)
 		if err != nil {
 			return nil, err

@@ -83,7 +83,7 @@ func sumOfProducts(b *ir.Builder, x, w *ir.Value, shape []dim.Dim) *ir.Value {
 	x = b.Reshape(b.Transpose(x, slices.Concat(batch, columns, rows, depth)...), sizes(x, batch), sizes(x, rows), sizes(x, depth))
 	w = b.Reshape(b.Transpose(w, slices.Concat(batch, rows, depth, columns)...), sizes(w, batch), sizes(w, depth), sizes(w, columns))
 	order := slices.Concat(batch, rows, columns)
-	return b.Transpose(b.Reshape(b.MatMul(x, w), ir.Pick(shape, order)...), inverse(order)...)
+	return b.Transpose(b.Reshape(b.MatMul(x, w), ir.Pick(shape, order)...), ir.Inverse(order)...)
 }
 
 // Launches implements kernel.Generator.
@@ -118,13 +118,4 @@ func (p *problem) launch(name string, operands []kernel.Operand) *kernel.Launch 
 func Estimate(x, w kernel.Operand, depth int) float64 {
 	output := kernel.Temp(ir.Float32, outerShape(x.Shape, w.Shape, depth)...)
 	return newProblem([]kernel.Operand{x, w, output}, depth, ir.IdentityExpr(ir.Float32)).chooseTile()
-}
-
-// inverse returns the permutation that undoes perm.
-func inverse(perm []int) []int {
-	inverse := make([]int, len(perm))
-	for i, from := range perm {
-		inverse[from] = i
-	}
-	return inverse
 }

@@ -12,9 +12,9 @@ import (
 	"github.com/onnxc/onnxc/codegen/plan/plantest"
 	"github.com/onnxc/onnxc/codegen/vec"
 	"github.com/onnxc/onnxc/codegen/vec/vectest"
+	"github.com/onnxc/onnxc/internal/pipeline"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
-	"github.com/onnxc/onnxc/passes"
 )
 
 // model builds a program, and random inputs for it.
@@ -61,7 +61,7 @@ func build(describe func(*model) *ir.Value) *model {
 func compile(t *testing.T, describe func(*model) *ir.Value) *plan.Plan {
 	t.Helper()
 	program := build(describe).Program
-	if err := passes.Run(program, passes.Options{Level: 2}); err != nil {
+	if err := pipeline.Run(program, pipeline.Options{Level: 2}); err != nil {
 		t.Fatal(err)
 	}
 	p, err := plan.Build(program)

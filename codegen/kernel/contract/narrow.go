@@ -6,7 +6,7 @@ import (
 
 	"github.com/onnxc/onnxc/codegen/vec"
 	"github.com/onnxc/onnxc/ir"
-	"github.com/onnxc/onnxc/rt"
+	"github.com/onnxc/onnxc/rt/kernels"
 )
 
 // minNarrowWeights is the fewest floats for which a smaller form is worth a conversion at each load.
@@ -81,8 +81,8 @@ func toHalves(values []float32) (halves []uint16, exact bool) {
 	}
 	halves = make([]uint16, len(values))
 	for i, v := range values {
-		halves[i] = rt.FloatBits(float64(v), rt.Float16, false)
-		if rt.FloatFromBits(halves[i], rt.Float16) != v {
+		halves[i] = kernels.FloatBits(float64(v), kernels.Float16, false)
+		if kernels.FloatFromBits(halves[i], kernels.Float16) != v {
 			return nil, false
 		}
 	}

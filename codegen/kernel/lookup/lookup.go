@@ -13,7 +13,7 @@ import (
 	"github.com/onnxc/onnxc/codegen/vec"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
-	"github.com/onnxc/onnxc/rt"
+	"github.com/onnxc/onnxc/rt/kernels"
 )
 
 // Op picks rows of a constant float32 matrix by a vector of int32 indices, all of them in
@@ -41,7 +41,7 @@ func Form(values []float32) vec.Type {
 		}
 	}
 	switch {
-	case !slices.ContainsFunc(values, func(v float32) bool { return rt.RoundFloat(float64(v), rt.Float16, false) != v }):
+	case !slices.ContainsFunc(values, func(v float32) bool { return kernels.RoundFloat(float64(v), kernels.Float16, false) != v }):
 		return vec.F16
 	case lowBits&(1<<16-1) == 0:
 		return vec.BF16
@@ -54,7 +54,7 @@ func (op *Op) stored(table *ir.Tensor) (*ir.Tensor, vec.Type) {
 	values, form := ir.Data[float32](table), Form(ir.Data[float32](table))
 	switch form {
 	case vec.F16:
-		return interleave(values, table.Shape[1], op.Panel, func(v float32) uint16 { return rt.FloatBits(float64(v), rt.Float16, false) }), form
+		return interleave(values, table.Shape[1], op.Panel, func(v float32) uint16 { return kernels.FloatBits(float64(v), kernels.Float16, false) }), form
 	case vec.BF16:
 		return interleave(values, table.Shape[1], op.Panel, func(v float32) uint16 { return uint16(math.Float32bits(v) >> 16) }), form
 	}

@@ -1,0 +1,224 @@
+package choose
+
+import (
+	"math"
+	"slices"
+
+	"github.com/onnxc/onnxc/codegen/kernel"
+	"github.com/onnxc/onnxc/codegen/kernel/contract"
+	"github.com/onnxc/onnxc/ir"
+	"github.com/onnxc/onnxc/ir/dim"
+)
+
+// Contractions gives matrix products and convolutions to the kernels of package
+// contract. Each gets the layout that is cheapest given how its inputs are likely to lie.
+func Contractions(p *ir.Program) {
+	forecast := layoutForecast{}
+	p.Rewrite(func(b *ir.Builder, n *ir.Node) []*ir.Value {
+		if !isContraction(n) || n.Output().Elem != ir.Float32 {
+			return nil
+		}
+		best, _ := forecast.choose(floatForms(b, n, n.Inputs[0], n.Inputs[1]))
+		return ir.One(best.emit(b))
+	})
+}
+
+// isContraction reports whether n is a matrix product or a convolution that a run must compute.
+func isContraction(n *ir.Node) bool {
+	switch n.Op.(type) {
+	case *ir.MatMul, *ir.Conv:
+		return !n.Output().IsConstant()
+	}
+	return false
+}
+
+// floatForms lists the ways to do the contraction n on these inputs.
+func floatForms(b *ir.Builder, n *ir.Node, x, w *ir.Value) []productForm {
+	if conv, ok := n.Op.(*ir.Conv); ok {
+		return convForms(b, x, w, conv, n.Output().Shape)
+	}
+	return matMulForms(b, x, w)
+}
+
+// productForm is one way to spell an operation as a contract.Product.
+type productForm struct {
+	label   string
+	x, w    *ir.Value
+	depth   int
+	penalty float64                   // cycles that it is likely to cost other kernels
+	restore func(*ir.Value) *ir.Value // gives the product's result the operation's axes
+}
+
+func (f productForm) emit(b *ir.Builder) *ir.Value {
+	return f.restore(contract.New(b, f.label, f.x, f.w, f.depth))
+}
+
+// choose returns the cheapest form and its cycles.
+func (l layoutForecast) choose(forms []productForm) (productForm, float64) {
+	best, least := forms[0], math.Inf(1)
+	for _, f := range forms {
+		if f.x.IsConstant() {
+			f.x, f.w = f.w, f.x
+		}
+		cycles := f.penalty + l.copyCycles(f.x) + l.copyCycles(f.w) + contract.Estimate(l.operand(f.x), l.operand(f.w), f.depth)
+		if cycles < least {
+			best, least = f, cycles
+		}
+	}
+	return best, least
+}
+
+// matMulForms offers vectors along the columns of the result, and along its rows.
+func matMulForms(b *ir.Builder, x, y *ir.Value) []productForm {
+	rank := x.Rank()
+	x, y = withoutBatchRepeats(b, x, y)
+	swap := func(v *ir.Value) *ir.Value { return b.MoveAxis(v, rank-1, rank-2) }
+	// forms multiplies [batch..., m, k] by [batch..., k, n].
+	forms := func(x, y *ir.Value, penalty float64, restore func(*ir.Value) *ir.Value) []productForm {
+		var forms []productForm
+		for _, y := range asIsOrDense(b, y) {
+			forms = append(forms, productForm{"matmul", b.Unsqueeze(x, rank-1), b.Unsqueeze(swap(y), rank-2), 1, penalty, restore})
+		}
+		return forms
+	}
+	results := contract.TypicalCount(x.Shape[:rank-1]) * contract.TypicalCount(y.Shape[rank-1:])
+	return slices.Concat(
+		forms(x, y, 0, func(v *ir.Value) *ir.Value { return v }),
+		forms(swap(y), swap(x), transposeCycles(results), swap))
+}
+
+// withoutBatchRepeats leaves each batch axis its size in at least one of two matrices.
+func withoutBatchRepeats(b *ir.Builder, x, y *ir.Value) (_, _ *ir.Value) {
+	y = b.WithoutRepeats(y, func(int) bool { return true })
+	return b.WithoutRepeats(x, func(axis int) bool { return y.Shape[axis] != dim.One }), y
+}
+
+// asIsOrDense returns v and, unless it can be packed, v with a contiguous last axis.
+func asIsOrDense(b *ir.Builder, v *ir.Value) []*ir.Value {
+	if v.IsConstant() || v.Dim(-1) == dim.One {
+		return []*ir.Value{v}
+	}
+	// The request comes first and so wins a tie: it makes the forecast true.
+	return []*ir.Value{b.Dense(v, 1), v}
+}
+
+// convForms offers vectors first along the filters, with channels last, and then along the last
+// spatial axis. The input is read through windows, never copied into columns.
+func convForms(b *ir.Builder, x, w *ir.Value, conv *ir.Conv, shape []dim.Dim) []productForm {
+	spatial, groups := x.Rank()-2, dim.Of(conv.Groups)
+	filters, channels := w.Shape[0].Div(groups), w.Shape[1]
+	label := "conv"
+	depthwise := conv.Groups > 1 && filters == dim.One && channels == dim.One
+	if depthwise {
+		label = "depthwise"
+	}
+	// Both factors as [batch, groups, filters, positions..., channels, taps...].
+	positions := ir.Iota(3 + spatial)[3:]
+	weights := b.Unsqueeze(b.SplitAxis(w, 0, groups, filters), slices.Concat([]int{0}, positions)...)
+	windows := func(x *ir.Value) *ir.Value {
+		x = b.SplitAxis(x, 1, groups, channels)
+		for i := range spatial {
+			x = b.Windows(x, 3+i, shape[2+i], dim.Of(conv.Strides[i]), w.Shape[2+i], dim.Of(conv.Dilations[i]))
+		}
+		return b.Unsqueeze(b.MoveAxis(x, 2, 2+spatial), 2)
+	}
+
+	var forms []productForm
+	inputs := []*ir.Value{x}
+	if depthwise {
+		inputs = []*ir.Value{channelsLast(b, x), x}
+	}
+	last := slices.Concat([]int{0}, positions, []int{1, 2}, ir.Iota(weights.Rank())[3+spatial:])
+	for _, x := range inputs {
+		forms = append(forms, productForm{label, b.Transpose(windows(x), last...), b.Transpose(weights, last...), 1 + spatial, 0,
+			func(v *ir.Value) *ir.Value {
+				return b.MoveAxis(b.Reshape(v, slices.Concat(shape[:1], shape[2:], shape[1:2])...), -1, 1)
+			}})
+	}
+	// A wide result is better for the next layer with its channels last.
+	penalty := 0.0
+	if shape[1].Nominal() >= 8 {
+		penalty = transposeCycles(contract.TypicalCount(shape))
+	}
+	for _, x := range asIsOrDense(b, x) {
+		forms = append(forms, productForm{label + "Planar", windows(x), weights, 1 + spatial, penalty,
+			func(v *ir.Value) *ir.Value { return b.Reshape(v, shape...) }})
+	}
+	return forms
+}
+
+// channelsLast returns an image, [batch, channels, spatial...], whose channels are contiguous.
+func channelsLast(b *ir.Builder, x *ir.Value) *ir.Value {
+	return b.MoveAxis(b.Dense(b.MoveAxis(x, 1, -1), 1), -1, 1)
+}
+
+func transposeCycles(elements float64) float64 { return 20 + elements/2.5 }
+
+// layoutForecast tells the strides that values will have once ChooseLayouts has run.
+type layoutForecast map[*ir.Value][]dim.Dim
+
+func (l layoutForecast) strides(v *ir.Value) []dim.Dim {
+	if known, ok := l[v]; ok {
+		return known
+	}
+	strides := ir.RowMajor(v.Shape)
+	if v.Node != nil {
+		switch v.Node.Op.(type) {
+		case *ir.Elementwise, *ir.Reduce, *ir.Softmax, *ir.Concat, *ir.Pad, *ir.Map:
+			if order := l.inheritedOrder(v); order != nil {
+				strides = ir.Pick(ir.RowMajor(ir.Pick(v.Shape, order)), ir.Inverse(order))
+			}
+		case *ir.Conv: // not lowered yet, and most likely to get its channels last
+			order := append(slices.Delete(ir.Iota(v.Rank()), 1, 2), 1)
+			strides = ir.Pick(ir.RowMajor(ir.Pick(v.Shape, order)), ir.Inverse(order))
+		case *ir.View, *ir.Reshape, *ir.Dense:
+			if seen, ok := ir.AliasStrides(v.Node, l.strides(v.Node.Inputs[0])); ok {
+				strides = seen
+			}
+		}
+	}
+	l[v] = strides
+	return strides
+}
+
+// inheritedOrder returns the order of the axes of the largest run-time input of v's node.
+func (l layoutForecast) inheritedOrder(v *ir.Value) []int {
+	var order []int
+	most := 0.0
+	for _, input := range v.Node.Inputs {
+		if input.Rank() != v.Rank() || input.IsConstant() {
+			continue
+		}
+		count, distances := 1.0, make([]int, v.Rank())
+		for axis, stride := range l.strides(input) {
+			if input.Shape[axis] != dim.One && stride != dim.Zero {
+				count *= contract.TypicalCount(input.Shape[axis : axis+1])
+				distances[axis] = max(stride.Nominal(), -stride.Nominal())
+			}
+		}
+		if count > most {
+			order, most = ir.OrderBy(distances), count
+		}
+	}
+	return order
+}
+
+// operand returns what a cost model needs to know of v.
+func (l layoutForecast) operand(v *ir.Value) kernel.Operand {
+	o := kernel.Operand{Type: v.Type, Buffer: &kernel.Buffer{Kind: kernel.Slot, Elem: v.Elem, Shape: v.Shape}, Strides: l.strides(v)}
+	if v.IsConstant() {
+		o.Buffer.Kind = kernel.Constant
+	}
+	return o
+}
+
+// copyCycles estimates the copy that a request for contiguity behind v will need.
+func (l layoutForecast) copyCycles(v *ir.Value) float64 {
+	source, _ := ir.SplitView(v)
+	if _, ok := ir.OpOf[*ir.Dense](source); ok {
+		if _, free := ir.AliasStrides(source.Node, l.strides(source.Node.Inputs[0])); !free {
+			return transposeCycles(contract.TypicalCount(source.Shape))
+		}
+	}
+	return 0
+}

@@ -1,0 +1,164 @@
+package choose
+
+import (
+	"math"
+	"slices"
+
+	"github.com/onnxc/onnxc/codegen/kernel"
+	"github.com/onnxc/onnxc/codegen/kernel/contract"
+	"github.com/onnxc/onnxc/codegen/kernel/lookup"
+	"github.com/onnxc/onnxc/codegen/vec"
+	"github.com/onnxc/onnxc/ir"
+	"github.com/onnxc/onnxc/ir/dim"
+)
+
+// minEmbedding is the fewest elements of a table whose size is worth any trouble.
+const minEmbedding = 1 << 14
+
+// embeddingOf returns the table of a node that picks rows of a large constant at run time, or nil.
+func embeddingOf(n *ir.Node) *ir.Value {
+	if op, ok := n.Op.(*ir.Gather); !ok || op.Axis != 0 || !n.Inputs[0].IsConstant() || n.Inputs[1].IsConstant() {
+		return nil
+	}
+	if count, _ := n.Inputs[0].StaticCount(); count < minEmbedding {
+		return nil
+	}
+	return n.Inputs[0]
+}
+
+// PickBeforeWidening dequantises the rows that are picked from an embedding, not the whole of it.
+func PickBeforeWidening(p *ir.Program) {
+	p.Rewrite(func(b *ir.Builder, n *ir.Node) []*ir.Value {
+		table := embeddingOf(n)
+		if table == nil || !isUnfolded(table) && !holdsNibbles(table) {
+			return nil
+		}
+		rows := pickRows(b, table, b.Reshape(n.Inputs[1], n.Inputs[1].Count()))
+		return ir.One(b.Reshape(rows, n.Output().Shape...))
+	})
+}
+
+// isUnfolded reports whether a constant is still to be computed by elementwise work.
+func isUnfolded(v *ir.Value) bool {
+	for ir.IsAlias(v.Node.Op) {
+		v = v.Node.Inputs[0]
+	}
+	_, ok := v.Node.Op.(*ir.Elementwise)
+	return ok
+}
+
+// pickRows gathers rows of a constant, as far back in its computation as rows stay apart.
+func pickRows(b *ir.Builder, v, indices *ir.Value) *ir.Value {
+	shape := ir.WithDim(v.Shape, 0, indices.Dim(0))
+	switch op := v.Node.Op.(type) {
+	case *ir.Elementwise:
+		operands := make([]*ir.Value, len(v.Node.Inputs))
+		for i, operand := range v.Node.Inputs {
+			operands[i] = pickRows(b, operand, indices)
+		}
+		return b.ApplyAs(op.Fn, v.Elem, operands...)
+	case *ir.Reshape:
+		if source := v.Node.Inputs[0]; source.Dim(0) == v.Dim(0) {
+			return b.Reshape(pickRows(b, source, indices), shape...)
+		}
+	case *ir.View:
+		source := v.Node.Inputs[0]
+		if op.Axes[0] == ir.Stay && v.Dim(0) != dim.One {
+			return b.View(source, op, shape)
+		}
+		alongRows := func(a ir.ViewAxis) bool { return a.From == 0 }
+		if op.Axes[0] == (ir.ViewAxis{From: 0, Step: dim.One}) && source.Dim(0) == v.Dim(0) && !slices.ContainsFunc(op.Axes[1:], alongRows) {
+			return b.View(pickRows(b, source, indices), op, shape)
+		}
+	case *ir.Const:
+		if holdsNibbles(v) {
+			return pickNibbles(b, op.Tensor, indices)
+		}
+	}
+	return b.Gather(v, 0, indices)
+}
+
+// holdsNibbles reports whether v is a constant matrix of 4-bit integers whose rows fill whole bytes.
+func holdsNibbles(v *ir.Value) bool {
+	c, ok := ir.OpOf[*ir.Const](v)
+	return ok && (c.Tensor.Elem == ir.Int4 || c.Tensor.Elem == ir.Uint4) && v.Rank() == 2 && c.Tensor.Shape[1]%2 == 0
+}
+
+// pickNibbles gathers rows of a table that it stores with two elements in each byte.
+func pickNibbles(b *ir.Builder, table *ir.Tensor, indices *ir.Value) *ir.Value {
+	least, _ := table.Elem.Limits()
+	packed := ir.TensorOf(packBits(table.Bytes(), 4, uint8(-least)), table.Shape[0], table.Shape[1]/2)
+	rows := b.Cast(b.Unpack(b.Gather(b.Const(packed), 0, indices), 4), table.Elem.Storage())
+	return b.Add(rows, b.Like(rows, least))
+}
+
+// packBits adds an offset to each element, which must then fit in bits, and packs them from the low end of each byte.
+func packBits(elements []byte, bits int, offset uint8) []byte {
+	packed := make([]byte, len(elements)*bits/8)
+	for i, element := range elements {
+		packed[i*bits/8] |= (element + offset) << (i * bits % 8)
+	}
+	return packed
+}
+
+// Embeddings keeps a table of 16-bit numbers at 16 bits, and has a table that a matrix
+// product also multiplies by, as in a language model with tied weights, read from its panels.
+func Embeddings(p *ir.Program) {
+	var products []*ir.Node
+	p.Body.Walk(func(n *ir.Node) {
+		if _, ok := n.Op.(*contract.Product); ok && n.Inputs[1].IsConstant() {
+			products = append(products, n)
+		}
+	})
+	p.Rewrite(func(b *ir.Builder, n *ir.Node) []*ir.Value {
+		table := embeddingOf(n)
+		if table == nil || table.Elem != ir.Float32 || table.Rank() != 2 {
+			return nil
+		}
+		stored, ok := ir.OpOf[*ir.Const](table)
+		if !ok {
+			return nil
+		}
+		op := &lookup.Op{Panel: 1}
+		for _, product := range products {
+			if multipliesBy(product, stored.Tensor) {
+				op.Panel = panelWidth(product)
+			}
+		}
+		if op.Panel == 1 && lookup.Form(ir.Data[float32](stored.Tensor)) == vec.F32 {
+			return nil
+		}
+		count := n.Inputs[1].Count()
+		indices := b.Reshape(checkedIndices(b, n.Inputs[1], table.Dim(0)), count)
+		return ir.One(b.Reshape(b.Emit1(op, ir.TypeOf(ir.Float32, count, table.Dim(1)), table, indices), n.Output().Shape...))
+	})
+}
+
+// multipliesBy reports whether a product's weights seem to be the rows of table. It looks at
+// a sample of them: a mistake costs only speed.
+func multipliesBy(product *ir.Node, table *ir.Tensor) bool {
+	const samples = 61
+	weights := product.Inputs[1]
+	source, view := ir.SplitView(weights)
+	stored, ok := ir.OpOf[*ir.Const](source)
+	if !ok || weights.Elem != ir.Float32 || !weights.Count().Is(table.Len()) || !weights.Dim(-1).Is(table.Shape[1]) || !weights.Dim(-2).Is(table.Shape[0]) {
+		return false
+	}
+	offset, strides := view.Apply(ir.RowMajor(source.Shape))
+	for i := range samples {
+		row, column := i*table.Shape[0]/samples, i%table.Shape[1]
+		at := offset.Add(strides[len(strides)-2].Times(row)).Add(strides[len(strides)-1].Times(column))
+		if math.Float64bits(stored.Tensor.Float(int(at.Offset()))) != math.Float64bits(table.Float(row*table.Shape[1]+column)) {
+			return false
+		}
+	}
+	return true
+}
+
+func panelWidth(product *ir.Node) int {
+	operands := make([]kernel.Operand, len(product.Inputs))
+	for i, v := range product.Inputs {
+		operands[i] = layoutForecast{}.operand(v)
+	}
+	return product.Op.(*contract.Product).PanelWidth(operands, kernel.Temp(product.Output().Elem, product.Output().Shape...))
+}

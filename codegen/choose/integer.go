@@ -1,0 +1,197 @@
+package choose
+
+import (
+	"math"
+	"slices"
+
+	"github.com/onnxc/onnxc/codegen/kernel/contract"
+	"github.com/onnxc/onnxc/ir"
+	"github.com/onnxc/onnxc/ir/dim"
+)
+
+// IntegerProducts does the matrix products and convolutions of quantised models on whole
+// numbers, with their zero points subtracted and their scales applied to the sums. Those are
+// pairs of int16 with int32 sums, which never saturate, or float32 where that is faster.
+// Either way the kernels store the weights as bytes.
+func IntegerProducts(p *ir.Program) {
+	q := quantisedLowering{layoutForecast{}, map[*ir.Value]*ir.Value{}}
+	p.Rewrite(func(b *ir.Builder, n *ir.Node) []*ir.Value {
+		if len(n.Outputs) != 1 {
+			return nil
+		}
+		switch sums, converts := ir.Operands(n.Output(), ir.Convert); {
+		case converts && n.Output().Elem == ir.Float32:
+			return ir.One(q.asFloat[sums[0]])
+		case isContraction(n) && n.Output().Elem == ir.Int32:
+			return ir.One(q.integerProduct(b, n))
+		case isContraction(n) && n.Output().Elem == ir.Float32:
+			return ir.One(q.dequantisedProduct(b, n))
+		}
+		return nil
+	})
+}
+
+type quantisedLowering struct {
+	layoutForecast
+	asFloat map[*ir.Value]*ir.Value // the float32 sums that some int32 sums were converted from
+}
+
+// integerProduct rewrites an int32 product of small numbers. Its sums stay exact.
+func (q quantisedLowering) integerProduct(b *ir.Builder, n *ir.Node) *ir.Value {
+	x, w := n.Inputs[0], n.Inputs[1]
+	xLimit, wLimit := wholeLimit(x), wholeLimit(w)
+	if max(xLimit, wLimit) > math.MaxInt16 {
+		return nil
+	}
+	paired, cycles := q.choosePaired(b, n)
+	const exactFloats = 1 << 24
+	if depth, fixed := depthOf(n).Const(); fixed && xLimit*wLimit*float64(depth) <= exactFloats {
+		x, w := wholeAs(b, x, ir.Float32), wholeAs(b, w, ir.Float32)
+		// It is lowered here, since Winograd's algorithm would not be exact.
+		if form, direct := q.choose(floatForms(b, n, x, w)); direct <= cycles {
+			floats := form.emit(b)
+			sums := b.Cast(floats, ir.Int32)
+			q.asFloat[sums] = floats
+			return sums
+		}
+	}
+	if math.IsInf(cycles, 1) {
+		return nil
+	}
+	return paired()
+}
+
+// dequantisedProduct rewrites a product whose second factor is dequantised, with one scale
+// for each sum. If the first factor is too, integer kernels compete with the others.
+func (q quantisedLowering) dequantisedProduct(b *ir.Builder, n *ir.Node) *ir.Value {
+	x, w := n.Inputs[0], n.Inputs[1]
+	wScale, wLimit := scaleOf(b, w), 0.0
+	if wScale != nil {
+		wScale, wLimit = scaleOfSums(b, n, wScale), wholeLimit(w)
+	}
+	if wScale == nil || wLimit > math.MaxInt16 {
+		return nil
+	}
+	floats := wholeAs(b, w, ir.Float32)
+	if xScale := uniform(b, scaleOf(b, x)); xScale != nil {
+		depth, fixed := depthOf(n).Const()
+		if limit := wholeLimit(x); fixed && limit <= math.MaxInt16 && limit*wLimit*float64(depth) <= math.MaxInt32 {
+			paired, cycles := q.choosePaired(b, n)
+			_, direct := q.choose(floatForms(b, n, x, floats))
+			if _, winograd := q.winograd(b, n, x, floats); cycles < min(direct, winograd) {
+				return b.Mul(b.Cast(paired(), ir.Float32), b.Mul(xScale, wScale))
+			}
+		}
+	}
+	if !w.IsConstant() {
+		return nil
+	}
+	return b.Mul(b.Emit1(n.Op, n.Output().Type, x, floats), wScale)
+}
+
+// depthOf returns the number of products in each sum of a contraction.
+func depthOf(n *ir.Node) dim.Dim {
+	if _, ok := n.Op.(*ir.Conv); ok {
+		return dim.Product(n.Inputs[1].Shape[1:]...)
+	}
+	return n.Inputs[0].Dim(-1)
+}
+
+// scaleOfSums turns the scales of the second factor of n into ones that broadcast against its
+// result, or nil if they vary within a sum.
+func scaleOfSums(b *ir.Builder, n *ir.Node, scale *ir.Value) *ir.Value {
+	if single := uniform(b, scale); single != nil {
+		return single
+	}
+	axis, along := scale.Rank()-1, scale.Rank()-1
+	if _, ok := n.Op.(*ir.Conv); ok {
+		axis, along = 0, 1
+	}
+	if scale = b.PerChannel(scale, axis); scale == nil {
+		return nil
+	}
+	return b.Along(scale, along, n.Output().Rank())
+}
+
+// choosePaired returns what builds the contraction n on pairs of int16, and its cycles, which
+// are infinite if there is no such form.
+func (q quantisedLowering) choosePaired(b *ir.Builder, n *ir.Node) (emit func() *ir.Value, cycles float64) {
+	x, w := wholeAs(b, n.Inputs[0], ir.Int16), wholeAs(b, n.Inputs[1], ir.Int16)
+	var form productForm
+	if conv, ok := n.Op.(*ir.Conv); !ok {
+		form = pairedMatMul(b, x, w)
+	} else {
+		form = pairedConv(b, x, w, conv, n.Output().Shape)
+	}
+	if form.x.IsConstant() || isShifted(x) || isShifted(w) {
+		return nil, math.Inf(1)
+	}
+	form, cycles = q.choose([]productForm{form})
+	emit = func() *ir.Value { return form.emit(b) }
+	depth, fixed := depthOf(n).Const()
+	if _, isConv := n.Op.(*ir.Conv); isConv && fixed && w.Shape[1].Offset()%2 == 0 &&
+		contract.WholeWinogradFits(wholeLimit(n.Inputs[0]), wholeLimit(n.Inputs[1]), depth) {
+		if winograd, fewer := q.winograd(b, n, x, w); fewer < cycles {
+			emit, cycles = winograd, fewer
+		}
+	}
+	return emit, cycles + 30 + contract.TypicalCount(x.Shape)/8
+}
+
+// isShifted reports whether a run-time value may start at an odd element of its buffer.
+func isShifted(v *ir.Value) bool {
+	for ; !v.IsConstant() && v.Node != nil && ir.IsAlias(v.Node.Op); v = v.Node.Inputs[0] {
+		if view, ok := v.Node.Op.(*ir.View); ok && slices.ContainsFunc(view.Start, func(d dim.Dim) bool { return d != dim.Zero }) {
+			return true
+		}
+	}
+	return false
+}
+
+// evenly extends an axis to an even size with zeros.
+func evenly(b *ir.Builder, v *ir.Value, axis int) *ir.Value {
+	size := v.Shape[axis]
+	v = extend(b, v, ir.WithDim(make([]dim.Dim, v.Rank()), axis, size.CeilDiv(dim.Of(2)).Times(2).Sub(size)))
+	if known := v.Constant(); known != nil {
+		return b.Const(known)
+	}
+	return v
+}
+
+// inPairs halves an axis of even size and appends one that runs over each pair.
+func inPairs(b *ir.Builder, v *ir.Value, axis int) *ir.Value {
+	return b.Windows(v, axis, v.Shape[axis].Div(dim.Of(2)), dim.Of(2), dim.Of(2), dim.One)
+}
+
+// denseOrConstant makes a run-time value contiguous, so that its pairs are aligned words.
+func denseOrConstant(b *ir.Builder, v *ir.Value) *ir.Value {
+	if v.IsConstant() {
+		return v
+	}
+	return b.Dense(v, v.Rank())
+}
+
+func pairedMatMul(b *ir.Builder, x, y *ir.Value) productForm {
+	rank := x.Rank()
+	restore := func(v *ir.Value) *ir.Value { return v }
+	if x, y = withoutBatchRepeats(b, x, y); x.IsConstant() {
+		restore = func(v *ir.Value) *ir.Value { return b.MoveAxis(v, rank-1, rank-2) }
+		x, y = restore(y), restore(x)
+	}
+	x = inPairs(b, denseOrConstant(b, evenly(b, x, rank-1)), rank-1)
+	y = b.MoveAxis(denseOrConstant(b, inPairs(b, evenly(b, y, rank-2), rank-2)), rank-1, rank-2)
+	return productForm{"matmulInteger", b.Unsqueeze(x, rank-1), b.Unsqueeze(y, rank-2), 2, 0, restore}
+}
+
+func pairedConv(b *ir.Builder, x, w *ir.Value, conv *ir.Conv, shape []dim.Dim) productForm {
+	// evenChannels puts the channels last in memory, an even number of them in each group.
+	evenChannels := func(v *ir.Value, groups int) *ir.Value {
+		last := v.Rank() - 1
+		v = evenly(b, b.SplitAxis(b.MoveAxis(v, 1, last), last, dim.Of(groups), w.Shape[1]), last+1)
+		return b.MoveAxis(denseOrConstant(b, b.Flatten(v, last, last+2)), last, 1)
+	}
+	form := convForms(b, evenChannels(x, conv.Groups), evenChannels(w, 1), conv, shape)[0]
+	channels := form.x.Rank() - form.depth
+	form.label, form.x, form.w, form.depth = "convInteger", inPairs(b, form.x, channels), inPairs(b, form.w, channels), form.depth+1
+	return form
+}

@@ -1,0 +1,80 @@
+package choose
+
+import (
+	"math"
+	"slices"
+
+	"github.com/onnxc/onnxc/codegen/kernel/lanes"
+	"github.com/onnxc/onnxc/ir"
+	"github.com/onnxc/onnxc/ir/dim"
+)
+
+// Reductions spells searches as reductions, which vector code can do, and takes large
+// pooling windows one axis at a time.
+func Reductions(p *ir.Program) {
+	p.RewriteRepeatedly(func(b *ir.Builder, n *ir.Node) []*ir.Value {
+		switch op := n.Op.(type) {
+		case *ir.Call:
+			if op.Func == "FindExtreme" && lanes.Holds(n.Inputs[0].Elem) && n.Inputs[0].Count() != dim.Zero {
+				return ir.One(findByReducing(b, n.Inputs[0], op.Params[0].Ints[0].Nominal(), op.Params[1].Ints[0] == dim.One, op.Params[2].Ints[0] == dim.One))
+			}
+		case *ir.Reduce:
+			for _, tap := range slices.Backward(op.Axes) {
+				if pooled := poolOneAxisFirst(b, n.Inputs[0], op, tap); pooled != nil {
+					return ir.One(pooled)
+				}
+			}
+		}
+		return nil
+	})
+}
+
+// findByReducing is kernels.FindExtreme: the least or greatest position whose element is the extreme, or NaN.
+func findByReducing(b *ir.Builder, x *ir.Value, axis int, largest, last bool) *ir.Value {
+	size, rows := x.Shape[axis], dim.Product(ir.WithDim(x.Shape, axis, dim.One)...)
+	b.Require(dim.Or(b.Facts().Less(dim.Zero, size), b.Facts().Equal(rows, dim.Zero)), "an empty axis has no largest or least element")
+	extreme, among, nowhere := ir.Min, ir.Min, float64(math.MaxInt32)
+	if largest {
+		extreme = ir.Max
+	}
+	if last {
+		among, nowhere = ir.Max, 0
+	}
+	positions := b.Along(b.Cast(b.Arange(size), ir.Int32), axis, x.Rank())
+	found := b.Apply(ir.Select, b.Apply(ir.Equal, x, b.Reduce(extreme, x, axis)), positions, b.Like(positions, nowhere))
+	if x.Elem.IsFloat() {
+		found = b.Apply(ir.Select, b.Apply(ir.Equal, x, x), found, positions)
+	}
+	return b.Cast(b.Reduce(among, found, axis), ir.Int64)
+}
+
+// poolOneAxisFirst reduces overlapping windows along one of their axes, for the whole input,
+// and then along the others. It returns nil unless that saves much.
+func poolOneAxisFirst(b *ir.Builder, windows *ir.Value, op *ir.Reduce, tap int) *ir.Value {
+	x, view := ir.SplitView(windows)
+	from := view.Axes[tap].From
+	var positions []int
+	for j, a := range view.Axes {
+		if j != tap && a.From == from {
+			positions = append(positions, j)
+		}
+	}
+	if len(op.Axes) < 2 || from < 0 || len(positions) != 1 || slices.Contains(op.Axes, positions[0]) {
+		return nil
+	}
+	position, taps := positions[0], windows.Shape[tap]
+	between := ir.WithDim(x.Shape, from, windows.Shape[position])
+	// The tensor in between costs about as much as four more taps.
+	cost := func(d dim.Dim) float64 { return float64(d.Nominal()) }
+	before := cost(windows.Count())
+	if after := float64(cost(dim.Product(between...))*(cost(taps)+4)) + before/cost(taps); !(after < 0.75*before) {
+		return nil
+	}
+	first := ir.IdentityView(x.Rank())
+	first.Start[from], first.Axes[from] = view.Start[from], view.Axes[position]
+	first.Axes = append(first.Axes, view.Axes[tap])
+	lines := b.Squeeze(b.Reduce(op.Fn, b.View(x, first, append(slices.Clone(between), taps)), -1), -1)
+	rest := &ir.View{Start: ir.WithDim(view.Start, from, dim.Zero), Axes: slices.Clone(view.Axes)}
+	rest.Axes[position].Step, rest.Axes[tap] = dim.One, ir.Stay
+	return b.Reduce(op.Fn, b.View(lines, rest, ir.WithDim(windows.Shape, tap, dim.One)), op.Axes...)
+}

@@ -1,0 +1,95 @@
+package choose
+
+import (
+	"math"
+	"slices"
+
+	"github.com/onnxc/onnxc/ir"
+	"github.com/onnxc/onnxc/ir/dim"
+)
+
+// shortestBasis is the least length at which an FFT beats a convolution with its basis.
+const shortestBasis = 128
+
+// STFT finds convolutions whose filters are a window times the Fourier basis, which
+// is how exporters long spelled a short-time Fourier transform, and computes them by FFT.
+func STFT(p *ir.Program) {
+	// A phase can turn on the sign of the rounding errors in a filter that should be zero.
+	takesPhase := false
+	p.Body.Walk(func(n *ir.Node) {
+		op, ok := n.Op.(*ir.Elementwise)
+		takesPhase = takesPhase || ok && op.Fn == ir.Atan
+	})
+	p.Rewrite(func(b *ir.Builder, n *ir.Node) []*ir.Value {
+		conv, ok := n.Op.(*ir.Conv)
+		if !ok || n.Output().Elem != ir.Float32 || n.Output().Rank() != 3 || n.Inputs[0].Shape[1] != dim.One || conv.Dilations[0] != 1 {
+			return nil
+		}
+		x, filters := n.Inputs[0], n.Inputs[1].Constant()
+		if filters == nil || takesPhase || filters.Shape[2] < shortestBasis || !isSmooth(filters.Shape[2]) {
+			return nil
+		}
+		basis, window := matchBasis(filters)
+		if window == nil {
+			return nil
+		}
+		frames := b.Windows(x, 2, n.Output().Shape[2], dim.Of(conv.Strides[0]), dim.Of(basis.length), dim.One)
+		frames = b.Mul(b.Transpose(frames, 0, 2, 1, 3), b.Const(ir.VectorOf(window...)))
+		y := fourierBuilder{b, basis.sign}.transform(frames, basis.length, basis.bins, basis.endPart, 1)
+		y = b.Slice(y, 2, dim.Of(basis.firstPart), dim.Of(basis.endPart-basis.firstPart))
+		return ir.One(b.Transpose(b.Flatten(y, 2, 4), 0, 2, 1))
+	})
+}
+
+// fourierBasis is a bank of filters: the first bins' real parts, or their imaginary ones, or both in turn.
+type fourierBasis struct {
+	length, bins       int
+	firstPart, endPart int
+	sign               float64
+}
+
+// matchBasis returns the basis and window whose product the filters are, if there are any.
+func matchBasis(filters *ir.Tensor) (fourierBasis, []float32) {
+	count, length := filters.Shape[0], filters.Shape[2]
+	for _, parts := range [][2]int{{0, 2}, {0, 1}, {1, 2}} {
+		for _, sign := range []float64{-1, 1} {
+			basis := fourierBasis{length, count / (parts[1] - parts[0]), parts[0], parts[1], sign}
+			if basis.bins*(parts[1]-parts[0]) != count || 4*basis.bins < length || basis.bins > length {
+				continue
+			}
+			if window := basis.window(ir.Data[float32](filters)); window != nil {
+				return basis, window
+			}
+		}
+	}
+	return fourierBasis{}, nil
+}
+
+// window fits each tap's factor by least squares. It is nil unless the fit is as good as
+// rounding to float32 allows.
+func (f fourierBasis) window(filters []float32) []float32 {
+	var roots [2][]float64
+	for k := range f.length {
+		re, im := fourierBuilder{sign: f.sign}.root(k, f.length)
+		roots[0], roots[1] = append(roots[0], re), append(roots[1], im)
+	}
+	window, column := make([]float32, f.length), make([]float64, len(filters)/f.length)
+	floor := 1e-10 * float64(max(slices.Max(filters), -slices.Min(filters)))
+	for tap := range window {
+		var overlap, norm float64
+		for i := range column {
+			column[i] = roots[f.firstPart+i/f.bins][i%f.bins*tap%f.length]
+			overlap, norm = overlap+float64(column[i]*float64(filters[i*f.length+tap])), norm+float64(column[i]*column[i])
+		}
+		if norm > 0 {
+			window[tap] = float32(overlap / norm)
+		}
+		factor := float64(window[tap])
+		for i, want := range column {
+			if !(math.Abs(float64(filters[i*f.length+tap])-float64(want*factor)) <= max(3e-7*math.Abs(factor), floor)) {
+				return nil
+			}
+		}
+	}
+	return window
+}

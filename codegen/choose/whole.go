@@ -1,0 +1,145 @@
+package choose
+
+import (
+	"math"
+	"slices"
+
+	"github.com/onnxc/onnxc/ir"
+)
+
+// The functions here see the whole numbers behind a factor of a quantised product: an int32
+// value itself, or what a Dequantize multiplies by its scale. They look through views,
+// reshapes and padding with zeros.
+
+// rearranged returns the value whose elements v's node only moves or pads with zeros, or nil.
+func rearranged(v *ir.Value) *ir.Value {
+	if v.Node == nil {
+		return nil
+	}
+	switch v.Node.Op.(type) {
+	case *ir.View, *ir.Reshape:
+		return v.Node.Inputs[0]
+	case *ir.Pad:
+		if v.Node.Inputs[1].IsSplat(0) {
+			return v.Node.Inputs[0]
+		}
+	}
+	return nil
+}
+
+// rearrangeOrPadLike does to x what the node of v, which rearranged accepts, does to its input.
+func rearrangeOrPadLike(b *ir.Builder, v, x *ir.Value) *ir.Value {
+	switch op := v.Node.Op.(type) {
+	case *ir.View:
+		return b.View(x, op, v.Shape)
+	case *ir.Pad:
+		return b.Emit1(op, ir.TypeOf(x.Elem, v.Shape...), x, b.Like(x, 0))
+	}
+	return b.Emit1(v.Node.Op, ir.TypeOf(x.Elem, v.Shape...), x)
+}
+
+// difference returns the two integers whose difference is the whole numbers behind v, or nil.
+func difference(v *ir.Value) []*ir.Value {
+	if operands, ok := ir.Operands(v, ir.Dequantize); ok {
+		return []*ir.Value{operands[0], operands[2]}
+	}
+	if operands, ok := ir.Operands(v, ir.Sub); ok && v.Elem == ir.Int32 {
+		return operands
+	}
+	return nil
+}
+
+// widened returns the narrower integers that an int32 value is converted from, or nil.
+func widened(v *ir.Value) *ir.Value {
+	if from, ok := ir.Operands(v, ir.Convert); ok && v.Elem == ir.Int32 && from[0].Elem.IsInteger() && from[0].Elem.Size() < 4 {
+		return from[0]
+	}
+	return nil
+}
+
+// wholeRange bounds the whole numbers behind v. The range includes 0.
+func wholeRange(v *ir.Value) (least, most float64) {
+	if inner := rearranged(v); inner != nil {
+		return wholeRange(inner)
+	}
+	if inner := widened(v); inner != nil {
+		return wholeRange(inner)
+	}
+	if terms := difference(v); terms != nil {
+		least, most = wholeRange(terms[0])
+		if zero, ok := terms[1].Splat(); ok {
+			return min(least-zero, 0), max(most-zero, 0)
+		}
+		low, high := wholeRange(terms[1])
+		return least - high, most - low
+	}
+	if !v.Elem.IsInteger() {
+		return math.Inf(-1), math.Inf(1)
+	}
+	if known, ok := ir.OpOf[*ir.Const](v); ok && known.Tensor.Len() <= 1<<16 {
+		values := append(known.Tensor.Ints(), 0)
+		return float64(slices.Min(values)), float64(slices.Max(values))
+	}
+	return v.Elem.Limits()
+}
+
+// wholeLimit bounds the size of the whole numbers behind v.
+func wholeLimit(v *ir.Value) float64 {
+	least, most := wholeRange(v)
+	return max(-least, most)
+}
+
+// wholeAs returns the whole numbers behind v as another type, which must hold them.
+func wholeAs(b *ir.Builder, v *ir.Value, elem ir.DType) *ir.Value {
+	if inner := rearranged(v); inner != nil {
+		return rearrangeOrPadLike(b, v, wholeAs(b, inner, elem))
+	}
+	if inner := widened(v); inner != nil {
+		return wholeAs(b, inner, elem)
+	}
+	var whole *ir.Value
+	if terms := difference(v); terms == nil {
+		whole = b.Cast(v, elem)
+	} else if whole = wholeAs(b, terms[0], elem); !terms[1].IsSplat(0) {
+		whole = b.Sub(whole, wholeAs(b, terms[1], elem))
+	}
+	if known := whole.Constant(); known != nil {
+		return b.Const(known)
+	}
+	return whole
+}
+
+// scaleOf returns what the whole numbers behind a float value are multiplied by, or nil if it
+// is not dequantised. A scale for all of them is a scalar.
+func scaleOf(b *ir.Builder, v *ir.Value) *ir.Value {
+	if operands, ok := ir.Operands(v, ir.Dequantize); ok {
+		if single := uniform(b, operands[1]); single != nil {
+			return single
+		}
+		return operands[1]
+	}
+	inner := rearranged(v)
+	if inner == nil {
+		return nil
+	}
+	scale := scaleOf(b, inner)
+	if scale == nil || scale.Rank() == 0 {
+		return scale
+	}
+	if view, ok := v.Node.Op.(*ir.View); ok {
+		return b.View(scale, view, v.Shape)
+	}
+	return nil
+}
+
+// uniform returns the scalar that v is a broadcast of, or nil.
+func uniform(b *ir.Builder, v *ir.Value) *ir.Value {
+	if v == nil {
+		return nil
+	}
+	source, view := ir.SplitView(v)
+	if slices.ContainsFunc(view.Axes, func(a ir.ViewAxis) bool { return a != ir.Stay }) {
+		return nil
+	}
+	return b.View(source, &ir.View{Start: view.Start}, nil)
+}

@@ -1,0 +1,84 @@
+package choose
+
+import (
+	"math"
+	"slices"
+
+	"github.com/onnxc/onnxc/codegen/kernel/contract"
+	"github.com/onnxc/onnxc/ir"
+	"github.com/onnxc/onnxc/ir/dim"
+)
+
+// Winograd gives convolutions at stride 1 to Winograd's algorithm where that saves much
+// time. Its rounding errors are a few times larger, so a small gain is not worth it.
+func Winograd(p *ir.Program) {
+	forecast, ceilings := layoutForecast{}, symbolCeilings(p)
+	p.Rewrite(func(b *ir.Builder, n *ir.Node) []*ir.Value {
+		if !isContraction(n) || n.Output().Elem != ir.Float32 {
+			return nil
+		}
+		// Transformed filters are larger, which only many outputs repay.
+		const fewestOutputs = 16
+		if outputs, bounded := ceilings.of(n, dim.Product(n.Output().Shape[2:]...)); bounded && outputs < fewestOutputs {
+			return nil
+		}
+		emit, cycles := forecast.winograd(b, n, n.Inputs[0], n.Inputs[1])
+		if emit == nil {
+			return nil
+		}
+		if _, direct := forecast.choose(floatForms(b, n, n.Inputs[0], n.Inputs[1])); cycles >= direct {
+			return nil
+		}
+		return ir.One(emit())
+	})
+}
+
+// winogradHandicap is the least speed-up for which the larger errors are accepted.
+const winogradHandicap = 1.25
+
+// winograd returns what builds the contraction n of these inputs as a contract.Winograd,
+// and its cycles times the handicap; or nil and infinity.
+func (l layoutForecast) winograd(b *ir.Builder, n *ir.Node, x, w *ir.Value) (emit func() *ir.Value, cycles float64) {
+	const fewestChannels = 8
+	conv, ok := n.Op.(*ir.Conv)
+	sizes, fixed := dim.Consts(w.Shape)
+	if !ok || !fixed || x.Rank() > 4 || conv.Groups != 1 || slices.Max(conv.Strides) != 1 || slices.Max(conv.Dilations) != 1 ||
+		min(sizes[0], sizes[1]) < fewestChannels || slices.Max(sizes[2:]) == 1 {
+		return nil, math.Inf(1)
+	}
+	shape := n.Output().Shape
+	if x.Rank() == 3 {
+		x, w, shape = b.Unsqueeze(x, 2), b.Unsqueeze(w, 2), slices.Insert(slices.Clone(shape), 2, dim.One)
+	}
+	filters := b.Transpose(w, 2, 3, 1, 0).Constant()
+	if filters == nil || filters.Elem == ir.Float32 && !filters.AllFinite() {
+		return nil, math.Inf(1)
+	}
+	shape = ir.Pick(shape, []int{0, 2, 3, 1})
+	op, cycles := contract.ChooseWinograd(shape, filters)
+	if op == nil {
+		return nil, math.Inf(1)
+	}
+	dense, handicap := 1, winogradHandicap
+	if x.Elem == ir.Int16 {
+		dense, handicap = 4, 1.1 // its pairs must be aligned, and it is exact
+	}
+	return func() *ir.Value {
+		overhang := func(size dim.Dim, patch int) dim.Dim { return size.CeilDiv(dim.Of(patch)).Times(patch).Sub(size) }
+		x := extend(b, x, []dim.Dim{dim.Zero, dim.Zero, overhang(shape[1], op.Down), overhang(shape[2], op.Across)})
+		y := b.Emit1(op, ir.TypeOf(op.Epilogue.Terms[0].Elem, shape...), b.Dense(b.MoveAxis(x, 1, -1), dense), b.Const(filters.As(x.Elem.Storage())))
+		return b.Reshape(b.MoveAxis(y, -1, 1), n.Output().Shape...)
+	}, (cycles + l.copyCycles(channelsLast(b, x))) * handicap
+}
+
+// extend adds zeros after x along each axis. No amount is negative.
+func extend(b *ir.Builder, x *ir.Value, after []dim.Dim) *ir.Value {
+	shape := slices.Clone(x.Shape)
+	for i := range shape {
+		shape[i] = shape[i].Add(after[i])
+	}
+	if slices.Equal(shape, x.Shape) {
+		return x
+	}
+	return b.Emit1(&ir.Pad{Before: make([]dim.Dim, x.Rank()), After: after}, ir.TypeOf(x.Elem, shape...), x, b.Like(x, 0))
+}

@@ -1,0 +1,127 @@
+package rewrite
+
+import (
+	"slices"
+
+	"github.com/onnxc/onnxc/frontend/onnx"
+	"github.com/onnxc/onnxc/ir"
+	"github.com/onnxc/onnxc/ir/dim"
+)
+
+// fuseLayerNorm recognises (x - mean) / sqrt(variance + epsilon) over the last axes, and then
+// the scale and the bias that follow it.
+func fuseLayerNorm(e *editor, n *onnx.Node) bool {
+	if e.opset < 17 {
+		return false
+	}
+	for _, pair := range operands(n) {
+		switch a, b := pair[0], pair[1]; {
+		case is(n, "Div") && e.standardize(n, a, b):
+			return true
+		case is(n, "Mul") && e.standardize(n, a, e.reciprocalOf(b)):
+			return true
+		case is(n, "Mul", "Add") && e.extendLayerNorm(n, e.onlyFrom(a, "LayerNormalization"), b):
+			return true
+		}
+	}
+	return false
+}
+
+// reciprocalOf returns x if name is 1/x, and otherwise "".
+func (e *editor) reciprocalOf(name string) string {
+	switch n := e.from(name, "Reciprocal", "Div"); {
+	case is(n, "Reciprocal"):
+		return input(n, 0)
+	case n != nil && e.isAll(input(n, 0), 1):
+		return input(n, 1)
+	}
+	return ""
+}
+
+// squareOf returns x if name is x², and otherwise "".
+func (e *editor) squareOf(name string) string {
+	n := e.from(name, "Pow", "Mul")
+	if (is(n, "Mul") && input(n, 0) == input(n, 1) || is(n, "Pow") && e.isAll(input(n, 1), 2)) && e.sameType(name, input(n, 0)) {
+		return input(n, 0)
+	}
+	return ""
+}
+
+// reduction returns the input and the sorted axes of name, if op computes it and keeps its rank.
+func (e *editor) reduction(name, op string) (string, []int64) {
+	n := e.from(name, op)
+	if n == nil || intOr(n, "keepdims", 1) != 1 {
+		return "", nil
+	}
+	t, _ := e.typeOf(input(n, 0))
+	axes, _ := e.intList(n, "axes", 1)
+	if axes, _ = resolveAxes(axes, t.Rank()); axes == nil {
+		return "", nil
+	}
+	slices.Sort(axes)
+	return input(n, 0), axes
+}
+
+// centering returns x and the axes if name is x - mean(x).
+func (e *editor) centering(name string) (string, []int64) {
+	if sub := e.from(name, "Sub"); sub != nil {
+		if x, axes := e.reduction(input(sub, 1), "ReduceMean"); x == input(sub, 0) {
+			return x, axes
+		}
+	}
+	return "", nil
+}
+
+// standardize replaces n, which is centered/deviation, if those are what their names say.
+func (e *editor) standardize(n *onnx.Node, centered, deviation string) bool {
+	x, axes := e.centering(centered)
+	t, _ := e.typeOf(x)
+	root := e.from(deviation, "Sqrt")
+	// The operator computes in float32 whatever its input.
+	if axes == nil || root == nil || int(axes[0])+len(axes) != t.Rank() || t.Elem.Storage() != ir.Float32 || !e.sameType(x, n.Outputs[0]) {
+		return false
+	}
+	shape, static := dim.Consts(t.Shape[axes[0]:])
+	if count, _ := ir.TypeOf(t.Elem, t.Shape[axes[0]:]...).StaticCount(); !static || count == 0 || count > ir.MaxFolded {
+		return false
+	}
+	for _, pair := range operands(e.from(input(root, 0), "Add")) {
+		squares, varianceAxes := e.reduction(pair[0], "ReduceMean")
+		again, againAxes := e.centering(e.squareOf(squares))
+		epsilon, ok := e.scalar(pair[1])
+		if !ok || again != x || !slices.Equal(axes, varianceAxes) || !slices.Equal(axes, againAxes) {
+			continue
+		}
+		ones := ir.NewTensor(t.Elem, shape...)
+		for i := range ones.Len() {
+			ones.SetFloat(i, 1)
+		}
+		return e.replace(n, "LayerNormalization", []string{x, e.constant(n.Outputs[0]+"_scale", ones)},
+			intAttr("axis", -int64(len(axes))), &onnx.Attr{Name: "epsilon", Kind: onnx.AttrFloat, Float: float32(epsilon)})
+	}
+	return false
+}
+
+// extendLayerNorm makes operand the scale or the bias of a normalisation that lacks it.
+func (e *editor) extendLayerNorm(n, norm *onnx.Node, operand string) bool {
+	if norm == nil || len(norm.Outputs) != 1 || input(norm, 2) != "" || is(n, "Mul") && !e.isAll(input(norm, 1), 1) {
+		return false
+	}
+	if !e.sameType(operand, input(norm, 1)) {
+		// A constant may have leading axes of size 1.
+		c, scale := e.constants[operand], e.constants[input(norm, 1)]
+		if c == nil || scale == nil || c.Len() != scale.Len() || len(c.Shape) < len(scale.Shape) ||
+			!slices.Equal(c.Shape[len(c.Shape)-len(scale.Shape):], scale.Shape) || !e.sameType(input(norm, 0), n.Outputs[0]) {
+			return false
+		}
+		operand = e.constant(operand, c.Reshaped(scale.Shape...))
+	}
+	fused := absorb(norm, n)
+	if is(n, "Mul") {
+		setInput(fused, 1, operand)
+	} else {
+		setInput(fused, 2, operand)
+	}
+	e.emit(fused)
+	return true
+}

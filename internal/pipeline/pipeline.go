@@ -1,0 +1,118 @@
+// Package pipeline optimises a program. Its one table orders the rewrites of package passes
+// and the recognisers of package choose.
+//
+// It is part of the compiler's insides, not an API.
+package pipeline
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/onnxc/onnxc/codegen/choose"
+	"github.com/onnxc/onnxc/codegen/kernel"
+	"github.com/onnxc/onnxc/codegen/kernel/lanes"
+	"github.com/onnxc/onnxc/ir"
+	"github.com/onnxc/onnxc/passes"
+)
+
+type pass struct {
+	name  string
+	level int // the lowest optimisation level that runs it
+	run   func(*ir.Program)
+}
+
+// table is every pass, in order. Any of them may be left out: whatever no pass has given
+// to a vector kernel runs on the kernels of package rt.
+var table = []pass{
+	// Rewrites among the primitives.
+	{"fold", 1, passes.FoldConstants},
+	{"cse", 1, passes.ShareCommon},
+	{"simplify", 1, passes.Simplify},
+	{"onehot", 1, passes.GatherOneHot},
+	{"pick", 1, choose.PickBeforeWidening},
+	{"affine", 1, passes.FoldAffine},
+	{"fold", 1, passes.FoldConstants},
+	{"cse", 1, passes.ShareCommon},
+
+	// Recognisers, which choose kernel families.
+	{"step", 2, choose.SingleSteps},
+	{"cells", 2, choose.Cells},
+	{"fft", 2, choose.FFT},
+	{"stft", 2, choose.STFT},
+	{"attention", 2, choose.Attention},
+	{"lowbit", 2, choose.LowBit},
+	{"integer", 2, choose.IntegerProducts},
+	{"taps", 2, choose.Taps},
+	{"winograd", 2, choose.Winograd},
+	{"contract", 2, choose.Contractions},
+
+	// Layout and fusion.
+	{"expand", 2, choose.ExpandComposites},
+	{"reductions", 2, choose.Reductions},
+	{"simplify", 2, passes.Simplify},
+	{"widen", 2, passes.FoldWeights},
+	{"cse", 2, passes.ShareCommon},
+	{"vectorise", 2, choose.Maps},
+	{"fuse", 2, passes.FuseMaps},
+	{"layout", 2, chooseLayouts},
+	{"fuse", 2, passes.FuseCopies},
+	{"epilogue", 2, passes.FuseEpilogues},
+	{"embedding", 2, choose.Embeddings},
+	{"gather", 2, choose.Gathers},
+	{"cse", 2, passes.ShareCommon},
+}
+
+func chooseLayouts(p *ir.Program) {
+	passes.ChooseLayouts(p, passes.VectorCode{Holds: lanes.Holds, Generates: kernel.IsGenerator})
+}
+
+// Options chooses passes.
+type Options struct {
+	Level   int
+	Disable []string
+	// After, if set, sees the program after each pass, and may stop the pipeline.
+	After func(pass string, p *ir.Program) error
+}
+
+// Names lists the passes in the order in which they first run.
+func Names() []string {
+	var names []string
+	for _, p := range table {
+		if !slices.Contains(names, p.name) {
+			names = append(names, p.name)
+		}
+	}
+	return names
+}
+
+// Check returns an error unless there is a pass of this name.
+func Check(name string) error {
+	if !slices.Contains(Names(), name) {
+		return fmt.Errorf("there is no pass %q; the passes are %s", name, strings.Join(Names(), ", "))
+	}
+	return nil
+}
+
+// Run optimises the program in place.
+func Run(program *ir.Program, options Options) error {
+	for _, name := range options.Disable {
+		if err := Check(name); err != nil {
+			return err
+		}
+	}
+	for _, p := range table {
+		if p.level > options.Level || slices.Contains(options.Disable, p.name) {
+			continue
+		}
+		if err := ir.Catch(func() { p.run(program) }); err != nil {
+			return fmt.Errorf("pass %s: %w; --disable-pass %s leaves it out", p.name, err, p.name)
+		}
+		if options.After != nil {
+			if err := options.After(p.name, program); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

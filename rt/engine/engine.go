@@ -1,0 +1,212 @@
+// Package engine is what surrounds the kernels in a generated package: frames, workers,
+// streams and weights.
+//
+// It is part of the compiler's insides, not an API.
+package engine
+
+import (
+	"context"
+	"math"
+	"runtime"
+	"sync"
+	"time"
+	"unsafe"
+	"weak"
+)
+
+// Info describes the model that the package was generated from.
+type Info struct {
+	Producer, ProducerVersion string
+	Graph, Doc, Domain        string
+	ModelVersion              int64
+	Properties                map[string]string // the model's metadata_props
+	SourceHash                string            // SHA-256 of the ONNX file followed by its external data
+	CompilerVersion           string            // of onnxc
+}
+
+// Option configures a Model.
+type Option func(*settings)
+
+type settings struct {
+	threads     int
+	memoryLimit int64
+	weightsFile string
+	weights     []byte
+}
+
+// WithThreads bounds the threads that the Model's runs use together, counting the callers'
+// own. 0, the default, follows GOMAXPROCS. Results do not depend on it.
+func WithThreads(n int) Option { return func(s *settings) { s.threads = n } }
+
+// WithMemoryLimit bounds the working memory and outputs of each run; beyond it, the run
+// fails with ErrLimit. 0 means the default: 4 GiB, or 1 GiB where addresses have 32 bits.
+func WithMemoryLimit(bytes int64) Option { return func(s *settings) { s.memoryLimit = bytes } }
+
+// Spec describes a model's boundary to the code that checks it.
+type Spec struct {
+	Name    string // of the package
+	Inputs  []InputSpec
+	Outputs []string // as errors name them
+	States  []StateSpec
+}
+
+// Engine holds what the runs of one Model share.
+type Engine struct {
+	settings
+	spec     *Spec
+	segments [SegmentCount]unsafe.Pointer
+	unmap    func() error
+
+	mu      sync.Mutex
+	drained sync.Cond // signals that running has come down to 0
+	running int
+	closed  bool
+	pool    *workerPool
+	// Frames that no run holds. The latest is reused first, so that surplus ones grow old,
+	// and the old are left to the garbage collector.
+	recent []*Frame
+	old    []weak.Pointer[Frame]
+	timer  *time.Timer // counts ticks for as long as there are frames
+	ticks  int
+	timing bool
+}
+
+// tickPeriod is the unit in which idle memory ages.
+const tickPeriod = time.Second
+
+// Open applies the options. supported tells whether the kernels can run on this processor.
+func (e *Engine) Open(spec *Spec, supported bool, options []Option) error {
+	for _, option := range options {
+		if option != nil {
+			option(&e.settings)
+		}
+	}
+	switch {
+	case !supported:
+		return spec.Error(nil, "the package has no kernels for this processor or for the purego tag; regenerate it with purego in --target")
+	case e.threads < 0:
+		return spec.Error(ErrInput, "WithThreads: the count is negative")
+	case e.memoryLimit < 0:
+		return spec.Error(ErrInput, "WithMemoryLimit: the limit is negative")
+	case e.memoryLimit == 0 && (math.MaxInt == math.MaxInt32 || runtime.GOARCH == "wasm"):
+		e.memoryLimit = 1 << 30
+	case e.memoryLimit == 0:
+		e.memoryLimit = 4 << 30
+	}
+	e.spec, e.drained.L = spec, &e.mu
+	return nil
+}
+
+// Acquire starts a run. The caller must defer the frame's Release.
+func (e *Engine) Acquire(ctx context.Context) (*Frame, error) {
+	switch {
+	case e.spec == nil:
+		return nil, &runError{"the Model was not made by New", ErrClosed}
+	case ctx == nil:
+		return nil, e.spec.Error(ErrInput, "the context is nil")
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.closed {
+		return nil, e.spec.Error(ErrClosed, "the model is closed")
+	}
+	e.running++
+	var f *Frame
+	if last := len(e.recent) - 1; last >= 0 {
+		f, e.recent[last], e.recent = e.recent[last], nil, e.recent[:last]
+	}
+	for last := len(e.old) - 1; f == nil && last >= 0; last-- {
+		f, e.old = e.old[last].Value(), e.old[:last]
+	}
+	if f == nil {
+		f = &Frame{engine: e, weights: e.segments, trimmed: e.ticks}
+	}
+	f.ctx = ctx
+	return f, nil
+}
+
+// Release ends a run, and stores in err the error with which a step ended it.
+func (f *Frame) Release(err *error) {
+	e, failure := f.engine, recover()
+	f.forget()
+	e.mu.Lock()
+	if f.released = e.ticks; f.released-f.trimmed >= 2 {
+		f.trimmed = f.released
+		f.trim()
+	}
+	if !Instrumented {
+		e.recent = append(e.recent, f)
+	}
+	if e.running--; e.running == 0 && e.closed {
+		e.drained.Broadcast()
+	}
+	if !e.timing {
+		e.startTimer()
+	}
+	e.mu.Unlock()
+	switch failure := failure.(type) {
+	case nil:
+	case *runError:
+		*err = failure
+	case runtime.Error:
+		*err = e.spec.Error(failure, "internal error: "+failure.Error())
+	default:
+		panic(failure)
+	}
+}
+
+func (e *Engine) startTimer() {
+	if e.timing = true; e.timer == nil {
+		e.timer = time.AfterFunc(tickPeriod, e.tick)
+	} else {
+		e.timer.Reset(tickPeriod)
+	}
+}
+
+// tick lets go of frames that have lain idle for a whole period, and with the last, of the workers.
+func (e *Engine) tick() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	kept := e.recent[:0]
+	for _, f := range e.recent {
+		if f.released < e.ticks {
+			e.old = append(e.old, weak.Make(f))
+		} else {
+			kept = append(kept, f)
+		}
+	}
+	clear(e.recent[len(kept):])
+	e.recent, e.timing = kept, false
+	e.ticks++
+	if len(kept) > 0 || e.running > 0 {
+		e.startTimer()
+	} else {
+		e.dismissWorkers()
+	}
+}
+
+func (e *Engine) dismissWorkers() {
+	if e.pool != nil {
+		e.pool.dismiss()
+		e.pool = nil
+	}
+}
+
+// Close waits for the runs under way and frees everything. Later calls do nothing.
+func (e *Engine) Close() error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for e.closed = true; e.running > 0; {
+		e.drained.Wait()
+	}
+	if e.timer != nil {
+		e.timer.Stop()
+	}
+	e.dismissWorkers()
+	unmap := e.unmap
+	e.recent, e.old, e.unmap, e.weights, e.segments = nil, nil, nil, nil, [SegmentCount]unsafe.Pointer{}
+	if unmap != nil {
+		return unmap()
+	}
+	return nil
+}

@@ -1,0 +1,210 @@
+package engine
+
+import (
+	"context"
+	"math"
+	"math/bits"
+	"strconv"
+	"unsafe"
+)
+
+// Frame holds everything that one run reads and writes.
+type Frame struct {
+	Sizes
+	arena   unsafe.Pointer // for values of constant size
+	weights [SegmentCount]unsafe.Pointer
+	slots   [SlotCount]memoryBlock // for the other values
+	inputs  [InputCount]inputPort
+	outputs [OutputCount]outputPort
+	symbols [SymbolCount]int64 // the sizes that the inputs give; -1 until one does
+	scratch memoryBlock
+	zeros   [2]memoryBlock // numbers and strings, for absent inputs
+
+	engine   *Engine
+	ctx      context.Context
+	used     int64 // bytes counted against the memory limit
+	overflow bool  // a size does not fit in an int64
+	// The work in launches that could be shared: so far, and in the last run.
+	cycles, lastCycles int64
+
+	ints     [2 * ShapeInts]int // a ring of the shapes and strides that kernels are given
+	nextInts int
+
+	released, trimmed int // in the engine's ticks
+}
+
+// memoryBlock is memory that grows on demand.
+type memoryBlock struct {
+	data    unsafe.Pointer
+	size    int
+	text    bool // it holds strings
+	charged int  // the most that this run has asked for
+	peak    int  // the most that any run has asked for since the last trim
+}
+
+// TextSize stands for the size of a string, in arguments that give the size of an element.
+const TextSize = -int(unsafe.Sizeof(""))
+
+const (
+	cacheLine = 64
+	// maxBlockBytes leaves room to round a size up and to double it.
+	maxBlockBytes = min(math.MaxInt/2-2*cacheLine, 1<<44)
+)
+
+// allocateBytes returns zeroed memory. Unless it is for strings, it is aligned to a cache line.
+func allocateBytes(size int, text bool) unsafe.Pointer {
+	switch {
+	case text:
+		return unsafe.Pointer(&make([]string, size/-TextSize+1)[0])
+	case Instrumented:
+		return TestAllocator(size)
+	}
+	start := unsafe.Pointer(&make([]byte, size+cacheLine)[0])
+	return unsafe.Add(start, -uintptr(start)%cacheLine)
+}
+
+// poison fills memory with what reads as NaN, or as -1.
+func poison(data unsafe.Pointer, size int) {
+	for i := range size {
+		*(*byte)(unsafe.Add(data, i)) = 0xff
+	}
+}
+
+func moveBytes(dst, src unsafe.Pointer, size int, text bool) {
+	if text {
+		copy(Elements[string](dst, size/-TextSize), Elements[string](src, size/-TextSize))
+	} else {
+		copy(Elements[byte](dst, size), Elements[byte](src, size))
+	}
+}
+
+func clearBytes(data unsafe.Pointer, size int, text bool) {
+	if text {
+		clear(Elements[string](data, size/-TextSize))
+	} else {
+		clear(Elements[byte](data, size))
+	}
+}
+
+// fit makes the block hold size bytes, of garbage.
+func (b *memoryBlock) fit(size int, text bool) unsafe.Pointer {
+	b.peak = max(b.peak, size)
+	if size > b.size || b.data == nil || Instrumented && size != b.size {
+		if b.size > 0 && !Instrumented {
+			size += size / 4 &^ (cacheLine - 1) // what has grown once tends to grow again
+		}
+		b.data, b.size, b.text = allocateBytes(size, text), size, text
+	}
+	if Instrumented && !text {
+		poison(b.data, size)
+	}
+	return b.data
+}
+
+func (b *memoryBlock) forget() {
+	if b.charged = 0; b.text {
+		clearBytes(b.data, b.size, true)
+	}
+}
+
+func (b *memoryBlock) trim() {
+	if b.size/2 > b.peak+32<<10 {
+		*b = memoryBlock{}
+	}
+	b.peak = 0
+}
+
+// trim gives up the memory that recent runs have not needed.
+func (f *Frame) trim() {
+	for i := range f.slots {
+		f.slots[i].trim()
+	}
+	for i := range f.outputs {
+		f.outputs[i].spare.trim()
+	}
+	f.scratch.trim()
+}
+
+// forget readies the frame for another run, and drops what it holds of the caller's.
+func (f *Frame) forget() {
+	for i := range f.slots {
+		f.slots[i].forget()
+	}
+	for i := range f.inputs {
+		in := &f.inputs[i]
+		in.data, in.given, in.fed = nil, nil, false
+	}
+	for i := range f.outputs {
+		out := &f.outputs[i]
+		out.data, out.home, out.homeShape, out.bytes, out.offered = nil, nil, nil, 0, false
+		out.spare.forget()
+	}
+	f.ctx, f.used, f.overflow, f.scratch.charged = nil, 0, false, 0
+	f.cycles, f.lastCycles = 0, f.cycles
+}
+
+// Start is the first step of a run whose inputs have been bound.
+func (f *Frame) Start() {
+	f.Poll()
+	if f.used += ArenaBytes; f.used > f.engine.memoryLimit || ArenaBytes > maxBlockBytes {
+		f.exceed("the model", "its working memory")
+	}
+	if f.arena == nil {
+		f.arena = allocateBytes(Narrow(ArenaBytes), false)
+	}
+	if Instrumented {
+		poison(f.arena, Narrow(ArenaBytes))
+	}
+}
+
+func (f *Frame) exceed(who, what string) {
+	f.fail(ErrLimit, who, what+" would take the run beyond its memory limit of "+
+		strconv.FormatInt(f.engine.memoryLimit, 10)+" bytes; see WithMemoryLimit")
+}
+
+// charge counts a tensor that goes into b against the limit, and returns its bytes. Even an
+// empty tensor must have sizes whose product, zeros aside, does not overflow.
+func (f *Frame) charge(who string, b *memoryBlock, elemSize int, shape []int64) int {
+	product, empty, overflow := uint64(max(elemSize, -elemSize)), false, f.overflow
+	for _, size := range shape {
+		if size == 0 {
+			empty = true
+			continue
+		}
+		high, low := bits.Mul64(product, uint64(size))
+		product, overflow = low, overflow || high != 0 || low > maxBlockBytes
+	}
+	if empty || overflow {
+		product = 0
+	}
+	if bytes := int(product); bytes > b.charged {
+		f.used, b.charged = f.used+int64(bytes-b.charged), bytes
+	}
+	if overflow || f.used > f.engine.memoryLimit {
+		f.exceed(who, "a tensor of shape "+shapeText(shape))
+	}
+	return int(product)
+}
+
+// Reserve makes a slot hold a tensor, of garbage.
+func (f *Frame) Reserve(who string, slot, elemSize int, shape ...int64) {
+	b := &f.slots[slot]
+	b.fit(f.charge(who, b, elemSize, shape), elemSize < 0)
+}
+
+// Enlarge is Reserve that keeps what the slot holds.
+func (f *Frame) Enlarge(who string, slot, elemSize int, shape ...int64) {
+	b := &f.slots[slot]
+	size := f.charge(who, b, elemSize, shape)
+	if old := *b; size > old.size || old.data == nil {
+		b.fit(max(size, min(2*old.size, maxBlockBytes)), elemSize < 0)
+		moveBytes(b.data, old.data, old.size, b.text)
+	}
+	b.peak = max(b.peak, size)
+}
+
+// Scratch returns memory for one call of a kernel.
+func (f *Frame) Scratch(who string, bytes int64) unsafe.Pointer {
+	size := f.charge(who, &f.scratch, 1, []int64{bytes})
+	return f.scratch.fit((size+cacheLine-1)&^(cacheLine-1), false)
+}

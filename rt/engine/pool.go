@@ -1,0 +1,217 @@
+package engine
+
+import (
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"time"
+	"unsafe"
+)
+
+// Amounts of work, in estimated processor cycles.
+const (
+	// ThreadCycles is the least work for which a thread that is awake pays.
+	ThreadCycles = 40_000
+	// CallCycles is the most work in one call of a kernel, which nothing can interrupt.
+	CallCycles = 300_000
+	// claimCycles is the least work that a thread claims at a time.
+	claimCycles = 8_000
+	// wakeCycles is how much shareable work a run must have for threads to be woken for it.
+	wakeCycles = 500_000
+)
+
+const mostThreads = 1 << 10
+
+// spinTime is how long a worker waits for the next launch before it sleeps.
+const spinTime = 200 * time.Microsecond
+
+// TileFunc runs a kernel on a range of tiles. It captures nothing, so making one is free.
+type TileFunc func(f *Frame, scratch unsafe.Pointer, first, end int)
+
+// Launch runs every tile, in short calls, on as many threads as the work is worth.
+func (f *Frame) Launch(who string, tiles, tileCycles, scratchBytes int64, body TileFunc) {
+	if tiles <= 0 {
+		return
+	}
+	if tiles > maxBlockBytes {
+		f.exceed(who, "its work")
+	}
+	tileCycles = min(max(tileCycles, 1), 1<<18)
+	job := tileJob{frame: f, body: body, most: int64(max(CallCycles/uint32(tileCycles), 1))}
+	if scratchBytes > 0 {
+		job.scratch = f.Scratch(who, scratchBytes)
+	}
+	if threads := f.threadsFor(tiles, tiles*tileCycles); threads > 1 {
+		if pool, threads := f.engine.borrowPool(threads); pool != nil {
+			defer pool.finish()
+			if scratchBytes > 0 {
+				job.scratchStride = (int(scratchBytes) + 2*cacheLine - 1) &^ (cacheLine - 1)
+				threads = max(min(threads, maxBlockBytes/job.scratchStride), 1)
+				job.scratch = f.scratch.fit(threads*job.scratchStride, false)
+			}
+			job.least = claimCycles/tileCycles + 1
+			pool.start(job, tiles, threads)
+			pool.work(0)
+			return
+		}
+	}
+	for first := int64(0); first < tiles; first += job.most {
+		body(f, job.scratch, int(first), int(min(first+job.most, tiles)))
+		f.Poll()
+	}
+}
+
+// threadsFor returns how many threads a launch is worth. Waking one costs more than a short
+// run could gain, so that is 1 until this run, or the last, has shown enough work to share.
+func (f *Frame) threadsFor(tiles, work int64) int {
+	threads := int(min(work/ThreadCycles, tiles, mostThreads))
+	if threads < 2 || f.engine.threads == 1 {
+		return 1
+	}
+	if f.cycles = min(f.cycles+work, wakeCycles); max(f.cycles, f.lastCycles) < wakeCycles {
+		return 1
+	}
+	return threads
+}
+
+type tileJob struct {
+	frame         *Frame
+	body          TileFunc
+	scratch       unsafe.Pointer
+	scratchStride int
+	least, most   int64 // tiles in one call
+}
+
+// tileShare is the range that one thread starts on. Keeping to its own share from launch
+// to launch, a thread mostly reads what it wrote; when that is done, it takes from the others.
+type tileShare struct {
+	next atomic.Int64
+	end  int64
+	_    [2*cacheLine - 16]byte
+}
+
+// workerPool helps one launch at a time. The launch offers seats, which workers that are
+// awake take; it never waits for one that has not.
+type workerPool struct {
+	busy    atomic.Bool // its holder alone changes the plain fields
+	job     tileJob
+	shares  []tileShare
+	workers int
+
+	_        [cacheLine]byte
+	seats    atomic.Int32
+	_        [cacheLine]byte
+	finished atomic.Int32
+
+	asleep    atomic.Int32
+	wake      chan struct{}
+	dismissed atomic.Bool
+	exited    sync.WaitGroup
+}
+
+// borrowPool returns the pool, if it is free, and how many of the wanted threads other runs leave.
+func (e *Engine) borrowPool(wanted int) (*workerPool, int) {
+	limit := runtime.GOMAXPROCS(0)
+	if e.threads > 0 {
+		limit = min(limit, e.threads)
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	threads := min(wanted, limit-(e.running-1))
+	if threads < 2 {
+		return nil, 1
+	}
+	if e.pool == nil {
+		e.pool = &workerPool{wake: make(chan struct{}, mostThreads)}
+	}
+	if e.pool.busy.Swap(true) {
+		return nil, 1
+	}
+	return e.pool, threads
+}
+
+func (p *workerPool) start(job tileJob, tiles int64, threads int) {
+	if cap(p.shares) < threads {
+		p.shares = make([]tileShare, threads)
+	}
+	p.job, p.shares = job, p.shares[:threads]
+	for i := range p.shares {
+		p.shares[i].next.Store(tiles * int64(i) / int64(threads))
+		p.shares[i].end = tiles * int64(i+1) / int64(threads)
+	}
+	p.finished.Store(0)
+	p.seats.Store(int32(threads - 1))
+	for p.workers-int(p.asleep.Load()) < threads-1 {
+		if p.asleep.Load() > 0 {
+			p.asleep.Add(-1)
+			p.wake <- struct{}{}
+		} else {
+			p.workers++
+			p.exited.Add(1)
+			go p.serve()
+		}
+	}
+}
+
+// work runs tiles until none is left to claim. Seat 0 is the run's own goroutine.
+func (p *workerPool) work(seat int) {
+	job := &p.job
+	scratch := unsafe.Add(job.scratch, seat*job.scratchStride)
+	for i := range p.shares {
+		share := &p.shares[(seat+i)%len(p.shares)]
+		for first := share.next.Load(); first < share.end; first = share.next.Load() {
+			end := min(first+min(max((share.end-first+1)/2, job.least), job.most), share.end)
+			if !share.next.CompareAndSwap(first, end) {
+				continue
+			}
+			job.body(job.frame, scratch, int(first), int(end))
+			if seat == 0 {
+				job.frame.Poll()
+			}
+		}
+	}
+}
+
+// finish withdraws what is unclaimed, if the run has been cancelled, waits for the workers
+// that took a seat, and frees the pool.
+func (p *workerPool) finish() {
+	taken := int32(len(p.shares)-1) - p.seats.Swap(0)
+	for i := range p.shares {
+		p.shares[i].next.Store(p.shares[i].end)
+	}
+	for spins := 1; p.finished.Load() < taken; spins++ {
+		if spins%(1<<16) == 0 {
+			runtime.Gosched()
+		}
+	}
+	p.job = tileJob{}
+	p.busy.Store(false)
+}
+
+func (p *workerPool) serve() {
+	defer p.exited.Done()
+	idleSince, yielded := time.Now(), time.Duration(0)
+	for !p.dismissed.Load() {
+		if seat := p.seats.Load(); seat > 0 && p.seats.CompareAndSwap(seat, seat-1) {
+			p.work(int(seat))
+			p.finished.Add(1)
+			idleSince, yielded = time.Now(), 0
+		}
+		switch idle := time.Since(idleSince); {
+		case idle > spinTime:
+			p.asleep.Add(1)
+			<-p.wake
+			idleSince, yielded = time.Now(), 0
+		case idle > yielded+spinTime/8:
+			yielded = idle
+			runtime.Gosched() // the host program may want this processor
+		}
+	}
+}
+
+// dismiss ends the workers of a pool that no run is using.
+func (p *workerPool) dismiss() {
+	p.dismissed.Store(true)
+	close(p.wake)
+	p.exited.Wait()
+}

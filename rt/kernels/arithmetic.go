@@ -1,0 +1,189 @@
+package kernels
+
+import (
+	"errors"
+	"math"
+)
+
+// Add computes x + y. Integers wrap around.
+func Add[T Number](out, x, y Tensor[T]) {
+	for i := range out.Data {
+		out.Data[i] = x.Data[i] + y.Data[i]
+	}
+}
+
+// Sub computes x - y. Integers wrap around.
+func Sub[T Number](out, x, y Tensor[T]) {
+	for i := range out.Data {
+		out.Data[i] = x.Data[i] - y.Data[i]
+	}
+}
+
+// Mul computes x * y. Integers wrap around.
+func Mul[T Number](out, x, y Tensor[T]) {
+	for i := range out.Data {
+		out.Data[i] = x.Data[i] * y.Data[i]
+	}
+}
+
+func divisionByZero() error { return errors.New("integer division by zero") }
+
+// Div computes x / y. Integers truncate.
+func Div[T Number](out, x, y Tensor[T]) error {
+	for i := range out.Data {
+		if !isFloat[T]() && y.Data[i] == 0 {
+			return divisionByZero()
+		}
+		out.Data[i] = x.Data[i] / y.Data[i]
+	}
+	return nil
+}
+
+// Rem computes the remainder of x / y that has the sign of x.
+func Rem[T Number](out, x, y Tensor[T]) error {
+	for i := range out.Data {
+		switch a, b := x.Data[i], y.Data[i]; {
+		case isFloat[T]():
+			out.Data[i] = T(math.Mod(float64(a), float64(b)))
+		case b == 0:
+			return divisionByZero()
+		default:
+			out.Data[i] = a - a/b*b
+		}
+	}
+	return nil
+}
+
+// Mod computes the remainder of x / y that has the sign of y.
+func Mod[T Number](out, x, y Tensor[T]) error {
+	if err := Rem(out, x, y); err != nil {
+		return err
+	}
+	for i, r := range out.Data {
+		if r != 0 && (r < 0) != (y.Data[i] < 0) {
+			out.Data[i] += y.Data[i]
+		}
+	}
+	return nil
+}
+
+// Pow raises x to the power y. Integers wrap around, and truncate for a negative y.
+func Pow[T Number](out, x, y Tensor[T]) {
+	for i := range out.Data {
+		base, exponent := x.Data[i], y.Data[i]
+		if isFloat[T]() {
+			out.Data[i] = T(math.Pow(float64(base), float64(exponent)))
+			continue
+		}
+		power := T(1)
+		if exponent < 0 && base != 1 && base+1 != 0 {
+			power = 0
+		}
+		for bits := uint64(exponent); bits > 0; bits >>= 1 {
+			if bits&1 == 1 {
+				power *= base
+			}
+			base *= base
+		}
+		out.Data[i] = power
+	}
+}
+
+// Min computes the lesser of x and y; NaN if either is.
+func Min[T Number](out, x, y Tensor[T]) {
+	for i := range out.Data {
+		out.Data[i] = min(x.Data[i], y.Data[i])
+	}
+}
+
+// Max computes the greater of x and y; NaN if either is.
+func Max[T Number](out, x, y Tensor[T]) {
+	for i := range out.Data {
+		out.Data[i] = max(x.Data[i], y.Data[i])
+	}
+}
+
+// Neg computes -x.
+func Neg[T Number](out, x Tensor[T]) {
+	for i := range out.Data {
+		out.Data[i] = -x.Data[i]
+	}
+}
+
+// Abs computes the magnitude of x.
+func Abs[T Number](out, x Tensor[T]) {
+	for i := range out.Data {
+		if v := x.Data[i]; v <= 0 {
+			out.Data[i] = 0 - v
+		} else {
+			out.Data[i] = v
+		}
+	}
+}
+
+// Equal computes x == y.
+func Equal[T Element](out Tensor[bool], x, y Tensor[T]) {
+	for i := range out.Data {
+		out.Data[i] = x.Data[i] == y.Data[i]
+	}
+}
+
+// Less computes x < y.
+func Less[T Number](out Tensor[bool], x, y Tensor[T]) {
+	for i := range out.Data {
+		out.Data[i] = x.Data[i] < y.Data[i]
+	}
+}
+
+// LessEqual computes x <= y.
+func LessEqual[T Number](out Tensor[bool], x, y Tensor[T]) {
+	for i := range out.Data {
+		out.Data[i] = x.Data[i] <= y.Data[i]
+	}
+}
+
+// And computes x && y.
+func And(out, x, y Tensor[bool]) {
+	for i := range out.Data {
+		out.Data[i] = x.Data[i] && y.Data[i]
+	}
+}
+
+// Or computes x || y.
+func Or(out, x, y Tensor[bool]) {
+	for i := range out.Data {
+		out.Data[i] = x.Data[i] || y.Data[i]
+	}
+}
+
+// Xor computes x != y.
+func Xor(out, x, y Tensor[bool]) {
+	for i := range out.Data {
+		out.Data[i] = x.Data[i] != y.Data[i]
+	}
+}
+
+// Not computes !x.
+func Not(out, x Tensor[bool]) {
+	for i := range out.Data {
+		out.Data[i] = !x.Data[i]
+	}
+}
+
+// Select takes x where cond holds, and y elsewhere.
+func Select[T any](out Tensor[T], cond Tensor[bool], x, y Tensor[T]) {
+	for i := range out.Data {
+		if cond.Data[i] {
+			out.Data[i] = x.Data[i]
+		} else {
+			out.Data[i] = y.Data[i]
+		}
+	}
+}
+
+// Arange counts up from 0.
+func Arange(out Tensor[int64]) {
+	for i := range out.Data {
+		out.Data[i] = int64(i)
+	}
+}

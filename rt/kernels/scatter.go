@@ -1,0 +1,108 @@
+package kernels
+
+import (
+	"errors"
+	"strconv"
+)
+
+// ElementRows gives, for each index, the row-major number in shape of the index's own
+// position, with the index in place of its coordinate along an axis.
+func ElementRows(out, indices Tensor[int64], shape []int, axis int) error {
+	var position [MaxRank]int
+	last := len(shape) - 1
+	length, size, stride, step := indices.Shape[last], shape[axis], ElementCount(shape[axis+1:]), min(last-axis, 1)
+	for start := 0; start < len(indices.Data); start += length {
+		first := 0
+		for k, size := range shape {
+			if first *= size; k != axis {
+				first += position[k]
+			}
+		}
+		line := out.Data[start:][:length]
+		for i, index := range indices.Data[start:][:length] {
+			at := int(index)
+			if uint64(index) >= uint64(size) {
+				var err error
+				if at, err = wrapIndex(index, size); err != nil {
+					return err
+				}
+			}
+			line[i] = int64(first + at*stride + i*step)
+		}
+		nextIndex(position[:], indices.Shape[:last])
+	}
+	return nil
+}
+
+// TupleRows gives the row-major number in shape of each tuple along the last axis of
+// indices. The first coordinates are those of the tuple's own position along the batch axes.
+func TupleRows(out, indices Tensor[int64], shape []int, batchAxes int) error {
+	sizes := shape[batchAxes:]
+	perBatch := ElementCount(indices.Shape[batchAxes : len(indices.Shape)-1])
+	for i := range out.Data {
+		row := i / perBatch
+		for k, size := range sizes {
+			at, err := wrapIndex(indices.Data[i*len(sizes)+k], size)
+			if err != nil {
+				return err
+			}
+			row = row*size + at
+		}
+		out.Data[i] = int64(row)
+	}
+	return nil
+}
+
+// ReversedRows numbers the elements of a matrix, with the first lengths[b] of sequence b
+// in reverse along the time axis.
+func ReversedRows(out, lengths Tensor[int64], timeAxis int) error {
+	steps, timeStride, batchStride := out.Shape[timeAxis], out.Shape[1], 1
+	if timeAxis == 1 {
+		timeStride, batchStride = 1, steps
+	}
+	for b, length := range lengths.Data {
+		if length < 0 || length > int64(steps) {
+			return errors.New("a sequence's length is " + strconv.FormatInt(length, 10) + ", but must be from 0 to " + strconv.Itoa(steps))
+		}
+		for t := range steps {
+			from := t
+			if t < int(length) {
+				from = int(length) - 1 - t
+			}
+			out.Data[b*batchStride+t*timeStride] = int64(b*batchStride + from*timeStride)
+		}
+	}
+	return nil
+}
+
+// ScatterRows copies x, and replaces rows of this width, which must exist, by those of updates.
+func ScatterRows[T any](out, x, updates Tensor[T], rows Tensor[int64], width int) {
+	copy(out.Data, x.Data)
+	for i, row := range rows.Data {
+		if width == 1 {
+			out.Data[row] = updates.Data[i]
+		} else {
+			copy(out.Data[int(row)*width:], updates.Data[i*width:][:width])
+		}
+	}
+}
+
+// CombineRows is ScatterRows, but combines old and new by "Add", "Mul", "Min" or "Max".
+func CombineRows[T Number](out, x, updates Tensor[T], rows Tensor[int64], width int, fn string) {
+	copy(out.Data, x.Data)
+	for i, row := range rows.Data {
+		old := out.Data[int(row)*width:][:width]
+		for j, v := range updates.Data[i*width:][:width] {
+			switch fn {
+			case "Add":
+				old[j] += v
+			case "Mul":
+				old[j] *= v
+			case "Min":
+				old[j] = min(old[j], v)
+			default:
+				old[j] = max(old[j], v)
+			}
+		}
+	}
+}
