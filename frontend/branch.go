@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/onnxc/onnxc/frontend/lowering"
 	"github.com/onnxc/onnxc/frontend/onnx"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
@@ -42,15 +43,15 @@ func (p *path) push(node *onnx.Node, branch *onnx.Graph) {
 func (p *path) enter(g *onnx.Graph) {
 	p.b.Origins = nil
 	for _, init := range g.Initializers {
-		p.scope.values[init.Name] = tensor{p.b.Const(init.Tensor)}
+		p.scope.values[init.Name] = lowering.Tensor{Value: p.b.Const(init.Tensor)}
 	}
 	for _, source := range slices.Backward(g.Nodes) {
 		p.push(source, nil)
 	}
 }
 
-func (p *path) values(names []string) []value {
-	values := make([]value, len(names))
+func (p *path) values(names []string) []lowering.Value {
+	values := make([]lowering.Value, len(names))
 	for i, name := range names {
 		if values[i] = p.scope.lookup(name); values[i] == nil {
 			ir.Failf("nothing computes %q", name)
@@ -67,7 +68,7 @@ func (p *path) runUntil(left int) {
 		blame(now.node, func() {
 			effort := p.scope.effort
 			if effort.lowered++; effort.lowered > 64*effort.modelNodes+50_000 {
-				refusef("its branches and loops nest too deeply to compile; fix the sizes or inputs that steer them with --dim or --const")
+				lowering.Refusef("its branches and loops nest too deeply to compile; fix the sizes or inputs that steer them with --dim or --const")
 			}
 			switch {
 			case now.branch != nil:
@@ -85,60 +86,41 @@ func (p *path) runUntil(left int) {
 }
 
 // lowerIf lowers an If by itself, with nothing after it to settle branches of different rank.
-func lowerIf(n *node) {
-	names := slices.DeleteFunc(slices.Clone(n.source.Outputs), func(name string) bool { return name == "" })
-	p := &path{b: n.Builder, scope: n.scope.nested(), results: names}
+func (s *scope) lowerIf(n *lowering.Node) {
+	names := slices.DeleteFunc(slices.Clone(n.Source.Outputs), func(name string) bool { return name == "" })
+	p := &path{b: n.Builder, scope: s.nested(), results: names}
 	p.branch(n)
-	for i, name := range n.source.Outputs {
-		n.outputs[i] = p.scope.lookup(name)
+	for i, name := range n.Source.Outputs {
+		n.Outputs[i] = p.scope.lookup(name)
 	}
-}
-
-func (n *node) graph(name string) *onnx.Graph {
-	n.need(name)
-	g := n.attr(name, onnx.AttrGraph).Graph
-	if g == nil {
-		ir.Failf("attribute %q holds no graph", name)
-	}
-	return g
-}
-
-// scalarOf returns the one element of a condition or a count.
-func scalarOf(b *ir.Builder, v value, elem ir.DType, what string) *ir.Value {
-	t, ok := v.(tensor)
-	if !ok || t.Elem != elem && (!t.Elem.IsInteger() || !elem.IsInteger()) {
-		ir.Failf("%s must be a tensor of type %v", what, elem)
-	}
-	b.Require(b.Facts().Equal(t.Count(), dim.One), what+" has %d elements, but must have one", t.Count())
-	return b.Cast(b.Reshape(t.Value), elem)
 }
 
 // branch lowers an If. A branch that cannot run is never typed.
-func (p *path) branch(n *node) {
-	graphs := [2]*onnx.Graph{n.graph("then_branch"), n.graph("else_branch")}
-	n.checkAttrs()
+func (p *path) branch(n *lowering.Node) {
+	graphs := [2]*onnx.Graph{n.Graph("then_branch"), n.Graph("else_branch")}
+	n.CheckAttrs()
 	for _, g := range graphs {
-		if len(g.Outputs) < len(n.source.Outputs) || len(g.RunInputs()) > 0 {
-			ir.Failf("a branch has %d inputs and %d outputs, but must have 0 and %d", len(g.RunInputs()), len(g.Outputs), len(n.source.Outputs))
+		if len(g.Outputs) < len(n.Source.Outputs) || len(g.RunInputs()) > 0 {
+			ir.Failf("a branch has %d inputs and %d outputs, but must have 0 and %d", len(g.RunInputs()), len(g.Outputs), len(n.Source.Outputs))
 		}
 	}
-	cond := scalarOf(p.b, tensor{n.in(0)}, ir.Bool, "the condition")
+	cond := lowering.ScalarOf(p.b, lowering.Tensor{Value: n.In(0)}, ir.Bool, "the condition")
 	if known, ok := cond.Symbolic(); ok {
 		for i, taken := range []dim.Dim{known[0], dim.Not(known[0])} {
 			if p.b.Facts().Holds(taken) {
 				left := p.todo.length()
-				p.push(n.source, graphs[i])
+				p.push(n.Source, graphs[i])
 				p.enter(graphs[i])
 				p.runUntil(left)
 				return
 			}
 		}
 	}
-	f := &fork{outer: p, source: n.source, cond: cond, branches: p.b.Branch(cond)}
+	f := &fork{outer: p, source: n.Source, cond: cond, branches: p.b.Branch(cond)}
 	for i, b := range f.branches.Arms {
 		arm := &path{b, p.scope.nested(), p.todo, p.results}
-		arm.scope.values[n.source.Inputs[0]] = tensor{b.Full(ir.Bool, float64(1-i), n.in(0).Shape...)}
-		arm.push(n.source, graphs[i])
+		arm.scope.values[n.Source.Inputs[0]] = lowering.Tensor{Value: b.Full(ir.Bool, float64(1-i), n.In(0).Shape...)}
+		arm.push(n.Source, graphs[i])
 		arm.enter(graphs[i])
 		f.arms[i] = arm
 	}
@@ -182,9 +164,9 @@ func (f *fork) run() {
 			return
 		}
 		if done == nil || effort.lowered > limit {
-			refusef("%q is %s after one branch and %s after the other, and a value must have one type and rank; "+
+			lowering.Refusef("%q is %s after one branch and %s after the other, and a value must have one type and rank; "+
 				"settle the condition with --dim, --shape or --const",
-				clash, describeValue(f.arms[0].scope.lookup(clash)), describeValue(f.arms[1].scope.lookup(clash)))
+				clash, lowering.DescribeValue(f.arms[0].scope.lookup(clash)), lowering.DescribeValue(f.arms[1].scope.lookup(clash)))
 		}
 	}
 }
@@ -246,18 +228,18 @@ func (f *fork) keep(arm int, fault error) {
 
 // join ends the If with the named values as its outputs, or returns one on which the arms disagree.
 func (f *fork) join(names []string) (clash string) {
-	values := [2][]value{f.arms[0].values(names), f.arms[1].values(names)}
-	forms := make([]form, len(names))
+	values := [2][]lowering.Value{f.arms[0].values(names), f.arms[1].values(names)}
+	forms := make([]lowering.Form, len(names))
 	for i, name := range names {
 		var ok bool
-		if forms[i], ok = joinForms(formOf(values[0][i]), formOf(values[1][i]), f.branches.IsOuter); !ok {
+		if forms[i], ok = lowering.JoinForms(lowering.FormOf(values[0][i]), lowering.FormOf(values[1][i]), f.branches.IsOuter); !ok {
 			return name
 		}
 	}
 	for i, arm := range f.arms {
-		arm.b.Region.Results = spreadAll(arm.b, forms, values[i])
+		arm.b.Region.Results = lowering.SpreadAll(arm.b, forms, values[i])
 	}
-	for i, v := range collectAll(forms, f.branches.Join()) {
+	for i, v := range lowering.CollectAll(forms, f.branches.Join()) {
 		f.outer.scope.values[names[i]] = v
 	}
 	f.outer.todo = f.arms[0].todo

@@ -3,6 +3,7 @@ package frontend
 import (
 	"slices"
 
+	"github.com/onnxc/onnxc/frontend/lowering"
 	"github.com/onnxc/onnxc/frontend/onnx"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
@@ -29,7 +30,7 @@ func Infer(model *onnx.Model) (*Facts, error) {
 		return nil, err
 	}
 	facts := &Facts{map[string]*ir.Value{}, map[string]error{}, map[dim.Dim]string{}}
-	f := inference{Facts: facts, Builder: ir.NewProgram(), scope: &scope{values: map[string]value{}}}
+	f := inference{Facts: facts, Builder: ir.NewProgram(), scope: &scope{values: map[string]lowering.Value{}}}
 	for _, in := range model.Graph.RunInputs() {
 		t, ok := f.openType(in.Type)
 		if !ok {
@@ -57,12 +58,12 @@ type inference struct {
 }
 
 func (f inference) nested() inference {
-	return inference{f.Facts, f.Nested(), &scope{outer: f.scope, values: map[string]value{}}, f.loops}
+	return inference{f.Facts, f.Nested(), &scope{outer: f.scope, values: map[string]lowering.Value{}}, f.loops}
 }
 
 func (f inference) set(name string, v *ir.Value) {
 	if name != "" && v != nil {
-		f.scope.values[name], f.Values[name] = tensor{v}, v
+		f.scope.values[name], f.Values[name] = lowering.Tensor{Value: v}, v
 	}
 }
 
@@ -122,7 +123,7 @@ func (f inference) lower(n *onnx.Node) error {
 	}
 	err := attempt(func() { blame(n, func() { f.scope.lowerNode(f.Builder, n) }) })
 	for _, name := range n.Outputs {
-		if t, ok := f.scope.values[name].(tensor); ok && err == nil {
+		if t, ok := f.scope.values[name].(lowering.Tensor); ok && err == nil {
 			f.Values[name] = t.Value
 		} else if err != nil && name != "" {
 			delete(f.scope.values, name)

@@ -4,27 +4,28 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/onnxc/onnxc/frontend/lowering"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
 )
 
 // iterationBody builds one iteration: it returns a bool scalar that says whether to go on,
 // and the carried values followed by the scanned tensors.
-type iterationBody func(b *ir.Builder, iteration *ir.Value, carried []value) (proceed *ir.Value, results []value)
+type iterationBody func(b *ir.Builder, iteration *ir.Value, carried []lowering.Value) (proceed *ir.Value, results []lowering.Value)
 
 // maxPeeled is the most iterations that are built ahead of a loop while its values change rank.
 const maxPeeled = 8
 
 // loop is ir.Builder.Loop for values of every kind. Iterations that change a carried value's
 // rank, as when a sum starts as a scalar 0, come before the loop and so must take place.
-func loop(b *ir.Builder, limit, proceed *ir.Value, carried []value, body iterationBody) []value {
+func loop(b *ir.Builder, limit, proceed *ir.Value, carried []lowering.Value, body iterationBody) []lowering.Value {
 	var peeled [][]*ir.Value // the scanned values of each such iteration
 	for {
 		done, left := b.DimScalar(dim.Of(len(peeled))), limit
 		if len(peeled) > 0 {
 			left = b.Sub(limit, done)
 		}
-		outputs, clash := steadyLoop(b, left, proceed, carried, func(b *ir.Builder, iteration *ir.Value, carried []value) (*ir.Value, []value) {
+		outputs, clash := steadyLoop(b, left, proceed, carried, func(b *ir.Builder, iteration *ir.Value, carried []lowering.Value) (*ir.Value, []lowering.Value) {
 			if len(peeled) > 0 {
 				iteration = b.Add(iteration, done)
 			}
@@ -33,19 +34,19 @@ func loop(b *ir.Builder, limit, proceed *ir.Value, carried []value, body iterati
 		if clash == "" {
 			for _, scanned := range slices.Backward(peeled) {
 				for i, first := range scanned {
-					rest := outputs[len(carried)+i].(tensor)
+					rest := outputs[len(carried)+i].(lowering.Tensor)
 					stack := b.Reshape(rest.Value, slices.Concat(rest.Shape[:1], first.Shape)...)
-					outputs[len(carried)+i] = tensor{b.Concat(0, b.Unsqueeze(first, 0), stack)}
+					outputs[len(carried)+i] = lowering.Tensor{Value: b.Concat(0, b.Unsqueeze(first, 0), stack)}
 				}
 			}
 			return outputs
 		}
 		if len(peeled) == maxPeeled {
-			refusef("%s, but must come to keep its type and rank", clash)
+			lowering.Refusef("%s, but must come to keep its type and rank", clash)
 		}
 		runs := b.ReadDims(b.Apply(ir.And, proceed, b.Apply(ir.Less, done, limit)))[0]
 		b.Require(b.Facts().Equal(runs, dim.One), clash+", so the loop must not end before iteration %d", dim.Of(len(peeled)+1))
-		var results []value
+		var results []lowering.Value
 		proceed, results = body(b, done, carried)
 		carried, peeled = results[:len(carried)], append(peeled, tensorsOf(results[len(carried):], "a scan output"))
 		if last, known := limit.Splat(); known && int(last) == len(peeled) && len(results) == len(carried) {
@@ -56,32 +57,32 @@ func loop(b *ir.Builder, limit, proceed *ir.Value, carried []value, body iterati
 
 // steadyLoop widens the forms of the carried values until the body keeps them. If there
 // are no such forms, it builds nothing and says why.
-func steadyLoop(b *ir.Builder, limit, proceed *ir.Value, carried []value, body iterationBody) (_ []value, clash string) {
+func steadyLoop(b *ir.Builder, limit, proceed *ir.Value, carried []lowering.Value, body iterationBody) (_ []lowering.Value, clash string) {
 	firstSymbol := b.Program.Symbols
 	isOuter := func(d dim.Dim) bool { return d.LastSymbol() < firstSymbol }
-	forms := make([]form, len(carried))
+	forms := make([]lowering.Form, len(carried))
 	for i, v := range carried {
-		forms[i] = formOf(v)
+		forms[i] = lowering.FormOf(v)
 	}
 	for {
 		trial, widened, stable := b.Nested(), slices.Clone(forms), true
-		outputs := trial.Loop(limit, proceed, spreadAll(trial, forms, carried), func(inner *ir.Builder, iteration *ir.Value, params []*ir.Value) (*ir.Value, []*ir.Value, []*ir.Value) {
+		outputs := trial.Loop(limit, proceed, lowering.SpreadAll(trial, forms, carried), func(inner *ir.Builder, iteration *ir.Value, params []*ir.Value) (*ir.Value, []*ir.Value, []*ir.Value) {
 			again, results := body(inner, iteration, collectParams(inner, forms, params))
 			for i, f := range widened {
 				var ok bool
-				if widened[i], ok = joinForms(f, formOf(results[i]), isOuter); !ok {
-					clash = fmt.Sprintf("carried value %d starts as %s and becomes %s", i, describeValue(carried[i]), describeValue(results[i]))
+				if widened[i], ok = lowering.JoinForms(f, lowering.FormOf(results[i]), isOuter); !ok {
+					clash = fmt.Sprintf("carried value %d starts as %s and becomes %s", i, lowering.DescribeValue(carried[i]), lowering.DescribeValue(results[i]))
 				}
-				stable = stable && ok && forms[i].equal(widened[i])
+				stable = stable && ok && forms[i].Equal(widened[i])
 			}
 			if !stable {
 				return again, params, nil
 			}
-			return again, spreadAll(inner, forms, results), tensorsOf(results[len(forms):], "a scan output")
+			return again, lowering.SpreadAll(inner, forms, results), tensorsOf(results[len(forms):], "a scan output")
 		})
 		if stable {
 			b.Inline(trial)
-			return collectAll(forms, outputs), ""
+			return lowering.CollectAll(forms, outputs), ""
 		} else if clash != "" {
 			return nil, clash
 		}
@@ -90,19 +91,19 @@ func steadyLoop(b *ir.Builder, limit, proceed *ir.Value, carried []value, body i
 }
 
 // collectParams is collectAll for a loop's parameters, where an optional that has been empty so far must look so.
-func collectParams(b *ir.Builder, forms []form, params []*ir.Value) []value {
-	values := collectAll(forms, params)
+func collectParams(b *ir.Builder, forms []lowering.Form, params []*ir.Value) []lowering.Value {
+	values := lowering.CollectAll(forms, params)
 	for i, f := range forms {
-		if f.absent {
-			values[i] = maybe{b.Scalar(ir.Bool, 0), values[i].(maybe).content}
+		if f.Absent {
+			values[i] = lowering.Maybe{Present: b.Scalar(ir.Bool, 0), Content: values[i].(lowering.Maybe).Content}
 		}
 	}
 	return values
 }
 
 // repeat is loop for a given number of iterations, each of which sees its index as a dim.
-func repeat(b *ir.Builder, count dim.Dim, carried []value, body func(b *ir.Builder, index dim.Dim, carried []value) []value) []value {
-	return loop(b, b.DimScalar(count), b.Scalar(ir.Bool, 1), carried, func(b *ir.Builder, iteration *ir.Value, carried []value) (*ir.Value, []value) {
+func repeat(b *ir.Builder, count dim.Dim, carried []lowering.Value, body func(b *ir.Builder, index dim.Dim, carried []lowering.Value) []lowering.Value) []lowering.Value {
+	return loop(b, b.DimScalar(count), b.Scalar(ir.Bool, 1), carried, func(b *ir.Builder, iteration *ir.Value, carried []lowering.Value) (*ir.Value, []lowering.Value) {
 		index := b.ReadSize(iteration)
 		b.Learn(dim.Less(index, count))
 		return b.Scalar(ir.Bool, 1), body(b, index, carried)

@@ -1,4 +1,5 @@
-// Package frontend lowers ONNX models to the IR, with a function for each operator.
+// Package frontend lowers ONNX models to the IR. It is the driver: scopes, ports and control
+// flow are here, and the other operators are in the folder ops.
 //
 // It is part of the compiler's insides, not an API.
 package frontend
@@ -6,6 +7,7 @@ package frontend
 import (
 	"errors"
 
+	"github.com/onnxc/onnxc/frontend/lowering"
 	"github.com/onnxc/onnxc/frontend/onnx"
 	"github.com/onnxc/onnxc/ir"
 )
@@ -39,7 +41,7 @@ func Lower(model *onnx.Model, options Options) (*ir.Program, error) {
 
 func lowerMain(graph *onnx.Graph, options Options, ties *ties) (*ir.Program, error) {
 	b := ir.NewProgram()
-	s := &scope{values: map[string]value{}, effort: &effort{}}
+	s := &scope{values: map[string]lowering.Value{}, effort: &effort{}}
 	for range graph.AllNodes() {
 		s.effort.modelNodes++
 	}
@@ -47,7 +49,7 @@ func lowerMain(graph *onnx.Graph, options Options, ties *ties) (*ir.Program, err
 		b.Assume = ties.assume
 	}
 	err := attempt(func() {
-		var inputs []value
+		var inputs []lowering.Value
 		for _, input := range graph.Inputs {
 			inputs = append(inputs, addInput(b, input, options, ties))
 		}
@@ -59,17 +61,13 @@ func lowerMain(graph *onnx.Graph, options Options, ties *ties) (*ir.Program, err
 	return b.Program, err
 }
 
-// refusal is a panic that says that a model cannot be compiled. Unlike a TypeError, it does
-// not mean that a run would fail there, so it is never put off until a branch is taken.
-type refusal struct{ message string }
-
 // attempt runs lower and returns the TypeError or refusal that ended it.
 func attempt(lower func()) (err error) {
 	defer func() {
 		switch p := recover().(type) {
 		case nil:
-		case refusal:
-			err = errors.New(p.message)
+		case lowering.Refusal:
+			err = errors.New(p.Message)
 		default:
 			panic(p)
 		}

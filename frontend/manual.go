@@ -48,8 +48,8 @@ func Manual() string {
 	text := []string{manualHead}
 	for _, domain := range slices.Sorted(maps.Keys(domains)) {
 		var entries []string
-		for _, op := range slices.Concat(tablesOf(domain)...) {
-			entries = append(entries, fmt.Sprintf("%s (%d)", op.name, op.since))
+		for _, op := range slices.Concat(tablesOf(nil, domain)...) {
+			entries = append(entries, fmt.Sprintf("%s (%d)", op.Name, op.Since))
 		}
 		slices.Sort(entries)
 		text = append(text, fmt.Sprintf("## %s, up to opset %d\n", domainName(domain), newestOpsets[domain]), wrapList(entries))

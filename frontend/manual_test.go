@@ -16,11 +16,11 @@ func TestManualIsCurrent(t *testing.T) {
 func TestNoOperatorIsListedTwice(t *testing.T) {
 	for domain := range domains {
 		seen := map[string]bool{}
-		for _, op := range slices.Concat(tablesOf(domain)...) {
-			if seen[op.name] {
-				t.Errorf("%s has two rows for %s", domainName(domain), op.name)
+		for _, op := range slices.Concat(tablesOf(nil, domain)...) {
+			if seen[op.Name] {
+				t.Errorf("%s has two rows for %s", domainName(domain), op.Name)
 			}
-			seen[op.name] = true
+			seen[op.Name] = true
 		}
 	}
 }

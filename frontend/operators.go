@@ -1,57 +1,34 @@
 package frontend
 
-import "slices"
+import (
+	"slices"
 
-// operator is a row of the operator table.
-type operator struct {
-	name  string
-	since int // the first opset that has it
-	lower func(n *node)
+	"github.com/onnxc/onnxc/frontend/lowering"
+	"github.com/onnxc/onnxc/frontend/ops"
+	"github.com/onnxc/onnxc/frontend/ops/contrib"
+	"github.com/onnxc/onnxc/frontend/ops/ml"
+)
+
+// domains holds the operator table.
+var domains = map[string][]lowering.Operator{
+	"":              ops.Operators,
+	"ai.onnx.ml":    ml.Operators,
+	"com.microsoft": contrib.Operators,
 }
 
-// domains holds the operator table, family by family.
-var domains = map[string][]operator{
-	"": slices.Concat(
-		mathOperators,
-		activationOperators,
-		castOperators,
-		constantOperators,
-		indexOperators,
-		reduceOperators,
-		shapeOperators,
-		searchOperators,
-		algebraOperators,
-		stringOperators,
-		sequenceOperators,
-		recurrentOperators,
-		fourierOperators,
-		attentionOperators,
-		linearOperators,
-		lossOperators,
-		normOperators,
-		poolOperators,
-		quantizeOperators,
-		resizeOperators,
-		sampleOperators,
-	),
-
-	"ai.onnx.ml": slices.Concat(featureOperators, predictorOperators),
-
-	"com.microsoft": slices.Concat(fusedOperators, contribAttentionOperators, contribQuantizedOperators, contribStringOperators),
-}
-
-func tablesOf(domain string) [][]operator {
+// tablesOf returns a domain's operators, to be lowered in s. If they are only listed, s may be nil.
+func tablesOf(s *scope, domain string) [][]lowering.Operator {
 	if domain == "" {
-		return [][]operator{domains[domain], controlOperators()}
+		return [][]lowering.Operator{domains[domain], s.controlOperators()}
 	}
-	return [][]operator{domains[domain]}
+	return [][]lowering.Operator{domains[domain]}
 }
 
-func findOperator(domain, name string) (operator, bool) {
-	for _, table := range tablesOf(domain) {
-		if i := slices.IndexFunc(table, func(op operator) bool { return op.name == name }); i >= 0 {
+func findOperator(s *scope, domain, name string) (lowering.Operator, bool) {
+	for _, table := range tablesOf(s, domain) {
+		if i := slices.IndexFunc(table, func(op lowering.Operator) bool { return op.Name == name }); i >= 0 {
 			return table[i], true
 		}
 	}
-	return operator{}, false
+	return lowering.Operator{}, false
 }

@@ -3,13 +3,15 @@ package frontend
 import (
 	"slices"
 
+	"github.com/onnxc/onnxc/frontend/lowering"
 	"github.com/onnxc/onnxc/frontend/onnx"
+	"github.com/onnxc/onnxc/frontend/ops"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
 )
 
 // addInput adds a port and its parameters, and returns the value that the graph sees.
-func addInput(b *ir.Builder, input *onnx.ValueInfo, options Options, ties *ties) value {
+func addInput(b *ir.Builder, input *onnx.ValueInfo, options Options, ties *ties) lowering.Value {
 	port, t := ir.Port{Name: input.Name, Doc: input.Doc}, input.Type
 	b.Origins = []ir.Origin{{Name: input.Name, OpType: "input"}}
 	var present *ir.Value
@@ -25,7 +27,7 @@ func addInput(b *ir.Builder, input *onnx.ValueInfo, options Options, ties *ties)
 	}
 	port.Elem = inner.Elem
 	channelsLast := slices.Contains(options.ChannelsLast, input.Name)
-	var v value
+	var v lowering.Value
 	switch t.Kind {
 	case onnx.KindSequence:
 		port.Kind, v = ir.SequencePort, sequenceParam(b, inner)
@@ -34,19 +36,19 @@ func addInput(b *ir.Builder, input *onnx.ValueInfo, options Options, ties *ties)
 			ir.Failf("input %q has type %v, which is not supported", input.Name, input.Type)
 		}
 		length := b.Program.NewSize()
-		port.Kind, v = ir.MapPort, dictionary{b.Region.NewParam(ir.TypeOf(t.Key, length)), b.Region.NewParam(ir.TypeOf(port.Elem, length))}
+		port.Kind, v = ir.MapPort, lowering.Dictionary{Keys: b.Region.NewParam(ir.TypeOf(t.Key, length)), Values: b.Region.NewParam(ir.TypeOf(port.Elem, length))}
 	default:
 		if !t.HasShape {
 			ir.Failf("input %q has no rank; give one with --shape %s=1,3,224,224", input.Name, escaped(input.Name))
 		}
-		v = tensor{tensorParam(b, input.Name, ir.TypeOf(t.Elem, inputShape(b.Program, t, ties, !port.Optional)...), channelsLast)}
+		v = lowering.Tensor{Value: tensorParam(b, input.Name, ir.TypeOf(t.Elem, inputShape(b.Program, t, ties, !port.Optional)...), channelsLast)}
 	}
 	if channelsLast {
 		checkChannels(input.Name, v)
 	}
 	b.Program.Inputs = append(b.Program.Inputs, port)
 	if port.Optional {
-		return maybe{present, v}
+		return lowering.Maybe{Present: present, Content: v}
 	}
 	return v
 }
@@ -81,46 +83,46 @@ func tensorParam(b *ir.Builder, name string, t ir.Type, channelsLast bool) *ir.V
 	return b.MoveAxis(b.Region.NewParam(t), -1, 1)
 }
 
-func checkChannels(name string, v value) {
-	if t, ok := v.(tensor); !ok || t.Rank() < 3 {
-		ir.Failf("--channels-last %s: it is %s, but needs batch, channel and spatial axes", name, describeValue(v))
+func checkChannels(name string, v lowering.Value) {
+	if t, ok := v.(lowering.Tensor); !ok || t.Rank() < 3 {
+		ir.Failf("--channels-last %s: it is %s, but needs batch, channel and spatial axes", name, lowering.DescribeValue(v))
 	}
 }
 
 // sequenceParam takes only the rank from the declared type of the items.
-func sequenceParam(b *ir.Builder, item *onnx.Type) sequence {
+func sequenceParam(b *ir.Builder, item *onnx.Type) lowering.Sequence {
 	vector := func(elem ir.DType) *ir.Value { return b.Region.NewParam(ir.TypeOf(elem, b.Program.NewSize())) }
-	s := sequence{data: vector(item.Elem), dims: vector(ir.Int64), ranks: vector(ir.Int64)}
+	s := lowering.Sequence{Data: vector(item.Elem), Dims: vector(ir.Int64), Ranks: vector(ir.Int64)}
 	if item.HasShape {
-		s.item = itemShape{ranked: true, sizes: slices.Repeat([]dim.Dim{varying}, len(item.Shape))}
-		misfits := b.ReadSize(b.Call("SequenceMisfits", ir.TypeOf(ir.Int64), []*ir.Value{s.ranks}, ir.IntParam(len(item.Shape))))
+		s.Item = lowering.ItemShape{Ranked: true, Sizes: slices.Repeat([]dim.Dim{lowering.Varying}, len(item.Shape))}
+		misfits := b.ReadSize(b.Call("SequenceMisfits", ir.TypeOf(ir.Int64), []*ir.Value{s.Ranks}, ir.IntParam(len(item.Shape))))
 		b.Require(dim.Equal(misfits, dim.Zero), "%d items do not have the declared rank, %d", misfits, dim.Of(len(item.Shape)))
 	}
 	return s
 }
 
 // addOutput adds a port and its results. Of the declared type it heeds only whether it is an optional.
-func addOutput(b *ir.Builder, output *onnx.ValueInfo, v value, options Options) {
+func addOutput(b *ir.Builder, output *onnx.ValueInfo, v lowering.Value, options Options) {
 	b.Origins = []ir.Origin{{Name: output.Name, OpType: "output"}}
 	if output.Type != nil && output.Type.Kind != onnx.KindOptional {
-		v = unwrap(b, v)
+		v = lowering.Unwrap(b, v)
 	}
 	if slices.Contains(options.ChannelsLast, output.Name) {
 		checkChannels(output.Name, v)
-		v = tensor{b.MoveAxis(v.(tensor).Value, 1, -1)}
+		v = lowering.Tensor{Value: b.MoveAxis(v.(lowering.Tensor).Value, 1, -1)}
 	}
-	f := formOf(v)
-	f.optional = f.optional || output.Type != nil && output.Type.Kind == onnx.KindOptional
-	port := ir.Port{Name: output.Name, Doc: output.Doc, Optional: f.optional, Elem: f.elem, Keys: f.keys}
-	switch f.kind {
-	case listForm, sequenceForm:
-		port.Kind, f.kind, f.ranks = ir.SequencePort, sequenceForm, nil
-	case zipMapForm:
+	f := lowering.FormOf(v)
+	f.Optional = f.Optional || output.Type != nil && output.Type.Kind == onnx.KindOptional
+	port := ir.Port{Name: output.Name, Doc: output.Doc, Optional: f.Optional, Elem: f.Elem, Keys: f.Keys}
+	switch f.Kind {
+	case lowering.ListForm, lowering.SequenceForm:
+		port.Kind, f.Kind, f.Ranks = ir.SequencePort, lowering.SequenceForm, nil
+	case lowering.ZipMapForm:
 		port.Kind = ir.ZipMapPort
-	case dictionaryForm:
+	case lowering.DictionaryForm:
 		ir.Failf("output %q is a map, which is not supported", output.Name)
 	}
-	for _, x := range f.spread(b, v) {
+	for _, x := range f.Spread(b, v) {
 		b.Region.Results = append(b.Region.Results, roundOutput(b, x))
 	}
 	b.Program.Outputs = append(b.Program.Outputs, port)
@@ -131,8 +133,8 @@ func roundOutput(b *ir.Builder, x *ir.Value) *ir.Value {
 	if !x.Elem.IsNarrow() || !x.Elem.IsFloat() || x.Elem.Bits() < 16 {
 		return x // no operator does arithmetic in fewer bits
 	}
-	n := &node{Builder: b, source: &onnx.Node{}, read: map[string]bool{}}
-	return n.castTo(b.Retype(x, ir.Float32), x.Elem)
+	n := lowering.NewNode(b, &onnx.Node{}, nil)
+	return ops.CastTo(n, b.Retype(x, ir.Float32), x.Elem)
 }
 
 // addStates pairs ports whose names are known to exist.

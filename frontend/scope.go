@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/onnxc/onnxc/frontend/lowering"
 	"github.com/onnxc/onnxc/frontend/onnx"
 	"github.com/onnxc/onnxc/ir"
 )
@@ -12,7 +13,7 @@ import (
 // scope holds the values that have been built in one region.
 type scope struct {
 	outer  *scope
-	values map[string]value
+	values map[string]lowering.Value
 	effort *effort // shared by all scopes; nil until one needs it
 }
 
@@ -23,10 +24,10 @@ func (s *scope) nested() *scope {
 	if s.effort == nil {
 		s.effort = &effort{}
 	}
-	return &scope{outer: s, values: map[string]value{}, effort: s.effort}
+	return &scope{outer: s, values: map[string]lowering.Value{}, effort: s.effort}
 }
 
-func (s *scope) lookup(name string) value {
+func (s *scope) lookup(name string) lowering.Value {
 	for ; s != nil; s = s.outer {
 		if v, ok := s.values[name]; ok {
 			return v
@@ -36,7 +37,7 @@ func (s *scope) lookup(name string) value {
 }
 
 // lowerGraph builds a graph on the given inputs and returns its outputs.
-func (s *scope) lowerGraph(b *ir.Builder, g *onnx.Graph, inputs []value) []value {
+func (s *scope) lowerGraph(b *ir.Builder, g *onnx.Graph, inputs []lowering.Value) []lowering.Value {
 	declared := g.RunInputs()
 	if len(declared) != len(inputs) {
 		ir.Failf("the subgraph has %d inputs, but is given %d", len(declared), len(inputs))
@@ -57,47 +58,33 @@ func (s *scope) lowerGraph(b *ir.Builder, g *onnx.Graph, inputs []value) []value
 
 // lowerNode builds one node and records its outputs.
 func (s *scope) lowerNode(b *ir.Builder, source *onnx.Node) {
-	op, ok := findOperator(source.Domain, source.OpType)
+	op, ok := findOperator(s, source.Domain, source.OpType)
 	if !ok {
 		ir.Failf("the operator is not supported")
 	}
 	n := s.newNode(b, source)
-	op.lower(n)
-	n.checkAttrs()
+	op.Lower(n)
+	n.CheckAttrs()
 	for i, name := range source.Outputs {
-		if name != "" && n.outputs[i] == nil {
+		if name != "" && n.Outputs[i] == nil {
 			ir.Failf("output %q is not one that the operator gives", name)
 		} else if name != "" {
-			s.values[name] = n.outputs[i]
+			s.values[name] = n.Outputs[i]
 		}
 	}
 }
 
-func (s *scope) newNode(b *ir.Builder, source *onnx.Node) *node {
-	n := &node{Builder: b, source: source, opset: source.Opset, scope: s, read: map[string]bool{}, outputs: make([]value, len(source.Outputs))}
+func (s *scope) newNode(b *ir.Builder, source *onnx.Node) *lowering.Node {
+	var inputs []lowering.Value
 	for _, name := range source.Inputs {
-		n.inputs = append(n.inputs, s.lookup(name))
+		inputs = append(inputs, s.lookup(name))
 	}
 	b.Origins = []ir.Origin{{Name: source.Name, OpType: source.OpType}}
 	if source.Name == "" && len(source.Outputs) > 0 {
 		b.Origins[0].Name = source.Outputs[0]
 	}
-	return n
+	return lowering.NewNode(b, source, inputs)
 }
-
-// checkAttrs refuses an attribute that the lowering has not read.
-func (n *node) checkAttrs() {
-	n.ignore("consumed_inputs") // a memory hint of opsets 1 to 5
-	for _, a := range n.source.Attrs {
-		// ONNX Runtime's tools leave notes in attributes that start with two underscores.
-		if !n.read[a.Name] && !strings.HasPrefix(a.Name, "__") {
-			refusef("attribute %q is not supported", a.Name)
-		}
-	}
-}
-
-// refusef abandons lowering because of a limit of the compiler, not a fault of the model.
-func refusef(format string, args ...any) { panic(refusal{fmt.Sprintf(format, args...)}) }
 
 // blame runs lower, and has whatever ends it name the node.
 func blame(source *onnx.Node, lower func()) {
@@ -106,10 +93,10 @@ func blame(source *onnx.Node, lower func()) {
 		case nil:
 		case *ir.TypeError:
 			panic(&ir.TypeError{Message: locate(source, p.Message), Unmet: p.Unmet})
-		case refusal:
-			panic(refusal{locate(source, p.message)})
+		case lowering.Refusal:
+			panic(lowering.Refusal{Message: locate(source, p.Message)})
 		default:
-			panic(refusal{locate(source, fmt.Sprintf("cannot be compiled (%v); unless the node is malformed, this is a fault in onnxc", p))})
+			panic(lowering.Refusal{Message: locate(source, fmt.Sprintf("cannot be compiled (%v); unless the node is malformed, this is a fault in onnxc", p))})
 		}
 	}()
 	lower()

@@ -125,11 +125,11 @@ func Supports(n *onnx.Node) bool {
 }
 
 func supports(n *onnx.Node) (reason string, ok bool) {
-	op, found := findOperator(n.Domain, n.OpType)
+	op, found := findOperator(nil, n.Domain, n.OpType)
 	_, standard := newestOpsets[n.Domain]
 	switch {
-	case found && n.Domain == "" && n.Opset < op.since:
-		return fmt.Sprintf("it exists from opset %d on, and the model uses opset %d", op.since, n.Opset), false
+	case found && n.Domain == "" && n.Opset < op.Since:
+		return fmt.Sprintf("it exists from opset %d on, and the model uses opset %d", op.Since, n.Opset), false
 	case found:
 		return "", true
 	case standard:

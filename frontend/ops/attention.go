@@ -1,0 +1,235 @@
+package ops
+
+import (
+	"math"
+
+	"github.com/onnxc/onnxc/frontend/lowering"
+	"github.com/onnxc/onnxc/ir"
+	"github.com/onnxc/onnxc/ir/dim"
+)
+
+// Attention is lowered to primitives as exporters spell it, so that one pass recognises both.
+var attentionOperators = []lowering.Operator{
+	{Name: "Attention", Since: 23, Lower: lowerAttention},
+	{Name: "CausalConvWithState", Since: 27, Lower: LowerCausalConv},
+	{Name: "LinearAttention", Since: 27, Lower: LowerLinearAttention},
+	{Name: "RotaryEmbedding", Since: 23, Lower: lowerRotaryEmbedding},
+}
+
+// SplitHeads turns [batch, sequence, heads * size] into [batch, heads, sequence, size].
+func SplitHeads(n *lowering.Node, x *ir.Value, heads dim.Dim) *ir.Value {
+	if x.Rank() != 3 {
+		ir.Failf("shape %v is not [batch, sequence, hidden]", x.Shape)
+	}
+	n.Require(dim.Equal(x.Shape[2].Mod(heads), dim.Zero), "a hidden size of %d does not divide into %d heads", x.Shape[2], heads)
+	return n.Transpose(n.SplitAxis(x, 2, heads, x.Shape[2].Div(heads)), 0, 2, 1, 3)
+}
+
+// MergeHeads undoes splitHeads.
+func MergeHeads(n *lowering.Node, x *ir.Value) *ir.Value {
+	return n.Flatten(n.Transpose(x, 0, 2, 1, 3), 2, 4)
+}
+
+// shareHeads repeats each head of keys or values for the query heads of its group.
+func shareHeads(n *lowering.Node, x *ir.Value, heads dim.Dim) *ir.Value {
+	if x.Shape[1] == heads {
+		return x
+	}
+	n.Require(n.Facts().Less(dim.Zero, x.Shape[1]).Mul(dim.Equal(heads.Mod(x.Shape[1]), dim.Zero)),
+		"%d query heads do not divide among %d key and value heads", heads, x.Shape[1])
+	shape := ir.WithDim(x.Shape, 1, heads)
+	x = n.Unsqueeze(x, 2)
+	return n.Reshape(n.Broadcast(x, ir.WithDim(x.Shape, 2, heads.Div(x.Shape[1]))), shape...)
+}
+
+// AfterPast puts x, [batch, heads, sequence, size], after a cache, which may be nil.
+func AfterPast(n *lowering.Node, past, x *ir.Value) *ir.Value {
+	if past == nil {
+		return x
+	}
+	return n.Concat(2, past, x)
+}
+
+// attentionScale returns the "scale" attribute, by default one over the root of the head size.
+func attentionScale(n *lowering.Node, q *ir.Value) *ir.Value {
+	if scale := n.Float("scale", 0); scale != 0 {
+		return n.Like(q, scale)
+	}
+	return n.Div(n.Like(q, 1), n.Apply(ir.Sqrt, n.DimAs(q.Elem, q.Dim(-1))))
+}
+
+// AttentionScores returns the scaled products, [batch, heads, queries, keys].
+func AttentionScores(n *lowering.Node, q, k *ir.Value) *ir.Value {
+	return n.Mul(n.MatMul(q, n.MoveAxis(shareHeads(n, k, q.Shape[1]), -1, -2)), attentionScale(n, q))
+}
+
+// SoftCapped squashes scores to within the "softcap" attribute, if that is set.
+func SoftCapped(n *lowering.Node, scores *ir.Value) *ir.Value {
+	limit := n.Float("softcap", 0)
+	if limit <= 0 {
+		return scores
+	}
+	return ScaledBy(n, n.Apply(ir.Tanh, n.Div(scores, n.Like(scores, limit))), limit)
+}
+
+// Masked adds to the scores a bias, and penalty where allowed is false. Either may be nil.
+func Masked(n *lowering.Node, scores, bias, allowed *ir.Value, penalty float64) *ir.Value {
+	if bias != nil {
+		bias = n.Cast(bias, scores.Elem)
+	}
+	if allowed != nil {
+		bias = combine(n, ir.Add, bias, n.Apply(ir.Select, allowed, n.Like(scores, 0), n.Like(scores, penalty)))
+	}
+	return PlusBias(n, scores, bias)
+}
+
+// CausalMask returns [queries, keys]: whether a key is no later than a query that follows past keys.
+func CausalMask(n *lowering.Node, scores *ir.Value, past dim.Dim) *ir.Value {
+	return n.Apply(ir.LessEqual, n.Arange(scores.Dim(-1)), n.Unsqueeze(n.Add(n.Arange(scores.Dim(-2)), n.DimScalar(past)), 1))
+}
+
+// KeysBefore returns [batch, 1, 1, keys]: whether a key lies before its batch's end.
+func KeysBefore(n *lowering.Node, scores, ends *ir.Value) *ir.Value {
+	return n.Apply(ir.Less, n.Arange(scores.Dim(-1)), n.Along(n.Cast(ends, ir.Int64), 0, 4))
+}
+
+// WeighValues sums values by probabilities.
+func WeighValues(n *lowering.Node, probabilities, v *ir.Value) *ir.Value {
+	return n.MatMul(probabilities, n.Cast(shareHeads(n, v, probabilities.Shape[1]), probabilities.Elem))
+}
+
+func lowerAttention(n *lowering.Node) {
+	n.Ignore("softmax_precision", "q_num_heads", "kv_num_heads") // never less precise than float32; implied at rank 4
+	heads := func(i int, attribute string) *ir.Value {
+		if n.In(i).Rank() == 3 {
+			return SplitHeads(n, n.In(i), n.PositiveAttr(attribute, 0))
+		}
+		return n.InRank(i, 4)
+	}
+	q, incoming := heads(0, "q_num_heads"), heads(1, "kv_num_heads")
+	k, v := AfterPast(n, n.Optional(4), incoming), AfterPast(n, n.Optional(5), heads(2, "kv_num_heads"))
+	products := AttentionScores(n, q, k)
+
+	var bias, allowed *ir.Value
+	if mask := n.Optional(3); mask != nil && mask.Elem == ir.Bool {
+		allowed = extendMask(n, mask, 0, k.Shape[2])
+	} else if mask != nil {
+		bias = extendMask(n, n.Cast(mask, q.Elem), math.Inf(-1), k.Shape[2])
+	}
+	if n.Flag("is_causal") {
+		allowed = combine(n, ir.And, allowed, CausalMask(n, products, k.Shape[2].Sub(incoming.Shape[2])))
+	}
+	if n.Has(6) {
+		allowed = combine(n, ir.And, allowed, KeysBefore(n, products, n.In(6)))
+	}
+	capped := SoftCapped(n, products)
+	scores := Masked(n, capped, bias, allowed, math.Inf(-1))
+	stages := []*ir.Value{products, capped, scores, n.Softmax(scores, -1)}
+	y := WeighValues(n, stages[3], v)
+	if n.In(0).Rank() == 3 {
+		y = MergeHeads(n, y)
+	}
+	stage := n.Int("qk_matmul_output_mode", 0)
+	if stage < 0 || stage >= len(stages) {
+		ir.Failf("attribute \"qk_matmul_output_mode\" is %d, but must be from 0 to 3", stage)
+	}
+	n.Out(y, k, v, stages[stage])
+}
+
+// extendMask pads a mask to the number of keys, as opset 24 allows. Before that it broadcasts.
+func extendMask(n *lowering.Node, mask *ir.Value, fill float64, keys dim.Dim) *ir.Value {
+	if n.Opset < 24 || mask.Rank() == 0 {
+		return mask
+	}
+	n.Require(n.Facts().LessEqual(mask.Dim(-1), keys), "the mask covers %d keys, but there are %d", mask.Dim(-1), keys)
+	return padTrailing(n, mask, n.Like(mask, fill), dim.List(0), []dim.Dim{keys.Sub(mask.Dim(-1))})
+}
+
+// Rotate turns pairs among the leading features of x, [batch, heads, sequence, size], by angles
+// whose cosines and sines are [batch, sequence, pairs]. A pair is neighbours if interleaved, and
+// else one feature from each half.
+func Rotate(n *lowering.Node, x, cos, sin *ir.Value, interleaved bool) *ir.Value {
+	if cos.Rank() != 3 || sin.Rank() != 3 {
+		ir.Failf("cosines of shape %v and sines of shape %v are not [batch, sequence, pairs]", cos.Shape, sin.Shape)
+	}
+	pairs, size := cos.Dim(-1), x.Dim(-1)
+	turned := pairs.Times(2)
+	n.Require(n.Facts().LessEqual(turned, size), "%d features are to rotate, but a head has %d", turned, size)
+	split, side := []dim.Dim{dim.Of(2), pairs}, 3
+	if interleaved {
+		split, side = []dim.Dim{pairs, dim.Of(2)}, 4
+	}
+	both := n.SplitAxis(n.Slice(x, 3, dim.Zero, turned), 3, split...)
+	swapped := n.SliceStep(both, side, dim.One, dim.Of(2), dim.Of(-1))
+	signs := n.Along(n.Cast(n.Const(ir.VectorOf[float32](-1, 1)), x.Elem), side, 5)
+	cos, sin = n.Unsqueeze(cos, 1, side), n.Mul(n.Unsqueeze(sin, 1, side), signs)
+	y := n.Add(n.Mul(both, n.Broadcast(cos, both.Shape)), n.Mul(swapped, n.Broadcast(sin, both.Shape)))
+	return n.Concat(3, n.Flatten(y, 3, 5), n.Slice(x, 3, turned, size.Sub(turned)))
+}
+
+func lowerRotaryEmbedding(n *lowering.Node) {
+	n.Ignore("num_heads") // implied at rank 4
+	x, cos, sin := n.In(0), n.In(1), n.In(2)
+	packed := x.Rank() != 4
+	if packed {
+		x = SplitHeads(n, x, n.PositiveAttr("num_heads", 0))
+	}
+	if n.Has(3) {
+		cos, sin = n.Gather(cos, 0, n.In(3)), n.Gather(sin, 0, n.In(3))
+	}
+	y := Rotate(n, x, cos, sin, n.Flag("interleaved"))
+	turned := dim.Of(n.Int("rotary_embedding_dim", 0))
+	if turned == dim.Zero {
+		turned = x.Dim(-1)
+	}
+	n.Unify(cos.Dim(-1).Times(2), turned, "the caches rotate %d features, but %d are to rotate")
+	if packed {
+		y = MergeHeads(n, y)
+	}
+	n.Out(y)
+}
+
+func LowerCausalConv(n *lowering.Node) {
+	x, w := n.InRank(0, 3), n.InRank(1, 3)
+	channels, ok := n.Unify(w.Shape[0], x.Shape[1], "the weight has %d channels, the input %d").Const()
+	if !ok {
+		lowering.Refusef("the number of channels must be known at compile time; give it with --shape")
+	}
+	history := w.Shape[2].Plus(-1)
+	n.Require(n.Facts().LessEqual(dim.Zero, history), "the kernel is empty")
+	past := n.Full(x.Elem, 0, ir.WithDim(x.Shape, 2, history)...)
+	if n.Has(3) {
+		past = n.Conform(n.In(3), past.Shape, "the past state")
+	}
+	all := n.Concat(2, past, x)
+	y := PlusChannelBias(n, n.Conv(all, w, ir.Conv{Strides: []int{1}, Dilations: []int{1}, Groups: channels}), n.Optional(2))
+	if n.Choice("activation", "none", "silu", "swish") != "none" {
+		y = n.Mul(y, n.Apply(ir.Sigmoid, y))
+	}
+	n.Out(y, n.Slice(all, 2, x.Shape[2], history))
+}
+
+func LowerLinearAttention(n *lowering.Node) {
+	n.Ignore("chunk_size") // a tuning hint
+	queryHeads, heads := n.PositiveAttr("q_num_heads", 0), n.PositiveAttr("kv_num_heads", 0)
+	q, k, v := SplitHeads(n, n.In(0), queryHeads), SplitHeads(n, n.In(1), heads), SplitHeads(n, n.In(2), heads)
+	n.Require(dim.Equal(queryHeads.Mod(heads), dim.Zero), "%d query heads do not divide among %d key and value heads", queryHeads, heads)
+	k = n.Conform(k, ir.WithDim(q.Shape, 1, heads), "split into heads, the key")
+	v = n.Conform(v, ir.WithDim(k.Shape, 3, v.Shape[3]), "split into heads, the value")
+	state := n.Full(q.Elem, 0, ir.WithDim(v.Shape, 2, k.Shape[3])...)
+	if n.Has(3) {
+		state = n.Conform(n.In(3), state.Shape, "the past state")
+	}
+	rule := n.Choice("update_rule", "gated_delta", "linear", "gated", "delta")
+	decay, rate, corrects := n.Like(q, 1), n.Like(q, 1), rule == "delta" || rule == "gated_delta"
+	if rule == "gated" || rule == "gated_delta" {
+		decay = n.Apply(ir.Exp, SplitHeads(n, n.In(4), heads))
+	}
+	if corrects {
+		rate = n.Unsqueeze(n.MoveAxis(n.InRank(5, 3), 2, 1), 3)
+	}
+	results := n.CallN("LinearAttention",
+		[]ir.Type{ir.TypeOf(q.Elem, ir.WithDim(q.Shape, 3, v.Shape[3])...), state.Type, ir.TypeOf(q.Elem, v.Shape[3])},
+		[]*ir.Value{q, k, v, state, n.Broadcast(decay, k.Shape), n.Broadcast(rate, ir.WithDim(k.Shape, 3, dim.One))}, ir.BoolParam(corrects))
+	n.Out(MergeHeads(n, n.Mul(results[0], attentionScale(n, q))), results[1])
+}

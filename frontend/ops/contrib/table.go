@@ -1,0 +1,11 @@
+// Package contrib lowers the operators of com.microsoft, which ONNX Runtime and its tools write.
+//
+// It is part of the compiler's insides, not an API.
+package contrib
+
+import (
+	"slices"
+)
+
+// Operators lists the operators of com.microsoft.
+var Operators = slices.Concat(fusedOperators, contribAttentionOperators, contribQuantizedOperators, contribStringOperators)

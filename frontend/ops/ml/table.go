@@ -1,0 +1,11 @@
+// Package ml lowers the operators of ai.onnx.ml: features, linear models and trees.
+//
+// It is part of the compiler's insides, not an API.
+package ml
+
+import (
+	"slices"
+)
+
+// Operators lists the operators of ai.onnx.ml.
+var Operators = slices.Concat(featureOperators, predictorOperators)

@@ -1,0 +1,102 @@
+package ops
+
+import (
+	"github.com/onnxc/onnxc/frontend/lowering"
+	"github.com/onnxc/onnxc/ir"
+	"github.com/onnxc/onnxc/ir/dim"
+)
+
+func lowerPad(n *lowering.Node) {
+	x := n.In(0)
+	name := "pads"
+	if n.Opset < 2 {
+		name = "paddings"
+	}
+	pads, _ := n.DimsOrAttr(1, name, 11)
+	axes := dim.List(ir.Iota(x.Rank())...)
+	if n.Has(3) {
+		axes = n.Dims(3)
+	}
+	if len(pads) != 2*len(axes) {
+		ir.Failf("there are %d pads for %d axes", len(pads), len(axes))
+	}
+	for i, d := range pads {
+		if d.HasSigned() {
+			pads[i] = n.AsSize(dim.Max(d, dim.Zero), "a pad").Sub(n.AsSize(dim.Min(d, dim.Zero).Times(-1), "a crop"))
+		} else if amount, ok := d.Const(); ok && (amount > dim.MaxSize || amount < -dim.MaxSize) {
+			ir.Failf("a pad of %d is too large", amount)
+		}
+	}
+	choice := n.ChooseAxes(axes, x.Rank())
+	before, after := make([]dim.Dim, x.Rank()), make([]dim.Dim, x.Rank())
+	for i := range x.Shape {
+		before[i], after[i] = choice.Pick(i, pads, dim.Zero), choice.Pick(i, pads[len(axes):], dim.Zero)
+	}
+	fill := n.Like(x, 0)
+	if n.Opset < 11 {
+		fill = n.Like(x, n.Float("value", 0))
+	} else if n.Has(2) && n.In(2).Count() != dim.Zero {
+		fill = n.In(2)
+	}
+	mode := n.Choice("mode", "constant", "reflect", "edge", "wrap")
+	if mode == "constant" {
+		n.Out(n.Pad(x, fill, before, after))
+		return
+	}
+	for i := range before {
+		x = padFromWithin(n, x, i, before[i], after[i], mode)
+	}
+	n.Out(x)
+}
+
+// padFromWithin extends one axis with its own elements. Negative amounts crop first.
+func padFromWithin(n *lowering.Node, x *ir.Value, axis int, before, after dim.Dim, mode string) *ir.Value {
+	facts := n.Facts()
+	skipped, cut := facts.Min(before, dim.Zero), facts.Min(after, dim.Zero)
+	size := n.AsSize(x.Shape[axis].Add(skipped).Add(cut), "the cropped size")
+	x = n.Slice(x, axis, skipped.Times(-1), size)
+	before, after = facts.Max(before, dim.Zero), facts.Max(after, dim.Zero)
+	most := facts.Max(before, after)
+	if most == dim.Zero {
+		return x
+	}
+	n.Require(dim.Or(facts.Less(dim.Zero, size), facts.Equal(most, dim.Zero)), "an empty axis cannot be padded in "+mode+" mode")
+	sides := func(left, right, step dim.Dim) *ir.Value {
+		return n.Concat(axis, n.SliceStep(x, axis, left, before, step), x, n.SliceStep(x, axis, right, after, step))
+	}
+	switch {
+	case mode == "edge":
+		return sides(dim.Zero, size.Plus(-1), dim.Zero)
+	case mode == "wrap" && facts.AtMost(most, size):
+		return sides(size.Sub(before), dim.Zero, dim.One)
+	case mode == "reflect" && most.IsConst() && facts.Less(most, size) != dim.Zero:
+		n.Require(facts.Less(most, size), "reflecting %d elements needs a longer axis than one of size %d", most, size)
+		return sides(before, size.Plus(-2), dim.Of(-1))
+	}
+	period := size
+	if mode == "reflect" {
+		period = size.Times(2).Plus(-2)
+	}
+	whole := n.DimScalar(dim.Max(period, dim.One))
+	positions := n.Apply(ir.Mod, n.Sub(n.Arange(size.Add(before).Add(after)), n.DimScalar(before)), whole)
+	if mode == "reflect" {
+		positions = n.Apply(ir.Min, positions, n.Sub(whole, positions))
+	}
+	return n.Gather(x, axis, positions)
+}
+
+func lowerCenterCropPad(n *lowering.Node) {
+	x := n.In(0)
+	sizes, axes := n.AsSizes(n.Dims(1), "a size"), n.Ints("axes", ir.Iota(x.Rank())...)
+	if len(sizes) != len(axes) {
+		ir.Failf("there are %d sizes for %d axes", len(sizes), len(axes))
+	}
+	choice := n.ChooseAxes(dim.List(axes...), x.Rank())
+	before, after := make([]dim.Dim, x.Rank()), make([]dim.Dim, x.Rank())
+	for i, d := range x.Shape {
+		growth := choice.Pick(i, sizes, d).Sub(d)
+		before[i] = dim.Max(growth, dim.Zero).Div(dim.Of(2)).Sub(dim.Max(growth.Times(-1), dim.Zero).Div(dim.Of(2)))
+		after[i] = growth.Sub(before[i])
+	}
+	n.Out(n.Pad(x, n.Like(x, 0), before, after))
+}

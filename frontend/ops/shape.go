@@ -1,0 +1,245 @@
+package ops
+
+import (
+	"slices"
+
+	"github.com/onnxc/onnxc/frontend/lowering"
+	"github.com/onnxc/onnxc/ir"
+	"github.com/onnxc/onnxc/ir/dim"
+)
+
+var shapeOperators = []lowering.Operator{
+	{Name: "CenterCropPad", Since: 18, Lower: lowerCenterCropPad},
+	{Name: "Concat", Since: 1, Lower: lowerConcat},
+	{Name: "DepthToSpace", Since: 1, Lower: lowerDepthToSpace},
+	{Name: "Expand", Since: 8, Lower: lowerExpand},
+	{Name: "Flatten", Since: 1, Lower: lowerFlatten},
+	{Name: "Identity", Since: 1, Lower: lowerIdentity},
+	{Name: "Pad", Since: 1, Lower: lowerPad},
+	{Name: "Reshape", Since: 1, Lower: lowerReshape},
+	{Name: "Shape", Since: 1, Lower: lowerShape},
+	{Name: "Size", Since: 1, Lower: func(n *lowering.Node) { n.Out(n.DimScalar(n.In(0).Count())) }},
+	{Name: "Slice", Since: 1, Lower: lowerSlice},
+	{Name: "SpaceToDepth", Since: 1, Lower: lowerSpaceToDepth},
+	{Name: "Split", Since: 1, Lower: lowerSplit},
+	{Name: "Squeeze", Since: 1, Lower: lowerSqueeze},
+	{Name: "Tile", Since: 1, Lower: lowerTile},
+	{Name: "Transpose", Since: 1, Lower: lowerTranspose},
+	{Name: "Unsqueeze", Since: 1, Lower: lowerUnsqueeze},
+}
+
+func lowerIdentity(n *lowering.Node) {
+	if !n.Has(0) {
+		ir.Failf("input 0 is missing")
+	}
+	copy(n.Outputs, n.Inputs[:1])
+}
+
+func lowerShape(n *lowering.Node) {
+	x := n.In(0)
+	clamp := func(axis int) int {
+		if axis < 0 {
+			axis += x.Rank()
+		}
+		return min(max(axis, 0), x.Rank())
+	}
+	start, end := clamp(n.Int("start", 0)), clamp(n.Int("end", x.Rank()))
+	n.Out(n.DimVector(x.Shape[start:max(start, end)]...))
+}
+
+func lowerConcat(n *lowering.Node) {
+	if n.Opset >= 4 {
+		n.Need("axis")
+	}
+	xs := n.All()
+	// PyTorch starts a growing tensor as an empty vector, whatever its later rank.
+	if rest := slices.DeleteFunc(slices.Clone(xs), func(x *ir.Value) bool { return x.Rank() == 1 && x.Shape[0] == dim.Zero }); len(rest) > 0 {
+		xs = rest
+	}
+	n.Out(n.Concat(n.Int("axis", 1), xs...))
+}
+
+func lowerFlatten(n *lowering.Node) {
+	x := n.In(0)
+	axis := n.Int("axis", 1)
+	if axis != x.Rank() {
+		axis = ir.Axis(axis, x.Rank())
+	}
+	n.Out(n.Reshape(x, dim.Product(x.Shape[:axis]...), dim.Product(x.Shape[axis:]...)))
+}
+
+func lowerTranspose(n *lowering.Node) {
+	x := n.In(0)
+	reversed := ir.Iota(x.Rank())
+	slices.Reverse(reversed)
+	n.Out(n.Transpose(x, n.Ints("perm", reversed...)...))
+}
+
+func lowerReshape(n *lowering.Node) {
+	x := n.In(0)
+	asked, given := n.DimsOrAttr(1, "shape", 5)
+	if !given {
+		ir.Failf("the new shape is missing")
+	}
+	allowZero := n.Flag("allowzero")
+	shape := make([]dim.Dim, len(asked))    // with 1 for the size to infer
+	inferred := make([]dim.Dim, len(asked)) // conditions
+	unknowns := dim.Zero
+	for i, d := range asked {
+		if d.IsConst() || d.HasSigned() {
+			inferred[i] = dim.Equal(d, dim.Of(-1))
+			unknowns = unknowns.Add(inferred[i])
+			d = d.Add(inferred[i].Times(2))
+		}
+		if !allowZero {
+			d = copyZero(n, d, x, i)
+		}
+		shape[i] = n.AsSize(d, "a size in the new shape")
+	}
+	n.Require(dim.LessEqual(unknowns, dim.One), "the new shape has -1 more than once")
+	if unknowns != dim.Zero {
+		known := dim.Product(shape...)
+		rest, exact := x.Count().DivExact(known)
+		if !exact {
+			n.Require(dim.Not(unknowns.Mul(n.Facts().Equal(known, dim.Zero))), "a size of -1 cannot be inferred beside a size of 0")
+			rest = x.Count().Div(known)
+		}
+		for i, is := range inferred {
+			if shape[i] = dim.Select(is, rest, shape[i]); !is.IsConst() {
+				shape[i] = n.NameSize(shape[i])
+			}
+		}
+	}
+	n.Out(n.Reshape(x, shape...))
+}
+
+// copyZero resolves an entry of a new shape, where 0 stands for the size that x has.
+func copyZero(n *lowering.Node, d dim.Dim, x *ir.Value, axis int) dim.Dim {
+	isZero := n.Facts().Equal(d, dim.Zero)
+	switch {
+	case axis >= x.Rank():
+		if d == dim.Zero {
+			ir.Failf("the new shape copies axis %d from a tensor of rank %d", axis, x.Rank())
+		}
+	case d.IsConst() || d.HasSigned():
+		return d.Add(isZero.Mul(x.Shape[axis]))
+	case d != x.Shape[axis] && isZero != dim.Zero:
+		// A size that the model computes from other sizes is meant as it stands.
+		differs := dim.Not(n.Facts().Equal(x.Shape[axis], dim.Zero))
+		if _, isFactor := x.Shape[axis].DivExact(d); !isFactor {
+			n.Require(dim.Not(isZero.Mul(differs)), "size %d of the new shape is 0, which would copy the input's size of %d", dim.Of(axis), x.Shape[axis])
+		}
+	}
+	return d
+}
+
+func lowerSqueeze(n *lowering.Node) {
+	x := n.In(0)
+	axes, _ := n.DimsOrAttr(1, "axes", 13)
+	if len(axes) == 0 {
+		for i, d := range x.Shape {
+			if single := n.Facts().Equal(d, dim.One); single == dim.One {
+				axes = append(axes, dim.Of(i))
+			} else {
+				n.Require(dim.Not(single), "axis %d has size 1 only at run time, which would change the rank; fix the size with --dim or --shape", dim.Of(i))
+			}
+		}
+	}
+	if known, ok := dim.Consts(axes); ok {
+		n.Out(n.Squeeze(x, known...))
+		return
+	}
+	choice := n.ChooseAxes(axes, x.Rank())
+	for j, axis := range axes {
+		size := choice.Of(j, x.Shape)
+		n.Require(dim.Equal(size, dim.One), "axis %d has size %d, so it cannot be squeezed", axis, size)
+	}
+	n.Out(n.DropChosen(x, choice))
+}
+
+func lowerUnsqueeze(n *lowering.Node) {
+	x := n.In(0)
+	axes, given := n.DimsOrAttr(1, "axes", 13)
+	if !given {
+		ir.Failf("the axes are missing")
+	}
+	if known, ok := dim.Consts(axes); ok {
+		n.Out(n.Unsqueeze(x, known...))
+		return
+	}
+	shape := make([]dim.Dim, checkedRank(x.Rank()+len(axes)))
+	choice := n.ChooseAxes(axes, len(shape))
+	for i, places := range choice.OthersAt(len(shape)) {
+		size := choice.Has(i)
+		for k, is := range places {
+			size = size.Add(is.Mul(x.Shape[k]))
+		}
+		shape[i] = n.ChosenSize(size)
+	}
+	n.Out(n.Reshape(x, shape...))
+}
+
+func checkedRank(rank int) int {
+	if rank > ir.MaxRank {
+		ir.Failf("a tensor of rank %d is beyond the limit of %d", rank, ir.MaxRank)
+	}
+	return rank
+}
+
+func lowerExpand(n *lowering.Node) {
+	x := n.In(0)
+	n.Out(n.Broadcast(x, n.BroadcastShape(x.Shape, n.AsSizes(n.Dims(1), "a size to expand to"))))
+}
+
+func lowerTile(n *lowering.Node) {
+	x := n.In(0)
+	repeats := n.AsSizes(n.Dims(1), "a number of repeats")
+	if n.Opset < 6 {
+		choice, count := n.ChooseAxes([]dim.Dim{n.OneDim(2)}, x.Rank()), n.AsSize(n.OneDim(1), "the number of tiles")
+		repeats = nil
+		for i := range x.Shape {
+			repeats = append(repeats, choice.Pick(i, []dim.Dim{count}, dim.One))
+		}
+	}
+	if len(repeats) != x.Rank() {
+		ir.Failf("there are %d numbers of repeats for a tensor of rank %d", len(repeats), x.Rank())
+	}
+	view := &ir.View{Start: make([]dim.Dim, x.Rank())}
+	var spread, shape []dim.Dim
+	for i, d := range x.Shape {
+		if repeats[i] != dim.One {
+			view.Axes, spread = append(view.Axes, ir.Stay), append(spread, repeats[i])
+		}
+		view.Axes, spread = append(view.Axes, ir.ViewAxis{From: i, Step: dim.One}), append(spread, d)
+		shape = append(shape, d.Mul(repeats[i]))
+	}
+	n.Out(n.Reshape(n.View(x, view, spread), shape...))
+}
+
+func blockSize(n *lowering.Node) dim.Dim {
+	n.Need("blocksize")
+	block := n.Int("blocksize", 0)
+	if block < 1 || block > dim.MaxSize {
+		ir.Failf("blocksize %d is out of range", block)
+	}
+	return dim.Of(block)
+}
+
+func lowerDepthToSpace(n *lowering.Node) {
+	x, block := n.InRank(0, 4), blockSize(n)
+	depth := x.Shape[1].Div(block.Mul(block))
+	var spread *ir.Value
+	if n.Choice("mode", "DCR", "CRD") == "DCR" {
+		spread = n.Transpose(n.SplitAxis(x, 1, block, block, depth), 0, 3, 4, 1, 5, 2)
+	} else {
+		spread = n.Transpose(n.SplitAxis(x, 1, depth, block, block), 0, 1, 4, 2, 5, 3)
+	}
+	n.Out(n.Reshape(spread, x.Shape[0], depth, x.Shape[2].Mul(block), x.Shape[3].Mul(block)))
+}
+
+func lowerSpaceToDepth(n *lowering.Node) {
+	x, block := n.InRank(0, 4), blockSize(n)
+	height, width := x.Shape[2].Div(block), x.Shape[3].Div(block)
+	blocks := n.SplitAxis(n.SplitAxis(x, 3, width, block), 2, height, block)
+	n.Out(n.Flatten(n.Transpose(blocks, 0, 3, 5, 1, 2, 4), 1, 4))
+}
