@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -36,7 +37,19 @@ func newExternalData(modelPath string) (*externalData, error) {
 	if err != nil {
 		return nil, withoutPath(err)
 	}
-	return &externalData{folder: folder, blobs: filepath.Dir(model)}, nil
+	return &externalData{folder: folder, blobs: blobStore(model)}, nil
+}
+
+var shardName = regexp.MustCompile(`^[0-9a-f]{2}$`)
+
+// blobStore returns the folder that a file is in, or the one above where that is a shard of
+// a cache: blobs/<2 hex digits>/<hash>.
+func blobStore(path string) string {
+	folder := filepath.Dir(path)
+	if above := filepath.Dir(folder); shardName.MatchString(filepath.Base(folder)) && filepath.Base(above) == "blobs" {
+		return above
+	}
+	return folder
 }
 
 // resolve returns an absolute path without symbolic links.
@@ -116,7 +129,7 @@ func (e *externalData) open(location string) error {
 		return fmt.Errorf("external data file %q: %w", location, withoutPath(err))
 	}
 	inside, err := filepath.Rel(e.folder, path)
-	if (err != nil || !filepath.IsLocal(inside)) && filepath.Dir(path) != e.blobs {
+	if (err != nil || !filepath.IsLocal(inside)) && blobStore(path) != e.blobs {
 		return fmt.Errorf("external data file %q is a symbolic link that leads outside the model's folder, so it is not read; replace the link with a copy", location)
 	}
 	info, err := os.Stat(path)
