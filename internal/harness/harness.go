@@ -20,6 +20,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -88,7 +89,7 @@ func New(options Options) (*Workspace, error) {
 	}
 	source, err := fs.Sub(driverSource, "driver")
 	if err == nil {
-		err = errors.Join(w.WriteFile("go.mod", goMod), os.CopyFS(filepath.Join(w.Dir, "driver"), source))
+		err = errors.Join(w.writeModule(), os.CopyFS(filepath.Join(w.Dir, "driver"), source))
 	}
 	if err != nil {
 		return nil, errors.Join(err, w.Close())
@@ -96,12 +97,32 @@ func New(options Options) (*Workspace, error) {
 	return w, nil
 }
 
-const goMod = "// " + pkgdir.Header + "\nmodule " + Module + "\n\ngo 1.24\n"
+const goModHead = "// " + pkgdir.Header + "\nmodule " + Module + "\n\ngo "
+
+var goRelease = regexp.MustCompile(`go(1\.\d+)`)
+
+// writeModule writes a go.mod for the release of the go command. With an older one, programs
+// would get that release's behaviour: before 1.25, Go ignores a container's CPU limit.
+func (w *Workspace) writeModule() error {
+	// The first keeps a surrounding module from choosing the toolchain.
+	if err := w.WriteFile("go.mod", goModHead+"1.24\n"); err != nil {
+		return err
+	}
+	version, err := w.Go(context.Background(), "env", "GOVERSION")
+	if err != nil {
+		return err
+	}
+	release := goRelease.FindStringSubmatch(version)
+	if release == nil {
+		return fmt.Errorf("the go command gives the unknown version %q", strings.TrimSpace(version))
+	}
+	return w.WriteFile("go.mod", goModHead+release[1]+"\n")
+}
 
 // claim readies a folder that is new, empty or an earlier workspace.
 func claim(dir string) error {
 	entries, _ := os.ReadDir(dir)
-	if old, _ := os.ReadFile(filepath.Join(dir, "go.mod")); len(entries) > 0 && string(old) != goMod {
+	if old, _ := os.ReadFile(filepath.Join(dir, "go.mod")); len(entries) > 0 && !strings.HasPrefix(string(old), goModHead) {
 		return fmt.Errorf("%s is not empty; give a new folder", dir)
 	}
 	return errors.Join(os.RemoveAll(filepath.Join(dir, "driver")), os.MkdirAll(dir, 0o777))

@@ -60,3 +60,18 @@ func TestOnePackageSpoilsNoOther(t *testing.T) {
 		t.Errorf("got %v", ir.Data[float32](outputs["y"].Tensor))
 	}
 }
+
+func TestProgramsGetTheDefaultsOfTheirToolchain(t *testing.T) {
+	w, err := New(Options{})
+	if err == nil {
+		defer func() { _ = w.Close() }() // only a temporary folder
+		err = w.WriteFile("empty/main.go", "package main\n\nfunc main() {}\n")
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	// An older go line shows here as settings such as containermaxprocs=0.
+	if settings, err := w.Go(t.Context(), "list", "-f", "{{.DefaultGODEBUG}}", "./empty"); err != nil || strings.TrimSpace(settings) != "" {
+		t.Errorf("programs are built with the settings %q, %v", settings, err)
+	}
+}
