@@ -46,6 +46,21 @@ const (
 	Dequantize Fn = "Dequantize" // q, scale, zero point
 )
 
+// IsApproximate reports whether fn's last bit differs between implementations anyway, and
+// a last bit of its argument matters no more than that.
+func (fn Fn) IsApproximate() bool {
+	return fn == Exp || fn == Tanh || fn == Sigmoid || fn == Erf || fn == Softplus
+}
+
+// Jumps reports whether the last bit of an argument can change a result of this type by much.
+func (fn Fn) Jumps(result DType) bool {
+	switch fn {
+	case Floor, Ceil, Round, RoundHalf, Mod, Rem:
+		return true
+	}
+	return !result.IsFloat()
+}
+
 // Elementwise applies Fn to inputs that all have the output's shape.
 type Elementwise struct{ Fn Fn }
 

@@ -21,6 +21,9 @@ type Term struct {
 	Args  []int   // earlier terms
 	Input int     // of an InputTerm
 	Value float64 // of a ConstTerm
+	// Exact has a sum, difference or quotient rounded as written: it takes in no product, and
+	// uses no reciprocal.
+	Exact bool
 }
 
 // TermKind tells what a Term does.

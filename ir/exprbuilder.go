@@ -16,7 +16,7 @@ type ExprBuilder struct {
 // Term adds a term, unless there is an equal one, and returns its number.
 func (e *ExprBuilder) Term(t Term) int {
 	i := slices.IndexFunc(e.Terms, func(u Term) bool {
-		return t.Kind == u.Kind && t.Elem == u.Elem && t.Fn == u.Fn && t.Input == u.Input &&
+		return t.Kind == u.Kind && t.Elem == u.Elem && t.Fn == u.Fn && t.Input == u.Input && t.Exact == u.Exact &&
 			math.Float64bits(t.Value) == math.Float64bits(u.Value) && slices.Equal(t.Args, u.Args)
 	})
 	if i < 0 {

@@ -173,6 +173,9 @@ func (e Expr) String() string {
 		case ConstTerm:
 			word += formatFloat(t.Value, t.Elem)
 		case ApplyTerm:
+			if t.Exact {
+				word += "exact."
+			}
 			word += string(t.Fn) + "(" + joined(t.Args, name) + ")"
 		case ReduceTerm:
 			word += "reduce." + string(t.Fn) + "(" + joined(t.Args, name) + ")"

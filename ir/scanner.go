@@ -201,6 +201,7 @@ func (s *scanner) expr() Expr {
 		if s.accept("reduce.") {
 			t.Kind = ReduceTerm
 		}
+		t.Exact = s.accept("exact.")
 		word := s.number()
 		switch {
 		case s.accept("("):

@@ -14,19 +14,13 @@ const shortestBasis = 128
 // STFT finds convolutions whose filters are a window times the Fourier basis, which
 // is how exporters long spelled a short-time Fourier transform, and computes them by FFT.
 func STFT(p *ir.Program) {
-	// A phase can turn on the sign of the rounding errors in a filter that should be zero.
-	takesPhase := false
-	p.Body.Walk(func(n *ir.Node) {
-		op, ok := n.Op.(*ir.Elementwise)
-		takesPhase = takesPhase || ok && op.Fn == ir.Atan
-	})
 	p.Rewrite(func(b *ir.Builder, n *ir.Node) []*ir.Value {
 		conv, ok := n.Op.(*ir.Conv)
 		if !ok || n.Output().Elem != ir.Float32 || n.Output().Rank() != 3 || n.Inputs[0].Shape[1] != dim.One || conv.Dilations[0] != 1 {
 			return nil
 		}
 		x, filters := n.Inputs[0], n.Inputs[1].Constant()
-		if filters == nil || takesPhase || filters.Shape[2] < shortestBasis || !isSmooth(filters.Shape[2]) {
+		if filters == nil || filters.Shape[2] < shortestBasis || !isSmooth(filters.Shape[2]) {
 			return nil
 		}
 		basis, window := matchBasis(filters)
@@ -34,11 +28,48 @@ func STFT(p *ir.Program) {
 			return nil
 		}
 		frames := b.Windows(x, 2, n.Output().Shape[2], dim.Of(conv.Strides[0]), dim.Of(basis.length), dim.One)
-		frames = b.Mul(b.Transpose(frames, 0, 2, 1, 3), b.Const(ir.VectorOf(window...)))
+		samples := b.Transpose(frames, 0, 2, 1, 3)
+		frames = b.Mul(samples, b.Const(ir.VectorOf(window...)))
 		y := fourierBuilder{b, basis.sign}.transform(frames, basis.length, basis.bins, basis.endPart, 1)
 		y = b.Slice(y, 2, dim.Of(basis.firstPart), dim.Of(basis.endPart-basis.firstPart))
-		return ir.One(b.Transpose(b.Flatten(y, 2, 4), 0, 2, 1))
+		y = b.Flatten(y, 2, 4)
+		for _, filter := range basis.vanishing(ir.Data[float32](filters)) {
+			y = withPlainSum(b, y, samples, n.Inputs[1], filter)
+		}
+		return ir.One(b.Transpose(y, 0, 2, 1))
 	})
+}
+
+// withPlainSum replaces one filter's column of y, which is [batch, frames, filters], by the
+// sum of its products with the samples of each frame.
+func withPlainSum(b *ir.Builder, y, samples, filters *ir.Value, filter int) *ir.Value {
+	at := dim.Of(filter)
+	sum := b.Squeeze(b.Reduce(ir.Add, b.Mul(samples, b.Slice(filters, 0, at, dim.One)), -1), -1)
+	return b.Concat(2, b.Slice(y, 2, dim.Zero, at), sum, b.Slice(y, 2, at.Plus(1), y.Shape[2].Sub(at.Plus(1))))
+}
+
+// vanishing returns the filters that are zero in theory, and that the FFT would not match: the
+// imaginary parts of the first and the middle bin. Such a filter gives nothing but its own
+// rounding errors, and their sign decides between the phases π and -π.
+func (f fourierBasis) vanishing(filters []float32) []int {
+	var found []int
+	for bin := 0; bin < f.bins && f.endPart == 2; bin++ {
+		if 2*bin%f.length != 0 {
+			continue
+		}
+		filter := (1-f.firstPart)*f.bins + bin
+		hasNoise := slices.ContainsFunc(filters[filter*f.length:][:f.length], func(tap float32) bool { return tap != 0 })
+		if hasNoise || bin > 0 && !keepsMiddleReal(f.length) {
+			found = append(found, filter)
+		}
+	}
+	return found
+}
+
+// keepsMiddleReal reports whether the FFT of an even length reaches its middle bin without twiddle factors.
+func keepsMiddleReal(length int) bool {
+	rest := length / firstRadix(length)
+	return rest == 1 || rest%2 == 0 && keepsMiddleReal(rest)
 }
 
 // fourierBasis is a bank of filters: the first bins' real parts, or their imaginary ones, or both in turn.

@@ -54,6 +54,7 @@ var table = []pass{
 	{"widen", 2, passes.FoldWeights},
 	{"cse", 2, passes.ShareCommon},
 	{"vectorise", 2, choose.Maps},
+	{"rounding", 2, passes.KeepRoundings},
 	{"fuse", 2, passes.FuseMaps},
 	{"layout", 2, chooseLayouts},
 	{"fuse", 2, passes.FuseCopies},

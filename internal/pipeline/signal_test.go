@@ -214,3 +214,33 @@ func TestConvolutionWithAFourierBasis(t *testing.T) {
 		}
 	}
 }
+
+// The filter for the imaginary part of the middle bin holds only rounding errors. Its sign gives the phase.
+func TestFourierBasisKeepsThePhase(t *testing.T) {
+	for _, length := range []int{128, 144, 150} {
+		bins := length/2 + 1
+		filters := ir.NewTensor(ir.Float32, 2*bins, 1, length)
+		for i := range filters.Len() {
+			filter, tap := i/length, i%length
+			filters.SetFloat(i, []func(float64) float64{math.Cos, math.Sin}[filter/bins](2*math.Pi*float64(filter%bins*tap)/float64(length)))
+		}
+		b := ir.NewProgram()
+		x := b.Region.NewParam(ir.TypeOf(ir.Float32, dim.One, dim.One, dim.Of(600)))
+		spectrum := b.Conv(x, b.Const(filters), ir.Conv{Strides: []int{50}, Dilations: []int{1}, Groups: 1})
+		middle := b.Slice(spectrum, 1, dim.Of(2*bins-1), dim.One)
+		b.Region.Results = []*ir.Value{spectrum, b.Apply(ir.Atan, b.Div(b.Like(x, 1), middle))}
+		inputs := []*ir.Tensor{launchtest.Random(1, ir.Float32, 1, 1, 600)}
+		want, err := b.Program.Eval(inputs)
+		if err != nil {
+			t.Fatal(err)
+		}
+		others := slices.DeleteFunc(pipeline.Names(), func(name string) bool { return name == "stft" })
+		if err := pipeline.Run(b.Program, pipeline.Options{Level: 2, Disable: others}); err != nil {
+			t.Fatal(err)
+		}
+		requireSignals(t, fmt.Sprint("length ", length), b.Program, inputs, want...)
+		if countOps(b.Program, "conv") > 0 {
+			t.Errorf("at length %d the convolution remains", length)
+		}
+	}
+}

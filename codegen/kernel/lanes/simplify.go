@@ -10,7 +10,10 @@ import (
 
 // Simplify returns an expression that is cheaper on vectors, for Values and Apply only. It
 // has one term for each input that it reads. Whatever feeds a comparison or a rounding keeps
-// its exact arithmetic, as does a division by a constant whose quotient may reach one later.
+// its exact arithmetic, as do Exact terms and a division by a constant that reaches a result.
+//
+// What it does to a term depends on the rest of the expression. So an expression that is
+// computed in parts must be simplified whole, and the parts not again.
 func Simplify(e ir.Expr) ir.Expr {
 	for _, rule := range []func(*rewriter, int) (ir.Term, bool){expandPower, recogniseGelu, specialise, multiplyByReciprocal, contract} {
 		e = rewrite(e, rule)
@@ -35,6 +38,7 @@ func rewrite(e ir.Expr, rule func(*rewriter, int) (ir.Term, bool)) ir.Expr {
 		r.bare[term] = true
 	}
 	for i, t := range slices.Backward(e.Terms) {
+		r.exact[i] = r.exact[i] || t.Exact
 		for _, arg := range t.Args {
 			r.uses[arg]++
 			if !isApproximate(t.Fn) {
@@ -53,16 +57,12 @@ func rewrite(e ir.Expr, rule func(*rewriter, int) (ir.Term, bool)) ir.Expr {
 	return ir.Expr{Terms: r.terms, Results: e.Results}
 }
 
-// isApproximate reports whether fn's last bit differs between implementations anyway, and
-// a last bit of its argument matters no more than that.
 func isApproximate(fn ir.Fn) bool {
-	return slices.Contains([]ir.Fn{ir.Exp, ir.Tanh, ir.Sigmoid, ir.Erf, ir.Softplus, Gelu, GeluTanh, Silu, ExpBelow}, fn)
+	return fn.IsApproximate() || slices.Contains([]ir.Fn{Gelu, GeluTanh, Silu, ExpBelow}, fn)
 }
 
 // Jumps reports whether the last bit of an argument can change a term by much.
-func Jumps(t ir.Term) bool {
-	return len(t.Args) > 0 && !t.Elem.IsFloat() || slices.Contains([]ir.Fn{ir.Floor, ir.Ceil, ir.Round, ir.RoundHalf}, t.Fn)
-}
+func Jumps(t ir.Term) bool { return len(t.Args) > 0 && t.Fn.Jumps(t.Elem) }
 
 // Compact returns a copy of e without dead or repeated terms, and with each term after its
 // arguments, which they need not be in e.
@@ -79,7 +79,7 @@ func Compact(e ir.Expr) ir.Expr {
 		for i, arg := range t.Args {
 			t.Args[i] = visit(arg)
 		}
-		key := fmt.Sprint(int(t.Kind), int(t.Elem), t.Args, t.Fn, t.Input, math.Float64bits(t.Value))
+		key := fmt.Sprint(int(t.Kind), int(t.Elem), t.Args, t.Fn, t.Input, math.Float64bits(t.Value), t.Exact)
 		if _, ok := seen[key]; !ok {
 			seen[key] = len(out.Terms)
 			out.Terms = append(out.Terms, t)

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/onnxc/onnxc/codegen/kernel"
+	"github.com/onnxc/onnxc/codegen/kernel/lanes"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
 )
@@ -58,7 +59,10 @@ func newJob(m *ir.Map, inputs, outputs []kernel.Operand) job {
 	if extent(j.reduced) == dim.Zero {
 		j = j.overNothing()
 	}
-	return j.normalised()
+	j = j.normalised()
+	// Only here: the pieces of a long row must round what they share alike.
+	j.expr = lanes.Simplify(j.withReciprocals())
+	return j
 }
 
 // overNothing is the job with empty rows: reductions are constants, and only outputs for

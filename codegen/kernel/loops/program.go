@@ -10,7 +10,7 @@ import (
 // stashWorth is the cost from which a term is stored for a later pass rather than computed again.
 const stashWorth = 9
 
-// program is a nest with its expression simplified and cut into passes over a row.
+// program is a nest with its expression cut into passes over a row.
 type program struct {
 	nest
 	varies []bool // for each term: it changes within a row
@@ -28,7 +28,7 @@ type pass struct {
 
 func newProgram(n nest) *program {
 	p := &program{nest: n}
-	p.expr = lanes.Simplify(n.withReciprocals())
+	p.expr = lanes.Compact(n.expr)
 	p.varies = p.varying()
 	stages := stagesOf(p.expr)
 	p.passes = make([]pass, slices.Max(stages))
@@ -95,7 +95,7 @@ func (n nest) withReciprocals() ir.Expr {
 	}
 	varies := n.varying()
 	for i, t := range n.expr.Terms {
-		if t.Fn == ir.Div && varies[i] && !varies[t.Args[1]] && e.Terms[t.Args[1]].Fn == ir.Sqrt {
+		if t.Fn == ir.Div && !t.Exact && varies[i] && !varies[t.Args[1]] && e.Terms[t.Args[1]].Fn == ir.Sqrt {
 			one := len(e.Terms)
 			e.Terms = append(e.Terms, ir.Term{Kind: ir.ConstTerm, Elem: t.Elem, Value: 1},
 				ir.Term{Kind: ir.ApplyTerm, Elem: t.Elem, Fn: ir.Div, Args: []int{one, t.Args[1]}})
