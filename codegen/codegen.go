@@ -76,6 +76,9 @@ func Generate(p *plan.Plan, options Options) (*Package, error) {
 	for _, fields := range [][]Field{g.result.Inputs, g.result.Outputs} {
 		for i, f := range fields {
 			fields[i].Shape = g.sizes.shapeText(f.Tensors()[0].Shape)
+			if f.VariesInRank {
+				fields[i].Shape += " or fewer axes"
+			}
 		}
 	}
 	g.result.External = g.weights.external

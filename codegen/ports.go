@@ -176,6 +176,9 @@ func deliver(f Field) jen.Code {
 		args = append(args, jen.Id(keysName(f)))
 	}
 	function := [...]string{ir.TensorPort: "Deliver", ir.SequencePort: "DeliverSequence", ir.ZipMapPort: "DeliverMaps"}[f.Kind]
+	if f.VariesInRank {
+		function = "DeliverAtRank"
+	}
 	if f.Optional {
 		return jen.If(presence).Block(portCall(function, f.Tensors()[0], args...))
 	}

@@ -1,7 +1,6 @@
 package frontend
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/onnxc/onnxc/frontend/lowering"
@@ -33,6 +32,8 @@ type path struct {
 	scope   *scope
 	todo    *step
 	results []string // the values that are wanted after the last step
+	// firstSymbol, in the body of a loop, is the first that may differ between iterations. Elsewhere it is 0.
+	firstSymbol int
 }
 
 func (p *path) push(node *onnx.Node, branch *onnx.Graph) {
@@ -70,18 +71,60 @@ func (p *path) runUntil(left int) {
 			if effort.lowered++; effort.lowered > 64*effort.modelNodes+50_000 {
 				lowering.Refusef("its branches and loops nest too deeply to compile; fix the sizes or inputs that steer them with --dim or --const")
 			}
-			switch {
-			case now.branch != nil:
+			if now.branch != nil {
 				for i, output := range now.branch.Outputs[:len(now.node.Outputs)] {
 					p.scope.values[now.node.Outputs[i]] = p.values([]string{output.Name})[0]
 				}
 				delete(p.scope.values, "")
-			case now.node.Domain == "" && now.node.OpType == "If":
-				p.branch(p.scope.newNode(p.b, now.node))
-			default:
-				p.scope.lowerNode(p.b, now.node)
+				return
+			}
+			if cond, asked := catchUndecided(func() { p.lower(now.node) }); asked {
+				p.decide(now, cond)
 			}
 		})
+	}
+}
+
+func (p *path) lower(source *onnx.Node) {
+	for _, name := range source.Inputs {
+		if a, ok := p.scope.lookup(name).(lowering.AnyRank); ok {
+			p.b.Origins = originsOf(source)
+			p.scope.values[name] = a.Settle(p.b)
+		}
+	}
+	if source.Domain == "" && source.OpType == "If" {
+		p.branch(p.scope.newNode(p.b, source))
+	} else {
+		p.scope.lowerNode(p.b, source)
+	}
+}
+
+// catchUndecided runs lower, and returns the question that ended it, if any.
+func catchUndecided(lower func()) (cond dim.Dim, asked bool) {
+	defer func() {
+		switch p := recover().(type) {
+		case nil:
+		case lowering.Undecided:
+			cond, asked = p.Cond, true
+		default:
+			panic(p)
+		}
+	}()
+	lower()
+	return dim.Zero, false
+}
+
+// decide lowers a step once where a condition holds, and once where it does not.
+func (p *path) decide(now *step, cond dim.Dim) {
+	p.decideOutsideLoop(cond)
+	p.b.Origins = originsOf(now.node)
+	p.newFork(now.node, p.b.DimTensor(ir.Bool, []dim.Dim{cond}), now).run()
+}
+
+// decideOutsideLoop passes a question on to the loop around the path, if no iteration changes the answer.
+func (p *path) decideOutsideLoop(cond dim.Dim) {
+	if !cond.IsConst() && cond.LastSymbol() < p.firstSymbol {
+		panic(lowering.Undecided{Cond: cond})
 	}
 }
 
@@ -116,132 +159,11 @@ func (p *path) branch(n *lowering.Node) {
 			}
 		}
 	}
-	f := &fork{outer: p, source: n.Source, cond: cond, branches: p.b.Branch(cond)}
-	for i, b := range f.branches.Arms {
-		arm := &path{b, p.scope.nested(), p.todo, p.results}
-		arm.scope.values[n.Source.Inputs[0]] = lowering.Tensor{Value: b.Full(ir.Bool, float64(1-i), n.In(0).Shape...)}
+	f := p.newFork(n.Source, cond, p.todo)
+	for i, arm := range f.arms {
+		arm.scope.values[n.Source.Inputs[0]] = lowering.Tensor{Value: arm.b.Full(ir.Bool, float64(1-i), n.In(0).Shape...)}
 		arm.push(n.Source, graphs[i])
 		arm.enter(graphs[i])
-		f.arms[i] = arm
 	}
 	f.run()
-}
-
-// fork is an If whose condition is known only at run time.
-//
-// Every value has one rank, so where the branches disagree, both arms go on with the nodes
-// after the If until what is still needed agrees again, or until one arm proves ill-typed.
-type fork struct {
-	outer    *path
-	source   *onnx.Node
-	cond     *ir.Value
-	branches *ir.Branches
-	arms     [2]*path
-}
-
-func (f *fork) run() {
-	effort := f.outer.scope.effort
-	var limit int
-	var lastRead map[string]int
-	live := slices.DeleteFunc(slices.Clone(f.source.Outputs), func(name string) bool { return name == "" })
-	done := f.outer.todo
-	for left := done.length(); ; left = done.length() - 1 {
-		if !f.advance(left) {
-			return
-		}
-		for ; done != f.arms[0].todo; done = done.next {
-			live = append(live, done.node.Outputs...)
-		}
-		if lastRead == nil {
-			lastRead, limit = f.outer.lastReads(), effort.lowered+4*effort.modelNodes+2000
-		}
-		live = slices.DeleteFunc(live, func(name string) bool {
-			last, read := lastRead[name]
-			return !read || last > done.length()
-		})
-		clash := f.join(live)
-		if clash == "" {
-			return
-		}
-		if done == nil || effort.lowered > limit {
-			lowering.Refusef("%q is %s after one branch and %s after the other, and a value must have one type and rank; "+
-				"settle the condition with --dim, --shape or --const",
-				clash, lowering.DescribeValue(f.arms[0].scope.lookup(clash)), lowering.DescribeValue(f.arms[1].scope.lookup(clash)))
-		}
-	}
-}
-
-// lastReads gives, for each name, the length of the list at the last step that reads it.
-func (p *path) lastReads() map[string]int {
-	last := map[string]int{}
-	for s := p.todo; s != nil; s = s.next {
-		if s.branch != nil {
-			for _, output := range s.branch.Outputs {
-				last[output.Name] = s.left
-			}
-			continue
-		}
-		for _, name := range s.node.Reads() {
-			last[name] = s.left
-		}
-	}
-	for _, name := range p.results {
-		last[name] = 0
-	}
-	return last
-}
-
-// advance brings both arms to the same step, with at most so many left. If one is
-// ill-typed, the other takes the place of the If, and advance returns false.
-func (f *fork) advance(left int) bool {
-	for f.arms[0].todo.length() > left || f.arms[1].todo.length() > left {
-		var faults [2]error
-		for i, arm := range f.arms {
-			faults[i] = ir.Catch(func() { arm.runUntil(left) })
-			if faults[i] == nil {
-				left = arm.todo.length()
-			}
-		}
-		switch {
-		case faults[0] != nil && faults[1] != nil:
-			panic(faults[0])
-		case faults[0] != nil:
-			f.keep(1, faults[0])
-			return false
-		case faults[1] != nil:
-			f.keep(0, faults[1])
-			return false
-		}
-	}
-	return true
-}
-
-// keep replaces the If by a guard and one arm.
-func (f *fork) keep(arm int, fault error) {
-	b := f.outer.b
-	taken := b.Facts().Equal(b.ReadDims(f.cond)[0], dim.Of(1-arm))
-	b.Require(taken, "these inputs take the "+[]string{"else", "then"}[arm]+" branch, after which "+fault.Error())
-	b.Inline(f.arms[arm].b)
-	maps.Copy(f.outer.scope.values, f.arms[arm].scope.values)
-	f.outer.todo = f.arms[arm].todo
-}
-
-// join ends the If with the named values as its outputs, or returns one on which the arms disagree.
-func (f *fork) join(names []string) (clash string) {
-	values := [2][]lowering.Value{f.arms[0].values(names), f.arms[1].values(names)}
-	forms := make([]lowering.Form, len(names))
-	for i, name := range names {
-		var ok bool
-		if forms[i], ok = lowering.JoinForms(lowering.FormOf(values[0][i]), lowering.FormOf(values[1][i]), f.branches.IsOuter); !ok {
-			return name
-		}
-	}
-	for i, arm := range f.arms {
-		arm.b.Region.Results = lowering.SpreadAll(arm.b, forms, values[i])
-	}
-	for i, v := range lowering.CollectAll(forms, f.branches.Join()) {
-		f.outer.scope.values[names[i]] = v
-	}
-	f.outer.todo = f.arms[0].todo
-	return ""
 }

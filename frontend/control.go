@@ -20,9 +20,13 @@ func (s *scope) controlOperators() []lowering.Operator {
 	}
 }
 
-func tensorsOf(values []lowering.Value, what string) []*ir.Value {
+// tensorsOf returns values that must be tensors of one rank.
+func tensorsOf(b *ir.Builder, values []lowering.Value, what string) []*ir.Value {
 	xs := make([]*ir.Value, len(values))
 	for i, v := range values {
+		if a, ok := v.(lowering.AnyRank); ok {
+			v = a.Require(b, a.Padded.Rank(), what)
+		}
 		t, ok := v.(lowering.Tensor)
 		if !ok {
 			ir.Failf("%s is %s, but must be a tensor", what, lowering.DescribeValue(v))
@@ -54,10 +58,17 @@ func (s *scope) lowerLoop(n *lowering.Node) {
 	if n.Has(1) {
 		proceed = lowering.ScalarOf(n.Builder, n.Inputs[1], ir.Bool, "the condition")
 	}
+	s = s.nested()
+	for _, name := range n.Source.Reads() {
+		if v, ok := s.lookup(name).(lowering.Sequence); ok {
+			s.values[name] = lowering.Indexed(n.Builder, v)
+		}
+	}
+	firstSymbol := n.Program.Symbols
 	n.Give(loop(n.Builder, limit, proceed, carried, func(b *ir.Builder, iteration *ir.Value, carried []lowering.Value) (*ir.Value, []lowering.Value) {
 		yes := b.Scalar(ir.Bool, 1)
 		inputs := []lowering.Value{asDeclared(b, iteration, declared[0]), asDeclared(b, yes, declared[1])}
-		results := s.lowerGraph(b, body, append(inputs, carried...))
+		results := s.lowerGraph(b, body, append(inputs, carried...), firstSymbol)
 		if n.Has(0) && !n.Has(1) {
 			return yes, results[1:] // a plain counted loop ignores the body's condition
 		}
@@ -79,6 +90,7 @@ type scanner struct {
 	n                               *lowering.Node
 	body                            *onnx.Graph
 	backwardInputs, backwardOutputs []int
+	firstSymbol                     int
 }
 
 // perScan returns a list attribute with one entry for each of count tensors, 0 by default.
@@ -99,20 +111,20 @@ func (s *scope) lowerScan(n *lowering.Node) {
 	if n.Opset < 9 {
 		first = 1
 	}
-	body, inputs, scans := n.Graph("body"), tensorsOf(valuesFrom(n, first), "an input"), n.Int("num_scan_inputs", 0)
+	body, inputs, scans := n.Graph("body"), tensorsOf(n.Builder, valuesFrom(n, first), "an input"), n.Int("num_scan_inputs", 0)
 	if scans < 1 || scans > len(inputs) || len(body.Outputs) < len(inputs)-scans {
 		ir.Failf("num_scan_inputs is %d, which does not fit %d inputs and the body's %d outputs", scans, len(inputs), len(body.Outputs))
 	}
 	states, xs := inputs[:len(inputs)-scans], inputs[len(inputs)-scans:]
 	stacks := len(body.Outputs) - len(states)
 	if n.Opset < 9 {
-		n.Out(scanner{s, n, body, perScan(n, "directions", scans), make([]int, stacks)}.scanBatch(states, xs)...)
+		n.Out(scanner{s, n, body, perScan(n, "directions", scans), make([]int, stacks), n.Program.Symbols}.scanBatch(states, xs)...)
 		return
 	}
 	for i, axis := range perScan(n, "scan_input_axes", scans) {
 		xs[i] = n.MoveAxis(xs[i], axis, 0)
 	}
-	loop := scanner{s, n, body, perScan(n, "scan_input_directions", scans), perScan(n, "scan_output_directions", stacks)}
+	loop := scanner{s, n, body, perScan(n, "scan_input_directions", scans), perScan(n, "scan_output_directions", stacks), n.Program.Symbols}
 	outputs := loop.scan(n.Builder, states, xs)
 	for i, axis := range perScan(n, "scan_output_axes", stacks) {
 		outputs[len(states)+i] = n.MoveAxis(outputs[len(states)+i], 0, axis)
@@ -132,11 +144,11 @@ func (s scanner) scan(b *ir.Builder, states, xs []*ir.Value) []*ir.Value {
 		}
 		return b.SliceStep(x, 0, length.Plus(-1), length, dim.Of(-1))
 	}
-	outputs := tensorsOf(repeat(b, length, lowering.CollectAll(nil, states), func(b *ir.Builder, index dim.Dim, inputs []lowering.Value) []lowering.Value {
+	outputs := tensorsOf(b, repeat(b, length, lowering.CollectAll(nil, states), func(b *ir.Builder, index dim.Dim, inputs []lowering.Value) []lowering.Value {
 		for i, x := range xs {
 			inputs = append(inputs, lowering.Tensor{Value: b.Index(oriented(b, x, s.backwardInputs[i]), 0, index)})
 		}
-		return s.outer.lowerGraph(b, s.body, inputs)
+		return s.outer.lowerGraph(b, s.body, inputs, s.firstSymbol)
 	}), "a state")
 	for i, backward := range s.backwardOutputs {
 		outputs[len(states)+i] = oriented(b, outputs[len(states)+i], backward)
@@ -154,7 +166,7 @@ func (s scanner) scanBatch(states, xs []*ir.Value) []*ir.Value {
 	for _, x := range xs {
 		n.Unify(longest, x.Shape[ir.Axis(1, x.Rank())], "the scanned inputs have lengths %d and %d")
 	}
-	return tensorsOf(repeat(n.Builder, batch, nil, func(b *ir.Builder, row dim.Dim, _ []lowering.Value) []lowering.Value {
+	return tensorsOf(n.Builder, repeat(n.Builder, batch, nil, func(b *ir.Builder, row dim.Dim, _ []lowering.Value) []lowering.Value {
 		length := longest
 		if n.Has(0) {
 			length = b.ReadSize(b.Index(b.Conform(n.In(0), []dim.Dim{batch}, "sequence_lens"), 0, row))
@@ -183,15 +195,19 @@ func (s *scope) lowerSequenceMap(n *lowering.Node) {
 			length = n.Unify(length, lowering.LengthOf(v), "the sequences have lengths %d and %d")
 		}
 	}
+	for i, v := range inputs {
+		inputs[i] = lowering.Indexed(n.Builder, v)
+	}
+	firstSymbol := n.Program.Symbols
 	mapItem := func(b *ir.Builder, index dim.Dim, mapped []lowering.Value) []lowering.Value {
 		items := slices.Clone(inputs)
 		for i, v := range inputs {
 			if lowering.FormOf(v).IsSequence() {
-				items[i] = lowering.Tensor{Value: lowering.ItemAt(b, v, index)}
+				items[i] = lowering.ItemAt(b, v, index)
 			}
 		}
-		for i, x := range tensorsOf(s.lowerGraph(b, body, items), "an output of the body") {
-			mapped[i] = lowering.InsertItem(b, mapped[i], x, lowering.LengthOf(mapped[i]))
+		for i, v := range s.lowerGraph(b, body, items, firstSymbol) {
+			mapped[i] = lowering.InsertItem(b, mapped[i], v, lowering.LengthOf(mapped[i]))
 		}
 		return mapped
 	}

@@ -107,11 +107,11 @@ func TestRankLeavesANestedIf(t *testing.T) {
 	expectRun(t, p, "[2 1][-1 -2] [2][1 2]", ramp(1, 2), truth(false))
 }
 
-func TestOutputOfTwoRanksIsRefusedUntilSettled(t *testing.T) {
+func TestOutputOfTwoRanks(t *testing.T) {
 	model := rowsModel + squeezeIfOne("x", "y") + "output y"
-	if _, err := Lower(onnxtext.Parse(model), Options{}); err == nil || !strings.Contains(err.Error(), `"y" (If, opset 17)`) || !strings.Contains(err.Error(), "--dim") {
-		t.Error(err)
-	}
+	p := lowerVerified(t, model, Options{})
+	expectRun(t, p, "[1 2][1 2] [][1]", ramp(1, 2))
+	expectRun(t, p, "[2 2][1 2 3 4] [][2]", ramp(2, 2))
 	expectRun(t, lowerVerified(t, model, Options{Dims: map[string]int{"rows": 1}}), "[2][1 2]", ramp(1, 2))
 	// The dead branch would be ill-typed.
 	expectRun(t, lowerVerified(t, model, Options{Dims: map[string]int{"rows": 2}}), "[2 2][1 2 3 4]", ramp(2, 2))

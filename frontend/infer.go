@@ -121,7 +121,8 @@ func (f inference) lower(n *onnx.Node) error {
 	if slices.ContainsFunc(n.Reads(), func(name string) bool { return f.scope.lookup(name) == nil }) {
 		return nil
 	}
-	err := attempt(func() { blame(n, func() { f.scope.lowerNode(f.Builder, n) }) })
+	// A result whose rank depends on the run stays unknown.
+	err := attempt(func() { blame(n, func() { catchUndecided(func() { f.scope.lowerNode(f.Builder, n) }) }) })
 	for _, name := range n.Outputs {
 		if t, ok := f.scope.values[name].(lowering.Tensor); ok && err == nil {
 			f.Values[name] = t.Value

@@ -48,7 +48,7 @@ func loop(b *ir.Builder, limit, proceed *ir.Value, carried []lowering.Value, bod
 		b.Require(b.Facts().Equal(runs, dim.One), clash+", so the loop must not end before iteration %d", dim.Of(len(peeled)+1))
 		var results []lowering.Value
 		proceed, results = body(b, done, carried)
-		carried, peeled = results[:len(carried)], append(peeled, tensorsOf(results[len(carried):], "a scan output"))
+		carried, peeled = results[:len(carried)], append(peeled, tensorsOf(b, results[len(carried):], "a scan output"))
 		if last, known := limit.Splat(); known && int(last) == len(peeled) && len(results) == len(carried) {
 			return carried
 		}
@@ -78,7 +78,7 @@ func steadyLoop(b *ir.Builder, limit, proceed *ir.Value, carried []lowering.Valu
 			if !stable {
 				return again, params, nil
 			}
-			return again, lowering.SpreadAll(inner, forms, results), tensorsOf(results[len(forms):], "a scan output")
+			return again, lowering.SpreadAll(inner, forms, results), tensorsOf(inner, results[len(forms):], "a scan output")
 		})
 		if stable {
 			b.Inline(trial)

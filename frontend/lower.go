@@ -53,7 +53,7 @@ func lowerMain(graph *onnx.Graph, options Options, ties *ties) (*ir.Program, err
 		for _, input := range graph.Inputs {
 			inputs = append(inputs, addInput(b, input, options, ties))
 		}
-		for i, v := range s.lowerGraph(b, graph, inputs) {
+		for i, v := range s.lowerGraph(b, graph, inputs, 0) {
 			addOutput(b, graph.Outputs[i], v, options)
 		}
 		addStates(b.Program, options.States)

@@ -107,6 +107,9 @@ func addOutput(b *ir.Builder, output *onnx.ValueInfo, v lowering.Value, options 
 	if output.Type != nil && output.Type.Kind != onnx.KindOptional {
 		v = lowering.Unwrap(b, v)
 	}
+	if a, ok := v.(lowering.AnyRank); ok {
+		v = fixRank(b, output.Name, a, options)
+	}
 	if slices.Contains(options.ChannelsLast, output.Name) {
 		checkChannels(output.Name, v)
 		v = lowering.Tensor{Value: b.MoveAxis(v.(lowering.Tensor).Value, 1, -1)}
@@ -117,6 +120,8 @@ func addOutput(b *ir.Builder, output *onnx.ValueInfo, v lowering.Value, options 
 	switch f.Kind {
 	case lowering.ListForm, lowering.SequenceForm:
 		port.Kind, f.Kind, f.Ranks = ir.SequencePort, lowering.SequenceForm, nil
+	case lowering.AnyRankForm:
+		port.VariesInRank = true
 	case lowering.ZipMapForm:
 		port.Kind = ir.ZipMapPort
 	case lowering.DictionaryForm:
@@ -128,6 +133,20 @@ func addOutput(b *ir.Builder, output *onnx.ValueInfo, v lowering.Value, options 
 	b.Program.Outputs = append(b.Program.Outputs, port)
 }
 
+// fixRank gives an output the one rank that --state or --channels-last needs, if they name it.
+func fixRank(b *ir.Builder, name string, a lowering.AnyRank, options Options) lowering.Value {
+	for _, pair := range options.States {
+		if pair[1] == name {
+			_, x := findPort(b.Program.Inputs, b.Region.Params, pair[0])
+			return a.Require(b, x.Rank(), "the state")
+		}
+	}
+	if slices.Contains(options.ChannelsLast, name) {
+		return a.Require(b, a.Padded.Rank(), "a channels-last output")
+	}
+	return a
+}
+
 // roundOutput rounds a narrow float, which has been computed in float32, to its own type.
 func roundOutput(b *ir.Builder, x *ir.Value) *ir.Value {
 	if !x.Elem.IsNarrow() || !x.Elem.IsFloat() || x.Elem.Bits() < 16 {
@@ -137,21 +156,22 @@ func roundOutput(b *ir.Builder, x *ir.Value) *ir.Value {
 	return ops.CastTo(n, b.Retype(x, ir.Float32), x.Elem)
 }
 
-// addStates pairs ports whose names are known to exist.
-func addStates(p *ir.Program, states [][2]string) {
-	find := func(ports []ir.Port, values []*ir.Value, name string) (int, *ir.Value) {
-		i := slices.IndexFunc(ports, func(port ir.Port) bool { return port.Name == name })
-		if ports[i].Kind != ir.TensorPort || ports[i].Optional {
-			ir.Failf("--state: %q is not a plain tensor", name)
-		}
-		for _, port := range ports[:i] {
-			values = values[port.Width():]
-		}
-		return i, values[0]
+// findPort returns the index and the value of a state's port, which is known to exist.
+func findPort(ports []ir.Port, values []*ir.Value, name string) (int, *ir.Value) {
+	i := slices.IndexFunc(ports, func(port ir.Port) bool { return port.Name == name })
+	if ports[i].Kind != ir.TensorPort || ports[i].Optional {
+		ir.Failf("--state: %q is not a plain tensor", name)
 	}
+	for _, port := range ports[:i] {
+		values = values[port.Width():]
+	}
+	return i, values[0]
+}
+
+func addStates(p *ir.Program, states [][2]string) {
 	for _, pair := range states {
-		input, x := find(p.Inputs, p.Body.Params, pair[0])
-		output, y := find(p.Outputs, p.Body.Results, pair[1])
+		input, x := findPort(p.Inputs, p.Body.Params, pair[0])
+		output, y := findPort(p.Outputs, p.Body.Results, pair[1])
 		fits := x.Elem.Storage() == y.Elem.Storage() && x.Rank() == y.Rank()
 		for axis := 0; fits && axis < x.Rank(); axis++ {
 			fits = !x.Shape[axis].IsConst() || dim.Equal(x.Shape[axis], y.Shape[axis]) != dim.Zero

@@ -36,13 +36,13 @@ func (s *scope) lookup(name string) lowering.Value {
 	return nil
 }
 
-// lowerGraph builds a graph on the given inputs and returns its outputs.
-func (s *scope) lowerGraph(b *ir.Builder, g *onnx.Graph, inputs []lowering.Value) []lowering.Value {
+// lowerGraph builds a graph on the given inputs and returns its outputs. firstSymbol is as in a path.
+func (s *scope) lowerGraph(b *ir.Builder, g *onnx.Graph, inputs []lowering.Value, firstSymbol int) []lowering.Value {
 	declared := g.RunInputs()
 	if len(declared) != len(inputs) {
 		ir.Failf("the subgraph has %d inputs, but is given %d", len(declared), len(inputs))
 	}
-	p := &path{b: b, scope: s.nested()}
+	p := &path{b: b, scope: s.nested(), firstSymbol: firstSymbol}
 	for i, input := range declared {
 		p.scope.values[input.Name] = inputs[i]
 	}
@@ -79,11 +79,15 @@ func (s *scope) newNode(b *ir.Builder, source *onnx.Node) *lowering.Node {
 	for _, name := range source.Inputs {
 		inputs = append(inputs, s.lookup(name))
 	}
-	b.Origins = []ir.Origin{{Name: source.Name, OpType: source.OpType}}
-	if source.Name == "" && len(source.Outputs) > 0 {
-		b.Origins[0].Name = source.Outputs[0]
-	}
+	b.Origins = originsOf(source)
 	return lowering.NewNode(b, source, inputs)
+}
+
+func originsOf(source *onnx.Node) []ir.Origin {
+	if source.Name == "" && len(source.Outputs) > 0 {
+		return []ir.Origin{{Name: source.Outputs[0], OpType: source.OpType}}
+	}
+	return []ir.Origin{{Name: source.Name, OpType: source.OpType}}
 }
 
 // blame runs lower, and has whatever ends it name the node.
@@ -95,6 +99,8 @@ func blame(source *onnx.Node, lower func()) {
 			panic(&ir.TypeError{Message: locate(source, p.Message), Unmet: p.Unmet})
 		case lowering.Refusal:
 			panic(lowering.Refusal{Message: locate(source, p.Message)})
+		case lowering.Undecided:
+			panic(p)
 		default:
 			panic(lowering.Refusal{Message: locate(source, fmt.Sprintf("cannot be compiled (%v); unless the node is malformed, this is a fault in onnxc", p))})
 		}

@@ -66,7 +66,7 @@ func (p *parser) parseProgram() {
 }
 
 func (p *parser) port() Port {
-	port := Port{Name: p.quoted(), Optional: p.accept("optional")}
+	port := Port{Name: p.quoted(), Optional: p.accept("optional"), VariesInRank: p.accept("anyrank")}
 	kind := slices.Index(portKindNames[:], p.word())
 	expect(kind >= 0, "expected one of %v", portKindNames)
 	port.Kind, port.Elem = PortKind(kind), p.elem()

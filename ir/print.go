@@ -72,6 +72,9 @@ func (w *printer) ports(word string, ports []Port) {
 		if port.Optional {
 			w.printf("optional ")
 		}
+		if port.VariesInRank {
+			w.printf("anyrank ")
+		}
 		w.printf("%s %v", portKindNames[port.Kind], port.Elem)
 		if port.Keys != nil {
 			w.printf(" keys %s", formatAttribute(reflect.ValueOf(port.Keys)))

@@ -27,8 +27,11 @@ type Port struct {
 	// An Optional port's values follow a bool scalar that says whether it is there.
 	// An absent input is given as zeros, with its symbols 0.
 	Optional bool
-	Elem     DType   // as the model declares it, so perhaps narrow
-	Keys     *Tensor // of a ZipMapPort
+	// An output that VariesInRank has leading axes of size 1 up to its greatest rank, and is
+	// followed by its rank, an int64 scalar.
+	VariesInRank bool
+	Elem         DType   // as the model declares it, so perhaps narrow
+	Keys         *Tensor // of a ZipMapPort
 }
 
 // PortKind says which tensors make up a port.
@@ -46,6 +49,9 @@ const (
 func (p Port) Width() int {
 	width := [...]int{TensorPort: 1, SequencePort: 3, ZipMapPort: 1, MapPort: 2}[p.Kind]
 	if p.Optional {
+		width++
+	}
+	if p.VariesInRank {
 		width++
 	}
 	return width

@@ -13,7 +13,7 @@ type Form struct {
 	Elem     ir.DType
 	Optional bool
 	Absent   bool       // an optional that is always empty, so its ranks mean nothing
-	Ranks    []int      // of a tensor, or of the items of a list
+	Ranks    []int      // of a tensor, of the items of a list, or those that an AnyRank may have
 	item     ItemShape  // of a list or a sequence
 	Keys     *ir.Tensor // of a zipMap
 }
@@ -22,6 +22,7 @@ type formKind uint8
 
 const (
 	TensorForm formKind = iota
+	AnyRankForm
 	ListForm
 	SequenceForm
 	ZipMapForm
@@ -32,6 +33,8 @@ func FormOf(v Value) Form {
 	switch v := v.(type) {
 	case Tensor:
 		return Form{Kind: TensorForm, Elem: v.Elem, Ranks: []int{v.Rank()}}
+	case AnyRank:
+		return Form{Kind: AnyRankForm, Elem: v.Padded.Elem, Ranks: v.Ranks}
 	case List:
 		f := Form{Kind: ListForm, Elem: v.Elem, item: commonShape(v.Items)}
 		for _, x := range v.Items {
@@ -52,6 +55,14 @@ func FormOf(v Value) Form {
 
 func (f Form) IsSequence() bool { return f.Kind == ListForm || f.Kind == SequenceForm }
 
+func (f Form) isTensor() bool { return f.Kind == TensorForm || f.Kind == AnyRankForm }
+
+// JoinRanks returns the form that holds tensors of both, whatever their ranks.
+func JoinRanks(a, b Form) (Form, bool) {
+	joined := Form{Kind: AnyRankForm, Elem: a.Elem, Optional: a.Optional || b.Optional, Ranks: unionOf(a.Ranks, b.Ranks)}
+	return joined, a.isTensor() && b.isTensor() && a.Elem.Storage() == b.Elem.Storage()
+}
+
 // JoinForms returns a form that holds values of both, using only dims that are inScope.
 func JoinForms(a, b Form, inScope func(dim.Dim) bool) (Form, bool) {
 	if a.Absent || a.IsSequence() && a.item.none && b.IsSequence() {
@@ -64,6 +75,8 @@ func JoinForms(a, b Form, inScope func(dim.Dim) bool) (Form, bool) {
 		return joined, a.IsSequence() == b.IsSequence()
 	case a.Elem.Storage() != b.Elem.Storage() && !b.item.none:
 		return joined, false
+	case a.Kind == AnyRankForm || b.Kind == AnyRankForm:
+		return JoinRanks(a, b)
 	case a.Kind == b.Kind && slices.Equal(a.Ranks, b.Ranks):
 		return joined, a.Keys == b.Keys || a.Keys.Equal(b.Keys)
 	}
@@ -74,7 +87,7 @@ func JoinForms(a, b Form, inScope func(dim.Dim) bool) (Form, bool) {
 // Equal compares a form with one that was joined from it.
 func (f Form) Equal(g Form) bool {
 	return f.Kind == g.Kind && f.Elem.Storage() == g.Elem.Storage() && f.Optional == g.Optional && f.Absent == g.Absent &&
-		(f.Kind != SequenceForm || f.item.equal(g.item))
+		(f.Kind != AnyRankForm || slices.Equal(f.Ranks, g.Ranks)) && (f.Kind != SequenceForm || f.item.equal(g.item))
 }
 
 // Spread returns the tensors that hold v in this form.
@@ -90,6 +103,8 @@ func (f Form) Spread(b *ir.Builder, v Value) []*ir.Value {
 	switch f.Kind {
 	case TensorForm:
 		return append(parts, v.(Tensor).Value)
+	case AnyRankForm:
+		return append(parts, padTo(b, v, slices.Max(f.Ranks))...)
 	case ListForm:
 		return append(parts, v.(List).Items...)
 	case SequenceForm:
@@ -107,7 +122,7 @@ func (f Form) Placeholder(b *ir.Builder) Value {
 	for i, rank := range f.Ranks {
 		items[i] = b.Const(ir.NewTensor(f.Elem, make([]int, rank)...))
 	}
-	if f.Kind == TensorForm {
+	if f.isTensor() {
 		return Tensor{items[0]}
 	}
 	return List{f.Elem, items}
@@ -123,10 +138,12 @@ func (f Form) collect(parts []*ir.Value) (Value, []*ir.Value) {
 	switch f.Kind {
 	case TensorForm:
 		return Tensor{parts[0]}, parts[1:]
+	case AnyRankForm:
+		return AnyRank{parts[0], parts[1], f.Ranks}, parts[2:]
 	case ListForm:
 		return List{f.Elem, slices.Clone(parts[:len(f.Ranks)])}, parts[len(f.Ranks):]
 	case SequenceForm:
-		return Sequence{parts[0], parts[1], parts[2], f.item}, parts[3:]
+		return Sequence{Data: parts[0], Dims: parts[1], Ranks: parts[2], Item: f.item}, parts[3:]
 	case ZipMapForm:
 		return ZipMap{f.Keys, parts[0]}, parts[1:]
 	}

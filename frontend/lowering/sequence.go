@@ -12,6 +12,7 @@ type ItemShape struct {
 	none   bool      // there is no item, so every claim holds
 	Ranked bool      // the items have one rank
 	Sizes  []dim.Dim // varying along an axis where they may differ
+	mixed  []int     // if they have no one rank: the ranks that they may have, or nil for any
 }
 
 var Varying = dim.Of(-1)
@@ -30,8 +31,10 @@ func (s ItemShape) join(t ItemShape) ItemShape {
 		return t
 	case t.none:
 		return s
-	case !s.Ranked || !t.Ranked || len(s.Sizes) != len(t.Sizes):
+	case s.ranks() == nil || t.ranks() == nil:
 		return ItemShape{}
+	case !s.Ranked || !t.Ranked || len(s.Sizes) != len(t.Sizes):
+		return ItemShape{mixed: unionOf(s.ranks(), t.ranks())}
 	}
 	s.Sizes = slices.Clone(s.Sizes)
 	for i, d := range t.Sizes {
@@ -40,6 +43,13 @@ func (s ItemShape) join(t ItemShape) ItemShape {
 		}
 	}
 	return s
+}
+
+func (s ItemShape) ranks() []int {
+	if s.Ranked {
+		return []int{len(s.Sizes)}
+	}
+	return s.mixed
 }
 
 // within forgets the sizes that are not inScope.
@@ -54,20 +64,24 @@ func (s ItemShape) within(inScope func(dim.Dim) bool) ItemShape {
 }
 
 func (s ItemShape) equal(t ItemShape) bool {
-	return s.none == t.none && s.Ranked == t.Ranked && slices.Equal(s.Sizes, t.Sizes)
+	return s.none == t.none && s.Ranked == t.Ranked && slices.Equal(s.Sizes, t.Sizes) && slices.Equal(s.mixed, t.mixed)
 }
 
 func (s ItemShape) IsUniform() bool { return s.Ranked && !slices.Contains(s.Sizes, Varying) }
 
-// Rank returns the rank of the items, for an operator that takes some out.
-func (s ItemShape) Rank() int {
-	if s.none {
+// AtRankOf builds something from items that are taken to have the rank of the one at an index.
+func (s Sequence) AtRankOf(b *ir.Builder, index dim.Dim, build func(b *ir.Builder, item ItemShape) *ir.Value) Value {
+	switch {
+	case s.Item.none:
 		ir.Failf("the sequence is empty")
+	case s.Item.Ranked:
+		return Tensor{build(b, s.Item)}
+	case s.Item.mixed == nil:
+		Refusef("the items of the sequence have no declared rank; if it is an input, give their shape with --shape")
 	}
-	if !s.Ranked {
-		Refusef("the items of the sequence have no one rank; if it is an input, give their shape with --shape")
-	}
-	return len(s.Sizes)
+	return ByRank(b, b.ReadSize(b.Index(s.Ranks, 0, index)), s.Item.mixed, func(b *ir.Builder, rank int) *ir.Value {
+		return build(b, ItemShape{Ranked: true, Sizes: slices.Repeat([]dim.Dim{Varying}, rank)})
+	})
 }
 
 // Resolve returns the sizes, reading those that vary from an int64 vector.
@@ -102,11 +116,21 @@ func pack(b *ir.Builder, v Value, elem ir.DType) Sequence {
 		data = append(data, b.Reshape(x, x.Count()))
 		dims, ranks = append(dims, x.Shape...), append(ranks, dim.Of(x.Rank()))
 	}
-	return Sequence{b.Concat(0, data...), b.DimVector(dims...), b.DimVector(ranks...), commonShape(l.Items)}
+	return Sequence{Data: b.Concat(0, data...), Dims: b.DimVector(dims...), Ranks: b.DimVector(ranks...), Item: commonShape(l.Items)}
 }
 
 // place is a position in each of a sequence's three vectors.
 type place struct{ data, dims, ranks dim.Dim }
+
+// Indexed readies any value for a loop that reads it. A sequence gets a table of where its items begin.
+func Indexed(b *ir.Builder, v Value) Value {
+	s, ok := v.(Sequence)
+	if !ok || s.starts != nil || s.Item.IsUniform() {
+		return v
+	}
+	s.starts = b.Call("SequenceStarts", ir.TypeOf(ir.Int64, LengthOf(s).Plus(1), dim.Of(2)), []*ir.Value{s.Dims, s.Ranks})
+	return s
+}
 
 // start returns where an item begins; index may be the length.
 func (s Sequence) start(b *ir.Builder, index dim.Dim) place {
@@ -118,7 +142,12 @@ func (s Sequence) start(b *ir.Builder, index dim.Dim) place {
 	case s.Item.IsUniform():
 		return place{index.Mul(dim.Product(s.Item.Sizes...)), index.Times(len(s.Item.Sizes)), index}
 	}
-	at := b.Call("SequenceStart", ir.TypeOf(ir.Int64, dim.Of(2)), []*ir.Value{s.Dims, s.Ranks}, ir.DimParam(index))
+	var at *ir.Value
+	if s.starts != nil {
+		at = b.Index(s.starts, 0, index)
+	} else {
+		at = b.Call("SequenceStart", ir.TypeOf(ir.Int64, dim.Of(2)), []*ir.Value{s.Dims, s.Ranks}, ir.DimParam(index), ir.DimParam(s.Data.Shape[0]))
+	}
 	return place{b.ReadSize(b.Index(at, 0, dim.Zero)), b.ReadSize(b.Index(at, 0, dim.One)), index}
 }
 
@@ -130,10 +159,10 @@ func (s Sequence) splice(b *ir.Builder, from, to place, middle Sequence) Sequenc
 		return b.Concat(0, b.Slice(x, 0, dim.Zero, from), inserted, b.Slice(x, 0, to, x.Shape[0].Sub(to)))
 	}
 	return Sequence{
-		join(s.Data, middle.Data, from.data, to.data),
-		join(s.Dims, middle.Dims, from.dims, to.dims),
-		join(s.Ranks, middle.Ranks, from.ranks, to.ranks),
-		s.Item.join(middle.Item),
+		Data:  join(s.Data, middle.Data, from.data, to.data),
+		Dims:  join(s.Dims, middle.Dims, from.dims, to.dims),
+		Ranks: join(s.Ranks, middle.Ranks, from.ranks, to.ranks),
+		Item:  s.Item.join(middle.Item),
 	}
 }
 
@@ -145,31 +174,45 @@ func listAt(v Value, index dim.Dim) (List, int, bool) {
 }
 
 // ItemAt returns an item. The caller answers for the index, here and below.
-func ItemAt(b *ir.Builder, v Value, index dim.Dim) *ir.Value {
+func ItemAt(b *ir.Builder, v Value, index dim.Dim) Value {
 	if l, i, ok := listAt(v, index); ok {
-		return l.Items[i]
+		return Tensor{l.Items[i]}
 	}
 	s := pack(b, v, FormOf(v).Elem)
-	rank, at := s.Item.Rank(), s.start(b, index)
-	shape := s.Item.Resolve(b, b.Slice(s.Dims, 0, at.dims, dim.Of(rank)))
-	return b.Reshape(b.Slice(s.Data, 0, at.data, dim.Product(shape...)), shape...)
+	return s.AtRankOf(b, index, func(b *ir.Builder, item ItemShape) *ir.Value {
+		at := s.start(b, index)
+		shape := item.Resolve(b, b.Slice(s.Dims, 0, at.dims, dim.Of(len(item.Sizes))))
+		return b.Reshape(b.Slice(s.Data, 0, at.data, dim.Product(shape...)), shape...)
+	})
 }
 
-func InsertItem(b *ir.Builder, v Value, x *ir.Value, index dim.Dim) Value {
+// InsertItem returns v with one more item, which is a Tensor or an AnyRank.
+func InsertItem(b *ir.Builder, v, item Value, index dim.Dim) Value {
+	elem := FormOf(item).Elem
+	var alone Value // the sequence of just that item
+	switch x := item.(type) {
+	case Tensor:
+		alone = List{elem, []*ir.Value{x.Value}}
+	case AnyRank:
+		rank := b.ReadSize(x.Rank)
+		dims := b.Slice(b.DimVector(x.Padded.Shape...), 0, dim.Of(x.Padded.Rank()).Sub(rank), rank)
+		alone = Sequence{Data: b.Reshape(x.Padded, x.Padded.Count()), Dims: dims, Ranks: b.DimVector(rank), Item: ItemShape{mixed: x.Ranks}}
+	}
 	// Exporters leave an empty sequence's type at its default.
-	if f := FormOf(v); !f.item.none && f.Elem.Storage() != x.Elem.Storage() {
-		ir.Failf("a %v tensor cannot go into %s", x.Elem, DescribeValue(v))
+	if f := FormOf(v); alone == nil || !f.item.none && f.Elem.Storage() != elem.Storage() {
+		ir.Failf("%s cannot go into %s", DescribeValue(item), DescribeValue(v))
 	}
-	if l, i, ok := listAt(v, index); ok {
-		return List{x.Elem, slices.Insert(slices.Clone(l.Items), i, x)}
+	if x, isTensor := item.(Tensor); isTensor {
+		if l, i, ok := listAt(v, index); ok {
+			return List{elem, slices.Insert(slices.Clone(l.Items), i, x.Value)}
+		}
 	}
-	item := List{x.Elem, []*ir.Value{x}}
 	if FormOf(v).item.none {
-		return item
+		return alone
 	}
-	s := pack(b, v, x.Elem)
+	s := pack(b, v, elem)
 	at := s.start(b, index)
-	return s.splice(b, at, at, pack(b, item, x.Elem))
+	return s.splice(b, at, at, pack(b, alone, elem))
 }
 
 func EraseItem(b *ir.Builder, v Value, index dim.Dim) Value {

@@ -22,6 +22,7 @@ type List struct {
 type Sequence struct {
 	Data, Dims, Ranks *ir.Value
 	Item              ItemShape
+	starts            *ir.Value // see Indexed; may be nil
 }
 
 // Maybe is an optional. If it is known to be empty, its content only shows its type.
@@ -85,6 +86,8 @@ func DescribeValue(v Value) string {
 	switch v := v.(type) {
 	case Tensor:
 		return fmt.Sprintf("a %v tensor of rank %d", v.Elem, v.Rank())
+	case AnyRank:
+		return fmt.Sprintf("a %v tensor with one of the ranks %v", v.Padded.Elem, v.Ranks)
 	case List:
 		return fmt.Sprintf("a sequence of %v tensors", v.Elem)
 	case Sequence:
@@ -108,6 +111,9 @@ func (n *Node) Sequence(i int) Value {
 
 // ScalarOf returns the one element of a condition or a count.
 func ScalarOf(b *ir.Builder, v Value, elem ir.DType, what string) *ir.Value {
+	if a, ok := v.(AnyRank); ok {
+		v = Tensor{a.Padded}
+	}
 	t, ok := v.(Tensor)
 	if !ok || t.Elem != elem && (!t.Elem.IsInteger() || !elem.IsInteger()) {
 		ir.Failf("%s must be a tensor of type %v", what, elem)

@@ -69,20 +69,32 @@ func padFromWithin(n *lowering.Node, x *ir.Value, axis int, before, after dim.Di
 		return sides(dim.Zero, size.Plus(-1), dim.Zero)
 	case mode == "wrap" && facts.AtMost(most, size):
 		return sides(size.Sub(before), dim.Zero, dim.One)
-	case mode == "reflect" && most.IsConst() && facts.Less(most, size) != dim.Zero:
-		n.Require(facts.Less(most, size), "reflecting %d elements needs a longer axis than one of size %d", most, size)
+	case mode == "reflect" && facts.Less(most, size) == dim.One:
 		return sides(before, size.Plus(-2), dim.Of(-1))
+	case mode == "reflect" && most.IsConst() && facts.Less(most, size) != dim.Zero:
+		// Nearly always the borders are plain slices, so only a short axis pays for a gather.
+		branches := n.Branch(n.DimTensor(ir.Bool, []dim.Dim{facts.Less(most, size)}))
+		long, short := branches.Arms[0], branches.Arms[1]
+		long.Region.Results = []*ir.Value{long.SliceStep(x, axis, before, before, dim.Of(-1)), long.SliceStep(x, axis, size.Plus(-2), after, dim.Of(-1))}
+		short.Region.Results = []*ir.Value{repeated(short, x, axis, before.Times(-1), before, mode), repeated(short, x, axis, size, after, mode)}
+		borders := branches.Join()
+		return n.Concat(axis, borders[0], x, borders[1])
 	}
-	period := size
+	return repeated(n.Builder, x, axis, before.Times(-1), size.Add(before).Add(after), mode)
+}
+
+// repeated returns count elements, from start on, of an axis that is reflected or wrapped without end.
+func repeated(b *ir.Builder, x *ir.Value, axis int, start, count dim.Dim, mode string) *ir.Value {
+	period := x.Shape[axis]
 	if mode == "reflect" {
-		period = size.Times(2).Plus(-2)
+		period = period.Times(2).Plus(-2)
 	}
-	whole := n.DimScalar(dim.Max(period, dim.One))
-	positions := n.Apply(ir.Mod, n.Sub(n.Arange(size.Add(before).Add(after)), n.DimScalar(before)), whole)
+	whole := b.DimScalar(dim.Max(period, dim.One))
+	positions := b.Apply(ir.Mod, b.Add(b.Arange(count), b.DimScalar(start)), whole)
 	if mode == "reflect" {
-		positions = n.Apply(ir.Min, positions, n.Sub(whole, positions))
+		positions = b.Apply(ir.Min, positions, b.Sub(whole, positions))
 	}
-	return n.Gather(x, axis, positions)
+	return b.Gather(x, axis, positions)
 }
 
 func lowerCenterCropPad(n *lowering.Node) {

@@ -55,12 +55,12 @@ func lowerSequenceConstruct(n *lowering.Node) {
 func lowerSequenceAt(n *lowering.Node) {
 	s := n.Sequence(0)
 	n.In(1)
-	n.Out(lowering.ItemAt(n.Builder, s, position(n, 1, lowering.LengthOf(s), lowering.LengthOf(s).Plus(-1))))
+	n.Give(lowering.ItemAt(n.Builder, s, position(n, 1, lowering.LengthOf(s), lowering.LengthOf(s).Plus(-1))))
 }
 
 func lowerSequenceInsert(n *lowering.Node) {
 	s := n.Sequence(0)
-	n.Give(lowering.InsertItem(n.Builder, s, n.In(1), position(n, 2, lowering.LengthOf(s), lowering.LengthOf(s))))
+	n.Give(lowering.InsertItem(n.Builder, s, lowering.Tensor{Value: n.In(1)}, position(n, 2, lowering.LengthOf(s), lowering.LengthOf(s))))
 }
 
 func lowerSequenceErase(n *lowering.Node) {
@@ -94,6 +94,12 @@ func lowerSplitToSequence(n *lowering.Node) {
 			}
 		}
 		n.Give(splitToList(n.Builder, x, axis, sizes, squeeze))
+	case explicit && isSplat(n.In(1)):
+		// PyTorch's repeat_interleave splits by ones, and then needs the parts' sizes to be known.
+		size, _ := n.In(1).Splat()
+		chunk = n.AsSize(dim.Of(int64(size)), "the size of a part")
+		n.Unify(count.Mul(chunk), total, "the parts add up to %d, but the axis has size %d")
+		n.Give(unstack(n.Builder, n.MoveAxis(n.SplitAxis(x, axis, count, chunk), axis, 0)))
 	case explicit:
 		n.Give(splitUnevenly(n.Builder, x, axis, n.Cast(n.In(1), ir.Int64)))
 	case chunk == dim.One:
@@ -106,6 +112,11 @@ func lowerSplitToSequence(n *lowering.Node) {
 		rest := n.Sub(n.DimScalar(total), n.Mul(n.Arange(count), n.DimScalar(chunk)))
 		n.Give(splitUnevenly(n.Builder, x, axis, n.Apply(ir.Min, rest, n.DimScalar(chunk))))
 	}
+}
+
+func isSplat(v *ir.Value) bool {
+	_, ok := v.Splat()
+	return ok
 }
 
 func splitToList(b *ir.Builder, x *ir.Value, axis int, sizes []dim.Dim, squeeze bool) lowering.List {
@@ -163,27 +174,37 @@ func lowerConcatFromSequence(n *lowering.Node) {
 		return
 	}
 	s := v.(lowering.Sequence)
-	rank, free := s.Item.Rank(), -1
+	axis := n.Int("axis", 0)
+	n.Give(s.AtRankOf(n.Builder, dim.Zero, func(b *ir.Builder, item lowering.ItemShape) *ir.Value {
+		if !s.Item.Ranked {
+			misfits := b.ReadSize(b.Call("SequenceMisfits", ir.TypeOf(ir.Int64), []*ir.Value{s.Ranks}, ir.IntParam(len(item.Sizes))))
+			b.Require(dim.Equal(misfits, dim.Zero), "%d items do not have the rank of the first", misfits)
+		}
+		return joinItems(b, s, item, axis, stack)
+	}))
+}
+
+// joinItems concatenates the items of a sequence along an axis, or stacks them along a new one.
+func joinItems(b *ir.Builder, s lowering.Sequence, item lowering.ItemShape, axis int, stack bool) *ir.Value {
+	rank, free := len(item.Sizes), -1
 	if !stack {
-		free = n.Axis("axis", 0, rank)
+		free = ir.Axis(axis, rank)
 	}
 	// shape is that of every item, but for the sum of their sizes along the free axis.
-	shape := s.Item.Sizes
-	if !s.Item.IsUniform() {
-		shape = s.Item.Resolve(n.Builder, n.Call("SequenceJoinShape", ir.TypeOf(ir.Int64, dim.Of(rank)), []*ir.Value{s.Dims}, ir.IntParam(free)))
+	shape := item.Sizes
+	if !item.IsUniform() {
+		shape = item.Resolve(b, b.Call("SequenceJoinShape", ir.TypeOf(ir.Int64, dim.Of(rank)), []*ir.Value{s.Dims}, ir.IntParam(free)))
 	}
-	if !stack && s.Item.Sizes[free] == lowering.Varying {
-		sizes := n.Index(n.Reshape(s.Dims, lowering.LengthOf(s), dim.Of(rank)), 1, dim.Of(free))
-		order := n.Call("SplitOrder", ir.TypeOf(ir.Int64, dim.Product(shape...)), []*ir.Value{sizes}, ir.DimsParam(shape), ir.IntParam(free), ir.BoolParam(true))
-		n.Out(n.Reshape(n.Gather(s.Data, 0, order), shape...))
-		return
+	if !stack && item.Sizes[free] == lowering.Varying {
+		sizes := b.Index(b.Reshape(s.Dims, lowering.LengthOf(s), dim.Of(rank)), 1, dim.Of(free))
+		order := b.Call("SplitOrder", ir.TypeOf(ir.Int64, dim.Product(shape...)), []*ir.Value{sizes}, ir.DimsParam(shape), ir.IntParam(free), ir.BoolParam(true))
+		return b.Reshape(b.Gather(s.Data, 0, order), shape...)
 	}
-	stacked := n.Reshape(s.Data, append([]dim.Dim{lowering.LengthOf(s)}, shape...)...)
+	stacked := b.Reshape(s.Data, append([]dim.Dim{lowering.LengthOf(s)}, shape...)...)
 	if stack {
-		n.Out(n.MoveAxis(stacked, 0, n.Int("axis", 0)))
-	} else {
-		n.Out(n.Flatten(n.MoveAxis(stacked, 0, free), free, free+2))
+		return b.MoveAxis(stacked, 0, axis)
 	}
+	return b.Flatten(b.MoveAxis(stacked, 0, free), free, free+2)
 }
 
 func lowerOptional(n *lowering.Node) {

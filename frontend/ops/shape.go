@@ -138,10 +138,8 @@ func lowerSqueeze(n *lowering.Node) {
 	axes, _ := n.DimsOrAttr(1, "axes", 13)
 	if len(axes) == 0 {
 		for i, d := range x.Shape {
-			if single := n.Facts().Equal(d, dim.One); single == dim.One {
+			if lowering.Decide(n.Builder, n.Facts().Equal(d, dim.One)) {
 				axes = append(axes, dim.Of(i))
-			} else {
-				n.Require(dim.Not(single), "axis %d has size 1 only at run time, which would change the rank; fix the size with --dim or --shape", dim.Of(i))
 			}
 		}
 	}

@@ -127,7 +127,7 @@ func compiledPorts(declared []Port, fields []codegen.Field, names map[int]string
 	ports := make([]Port, len(fields))
 	for i, f := range fields {
 		ports[i] = Port{Name: f.Name, Field: f.GoName, GoType: f.GoType()}
-		if f.Kind == ir.TensorPort && !f.Optional {
+		if f.Kind == ir.TensorPort && !f.Optional && !f.VariesInRank {
 			ports[i].Type = typeText(f.Elem, f.Buffers[0].Shape, names)
 		} else if at := slices.IndexFunc(declared, func(p Port) bool { return p.Name == f.Name }); at >= 0 {
 			ports[i].Type = declared[at].Type

@@ -72,6 +72,13 @@ func Deliver[T any](f *Frame, i int, t *kernels.Tensor[T]) {
 	}
 }
 
+// DeliverAtRank is Deliver for an output whose rank varies, and is the next output.
+func DeliverAtRank[T any](f *Frame, i int, t *kernels.Tensor[T]) {
+	out, rank := &f.outputs[i], int(keptOutput[int64](f, i+1)[0])
+	out.shape = append(out.shape[:0], out.shape[len(out.shape)-rank:]...)
+	Deliver(f, i, t)
+}
+
 // deliverShape returns an output's shape in the caller's slice, unless that would change
 // the Shape of another output, or of an input whose Data is left alone.
 func (f *Frame) deliverShape(i int) []int {

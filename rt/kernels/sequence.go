@@ -7,17 +7,39 @@ import (
 
 // A sequence is three vectors: its items' elements, their dims and their ranks.
 
-// SequenceStart gives the positions at which an item begins among the elements and among the dims.
-func SequenceStart(at, dims, ranks Tensor[int64], index int) {
+func itemElements(sizes []int64) int64 {
+	count := int64(1)
+	for _, size := range sizes {
+		count *= size
+	}
+	return count
+}
+
+// SequenceStart gives the positions at which an item begins among the elements, of which there
+// are so many, and among the dims. It counts from the nearer end.
+func SequenceStart(at, dims, ranks Tensor[int64], index, elements int) {
 	var element, axis int64
-	for _, rank := range ranks.Data[:index] {
-		count := int64(1)
-		for _, size := range dims.Data[axis : axis+rank] {
-			count *= size
+	if 2*index <= len(ranks.Data) {
+		for _, rank := range ranks.Data[:index] {
+			element, axis = element+itemElements(dims.Data[axis:axis+rank]), axis+rank
 		}
-		element, axis = element+count, axis+rank
+	} else {
+		element, axis = int64(elements), int64(len(dims.Data))
+		for i := len(ranks.Data) - 1; i >= index; i-- {
+			element, axis = element-itemElements(dims.Data[axis-ranks.Data[i]:axis]), axis-ranks.Data[i]
+		}
 	}
 	at.Data[0], at.Data[1] = element, axis
+}
+
+// SequenceStarts gives a row of SequenceStart for every item, and one for the end.
+func SequenceStarts(starts, dims, ranks Tensor[int64]) {
+	var element, axis int64
+	starts.Data[0], starts.Data[1] = 0, 0
+	for i, rank := range ranks.Data {
+		element, axis = element+itemElements(dims.Data[axis:axis+rank]), axis+rank
+		starts.Data[2*i+2], starts.Data[2*i+3] = element, axis
+	}
 }
 
 // SequenceMisfits counts the items that do not have this rank.

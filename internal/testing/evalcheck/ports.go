@@ -115,6 +115,10 @@ func collect(port ir.Port, parts []*ir.Tensor) onnx.Value {
 		}
 		return v
 	}
+	if port.VariesInRank {
+		shape := parts[0].Shape
+		return onnx.Value{Tensor: parts[0].Reshaped(shape[len(shape)-int(parts[1].Int(0)):]...)}
+	}
 	if port.Kind == ir.TensorPort {
 		return onnx.Value{Tensor: parts[0]}
 	}

@@ -178,6 +178,8 @@ var ByName = map[string][]any{
 
 	"SequenceStart": {kernels.SequenceStart},
 
+	"SequenceStarts": {kernels.SequenceStarts},
+
 	"ShiftLeft": {kernels.ShiftLeft[uint8], kernels.ShiftLeft[uint16], kernels.ShiftLeft[uint32], kernels.ShiftLeft[uint64]},
 
 	"ShiftRight": {kernels.ShiftRight[uint8], kernels.ShiftRight[uint16], kernels.ShiftRight[uint32], kernels.ShiftRight[uint64]},
