@@ -53,10 +53,10 @@ func (s *scope) lowerLoop(n *lowering.Node) {
 	}
 	limit, proceed := n.DimScalar(dim.Of(math.MaxInt64)), n.Scalar(ir.Bool, 1)
 	if n.Has(0) {
-		limit = lowering.ScalarOf(n.Builder, n.Inputs[0], ir.Int64, "the trip count")
+		limit = lowering.ScalarOf(n.Builder, n.Value(0), ir.Int64, "the trip count")
 	}
 	if n.Has(1) {
-		proceed = lowering.ScalarOf(n.Builder, n.Inputs[1], ir.Bool, "the condition")
+		proceed = lowering.ScalarOf(n.Builder, n.Value(1), ir.Bool, "the condition")
 	}
 	s = s.nested()
 	for _, name := range n.Source.Reads() {

@@ -89,7 +89,7 @@ func TestErrorsSayWhereAndWhat(t *testing.T) {
 		{imageModel, Options{States: [][2]string{{"next", "memory"}}}, `--state next=memory: there is no input named "next"`},
 		{imageModel, Options{States: [][2]string{{"memory", "pooled"}}}, "float32[batch, 3, 1, 1], which does not fit the input, float32[2]"},
 		{"input x float32\noutput x", Options{}, `input "x" has no rank; give one with --shape x=`},
-		{"opset 99\ninput x float32[2]\ny = Neg(x)\noutput y", Options{}, "opset 99 of ai.onnx, and the newest that onnxc knows is 27"},
+		{"opset 99\ninput x float32[2]\ny = Neg(x)\noutput y", Options{}, "opset 99 of ai.onnx, and the newest that onnxc knows is 28"},
 		{"opset 9\ninput x float32[2]\ny = Round(x)\noutput y", Options{}, "from opset 11 on, and the model uses opset 9"},
 		{"input x float32[2]\ny = Neg(x) fast=1\noutput y", Options{}, `the node that computes "y" (Neg, opset 17): attribute "fast" is not supported`},
 		{"input x float32[2]\nconst w float32[3]\ny = Add(x, w)\noutput y", Options{}, "(Add, opset 17): sizes 2 and 3 do not broadcast"},

@@ -18,7 +18,7 @@ operator that is missing, and nothing is written. Functions that a model defines
 and nodes that no output needs are ignored.
 
 Each operator is listed with the first opset that has it. It works from there to the newest opset
-of its domain, with each version's own meaning. An attribute that onnxc does not know is an error.
+of its domain, with each version's own meaning. An attribute or input that onnxc does not know is an error.
 `
 
 const manualTail = `

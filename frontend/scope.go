@@ -65,6 +65,7 @@ func (s *scope) lowerNode(b *ir.Builder, source *onnx.Node) {
 	n := s.newNode(b, source)
 	op.Lower(n)
 	n.CheckAttrs()
+	n.CheckInputs()
 	for i, name := range source.Outputs {
 		if name != "" && n.Outputs[i] == nil {
 			ir.Failf("output %q is not one that the operator gives", name)

@@ -10,7 +10,7 @@ import (
 )
 
 // MaxOpset is the newest version of ai.onnx whose meanings are known.
-const MaxOpset = 27
+const MaxOpset = 28
 
 // newestOpsets gives, for each domain of the operator table, the last version whose meanings are known.
 var newestOpsets = map[string]int{"": MaxOpset, "ai.onnx.ml": 5, "com.microsoft": 1}

@@ -37,6 +37,8 @@ const (
 	Float8E8M0
 	Uint2
 	Int2
+	Float6E2M3
+	Float6E3M2
 )
 
 var dtypes = [...]struct {
@@ -71,6 +73,8 @@ var dtypes = [...]struct {
 	Float8E8M0:     {"float8e8m0", 8, Float32},
 	Uint2:          {"uint2", 2, Uint8},
 	Int2:           {"int2", 2, Int8},
+	Float6E2M3:     {"float6e2m3", 6, Float32},
+	Float6E3M2:     {"float6e3m2", 6, Float32},
 }
 
 // String returns the type's name, which for a storage type is its name in Go.

@@ -18,11 +18,12 @@ import (
 // for its primitives. A lowering rejects the node with ir.Failf.
 type Node struct {
 	*ir.Builder
-	Source  *onnx.Node
-	Opset   int
-	Inputs  []Value // nil where left out
-	Outputs []Value
-	read    map[string]bool // attributes that the lowering has looked at
+	Source     *onnx.Node
+	Opset      int
+	Inputs     []Value // nil where left out
+	Outputs    []Value
+	read       map[string]bool // attributes that the lowering has looked at
+	readInputs map[int]bool    // likewise
 }
 
 // Operator is a row of the operator table.
@@ -34,18 +35,15 @@ type Operator struct {
 
 // NewNode prepares to lower source with b. An input that is left out is nil.
 func NewNode(b *ir.Builder, source *onnx.Node, inputs []Value) *Node {
-	return &Node{Builder: b, Source: source, Opset: source.Opset, Inputs: inputs, Outputs: make([]Value, len(source.Outputs)), read: map[string]bool{}}
+	return &Node{Builder: b, Source: source, Opset: source.Opset, Inputs: inputs, Outputs: make([]Value, len(source.Outputs)), read: map[string]bool{}, readInputs: map[int]bool{}}
 }
 
-// Has reports whether an optional input is given.
+// Has reports whether an optional input is given, without reading it.
 func (n *Node) Has(i int) bool { return i < len(n.Inputs) && n.Inputs[i] != nil }
 
 // In returns a required tensor input.
 func (n *Node) In(i int) *ir.Value {
-	if !n.Has(i) {
-		ir.Failf("input %d is missing", i)
-	}
-	t, ok := n.Inputs[i].(Tensor)
+	t, ok := n.Value(i).(Tensor)
 	if !ok {
 		ir.Failf("input %q is not a tensor", n.Source.Inputs[i])
 	}
@@ -105,6 +103,22 @@ func (n *Node) HasAttr(name string) bool { return n.Source.Attr(name) != nil }
 func (n *Node) Ignore(names ...string) {
 	for _, name := range names {
 		n.read[name] = true
+	}
+}
+
+// IgnoreInputs marks inputs as read that, given the attributes and the other inputs, cannot change the result.
+func (n *Node) IgnoreInputs(inputs ...int) {
+	for _, i := range inputs {
+		n.readInputs[i] = true
+	}
+}
+
+// CheckInputs refuses an input that the lowering has not read.
+func (n *Node) CheckInputs() {
+	for i, name := range n.Source.Inputs {
+		if name != "" && !n.readInputs[i] {
+			Refusef("input %d, %q, is not supported", i, name)
+		}
 	}
 }
 

@@ -61,6 +61,7 @@ func (n *Node) Value(i int) Value {
 	if !n.Has(i) {
 		ir.Failf("input %d is missing", i)
 	}
+	n.readInputs[i] = true
 	return n.Inputs[i]
 }
 

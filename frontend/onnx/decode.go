@@ -328,7 +328,7 @@ func decodeType(wire *pb.Type, depth int) (*Type, error) {
 
 func decodeTensorType(t *Type, wire *pb.TensorType) error {
 	// A declaration may lack its element type or be complex; whoever needs the value says so.
-	if code := wire.GetElem(); code < 0 || code > int32(ir.Int2) {
+	if code := wire.GetElem(); code < 0 || code > int32(ir.Float6E3M2) {
 		_, err := elementType(code)
 		return err
 	}

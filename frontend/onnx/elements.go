@@ -45,7 +45,8 @@ func unpack(t *ir.Tensor, start, end int, packed []byte) {
 		if bits == 16 {
 			return binary.LittleEndian.Uint16(packed[2*i:])
 		}
-		return uint16(packed[i*bits/8]>>(i*bits%8)) & (1<<bits - 1)
+		first, last := i*bits/8, (i*bits+bits-1)/8
+		return (uint16(packed[first]) | uint16(packed[last])<<8) >> (i * bits % 8) & (1<<bits - 1)
 	}
 	switch t.Elem.Storage() {
 	case ir.Float32:
@@ -83,21 +84,21 @@ func writeElements(w io.Writer, t *ir.Tensor) error {
 func pack(t *ir.Tensor, start, end int) []byte {
 	bits := t.Elem.Bits()
 	packed := make([]byte, packedBytes(t.Elem, int64(end-start)))
-	put := func(i int, code uint16) {
-		if bits == 16 {
-			binary.LittleEndian.PutUint16(packed[2*i:], code)
-		} else {
-			packed[i*bits/8] |= byte(code&(1<<bits-1)) << (i * bits % 8)
-		}
-	}
 	if t.Elem.IsFloat() {
 		for i, x := range ir.Data[float32](t)[start:end] {
-			put(i, kernels.FloatBits(float64(x), kernels.FloatFormat(t.Elem), false))
+			putCode(packed, i, bits, kernels.FloatBits(float64(x), kernels.FloatFormat(t.Elem), false))
 		}
 	} else {
 		for i, x := range t.Bytes()[start:end] {
-			put(i, uint16(x))
+			putCode(packed, i, bits, uint16(x))
 		}
 	}
 	return packed
+}
+
+// putCode sets element i, which was zero, of a stream of bits that fills each byte from its low end.
+func putCode(packed []byte, i, bits int, code uint16) {
+	shifted := code & (1<<bits - 1) << (i * bits % 8)
+	packed[i*bits/8] |= byte(shifted)
+	packed[(i*bits+bits-1)/8] |= byte(shifted >> 8)
 }

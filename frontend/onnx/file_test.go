@@ -56,7 +56,7 @@ func TestEveryTruncationIsRefused(t *testing.T) {
 func TestRoundTrip(t *testing.T) {
 	m := onnxtext.Parse(functions)
 	m.Doc, m.Metadata, m.Graph.Nodes[0].Name = "doc", []onnx.Property{{Key: "k", Value: "v"}}, "not UTF-8: \xff"
-	for elem := ir.Float32; elem <= ir.Int2; elem++ {
+	for elem := ir.Float32; elem <= ir.Float6E3M2; elem++ {
 		if elem.Storage() == ir.Invalid || elem == ir.String {
 			continue
 		}

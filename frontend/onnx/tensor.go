@@ -41,7 +41,7 @@ func elementType(code int32) (ir.DType, error) {
 	switch {
 	case code == 0:
 		return 0, errors.New("it has no element type")
-	case int32(elem) != code || elem > ir.Int2:
+	case int32(elem) != code || elem > ir.Float6E3M2:
 		return 0, fmt.Errorf("its element type %d is not in any ONNX version that onnxc knows", code)
 	case elem.Storage() == ir.Invalid:
 		return 0, fmt.Errorf("its element type %v is not supported; export the real and imaginary parts along an axis", elem)
@@ -120,6 +120,12 @@ func typedBytes(wire *pb.Tensor, elem ir.DType) []byte {
 		return ir.VectorOf(wire.Int64S...).Bytes()
 	case ir.Uint32, ir.Uint64:
 		return lowBytes(wire.Uint64S, elem.Bits()/8)
+	case ir.Float6E2M3, ir.Float6E3M2: // these alone have an entry for each element
+		packed := make([]byte, packedBytes(elem, int64(len(wire.Int32S))))
+		for i, code := range wire.Int32S {
+			putCode(packed, i, elem.Bits(), uint16(code))
+		}
+		return packed
 	case ir.Bool:
 		for i, x := range wire.Int32S {
 			if x != 0 {

@@ -15,16 +15,18 @@ func typed(elem ir.DType, wire *pb.Tensor, dims ...int64) *pb.Tensor {
 
 func TestTypedFields(t *testing.T) {
 	for wire, want := range map[*pb.Tensor]*ir.Tensor{
-		typed(ir.Float32, &pb.Tensor{Floats: []float32{1.5}}, 1):     ir.VectorOf[float32](1.5),
-		typed(ir.Int16, &pb.Tensor{Int32S: []int32{-2, 300}}, 2):     ir.VectorOf[int16](-2, 300),
-		typed(ir.Uint32, &pb.Tensor{Uint64S: []uint64{1 << 31}}, 1):  ir.VectorOf[uint32](1 << 31),
-		typed(ir.Bool, &pb.Tensor{Int32S: []int32{0, 256}}, 2):       ir.VectorOf(false, true),
-		typed(ir.Bool, &pb.Tensor{Raw: []byte{0, 255}}, 2):           ir.VectorOf(false, true),
-		typed(ir.Float16, &pb.Tensor{Int32S: []int32{0xc000, 1}}, 2): ir.VectorOf[float32](-2, 0x1p-24).As(ir.Float16),
-		typed(ir.Int4, &pb.Tensor{Int32S: []int32{0x78, 0x0f}}, 3):   ir.VectorOf[int8](-8, 7, -1).As(ir.Int4),
-		typed(ir.Uint2, &pb.Tensor{Raw: []byte{0b00_01_10_11}}, 4):   ir.VectorOf[uint8](3, 2, 1, 0).As(ir.Uint2),
-		typed(ir.Float4E2M1, &pb.Tensor{Raw: []byte{0xf1}}, 2):       ir.VectorOf[float32](0.5, -6).As(ir.Float4E2M1),
-		typed(ir.String, &pb.Tensor{Texts: []string{"", "\xff"}}, 2): ir.VectorOf("", "\xff"),
+		typed(ir.Float32, &pb.Tensor{Floats: []float32{1.5}}, 1):                 ir.VectorOf[float32](1.5),
+		typed(ir.Int16, &pb.Tensor{Int32S: []int32{-2, 300}}, 2):                 ir.VectorOf[int16](-2, 300),
+		typed(ir.Uint32, &pb.Tensor{Uint64S: []uint64{1 << 31}}, 1):              ir.VectorOf[uint32](1 << 31),
+		typed(ir.Bool, &pb.Tensor{Int32S: []int32{0, 256}}, 2):                   ir.VectorOf(false, true),
+		typed(ir.Bool, &pb.Tensor{Raw: []byte{0, 255}}, 2):                       ir.VectorOf(false, true),
+		typed(ir.Float16, &pb.Tensor{Int32S: []int32{0xc000, 1}}, 2):             ir.VectorOf[float32](-2, 0x1p-24).As(ir.Float16),
+		typed(ir.Int4, &pb.Tensor{Int32S: []int32{0x78, 0x0f}}, 3):               ir.VectorOf[int8](-8, 7, -1).As(ir.Int4),
+		typed(ir.Uint2, &pb.Tensor{Raw: []byte{0b00_01_10_11}}, 4):               ir.VectorOf[uint8](3, 2, 1, 0).As(ir.Uint2),
+		typed(ir.Float6E2M3, &pb.Tensor{Raw: []byte{0xc1, 0x87, 0xfc, 0x08}}, 5): ir.VectorOf[float32](0.125, 7.5, 1, -7.5, 1).As(ir.Float6E2M3),
+		typed(ir.Float6E3M2, &pb.Tensor{Int32S: []int32{1, 31, 12, 63}}, 4):      ir.VectorOf[float32](0.0625, 28, 1, -28).As(ir.Float6E3M2),
+		typed(ir.Float4E2M1, &pb.Tensor{Raw: []byte{0xf1}}, 2):                   ir.VectorOf[float32](0.5, -6).As(ir.Float4E2M1),
+		typed(ir.String, &pb.Tensor{Texts: []string{"", "\xff"}}, 2):             ir.VectorOf("", "\xff"),
 	} {
 		if got, err := new(decoder).tensor(wire); err != nil || !got.Equal(want) {
 			t.Errorf("%v: got %v, %v", wire, got, err)

@@ -33,7 +33,10 @@ var activationOperators = []lowering.Operator{
 		return n.Div(x, n.Add(n.Apply(ir.Abs, x), n.Like(x, 1)))
 	})},
 	{Name: "Swish", Since: 24, Lower: floatFunction(func(n *lowering.Node, x *ir.Value) *ir.Value {
-		return n.Mul(x, n.Apply(ir.Sigmoid, ScaledBy(n, x, n.Float("alpha", 1))))
+		return SwishOf(n, x, n.Float("alpha", 1))
+	})},
+	{Name: "SwiGLU", Since: 28, Lower: floatFunction(func(n *lowering.Node, gate *ir.Value) *ir.Value {
+		return n.Mul(SwishOf(n, gate, n.Float("alpha", 1)), n.Conform(n.In(1), gate.Shape, "the second input"))
 	})},
 	{Name: "Tanh", Since: 1, Lower: unary(ir.Tanh)},
 	{Name: "ThresholdedRelu", Since: 1, Lower: floatFunction(func(n *lowering.Node, x *ir.Value) *ir.Value {
@@ -83,6 +86,11 @@ func HardSigmoidOf(n *lowering.Node, x *ir.Value, alpha, beta float64) *ir.Value
 	return n.Apply(ir.Min, n.Apply(ir.Max, line, n.Like(x, 0)), n.Like(x, 1))
 }
 
+// SwishOf returns x * sigmoid(alpha * x).
+func SwishOf(n *lowering.Node, x *ir.Value, alpha float64) *ir.Value {
+	return n.Mul(x, n.Apply(ir.Sigmoid, ScaledBy(n, x, alpha)))
+}
+
 // GeluOf returns the Gaussian error linear unit of x, or its approximation by tanh.
 func GeluOf(n *lowering.Node, x *ir.Value, approximate bool) *ir.Value {
 	var curve *ir.Value
@@ -130,6 +138,7 @@ func lowerShrink(n *lowering.Node) {
 func lowerDropout(n *lowering.Node) {
 	x := n.In(0)
 	n.Ignore("seed", "ratio", "is_test") // before opset 12, running a model is inference
+	n.IgnoreInputs(1)
 	if n.Has(2) {
 		drops := n.Reshape(n.In(2))
 		if n.Has(1) {

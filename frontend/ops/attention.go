@@ -11,7 +11,7 @@ import (
 // Attention is lowered to primitives as exporters spell it, so that one pass recognises both.
 var attentionOperators = []lowering.Operator{
 	{Name: "Attention", Since: 23, Lower: lowerAttention},
-	{Name: "CausalConvWithState", Since: 27, Lower: LowerCausalConv},
+	{Name: "CausalConvWithState", Since: 27, Lower: func(n *lowering.Node) { n.Out(CausalConv(n, n.InRank(0, 3), n.Optional(3), 1)) }},
 	{Name: "LinearAttention", Since: 27, Lower: LowerLinearAttention},
 	{Name: "RotaryEmbedding", Since: 23, Lower: lowerRotaryEmbedding},
 }
@@ -25,7 +25,7 @@ func SplitHeads(n *lowering.Node, x *ir.Value, heads dim.Dim) *ir.Value {
 	return n.Transpose(n.SplitAxis(x, 2, heads, x.Shape[2].Div(heads)), 0, 2, 1, 3)
 }
 
-// MergeHeads undoes splitHeads.
+// MergeHeads undoes SplitHeads.
 func MergeHeads(n *lowering.Node, x *ir.Value) *ir.Value {
 	return n.Flatten(n.Transpose(x, 0, 2, 1, 3), 2, 4)
 }
@@ -74,18 +74,23 @@ func SoftCapped(n *lowering.Node, scores *ir.Value) *ir.Value {
 
 // Masked adds to the scores a bias, and penalty where allowed is false. Either may be nil.
 func Masked(n *lowering.Node, scores, bias, allowed *ir.Value, penalty float64) *ir.Value {
-	if bias != nil {
-		bias = n.Cast(bias, scores.Elem)
-	}
-	if allowed != nil {
-		bias = combine(n, ir.Add, bias, n.Apply(ir.Select, allowed, n.Like(scores, 0), n.Like(scores, penalty)))
-	}
-	return PlusBias(n, scores, bias)
+	return PlusBias(n, scores, penalties(n, scores.Elem, bias, allowed, penalty))
 }
 
-// CausalMask returns [queries, keys]: whether a key is no later than a query that follows past keys.
-func CausalMask(n *lowering.Node, scores *ir.Value, past dim.Dim) *ir.Value {
-	return n.Apply(ir.LessEqual, n.Arange(scores.Dim(-1)), n.Unsqueeze(n.Add(n.Arange(scores.Dim(-2)), n.DimScalar(past)), 1))
+// penalties returns what Masked adds, or nil.
+func penalties(n *lowering.Node, elem ir.DType, bias, allowed *ir.Value, penalty float64) *ir.Value {
+	if bias != nil {
+		bias = n.Cast(bias, elem)
+	}
+	if allowed == nil {
+		return bias
+	}
+	return combine(n, ir.Add, bias, n.Apply(ir.Select, allowed, n.Scalar(elem, 0), n.Scalar(elem, penalty)))
+}
+
+// KeysUpTo returns [..., queries, keys]: whether a key is no later than a query's index plus offset.
+func KeysUpTo(n *lowering.Node, scores, offset *ir.Value) *ir.Value {
+	return n.Apply(ir.LessEqual, n.Arange(scores.Dim(-1)), n.Add(n.Unsqueeze(n.Arange(scores.Dim(-2)), 1), offset))
 }
 
 // KeysBefore returns [batch, 1, 1, keys]: whether a key lies before its batch's end.
@@ -116,16 +121,20 @@ func lowerAttention(n *lowering.Node) {
 	} else if mask != nil {
 		bias = extendMask(n, n.Cast(mask, q.Elem), math.Inf(-1), k.Shape[2])
 	}
-	if n.Flag("is_causal") {
-		allowed = combine(n, ir.And, allowed, CausalMask(n, products, k.Shape[2].Sub(incoming.Shape[2])))
-	}
-	if n.Has(6) {
-		allowed = combine(n, ir.And, allowed, KeysBefore(n, products, n.In(6)))
-	}
+	allowed = withinReach(n, allowed, products, k.Shape[2].Sub(incoming.Shape[2]))
+	bias = penalties(n, products.Elem, bias, allowed, math.Inf(-1))
 	capped := SoftCapped(n, products)
-	scores := Masked(n, capped, bias, allowed, math.Inf(-1))
-	stages := []*ir.Value{products, capped, scores, n.Softmax(scores, -1)}
-	y := WeighValues(n, stages[3], v)
+	scores := PlusBias(n, capped, bias)
+	probabilities := n.Softmax(scores, -1)
+	y := WeighValues(n, probabilities, v)
+	if n.Has(3) || n.Has(6) || n.Int("left_window_size", -1) >= 0 {
+		// A query that may see no key gives zeros. The mask alone decides that, so a NaN in the data stays one.
+		bias = n.Broadcast(bias, n.BroadcastShape(bias.Shape, dim.List(1)))
+		blind := n.Apply(ir.Equal, n.Reduce(ir.Max, bias, -1), n.Like(bias, math.Inf(-1)))
+		y = n.Apply(ir.Select, blind, n.Like(y, 0), y)
+		probabilities = n.Apply(ir.Select, blind, n.Like(y, 0), probabilities)
+	}
+	stages := []*ir.Value{products, capped, scores, probabilities}
 	if n.In(0).Rank() == 3 {
 		y = MergeHeads(n, y)
 	}
@@ -134,6 +143,34 @@ func lowerAttention(n *lowering.Node) {
 		ir.Failf("attribute \"qk_matmul_output_mode\" is %d, but must be from 0 to 3", stage)
 	}
 	n.Out(y, k, v, stages[stage])
+}
+
+// withinReach narrows allowed, which may be nil, to the keys that Attention's causality, windows
+// and padding leave to each query. The queries follow the past, or else end with the unpadded keys.
+func withinReach(n *lowering.Node, allowed, scores *ir.Value, past dim.Dim) *ir.Value {
+	offset := n.DimScalar(past)
+	if n.Has(6) {
+		ends := n.Conform(n.In(6), scores.Shape[:1], "nonpad_kv_seqlen")
+		allowed = combine(n, ir.And, allowed, KeysBefore(n, scores, ends))
+		if !n.Has(4) {
+			offset = n.Along(n.Sub(n.Cast(ends, ir.Int64), n.DimScalar(scores.Dim(-2))), 0, 4)
+		}
+	}
+	left, right := min(n.Int("left_window_size", -1), dim.MaxSize), min(n.Int("right_window_size", -1), dim.MaxSize)
+	if left < -1 || right < -1 {
+		ir.Failf("the window's sizes are %d and %d, but each must be -1 or more", left, right)
+	}
+	if n.Flag("is_causal") {
+		right = 0
+	}
+	if right >= 0 {
+		allowed = combine(n, ir.And, allowed, KeysUpTo(n, scores, n.Add(offset, n.DimScalar(dim.Of(right)))))
+	}
+	if left >= 0 {
+		tooEarly := KeysUpTo(n, scores, n.Sub(offset, n.DimScalar(dim.Of(left+1))))
+		allowed = combine(n, ir.And, allowed, n.Apply(ir.Not, tooEarly))
+	}
+	return allowed
 }
 
 // extendMask pads a mask to the number of keys, as opset 24 allows. Before that it broadcasts.
@@ -187,49 +224,4 @@ func lowerRotaryEmbedding(n *lowering.Node) {
 		y = MergeHeads(n, y)
 	}
 	n.Out(y)
-}
-
-func LowerCausalConv(n *lowering.Node) {
-	x, w := n.InRank(0, 3), n.InRank(1, 3)
-	channels, ok := n.Unify(w.Shape[0], x.Shape[1], "the weight has %d channels, the input %d").Const()
-	if !ok {
-		lowering.Refusef("the number of channels must be known at compile time; give it with --shape")
-	}
-	history := w.Shape[2].Plus(-1)
-	n.Require(n.Facts().LessEqual(dim.Zero, history), "the kernel is empty")
-	past := n.Full(x.Elem, 0, ir.WithDim(x.Shape, 2, history)...)
-	if n.Has(3) {
-		past = n.Conform(n.In(3), past.Shape, "the past state")
-	}
-	all := n.Concat(2, past, x)
-	y := PlusChannelBias(n, n.Conv(all, w, ir.Conv{Strides: []int{1}, Dilations: []int{1}, Groups: channels}), n.Optional(2))
-	if n.Choice("activation", "none", "silu", "swish") != "none" {
-		y = n.Mul(y, n.Apply(ir.Sigmoid, y))
-	}
-	n.Out(y, n.Slice(all, 2, x.Shape[2], history))
-}
-
-func LowerLinearAttention(n *lowering.Node) {
-	n.Ignore("chunk_size") // a tuning hint
-	queryHeads, heads := n.PositiveAttr("q_num_heads", 0), n.PositiveAttr("kv_num_heads", 0)
-	q, k, v := SplitHeads(n, n.In(0), queryHeads), SplitHeads(n, n.In(1), heads), SplitHeads(n, n.In(2), heads)
-	n.Require(dim.Equal(queryHeads.Mod(heads), dim.Zero), "%d query heads do not divide among %d key and value heads", queryHeads, heads)
-	k = n.Conform(k, ir.WithDim(q.Shape, 1, heads), "split into heads, the key")
-	v = n.Conform(v, ir.WithDim(k.Shape, 3, v.Shape[3]), "split into heads, the value")
-	state := n.Full(q.Elem, 0, ir.WithDim(v.Shape, 2, k.Shape[3])...)
-	if n.Has(3) {
-		state = n.Conform(n.In(3), state.Shape, "the past state")
-	}
-	rule := n.Choice("update_rule", "gated_delta", "linear", "gated", "delta")
-	decay, rate, corrects := n.Like(q, 1), n.Like(q, 1), rule == "delta" || rule == "gated_delta"
-	if rule == "gated" || rule == "gated_delta" {
-		decay = n.Apply(ir.Exp, SplitHeads(n, n.In(4), heads))
-	}
-	if corrects {
-		rate = n.Unsqueeze(n.MoveAxis(n.InRank(5, 3), 2, 1), 3)
-	}
-	results := n.CallN("LinearAttention",
-		[]ir.Type{ir.TypeOf(q.Elem, ir.WithDim(q.Shape, 3, v.Shape[3])...), state.Type, ir.TypeOf(q.Elem, v.Shape[3])},
-		[]*ir.Value{q, k, v, state, n.Broadcast(decay, k.Shape), n.Broadcast(rate, ir.WithDim(k.Shape, 3, dim.One))}, ir.BoolParam(corrects))
-	n.Out(MergeHeads(n, n.Mul(results[0], attentionScale(n, q))), results[1])
 }

@@ -17,7 +17,7 @@ var normOperators = []lowering.Operator{
 	{Name: "LayerNormalization", Since: 1, Lower: lowerLayerNorm}, // ONNX Runtime's optimiser writes it at any opset
 	{Name: "LogSoftmax", Since: 1, Lower: alongSoftmaxAxis(logSoftmax)},
 	{Name: "LpNormalization", Since: 1, Lower: lowerLpNorm},
-	{Name: "MeanVarianceNormalization", Since: 9, Lower: lowerMeanVarianceNorm},
+	{Name: "MeanVarianceNormalization", Since: 1, Lower: lowerMeanVarianceNorm},
 	{Name: "RMSNormalization", Since: 23, Lower: lowerRMSNorm},
 	{Name: "SimplifiedLayerNormalization", Since: 1, Lower: lowerRMSNorm}, // ONNX Runtime's name for it
 	{Name: "Softmax", Since: 1, Lower: alongSoftmaxAxis((*lowering.Node).Softmax)},
@@ -169,10 +169,17 @@ func lowerLpNorm(n *lowering.Node) {
 }
 
 func lowerMeanVarianceNorm(n *lowering.Node) {
-	x, axes := n.In(0), n.Ints("axes", 0, 2, 3)
+	if n.Opset < 9 {
+		lowerEarlyMeanVarianceNorm(n)
+		return
+	}
+	n.Out(withUnitVariance(n, n.In(0), n.Ints("axes", 0, 2, 3)))
+}
+
+func withUnitVariance(n *lowering.Node, x *ir.Value, axes []int) *ir.Value {
 	centred := n.Sub(x, n.Mean(x, axes...))
 	deviation := n.Apply(ir.Sqrt, n.Mean(n.Mul(centred, centred), axes...))
-	n.Out(n.Div(centred, n.Add(deviation, n.Like(x, 1e-9))))
+	return n.Div(centred, n.Add(deviation, n.Like(x, 1e-9)))
 }
 
 // alongSoftmaxAxis lowers an operator of the Softmax family, which before opset 13 spans

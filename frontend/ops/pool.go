@@ -29,7 +29,7 @@ func SpatialAxes(x *ir.Value) []int {
 type pooling struct {
 	sliding
 	counts []dim.Dim // of windows
-	end    []dim.Dim // the padding after each axis, with what ceil_mode adds
+	end    []dim.Dim // the padding after each axis, with what a partial window adds
 }
 
 func PoolingOver(n *lowering.Node, x *ir.Value) pooling {
@@ -40,6 +40,7 @@ func PoolingOver(n *lowering.Node, x *ir.Value) pooling {
 	for i, size := range x.Shape[2:] {
 		if !roundsUp {
 			p.counts = append(p.counts, positions(n, p.sliding, i, size))
+			p.allowOverhang(n, i, size)
 			continue
 		}
 		stride, occupied := dim.Of(p.strides[i]), size.Add(p.before[i])
@@ -53,6 +54,18 @@ func PoolingOver(n *lowering.Node, x *ir.Value) pooling {
 		p.end[i] = n.Facts().Max(p.after[i], count.Plus(-1).Mul(stride).Add(p.span(i)).Sub(occupied))
 	}
 	return p
+}
+
+// allowOverhang gives one partial window to an axis that is shorter than the kernel by less than
+// a stride. Paddle and ONNX Runtime do, since they count windows with a division that truncates.
+func (p pooling) allowOverhang(n *lowering.Node, axis int, size dim.Dim) {
+	fits := p.span(axis).Sub(p.before[axis]).Sub(p.after[axis]) // the least size for a whole window
+	if p.keepsSize() || p.strides[axis] == 1 || dim.AtMost(fits, dim.One) || n.Facts().AtMost(fits, size) {
+		return
+	}
+	reaches := n.Facts().Less(dim.Max(fits.Plus(-p.strides[axis]), dim.Zero), size)
+	p.counts[axis] = n.Facts().Max(p.counts[axis], reaches)
+	p.end[axis] = p.after[axis].Add(n.Facts().Max(fits.Sub(size), dim.Zero))
 }
 
 // poolWindows pads x and returns [batch, channels, windows..., taps...] and the axes of the taps.

@@ -63,6 +63,7 @@ func lowerResize(n *lowering.Node) {
 		antialias:      n.Flag("antialias"),
 		excludeOutside: n.Flag("exclude_outside"),
 	}
+	n.IgnoreInputs(1, 2) // only one transformation has a region of interest, and sizes take the place of scales
 	x := n.In(0)
 	axes := n.Ints("axes", ir.Iota(x.Rank())...)
 	for i, axis := range axes {
@@ -245,9 +246,8 @@ func (r resizer) sourcePositions(a resizedAxis, size dim.Dim, elem ir.DType) *ir
 	zero, half, one := r.Scalar(elem, 0), r.Scalar(elem, 0.5), r.Scalar(elem, 1)
 	several := r.DimTensor(ir.Bool, []dim.Dim{dim.Less(dim.One, a.size)})
 	centres := func() *ir.Value { return r.Sub(r.Div(r.Add(at, half), scale), half) }
-	// The resized length is taken before it is rounded down.
-	resized := r.Cast(r.Cast(r.Mul(a.scale, r.DimAs(ir.Float64, size)), ir.Float32), elem)
-	last := r.Sub(length, one)
+	// Corners align to the whole output, as the exporters mean, even where the scale leaves a fraction over.
+	resized, last := r.DimAs(elem, a.size), r.Sub(length, one)
 	switch r.transform {
 	case "asymmetric":
 		return r.Div(at, scale)
@@ -258,7 +258,8 @@ func (r resizer) sourcePositions(a resizedAxis, size dim.Dim, elem ir.DType) *ir
 	case "pytorch_half_pixel":
 		return r.Apply(ir.Select, several, centres(), zero)
 	case "half_pixel_symmetric":
-		return r.Add(r.Mul(r.Mul(length, half), r.Sub(one, r.Div(r.DimAs(elem, a.size), resized))), centres())
+		unrounded := r.Cast(r.Cast(r.Mul(a.scale, r.DimAs(ir.Float64, size)), ir.Float32), elem)
+		return r.Add(r.Mul(r.Mul(length, half), r.Sub(one, r.Div(resized, unrounded))), centres())
 	case "align_corners":
 		return r.Apply(ir.Select, several, r.Div(r.Mul(at, last), r.Sub(resized, one)), zero)
 	}

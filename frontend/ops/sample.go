@@ -251,19 +251,12 @@ func lowerMaxUnpool(n *lowering.Node) {
 	shape := slices.Clone(x.Shape)
 	for i, size := range x.Shape[2:] {
 		shape[2+i] = size.Plus(-1).Times(s.strides[i]).Add(s.kernel[i]).Sub(s.before[i]).Sub(s.after[i])
-		n.Require(n.Facts().LessEqual(dim.Zero, shape[2+i]), "the output would have size %d along axis %d", shape[2+i], dim.Of(2+i))
 	}
-	y := n.Call("Unpool", ir.TypeOf(x.Elem, shape...), []*ir.Value{x, n.Conform(n.In(1), x.Shape, "the tensor of indices")})
-	if n.Has(2) {
-		// The indices count in the shape that the attributes give; output_shape only extends it.
-		extra := n.ReadDims(n.Conform(n.In(2), dim.List(x.Rank()), "output_shape"))
-		for i, size := range extra {
-			n.Require(n.Facts().LessEqual(shape[i], size), "output_shape has size %d where at least %d is needed", size, shape[i])
-			extra[i] = size.Sub(shape[i])
-		}
-		y = padTrailing(n, y, n.Like(y, 0), make([]dim.Dim, x.Rank()), extra)
+	if n.Has(2) { // the shape of what was pooled, in which MaxPool's indices count
+		shape = n.ReadDims(n.Conform(n.In(2), dim.List(x.Rank()), "output_shape"))
 	}
-	n.Out(y)
+	shape = n.AsSizes(shape, "a size of the output")
+	n.Out(n.Call("Unpool", ir.TypeOf(x.Elem, shape...), []*ir.Value{x, n.Conform(n.In(1), x.Shape, "the tensor of indices")}))
 }
 
 func lowerMaxRoiPool(n *lowering.Node) {

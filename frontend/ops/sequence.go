@@ -31,7 +31,7 @@ const maxListLength = 1024
 func position(n *lowering.Node, i int, length, last dim.Dim) dim.Dim {
 	at, facts := last, n.Facts()
 	if n.Has(i) {
-		at = n.ReadDims(lowering.ScalarOf(n.Builder, n.Inputs[i], ir.Int64, "the position"))[0]
+		at = n.ReadDims(lowering.ScalarOf(n.Builder, n.Value(i), ir.Int64, "the position"))[0]
 	}
 	const message = "position %d is out of range for a sequence of length %d"
 	n.Require(facts.LessEqual(length.Times(-1), at), message, at, length)
@@ -210,7 +210,7 @@ func joinItems(b *ir.Builder, s lowering.Sequence, item lowering.ItemShape, axis
 func lowerOptional(n *lowering.Node) {
 	declared := n.Attr("type", onnx.AttrType)
 	if n.Has(0) {
-		n.Give(lowering.Maybe{Present: n.Scalar(ir.Bool, 1), Content: lowering.Unwrap(n.Builder, n.Inputs[0])})
+		n.Give(lowering.Maybe{Present: n.Scalar(ir.Bool, 1), Content: lowering.Unwrap(n.Builder, n.Value(0))})
 		return
 	}
 	n.Need("type")
@@ -233,7 +233,7 @@ func lowerOptional(n *lowering.Node) {
 func lowerOptionalHasElement(n *lowering.Node) {
 	if !n.Has(0) {
 		n.Out(n.Scalar(ir.Bool, 0))
-	} else if m, ok := n.Inputs[0].(lowering.Maybe); ok {
+	} else if m, ok := n.Value(0).(lowering.Maybe); ok {
 		n.Out(m.Present)
 	} else {
 		n.Out(n.Scalar(ir.Bool, 1))

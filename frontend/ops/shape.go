@@ -29,10 +29,7 @@ var shapeOperators = []lowering.Operator{
 }
 
 func lowerIdentity(n *lowering.Node) {
-	if !n.Has(0) {
-		ir.Failf("input 0 is missing")
-	}
-	copy(n.Outputs, n.Inputs[:1])
+	n.Give(n.Value(0))
 }
 
 func lowerShape(n *lowering.Node) {
@@ -239,5 +236,9 @@ func lowerSpaceToDepth(n *lowering.Node) {
 	x, block := n.InRank(0, 4), blockSize(n)
 	height, width := x.Shape[2].Div(block), x.Shape[3].Div(block)
 	blocks := n.SplitAxis(n.SplitAxis(x, 3, width, block), 2, height, block)
-	n.Out(n.Flatten(n.Transpose(blocks, 0, 3, 5, 1, 2, 4), 1, 4))
+	order := []int{0, 3, 5, 1, 2, 4}
+	if n.Choice("mode", "DCR", "CRD") == "CRD" {
+		order = []int{0, 1, 3, 5, 2, 4}
+	}
+	n.Out(n.Flatten(n.Transpose(blocks, order...), 1, 4))
 }

@@ -31,4 +31,5 @@ var Operators = slices.Concat(
 	quantizeOperators,
 	resizeOperators,
 	sampleOperators,
+	withdrawnOperators,
 )

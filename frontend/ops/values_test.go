@@ -36,8 +36,12 @@ func evalLine(text string, fold bool) ([]*ir.Tensor, error) {
 
 const (
 	sixFloats = "const x float32[2, 3] 1 2 3 4 5 6; "
-	oneStump  = `nodes_treeids=[0, 0, 0] nodes_nodeids=[0, 1, 2] nodes_featureids=[1, 0, 0] nodes_values=[2.0, 0.0, 0.0] nodes_falsenodeids=[2, 0, 0] ` +
-		`nodes_modes=["BRANCH_LEQ", "LEAF", "LEAF"] class_treeids=[0, 0] class_nodeids=[1, 2] class_ids=[0, 0] class_weights=[0.25, 0.75] classlabels_int64s=[5, 7] `
+	oneToken  = "opset com.microsoft 1; const x float32[1, 1] 2; "
+	// evenAttention has queries and keys that weigh alike all the values that a query sees.
+	evenAttention = "opset 25; const z float32[1, 1, 4, 1] 0 0 0 0; const v float32[1, 1, 4, 1] 1 2 4 8; "
+	stumpNodes    = `nodes_treeids=[0, 0, 0] nodes_nodeids=[0, 1, 2] nodes_featureids=[1, 0, 0] nodes_values=[2.0, 0.0, 0.0] nodes_falsenodeids=[2, 0, 0] ` +
+		`nodes_modes=["BRANCH_LEQ", "LEAF", "LEAF"] classlabels_int64s=[5, 7] `
+	oneStump = stumpNodes + "class_treeids=[0, 0] class_nodeids=[1, 2] class_ids=[0, 0] class_weights=[0.25, 0.75] "
 )
 
 func TestOperatorValues(t *testing.T) {
@@ -78,6 +82,39 @@ func TestOperatorValues(t *testing.T) {
 		{"opset ai.onnx.ml 5; const x float64[5, 1] 1 2 3 0.1 nan; y = ai.onnx.ml.TreeEnsemble(x) n_targets=1 tree_roots=[0] nodes_modes=uint8[1] 6 nodes_featureids=[0] " +
 			"nodes_splits=float64[1] 0 nodes_trueleafs=[1] nodes_falseleafs=[1] nodes_truenodeids=[0] nodes_falsenodeids=[1] nodes_missing_value_tracks_true=[1] " +
 			"membership_values=float64[4] 3 0.1 1 nan leaf_targetids=[0, 0] leaf_weights=float64[2] 10 20", "float64[5, 1] 10 20 10 10 10"},
+
+		// Two base values, as early sklearn-onnx and as CatBoost write them. Both mean the logistic of 1 plus a leaf.
+		{"opset ai.onnx.ml 3; " + sixFloats + `c, y = ai.onnx.ml.TreeEnsembleClassifier(x) nodes_truenodeids=[1, 0, 0] post_transform="LOGISTIC" base_values=[1.0, 1.0] ` + oneStump,
+			"float32[2, 2] 0.22270014 0.77729986 0.1480472 0.8519528"},
+		{"opset ai.onnx.ml 3; " + sixFloats + `c, y = ai.onnx.ml.TreeEnsembleClassifier(x) nodes_truenodeids=[1, 0, 0] post_transform="LOGISTIC" base_values=[-1.0, 1.0] ` +
+			stumpNodes + "class_treeids=[0, 0, 0, 0] class_nodeids=[1, 1, 2, 2] class_ids=[0, 1, 0, 1] class_weights=[-0.25, 0.25, -0.75, 0.75]",
+			"float32[2, 2] 0.22270014 0.77729986 0.1480472 0.8519528"},
+
+		// What ONNX 1.23 adds.
+		{"opset 28; const a float32[2] 0 2; const b float32[2] 3 5; y = SwiGLU(a, b) alpha=0.5", "float32[2] 0 7.310586"},
+		{`opset 28; const x int8[5] -8 -8 4 -8 4; const s int8[5] 1 9 8 -1 -1; y = BitShift(x, s) direction="RIGHT"`, "int8[5] -4 -1 0 -1 0"},
+		{`opset 28; const x int8[3] 64 -8 4; const s int8[3] 1 8 -1; y = BitShift(x, s) direction="LEFT"`, "int8[3] -128 0 0"},
+		{"opset 28; const x float32[4] -4.5 4.5 -1 1; const d float32[4] 2 -2 inf inf; y = Mod(x, d)", "float32[4] 1.5 -1.5 inf 1"},
+		{"opset 28; const x float32[2] -4 4; const d float32[2] 2 -2; m = Mod(x, d); y = Reciprocal(m)", "float32[2] inf -inf"},
+		{`opset 28; const x int32[1, 2, 2, 2] 1 2 3 4 5 6 7 8; y = SpaceToDepth(x) blocksize=2 mode="CRD"`, "int32[1, 8, 1, 1] 1 2 3 4 5 6 7 8"},
+		{"opset 28; const x float32[5] 25 -inf 0.0625 0.19 1.06; y = Cast(x) to=27", "float32[5] 7.5 -7.5 0 0.25 1"},
+		{"opset 28; const x float32[5] 25 -inf 0.0625 0.19 1.13; y = Cast(x) to=28", "float32[5] 24 -28 0.0625 0.1875 1.25"},
+		{evenAttention + "y = Attention(z, z, v) left_window_size=1 right_window_size=1", "float32[1, 1, 4, 1] 1.5 2.3333333 4.6666667 6"},
+		{evenAttention + "y = Attention(z, z, v) left_window_size=1 is_causal=1", "float32[1, 1, 4, 1] 1 1.5 3 6"},
+		{evenAttention + "const n int64[1] 3; y = Attention(z, z, v, _, _, _, n) left_window_size=0 right_window_size=0", "float32[1, 1, 4, 1] 0 1 2 4"},
+		{evenAttention + "const q float32[1, 1, 2, 1] nan nan; const m bool[2, 4] 1 1 1 1 0 0 0 0; y = Attention(q, z, v, m)", "float32[1, 1, 2, 1] nan 0"},
+
+		// Forms that ONNX Runtime describes, but does not compute on a CPU or without shared buffers.
+		{oneToken + "const r float32[1, 3] 1 0.99 0.5; const a float32[3, 1, 1] 1 1 1; const b float32[3, 1, 1] 1 10 100; " +
+			"y = com.microsoft.MoE(x, r, a, _, b) k=2 use_sparse_mixer=1", "float32[1, 1] 21.005"},
+		{oneToken + "const a float32[1, 1, 1] 3; const b float32[1, 1, 1] 7; const c float32[1, 1, 1] 5; y = com.microsoft.MoE(x, x, a, _, b, _, c)", "float32[1, 1] 420"},
+		{oneToken + "const a float32[1, 4, 1] 1 2 3 4; const b float32[1, 1, 2] 1 10; " +
+			`y = com.microsoft.MoE(x, x, a, _, b) activation_type="swiglu" swiglu_fusion=2 activation_alpha=0.0`, "float32[1, 1] 166"},
+		{oneToken + "const w uint8[1] 53; y = com.microsoft.MatMulBnb4(x, w, x) K=2 N=1 block_size=16 quant_type=0 transB=0", "float32[1, 2] 4 2"},
+		{"opset com.microsoft 1; const q float32[1, 4, 2] 0 0 0 0 0 0 0 0; const v float32[1, 4, 1] 1 2 4 8; const p float32[1, 1, 4, 1] 0 0 0 0; " +
+			"const rows int32[2, 3] 0 1 2 0 1 3; const columns int32[2, 3] 0 1 -1 0 0 1; const n int32[1] 4; " +
+			"y = com.microsoft.SparseAttention(q, v, v, p, p, rows, columns, n, n) num_heads=2 kv_num_heads=1 sparse_block_size=2",
+			"float32[1, 4, 2] 1 1 1.5 1.5 4 2.3333333 6 3.75"},
 	} {
 		want := onnxtext.Parse("const y " + c.want).Graph.Initializers[0].Tensor
 		for _, fold := range []bool{false, true} {
@@ -106,6 +143,10 @@ func TestOperatorErrors(t *testing.T) {
 		{sixFloats + "const i int64[1, 2] 0 3; y = GatherND(x, i)", "index 3 is out of range"},
 		{sixFloats + "const i int64[2, 3] 0 0 0 0 0 -3; y = ScatterElements(x, i, x)", "index -3 is out of range"},
 		{sixFloats + "const r float32[] 0.5; const t bool[] 1; y = Dropout(x, r, t)", "training mode"},
+		{sixFloats + "y = Relu(x, x)", `input 1, "x", is not supported`},
+		{evenAttention + "y = Attention(z, z, v, _, _, _, _, z)", `input 7, "z", is not supported`},
+		{oneToken + "const a float32[1, 1, 1] 3; y = com.microsoft.MoE(x, x, a, _, a) k=2", "2 of 1 experts"},
+		{"opset 8; const x float32[1, 1, 1, 2] 1 2; y = Crop(x) border=[2, 0, 1, 0]", "borders are wider"},
 		{sixFloats + `y = Einsum(x) equation="ij->k"`, "label 'k'"},
 		{`const x string[1] "one"; y = Cast(x) to=1`, `"one" is not a number`},
 		{`opset 20; const x string[1] "a"; y = RegexFullMatch(x) pattern="("`, "pattern is not valid"},

@@ -23,9 +23,12 @@ type upgrade struct {
 var upgrades = []upgrade{
 	{9, []string{"BatchNormalization"}, upgradeSpatial},
 	{9, []string{"Upsample"}, toInputs("scales")},
+	{9, []string{"MeanVarianceNormalization"}, refuse("its attributes were replaced")},
 	{9, []string{"Scan"}, refuse("its batch axis was removed")},
 	{10, []string{"Upsample"}, rename("Resize")},
 	{10, []string{"Slice"}, toInputs("starts", "ends", "axes")},
+	{10, []string{"DynamicSlice"}, rename("Slice")},
+	{10, []string{"Affine", "Crop", "ImageScaler", "ParametricSoftplus", "Scale", "ScaledTanh"}, refuse("it was withdrawn")},
 	{10, []string{"TopK"}, toInputs("k")},
 	{10, []string{"Dropout"}, onlyFirstOutput},
 	{11, []string{"Clip"}, toInputs("min", "max")},
@@ -46,11 +49,12 @@ var upgrades = []upgrade{
 	{20, []string{"DFT"}, upgradeDFT},
 	{20, []string{"GridSample"}, upgradeGridSample},
 	{21, []string{"GroupNormalization"}, upgradeGroupNorm},
+	{28, []string{"ReduceLogSum", "ReduceLogSumExp"}, onlyFloats},
 }
 
 // irVersionOf returns the IR version that came with an opset.
 func irVersionOf(opset int) int64 {
-	firstOpsets := []int{9, 10, 11, 12, 15, 19, 21, 23, 24, 25} // of IR versions 4, 5, ...
+	firstOpsets := []int{9, 10, 11, 12, 15, 19, 21, 23, 24, 25, 28} // of IR versions 4, 5, ...
 	later, _ := slices.BinarySearch(firstOpsets, opset+1)
 	return int64(3 + later)
 }
@@ -191,6 +195,13 @@ func onlyFirstOutput(e *editor, n *onnx.Node) error {
 		return errors.New("its outputs for training changed")
 	}
 	n.Outputs = n.Outputs[:1]
+	return nil
+}
+
+func onlyFloats(e *editor, n *onnx.Node) error {
+	if t, _ := e.typeOf(input(n, 0)); t.Elem.IsInteger() {
+		return errors.New("it no longer takes integers")
+	}
 	return nil
 }
 

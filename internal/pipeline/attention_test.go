@@ -106,6 +106,12 @@ func TestAttentionSpellings(t *testing.T) {
 			w = Reshape(v, wide)
 			y = MatMul(p, w)`,
 		"grouped queries, capped and causal": `y = Attention(q, k2, v2, bias) softcap=2.0 is_causal=1`,
+		"left padding":                       `y = Attention(q, k2, v2, keep) is_causal=1`,
+		"unpadded lengths and a window": `const lengths int64[2] 2 6
+			y = Attention(q, k2, v2, _, _, _, lengths) is_causal=1 left_window_size=2`,
+		"more keys than queries": `opset com.microsoft 1
+			input packed float32[2, L, 20]
+			y = com.microsoft.MultiHeadAttention(packed, k, k) num_heads=4 unidirectional=1`,
 		"mask that may broadcast the keys": `input wild float32[M]
 			qt = Transpose(q) perm=[0, 1, 3, 2]
 			s = MatMul(q, qt)
@@ -133,6 +139,19 @@ func TestAttentionSpellings(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestAttentionThroughASlidingCache(t *testing.T) {
+	p := optimisedAlike(t, attentionInputs+`opset com.microsoft 1
+		input packed float32[2, 1, 40]
+		const lengths int32[2] 8 3
+		const total int32[] 9
+		const gain float32[5]
+		y = com.microsoft.GroupQueryAttention(packed, _, _, k2, k2, lengths, total, _, _, _, _, _, _, _, gain, gain) `+
+		"num_heads=4 kv_num_heads=2 local_window_size=4 sliding_window_cache=1")
+	if len(nodesOf[*attention.Op](p)) != 1 {
+		t.Errorf("attention is not recognised:\n%v", p)
 	}
 }
 

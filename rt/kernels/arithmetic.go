@@ -62,6 +62,8 @@ func Mod[T Number](out, x, y Tensor[T]) error {
 	for i, r := range out.Data {
 		if r != 0 && (r < 0) != (y.Data[i] < 0) {
 			out.Data[i] += y.Data[i]
+		} else if r == 0 && isFloat[T]() {
+			out.Data[i] = T(math.Copysign(0, float64(y.Data[i])))
 		}
 	}
 	return nil

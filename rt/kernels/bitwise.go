@@ -21,17 +21,17 @@ func BitwiseXor[T Integer](out, x, y Tensor[T]) {
 	}
 }
 
-// ShiftLeft computes x << y.
-func ShiftLeft[T Unsigned](out, x, y Tensor[T]) {
+// ShiftLeft computes x << y. A negative y, like one beyond the width, shifts every bit out.
+func ShiftLeft[T Integer](out, x, y Tensor[T]) {
 	for i := range out.Data {
-		out.Data[i] = x.Data[i] << y.Data[i]
+		out.Data[i] = x.Data[i] << uint64(y.Data[i])
 	}
 }
 
-// ShiftRight computes x >> y.
-func ShiftRight[T Unsigned](out, x, y Tensor[T]) {
+// ShiftRight computes x >> y, which copies a sign bit. It takes y as ShiftLeft does.
+func ShiftRight[T Integer](out, x, y Tensor[T]) {
 	for i := range out.Data {
-		out.Data[i] = x.Data[i] >> y.Data[i]
+		out.Data[i] = x.Data[i] >> uint64(y.Data[i])
 	}
 }
 

@@ -7,7 +7,7 @@ import (
 
 // AppendToCache makes out, [batch, heads, positions, size], of the first starts[b] positions of
 // past, then those of fresh, then zeros.
-func AppendToCache(out, past, fresh Tensor[float32], starts Tensor[int64]) error {
+func AppendToCache[T Number](out, past, fresh Tensor[T], starts Tensor[int64]) error {
 	heads, size := out.Shape[1], out.Shape[3]
 	outLength, pastLength, freshLength := out.Shape[2]*size, past.Shape[2]*size, fresh.Shape[2]*size
 	for batch, start := range starts.Data {
@@ -20,6 +20,24 @@ func AppendToCache(out, past, fresh Tensor[float32], starts Tensor[int64]) error
 			copy(dst[:kept], past.Data[head*pastLength:])
 			copy(dst[kept:], fresh.Data[head*freshLength:][:freshLength])
 			clear(dst[kept+freshLength:])
+		}
+	}
+	return nil
+}
+
+// SlideCache makes out, [batch, heads, positions, size], of the kept[b] positions of x that
+// follow its first dropped[b], then zeros.
+func SlideCache[T Number](out, x Tensor[T], dropped, kept Tensor[int64]) error {
+	heads, size := out.Shape[1], out.Shape[3]
+	for batch, first := range dropped.Data {
+		count := kept.Data[batch]
+		if first < 0 || count < 0 || count > int64(out.Shape[2]) || first > int64(x.Shape[2])-count {
+			return errors.New("the sequence lengths do not fit the sliding-window cache")
+		}
+		for head := batch * heads; head < (batch+1)*heads; head++ {
+			dst := out.Data[head*out.Shape[2]*size:][:out.Shape[2]*size]
+			copied := copy(dst[:int(count)*size], x.Data[(head*x.Shape[2]+int(first))*size:])
+			clear(dst[copied:])
 		}
 	}
 	return nil

@@ -51,6 +51,8 @@ func FloatsOfCodes[T Float](out Tensor[T], codes Tensor[uint64], format FloatFor
 			out.Data[i] = T(math.Float64frombits(code))
 		case Float16, BFloat16:
 			out.Data[i] = T(FloatFromBits(uint16(code), format))
+		case Float6E2M3, Float6E3M2:
+			out.Data[i] = T(FloatFromBits(uint16(code&0x3f), format))
 		case Float4E2M1:
 			out.Data[i] = T(FloatFromBits(uint16(code&0xf), format))
 		default:

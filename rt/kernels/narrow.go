@@ -15,6 +15,8 @@ const (
 	Float8E5M2FNUZ FloatFormat = 20
 	Float4E2M1     FloatFormat = 23
 	Float8E8M0     FloatFormat = 24
+	Float6E2M3     FloatFormat = 27
+	Float6E3M2     FloatFormat = 28
 )
 
 // floatLayout describes a signed format. Codes are without the sign bit, but for the NaN
@@ -39,10 +41,17 @@ func (f FloatFormat) layout() floatLayout {
 		return floatLayout{2, 15, 0x80, 0x7b, 0x7e, true}
 	case Float8E5M2FNUZ:
 		return floatLayout{2, 16, 0x80, 0x7f, 0x80, false}
-	default: // Float4E2M1 has no NaN, and ONNX turns one into negative zero.
+	case Float6E2M3:
+		return floatLayout{3, 1, 0x20, 0x1f, 0x20, false}
+	case Float6E3M2:
+		return floatLayout{2, 3, 0x20, 0x1f, 0x20, false}
+	default:
 		return floatLayout{1, 1, 0x8, 0x7, 0x8, false}
 	}
 }
+
+// isFinite reports whether the format, having under 8 bits, lacks even a NaN. ONNX turns one into negative zero.
+func (l floatLayout) isFinite() bool { return l.sign < 0x80 }
 
 // RoundFloat returns the value of the format nearest to x; see FloatBits.
 func RoundFloat(x float64, format FloatFormat, saturate bool) float32 {
@@ -52,7 +61,7 @@ func RoundFloat(x float64, format FloatFormat, saturate bool) float32 {
 // FloatBits encodes x, rounding to nearest with ties to even. Beyond the format's range,
 // infinities included, an 8-bit format gives its largest value if saturate is set, and
 // otherwise infinity or, lacking that, NaN. As in ONNX's Cast, the 16-bit formats never
-// saturate, Float4E2M1 always does, and Float8E8M0 rounds up.
+// saturate, those of under 8 bits always do, and Float8E8M0 rounds up.
 func FloatBits(x float64, format FloatFormat, saturate bool) uint16 {
 	if format == Float8E8M0 {
 		return E8M0Bits(x, E8M0Up, saturate)
@@ -70,11 +79,11 @@ func FloatBits(x float64, format FloatFormat, saturate bool) uint16 {
 	significand = (significand + 1<<(shift-1) - 1 + significand>>shift&1) >> shift
 	code := uint64(max(exponent-1, 0))<<l.mantissa + significand
 	switch {
-	case code == 0 && l.nan == l.sign && format != Float4E2M1:
+	case code == 0 && l.nan == l.sign && !l.isFinite():
 		return 0
 	case code <= uint64(l.largest):
 		return sign | uint16(code)
-	case format == Float4E2M1 || saturate && l.sign == 0x80:
+	case l.isFinite() || saturate && l.sign == 0x80:
 		return sign | l.largest
 	case l.hasInfinity:
 		return sign | (l.largest + 1)
@@ -99,7 +108,7 @@ func FloatFromBits(bits uint16, format FloatFormat) float32 {
 	switch {
 	case l.hasInfinity && code == l.largest+1:
 		magnitude = 0x7f800000
-	case code > l.largest || bits == l.nan && format != Float4E2M1:
+	case code > l.largest || bits == l.nan && !l.isFinite():
 		magnitude = 0x7fc00000
 	case code>>l.mantissa == 0:
 		unit := math.Float32frombits(uint32(128-l.bias-l.mantissa) << 23)

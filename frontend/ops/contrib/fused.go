@@ -19,7 +19,7 @@ var fusedOperators = []lowering.Operator{
 	{Name: "Gelu", Since: 1, Lower: func(n *lowering.Node) { n.Out(ops.GeluOf(n, n.In(0), false)) }},
 	{Name: "GridSample", Since: 1, Lower: ops.LowerGridSample},
 	{Name: "QuickGelu", Since: 1, Lower: func(n *lowering.Node) {
-		n.Out(n.Mul(n.In(0), n.Apply(ir.Sigmoid, ops.ScaledBy(n, n.In(0), n.Float("alpha", 1.702)))))
+		n.Out(ops.SwishOf(n, n.In(0), n.Float("alpha", 1.702)))
 	}},
 	{Name: "SkipLayerNormalization", Since: 1, Lower: func(n *lowering.Node) { skipNorm(n, ops.Standardize, n.Optional(3), n.Optional(4)) }},
 	{Name: "SkipSimplifiedLayerNormalization", Since: 1, Lower: func(n *lowering.Node) { skipNorm(n, ops.DivideByRMS, nil, n.Optional(3)) }},
@@ -49,6 +49,7 @@ func lowerEmbedLayerNorm(n *lowering.Node) {
 // the rows of a table among the inputs or, for nil, the whole input.
 func embedAndNormalize(n *lowering.Node, positions *ir.Value, read func(input int, ids *ir.Value) *ir.Value) {
 	n.Ignore("mask_index_type") // says only whether the second output is used
+	n.IgnoreInputs(4)           // the table of segments serves only their IDs
 	ids := n.InRank(0, 2)
 	if positions == nil {
 		positions = n.Arange(ids.Shape[1])

@@ -9,8 +9,8 @@ import (
 	"github.com/onnxc/onnxc/ir/dim"
 )
 
-// contribQuantizedOperators are the com.microsoft operators that ONNX Runtime's quantisers write.
-var contribQuantizedOperators = []lowering.Operator{
+// quantizedOperators are the com.microsoft operators that ONNX Runtime's quantisers write.
+var quantizedOperators = []lowering.Operator{
 	{Name: "DequantizeLinear", Since: 1, Lower: ops.LowerDequantize},
 	{Name: "DynamicQuantizeLSTM", Since: 1, Lower: lowerDynamicQuantizeLSTM},
 	{Name: "DynamicQuantizeMatMul", Since: 1, Lower: func(n *lowering.Node) {
@@ -18,6 +18,7 @@ var contribQuantizedOperators = []lowering.Operator{
 		n.Out(ops.PlusBias(n, scaledProduct(n, a, scale, zero, n.In(1), n.In(2), n.Optional(3)), n.Optional(4)))
 	}},
 	{Name: "GatherBlockQuantized", Since: 1, Lower: lowerGatherBlockQuantized},
+	{Name: "MatMulBnb4", Since: 1, Lower: lowerMatMulBnb4},
 	{Name: "MatMulIntegerToFloat", Since: 1, Lower: func(n *lowering.Node) {
 		y := scaledProduct(n, n.In(0), n.In(2), n.Optional(4), n.In(1), n.In(3), n.Optional(5))
 		n.Out(n.Cast(ops.PlusBias(n, y, n.Optional(6)), n.In(2).Elem))
@@ -107,12 +108,14 @@ func lowerQGemm(n *lowering.Node) {
 	if n.Has(7) {
 		n.Out(ops.Requantized(n, sums, unit, n.In(7), ops.ZeroPoint(n, 8, a.Elem)))
 	} else {
+		n.IgnoreInputs(8) // without a scale, the output is not quantised
 		n.Out(n.Mul(n.Cast(sums, ir.Float32), n.Broadcast(unit, sums.Shape)))
 	}
 }
 
 func lowerQuantizedEmbedLayerNorm(n *lowering.Node) {
 	const toScale, toZeroPoint = 6, 11 // from a table's place among the inputs
+	n.IgnoreInputs(4+toScale, 4+toZeroPoint)
 	embedAndNormalize(n, nil, func(input int, ids *ir.Value) *ir.Value {
 		q := n.In(input)
 		if ids != nil {

@@ -8,4 +8,13 @@ import (
 )
 
 // Operators lists the operators of com.microsoft.
-var Operators = slices.Concat(fusedOperators, contribAttentionOperators, contribQuantizedOperators, contribStringOperators)
+var Operators = slices.Concat(
+	fusedOperators,
+	attentionOperators,
+	rotaryOperators,
+	gatedOperators,
+	expertOperators,
+	quantizedOperators,
+	featureOperators,
+	textOperators,
+)

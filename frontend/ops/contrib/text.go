@@ -9,7 +9,7 @@ import (
 	"github.com/onnxc/onnxc/ir/dim"
 )
 
-var contribStringOperators = []lowering.Operator{
+var textOperators = []lowering.Operator{
 	{Name: "Tokenizer", Since: 1, Lower: lowerTokenizer},
 }
 

@@ -15,6 +15,19 @@ import (
 
 // Folder lowers the folder's model, applies transform if that is not nil, and checks every data set.
 func Folder(folder testfolder.Folder, transform func(*ir.Program) error) error {
+	return FolderWith(folder, func(program *ir.Program) (Run, error) {
+		if transform == nil {
+			return program.Eval, nil
+		}
+		return program.Eval, transform(program)
+	})
+}
+
+// Run computes the results of a program's body from its parameters.
+type Run func(params []*ir.Tensor) ([]*ir.Tensor, error)
+
+// FolderWith is Folder with a way of running the program that prepare chooses.
+func FolderWith(folder testfolder.Folder, prepare func(*ir.Program) (Run, error)) error {
 	model, err := onnx.Load(folder.Model)
 	if err != nil {
 		return err
@@ -23,10 +36,9 @@ func Folder(folder testfolder.Folder, transform func(*ir.Program) error) error {
 	if err != nil {
 		return err
 	}
-	if transform != nil {
-		if err := transform(program); err != nil {
-			return err
-		}
+	run, err := prepare(program)
+	if err != nil {
+		return err
 	}
 	tolerance, err := folder.Tolerance()
 	if err != nil {
@@ -37,14 +49,14 @@ func Folder(folder testfolder.Folder, transform func(*ir.Program) error) error {
 		return err
 	}
 	for _, set := range sets {
-		if err := check(program, set, tolerance); err != nil {
+		if err := check(program, run, set, tolerance); err != nil {
 			return fmt.Errorf("%s: %w", set.Name, err)
 		}
 	}
 	return nil
 }
 
-func check(program *ir.Program, set testfolder.DataSet, tolerance testfolder.Tolerance) error {
+func check(program *ir.Program, run Run, set testfolder.DataSet, tolerance testfolder.Tolerance) error {
 	var inputs []onnx.Value
 	for _, port := range program.Inputs {
 		v, err := set.Input(port.Name)
@@ -53,7 +65,7 @@ func check(program *ir.Program, set testfolder.DataSet, tolerance testfolder.Tol
 		}
 		inputs = append(inputs, v)
 	}
-	outputs, err := Eval(program, inputs)
+	outputs, err := throughPorts(program, run, inputs)
 	if err != nil {
 		return err
 	}

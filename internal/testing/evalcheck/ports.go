@@ -11,6 +11,10 @@ import (
 
 // Eval runs a program on a value for each input port, and returns one for each output port.
 func Eval(program *ir.Program, inputs []onnx.Value) ([]onnx.Value, error) {
+	return throughPorts(program, program.Eval, inputs)
+}
+
+func throughPorts(program *ir.Program, run Run, inputs []onnx.Value) ([]onnx.Value, error) {
 	var params []*ir.Tensor
 	for i, port := range program.Inputs {
 		parts, err := spread(port, program.Body.Params[len(params):][:port.Width()], inputs[i])
@@ -19,7 +23,7 @@ func Eval(program *ir.Program, inputs []onnx.Value) ([]onnx.Value, error) {
 		}
 		params = append(params, parts...)
 	}
-	results, err := program.Eval(params)
+	results, err := run(params)
 	if err != nil {
 		return nil, err
 	}

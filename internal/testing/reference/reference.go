@@ -16,9 +16,7 @@ import (
 	"testing"
 
 	"github.com/onnxc/onnxc/frontend/onnx"
-	"github.com/onnxc/onnxc/internal/pipeline"
 	"github.com/onnxc/onnxc/internal/testfolder"
-	"github.com/onnxc/onnxc/internal/testing/evalcheck"
 	"github.com/onnxc/onnxc/internal/testing/onnxtext"
 	"github.com/onnxc/onnxc/ir"
 )
@@ -53,35 +51,6 @@ func Python(t testing.TB, environment, script string, args ...string) {
 	python := filepath.Join(Zoo(t), "env", environment, "bin", "python")
 	if output, err := exec.Command(python, append([]string{"-c", script}, args...)...).CombinedOutput(); err != nil {
 		t.Fatalf("%s: %v\n%s", python, err, output)
-	}
-}
-
-// Compare checks each case on the evaluator, at -O0 and -O2, in a subtest of its own.
-// Python starts once, so give many cases at a time.
-func Compare(t *testing.T, cases []Case) {
-	t.Helper()
-	for i, folder := range Folders(t, cases) {
-		t.Run(cases[i].Name, func(t *testing.T) {
-			if Check(t, folder); t.Failed() {
-				t.Log(cases[i].Model)
-			}
-		})
-	}
-}
-
-// Check runs a folder that Answer has completed on the evaluator, at -O0 and -O2.
-func Check(t *testing.T, folder testfolder.Folder) {
-	t.Helper()
-	if complaint, err := os.ReadFile(filepath.Join(folder.Dir, "error.txt")); err == nil {
-		t.Errorf("ONNX Runtime: %s", complaint)
-		return
-	}
-	for _, level := range []int{0, 2} {
-		err := evalcheck.Folder(folder, func(p *ir.Program) error { return evalcheck.Optimize(p, pipeline.Options{Level: level}) })
-		if err != nil {
-			t.Errorf("-O%d: %v", level, err)
-			return
-		}
 	}
 }
 

@@ -18,7 +18,7 @@ var ByName = map[string][]any{
 
 	"And": {kernels.And},
 
-	"AppendToCache": {kernels.AppendToCache},
+	"AppendToCache": {kernels.AppendToCache[float32], kernels.AppendToCache[float64], kernels.AppendToCache[int8], kernels.AppendToCache[int16], kernels.AppendToCache[int32], kernels.AppendToCache[int64], kernels.AppendToCache[uint8], kernels.AppendToCache[uint16], kernels.AppendToCache[uint32], kernels.AppendToCache[uint64]},
 
 	"Arange": {kernels.Arange},
 
@@ -100,6 +100,10 @@ var ByName = map[string][]any{
 
 	"Gather": {kernels.Gather[float32], kernels.Gather[float64], kernels.Gather[int8], kernels.Gather[int16], kernels.Gather[int32], kernels.Gather[int64], kernels.Gather[uint8], kernels.Gather[uint16], kernels.Gather[uint32], kernels.Gather[uint64], kernels.Gather[bool], kernels.Gather[string]},
 
+	"HashStrings": {kernels.HashStrings},
+
+	"HashWords": {kernels.HashWords},
+
 	"JoinStrings": {kernels.JoinStrings},
 
 	"Less": {kernels.Less[float32], kernels.Less[float64], kernels.Less[int8], kernels.Less[int16], kernels.Less[int32], kernels.Less[int64], kernels.Less[uint8], kernels.Less[uint16], kernels.Less[uint32], kernels.Less[uint64]},
@@ -180,9 +184,9 @@ var ByName = map[string][]any{
 
 	"SequenceStarts": {kernels.SequenceStarts},
 
-	"ShiftLeft": {kernels.ShiftLeft[uint8], kernels.ShiftLeft[uint16], kernels.ShiftLeft[uint32], kernels.ShiftLeft[uint64]},
+	"ShiftLeft": {kernels.ShiftLeft[int8], kernels.ShiftLeft[int16], kernels.ShiftLeft[int32], kernels.ShiftLeft[int64], kernels.ShiftLeft[uint8], kernels.ShiftLeft[uint16], kernels.ShiftLeft[uint32], kernels.ShiftLeft[uint64]},
 
-	"ShiftRight": {kernels.ShiftRight[uint8], kernels.ShiftRight[uint16], kernels.ShiftRight[uint32], kernels.ShiftRight[uint64]},
+	"ShiftRight": {kernels.ShiftRight[int8], kernels.ShiftRight[int16], kernels.ShiftRight[int32], kernels.ShiftRight[int64], kernels.ShiftRight[uint8], kernels.ShiftRight[uint16], kernels.ShiftRight[uint32], kernels.ShiftRight[uint64]},
 
 	"Sigmoid": {kernels.Sigmoid[float32], kernels.Sigmoid[float64]},
 
@@ -190,7 +194,13 @@ var ByName = map[string][]any{
 
 	"Sinh": {kernels.Sinh[float32], kernels.Sinh[float64]},
 
+	"SlideCache": {kernels.SlideCache[float32], kernels.SlideCache[float64], kernels.SlideCache[int8], kernels.SlideCache[int16], kernels.SlideCache[int32], kernels.SlideCache[int64], kernels.SlideCache[uint8], kernels.SlideCache[uint16], kernels.SlideCache[uint32], kernels.SlideCache[uint64]},
+
 	"Softplus": {kernels.Softplus[float32], kernels.Softplus[float64]},
+
+	"SortByExpert": {kernels.SortByExpert},
+
+	"SparseToMask": {kernels.SparseToMask},
 
 	"SplitOrder": {kernels.SplitOrder},
 
