@@ -30,6 +30,8 @@ func (g *generator) modelFile() *jen.File {
 		jen.Func().Params(modelParam()).Id("Run").Add(runSignature("Inputs", "Outputs")).Block(g.runBody()...))
 	declare("Close waits for the runs under way, then frees the Model's memory and workers.",
 		jen.Func().Params(modelParam()).Id("Close").Params().Error().Block(jen.Return(jen.Id("m").Dot("engine").Dot("Close").Call())))
+	declare("Backend names the kernels that run on this processor: avx512+vnni, avx512, avx2+vnni, avx2,\nneon+dot, neon or purego.",
+		jen.Func().Params(modelParam()).Id("Backend").Params().String().Block(jen.Return(tier("name"))))
 	if len(g.plan.Program.States) > 0 {
 		g.declareStream(declare)
 	}
@@ -58,6 +60,9 @@ func (g *generator) modelFile() *jen.File {
 	return file
 }
 
+// tier refers to a field of what describes the kernels that run.
+func tier(field string) *jen.Statement { return jen.Id("kernelsTier").Call().Dot(field) }
+
 func modelParam() jen.Code { return jen.Id("m").Op("*").Id("Model") }
 
 func returnIfError(call jen.Code, results ...jen.Code) jen.Code {
@@ -75,7 +80,8 @@ func (g *generator) newFunc() jen.Code {
 	engine := func(method string) *jen.Statement { return jen.Id("m").Dot("engine").Dot(method) }
 	return jen.Func().Id("New").Params(jen.Id("options").Op("...").Id("Option")).Params(jen.Op("*").Id("Model"), jen.Error()).BlockFunc(func(body *jen.Group) {
 		body.Id("m").Op(":=").New(jen.Id("Model"))
-		body.Add(returnIfError(engine("Open").Call(jen.Op("&").Id("modelSpec"), jen.Id("kernelsSupported"), jen.Id("options")), jen.Nil()))
+		body.Add(returnIfError(engine("Open").Call(jen.Op("&").Id("modelSpec"), jen.Id("kernelsSupported").Call(), jen.Id("options")), jen.Nil()))
+		body.Add(engine("SetPace").Call(tier("pace")))
 		if g.weights.external {
 			body.Add(returnIfError(engine("LoadWeights").Call(jen.Op("&").Id("weightsBlob")), jen.Nil()))
 		} else if len(g.weights.segments) > 0 {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/onnxc/onnxc/codegen/kernel"
 	"github.com/onnxc/onnxc/codegen/plan"
+	"github.com/onnxc/onnxc/codegen/vec"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
 	"github.com/onnxc/onnxc/rt/engine"
@@ -136,7 +137,14 @@ func (w *stepWriter) step(step *plan.Step) (code []jen.Code, count int) {
 	case *plan.Store:
 		code = []jen.Code{w.store(a)}
 	case *plan.Launch:
-		code = w.work(step, a.Kernel, w.launch(who, a), launchCycles(a))
+		launch := w.launch(who, a)
+		switch a.Only {
+		case vec.WithDots:
+			launch = jen.If(tier("dots")).Block(launch)
+		case vec.WithoutDots:
+			launch = jen.If(jen.Op("!").Add(tier("dots"))).Block(launch)
+		}
+		code = w.work(step, a.Kernel, launch, launchCycles(a))
 	case *plan.Call:
 		code = w.work(step, a.Func, w.call(who, a), engine.CallCycles)
 	case *plan.Copy:

@@ -10,7 +10,19 @@ import "github.com/onnxc/onnxc/ir/dim"
 //	zeros:  [n, blocks] float32
 //
 // A weight is (element - zero) * scale. The blocks may hold more than k elements.
-type BlockMatMul struct{ Bits int }
+type BlockMatMul struct {
+	Bits int
+	// RoundsRows first rounds each block of a row to a multiple of 1/127 of its largest element,
+	// so that the products can be those of bytes. A block is then a multiple of RoundedBlock long.
+	RoundsRows bool
+}
+
+const (
+	// RoundedBlock divides the size of a block whose rows are rounded.
+	RoundedBlock = 16
+	// LeastRoundedRange stands for the largest element of a block that has only smaller ones.
+	LeastRoundedRange = 1e-30
+)
 
 // Name implements Op.
 func (*BlockMatMul) Name() string { return "blockmatmul" }
@@ -19,8 +31,20 @@ func (*BlockMatMul) Name() string { return "blockmatmul" }
 func (m *BlockMatMul) Expand(b *Builder, _ *Node, inputs []*Value) []*Value {
 	x, packed, scales, zeros := inputs[0], inputs[1], inputs[2], inputs[3]
 	elements := b.Cast(b.Unpack(packed, m.Bits), Float32)
+	if m.RoundsRows {
+		x = roundInBlocks(b, x, elements.Shape[1], elements.Shape[2])
+	}
 	weights := b.Flatten(b.Mul(b.Sub(elements, b.Unsqueeze(zeros, 2)), b.Unsqueeze(scales, 2)), 1, 3)
 	return []*Value{b.MatMul(x, b.Transpose(b.Slice(weights, 1, dim.Zero, x.Dim(-1)), 1, 0))}
+}
+
+func roundInBlocks(b *Builder, x *Value, blocks, size dim.Dim) *Value {
+	last, none := x.Rank()-1, make([]dim.Dim, x.Rank())
+	depth := x.Shape[last]
+	x = b.SplitAxis(b.Pad(x, b.Like(x, 0), none, WithDim(none, last, blocks.Mul(size).Sub(depth))), last, blocks, size)
+	largest := b.Apply(Max, b.Reduce(Max, b.Apply(Abs, x), last+1), b.Like(x, LeastRoundedRange))
+	whole := b.Apply(Round, b.Mul(x, b.Div(b.Like(x, 127), largest)))
+	return b.Slice(b.Flatten(b.Mul(whole, b.Div(largest, b.Like(x, 127))), last, last+2), last, dim.Zero, depth)
 }
 
 // Unpack splits each uint8 of x into elements of 2, 4 or 8 bits, the lowest first, along the last axis.

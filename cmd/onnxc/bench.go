@@ -27,6 +27,7 @@ import (
 type benchReport struct {
 	Name     string        `json:"name"`
 	Hardware string        `json:"hardware"`
+	Backend  string        `json:"backend"`
 	Threads  int           `json:"threads"`
 	Runs     int           `json:"runs"`
 	Median   time.Duration `json:"median_ns"`
@@ -166,7 +167,7 @@ func inventInputs(p *harness.Package, values map[string]onnx.Value) (notes []str
 
 func newBenchReport(name string, p *harness.Package, t harness.Timing, threads int) benchReport {
 	report := benchReport{
-		Name: name, Hardware: harness.Hardware(), Threads: min(cmp.Or(threads, runtime.GOMAXPROCS(0)), runtime.GOMAXPROCS(0)),
+		Name: name, Hardware: harness.Hardware(), Backend: t.Backend, Threads: min(cmp.Or(threads, runtime.GOMAXPROCS(0)), runtime.GOMAXPROCS(0)),
 		Runs: t.Runs, Median: t.Median, P99: t.P99, Min: t.Min, Allocs: t.Allocs, New: t.New,
 	}
 	total := time.Duration(0)
@@ -188,8 +189,8 @@ func newBenchReport(name string, p *harness.Package, t harness.Timing, threads i
 
 func (r benchReport) print(out io.Writer) error {
 	var text strings.Builder
-	fmt.Fprintf(&text, "%s: median_ns %d (%s), p99_ns %d, min_ns %d, allocs %d, threads %d, runs %d\n",
-		r.Name, r.Median, harness.FormatTime(r.Median), r.P99, r.Min, r.Allocs, r.Threads, r.Runs)
+	fmt.Fprintf(&text, "%s: median_ns %d (%s), p99_ns %d, min_ns %d, allocs %d, threads %d, runs %d, backend %s\n",
+		r.Name, r.Median, harness.FormatTime(r.Median), r.P99, r.Min, r.Allocs, r.Threads, r.Runs, r.Backend)
 	if len(r.Profile) > 0 {
 		text.WriteString("\nstep\ttime\tshare\tkernel\tshapes and nodes\n")
 	}

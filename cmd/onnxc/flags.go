@@ -35,7 +35,7 @@ func addModelFlagsFor(command *cobra.Command, passNames []string, stages ...stri
 	flags.StringArrayVar(&m.states, "state", nil, "feed an output back to an input between a stream's steps: `IN=OUT`, or past*=present*")
 	flags.IntVarP(&m.level, "opt-level", "O", 2, "optimise at `LEVEL` 0 (not at all), 1 (the graph) or 2 (fully)")
 	flags.StringSliceVar(&m.disable, "disable-pass", nil, "leave out the pass `NAME`")
-	flags.StringSliceVar(&m.targets, "target", nil, "generate only this `LIST` of avx2, neon, purego, native (default all, chosen at run time)")
+	flags.StringSliceVar(&m.targets, "target", nil, "generate only this `LIST` of avx512, avx2, neon, purego, native (default all, chosen at run time)")
 	flags.StringVar(&m.weights, "weights", "embed", "`embed` the weights in the program, or keep them external")
 	flags.StringSliceVar(&m.dumpIR, "dump-ir", nil, "print the IR after "+strings.Join(slices.Concat([]string{"`PASS`"}, stages, []string{"all"}), " or "))
 	for flag, choices := range map[string][]string{

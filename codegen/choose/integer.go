@@ -10,9 +10,9 @@ import (
 )
 
 // IntegerProducts does the matrix products and convolutions of quantised models on whole
-// numbers, with their zero points subtracted and their scales applied to the sums. Those are
-// pairs of int16 with int32 sums, which never saturate, or float32 where that is faster.
-// Either way the kernels store the weights as bytes.
+// numbers, with their scales applied to the sums. The factors are bytes if the weights are
+// constant, or else pairs of int16, both with int32 sums, which never saturate; or float32 where
+// that is faster. In every case the kernels store the weights as bytes.
 func IntegerProducts(p *ir.Program) {
 	q := quantisedLowering{layoutForecast{}, map[*ir.Value]*ir.Value{}}
 	p.Rewrite(func(b *ir.Builder, n *ir.Node) []*ir.Value {
@@ -43,7 +43,7 @@ func (q quantisedLowering) integerProduct(b *ir.Builder, n *ir.Node) *ir.Value {
 	if max(xLimit, wLimit) > math.MaxInt16 {
 		return nil
 	}
-	paired, cycles := q.choosePaired(b, n)
+	inIntegers, cycles := q.chooseIntegers(b, n)
 	const exactFloats = 1 << 24
 	if depth, fixed := depthOf(n).Const(); fixed && xLimit*wLimit*float64(depth) <= exactFloats {
 		x, w := wholeAs(b, x, ir.Float32), wholeAs(b, w, ir.Float32)
@@ -58,7 +58,7 @@ func (q quantisedLowering) integerProduct(b *ir.Builder, n *ir.Node) *ir.Value {
 	if math.IsInf(cycles, 1) {
 		return nil
 	}
-	return paired()
+	return inIntegers()
 }
 
 // dequantisedProduct rewrites a product whose second factor is dequantised, with one scale
@@ -76,10 +76,10 @@ func (q quantisedLowering) dequantisedProduct(b *ir.Builder, n *ir.Node) *ir.Val
 	if xScale := uniform(b, scaleOf(b, x)); xScale != nil {
 		depth, fixed := depthOf(n).Const()
 		if limit := wholeLimit(x); fixed && limit <= math.MaxInt16 && limit*wLimit*float64(depth) <= math.MaxInt32 {
-			paired, cycles := q.choosePaired(b, n)
+			inIntegers, cycles := q.chooseIntegers(b, n)
 			_, direct := q.choose(floatForms(b, n, x, floats))
 			if _, winograd := q.winograd(b, n, x, floats); cycles < min(direct, winograd) {
-				return b.Mul(b.Cast(paired(), ir.Float32), b.Mul(xScale, wScale))
+				return b.Mul(b.Cast(inIntegers(), ir.Float32), b.Mul(xScale, wScale))
 			}
 		}
 	}
@@ -113,32 +113,35 @@ func scaleOfSums(b *ir.Builder, n *ir.Node, scale *ir.Value) *ir.Value {
 	return b.Along(scale, along, n.Output().Rank())
 }
 
-// choosePaired returns what builds the contraction n on pairs of int16, and its cycles, which
+// chooseIntegers returns what builds the contraction n with int32 sums, and its cycles, which
 // are infinite if there is no such form.
+func (q quantisedLowering) chooseIntegers(b *ir.Builder, n *ir.Node) (emit func() *ir.Value, cycles float64) {
+	emit, cycles = q.chooseBytes(b, n)
+	if emit == nil {
+		emit, cycles = q.choosePaired(b, n)
+	}
+	// The activations may need a kernel of their own to pad or widen them.
+	const callCycles, elementsPerCycle = 30, 8
+	return emit, cycles + callCycles + contract.TypicalCount(n.Inputs[0].Shape)/elementsPerCycle
+}
+
+// choosePaired is chooseBytes for pairs of int16, with the zero points subtracted.
 func (q quantisedLowering) choosePaired(b *ir.Builder, n *ir.Node) (emit func() *ir.Value, cycles float64) {
 	x, w := wholeAs(b, n.Inputs[0], ir.Int16), wholeAs(b, n.Inputs[1], ir.Int16)
 	var form productForm
-	if conv, ok := n.Op.(*ir.Conv); !ok {
-		form = pairedMatMul(b, x, w)
+	if conv, ok := n.Op.(*ir.Conv); ok {
+		form = wordsConv(b, x, w, conv, n.Output().Shape, 2)
 	} else {
-		form = pairedConv(b, x, w, conv, n.Output().Shape)
+		form = wordsMatMul(b, x, w, 2)
 	}
 	if form.x.IsConstant() || isShifted(x) || isShifted(w) {
 		return nil, math.Inf(1)
 	}
 	form, cycles = q.choose([]productForm{form})
-	emit = func() *ir.Value { return form.emit(b) }
-	depth, fixed := depthOf(n).Const()
-	if _, isConv := n.Op.(*ir.Conv); isConv && fixed && w.Shape[1].Offset()%2 == 0 &&
-		contract.WholeWinogradFits(wholeLimit(n.Inputs[0]), wholeLimit(n.Inputs[1]), depth) {
-		if winograd, fewer := q.winograd(b, n, x, w); fewer < cycles {
-			emit, cycles = winograd, fewer
-		}
-	}
-	return emit, cycles + 30 + contract.TypicalCount(x.Shape)/8
+	return func() *ir.Value { return form.emit(b) }, cycles
 }
 
-// isShifted reports whether a run-time value may start at an odd element of its buffer.
+// isShifted reports whether a run-time value may start within a word of its buffer.
 func isShifted(v *ir.Value) bool {
 	for ; !v.IsConstant() && v.Node != nil && ir.IsAlias(v.Node.Op); v = v.Node.Inputs[0] {
 		if view, ok := v.Node.Op.(*ir.View); ok && slices.ContainsFunc(view.Start, func(d dim.Dim) bool { return d != dim.Zero }) {
@@ -148,22 +151,7 @@ func isShifted(v *ir.Value) bool {
 	return false
 }
 
-// evenly extends an axis to an even size with zeros.
-func evenly(b *ir.Builder, v *ir.Value, axis int) *ir.Value {
-	size := v.Shape[axis]
-	v = extend(b, v, ir.WithDim(make([]dim.Dim, v.Rank()), axis, size.CeilDiv(dim.Of(2)).Times(2).Sub(size)))
-	if known := v.Constant(); known != nil {
-		return b.Const(known)
-	}
-	return v
-}
-
-// inPairs halves an axis of even size and appends one that runs over each pair.
-func inPairs(b *ir.Builder, v *ir.Value, axis int) *ir.Value {
-	return b.Windows(v, axis, v.Shape[axis].Div(dim.Of(2)), dim.Of(2), dim.Of(2), dim.One)
-}
-
-// denseOrConstant makes a run-time value contiguous, so that its pairs are aligned words.
+// denseOrConstant makes a run-time value contiguous, so that its words are aligned.
 func denseOrConstant(b *ir.Builder, v *ir.Value) *ir.Value {
 	if v.IsConstant() {
 		return v
@@ -171,27 +159,47 @@ func denseOrConstant(b *ir.Builder, v *ir.Value) *ir.Value {
 	return b.Dense(v, v.Rank())
 }
 
-func pairedMatMul(b *ir.Builder, x, y *ir.Value) productForm {
+// The functions below take how many elements make a 32-bit word.
+
+// toWholeWords extends an axis with zeros.
+func toWholeWords(b *ir.Builder, v *ir.Value, axis, perWord int) *ir.Value {
+	size := v.Shape[axis]
+	v = extend(b, v, ir.WithDim(make([]dim.Dim, v.Rank()), axis, size.CeilDiv(dim.Of(perWord)).Times(perWord).Sub(size)))
+	if known := v.Constant(); known != nil {
+		return b.Const(known)
+	}
+	return v
+}
+
+// inWords has an axis run over words, and appends one that runs within each.
+func inWords(b *ir.Builder, v *ir.Value, axis, perWord int) *ir.Value {
+	count := dim.Of(perWord)
+	return b.Windows(v, axis, v.Shape[axis].Div(count), count, count, dim.One)
+}
+
+func wordsMatMul(b *ir.Builder, x, y *ir.Value, perWord int) productForm {
 	rank := x.Rank()
 	restore := func(v *ir.Value) *ir.Value { return v }
-	if x, y = withoutBatchRepeats(b, x, y); x.IsConstant() {
+	x, y = withoutBatchRepeats(b, x, y)
+	if x.IsConstant() {
 		restore = func(v *ir.Value) *ir.Value { return b.MoveAxis(v, rank-1, rank-2) }
 		x, y = restore(y), restore(x)
 	}
-	x = inPairs(b, denseOrConstant(b, evenly(b, x, rank-1)), rank-1)
-	y = b.MoveAxis(denseOrConstant(b, inPairs(b, evenly(b, y, rank-2), rank-2)), rank-1, rank-2)
+	x = inWords(b, denseOrConstant(b, toWholeWords(b, x, rank-1, perWord)), rank-1, perWord)
+	y = b.MoveAxis(denseOrConstant(b, inWords(b, toWholeWords(b, y, rank-2, perWord), rank-2, perWord)), rank-1, rank-2)
 	return productForm{"matmulInteger", b.Unsqueeze(x, rank-1), b.Unsqueeze(y, rank-2), 2, 0, restore}
 }
 
-func pairedConv(b *ir.Builder, x, w *ir.Value, conv *ir.Conv, shape []dim.Dim) productForm {
-	// evenChannels puts the channels last in memory, an even number of them in each group.
-	evenChannels := func(v *ir.Value, groups int) *ir.Value {
+func wordsConv(b *ir.Builder, x, w *ir.Value, conv *ir.Conv, shape []dim.Dim, perWord int) productForm {
+	// wordChannels puts the channels last in memory, whole words of them in each group.
+	wordChannels := func(v *ir.Value, groups int) *ir.Value {
 		last := v.Rank() - 1
-		v = evenly(b, b.SplitAxis(b.MoveAxis(v, 1, last), last, dim.Of(groups), w.Shape[1]), last+1)
+		v = toWholeWords(b, b.SplitAxis(b.MoveAxis(v, 1, last), last, dim.Of(groups), w.Shape[1]), last+1, perWord)
 		return b.MoveAxis(denseOrConstant(b, b.Flatten(v, last, last+2)), last, 1)
 	}
-	form := convForms(b, evenChannels(x, conv.Groups), evenChannels(w, 1), conv, shape)[0]
+	form := convForms(b, wordChannels(x, conv.Groups), wordChannels(w, 1), conv, shape)[0]
 	channels := form.x.Rank() - form.depth
-	form.label, form.x, form.w, form.depth = "convInteger", inPairs(b, form.x, channels), inPairs(b, form.w, channels), form.depth+1
+	form.x, form.w = inWords(b, form.x, channels, perWord), inWords(b, form.w, channels, perWord)
+	form.label, form.depth = "convInteger", form.depth+1
 	return form
 }

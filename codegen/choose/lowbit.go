@@ -18,7 +18,7 @@ func LowBit(p *ir.Program) {
 		var w blockWeights
 		switch op := n.Op.(type) {
 		case *ir.BlockMatMul:
-			w = blockWeights{op.Bits, n.Inputs[1].Constant(), n.Inputs[2].Constant(), n.Inputs[3].Constant()}
+			w = blockWeights{op.Bits, op.RoundsRows, n.Inputs[1].Constant(), n.Inputs[2].Constant(), n.Inputs[3].Constant()}
 		case *ir.MatMul:
 			if !n.Inputs[0].IsConstant() && n.Output().Elem == ir.Float32 {
 				w = dequantizedWeights(b, n.Inputs[1])
@@ -29,7 +29,7 @@ func LowBit(p *ir.Program) {
 		}
 		x := n.Inputs[0]
 		rows := b.Flatten(x, 0, x.Rank()-1)
-		op := &lowbit.Product{Bits: w.bits, Epilogue: ir.IdentityExpr(ir.Float32)}
+		op := &lowbit.Product{Bits: w.bits, RoundsRows: w.roundsRows, Epilogue: ir.IdentityExpr(ir.Float32)}
 		y := b.Emit1(op, ir.TypeOf(ir.Float32, rows.Dim(0), n.Output().Dim(-1)), rows, b.Const(w.packed), b.Const(w.scales), b.Const(w.zeros))
 		return ir.One(b.Reshape(y, n.Output().Shape...))
 	})
@@ -38,6 +38,7 @@ func LowBit(p *ir.Program) {
 // blockWeights are the constant inputs of an ir.BlockMatMul; nil where not known.
 type blockWeights struct {
 	bits                  int
+	roundsRows            bool
 	packed, scales, zeros *ir.Tensor
 }
 

@@ -28,12 +28,12 @@ func rearranged(v *ir.Value) *ir.Value {
 }
 
 // rearrangeOrPadLike does to x what the node of v, which rearranged accepts, does to its input.
-func rearrangeOrPadLike(b *ir.Builder, v, x *ir.Value) *ir.Value {
+func rearrangeOrPadLike(b *ir.Builder, v, x, fill *ir.Value) *ir.Value {
 	switch op := v.Node.Op.(type) {
 	case *ir.View:
 		return b.View(x, op, v.Shape)
 	case *ir.Pad:
-		return b.Emit1(op, ir.TypeOf(x.Elem, v.Shape...), x, b.Like(x, 0))
+		return b.Emit1(op, ir.TypeOf(x.Elem, v.Shape...), x, fill)
 	}
 	return b.Emit1(v.Node.Op, ir.TypeOf(x.Elem, v.Shape...), x)
 }
@@ -92,7 +92,7 @@ func wholeLimit(v *ir.Value) float64 {
 // wholeAs returns the whole numbers behind v as another type, which must hold them.
 func wholeAs(b *ir.Builder, v *ir.Value, elem ir.DType) *ir.Value {
 	if inner := rearranged(v); inner != nil {
-		return rearrangeOrPadLike(b, v, wholeAs(b, inner, elem))
+		return rearrangeOrPadLike(b, v, wholeAs(b, inner, elem), b.Scalar(elem, 0))
 	}
 	if inner := widened(v); inner != nil {
 		return wholeAs(b, inner, elem)

@@ -60,13 +60,13 @@ func (l layoutForecast) winograd(b *ir.Builder, n *ir.Node, x, w *ir.Value) (emi
 		return nil, math.Inf(1)
 	}
 	dense, handicap := 1, winogradHandicap
-	if x.Elem == ir.Int16 {
-		dense, handicap = 4, 1.1 // its pairs must be aligned, and it is exact
+	if x.Elem == ir.Uint8 {
+		dense, handicap = 4, 1.1 // its words must be aligned, and it is exact
 	}
 	return func() *ir.Value {
 		overhang := func(size dim.Dim, patch int) dim.Dim { return size.CeilDiv(dim.Of(patch)).Times(patch).Sub(size) }
 		x := extend(b, x, []dim.Dim{dim.Zero, dim.Zero, overhang(shape[1], op.Down), overhang(shape[2], op.Across)})
-		y := b.Emit1(op, ir.TypeOf(op.Epilogue.Terms[0].Elem, shape...), b.Dense(b.MoveAxis(x, 1, -1), dense), b.Const(filters.As(x.Elem.Storage())))
+		y := b.Emit1(op, ir.TypeOf(op.Epilogue.Terms[0].Elem, shape...), b.Dense(b.MoveAxis(x, 1, -1), dense), b.Const(filters.As(w.Elem.Storage())))
 		return b.Reshape(b.MoveAxis(y, -1, 1), n.Output().Shape...)
 	}, (cycles + l.copyCycles(channelsLast(b, x))) * handicap
 }

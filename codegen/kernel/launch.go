@@ -34,7 +34,10 @@ type Launch struct {
 	Doc      string
 	Operands []Operand
 	Dims     []dim.Dim // what Body needs besides the operands' shapes and strides
-	Tiles    dim.Dim
+	// Derived is further dims that Body needs, which the kernel works out from their symbols.
+	// That spares the caller the arithmetic, but an int of 32 bits might overflow in it.
+	Derived []dim.Dim
+	Tiles   dim.Dim
 	// TileCycles estimates the processor cycles of one tile with AVX2. It decides on
 	// threads, and on how many tiles go into a call: keep it under about 200,000.
 	TileCycles dim.Dim
@@ -42,17 +45,23 @@ type Launch struct {
 	// Rounds, unless it is 0, is how many times the launch runs, each after the last has
 	// ended. The planner then sets Round to the symbol that counts them from 0.
 	Rounds, Round dim.Dim
-	Body          func(b *vec.Builder, args Args)
+	vec.Traits
+	Body func(b *vec.Builder, args Args)
 }
 
 // Ints returns the run-time integers that the kernel takes: the atoms of its dims.
 func (l *Launch) Ints() []dim.Dim {
 	var ints []dim.Dim
-	add := func(ds []dim.Dim) {
+	var add func(ds []dim.Dim, derived bool)
+	add = func(ds []dim.Dim, derived bool) {
 		for _, d := range ds {
 			for _, term := range d.Terms() {
 				for _, a := range term.Atoms {
-					if !slices.Contains(ints, a.Dim()) {
+					switch {
+					case slices.Contains(ints, a.Dim()):
+					case derived && canDerive(a):
+						add(a.Args, true)
+					default:
 						ints = append(ints, a.Dim())
 					}
 				}
@@ -60,12 +69,26 @@ func (l *Launch) Ints() []dim.Dim {
 		}
 	}
 	for _, o := range l.Operands {
-		add(o.Shape)
-		add(o.Strides)
+		add(o.Shape, false)
+		add(o.Strides, false)
 	}
-	add(l.Dims)
-	add([]dim.Dim{l.Round})
+	add(l.Dims, false)
+	add([]dim.Dim{l.Round}, false)
+	add(l.Derived, true)
 	return ints
+}
+
+// canDerive reports whether a kernel can work an atom out from its arguments.
+func canDerive(a *dim.Atom) bool {
+	switch a.Kind {
+	case dim.KindMin, dim.KindMax, dim.KindPositive, dim.KindIsZero:
+		return true
+	case dim.KindDiv:
+		leastDividend, _ := a.Args[0].Bounds()
+		leastDivisor, _ := a.Args[1].Bounds()
+		return leastDividend >= 0 && leastDivisor > 0
+	}
+	return false
 }
 
 // IsSingle reports whether the launch has exactly one tile. Its kernel then takes no range.
@@ -76,7 +99,7 @@ func (l *Launch) Kernel() vec.Kernel {
 	// The kernel outlives the launch's operands, which may hold large constants.
 	shared := Args{operands: len(l.Operands), ints: l.Ints(), single: l.IsSingle(), round: l.Round}
 	body := l.Body
-	k := vec.Kernel{Name: l.Name, Doc: l.Doc, Pointers: shared.operands, Ints: len(shared.ints), Body: func(b *vec.Builder) {
+	k := vec.Kernel{Name: l.Name, Doc: l.Doc, Pointers: shared.operands, Ints: len(shared.ints), Traits: l.Traits, Body: func(b *vec.Builder) {
 		args := shared
 		args.b = b
 		body(b, args)
@@ -116,19 +139,48 @@ func (a Args) Tiles() (first, end vec.Int) {
 // Round returns the number of the round.
 func (a Args) Round() vec.Int { return a.Dim(a.round) }
 
-// Dim returns a dim that is a polynomial in the atoms of the launch's operands and Dims.
+// Dim returns a dim that is a polynomial in the atoms of the launch's operands, Dims and Derived.
 func (a Args) Dim(d dim.Dim) vec.Int {
 	sum := vec.Const(int(d.Offset()))
 	for _, term := range d.Terms() {
 		product := vec.Const(1)
 		for _, atom := range term.Atoms {
-			i := slices.Index(a.ints, atom.Dim())
-			if i < 0 {
-				panic(fmt.Sprintf("kernel: %v is not among the launch's dims", atom.Dim()))
-			}
-			product = product.Mul(a.b.Int(i))
+			product = product.Mul(a.atom(atom))
 		}
 		sum = sum.Add(product.Mul(vec.Const(int(term.Coef))))
 	}
 	return sum
+}
+
+func (a Args) atom(atom *dim.Atom) vec.Int {
+	if i := slices.Index(a.ints, atom.Dim()); i >= 0 {
+		return a.b.Int(i)
+	}
+	if !canDerive(atom) {
+		panic(fmt.Sprintf("kernel: %v is not among the launch's dims", atom.Dim()))
+	}
+	x, zero, one := a.Dim(atom.Args[0]), vec.Const(0), vec.Const(1)
+	switch atom.Kind {
+	case dim.KindPositive:
+		return x.Gt(zero).Select(one, zero)
+	case dim.KindIsZero:
+		return x.Eq(zero).Select(one, zero)
+	case dim.KindDiv:
+		return x.Div(a.Dim(atom.Args[1]))
+	}
+	for _, arg := range atom.Args[1:] {
+		if atom.Kind == dim.KindMin {
+			x = x.Min(a.Dim(arg))
+		} else {
+			x = x.Max(a.Dim(arg))
+		}
+	}
+	return x
+}
+
+// WorthWidening reports whether a kernel should have a version for AVX-512, given its estimated
+// cycles without and with. A small gain would not repay the code.
+func WorthWidening(narrow, wide float64) bool {
+	const leastCycles, leastGain = 100, 1.15
+	return narrow >= leastCycles && narrow >= leastGain*wide
 }

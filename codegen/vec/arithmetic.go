@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"math"
 
+	"github.com/onnxc/onnxc/codegen/target"
 	"github.com/onnxc/onnxc/codegen/vec/internal/program"
 )
 
@@ -43,19 +44,8 @@ func (b *Builder) Value(v Vec) Vec { return Vec{b.snapshot(v.reg)} }
 // Accumulate adds x*y to the variable acc.
 func (b *Builder) Accumulate(acc, x, y Vec) { b.assign(acc.reg, instr(program.FMA, x, y, acc)) }
 
-// DotPairs adds MulPairs(x, y) to the int32 lanes of the variable acc.
-func (b *Builder) DotPairs(acc, x, y Vec) {
-	if !b.mulAddHalves {
-		b.assign(acc.reg, instr(program.AddI32, acc, b.MulPairs(x, y)))
-		return
-	}
-	// Low halves go first and high halves after, once for all the products of a factor.
-	order := b.constant(func(i int) uint32 { return uint32(0x05040100 + 0x01010101*(8*i%(4*b.Lanes)+8*i/(4*b.Lanes)*2)) })
-	b.assign(acc.reg, instr(program.MulAddHalves, b.apply(program.LookupBytes, x, order), b.apply(program.LookupBytes, y, order), acc))
-}
-
 func (b *Builder) constant(lane func(i int) uint32) Vec {
-	table := make([]byte, 0, 4*MaxLanes)
+	table := make([]byte, 0, 4*target.MaxLanes)
 	for i := range b.Lanes {
 		table = binary.LittleEndian.AppendUint32(table, lane(i))
 	}
@@ -229,15 +219,6 @@ func (b *Builder) TruncToInt(x Vec) Vec { return b.apply(program.TruncToInt, x) 
 // RoundToInt converts to the nearest int32, ties to even. NaN and lanes out of range give arbitrary results.
 func (b *Builder) RoundToInt(x Vec) Vec { return b.apply(program.RoundToInt, x) }
 
-// MulPairs is x.low*y.low + x.high*y.high over each lane's signed 16-bit halves, as an int32.
-func (b *Builder) MulPairs(x, y Vec) Vec { return b.apply(program.MulPairs, x, y) }
-
-// AddPairs adds each 16-bit half separately, wrapping.
-func (b *Builder) AddPairs(x, y Vec) Vec { return b.apply(program.AddPairs, x, y) }
-
-// SubPairs subtracts each 16-bit half separately, wrapping.
-func (b *Builder) SubPairs(x, y Vec) Vec { return b.apply(program.SubPairs, x, y) }
-
 // ShiftLeft shifts each lane left, by 0 to 31 bits.
 func (b *Builder) ShiftLeft(x Vec, bits int) Vec { return b.shift(program.ShiftLeft, x, bits) }
 
@@ -257,18 +238,4 @@ func (b *Builder) shift(op program.Op, x Vec, bits int) Vec {
 	in := instr(op, x)
 	in.Imm = int64(bits)
 	return Vec{b.pure(program.Vec, in)}
-}
-
-// Nibble is bits 4*i to 4*i+3 of each lane, as an int32 from 0 to 15.
-func (b *Builder) Nibble(x Vec, i int) Vec {
-	x = b.ShiftRight(x, 4*i)
-	if i == 7 {
-		return x
-	}
-	return b.And(x, b.SplatI32(15))
-}
-
-// Pairs joins the low 16 bits of two int32 lanes into one lane, for DotPairs.
-func (b *Builder) Pairs(low, high Vec) Vec {
-	return b.Or(b.And(low, b.SplatI32(0xffff)), b.ShiftLeft(high, 16))
 }

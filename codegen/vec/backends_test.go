@@ -8,10 +8,11 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/onnxc/onnxc/codegen/target"
 	"github.com/onnxc/onnxc/codegen/vec"
-	"github.com/onnxc/onnxc/codegen/vec/emit"
 	"github.com/onnxc/onnxc/codegen/vec/native"
 	"github.com/onnxc/onnxc/codegen/vec/vectest"
+	"github.com/onnxc/onnxc/internal/testing/tiers"
 )
 
 // needTool finds a program that only the full test run must have.
@@ -23,16 +24,6 @@ func needTool(t *testing.T, name string) {
 		}
 		t.Skipf("%s is not installed", name)
 	}
-}
-
-func hostMachine() vec.Machine {
-	switch targets := emit.NativeTargets(); {
-	case targets.AVX2:
-		return vec.AVX2
-	case targets.NEON:
-		return vec.NEON
-	}
-	return vec.Portable
 }
 
 func TestBackEndsMatchInterpreter(t *testing.T) {
@@ -47,17 +38,22 @@ func TestBackEndsMatchInterpreter(t *testing.T) {
 	if err := native.Write(dir, kernels); err != nil {
 		t.Fatal(err)
 	}
-	for _, test := range []struct {
+	type backEnd struct {
 		name     string
-		machine  vec.Machine
+		machine  target.Machine
 		platform native.Platform
-	}{
-		{"host", hostMachine(), native.Platform{}},
-		{"purego", vec.Portable, native.Platform{Flags: []string{"-tags=purego", "-gcflags=-d=checkptr"}}},
-		{"nehalem", vec.Portable, native.Platform{GOARCH: "amd64", Emulator: []string{"qemu-x86_64", "-cpu", "Nehalem"}}},
-		{"arm64", vec.NEON, native.Platform{GOARCH: "arm64", Emulator: []string{"qemu-aarch64", "-cpu", "cortex-a53"}}},
-		{"arm", vec.Portable, native.Platform{GOARCH: "arm", Emulator: []string{"qemu-arm"}}},
-	} {
+	}
+	var onHost []backEnd
+	for _, tier := range tiers.OnHost() {
+		onHost = append(onHost, backEnd{"host_" + tier.Name, tier.Machine, native.Platform{Env: tier.Env}})
+	}
+	for _, test := range append(onHost, []backEnd{
+		{"purego", target.Portable, native.Platform{Flags: []string{"-tags=purego", "-gcflags=-d=checkptr"}}},
+		{"nehalem", target.Portable, native.Platform{GOARCH: "amd64", Emulator: []string{"qemu-x86_64", "-cpu", "Nehalem"}}},
+		{"arm64", target.NEON, native.Platform{GOARCH: "arm64", Emulator: []string{"qemu-aarch64", "-cpu", "cortex-a53"}}},
+		{"arm64_dot", target.NEONDot, native.Platform{GOARCH: "arm64", Emulator: []string{"qemu-aarch64", "-cpu", "neoverse-n1"}}},
+		{"arm", target.Portable, native.Platform{GOARCH: "arm", Emulator: []string{"qemu-arm"}}},
+	}...) {
 		t.Run(test.name, func(t *testing.T) {
 			if test.platform.Emulator != nil {
 				if os.Getenv("ONNXC_ZOO") == "" {
@@ -66,7 +62,7 @@ func TestBackEndsMatchInterpreter(t *testing.T) {
 				needTool(t, test.platform.Emulator[0])
 			}
 			compareWithInterpreter(t, dir, cases, test.machine, test.platform)
-			if test.machine.Lanes > 1 {
+			if test.machine.Lanes > 1 && !test.machine.Dots {
 				if err := test.platform.Go(dir, "vet"); err != nil {
 					t.Error(err)
 				}
@@ -75,7 +71,7 @@ func TestBackEndsMatchInterpreter(t *testing.T) {
 	}
 }
 
-func compareWithInterpreter(t *testing.T, dir string, cases []testCase, m vec.Machine, platform native.Platform) {
+func compareWithInterpreter(t *testing.T, dir string, cases []testCase, m target.Machine, platform native.Platform) {
 	type run struct {
 		testCase
 		got, want []uint32
@@ -88,7 +84,7 @@ func compareWithInterpreter(t *testing.T, dir string, cases []testCase, m vec.Ma
 			c.ints = [][2]int{{}}
 		}
 		for _, ints := range c.ints {
-			r := run{c, slices.Repeat([]uint32{0xa5a5a5a5}, 8192), slices.Repeat([]uint32{0xa5a5a5a5}, 8192)}
+			r := run{c, slices.Repeat([]uint32{0xa5a5a5a5}, 16384), slices.Repeat([]uint32{0xa5a5a5a5}, 16384)}
 			if err := prepared.Run([]vectest.Buffer{vectest.Slice(r.want), vectest.Slice(slices.Clone(c.input))}, ints[:]...); err != nil {
 				t.Fatal(err)
 			}

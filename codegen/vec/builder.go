@@ -1,10 +1,13 @@
 package vec
 
-import "github.com/onnxc/onnxc/codegen/vec/internal/program"
+import (
+	"github.com/onnxc/onnxc/codegen/target"
+	"github.com/onnxc/onnxc/codegen/vec/internal/program"
+)
 
 // Builder records one kernel for one machine.
 type Builder struct {
-	Machine
+	target.Machine
 
 	program *program.Program
 	blocks  []*block   // those still open, outermost first
@@ -24,7 +27,7 @@ type register struct {
 	belowLanes bool // an integer known to be from 0 to Lanes-1
 }
 
-func newBuilder(m Machine, p *program.Program) *Builder {
+func newBuilder(m target.Machine, p *program.Program) *Builder {
 	p.Lanes = m.Lanes
 	p.Classes = []program.Class{program.Int}
 	return &Builder{

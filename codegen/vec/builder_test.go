@@ -5,13 +5,14 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/onnxc/onnxc/codegen/target"
 	"github.com/onnxc/onnxc/codegen/vec"
 	"github.com/onnxc/onnxc/codegen/vec/vectest"
 )
 
 // These tests hold what the builder composes from simpler operations to plain Go.
 
-func forMachines(t *testing.T, test func(t *testing.T, m vec.Machine)) {
+func forMachines(t *testing.T, test func(t *testing.T, m target.Machine)) {
 	for _, m := range vectest.Machines {
 		t.Run(m.Name, func(t *testing.T) { test(t, m) })
 	}
@@ -25,14 +26,14 @@ func ramp[T int8 | int32](n int) []T {
 	return s
 }
 
-func run(t *testing.T, m vec.Machine, buffers []vectest.Buffer, ints []int, body func(b *vec.Builder)) {
+func run(t *testing.T, m target.Machine, buffers []vectest.Buffer, ints []int, body func(b *vec.Builder)) {
 	t.Helper()
 	if err := vectest.Run(vec.Kernel{Name: "test", Pointers: len(buffers), Ints: len(ints), Body: body}, m, buffers, ints...); err != nil {
 		t.Fatal(err)
 	}
 }
 
-func testStrided[T int8 | int32](t *testing.T, m vec.Machine, typ vec.Type) {
+func testStrided[T int8 | int32](t *testing.T, m target.Machine, typ vec.Type) {
 	for stride := -3; stride <= 3; stride++ {
 		for n := -1; n <= m.Lanes+1; n++ {
 			count := min(max(n, 0), m.Lanes)
@@ -64,14 +65,14 @@ func testStrided[T int8 | int32](t *testing.T, m vec.Machine, typ vec.Type) {
 }
 
 func TestPartialAndStridedAccess(t *testing.T) {
-	forMachines(t, func(t *testing.T, m vec.Machine) {
+	forMachines(t, func(t *testing.T, m target.Machine) {
 		testStrided[int32](t, m, vec.I32)
 		testStrided[int8](t, m, vec.I8)
 	})
 }
 
 func TestLaneMovement(t *testing.T) {
-	forMachines(t, func(t *testing.T, m vec.Machine) {
+	forMachines(t, func(t *testing.T, m target.Machine) {
 		n := m.Lanes
 		rowSum := func(row int) int { return row*n*n + n*(n+1)/2 }
 		two := func(x, y vec.Vec) []vec.Vec { return []vec.Vec{x, y} }
@@ -121,7 +122,7 @@ func TestLaneMovement(t *testing.T) {
 
 func TestValuesOutliveAssignments(t *testing.T) {
 	out := make([]int32, 4)
-	run(t, vec.AVX2, []vectest.Buffer{vectest.Slice(out)}, []int{10}, func(b *vec.Builder) {
+	run(t, target.AVX2, []vectest.Buffer{vectest.Slice(out)}, []int{10}, func(b *vec.Builder) {
 		x, y, limit := b.IntVar(vec.Const(0)), b.IntVar(vec.Const(1)), b.IntVar(b.Int(0))
 		first := y.Plus(0)
 		b.For(vec.Const(0), limit, 1, func(vec.Int) {
@@ -156,7 +157,7 @@ func TestKeyIgnoresNamesAndDeadCode(t *testing.T) {
 
 func TestInterpreterRefusesStrayAccess(t *testing.T) {
 	k := vec.Kernel{Name: "stray", Pointers: 1, Body: func(b *vec.Builder) { b.Store(b.Pointer(0), b.Zero()) }}
-	err := vectest.Run(k, vec.AVX2, []vectest.Buffer{vectest.Slice(make([]float32, 7))})
+	err := vectest.Run(k, target.AVX2, []vectest.Buffer{vectest.Slice(make([]float32, 7))})
 	if err == nil || !strings.Contains(err.Error(), "store of 4 bytes at byte 28 of p0") {
 		t.Errorf("got %v", err)
 	}
@@ -172,11 +173,11 @@ func TestValueUsedOutsideItsBlockPanics(t *testing.T) {
 		var v vec.Vec
 		b.Repeat(b.Int(0), func() { v = b.Load(b.Pointer(0)) })
 		b.Store(b.Pointer(0), v)
-	}}.Build(vec.NEON)
+	}}.Build(target.NEON)
 }
 
 func TestDotPairs(t *testing.T) {
-	forMachines(t, func(t *testing.T, m vec.Machine) {
+	forMachines(t, func(t *testing.T, m target.Machine) {
 		x, y, sums := make([]int16, 2*m.Lanes), make([]int8, 2*m.Lanes), ramp[int32](m.Lanes)
 		want := slices.Clone(sums)
 		for i := range x {

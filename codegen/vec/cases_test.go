@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/onnxc/onnxc/codegen/target"
 	"github.com/onnxc/onnxc/codegen/vec"
 )
 
@@ -19,6 +20,7 @@ type testCase struct {
 	ints   [][2]int
 	floats bool // all NaNs are alike
 	zeros  bool // and so are both zeros
+	traits vec.Traits
 }
 
 // results lays a kernel's results out one after another.
@@ -46,9 +48,14 @@ func (r *results) ints(xs ...vec.Int) {
 }
 
 func (c testCase) kernel() vec.Kernel {
-	return vec.Kernel{Name: "test" + c.name, Doc: "A test.\n*/ with\r+build odd text", Pointers: 2, Ints: 2, Body: func(b *vec.Builder) {
+	return vec.Kernel{Name: "test" + c.name, Doc: "A test.\n*/ with\r+build odd text", Pointers: 2, Ints: 2, Traits: c.traits, Body: func(b *vec.Builder) {
 		c.body(b, &results{b, b.Pointer(0)}, b.Pointer(1))
 	}}
+}
+
+// nibble is bits 4*i to 4*i+3 of each lane.
+func nibble(b *vec.Builder, x vec.Vec, i int) vec.Vec {
+	return b.And(b.ShiftRight(x, 4*i), b.SplatI32(15))
 }
 
 func bitsOf(xs ...float32) (words []uint32) {
@@ -117,6 +124,8 @@ func laneCases() (cases []testCase) {
 						func() vec.Vec { return apply(x, k(1), k(2)) },
 						func() vec.Vec { return apply(k(0), k(1), k(2)) },
 						func() vec.Vec { return apply(x, b.Zero(), z) },
+						func() vec.Vec { return apply(b.Broadcast(in.At(12)), y, z) },
+						func() vec.Vec { return apply(x, b.Broadcast(in.At(1024+192)), z) },
 					} {
 						b.Store(out.reserve(1024).Index(i, 4), args())
 					}
@@ -139,7 +148,7 @@ func laneCases() (cases []testCase) {
 var (
 	loadTypes  = []vec.Type{vec.F32, vec.U8, vec.I8, vec.U16, vec.I16, vec.F16, vec.BF16, vec.Bool, vec.U8Pair, vec.I8Pair}
 	storeTypes = []vec.Type{vec.F32, vec.U8, vec.I8, vec.U16, vec.I16, vec.F16, vec.Bool}
-	everyCount = [][2]int{{-1, 3}, {0, 3}, {1, -2}, {2, 3}, {3, 5}, {4, -1}, {5, 1}, {6, 3}, {7, 2}, {8, 3}, {9, 3}}
+	everyCount = [][2]int{{-1, 3}, {0, 3}, {1, -2}, {2, 3}, {3, 5}, {4, -1}, {5, 1}, {6, 3}, {7, 2}, {8, 3}, {9, 3}, {12, 1}, {15, -1}, {16, 2}, {17, 3}}
 )
 
 func counts(b *vec.Builder) []vec.Int {
@@ -176,7 +185,7 @@ func memoryCases() (cases []testCase) {
 					for _, n := range counts(b) {
 						v := b.LoadStrided(t, in.At(512), stride.Times(t.Size()), n)
 						out.vecs(v)
-						b.StoreStrided(t, out.reserve(256).At(64), stride.Times(t.Size()), v, n)
+						b.StoreStrided(t, out.reserve(512).At(192), stride.Times(t.Size()), v, n)
 					}
 				}
 			}})
@@ -203,23 +212,67 @@ func shuffleCase() testCase {
 		out.vecs(b.Interleave(x, y))
 		out.vecs(b.Deinterleave(x, y))
 		out.vecs(b.Reverse(x), b.Reduce(x, b.AddI32), b.ReduceEach(rows, b.AddI32), b.KeepN(x, b.Int(0), y), b.Iota())
-		out.vecs(b.ShiftLeft(x, 3), b.ShiftRight(x, 31), b.ShiftRightSigned(x, 9), b.Nibble(x, 3), b.SplatInt(b.Int(1)))
+		out.vecs(b.ShiftLeft(x, 3), b.ShiftRight(x, 31), b.ShiftRightSigned(x, 9), nibble(b, x, 3), b.SplatInt(b.Int(1)))
 		out.vecs(b.Gather(in.At(512), b.ShiftRightSigned(b.ShiftLeft(x, 25), 25)))
-		less, odd := b.LessI32(x, y), b.EqualI32(b.Nibble(y, 7), b.Zero())
+		less, odd := b.LessI32(x, y), b.EqualI32(nibble(b, y, 7), b.Zero())
 		out.vecs(b.Select(b.And(less, odd), x, y), b.Select(b.AndNot(less, odd), x, b.Zero()), b.Or(less, odd), b.Xor(less, odd))
 		out.ints(b.Any(less).Select(vec.Const(1), vec.Const(2)), b.Any(b.LessI32(x, x)).Select(vec.Const(1), vec.Const(2)))
 		b.Prefetch(in.At(1 << 20))
 		random := rand.New(rand.NewPCG(3, 4))
 		for lane := range b.Lanes {
 			out.ints(b.LaneInt(x, lane))
-			small := b.ToFloat(b.Nibble(x, 0))
-			factor := b.BroadcastLane(b.ToFloat(b.Nibble(y, 1)), lane)
+			small := b.ToFloat(nibble(b, x, 0))
+			factor := b.BroadcastLane(b.ToFloat(nibble(b, y, 1)), lane)
 			out.vecs(b.BroadcastLane(x, lane), b.FMA(small, factor, small), b.FNMA(factor, small, small), b.Mul(factor, small))
 			for range 4 {
 				from := random.Perm(2 * b.Lanes)[:b.Lanes]
 				out.vecs(b.Shuffle(x, y, from), b.Shuffle(b.Load(in), b.Load(in.At(40)), from), b.Shuffle(x, x, from))
 			}
 		}
+	}}
+}
+
+// selectCase has comparisons that serve one Select alone, which AVX-512 fuses.
+func selectCase() testCase {
+	return testCase{name: "Selects", input: pairs(edgeFloats, edgeFloats), body: func(b *vec.Builder, out *results, in vec.Ptr) {
+		b.For(vec.Const(0), vec.Const(256), b.Lanes, func(i vec.Int) {
+			load := func(operand int) vec.Vec { return b.Load(in.Index(i, 4).At(1024 * operand)) }
+			x, y, z := load(0), load(1), load(2)
+			for _, compare := range []func(x, y vec.Vec) vec.Vec{b.Equal, b.NotEqual, b.Less, b.LessEqual, b.EqualI32, b.GreaterI32} {
+				b.Store(out.reserve(1024).Index(i, 4), b.Select(compare(x, y), z, x))
+				b.Store(out.reserve(1024).Index(i, 4), b.Select(compare(load(0), load(1)), load(2), y))
+				b.Store(out.reserve(1024).Index(i, 4), b.Select(compare(y, b.Splat(1.5)), b.Splat(7), z))
+			}
+		})
+	}}
+}
+
+// dotCase keeps more sums than there are registers, so that every register is encoded.
+func dotCase() testCase {
+	input := slices.Concat(edgeInts, slices.Repeat([]uint32{0xffffffff, 0x80808080, 0x7f7f7f7f, 0x80808080}, 4), randomWords(256))
+	return testCase{name: "Dots", input: input, traits: vec.Traits{Integer: true}, body: func(b *vec.Builder, out *results, in vec.Ptr) {
+		sums := make([]vec.Vec, 36)
+		for i := range sums {
+			sums[i] = b.Var(b.Load(in.At(4 * i)))
+		}
+		b.For(vec.Const(0), vec.Const(48), 1, func(step vec.Int) {
+			x, y := b.Load(in.Index(step, 4)), b.Load(in.Index(step, 4).At(68))
+			for i, sum := range sums {
+				factor := []vec.Vec{y, b.Broadcast(in.Index(step, 4).At(4 * i)), b.BroadcastLane(y, i%b.Lanes)}[i%3]
+				switch {
+				case !b.Dots || i%4 == 0:
+					b.DotPairs(sum, b.UnsignedBytes(x, i%8 == 0), b.SignedBytes(factor, i%5 == 0))
+				case i%4 == 1:
+					b.DotBytes(sum, factor, x)
+				default:
+					b.DotBytes(sum, x, factor)
+				}
+			}
+			if b.Family == target.X86 {
+				b.Set(sums[0], b.Xor(sums[0], b.MulBytePairs(x, y)))
+			}
+		})
+		out.vecs(sums...)
 	}}
 }
 
@@ -247,7 +300,7 @@ func scalarCase() testCase {
 }
 
 func allCases() []testCase {
-	cases := slices.Concat(laneCases(), memoryCases(), []testCase{shuffleCase(), scalarCase()})
+	cases := slices.Concat(laneCases(), memoryCases(), []testCase{shuffleCase(), selectCase(), dotCase(), scalarCase()})
 	for seed := range *randomPrograms {
 		cases = append(cases, randomCase(seed))
 	}

@@ -1,6 +1,6 @@
 // Package vec is the vector builder: a kernel is described once, as a Go
-// function, and that description is run once per [Machine] to give AVX2, NEON
-// and portable Go. It is the compiler's insides, not an API.
+// function, and that description is run once per machine to give AVX-512, AVX2,
+// NEON and portable Go. It is the compiler's insides, not an API.
 //
 //	vec.Kernel{Name: "double", Pointers: 2, Ints: 1, Body: func(b *vec.Builder) {
 //		dst, src, n := b.Pointer(0), b.Pointer(1), b.Int(0)
@@ -35,28 +35,11 @@ package vec
 import (
 	"crypto/sha256"
 	"fmt"
+	"slices"
 	"sync"
 
+	"github.com/onnxc/onnxc/codegen/target"
 	"github.com/onnxc/onnxc/codegen/vec/internal/program"
-)
-
-// Machine is what a description may know of the processor.
-type Machine struct {
-	Name      string
-	Lanes     int // 32-bit lanes in a Vec: a power of two up to MaxLanes
-	Registers int // Vecs that can be live without spilling
-
-	maskedLoads, mulAddHalves bool
-}
-
-// MaxLanes is a multiple of every machine's lanes, present and planned.
-const MaxLanes = 16
-
-// The machines that have a back end.
-var (
-	AVX2     = Machine{Name: "avx2", Lanes: 8, Registers: 16, maskedLoads: true}
-	NEON     = Machine{Name: "neon", Lanes: 4, Registers: 32, mulAddHalves: true}
-	Portable = Machine{Name: "portable", Lanes: 1, Registers: 14}
 )
 
 // Kernel describes the Go function
@@ -68,11 +51,58 @@ var (
 type Kernel struct {
 	Name, Doc      string
 	Pointers, Ints int
-	Body           func(*Builder)
+	Traits
+	Body func(*Builder)
+}
+
+// Traits say which machines need a version of their own.
+type Traits struct {
+	// Integer is set if Body multiplies bytes or pairs, and so differs where Builder.Dots is set.
+	Integer bool
+	// Narrow is set if AVX-512 would gain too little, and runs the AVX2 version. Integer overrides it.
+	Narrow bool
+	Only   Tiers
+}
+
+// Tiers is the machines on which a kernel is ever called.
+type Tiers uint8
+
+// The sets of machines.
+const (
+	AllTiers Tiers = iota
+	WithDots
+	WithoutDots
+)
+
+// Has reports whether m is in the set.
+func (t Tiers) Has(m target.Machine) bool { return t == AllTiers || m.Dots == (t == WithDots) }
+
+// ServedBy returns the machine whose version of a kernel m runs.
+func (t Traits) ServedBy(m target.Machine) target.Machine {
+	switch {
+	case t.Integer || m.Family == target.PlainGo:
+		return m
+	case m.Family == target.Arm:
+		return target.NEON
+	case m.Lanes > target.AVX2.Lanes && !t.Narrow:
+		return target.AVX512
+	}
+	return target.AVX2
+}
+
+// Versions returns the machines whose versions serve some tiers, in the order of the tiers.
+func (t Traits) Versions(tiers []target.Machine) []target.Machine {
+	var versions []target.Machine
+	for _, m := range tiers {
+		if version := t.ServedBy(m); t.Only.Has(m) && !slices.Contains(versions, version) {
+			versions = append(versions, version)
+		}
+	}
+	return versions
 }
 
 // Build runs the description for one machine.
-func (k Kernel) Build(m Machine) *program.Program {
+func (k Kernel) Build(m target.Machine) *program.Program {
 	b := newBuilder(m, &program.Program{Name: k.Name, Doc: k.Doc, Pointers: k.Pointers, Ints: k.Ints})
 	k.Body(b)
 	return b.finish()
@@ -83,8 +113,8 @@ type Key [sha256.Size]byte
 
 // Key runs the description for every machine and digests the results.
 func (k Kernel) Key() Key {
-	var key []byte
-	for _, m := range []Machine{AVX2, NEON, Portable} {
+	key := []byte{byte(k.Only)}
+	for _, m := range k.Versions(target.Machines) {
 		key = k.Build(m).AppendKey(key)
 	}
 	return sha256.Sum256(key)
@@ -135,7 +165,8 @@ func (b *Builder) Int(i int) Int {
 // call. It starts with arbitrary contents.
 func (b *Builder) Local(bytes int) Ptr {
 	reg := b.pure(program.Ptr, program.Instr{Op: program.Local, Imm: int64(b.program.LocalBytes)})
-	b.program.LocalBytes += max(bytes+31, 32) &^ 31
+	unit := max(4*b.Lanes, 32)
+	b.program.LocalBytes += (max(bytes, 1) + unit - 1) &^ (unit - 1)
 	return Ptr{b: b, reg: reg}
 }
 

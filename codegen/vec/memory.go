@@ -1,6 +1,9 @@
 package vec
 
-import "github.com/onnxc/onnxc/codegen/vec/internal/program"
+import (
+	"github.com/onnxc/onnxc/codegen/target"
+	"github.com/onnxc/onnxc/codegen/vec/internal/program"
+)
 
 // Type is the form in memory of a lane's element. Its Size method gives bytes.
 type Type = program.Type
@@ -48,7 +51,14 @@ func (b *Builder) All() Int { return Const(b.Lanes) }
 // LoadAs reads n elements of type t and zeroes the other lanes.
 func (b *Builder) LoadAs(t Type, p Ptr, n Int) Vec {
 	count, fixed := n.Const()
-	if b.maskedLoads && t.Size() == 4 && (!fixed || count > 0 && count < b.Lanes && count&(count-1) != 0) {
+	if b.Masks && !fixed {
+		return b.loadWith(t, func(t Type) program.Instr {
+			in := b.access(program.LoadBits, t, p)
+			in.Args[0] = b.laneBits(n).reg
+			return in
+		})
+	}
+	if b.Family == target.X86 && !b.Masks && t.Size() == 4 && (!fixed || count > 0 && count < b.Lanes && count&(count-1) != 0) {
 		in := b.access(program.LoadMasked, F32, p)
 		in.Args[0] = b.FirstN(n).reg
 		return Vec{b.define(program.Vec, in)}
@@ -89,21 +99,37 @@ func (b *Builder) wholeOrPart(n Int, whole, part func()) {
 	}
 }
 
+// laneBits has a bit set for each of the first n lanes.
+func (b *Builder) laneBits(n Int) Int {
+	if !b.regs[n.reg].belowLanes {
+		n = n.Min(b.All()).Max(Const(0))
+	}
+	return Const(1).Shl(n).Plus(-1)
+}
+
 func (b *Builder) load(t Type, p Ptr, count int) Vec {
-	b.require(t != I64, "vectors have no 64-bit lanes")
-	switch {
-	case count <= 0:
+	if count <= 0 {
 		return b.Zero()
-	case t == Bool:
-		return b.GreaterI32(b.load(U8, p, count), b.Zero())
-	case t == BF16:
-		return b.ShiftLeft(b.load(U16, p, count), 16)
-	case t == I32:
+	}
+	return b.loadWith(t, func(t Type) program.Instr {
+		in := b.access(program.Load, t, p)
+		in.Count = uint8(count)
+		return in
+	})
+}
+
+// loadWith reads any type, given the instruction for those that the back ends know.
+func (b *Builder) loadWith(t Type, read func(Type) program.Instr) Vec {
+	b.require(t != I64, "vectors have no 64-bit lanes")
+	switch t {
+	case Bool:
+		return b.GreaterI32(b.loadWith(U8, read), b.Zero())
+	case BF16:
+		return b.ShiftLeft(b.loadWith(U16, read), 16)
+	case I32:
 		t = F32
 	}
-	in := b.access(program.Load, t, p)
-	in.Count = uint8(count)
-	return Vec{b.define(program.Vec, in)}
+	return Vec{b.define(program.Vec, read(t))}
 }
 
 // StoreAs writes the first n lanes as elements of type t.
@@ -115,7 +141,13 @@ func (b *Builder) StoreAs(t Type, p Ptr, v Vec, n Int) {
 		b.store(t, p, v, min(count, b.Lanes))
 		return
 	}
-	// Masked stores are very slow on AMD processors: store a piece for each bit of n.
+	if b.Masks {
+		in := b.storing(program.StoreBits, t, p, v)
+		in.Args[1] = b.laneBits(n).reg
+		b.emit(in)
+		return
+	}
+	// AVX2's masked stores are very slow on AMD processors: store a piece for each bit of n.
 	b.wholeOrPart(n, func() { b.store(t, p, v, b.Lanes) }, func() {
 		at, rest := b.PtrVar(p), b.Var(v)
 		for size := b.Lanes / 2; size > 0; size /= 2 {
@@ -131,16 +163,22 @@ func (b *Builder) StoreAs(t Type, p Ptr, v Vec, n Int) {
 }
 
 func (b *Builder) store(t Type, p Ptr, v Vec, count int) {
+	if count > 0 {
+		in := b.storing(program.Store, t, p, v)
+		in.Count = uint8(count)
+		b.emit(in)
+	}
+}
+
+func (b *Builder) storing(op program.Op, t Type, p Ptr, v Vec) program.Instr {
 	b.require(t <= F16, "this type cannot be stored from a vector")
 	b.require(v.reg != 0, "a Vec was never set")
 	if t == I32 {
 		t = F32
 	}
-	if count > 0 {
-		in := b.access(program.Store, t, p)
-		in.Args[0], in.Count = v.reg, uint8(count)
-		b.emit(in)
-	}
+	in := b.access(op, t, p)
+	in.Args[0] = v.reg
+	return in
 }
 
 // Broadcast reads one 32-bit element into every lane.

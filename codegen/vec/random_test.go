@@ -59,7 +59,7 @@ func (g *generator) block(s scope, statements, depth int) {
 	b := g.b
 	v := func() vec.Vec { return pick(g, s.vecs) }
 	n := func() vec.Int { return pick(g, s.ints) }
-	factor := func() vec.Vec { return b.ToFloat(b.Nibble(v(), 0)) }
+	factor := func() vec.Vec { return b.ToFloat(nibble(b, v(), 0)) }
 	inner := func(more ...vec.Int) {
 		t := s
 		t.ints = append(t.ints[:len(t.ints):len(t.ints)], more...)

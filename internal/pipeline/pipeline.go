@@ -42,6 +42,7 @@ var table = []pass{
 	{"stft", 2, choose.STFT},
 	{"attention", 2, choose.Attention},
 	{"lowbit", 2, choose.LowBit},
+	{"bytes", 2, passes.KeepBytes},
 	{"integer", 2, choose.IntegerProducts},
 	{"taps", 2, choose.Taps},
 	{"winograd", 2, choose.Winograd},

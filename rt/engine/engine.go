@@ -53,9 +53,10 @@ type Spec struct {
 // Engine holds what the runs of one Model share.
 type Engine struct {
 	settings
-	spec     *Spec
-	segments [SegmentCount]unsafe.Pointer
-	unmap    func() error
+	spec      *Spec
+	segments  [SegmentCount]unsafe.Pointer
+	unmap     func() error
+	extraPace int64
 
 	mu      sync.Mutex
 	drained sync.Cond // signals that running has come down to 0

@@ -20,6 +20,12 @@ const (
 	wakeCycles = 500_000
 )
 
+// usualPace is that of the processors for which kernels estimate their cycles.
+const usualPace = 8
+
+// SetPace tells how long the kernels take on this processor, where usualPace is as estimated.
+func (e *Engine) SetPace(pace int) { e.extraPace = int64(pace - usualPace) }
+
 const mostThreads = 1 << 10
 
 // spinTime is how long a worker waits for the next launch before it sleeps.
@@ -36,7 +42,8 @@ func (f *Frame) Launch(who string, tiles, tileCycles, scratchBytes int64, body T
 	if tiles > maxBlockBytes {
 		f.exceed(who, "its work")
 	}
-	tileCycles = min(max(tileCycles, 1), 1<<18)
+	tileCycles = min(max(tileCycles, 1), 1<<20)
+	tileCycles = min(max(tileCycles+tileCycles*f.engine.extraPace/usualPace, 1), 1<<18)
 	job := tileJob{frame: f, body: body, most: int64(max(CallCycles/uint32(tileCycles), 1))}
 	if scratchBytes > 0 {
 		job.scratch = f.Scratch(who, scratchBytes)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/onnxc/onnxc/codegen/kernel"
 	"github.com/onnxc/onnxc/codegen/kernel/lanes"
+	"github.com/onnxc/onnxc/codegen/target"
 	"github.com/onnxc/onnxc/codegen/vec"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
@@ -39,7 +40,7 @@ const (
 )
 
 const (
-	tileRows  = 16 // queries in a tile
+	tileRows  = 32 // queries in a tile; a machine takes them in groups, as many as its registers hold
 	blockKeys = 96 // keys whose scores are held at a time; a multiple of every vector and register tile
 	floatSize = 4
 )
@@ -84,7 +85,9 @@ func (op *Op) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 	p.rowTiles = p.queryCount.CeilDiv(dim.Of(tileRows))
 
 	lead := outputs[0].Shape[:outputs[0].Rank()-1]
-	cyclesPerKey := (p.keySize + p.valueSize + 16 + lanes.ExprCost(op.Score) + tileRows - 1) / tileRows
+	const softmaxCost = 16 // instructions for each score
+	perCycle := target.AVX2.Lanes * target.AVX2.MultipliesPerCycle
+	cyclesPerKey := (p.keySize + p.valueSize + softmaxCost + lanes.ExprCost(op.Score) + perCycle - 1) / perCycle
 	scratch := dim.Of(p.blockedScratch())
 	if p.hasSingleRows() {
 		scratch = scratch.Add(p.keyCount.Times(floatSize))
@@ -96,6 +99,7 @@ func (op *Op) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 		Tiles:      dim.Product(ir.WithDim(lead, op.RowAxis, p.rowTiles)...),
 		TileCycles: p.keyCount.Plus(8).Times(cyclesPerKey).Mul(dim.Min(p.queryCount, dim.Of(tileRows))),
 		Scratch:    scratch,
+		Traits:     vec.Traits{Narrow: dim.AtMost(p.queryCount, dim.Of(maxSingleRows)) && max(p.keySize, p.valueSize) <= target.AVX2.Lanes},
 		Body:       p.body,
 	}}
 }
@@ -148,22 +152,40 @@ func (p *problem) body(b *vec.Builder, args kernel.Args) {
 	first, end := args.Tiles()
 	queryCount := args.Dim(p.queryCount)
 	rowTiles := queryCount.CeilDiv(vec.Const(tileRows))
+	vectors := p.groupVectors(b)
+	width := vectors * b.Lanes
 	b.For(first, end, 1, func(index vec.Int) {
-		row, rows := index.Mod(rowTiles).Times(tileRows), vec.Const(tileRows)
-		if count, ok := p.queryCount.Const(); ok && count < tileRows {
-			row, rows = vec.Const(0), queryCount
+		start, stop := index.Mod(rowTiles).Times(tileRows), vec.Const(tileRows)
+		if count, ok := p.queryCount.Const(); ok && count <= tileRows {
+			start, stop = vec.Const(0), queryCount
 		} else if !ok || count%tileRows != 0 {
-			rows = rows.Min(queryCount.Sub(row))
+			stop = stop.Min(queryCount.Sub(start))
 		}
-		t := p.head(b, args, index.Div(rowTiles)).from(row, rows)
-		if !p.hasSingleRows() {
-			t.blocked()
-			return
+		head := p.head(b, args, index.Div(rowTiles))
+		groups := stop
+		if width == tileRows {
+			groups = vec.Const(width)
 		}
-		b.IfElse(rows.Le(vec.Const(maxSingleRows)), func() {
-			b.For(vec.Const(0), rows, 1, func(i vec.Int) { t.from(i, vec.Const(1)).singleRow() })
-		}, t.blocked)
+		b.For(vec.Const(0), groups, width, func(row vec.Int) {
+			rows := stop.Sub(row).Min(vec.Const(width))
+			if count, ok := p.queryCount.Const(); ok && count%width == 0 {
+				rows = vec.Const(width)
+			}
+			head.from(start.Add(row), rows).attend(vectors)
+		})
 	})
+}
+
+// attend does a group of queries in the form that suits their number.
+func (t tile) attend(vectors int) {
+	b := t.b
+	if !t.hasSingleRows() {
+		t.blocked(vectors)
+		return
+	}
+	b.IfElse(t.rows.Le(vec.Const(min(maxSingleRows, vectors*b.Lanes/2))), func() {
+		b.For(vec.Const(0), t.rows, 1, func(i vec.Int) { t.from(i, vec.Const(1)).singleRow() })
+	}, func() { t.blocked(vectors) })
 }
 
 // head returns all the queries at an index into the batch axes.

@@ -4,6 +4,8 @@ import (
 	"math"
 
 	"github.com/onnxc/onnxc/codegen/kernel/lanes"
+	"github.com/onnxc/onnxc/codegen/kernel/multiply"
+	"github.com/onnxc/onnxc/codegen/target"
 	"github.com/onnxc/onnxc/codegen/vec"
 	"github.com/onnxc/onnxc/codegen/vec/vmath"
 )
@@ -16,7 +18,7 @@ func roundUp(n, multiple int) int { return (n + multiple - 1) / multiple * multi
 
 // blockedScratch returns the bytes of the three panels.
 func (p *problem) blockedScratch() int {
-	return (roundUp(p.keySize, vec.MaxLanes) + roundUp(p.valueSize, vec.MaxLanes) + blockKeys + vec.MaxLanes) * tileRows * floatSize
+	return (roundUp(p.keySize, target.MaxLanes) + roundUp(p.valueSize, target.MaxLanes) + blockKeys + target.MaxLanes) * tileRows * floatSize
 }
 
 // panel is scratch memory whose lines hold a number for each query.
@@ -42,25 +44,23 @@ type group struct {
 	greatest, total       []vec.Vec // variables: of the scores and the weights so far
 }
 
-func (t tile) blocked() {
-	b := t.b
+// groupVectors returns the vectors of queries in a machine's register tile.
+func (p *problem) groupVectors(b *vec.Builder) int {
 	vectors := min(tileRows/b.Lanes, max(b.Registers/8, 2))
-	if rows, ok := t.rows.Const(); ok {
-		vectors = min(vectors, (rows+b.Lanes-1)/b.Lanes)
+	if count, ok := p.queryCount.Const(); ok {
+		vectors = min(vectors, max((count+b.Lanes-1)/b.Lanes, 1))
 	}
-	width := vectors * b.Lanes
-	attend := func(t tile) {
-		g := group{tile: t, vectors: vectors, span: min(12/min(vectors, 2), (b.Registers-vectors-1)/vectors, 8)}
-		g.queries = panel{t.scratch, vectors, b.Lanes * floatSize}
-		g.sums = g.queries.from(vec.Const(roundUp(t.keySize, vec.MaxLanes)))
-		g.scores = g.sums.from(vec.Const(roundUp(t.valueSize, vec.MaxLanes)))
-		g.attend()
-	}
-	if width == tileRows {
-		attend(t)
-		return
-	}
-	b.For(vec.Const(0), t.rows, width, func(row vec.Int) { attend(t.from(row, t.rows.Sub(row).Min(vec.Const(width)))) })
+	return vectors
+}
+
+func (t tile) blocked(vectors int) {
+	const mostKeys = 8 // each takes an integer register
+	b := t.b
+	g := group{tile: t, vectors: vectors, span: min(b.Registers*3/4/vectors, (b.Registers-vectors-1)/vectors, mostKeys)}
+	g.queries = panel{t.scratch, vectors, b.Lanes * floatSize}
+	g.sums = g.queries.from(vec.Const(roundUp(t.keySize, target.MaxLanes)))
+	g.scores = g.sums.from(vec.Const(roundUp(t.valueSize, target.MaxLanes)))
+	g.attend()
 }
 
 func (g *group) attend() {
@@ -120,29 +120,11 @@ func (g *group) transposed(m matrix, row, column, count vec.Int) []vec.Vec {
 	return b.Transpose(square)
 }
 
-// accumulators returns a register tile of zeros.
-func (g *group) accumulators(span int) [][]vec.Vec {
-	sums := make([][]vec.Vec, span)
-	for i := range sums {
-		for range g.vectors {
-			sums[i] = append(sums[i], g.b.Var(g.b.Zero()))
-		}
-	}
-	return sums
-}
-
 // accumulate adds to each row of sums a line of p times the number at factor(row).
-func (g *group) accumulate(sums [][]vec.Vec, p panel, line int, factor func(row int) vec.Ptr) {
-	loaded := make([]vec.Vec, g.vectors)
-	for v := range loaded {
-		loaded[v] = g.b.Load(p.at(line, v))
-	}
-	for i, row := range sums {
-		x := g.b.Broadcast(factor(i))
-		for v, sum := range row {
-			g.b.Accumulate(sum, x, loaded[v])
-		}
-	}
+func (g *group) accumulate(sums multiply.Tile, p panel, line int, factor func(row int) vec.Ptr) {
+	sums.Add(g.b, multiply.Floats,
+		func(row int) vec.Vec { return g.b.Broadcast(factor(row)) },
+		func(vector int) vec.Vec { return g.b.Load(p.at(line, vector)) })
 }
 
 // multiplyKeys fills the scores with the products of the queries and a block of keys.
@@ -159,7 +141,7 @@ func (g *group) multiplyKeys(first, count vec.Int) {
 		}
 		g.prefetch(g.matrices[keys], first.Add(key).Plus(2*g.span), g.keySize)
 		g.prefetch(g.matrices[values], first.Add(key), g.valueSize)
-		sums, lines := g.accumulators(g.span), g.queries
+		sums, lines := multiply.NewTile(b, g.span, g.vectors), g.queries
 		lines.first = b.PtrVar(lines.first)
 		step := k.column.Times(floatSize)
 		b.Repeat(vec.Const(g.keySize/unroll), func() {
@@ -181,13 +163,12 @@ func (g *group) multiplyKeys(first, count vec.Int) {
 
 // prefetch asks for a span of rows of m, if they lie too far apart for the processor to foresee.
 func (g *group) prefetch(m matrix, row vec.Int, size int) {
-	const cacheLine = 64
 	if g.b.Lanes == 1 || !m.column.Is(1) || m.row.Is(size) {
 		return
 	}
 	m = m.from(row)
 	for i := range g.span {
-		for at := 0; at < min(size*floatSize, 8*cacheLine); at += cacheLine {
+		for at := 0; at < min(size*floatSize, 8*target.CacheLine); at += target.CacheLine {
 			g.b.Prefetch(offset(m.first, m.row.Times(i*floatSize)).At(at))
 		}
 	}
@@ -250,7 +231,7 @@ func (g *group) exponentiate(count vec.Int) []vec.Vec {
 			b.Set(soFar, b.MaxFast(soFar, b.MaxFast(b.Load(scores[v]), b.Load(scores[g.vectors+v]))))
 		}
 	})
-	totals := g.accumulators(1)[0]
+	totals := multiply.NewTile(b, 1, g.vectors)[0]
 	eachPair(func(scores []vec.Ptr) {
 		distances := make([]vec.Vec, len(scores))
 		for i, score := range scores {
@@ -282,7 +263,7 @@ func (g *group) addValues(first, count vec.Int, shrink []vec.Vec) {
 	cut := g.valueSize % spans * (short + 1)
 	for _, part := range []struct{ from, to, span int }{{0, cut, short + 1}, {cut, g.valueSize, short}} {
 		b.For(vec.Const(part.from), vec.Const(part.to), part.span, func(column vec.Int) {
-			sums, lines, row := g.accumulators(part.span), g.scores, b.PtrVar(v.at(vec.Const(0), column))
+			sums, lines, row := multiply.NewTile(b, part.span, g.vectors), g.scores, b.PtrVar(v.at(vec.Const(0), column))
 			lines.first = b.PtrVar(lines.first)
 			b.Repeat(count, func() {
 				g.accumulate(sums, lines, 0, func(i int) vec.Ptr { return offset(row, v.column.Times(i*floatSize)) })

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/onnxc/onnxc/codegen/kernel/lanes"
+	"github.com/onnxc/onnxc/codegen/target"
 	"github.com/onnxc/onnxc/codegen/vec"
 	"github.com/onnxc/onnxc/codegen/vec/vmath"
 	"github.com/onnxc/onnxc/ir/dim"
@@ -21,13 +22,13 @@ func (p *problem) hasSingleRows() bool {
 		}
 	}
 	count, ok := p.queryCount.Const()
-	return !ok || (count-1)%tileRows < maxSingleRows && count < 8*tileRows
+	return !ok || (count-1)%(2*maxSingleRows) < maxSingleRows && count < 4*tileRows
 }
 
 // singleRow attends for the tile's first query. The scratch memory holds it, and then its scores.
 func (t tile) singleRow() {
 	b, zero := t.b, vec.Const(0)
-	query, scores := t.scratch, t.scratch.At(roundUp(t.keySize, vec.MaxLanes)*floatSize)
+	query, scores := t.scratch, t.scratch.At(roundUp(t.keySize, target.MaxLanes)*floatSize)
 	b.ForLanes(vec.Const(t.keySize), func(i, count vec.Int) {
 		b.Store(query.Index(i, floatSize), b.Mul(t.matrices[queries].load(b, zero, i, count), b.Splat(float32(t.Scale))))
 	})

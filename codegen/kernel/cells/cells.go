@@ -12,6 +12,7 @@ import (
 	"slices"
 
 	"github.com/onnxc/onnxc/codegen/kernel"
+	"github.com/onnxc/onnxc/codegen/target"
 	"github.com/onnxc/onnxc/codegen/vec"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
@@ -159,6 +160,7 @@ func (c *Cells) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 	l.TileCycles = dim.Min(p.steps, p.stepsPerRound).Mul(stepCycles).Plus(100)
 	l.Scratch = p.tileRows.Times(p.rowBytes())
 	l.Dims = []dim.Dim{p.stepsPerRound, p.tileRows}
+	l.Narrow = p.units() <= target.AVX2.Lanes
 	l.Body = func(b *vec.Builder, args kernel.Args) { (&emitter{b, args, p}).tiles() }
 	return []*kernel.Launch{l}
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/onnxc/onnxc/codegen/kernel"
 	"github.com/onnxc/onnxc/codegen/kernel/cells"
 	"github.com/onnxc/onnxc/codegen/kernel/launchtest"
-	"github.com/onnxc/onnxc/codegen/vec"
+	"github.com/onnxc/onnxc/codegen/target"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
 )
@@ -129,7 +129,7 @@ func TestLongSequencesTakeRounds(t *testing.T) {
 		if rounds, _ := c.Launches[0].Rounds.Const(); rounds < 2 {
 			t.Errorf("%d steps of %d units take %d rounds", size.steps, size.hidden, rounds)
 		}
-		c.Machines = []vec.Machine{vec.AVX2}
+		c.Machines = []target.Machine{target.AVX2}
 		l.check(t, c)
 	}
 }

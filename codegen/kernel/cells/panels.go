@@ -1,6 +1,8 @@
 package cells
 
 import (
+	"github.com/onnxc/onnxc/codegen/kernel/multiply"
+	"github.com/onnxc/onnxc/codegen/target"
 	"github.com/onnxc/onnxc/codegen/vec"
 	"github.com/onnxc/onnxc/ir"
 )
@@ -20,7 +22,7 @@ type matrix struct {
 }
 
 // paddedBytes is the room for one vector of hidden units.
-func (s shape) paddedBytes() int { return 4 * roundUp(s.hidden, vec.MaxLanes) }
+func (s shape) paddedBytes() int { return 4 * roundUp(s.hidden, target.MaxLanes) }
 
 // A row's scratch has h, then c, then what the weights multiply if that is not h, then sums.
 const slotH, slotC, slotSource, slotSums = 0, 1, 2, 3
@@ -34,7 +36,7 @@ func (s shape) matrices() (list []matrix, weightBytes, rowBytes int) {
 	weightBytes, rowBytes = s.extras*s.paddedBytes(), slotSums*s.paddedBytes()
 	for i := range list {
 		m := &list[i]
-		m.columns, m.weights, m.sums = roundUp(m.gates*s.hidden, vec.MaxLanes), weightBytes, rowBytes
+		m.columns, m.weights, m.sums = roundUp(m.gates*s.hidden, target.MaxLanes), weightBytes, rowBytes
 		weightBytes, rowBytes = weightBytes+4*m.columns*s.hidden, rowBytes+4*m.columns
 	}
 	return list, weightBytes, rowBytes
@@ -236,8 +238,13 @@ func (t tile) multiplyPanel(m matrix, source int, start vec.Int, width int) {
 	}
 	grouped := vec.Const(0)
 	if b.Lanes > 1 {
+		doubled := vec.Const(0)
+		if b.Registers > 16 {
+			doubled = t.rows.Div(vec.Const(2 * groupRows)).Times(2 * groupRows)
+			rows(vec.Const(0), doubled, 2*groupRows, 4)
+		}
 		grouped = t.rows.Div(vec.Const(groupRows)).Times(groupRows)
-		rows(vec.Const(0), grouped, groupRows, 4)
+		rows(doubled, grouped, groupRows, 4)
 		paired := grouped.Add(t.rows.Sub(grouped).And(vec.Const(2)))
 		rows(grouped, paired, 2, 4)
 		grouped = paired
@@ -248,27 +255,28 @@ func (t tile) multiplyPanel(m matrix, source int, start vec.Int, width int) {
 // multiplyBlock computes some vectors of sums for some rows.
 func (t tile) multiplyBlock(sums, state, weights vec.Ptr, width, rows, vectors int) {
 	b := t.b
-	accumulators := make([]vec.Vec, rows*vectors)
-	for i := range accumulators {
-		accumulators[i] = b.Var(b.Zero())
+	// Too few sums would wait for each other, so then the even and the odd units have their own.
+	chains := []multiply.Tile{multiply.NewTile(b, rows, vectors)}
+	if 2*rows*vectors <= b.SumsInFlight() && t.hidden%2 == 0 && b.Lanes > 1 {
+		chains = append(chains, multiply.NewTile(b, rows, vectors))
 	}
 	state, weights = b.PtrVar(state), b.PtrVar(weights)
-	b.Repeat(vec.Const(t.hidden), func() {
-		elements := make([]vec.Vec, rows)
-		for row := range elements {
-			elements[row] = b.Broadcast(state.At(row * t.rowBytes()))
+	b.Repeat(vec.Const(t.hidden/len(chains)), func() {
+		for k, chain := range chains {
+			chain.Add(b, multiply.Floats,
+				func(row int) vec.Vec { return b.Broadcast(state.At(row*t.rowBytes() + 4*k)) },
+				func(vector int) vec.Vec { return b.Load(weights.At(4 * (k*width + vector*b.Lanes))) })
 		}
-		for v := range vectors {
-			w := b.Load(weights.At(4 * v * b.Lanes))
-			for row, element := range elements {
-				b.Accumulate(accumulators[row*vectors+v], element, w)
-			}
-		}
-		b.Advance(state, vec.Const(4))
-		b.Advance(weights, vec.Const(4*width))
+		b.Advance(state, vec.Const(4*len(chains)))
+		b.Advance(weights, vec.Const(4*width*len(chains)))
 	})
-	for i, sum := range accumulators {
-		b.Store(sums.At(i/vectors*t.rowBytes()+4*(i%vectors)*b.Lanes), sum)
+	for row := range rows {
+		for vector, sum := range chains[0][row] {
+			for _, chain := range chains[1:] {
+				sum = b.Add(sum, chain[row][vector])
+			}
+			b.Store(sums.At(row*t.rowBytes()+4*vector*b.Lanes), sum)
+		}
 	}
 }
 

@@ -3,6 +3,7 @@ package cells
 import (
 	"math/bits"
 
+	"github.com/onnxc/onnxc/codegen/target"
 	"github.com/onnxc/onnxc/codegen/vec"
 	"github.com/onnxc/onnxc/ir"
 )
@@ -23,7 +24,7 @@ func (s shape) fitsRegisters() bool {
 // packRegisters returns [gates*hidden + extras, units]: what each unit multiplies an element
 // of its direction's state by for a gate, and then its extra inputs.
 func (s shape) packRegisters(weights []cellWeights) *ir.Tensor {
-	products, width := s.Cell.Gates()*s.hidden, roundUp(s.units(), vec.MaxLanes)
+	products, width := s.Cell.Gates()*s.hidden, roundUp(s.units(), target.MaxLanes)
 	packed := make([]float32, (products+s.extras)*width)
 	for d, w := range weights {
 		for j := range s.hidden {
@@ -140,7 +141,7 @@ func (e *emitter) stepRegisters(states [][]vec.Vec, projected func(direction) ru
 	resets, candidateSource := make([]vec.Vec, len(h)), append([]vec.Vec{}, h...)
 	unitOf := func(vector int) unit {
 		weight := func(row int) vec.Vec {
-			return b.Load(e.args.Operand(e.registers.operand).At(4 * (row*roundUp(e.units(), vec.MaxLanes) + vector*b.Lanes)))
+			return b.Load(e.args.Operand(e.registers.operand).At(4 * (row*roundUp(e.units(), target.MaxLanes) + vector*b.Lanes)))
 		}
 		return unit{
 			projected: func(gate int) vec.Vec { return e.collect(vector, gate*e.hidden, projected) },

@@ -15,6 +15,7 @@ import (
 
 const (
 	minBandedDepth = 32
+	bandColumns    = 8 // a narrow panel has a narrow band; this is also the bytes of its entry
 	bandStep       = 4 // bands begin and end at multiples of this, which suits unrolling
 )
 
@@ -29,7 +30,7 @@ func (p *problem) findBands(w kernel.Operand) (table kernel.Operand, found bool)
 	values, depth := ir.Data[float32](w.Buffer.Data), p.depth[0].source
 	var entries []int32
 	skipped, panels := 0, 0
-	for panel := range slices.Chunk(multiples(p.lane.size, p.lane.strides[second], 4), model.Lanes) {
+	for panel := range slices.Chunk(multiples(p.lane.size, p.lane.strides[second], 4), bandColumns) {
 		used := func(k int) bool {
 			return slices.ContainsFunc(panel, func(column int) bool { return values[int(w.Offset.Offset())+column+k] != 0 })
 		}
@@ -46,7 +47,7 @@ func (p *problem) findBands(w kernel.Operand) (table kernel.Operand, found bool)
 		return table, false
 	}
 	// An entry has as many bytes as a panel has columns, so it moves with the lane axis.
-	p.banded, p.types = true, append(p.types, vec.U8)
+	p.banded, p.panel, p.types = true, bandColumns, append(p.types, vec.U8)
 	for i := range p.outer {
 		p.outer[i].strides = append(p.outer[i].strides, dim.Zero)
 	}

@@ -1,14 +1,14 @@
 package contract
 
-import "github.com/onnxc/onnxc/ir/dim"
+import (
+	"github.com/onnxc/onnxc/codegen/target"
+	"github.com/onnxc/onnxc/ir/dim"
+)
 
 const (
-	smallTileCycles = 4096      // enough to drown the cost of finding a tile's place
-	largeTileCycles = 256 << 10 // the most between two chances to preempt
-	rowBlockBytes   = 192 << 10 // rows that stay in the second-level cache while panels pass by
-	residentBytes   = 96 << 10  // weights that stay there while rows pass by
-	cacheLine       = 64
-	prefetchEvery   = 2 // depth steps
+	smallShareCycles = 4096      // enough to drown the cost of finding a share's place
+	largeShareCycles = 256 << 10 // the most between two chances to preempt
+	prefetchEvery    = 2         // depth steps
 )
 
 // cut divides some units into count blocks of each units; the last may be shorter.
@@ -23,71 +23,80 @@ func cutInto(units, limit dim.Dim) cut {
 	return cut{units, units.CeilDiv(dim.Max(count, dim.One)), count}
 }
 
-// blocking is the division of a problem into the tiles of a launch.
+// blocking is the division of a problem into shares, which threads take.
 type blocking struct {
-	lines, rows, panels cut  // rows counts register tiles
-	panelsInside        bool // the loop over panels is innermost, not outermost
+	lines, rows, columns cut  // rows and columns count register tiles
+	panelsInside         bool // the loop over panels is innermost, not outermost
 	// prefetchStep, if not 0, is the bytes of the next panel to ask for at a time, so that
 	// all of it has arrived when this one is done.
 	prefetchStep dim.Dim
-	tileCycles   dim.Dim
+	shareCycles  dim.Dim
 }
 
-func (p *problem) tiles() dim.Dim {
-	return dim.Product(sizeOf(p.outer), p.lines.count, p.rows.count, p.panels.count)
+func (v *version) shares() dim.Dim {
+	return dim.Product(sizeOf(v.outer), v.lines.count, v.rows.count, v.columns.count)
 }
 
-func (p *problem) chooseBlocks() {
-	depth := sizeOf(p.depth)
-	rowTiles, panels := p.row.size.CeilDiv(dim.Of(p.height)), p.lane.size.CeilDiv(dim.Of(p.width))
+func (v *version) chooseBlocks() {
+	depth := sizeOf(v.depth)
+	rowTiles, panels := v.row.size.CeilDiv(dim.Of(v.height)), v.lane.size.CeilDiv(dim.Of(v.width))
 	// Even the smallest tile is bound by the speed at which its panel arrives.
-	unit := depth.Times(ceilDiv(max(p.height, 3)*p.width, model.Lanes*fmasPerCycle)).Plus(16 + p.height*p.width/4)
+	unit := depth.Times(ceilDiv(max(v.height, 3)*v.width, v.machine.Lanes*v.machine.MultipliesPerCycle))
+	if v.widens(v.machine) {
+		unit = unit.Times(2)
+	}
+	unit = unit.Plus(16 + 2*v.height*v.width/v.machine.Lanes)
+	// These stay in the second cache: rows while panels pass by, or weights while rows do.
+	rowBlockBytes, residentBytes := v.machine.SecondCacheBytes*3/8, v.machine.SecondCacheBytes*3/16
+	if v.machine.Lanes == 16 {
+		rowBlockBytes, residentBytes = int(knob("RB", 384))<<10, int(knob("RES", 192))<<10
+	}
 	within := func(cycles int, each dim.Dim) dim.Dim { return dim.Of(cycles).Div(dim.Max(each, dim.One)) }
 
-	panelBytes := depth.Times(p.width * p.types[second].Size())
+	panelBytes := depth.Times(v.width * v.types[second].Size())
 	allBytes := panelBytes.Mul(panels)
-	for _, a := range p.outer {
-		if a.moves(second) && p.packed {
+	for _, a := range v.outer {
+		if a.moves(second) && v.packed {
 			allBytes = allBytes.Mul(a.size)
 		}
 	}
 	weights, known := allBytes.Const()
 	resident := known && weights <= residentBytes
-	p.panelsInside = p.lane.moves(second) && (p.lane.moves(first) || resident || p.banded)
-	if p.panelsInside {
-		p.panels = cutInto(panels, within(largeTileCycles, unit))
-		if p.row.size == dim.One && p.line.size == dim.One {
-			p.panels = cutInto(panels, within(smallTileCycles, unit))
+	v.panelsInside = v.lane.moves(second) && (v.lane.moves(first) || resident || v.banded)
+	if v.panelsInside {
+		v.columns = cutInto(panels, within(largeShareCycles, unit))
+		if v.row.size == dim.One && v.line.size == dim.One {
+			v.columns = cutInto(panels, within(smallShareCycles, unit))
 		}
-		p.cutRows(rowTiles, within(smallTileCycles, unit.Mul(p.panels.each)))
+		v.cutRows(rowTiles, within(smallShareCycles, unit.Mul(v.columns.each)))
 	} else {
-		limit := within(4*smallTileCycles, unit)
-		if p.lane.moves(second) || p.staged[first] {
-			limit = dim.Min(within(largeTileCycles, unit), dim.Max(within(rowBlockBytes, p.rowFootprint().Times(p.height)), dim.Of(4)))
+		limit := within(4*smallShareCycles, unit)
+		if v.lane.moves(second) || v.staged[first] {
+			limit = dim.Min(within(largeShareCycles, unit), dim.Max(within(rowBlockBytes, v.rowFootprint().Times(v.height)), dim.Of(4)))
 		}
-		p.cutRows(rowTiles, limit)
-		p.panels = cutInto(panels, within(smallTileCycles, dim.Product(unit, p.rows.each, p.lines.each)))
-		if p.inPanels(second) {
-			passes := dim.Max(p.rows.each.Mul(p.lines.each), dim.One)
-			p.prefetchStep = dim.Min(dim.Of(prefetchEvery*p.width*p.types[second].Size()).CeilDiv(passes), dim.Of(cacheLine))
+		v.cutRows(rowTiles, limit)
+		v.columns = cutInto(panels, within(smallShareCycles, dim.Product(unit, v.rows.each, v.lines.each)))
+		if v.inPanels(second) {
+			passes := dim.Max(v.rows.each.Mul(v.lines.each), dim.One)
+			v.prefetchStep = dim.Min(dim.Of(prefetchEvery*v.width*v.types[second].Size()).CeilDiv(passes), dim.Of(target.CacheLine))
 			// A single pass reads one stream, which the processor follows best unaided.
-			p.prefetchStep = p.prefetchStep.Mul(dim.Less(dim.One, passes))
+			v.prefetchStep = v.prefetchStep.Mul(dim.Less(dim.One, passes))
 		}
 	}
-	p.tileCycles = dim.Product(unit, p.rows.each, p.lines.each, p.panels.each)
+	v.shareCycles = dim.Product(unit, v.rows.each, v.lines.each, v.columns.each)
 }
 
 // cutRows makes blocks of about limit register tiles: part of a line, or several lines.
-func (p *problem) cutRows(rowTiles, limit dim.Dim) {
-	p.rows = cutInto(rowTiles, limit)
-	p.lines = cutInto(p.line.size, limit.Div(dim.Max(rowTiles, dim.One)))
+func (v *version) cutRows(rowTiles, limit dim.Dim) {
+	v.rows = cutInto(rowTiles, limit)
+	v.lines = cutInto(v.line.size, limit.Div(dim.Max(rowTiles, dim.One)))
 }
 
 // rowFootprint is about the bytes of the first factor that each further row brings in.
 // The windows of a convolution overlap, so it can be far less than a row reads.
-func (p *problem) rowFootprint() dim.Dim {
-	read := sizeOf(p.depth).Times(p.types[first].Size())
-	if stride, ok := p.row.strides[first].Const(); ok && len(p.depth) > 1 && stride > cacheLine {
+func (v *version) rowFootprint() dim.Dim {
+	read := sizeOf(v.depth).Times(v.types[first].Size())
+	if stride, ok := v.row.strides[first].Const(); ok && len(v.depth) > 1 && stride > target.CacheLine {
 		return dim.Min(read, dim.Of(2*stride))
 	}
 	return read

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/onnxc/onnxc/codegen/kernel"
+	"github.com/onnxc/onnxc/codegen/target"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
 )
@@ -17,8 +18,9 @@ import (
 // Their other axes are the output's, but either factor may have size 1 along any of those.
 // Vectors run along the output's last axis. A constant second factor is packed.
 //
-// Factors are float32, or else int16 with exact int32 sums. The last axis of int16 factors has
-// size 2, and each such pair is an aligned 32-bit word unless it is to be packed.
+// Factors are float32, or else integers with exact int32 sums: both int16, or uint8 and
+// constant int8. The last axis of integer factors has 2 or 4 elements, which make an aligned
+// 32-bit word unless they are to be packed. No stride of uint8 is negative.
 type Product struct {
 	Label    string // names the kernel
 	Depth    int
@@ -42,7 +44,7 @@ func New(b *ir.Builder, label string, x, w *ir.Value, depth int) *ir.Value {
 }
 
 func sumType(factor ir.DType) ir.DType {
-	if factor == ir.Int16 {
+	if factor.IsInteger() {
 		return ir.Int32
 	}
 	return factor
@@ -93,29 +95,31 @@ func (p *Product) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 	if table, found := sums.findBands(operands[second]); found {
 		operands = append(operands, table)
 	}
-	sums.chooseTile()
-	copies := sums.stage(operands)
-	return append(copies, sums.layOut(operands).launch(p.Label, operands))
+	sums.chooseForm()
+	launches := sums.stage(operands)
+	if sums.factors == quads {
+		widening, widened := widenBytes(operands[first])
+		launches, operands = append(launches, widening), append(operands, widened)
+	}
+	return append(launches, sums.layOut(operands).launch(p.Label, operands))
 }
 
-// layOut makes the choices that follow from the tile. It replaces the second operand if it packs it.
-func (p *problem) layOut(operands []kernel.Operand) *problem {
+// layOut packs the second operand, if it can, and returns each machine's way to multiply by it.
+func (p *problem) layOut(operands []kernel.Operand) versions {
 	if p.packed {
 		operands[second] = p.pack(operands[second])
 	}
-	p.chooseBlocks()
-	return p
-}
-
-func (p *problem) launch(name string, operands []kernel.Operand) *kernel.Launch {
-	return &kernel.Launch{
-		Name: name, Doc: p.describe(), Operands: operands, Dims: p.dims(), Tiles: p.tiles(), TileCycles: p.tileCycles, Body: p.body,
-	}
+	return p.versions()
 }
 
 // Estimate returns the cycles that a Product of these factors would take, for choosing
 // among layouts. Of their buffers it needs only the kind.
 func Estimate(x, w kernel.Operand, depth int) float64 {
 	output := kernel.Temp(ir.Float32, outerShape(x.Shape, w.Shape, depth)...)
-	return newProblem([]kernel.Operand{x, w, output}, depth, ir.IdentityExpr(ir.Float32)).chooseTile()
+	p := newProblem([]kernel.Operand{x, w, output}, depth, ir.IdentityExpr(ir.Float32))
+	if p.factors == quads { // most processors have dot products, and the rest lose little by bytes
+		_, cycles := p.cheapestTile(target.AVX2VNNI)
+		return cycles
+	}
+	return p.chooseForm()
 }

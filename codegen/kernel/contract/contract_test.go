@@ -10,7 +10,7 @@ import (
 
 	"github.com/onnxc/onnxc/codegen/plan"
 	"github.com/onnxc/onnxc/codegen/plan/plantest"
-	"github.com/onnxc/onnxc/codegen/vec"
+	"github.com/onnxc/onnxc/codegen/target"
 	"github.com/onnxc/onnxc/codegen/vec/vectest"
 	"github.com/onnxc/onnxc/internal/pipeline"
 	"github.com/onnxc/onnxc/ir"
@@ -105,10 +105,10 @@ func check(t *testing.T, describe func(*model) *ir.Value) string {
 	}
 	got, err := p.Program.Eval(reference.inputs)
 	compare("definition", got, err)
-	for _, machine := range vectest.Machines {
+	for _, machine := range vectest.MachinesFor(p.Kernels...) {
 		got, err := plantest.Runner{Machine: machine}.Run(p, reference.inputs...)
 		compare(machine.Name, got, err)
-		if machine == vec.AVX2 {
+		if machine == target.AVX2 {
 			scattered, err := plantest.Runner{Machine: machine, Scatter: true}.Run(p, reference.inputs...)
 			if err != nil || !scattered[0].Equal(got[0]) {
 				t.Fatalf("the order of tiles changes the result: %v\n%s", err, &kernels)

@@ -2,6 +2,7 @@ package contract
 
 import (
 	"github.com/onnxc/onnxc/codegen/kernel/lanes"
+	"github.com/onnxc/onnxc/codegen/target"
 	"github.com/onnxc/onnxc/codegen/vec"
 	"github.com/onnxc/onnxc/ir/dim"
 )
@@ -75,7 +76,7 @@ func (w *writer) prefetchResults(at cursor, height int, c columns) {
 			continue
 		}
 		for r := range height {
-			for bytes := (c.vectors*w.b.Lanes - 1) * size; bytes >= 0; bytes -= cacheLine {
+			for bytes := (c.vectors*w.b.Lanes - 1) * size; bytes >= 0; bytes -= target.CacheLine {
 				w.b.Prefetch(offset(w.args, at[operand], w.row.strides[operand].Times(r).Plus(bytes)))
 			}
 		}

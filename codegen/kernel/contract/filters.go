@@ -4,79 +4,97 @@ import (
 	"slices"
 
 	"github.com/onnxc/onnxc/codegen/kernel"
+	"github.com/onnxc/onnxc/codegen/target"
 	"github.com/onnxc/onnxc/codegen/vec"
+	"github.com/onnxc/onnxc/codegen/weights"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
 )
 
-// filterChunk is the weights of each tap that one tile transforms.
-const filterChunk = 256
+// filterChunk is the rows of a panel that one share transforms.
+const filterChunk = 16
 
 // pointProducts plans, for each point, [patches, channels] times the transformed filters.
 // Filters that have a narrow form are stored so, and the launch returned transforms them.
-func (p *patching) pointProducts(data kernel.Operand, filters *ir.Tensor, products kernel.Operand) (*problem, []kernel.Operand, []*kernel.Launch) {
-	late := p.whole
+func (p *patching) pointProducts(data, stored, products kernel.Operand) (versions, []kernel.Operand, []*kernel.Launch) {
+	filters, late := stored.Buffer.Data, p.whole
 	if !late {
-		_, form := narrowFloats(ir.Data[float32](filters))
-		late = form.elem != vec.F32
+		_, form := weights.NarrowFloats(ir.Data[float32](filters))
+		late = form.Elem != vec.F32
 	}
-	weights := kernel.Temp(p.word(), dim.List(p.points(), p.channels, p.filterCount)...)
+	points := kernel.Temp(p.word(), dim.List(p.points(), p.channels, p.filterCount)...)
 	if !late {
 		transformed := transformFilters(ir.Data[float32](filters), p.down.filter, p.across.filter)
-		weights = kernel.Weights(ir.TensorOf(transformed, p.points(), p.channels, p.filterCount))
+		points = kernel.Weights(ir.TensorOf(transformed, p.points(), p.channels, p.filterCount))
 	}
 	data.Shape, data.Strides = slices.Insert(slices.Clone(data.Shape), 2, dim.One), slices.Insert(slices.Clone(data.Strides), 2, dim.Zero)
-	weights.Shape = []dim.Dim{weights.Shape[0], dim.One, weights.Shape[2], weights.Shape[1]}
-	weights.Strides = []dim.Dim{weights.Strides[0], dim.Zero, weights.Strides[2], weights.Strides[1]}
-	operands := []kernel.Operand{data, weights, products}
+	points.Shape = []dim.Dim{points.Shape[0], dim.One, points.Shape[2], points.Shape[1]}
+	points.Strides = []dim.Dim{points.Strides[0], dim.Zero, points.Strides[2], points.Strides[1]}
+	operands := []kernel.Operand{data, points, products}
 	product := newProblem(operands, 1, ir.IdentityExpr(p.word()))
 	product.staged[second] = late
-	product.chooseTile()
+	product.chooseForm()
 	if !late {
 		return product.layOut(operands), operands, nil
 	}
 
-	launch, pointBytes := p.transformLate(filters, product.width)
+	launch := p.transformLate(filters, product.panel)
 	operands[second] = launch.Operands[1]
-	product.depth[0].strides[second], product.lane.strides[second] = dim.Of(4*product.width), dim.Of(4*p.channels)
-	for _, a := range append([]axis{product.line, product.row}, product.outer...) {
+	pointBytes := operands[second].Strides[0].Times(4)
+	product.depth[0].strides[second], product.lane.strides[second] = dim.Of(4*product.panel), dim.Of(4*p.channels)
+	for _, a := range product.outer {
 		if a.moves(second) {
-			a.strides[second] = dim.Of(pointBytes)
+			a.strides[second] = pointBytes
 		}
 	}
 	return product.layOut(operands), operands, []*kernel.Launch{launch}
 }
 
-// transformLate stores each tap's weights in panels, so that the transform is elementwise.
-// It returns the launch, whose second operand is the result, and the bytes of each point.
-func (p *patching) transformLate(filters *ir.Tensor, width int) (*kernel.Launch, int) {
-	count := func(n, stride int) []int { return multiples(dim.Of(n), dim.Of(stride), 1) }
-	taps := filters.Shape[0] * filters.Shape[1]
-	starts, columns := count(taps, filters.Len()/taps), count(p.filterCount, 1)
-	var narrow *ir.Tensor
-	var form storage
+// transformLate returns the launch that transforms the filters into its second operand, in
+// panels of some width. They are stored in the same panels, so the transform is elementwise.
+func (p *patching) transformLate(filters *ir.Tensor, panel int) *kernel.Launch {
+	// The stored filters are [panels, taps, depth, panel], with perhaps a gap after each panel.
+	taps, depth, gap := len(p.down.filter[0])*len(p.across.filter[0]), p.channels, 0
+	form := weights.Form{Elem: vec.I32}
 	if p.whole {
-		halves := sums(columns, []int{0, p.filterCount})
-		narrow, form = narrowPairs(gatherPanels(ir.Data[int16](filters), starts, halves, count(p.channels, 2*p.filterCount), 2*width))
+		depth, gap = p.channels/2, 1 // a word of bytes makes two of pairs, and the column sums follow
 	} else {
-		narrow, form = narrowFloats(gatherPanels(ir.Data[float32](filters), starts, columns, count(p.channels, p.filterCount), width))
+		count := func(n, stride int) []int { return multiples(dim.Of(n), dim.Of(stride), 1) }
+		rows := count(taps*depth, p.filterCount)
+		filters, form = weights.NarrowFloats(weights.Panels(ir.Data[float32](filters), []int{0}, count(p.filterCount, 1), rows, panel))
 	}
-	words := ceilDiv(p.filterCount, width) * width * p.channels
-	transformed := p.spectra(dim.One, words)
-	pointBytes, size := 4*int(transformed.Strides[0].Offset()), form.elem.Size()
+	panels, chunks := ceilDiv(p.filterCount, panel), ceilDiv(depth, filterChunk)
+	transformed := p.spectra(dim.One, panels*panel*p.channels)
+	pointBytes, rowBytes, halves := 4*int(transformed.Strides[0].Offset()), panel*form.Elem.Size(), p.channels/depth
+	transform := func(b *vec.Builder, from, to vec.Ptr, count vec.Int) {
+		for half := range halves {
+			next := stepper(from, vec.Const(depth*rowBytes))
+			load := func(int, int) vec.Vec {
+				if p.whole {
+					return b.SignedBytes(b.LoadN(next(), count), half == 1)
+				}
+				return form.Load(b, next(), count)
+			}
+			toSpectrum(p.factors(b), p.down.filter, p.across.filter, load, spectrum{to.At(4 * half * panel), vec.Const(pointBytes)}, count)
+		}
+	}
 	return &kernel.Launch{
 		Name: "winogradFilters", Doc: "transforms the filters of " + p.String() + ".",
-		Operands: []kernel.Operand{kernel.Weights(narrow), transformed},
-		Tiles:    dim.Of(ceilDiv(words, filterChunk)), TileCycles: dim.Of(p.points() * filterChunk / 4),
+		Operands: []kernel.Operand{kernel.Weights(filters), transformed},
+		Tiles:    dim.Of(panels * chunks), TileCycles: dim.Of(p.points() * filterChunk * halves * panel / 4),
+		Traits: vec.Traits{Narrow: panel < target.AVX512.Lanes},
 		Body: func(b *vec.Builder, args kernel.Args) {
-			from, to := args.Tiles()
-			step := min(b.Lanes, model.Lanes) // panels are multiples of this
-			b.For(from.Times(filterChunk), to.Times(filterChunk).Min(vec.Const(words)), step, func(i vec.Int) {
-				next := stepper(args.Operand(0).Add(i.Times(size)), vec.Const(words*size))
-				load := func(int, int) vec.Vec { return form.load(b, next(), vec.Const(step)) }
-				into := spectrum{args.Operand(1).Add(i.Times(4)), vec.Const(pointBytes)}
-				toSpectrum(p.factors(b), p.down.filter, p.across.filter, load, into, vec.Const(step))
+			first, end := args.Tiles()
+			b.For(first, end, 1, func(share vec.Int) {
+				index, start := share.Div(vec.Const(chunks)), share.Mod(vec.Const(chunks)).Times(filterChunk)
+				b.For(start, start.Plus(filterChunk).Min(vec.Const(depth)), 1, func(row vec.Int) {
+					from := args.Operand(0).Add(index.Times(taps*depth + gap).Add(row).Times(rowBytes))
+					to := args.Operand(1).Add(index.Times(depth).Add(row).Times(4 * halves * panel))
+					b.ForLanes(vec.Const(panel), func(column, count vec.Int) {
+						transform(b, from.Index(column, form.Elem.Size()), to.Index(column, 4), count)
+					})
+				})
 			})
 		},
-	}, pointBytes
+	}
 }

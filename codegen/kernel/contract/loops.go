@@ -11,9 +11,9 @@ import (
 // The register tile of a machine without vectors.
 const scalarHeight, scalarWidth = 2, 4
 
-// writer describes a problem's kernel for one machine.
+// writer describes a version's code.
 type writer struct {
-	*problem
+	*version
 	b        *vec.Builder
 	args     kernel.Args
 	sums     vec.Ptr // holds a register tile for an epilogue that runs as a loop
@@ -66,11 +66,6 @@ func (w *writer) lanesIn(c columns, vector int) vec.Int {
 	return w.b.All()
 }
 
-func (p *problem) body(b *vec.Builder, args kernel.Args) {
-	from, to := args.Tiles()
-	p.write(b, args, operandsOf(args, len(p.types)), span{from, to})
-}
-
 func operandsOf(args kernel.Args, count int) cursor {
 	at := make(cursor, count)
 	for i := range at {
@@ -79,16 +74,20 @@ func operandsOf(args kernel.Args, count int) cursor {
 	return at
 }
 
-// write describes some of the problem's tiles, given where its operands start.
-func (p *problem) write(b *vec.Builder, args kernel.Args, origin cursor, tiles span) {
-	w := &writer{problem: p, b: b, args: args}
-	if w.hasSums = w.needsEpilogueLoop(); w.hasSums {
-		w.sums = b.Local(p.height * ceilDiv(p.width, b.Lanes) * b.Lanes * 4)
+// write describes some of the version's shares, given where its operands start.
+func (v *version) write(b *vec.Builder, args kernel.Args, origin cursor, shares span) {
+	w := &writer{version: v, b: b, args: args}
+	if v.widens(b.Machine) {
+		origin[first] = origin[len(origin)-1]
 	}
-	b.For(tiles.from, tiles.to, 1, func(tile vec.Int) {
+	w.hasSums = w.needsEpilogueLoop()
+	if w.hasSums {
+		w.sums = b.Local(v.height * ceilDiv(v.width, b.Lanes) * b.Lanes * 4)
+	}
+	b.For(shares.from, shares.to, 1, func(share vec.Int) {
 		next := func(count dim.Dim) (index vec.Int) {
 			if count != dim.One && count != dim.Zero {
-				index, tile = tile.Mod(args.Dim(count)), tile.Div(args.Dim(count))
+				index, share = share.Mod(args.Dim(count)), share.Div(args.Dim(count))
 			}
 			return index
 		}
@@ -99,16 +98,16 @@ func (p *problem) write(b *vec.Builder, args kernel.Args, origin cursor, tiles s
 			from := next(c.count).Mul(args.Dim(c.each))
 			return span{from, from.Add(args.Dim(c.each)).Min(args.Dim(c.units))}
 		}
-		panels, rows, lines := block(p.panels), block(p.rows), block(p.lines)
+		panels, rows, lines := block(v.columns), block(v.rows), block(v.lines)
 		at := origin
-		for _, a := range slices.Backward(p.outer) {
+		for _, a := range slices.Backward(v.outer) {
 			at = w.move(at, a, next(a.size))
 		}
 		w.block(at, lines, rows, panels)
 	})
 }
 
-// block computes one tile of the launch.
+// block computes one share.
 func (w *writer) block(at cursor, lines, rows, panels span) {
 	eachRowTile := func(at cursor, body func(cursor, heights)) {
 		w.b.For(lines.from, lines.to, 1, func(line vec.Int) { w.eachRowTile(w.move(at, w.line, line), rows, body) })
@@ -125,7 +124,8 @@ func (w *writer) block(at cursor, lines, rows, panels span) {
 		return
 	}
 	w.eachPanel(at, panels, func(at cursor, c columns) {
-		if w.fetching = w.prefetchStep != dim.Zero && w.b.Lanes > 1; w.fetching {
+		w.fetching = w.prefetchStep != dim.Zero && w.b.Lanes > 1
+		if w.fetching {
 			w.ahead = w.b.PtrVar(offset(w.args, at[second], w.lane.strides[second].Times(w.width)))
 		}
 		eachRowTile(at, func(at cursor, h heights) { w.tile(at, h, c) })
@@ -154,8 +154,8 @@ func (w *writer) eachPanel(at cursor, panels span, body func(cursor, columns)) {
 	moved := func(column vec.Int) cursor {
 		moved := w.move(at, w.lane, column)
 		for factor := range result {
-			if w.inPanels(factor) && (step != w.width || !w.lane.size.IsConst()) {
-				inside := column.Mod(vec.Const(w.width))
+			if w.inPanels(factor) && (step%w.panel != 0 || !w.lane.size.IsConst()) {
+				inside := column.Mod(vec.Const(w.panel))
 				moved[factor] = w.move(at, w.lane, column.Sub(inside))[factor].Index(inside, w.types[factor].Size())
 			}
 		}
@@ -249,7 +249,7 @@ func (w *writer) heightFor(left vec.Int, tall int) heights {
 		}
 		return h
 	}
-	for _, height := range []int{2, 4, tall} {
+	for _, height := range []int{2, 4, 8, tall} {
 		if height <= tall && height > h.possible[0] {
 			h = heights{left.Ge(vec.Const(height)).Select(vec.Const(height), h.actual), slices.Insert(h.possible, 0, height)}
 		}

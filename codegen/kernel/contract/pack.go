@@ -4,11 +4,13 @@ import (
 	"slices"
 
 	"github.com/onnxc/onnxc/codegen/kernel"
+	"github.com/onnxc/onnxc/codegen/vec"
+	"github.com/onnxc/onnxc/codegen/weights"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
 )
 
-// inPanels reports whether a factor lies in panels: for each run of width
+// inPanels reports whether a factor lies in panels: for each run of panel
 // elements along the lane axis, all of its depth.
 func (p *problem) inPanels(factor int) bool {
 	return p.staged[factor] || factor == second && p.packed && !p.dot && p.lane.moves(second)
@@ -22,7 +24,7 @@ func (p *problem) pack(w kernel.Operand) kernel.Operand {
 	for _, a := range p.depth {
 		depth = sums(depth, a.source)
 	}
-	axes := []*axis{&p.line, &p.row, &p.lane}
+	axes := []*axis{&p.lane}
 	for i := range slices.Backward(p.outer) {
 		axes = slices.Insert(axes, 0, &p.outer[i])
 	}
@@ -30,36 +32,26 @@ func (p *problem) pack(w kernel.Operand) kernel.Operand {
 
 	width, columns := 1, []int{0}
 	if p.inPanels(second) {
-		width, columns = p.width, multiples(p.lane.size, p.lane.strides[second], size)
+		width, columns = p.panel, multiples(p.lane.size, p.lane.strides[second], size)
 		axes = axes[:len(axes)-1]
 	}
 	starts := []int{int(w.Offset.Offset())}
 	for _, a := range axes {
 		starts = sums(starts, multiples(a.size, a.strides[second], size))
 	}
-	var data *ir.Tensor
-	form := storage{elem: p.types[second]}
-	if p.paired {
-		halves := sums(columns, []int{0, int(w.Strides[w.Rank()-1].Offset())})
-		values := gatherPanels(ir.Data[int16](w.Buffer.Data), starts, halves, depth, 2*width)
-		if data = ir.VectorOf(values...); p.inPanels(second) {
-			data, form = narrowPairs(values)
-		}
-	} else {
-		values := gatherPanels(ir.Data[float32](w.Buffer.Data), starts, columns, depth, width)
-		if data = ir.VectorOf(values...); p.inPanels(second) {
-			data, form = narrowFloats(values)
-		}
-	}
-	p.types[second], p.bias, size = form.elem, form.bias, form.elem.Size()
+	data, form := p.gather(w, starts, columns, depth, width)
+	p.types[second], p.bias, size = form.Elem, form.Bias, form.Elem.Size()
 
 	stride := dim.Of(width * size)
 	for i := range slices.Backward(p.depth) {
 		a := &p.depth[i]
 		a.strides[second], a.source, stride = stride, nil, stride.Mul(a.size)
 	}
+	if p.factors == quads {
+		stride = stride.Plus(width * size) // for the column sums
+	}
 	if p.inPanels(second) {
-		p.lane.strides[second], stride = dim.Of(len(depth)*size), stride.Times(ceilDiv(len(columns), width))
+		p.lane.strides[second], stride = stride.Div(dim.Of(width)), stride.Times(ceilDiv(len(columns), width))
 	}
 	for _, a := range slices.Backward(axes) {
 		a.strides[second], stride = stride, stride.Mul(a.size)
@@ -67,20 +59,35 @@ func (p *problem) pack(w kernel.Operand) kernel.Operand {
 	return kernel.Weights(data)
 }
 
-// gatherPanels returns from[start+column+k] in the order start, panel of columns, k, column.
-// The last panel is filled up with zeros.
-func gatherPanels[T ir.Element](from []T, starts, columns, depth []int, width int) []T {
-	packed := make([]T, len(starts)*ceilDiv(len(columns), width)*width*len(depth))
-	at := 0
-	for _, start := range starts {
-		for panel := range slices.Chunk(columns, width) {
-			for _, k := range depth {
-				for j, column := range panel {
-					packed[at+j] = from[start+column+k]
-				}
-				at += width
-			}
+// gather returns the weights in panels of some width, and the form that they have there.
+func (p *problem) gather(w kernel.Operand, starts, columns, depth []int, width int) (*ir.Tensor, weights.Form) {
+	// The elements of a word lie side by side, as if they were neighbouring columns.
+	inWords := func(count int) []int { return sums(columns, multiples(dim.Of(count), w.Strides[w.Rank()-1], 1)) }
+	switch p.factors {
+	case quads:
+		values := weights.Panels(ir.Data[int8](w.Buffer.Data), starts, inWords(4), depth, 4*width)
+		return ir.VectorOf(withColumnSums(values, len(depth), width)...), weights.Form{Elem: vec.I32}
+	case pairs:
+		values := weights.Panels(ir.Data[int16](w.Buffer.Data), starts, inWords(2), depth, 2*width)
+		if p.inPanels(second) {
+			return weights.NarrowPairs(values)
 		}
+		return ir.VectorOf(values...), weights.Form{Elem: vec.I32}
 	}
-	return packed
+	values := weights.Panels(ir.Data[float32](w.Buffer.Data), starts, columns, depth, width)
+	if p.inPanels(second) {
+		return weights.NarrowFloats(values)
+	}
+	return ir.VectorOf(values...), weights.Form{Elem: vec.F32}
+}
+
+// PanelWidth returns how many columns of a constant second factor Launches would interleave
+// for these operands. Of their buffers it needs only the kind.
+func (p *Product) PanelWidth(inputs []kernel.Operand, output kernel.Operand) int {
+	sums := newProblem(slices.Concat(inputs[:2], []kernel.Operand{output}, inputs[2:]), p.Depth, p.Epilogue)
+	sums.chooseForm()
+	if !sums.inPanels(second) {
+		return 1
+	}
+	return sums.panel
 }

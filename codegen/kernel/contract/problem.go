@@ -2,11 +2,11 @@ package contract
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/onnxc/onnxc/codegen/kernel"
 	"github.com/onnxc/onnxc/codegen/kernel/lanes"
+	"github.com/onnxc/onnxc/codegen/target"
 	"github.com/onnxc/onnxc/codegen/vec"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
@@ -28,24 +28,31 @@ type axis struct {
 
 func (a axis) moves(operand int) bool { return a.strides[operand] != dim.Zero }
 
-// problem is a Product in terms of loops. It holds no operand, since a kernel's body keeps it alive.
+// word says what each 32 bits of a factor hold.
+type word uint8
+
+const (
+	floats word = iota
+	pairs       // two int16, with int32 sums
+	quads       // four bytes, with int32 sums
+)
+
+// problem is a Product in terms of loops, with the layout that all machines share. It holds
+// no operand, since a kernel's body keeps it alive.
 type problem struct {
 	types    []vec.Type // of each operand in memory
 	epilogue ir.Expr
+	factors  word
 	packed   bool         // the second factor is constant, so its layout is ours to choose
-	bias     int          // of the packed weights' storage
-	paired   bool         // an element of a factor is two int16, and the sums are int32
+	bias     int          // of the packed weights' form
 	banded   bool         // and a last operand tells which part of each panel is not zero
 	staged   [result]bool // a factor that each run copies into panels
+	panel    int          // columns in a panel
+	dot      bool         // vectors run along the last depth axis instead, and are summed at the end
 
-	outer []axis // a tile has one position along each of these
-	line  axis   // a tile loops over a block of these
-	row   axis   // and of these, several at a time in registers
+	outer []axis // a share has one position along each of these
 	lane  axis   // vectors run along this one
 	depth []axis // outermost first
-
-	tiling
-	blocking
 }
 
 func newProblem(operands []kernel.Operand, depth int, epilogue ir.Expr) *problem {
@@ -54,7 +61,8 @@ func newProblem(operands []kernel.Operand, depth int, epilogue ir.Expr) *problem
 		p.types = append(p.types, lanes.Type(o.Elem))
 	}
 	// Within this package, an int32 factor is pairs that are already joined.
-	if p.paired = operands[first].Elem != ir.Float32; operands[first].Elem == ir.Int16 {
+	p.factors = map[ir.DType]word{ir.Int32: pairs, ir.Int16: pairs, ir.Uint8: quads}[operands[first].Elem]
+	if operands[first].Elem.Size() < 4 {
 		p.types[first], p.types[second], depth = vec.I32, vec.I32, depth-1
 	}
 	rank := operands[result].Rank()
@@ -62,6 +70,10 @@ func newProblem(operands []kernel.Operand, depth int, epilogue ir.Expr) *problem
 		p.outer = p.appendAxis(p.outer, axisOf(operands, i, size))
 	}
 	p.lane, p.outer = p.popAxis(p.outer)
+	p.panel = target.PanelColumns
+	if typical(p.lane.size) <= p.panel/2 {
+		p.panel /= 2
+	}
 
 	var summed []axis
 	for i := rank; i < rank+depth; i++ {
@@ -161,29 +173,9 @@ func sizeOf(axes []axis) dim.Dim {
 	return size
 }
 
-// dims lists every dim that the kernel's body reads.
-func (p *problem) dims() []dim.Dim {
-	var ds []dim.Dim
-	for _, a := range slices.Concat(p.outer, []axis{p.line, p.row, p.lane}, p.depth) {
-		ds = append(append(ds, a.size), a.strides...)
-	}
-	for _, c := range []cut{p.lines, p.rows, p.panels} {
-		ds = append(ds, c.units, c.each, c.count)
-	}
-	return append(ds, p.prefetchStep)
-}
-
-func (p *problem) describe() string {
-	form := fmt.Sprintf("register tiles of %d by %d", p.height, p.width)
-	if p.dot {
-		form = "dot products"
-	}
-	if p.paired {
-		form += " of integer pairs"
-	}
-	if p.banded {
-		form += ", skipping zeros"
-	}
-	return fmt.Sprintf("sums %v products for each of %v by %v results, in %s.",
-		sizeOf(p.depth), sizeOf(p.outer).Mul(p.line.size).Mul(p.row.size), p.lane.size, form)
+// chooseForm settles whether to use dot products, and returns the lead machine's cycles.
+func (p *problem) chooseForm() float64 {
+	_, cycles := p.cheapestTile(lead)
+	p.dot = p.dotCycles(lead) < cycles
+	return min(cycles, p.dotCycles(lead))
 }

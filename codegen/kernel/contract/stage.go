@@ -23,8 +23,10 @@ func (p *problem) stage(operands []kernel.Operand) []*kernel.Launch {
 		factor = first
 	}
 	source := operands[factor]
-	if p.dot || len(p.depth) != 1 || p.sliding || p.lane.moves(first) == p.lane.moves(second) || p.row.moves(factor) ||
-		factor == second && p.packed || source.Elem != ir.Float32 || typical(p.row.size) < minStagedRows {
+	if p.dot || len(p.depth) != 1 || p.lane.moves(first) == p.lane.moves(second) || factor == second && p.packed || p.factors != floats {
+		return nil
+	}
+	if tile, _ := p.cheapestTile(lead); tile.window != noWindow || tile.row.moves(factor) || typical(tile.row.size) < minStagedRows {
 		return nil
 	}
 	depth := &p.depth[0]
@@ -35,10 +37,10 @@ func (p *problem) stage(operands []kernel.Operand) []*kernel.Launch {
 	for i := range p.outer {
 		batch = append(batch, &p.outer[i])
 	}
-	batch = slices.DeleteFunc(append(batch, &p.line), func(a *axis) bool { return !a.moves(factor) })
+	batch = slices.DeleteFunc(batch, func(a *axis) bool { return !a.moves(factor) })
 
 	// Both sides as [batch..., panels, depth, width].
-	width := dim.Of(p.width)
+	width := dim.Of(p.panel)
 	source.Shape, source.Strides = nil, nil
 	add := func(size, bytes dim.Dim) {
 		stride, _ := bytes.DivExact(dim.Of(4))

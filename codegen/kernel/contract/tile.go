@@ -1,14 +1,13 @@
 package contract
 
 import (
-	"slices"
-
+	"github.com/onnxc/onnxc/codegen/kernel/multiply"
 	"github.com/onnxc/onnxc/codegen/vec"
 	"github.com/onnxc/onnxc/ir/dim"
 )
 
 const (
-	maxUnrolled = 80 // products in the body of a depth loop, on the model machine
+	maxUnrolled = 80 // products in the body of a depth loop
 	minUnrolled = 32
 )
 
@@ -54,30 +53,36 @@ func (w *writer) tile(at cursor, h heights, c columns) {
 // accumulation is a register tile whose sums are under way.
 type accumulation struct {
 	*writer
-	factors [result]vec.Ptr // variables that move along the depth
-	height  int
-	columns columns
-	taps    []step        // consecutive steps that share their loads
-	chains  [][][]vec.Vec // partial sums, by chain, row and vector
+	pointers [result]vec.Ptr // variables that move along the depth
+	height   int
+	columns  columns
+	taps     []step          // consecutive steps that share their loads
+	chains   []multiply.Tile // partial sums
 }
 
 // outerProducts returns the sums of a tile, by row and vector.
 func (w *writer) outerProducts(at cursor, height int, c columns) [][]vec.Vec {
 	b := w.b
 	a := &accumulation{writer: w, height: height, columns: c, taps: []step{{}}}
-	a.factors = [result]vec.Ptr{b.PtrVar(at[first]), b.PtrVar(at[second])}
+	a.pointers = [result]vec.Ptr{b.PtrVar(at[first]), b.PtrVar(at[second])}
 	loops := w.depth
 	if last := len(loops) - 1; w.sliding && b.Lanes > 1 {
 		a.taps, loops = unroll(a.taps, loops[last], typical(loops[last].size)), loops[:last]
 	}
 	// A low tile unrolls as the tallest does, so that rare cases stay small.
-	products := w.height * ceilDiv(w.width, model.Lanes) * len(a.taps)
+	products := w.height * ceilDiv(w.width, w.machine.Lanes) * len(a.taps)
+	if w.widens(b.Machine) {
+		products *= 2
+	}
 	steps, by := []step{{}}, 1
 	for last := len(loops) - 1; last >= 0 && b.Lanes > 1; last-- {
 		size, fixed := loops[last].size.Const()
 		_, constant := dim.Consts(loops[last].strides)
 		if !fixed || !constant || w.skipping || size*len(steps)*products > maxUnrolled {
-			if len(steps)*products < minUnrolled && len(steps) < 4 {
+			switch {
+			case w.flipsSigns(b.Machine) && len(steps) == 1:
+				by = b.Lanes // a vector of activations
+			case len(steps)*products < minUnrolled && len(steps) < 4:
 				by = unrollFactor(loops[last].size, len(steps)*products)
 			}
 			break
@@ -85,33 +90,40 @@ func (w *writer) outerProducts(at cursor, height int, c columns) [][]vec.Vec {
 		steps, loops = unroll(steps, loops[last], size), loops[:last]
 	}
 
-	count := 1
-	if b.Lanes > 1 && !w.paired && w.typicalDepth() >= 32 {
-		count = max(1, min(chains(height*c.vectors), len(steps)*by))
-	}
-	a.chains = make([][][]vec.Vec, count)
-	for i := range a.chains {
-		a.chains[i] = make([][]vec.Vec, height)
-		for r := range height {
-			for range c.vectors {
-				a.chains[i][r] = append(a.chains[i][r], b.Var(b.Zero()))
-			}
+	a.chains = []multiply.Tile{multiply.TileOf(b, height, c.vectors, a.startOfSum)}
+	if b.Lanes > 1 && !w.addsSeparately(b.Machine) && w.typicalDepth() >= 32 {
+		for len(a.chains) < min(chains(b.Machine, height*c.vectors), len(steps)*by) {
+			a.chains = append(a.chains, multiply.NewTile(b, height, c.vectors))
 		}
 	}
 	if w.skipping {
-		w.innerLoop(a.factors, loops[0], w.enterBand(at, a.factors), steps, bandStep, a.run)
+		w.innerLoop(a.pointers, loops[0], w.enterBand(at, a.pointers), steps, bandStep, a.run)
 	} else {
-		w.depthLoops(a.factors, loops, steps, by, a.run)
+		w.depthLoops(a.pointers, loops, steps, by, a.run)
 	}
-	sums := a.chains[0]
+	sums, add := a.chains[0], b.Add
+	if w.factors != floats {
+		add = b.AddI32
+	}
 	for _, chain := range a.chains[1:] {
 		for r, row := range chain {
 			for v, partial := range row {
-				sums[r][v] = b.Add(sums[r][v], partial)
+				sums[r][v] = add(sums[r][v], partial)
 			}
 		}
 	}
 	return sums
+}
+
+func (a *accumulation) startOfSum(row, vector int) vec.Vec {
+	if !a.flipsSigns(a.b.Machine) {
+		return a.b.Zero()
+	}
+	columnSums := sizeOf(a.depth).Times(4)
+	if a.inPanels(second) {
+		columnSums = columnSums.Times(a.panel)
+	}
+	return a.loadFactor(second, place{columnSums.Add(a.row.strides[second].Times(row)), vector})
 }
 
 // unrollFactor prefers one that leaves no remainder.
@@ -168,100 +180,4 @@ func (w *writer) advance(factors [result]vec.Ptr, s step) {
 			w.b.Advance(p, w.args.Dim(s[i]))
 		}
 	}
-}
-
-func (a *accumulation) run(steps []step) {
-	for i, s := range steps {
-		if a.fetching && i%prefetchEvery == 0 {
-			a.b.Prefetch(a.ahead)
-			a.b.Advance(a.ahead, a.args.Dim(a.prefetchStep))
-		}
-		a.multiply(s, a.chains[i%len(a.chains)])
-	}
-}
-
-// place names a register's worth of a factor.
-type place struct {
-	offset dim.Dim
-	vector int
-}
-
-// multiply adds the products of one step, or of one window's steps. Each place is loaded
-// once. The factor with fewer places waits in registers while the other streams past.
-func (a *accumulation) multiply(s step, sums [][]vec.Vec) {
-	type product struct {
-		sum   vec.Vec
-		ranks [result]int
-	}
-	var products []product
-	var places [result][]place
-	for r := range a.height {
-		for _, tap := range a.taps {
-			for v := range a.columns.vectors {
-				next := product{sum: sums[r][v]}
-				for factor := range result {
-					p := place{offset: s[factor].Add(tap[factor]).Add(a.row.strides[factor].Times(r))}
-					if a.lane.moves(factor) {
-						p.vector = v
-					}
-					if next.ranks[factor] = slices.Index(places[factor], p); next.ranks[factor] < 0 {
-						next.ranks[factor], places[factor] = len(places[factor]), append(places[factor], p)
-					}
-				}
-				products = append(products, next)
-			}
-		}
-	}
-	streamed := first
-	if len(places[second]) > len(places[first]) {
-		streamed = second
-	}
-	slices.SortStableFunc(products, func(p, q product) int { return p.ranks[streamed] - q.ranks[streamed] })
-	loaded := [result][]vec.Vec{make([]vec.Vec, len(places[first])), make([]vec.Vec, len(places[second]))}
-	// Integer products are added two at a time, which keeps more of the processor's units busy.
-	var waiting [][2]vec.Vec
-	for i, p := range products {
-		for _, factor := range []int{second - streamed, streamed} {
-			if rank := p.ranks[factor]; !loaded[factor][rank].IsSet() {
-				loaded[factor][rank] = a.loadFactor(factor, places[factor][rank])
-			}
-		}
-		x, y := loaded[first][p.ranks[first]], loaded[second][p.ranks[second]]
-		if !a.paired {
-			a.b.Accumulate(p.sum, x, y)
-			continue
-		}
-		waiting = append(waiting, [2]vec.Vec{p.sum, a.b.MulPairs(x, y)})
-		// The last product of a streamed value takes over its register.
-		sameRank := func(j int) bool { return j < len(products) && products[j].ranks[streamed] == p.ranks[streamed] }
-		if sameRank(i+1) && !sameRank(i+2) {
-			continue
-		}
-		for _, addition := range waiting {
-			a.b.Set(addition[0], a.b.AddI32(addition[0], addition[1]))
-		}
-		waiting = nil
-	}
-}
-
-func (a *accumulation) loadFactor(factor int, p place) vec.Vec {
-	b, t := a.b, a.types[factor]
-	count := a.lanesIn(a.columns, p.vector)
-	if !a.inPanels(factor) {
-		return a.load(factor, a.factors[factor], p, count)
-	}
-	if !a.staged[factor] && a.width%b.Lanes == 0 {
-		count = b.All() // the last panel is padded
-	}
-	return storage{t, a.bias}.load(b, offset(a.args, a.factors[factor], p.offset).At(p.vector*b.Lanes*t.Size()), count)
-}
-
-// load reads an operand along the lane axis.
-func (w *writer) load(operand int, base vec.Ptr, p place, count vec.Int) vec.Vec {
-	stride := w.lane.strides[operand]
-	if stride == dim.Zero {
-		return w.b.BroadcastAs(w.types[operand], offset(w.args, base, p.offset))
-	}
-	at := offset(w.args, base, p.offset.Add(stride.Times(p.vector*w.b.Lanes)))
-	return w.b.LoadStrided(w.types[operand], at, w.args.Dim(stride), count)
 }

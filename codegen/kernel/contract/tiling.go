@@ -2,61 +2,44 @@ package contract
 
 import (
 	"math"
+	"os"
 	"slices"
+	"strconv"
 
-	"github.com/onnxc/onnxc/codegen/vec"
+	"github.com/onnxc/onnxc/codegen/target"
 	"github.com/onnxc/onnxc/ir/dim"
 )
 
-// The model machine. Packed weights serve every machine, so one of them must choose the
-// width of their panels; the others have at least as many bytes of registers.
-var model = vec.AVX2
+func knob(name string, def float64) float64 {
+	if v, err := strconv.ParseFloat(os.Getenv("K_"+name), 64); err == nil {
+		return v
+	}
+	return def
+}
 
 const (
-	fmaLatency   = 4
-	fmasPerCycle = 2 // and as many loads
-	typicalSize  = 48
-	maxTaps      = 7
-	maxHeight    = 12
-	maxVectors   = 8
+	maxTaps    = 7
+	maxVectors = 8
 )
 
-// tiling is the shape of the register tile.
-type tiling struct {
-	height, width int  // rows and elements along the lane axis
+// version is one machine's way through a problem: its register tile and the loops around that.
+// The outer axes of its problem lack the line and the row, and its depth may be in another order.
+type version struct {
+	problem
+	machine target.Machine
+
+	line          axis // a share loops over a block of these
+	row           axis // and of these, several at a time in registers
+	height, width int  // of the register tile: rows, and elements along the lane axis
 	sliding       bool // the last depth axis is a window along the rows, so that they share loads
-	dot           bool // vectors run along the last depth axis instead, and are summed at the end
+	cycles        float64
+	blocking
 }
 
-// typical guesses a size that may be known only at run time. The guess for a product is the
-// product of the guesses, so that merging axes changes no estimate.
-func typical(d dim.Dim) int {
-	guess := 0.0
-	for _, term := range d.Terms() {
-		guess = max(guess, float64(max(term.Coef, 1))*math.Pow(typicalSize, float64(len(term.Atoms))))
-	}
-	if guess == 0 {
-		return int(max(d.Offset(), 1))
-	}
-	return int(min(guess, 1<<30))
-}
-
-// TypicalCount guesses the elements of a shape, as Estimate does.
-func TypicalCount(shape []dim.Dim) float64 {
-	count := 1.0
-	for _, d := range shape {
-		count *= float64(typical(d))
-	}
-	return count
-}
-
-// times is a product that no host fuses with a sum, so that estimates are the same everywhere.
-func times(a, b float64) float64 { return float64(a * b) }
-
-func ceilDiv(a, b int) int { return (a + b - 1) / b }
-
-// candidate is a way to tile a problem.
+// candidate is a way to tile a problem on a machine.
 type candidate struct {
+	*problem
+	machine target.Machine
 	row     axis
 	rowAt   int // in outer, or -1
 	window  window
@@ -70,49 +53,90 @@ type window struct{ at, taps, rowStep, tapStep int }
 
 var noWindow = window{at: -1, taps: 1, rowStep: 1}
 
-// chooseTile picks the row axis and the register tile, and returns the estimated cycles.
-func (p *problem) chooseTile() float64 {
-	best, least := candidate{}, math.Inf(1)
-	widest := min(maxVectors, ceilDiv(typical(p.lane.size), model.Lanes))
-	if p.banded {
-		widest = 1
-	}
+// cheapestTile returns the best row axis and register tile for a machine, and the estimated cycles.
+func (p *problem) cheapestTile(m target.Machine) (best candidate, least float64) {
+	least = math.Inf(1)
+	widths := p.tileVectors(m)
 	for at := len(p.outer) - 1; at >= -1; at-- {
-		c := candidate{row: p.unitAxis(), rowAt: at}
+		c := candidate{problem: p, machine: m, row: p.unitAxis(), rowAt: at}
 		if at >= 0 {
-			if c.row = p.outer[at]; p.isLikelyShort(at) {
+			if p.isLikelyShort(at) {
 				continue
 			}
+			c.row = p.outer[at]
 		}
 		for _, c.window = range p.windows(c.row) {
-			for c.height = min(maxHeight, typical(c.row.size)); c.height > 0; c.height-- {
-				for c.vectors = 1; c.vectors <= widest; c.vectors++ {
-					if cycles := p.cycles(c); cycles < least {
+			for c.height = min(tallestTile(m, c.row), typical(c.row.size)); c.height > 0; c.height-- {
+				for _, c.vectors = range widths {
+					if cycles := c.cycles(); cycles < least {
 						best, least = c, cycles
 					}
 				}
 			}
 		}
 	}
-	if cycles := p.dotCycles(); cycles < least {
-		p.tiling, p.row = tiling{height: 1, width: vec.MaxLanes, dot: true}, p.unitAxis()
-		p.line, p.outer = p.popAxis(p.outer)
-		return cycles
+	return best, least
+}
+
+// tallestTile bounds the rows of a register tile. A run-time number of rows needs code for
+// lower tiles too.
+func tallestTile(m target.Machine, row axis) int {
+	switch {
+	case m.Registers > 16 && row.size.IsConst():
+		return int(knob("H", 14))
+	case m.Registers > 16:
+		return int(knob("DH", 12))
+	case row.size.IsConst():
+		return 12
 	}
-	p.tiling, p.row = tiling{height: best.height, width: best.vectors * model.Lanes}, best.row
+	return 8
+}
+
+// tileVectors lists the widths that a register tile may have. Over panels, each tile must
+// start a panel or lie within one.
+func (p *problem) tileVectors(m target.Machine) []int {
+	needed, perPanel := ceilDiv(typical(p.lane.size), m.Lanes), max(p.panel/m.Lanes, 1)
+	widest := min(maxVectors, needed)
+	if p.banded {
+		widest = perPanel
+	}
+	if m.Lanes == 16 {
+		widest = min(widest, int(knob("V", 8)))
+	}
+	var widths []int
+	for vectors := 1; vectors <= widest; vectors++ {
+		fitsPanels := vectors%perPanel == 0 || perPanel%vectors == 0 || vectors == needed && p.lane.size.IsConst()
+		if fitsPanels || !p.inPanels(first) && !p.inPanels(second) {
+			widths = append(widths, vectors)
+		}
+	}
+	return widths
+}
+
+// version returns the best way for a machine. The problem's layout must be settled.
+func (p *problem) version(m target.Machine) *version {
+	v := &version{problem: p.seenBy(m), machine: m, row: p.unitAxis(), line: p.unitAxis()}
+	if p.dot {
+		v.height, v.width, v.cycles = 1, target.MaxLanes, p.dotCycles(m)
+		v.line, v.outer = p.popAxis(v.outer)
+		v.chooseBlocks()
+		return v
+	}
+	best, cycles := v.cheapestTile(m)
+	v.row, v.height, v.width, v.cycles = best.row, best.height, best.vectors*m.Lanes, cycles
 	if best.rowAt >= 0 {
-		p.outer = slices.Delete(p.outer, best.rowAt, best.rowAt+1)
+		v.outer = slices.Delete(v.outer, best.rowAt, best.rowAt+1)
 	}
-	p.line = p.unitAxis()
 	// Lines are worth a loop of their own if they share a panel.
-	if line, rest := p.popAxis(p.outer); !p.lane.moves(second) || !line.moves(second) {
-		p.line, p.outer = line, rest
+	if line, rest := p.popAxis(v.outer); !p.lane.moves(second) || !line.moves(second) {
+		v.line, v.outer = line, rest
 	}
 	if at := best.window.at; at >= 0 {
-		taps := p.depth[at]
-		p.depth, p.sliding = append(slices.Delete(p.depth, at, at+1), taps), true
+		taps := v.depth[at]
+		v.depth, v.sliding = append(slices.Delete(v.depth, at, at+1), taps), true
 	}
-	return least
+	v.chooseBlocks()
+	return v
 }
 
 // isLikelyShort reports whether an outer axis looks like a batch, which is often 1 at run time.
@@ -125,7 +149,7 @@ func (p *problem) isLikelyShort(at int) bool {
 
 func (p *problem) windows(row axis) []window {
 	found := []window{noWindow}
-	if !row.moves(first) || row.moves(second) || p.banded {
+	if !row.moves(first) || row.moves(second) || p.banded || p.staged[first] || p.factors == quads {
 		return found
 	}
 	for at, a := range p.depth {
@@ -156,127 +180,27 @@ func (w window) positions(rows int) int {
 	return count
 }
 
-// loads counts the registers' worth of a factor that one step of a tile reads.
-func (p *problem) loads(c candidate, factor int) int {
-	count := c.window.taps
-	if c.row.moves(factor) {
-		count = c.window.positions(c.height)
+// typical guesses a size that may be known only at run time. The guess for a product is the
+// product of the guesses, so that merging axes changes no estimate.
+func typical(d dim.Dim) int {
+	const typicalSize = 48
+	guess := 0.0
+	for _, term := range d.Terms() {
+		guess = max(guess, float64(max(term.Coef, 1))*math.Pow(typicalSize, float64(len(term.Atoms))))
 	}
-	if p.lane.moves(factor) {
-		count *= c.vectors
+	if guess == 0 {
+		return int(max(d.Offset(), 1))
+	}
+	return int(min(guess, 1<<30))
+}
+
+// TypicalCount guesses the elements of a shape, as Estimate does.
+func TypicalCount(shape []dim.Dim) float64 {
+	count := 1.0
+	for _, d := range shape {
+		count *= float64(typical(d))
 	}
 	return count
 }
 
-// loadCost is the price of reading one register of a factor, in plain loads.
-func (p *problem) loadCost(factor int) float64 {
-	size := p.types[factor].Size()
-	switch stride := p.lane.strides[factor]; {
-	case stride == dim.Zero || factor == second && p.packed:
-		return 1
-	case stride.Is(size):
-		// Neighbouring taps cannot all be aligned, and loads across cache lines count twice.
-		if slices.ContainsFunc(p.depth, func(a axis) bool { return a.strides[factor] == stride }) {
-			return 1.5
-		}
-		return 1
-	case stride.Is(2*size) || stride.Is(-size):
-		return 4
-	}
-	return 12
-}
-
-// cycles estimates the whole problem, or is infinite if the tile does not fit the registers.
-func (p *problem) cycles(c candidate) float64 {
-	held := min(p.loads(c, first), p.loads(c, second))
-	if held == c.height*c.vectors*c.window.taps {
-		held = 1 // nothing is used twice
-	}
-	if p.paired {
-		held++ // for a product on its way to its sum
-	}
-	if c.height*c.vectors+held+1 > model.Registers {
-		return math.Inf(1)
-	}
-	rows, vectors := typical(c.row.size), ceilDiv(typical(p.lane.size), model.Lanes)
-	rowTiles := ceilDiv(rows, c.height)
-	if ceilDiv(rows, rowTiles) != c.height || !c.row.size.IsConst() && c.height > 8 {
-		return math.Inf(1)
-	}
-	across := func(height int) float64 {
-		whole, rest := c, c
-		whole.height, rest.height, rest.vectors = height, height, vectors%c.vectors
-		return times(float64(vectors/c.vectors), p.registerTileCycles(whole)) + p.registerTileCycles(rest)
-	}
-	short := rowTiles*c.height - rows
-	cycles := times(float64(rowTiles-short), across(c.height)) + times(float64(short), across(c.height-1))
-	if !p.lane.size.IsConst() {
-		cycles *= 1 + times(0.02, float64(c.vectors)) // the remainder goes a vector at a time
-	}
-	for at, a := range p.outer {
-		if at != c.rowAt {
-			cycles *= float64(typical(a.size))
-		} else if at < len(p.outer)-1 {
-			cycles *= 1.02
-		}
-	}
-	return cycles
-}
-
-func (p *problem) registerTileCycles(c candidate) float64 {
-	sums := c.height * c.vectors
-	if sums == 0 {
-		return 0
-	}
-	var loads, traffic float64
-	for factor := range result {
-		count := float64(p.loads(c, factor))
-		loads += times(count, p.loadCost(factor))
-		if traffic += times(0.04, count); p.lane.moves(factor) {
-			traffic += times(0.12, count)
-		}
-	}
-	taps := float64(c.window.taps)
-	latency := fmaLatency * taps / float64(chains(sums))
-	if p.paired {
-		latency, traffic = 0, traffic+float64(sums)*taps/8 // the additions compete with the products
-	}
-	step := max(float64(sums)*taps/fmasPerCycle, loads/fmasPerCycle, latency) + traffic
-	if taps > 1 {
-		step = times(step, 1.08) // neighbouring products go to the same sums, and wait for each other
-	}
-	return times(p.typicalDepth()/taps, step) + 8 + float64(sums)
-}
-
-func (p *problem) typicalDepth() float64 {
-	depth := 1.0
-	for _, a := range p.depth {
-		depth *= float64(typical(a.size))
-	}
-	return depth
-}
-
-// chains is how many partial sums each of so few results needs to hide the latency of adding.
-func chains(sums int) int { return max(1, min(4, fmaLatency*fmasPerCycle/sums)) }
-
-// dotCycles estimates the problem as dot products, which need contiguous factors.
-func (p *problem) dotCycles() float64 {
-	if len(p.depth) == 0 || p.banded || p.paired {
-		return math.Inf(1)
-	}
-	inner := p.depth[len(p.depth)-1]
-	if !inner.strides[first].Is(4) || !p.packed && !inner.strides[second].Is(4) {
-		return math.Inf(1)
-	}
-	run := typical(inner.size)
-	steps := p.typicalDepth() / float64(run) * float64(ceilDiv(run, model.Lanes))
-	perResult := times(0.8, steps) + 2
-	if p.lane.moves(first) && p.lane.moves(second) {
-		perResult += times(0.6, steps)
-	}
-	cycles := times(perResult, float64(typical(p.lane.size))) + 20
-	for _, a := range p.outer {
-		cycles *= float64(typical(a.size))
-	}
-	return cycles
-}
+func ceilDiv(a, b int) int { return (a + b - 1) / b }

@@ -6,7 +6,9 @@ import (
 	"slices"
 
 	"github.com/onnxc/onnxc/codegen/kernel"
+	"github.com/onnxc/onnxc/codegen/target"
 	"github.com/onnxc/onnxc/codegen/vec"
+	"github.com/onnxc/onnxc/codegen/weights"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
 )
@@ -16,8 +18,9 @@ import (
 // patches of Down by Across outputs, so the input must cover whole patches even where the
 // output ends inside one. The input's channels must be contiguous.
 //
-// Factors of int16 give exact int32 sums. They must be small enough for WholeWinogradFits, and
-// have their channels in aligned pairs.
+// An input of uint8 and filters of int8 give exact int32 sums. They must be few enough for
+// WholeWinogradFits, and have their channels in aligned words. Machines that have dot products
+// do such a convolution directly, which is faster there.
 type Winograd struct {
 	Down, Across int
 	Epilogue     ir.Expr
@@ -58,8 +61,8 @@ func ChooseWinograd(shape []dim.Dim, filters *ir.Tensor) (best *Winograd, cycles
 	if late {
 		spans, channels = spans[:1], channels/2
 	} else {
-		_, form := narrowFloats(ir.Data[float32](filters))
-		if late = form.elem != vec.F32; tapsDown == 1 || tapsAcross == 1 {
+		_, form := weights.NarrowFloats(ir.Data[float32](filters))
+		if late = form.Elem != vec.F32; tapsDown == 1 || tapsAcross == 1 {
 			spans = append(spans, 8) // errors multiply across axes
 		}
 	}
@@ -100,11 +103,9 @@ func ChooseWinograd(shape []dim.Dim, filters *ir.Tensor) (best *Winograd, cycles
 // transformCycles estimates the transform of one point for so many channels.
 func transformCycles(channels int) float64 { return float64(channels) / 2.5 }
 
-// WholeWinogradFits reports whether no step of a Winograd of int16 can overflow, given limits
-// on the sizes of the factors and the number of products in a sum.
-func WholeWinogradFits(input, filter float64, depth int) bool {
-	return 4*input <= math.MaxInt16 && 9*filter <= math.MaxInt16 && 4*input*filter*float64(depth) <= math.MaxInt32
-}
+// WholeWinogradFits reports whether no step of a Winograd of bytes can overflow, given the
+// number of products in a sum. The transforms make a sum four times too large.
+func WholeWinogradFits(depth int) bool { return depth <= math.MaxInt32/(4*math.MaxUint8*-math.MinInt8) }
 
 // Launches implements kernel.Generator. Each point of the transformed patches is one matrix
 // product. Narrow layers do all three stages for a few patches at a time, in the cache.
@@ -114,10 +115,43 @@ func (w *Winograd) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 		ir.Failf("the filters of a Winograd convolution are not constant")
 	}
 	ends := slices.Concat(inputs[:1], outputs, inputs[2:])
-	p := newPatching(w, filters.Shape, ends)
+	if filters.Elem == ir.Int8 {
+		return w.onBytes(ends, kernel.Weights(filters))
+	}
+	return newPatching(w, filters.Shape, ends).launches(ends, kernel.Weights(filters))
+}
+
+// onBytes returns a direct product for the machines that have dot products and, for the others,
+// a Winograd on the widened input, which transforms the same packed weights.
+func (w *Winograd) onBytes(ends []kernel.Operand, filters kernel.Operand) []*kernel.Launch {
+	// Both factors as [batch, height, width, filters, taps down, taps across, words, bytes].
+	x, taps, four := ends[0], filters.Shape[:2], dim.Of(4)
+	depth := []dim.Dim{taps[0], taps[1], filters.Shape[2].Div(four), four}
+	windows, weights := x, filters
+	windows.Shape = slices.Concat(ends[1].Shape[:3], []dim.Dim{dim.One}, depth)
+	windows.Strides = slices.Concat(x.Strides[:3], []dim.Dim{dim.Zero}, x.Strides[1:3], dim.List(4, 1))
+	weights.Shape = slices.Concat(dim.List(1, 1, 1), filters.Shape[3:], depth)
+	weights.Strides = slices.Concat(dim.List(0, 0, 0, 1), filters.Strides[:2], []dim.Dim{filters.Strides[2].Times(4), filters.Strides[2]})
+	operands := slices.Concat([]kernel.Operand{windows, weights}, ends[1:])
+	direct := newProblem(operands, len(depth), w.Epilogue).layOut(operands).launch("convInteger", operands)
+	direct.Only = vec.WithDots
+
+	widening, widened := widenBytes(x)
+	widened.Type, widened.Strides = ir.TypeOf(ir.Int16, x.Shape...), x.Strides
+	ends[0] = widened
+	shape, _ := dim.Consts(filters.Shape)
+	launches := newPatching(w, shape, ends).launches(ends, operands[second])
+	for _, l := range launches {
+		l.Only = vec.WithoutDots
+	}
+	return append([]*kernel.Launch{direct, widening}, launches...)
+}
+
+// launches takes float32 filters as the Winograd does, and bytes as a direct product has packed them.
+func (p *patching) launches(ends []kernel.Operand, filters kernel.Operand) []*kernel.Launch {
 	count := p.count()
-	patchCycles := p.points() * (p.channels*p.filterCount/(model.Lanes*fmasPerCycle) + (p.channels+p.filterCount)/2)
-	if n, fixed := count.Const(); patchCycles*fusedPatches <= largeTileCycles && (!fixed || n >= 8*fusedPatches) {
+	patchCycles := p.points() * (p.channels*p.filterCount/(lead.Lanes*lead.MultipliesPerCycle) + (p.channels+p.filterCount)/2)
+	if n, fixed := count.Const(); patchCycles*fusedPatches <= largeShareCycles && (!fixed || n >= 8*fusedPatches) {
 		return p.fused(ends, filters, patchCycles)
 	}
 
@@ -128,7 +162,7 @@ func (w *Winograd) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 		operands, strides := len(own), spectra.Strides
 		return &kernel.Launch{
 			Name: name, Doc: doc, Operands: slices.Concat(own, []kernel.Operand{spectra}), Dims: p.dims(),
-			Tiles: count, TileCycles: dim.Of(p.points() * channels / 2),
+			Tiles: count, TileCycles: dim.Of(p.points() * channels / 2), Traits: vec.Traits{Narrow: channels <= lead.Lanes},
 			Body: func(b *vec.Builder, args kernel.Args) {
 				from, to := args.Tiles()
 				b.For(from, to, 1, func(patch vec.Int) {
@@ -152,7 +186,7 @@ func (p *patching) String() string {
 // spectra returns memory for [points, patches, channels]. The points are an odd number of
 // cache lines apart, so that a transform's many streams use different sets of the cache.
 func (p *patching) spectra(patches dim.Dim, channels int) kernel.Operand {
-	const line = cacheLine / 4
+	const line = target.CacheLine / 4
 	stride := patches.Times(channels).CeilDiv(dim.Of(2 * line)).Times(2 * line).Plus(line)
 	o := kernel.Temp(p.word(), dim.Of(p.points()), stride)
 	o.Shape, o.Strides = []dim.Dim{dim.Of(p.points()), patches, dim.Of(channels)}, []dim.Dim{stride, dim.Of(channels), dim.One}
@@ -160,7 +194,7 @@ func (p *patching) spectra(patches dim.Dim, channels int) kernel.Operand {
 }
 
 // fused returns the launch that does all three stages, after any that transforms the filters.
-func (p *patching) fused(ends []kernel.Operand, filters *ir.Tensor, patchCycles int) []*kernel.Launch {
+func (p *patching) fused(ends []kernel.Operand, filters kernel.Operand, patchCycles int) []*kernel.Launch {
 	data, products := p.spectra(dim.Of(fusedPatches), p.channels), p.spectra(dim.Of(fusedPatches), p.filterCount)
 	product, operands, launches := p.pointProducts(data, filters, products)
 	dataPoint, productPoint := 4*int(data.Strides[0].Offset()), 4*int(products.Strides[0].Offset())
@@ -169,6 +203,7 @@ func (p *patching) fused(ends []kernel.Operand, filters *ir.Tensor, patchCycles 
 		Name: "winograd", Doc: "is " + p.String() + ".",
 		Operands: append(slices.Clip(ends), operands[second]), Dims: p.dims(),
 		Tiles: count.CeilDiv(dim.Of(fusedPatches)), TileCycles: dim.Of(fusedPatches * patchCycles),
+		Traits:  product.traits,
 		Scratch: dim.Of(p.points() * (dataPoint + productPoint)),
 		Body: func(b *vec.Builder, args kernel.Args) {
 			ends, data, products := operandsOf(args, own), args.Scratch(), args.Scratch().At(p.points()*dataPoint)
@@ -181,7 +216,8 @@ func (p *patching) fused(ends []kernel.Operand, filters *ir.Tensor, patchCycles 
 					into := spectrum{data.Add(i.Times(4 * p.channels)), vec.Const(dataPoint)}
 					p.transformInput(b, args, ends[:1], start.Add(i.Min(left.Plus(-1))), into)
 				})
-				product.write(b, args, cursor{data, args.Operand(own), products}, span{vec.Const(0), args.Dim(product.tiles())})
+				version := product.of(b.Machine)
+				version.write(b, args, cursor{data, args.Operand(own), products}, span{vec.Const(0), args.Dim(version.shares())})
 				b.For(vec.Const(0), left.Min(vec.Const(fusedPatches)), 1, func(i vec.Int) {
 					p.transformOutput(b, args, ends[1:], start.Add(i), spectrum{products.Add(i.Times(4 * p.filterCount)), vec.Const(productPoint)})
 				})

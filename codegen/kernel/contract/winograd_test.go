@@ -22,11 +22,11 @@ func TestWinograd(t *testing.T) {
 
 func TestWinogradKeepsFiltersHalf(t *testing.T) {
 	describe := func(m *model) *ir.Value {
-		w := m.Const(m.Apply(ir.RoundHalf, m.weights(24, 16, 3, 3)).Constant())
+		w := m.Const(m.Apply(ir.RoundHalf, m.weights(32, 16, 3, 3)).Constant())
 		return m.Conv(m.MoveAxis(m.input(1, 14, 14, 16), -1, 1), w, ir.Conv{Strides: []int{1, 1}, Dilations: []int{1, 1}, Groups: 1})
 	}
 	expectKernel(t, check(t, describe), "winogradFilters")
-	if bytes := compile(t, describe).WeightBytes; bytes > 2*24*16*9+256 {
+	if bytes := compile(t, describe).WeightBytes; bytes > 2*32*16*9+256 {
 		t.Errorf("the weights take %d bytes", bytes)
 	}
 }

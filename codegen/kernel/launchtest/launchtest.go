@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/onnxc/onnxc/codegen/kernel"
+	"github.com/onnxc/onnxc/codegen/target"
 	"github.com/onnxc/onnxc/codegen/vec"
 	"github.com/onnxc/onnxc/codegen/vec/vectest"
 	"github.com/onnxc/onnxc/ir"
@@ -27,8 +28,8 @@ type Case struct {
 	Launches        []*kernel.Launch
 	// Fill gives the contents of an input's buffer; by default they are Random.
 	Fill      func(buffer *kernel.Buffer, shape []int) *ir.Tensor
-	Tolerance float64       // for floats: of the difference, relative to 1 plus the magnitude
-	Machines  []vec.Machine // all of them by default
+	Tolerance float64          // for floats: of the difference, relative to 1 plus the magnitude
+	Machines  []target.Machine // all of them by default
 
 	prepared map[string][]*vectest.Prepared
 }
@@ -92,7 +93,11 @@ func (c *Case) Check(symbols ...int) error {
 	}
 	inputs, machines := r.memory, c.Machines
 	if machines == nil {
-		machines = vectest.Machines
+		var kernels []vec.Kernel
+		for _, l := range c.Launches {
+			kernels = append(kernels, l.Kernel())
+		}
+		machines = vectest.MachinesFor(kernels...)
 	}
 	for _, m := range machines {
 		var first []*ir.Tensor
@@ -172,7 +177,7 @@ func (r *run) evaluate() ([]*ir.Tensor, error) {
 }
 
 // launch runs each launch in one call, or singly and backwards, and reports whether any has several tiles.
-func (r *run) launch(m vec.Machine, singly bool) (several bool, err error) {
+func (r *run) launch(m target.Machine, singly bool) (several bool, err error) {
 	if r.prepared == nil {
 		r.prepared = map[string][]*vectest.Prepared{}
 	}

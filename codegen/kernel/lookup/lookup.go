@@ -84,6 +84,7 @@ func (op *Op) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 		Operands:   []kernel.Operand{kernel.Weights(table), inputs[1], outputs[0]},
 		Tiles:      inputs[1].Dim(0),
 		TileCycles: dim.Of(100 + columns*op.Panel/2),
+		Traits:     vec.Traits{Narrow: true},
 		Body: func(b *vec.Builder, args kernel.Args) {
 			first, end := args.Tiles()
 			size, panel, step := form.Size(), vec.Const(op.Panel), args.Dim(strides[1]).Times(4)

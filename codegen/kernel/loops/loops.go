@@ -47,6 +47,7 @@ func (j job) launch(s *schedule, condition dim.Dim) *kernel.Launch {
 		Tiles:      t.count.Mul(condition),
 		TileCycles: t.cycles,
 		Scratch:    s.stashBytes().Mul(condition),
+		Traits:     vec.Traits{Narrow: !s.gainsFromWidth()},
 		Body:       func(b *vec.Builder, args kernel.Args) { (&emitter{b, args, s}).tiles(t.levels) },
 	}
 	for _, a := range slices.Concat(s.kept, s.reduced) {

@@ -11,7 +11,7 @@ import (
 	"github.com/onnxc/onnxc/codegen/kernel/lanes"
 	"github.com/onnxc/onnxc/codegen/kernel/launchtest"
 	"github.com/onnxc/onnxc/codegen/kernel/loops"
-	"github.com/onnxc/onnxc/codegen/vec"
+	"github.com/onnxc/onnxc/codegen/target"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
 )
@@ -212,7 +212,7 @@ func TestManyTiles(t *testing.T) {
 		transposed(dim.List(259, 203)...), transposed(n, m), named("softmax").dense([]dim.Dim{n, m}, 1),
 		named("norm").dense([]dim.Dim{m, n}, 0),
 	} {
-		c.Machines = []vec.Machine{vec.AVX2}
+		c.Machines = []target.Machine{target.AVX2}
 		check(t, c, 259, 67)
 		if tiles := c.Launches[len(c.Launches)-1].Tiles.Eval(func(id int) int64 { return []int64{259, 67}[id] }); tiles < 2 {
 			t.Errorf("%s has %d tiles", c.Launches[0].Doc, tiles)
@@ -232,7 +232,7 @@ func TestLongRowsAreSplit(t *testing.T) {
 		if len(c.Launches) < 3 {
 			t.Errorf("%s is not split", c.Launches[0].Doc)
 		}
-		c.Machines, c.Tolerance = []vec.Machine{vec.AVX2}, 1e-4
+		c.Machines, c.Tolerance = []target.Machine{target.AVX2}, 1e-4
 		check(t, c, 3, 80_000)
 	}
 }
@@ -277,7 +277,7 @@ func checkOnEdges(t *testing.T, f formula, tolerance float64, inputs ...ir.DType
 	shape := dim.List(len(edges) * len(edges))
 	f.Results = []int{len(f.Terms) - 1}
 	m := &ir.Map{Expr: f.Expr, Shape: shape}
-	c := &launchtest.Case{Op: m, Tolerance: tolerance, Machines: []vec.Machine{vec.AVX2, vec.Portable},
+	c := &launchtest.Case{Op: m, Tolerance: tolerance, Machines: []target.Machine{target.AVX2, target.Portable},
 		Outputs: []kernel.Operand{kernel.Temp(f.Terms[f.Results[0]].Elem, shape...)}}
 	for i, elem := range inputs {
 		x := ir.NewTensor(elem, shape[0].Nominal())

@@ -4,7 +4,9 @@ import (
 	"math"
 	"slices"
 
+	"github.com/onnxc/onnxc/codegen/kernel"
 	"github.com/onnxc/onnxc/codegen/kernel/lanes"
+	"github.com/onnxc/onnxc/codegen/target"
 	"github.com/onnxc/onnxc/codegen/vec"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
@@ -221,9 +223,33 @@ func (s *schedule) estimate() float64 {
 	return cost
 }
 
+// gainsFromWidth reports whether the schedule is worth a version with 16 lanes. Transposes in
+// registers are laid out for 8.
+func (s *schedule) gainsFromWidth() bool {
+	for operand := range s.elems {
+		if s.inPanels(operand) && !s.isPackedPanel(operand) {
+			return false
+		}
+	}
+	const instructionsPerCycle = 2
+	length := max(s.laneAxis().size.Nominal(), 1)
+	cycles := s.cost * float64(extent(s.kept).Nominal()) * float64(extent(s.reduced).Nominal()) / instructionsPerCycle
+	vectors := func(lanes int) float64 { return float64((length + lanes - 1) / lanes) }
+	return kernel.WorthWidening(cycles, cycles*vectors(target.AVX512.Lanes)/vectors(modelLanes))
+}
+
+// isPackedPanel reports whether a transposed operand is pairs or triples without gaps.
+func (s *schedule) isPackedPanel(operand int) bool {
+	_, width := s.sideAxis()
+	return width < 4 && s.laneAxis().strides[operand].Is(width)
+}
+
 // unroll returns how many vectors a step along the lane axis takes.
 func (s *schedule) unroll(b *vec.Builder) int {
 	most := min(maxUnroll, laneGranule/b.Lanes)
+	if s.form == along { // a row is never cut
+		most = maxUnroll
+	}
 	body := s.vectorCost()
 	if s.form == flat {
 		body *= float64(max(s.sideWidth, 1) * extent(s.reduced).Nominal())
@@ -251,8 +277,8 @@ func (s *schedule) stashBytes() dim.Dim {
 	case !s.stashes():
 		return dim.Zero
 	case s.form == along:
-		padded := extent(s.reduced[:len(s.reduced)-1]).Mul(s.laneAxis().size.Plus(vec.MaxLanes))
+		padded := extent(s.reduced[:len(s.reduced)-1]).Mul(s.laneAxis().size.Plus(target.MaxLanes))
 		return padded.Times(4 * s.group)
 	}
-	return extent(s.reduced).Times(4 * (laneGranule + vec.MaxLanes))
+	return extent(s.reduced).Times(4 * (laneGranule + target.MaxLanes))
 }

@@ -1,16 +1,18 @@
 // Package lowbit generates matrix products whose constant weights stay packed at 2, 4 or 8 bits,
-// with a scale and a zero point for each block. The arithmetic is float32.
+// with a scale and a zero point for each block. The arithmetic is float32 or, where the rows are
+// rounded, that of bytes.
 //
 // It is part of the compiler's insides, not an API.
 package lowbit
 
 import (
-	"encoding/binary"
 	"fmt"
 	"math"
 	"slices"
 
 	"github.com/onnxc/onnxc/codegen/kernel"
+	"github.com/onnxc/onnxc/codegen/target"
+	"github.com/onnxc/onnxc/codegen/vec"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
 )
@@ -18,17 +20,19 @@ import (
 // Product is an ir.BlockMatMul of a matrix, with an epilogue. Its weights, scales and zero points
 // are constants, and each block of weights is a multiple of WordBytes long.
 type Product struct {
-	Bits     int
-	Epilogue ir.Expr
+	Bits       int
+	RoundsRows bool
+	Epilogue   ir.Expr
 }
 
 // WordBytes is how much of a column's weights a lane holds at a time.
 const WordBytes = 4
 
 const (
-	panelColumns = 16
+	shareColumns = 2 * target.PanelColumns
+	rowGranule   = 24 // a multiple of every register tile's height
 	floatSize    = 4
-	lineSize     = panelColumns * floatSize
+	lineSize     = target.PanelColumns * floatSize
 )
 
 // The places of the operands in the launch of the product.
@@ -47,11 +51,11 @@ func (*Product) Name() string { return "lowbit" }
 func (p *Product) Tail() ir.Expr { return p.Epilogue }
 
 // WithTail implements ir.Headed.
-func (p *Product) WithTail(tail ir.Expr) ir.Op { return &Product{p.Bits, tail} }
+func (p *Product) WithTail(tail ir.Expr) ir.Op { return &Product{p.Bits, p.RoundsRows, tail} }
 
 // Expand implements ir.Composite.
 func (p *Product) Expand(b *ir.Builder, n *ir.Node, inputs []*ir.Value) []*ir.Value {
-	return ir.ApplyTail(b, p.Epilogue, (&ir.BlockMatMul{Bits: p.Bits}).Expand(b, n, inputs)[0], inputs)
+	return ir.ApplyTail(b, p.Epilogue, (&ir.BlockMatMul{Bits: p.Bits, RoundsRows: p.RoundsRows}).Expand(b, n, inputs)[0], inputs)
 }
 
 // problem is a Product with its sizes.
@@ -59,30 +63,40 @@ type problem struct {
 	*Product
 	depth, columns     int
 	blocks, blockWords int
-	tileRows           int
+	rows               dim.Dim
+	shareRows          int
 	zeroElem           ir.DType // Invalid if all blocks have the zero point zero
 	zero               float32
 	operands           []kernel.Operand // without their buffers
 }
 
-func (p *problem) perWord() int     { return 8 * WordBytes / p.Bits }
-func (p *problem) blockSize() int   { return p.blockWords * p.perWord() }
-func (p *problem) paddedDepth() int { return p.blocks * p.blockSize() }
-func (p *problem) panels() int      { return (p.columns + panelColumns - 1) / panelColumns }
+func (p *problem) perWord() int      { return 8 * WordBytes / p.Bits }
+func (p *problem) blockSize() int    { return p.blockWords * p.perWord() }
+func (p *problem) paddedDepth() int  { return p.blocks * p.blockSize() }
+func (p *problem) sharesAcross() int { return (p.columns + shareColumns - 1) / shareColumns }
 
-// rowSize is the length of a prepared row: its elements, then the sum of each block of them.
-func (p *problem) rowSize() int { return p.paddedDepth() + p.blocks }
+// rowBytes is the room for a prepared row, in either of its forms.
+func (p *problem) rowBytes() int { return (p.paddedDepth() + p.blocks) * floatSize }
+
+// bitOf returns where the ith weight lies in a word. Each byte has one of every four, so that
+// a shift and a mask give four consecutive weights.
+func (p *problem) bitOf(i int) int { return i%4*8 + i/4*p.Bits }
 
 // Launches implements kernel.Generator.
 func (p *Product) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 	x, packed := inputs[0], inputs[1].Known()
 	pr := &problem{Product: p, columns: packed.Shape[0], blocks: packed.Shape[1], blockWords: packed.Shape[2] / WordBytes}
 	pr.depth, _ = x.Dim(1).Const()
-	pr.tileRows = min(max(150_000/pr.paddedDepth()/tileSpan, 4), 16) * tileSpan
+	const shareCycles = 200_000
+	rowCycles := pr.paddedDepth() * shareColumns / (target.AVX2.Lanes * target.AVX2.MultipliesPerCycle)
+	if p.RoundsRows {
+		rowCycles /= 2
+	}
 	rows := x.Dim(0)
-	prepared := kernel.Temp(ir.Float32, rows, dim.Of(pr.rowSize()))
+	pr.rows, pr.shareRows = rows, min(max(shareCycles/rowCycles/rowGranule, 1), 6)*rowGranule
+	prepared := kernel.Temp(ir.Float32, rows, dim.Of(pr.rowBytes()/floatSize))
 	operands := slices.Concat([]kernel.Operand{
-		prepared, pr.inPanels(words(packed)), pr.inPanels(inputs[2].Known()), pr.zeroPoints(inputs[3].Known()), outputs[0],
+		prepared, pr.inPanels(pr.words(packed)), pr.inPanels(inputs[2].Known()), pr.zeroPoints(inputs[3].Known()), outputs[0],
 	}, inputs[4:])
 	for _, o := range operands {
 		pr.operands = append(pr.operands, kernel.Operand{Type: o.Type, Strides: o.Strides})
@@ -91,12 +105,13 @@ func (p *Product) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 		Name:       "lowbitMatMul",
 		Doc:        fmt.Sprintf("multiplies by %d x %d weights of %d bits, in blocks of %d.", pr.depth, pr.columns, p.Bits, pr.blockSize()),
 		Operands:   operands,
-		Tiles:      rows.CeilDiv(dim.Of(pr.tileRows)).Times(pr.panels()),
-		TileCycles: dim.Min(rows, dim.Of(pr.tileRows)).Plus(1).Times(pr.paddedDepth()),
+		Tiles:      rows.CeilDiv(dim.Of(pr.shareRows)).Times(pr.sharesAcross()),
+		TileCycles: dim.Min(rows, dim.Of(pr.shareRows)).Plus(1).Times(rowCycles),
+		Traits:     vec.Traits{Integer: p.RoundsRows},
 		Body:       pr.multiply,
 	}
 	if !dim.AtMost(rows, dim.Of(maxSingleRows)) {
-		product.Scratch = dim.Of(pr.paddedDepth() * lineSize)
+		product.Scratch = dim.Of(pr.paddedDepth() * shareColumns * floatSize)
 	}
 	return []*kernel.Launch{{
 		Name:       "lowbitRows",
@@ -104,26 +119,36 @@ func (p *Product) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 		Operands:   []kernel.Operand{prepared, x},
 		Tiles:      rows,
 		TileCycles: dim.Of(pr.paddedDepth()/2 + 20),
+		Traits:     product.Traits,
 		Body:       pr.prepareRows(x.Strides),
 	}, product}
 }
 
-// words returns [columns, blocks, bytes] as [columns, words].
-func words(packed *ir.Tensor) *ir.Tensor {
-	bytes := ir.Data[uint8](packed)
-	joined := make([]uint32, len(bytes)/WordBytes)
-	for i := range joined {
-		joined[i] = binary.LittleEndian.Uint32(bytes[i*WordBytes:])
+// words returns [columns, blocks, bytes] as [columns, words], with the weights where bitOf says.
+func (p *problem) words(packed *ir.Tensor) *ir.Tensor {
+	var spread [WordBytes][256]uint32 // what each value of each byte puts in its word
+	perByte := 8 / p.Bits
+	for at := range spread {
+		for value := range spread[at] {
+			for i := range perByte {
+				spread[at][value] |= uint32(value>>(i*p.Bits)&(1<<p.Bits-1)) << p.bitOf(at*perByte+i)
+			}
+		}
+	}
+	joined := make([]uint32, packed.Len()/WordBytes)
+	for i, value := range ir.Data[uint8](packed) {
+		joined[i/WordBytes] |= spread[i%WordBytes][value]
 	}
 	return ir.TensorOf(joined, packed.Shape[0], len(joined)/packed.Shape[0])
 }
 
-// inPanels turns [columns, lines] into the constant [panels, lines, panelColumns].
+// inPanels turns [columns, lines] into the constant [panels, lines, columns of a panel].
 func (p *problem) inPanels(t *ir.Tensor) kernel.Operand {
-	lines := t.Shape[1]
-	padded := ir.NewTensor(t.Elem, p.panels()*panelColumns, lines)
+	const width = target.PanelColumns
+	lines, panels := t.Shape[1], p.sharesAcross()*shareColumns/width
+	padded := ir.NewTensor(t.Elem, panels*width, lines)
 	copy(padded.Bytes(), t.Bytes())
-	return kernel.Weights(padded.Strided(0, []int{panelColumns * lines, 1, lines}, []int{p.panels(), lines, panelColumns}))
+	return kernel.Weights(padded.Strided(0, []int{width * lines, 1, lines}, []int{panels, lines, width}))
 }
 
 // zeroPoints stores the zero points as narrowly as is exact.

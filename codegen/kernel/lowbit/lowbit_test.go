@@ -20,11 +20,17 @@ func TestProduct(t *testing.T) {
 		bits, depth, block, columns int
 		zero                        func(i int) float64
 		rows                        []int
+		rounds                      bool
 	}{
-		{4, 64, 32, 16, func(int) float64 { return 8 }, []int{0, 1, 7}},
-		{4, 21, 16, 19, func(i int) float64 { return float64(i % 16) }, []int{2, 5}},
-		{2, 40, 16, 3, func(i int) float64 { return float64(i%7) / 2 }, []int{1, 6}},
-		{8, 7, 4, 2, func(i int) float64 { return float64(100 + i) }, []int{4, 97}},
+		{4, 64, 32, 16, func(int) float64 { return 8 }, []int{0, 1, 7}, false},
+		{4, 21, 16, 19, func(i int) float64 { return float64(i % 16) }, []int{2, 5}, false},
+		{2, 40, 16, 3, func(i int) float64 { return float64(i%7) / 2 }, []int{1, 6}, false},
+		{8, 7, 4, 2, func(i int) float64 { return float64(100 + i) }, []int{4, 97}, false},
+		{4, 64, 32, 35, func(int) float64 { return 8 }, []int{0, 1, 13}, true},
+		{4, 200, 128, 17, func(i int) float64 { return float64(i % 16) }, []int{1, 7}, true},
+		{2, 90, 48, 3, func(int) float64 { return 1.5 }, []int{1, 6}, true},
+		{8, 30, 16, 18, func(i int) float64 { return float64(100 + i) }, []int{3, 9}, true},
+		{8, 64, 32, 5, func(int) float64 { return 128 }, []int{1, 6}, true},
 	} {
 		t.Run(fmt.Sprintf("%d bits, depth %d", c.bits, c.depth), func(t *testing.T) {
 			blocks, rows := (c.depth+c.block-1)/c.block, dim.Size(0)
@@ -32,7 +38,7 @@ func TestProduct(t *testing.T) {
 			for i := range zeros.Len() {
 				zeros.SetFloat(i, c.zero(i))
 			}
-			op, shape := &Product{c.bits, plusResidual}, []dim.Dim{rows, dim.Of(c.columns)}
+			op, shape := &Product{c.bits, c.rounds, plusResidual}, []dim.Dim{rows, dim.Of(c.columns)}
 			test := launchtest.Case{
 				Op: op,
 				Inputs: []kernel.Operand{

@@ -8,7 +8,7 @@ import (
 
 	"github.com/onnxc/onnxc/codegen/kernel"
 	"github.com/onnxc/onnxc/codegen/plan"
-	"github.com/onnxc/onnxc/codegen/vec"
+	"github.com/onnxc/onnxc/codegen/target"
 	"github.com/onnxc/onnxc/codegen/vec/vectest"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
@@ -16,7 +16,7 @@ import (
 
 // Runner says how to run a plan.
 type Runner struct {
-	Machine vec.Machine
+	Machine target.Machine
 	// Scatter gives each tile a call of its own, last first, as threads might.
 	Scatter bool
 }
@@ -98,7 +98,7 @@ func (m *memory) copy(dst, src vectest.Buffer, c *plan.Copy, axis int) {
 
 func (m *memory) launch(l *kernel.Launch) error {
 	tiles := m.int(l.Tiles)
-	if tiles == 0 {
+	if tiles == 0 || !l.Only.Has(m.Machine) {
 		return nil
 	}
 	prepared := vectest.Prepare(l.Kernel(), m.Machine)

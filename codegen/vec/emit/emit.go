@@ -4,10 +4,12 @@
 // The rest of that package calls each kernel by its name, as an ordinary Go
 // function, and the right version runs. The files also declare
 //
-//	kernelsSupported bool
+//	func kernelsSupported() bool
+//	func kernelsTier() *struct{ name string; pace int; dots bool }
 //
-// which is false only where Targets.Portable was left out and the processor,
-// or the purego tag, rules the assembly out; no kernel may then be called.
+// The second describes the target.Machine that runs. The first is false only
+// where Targets.Portable was left out and the processor, GODEBUG or the purego
+// tag rules the assembly out; no kernel may then be called.
 // Every other name that they declare starts with "vec" or ends in "SIMD".
 // They refuse to build for a big-endian processor.
 package emit
@@ -15,15 +17,16 @@ package emit
 import (
 	"errors"
 	"fmt"
+	"go/format"
 	"go/token"
 	"strings"
 	"sync"
 	"unicode"
 
 	"github.com/onnxc/onnxc/codegen/vec"
-	"github.com/onnxc/onnxc/codegen/vec/avx2"
 	"github.com/onnxc/onnxc/codegen/vec/neon"
 	"github.com/onnxc/onnxc/codegen/vec/portable"
+	"github.com/onnxc/onnxc/codegen/vec/x86"
 )
 
 // Options describes the package that the kernels go into.
@@ -89,7 +92,11 @@ func (w writer) write(p part) (File, error) {
 	if p.constraint != "" {
 		head += " && " + p.constraint
 	}
-	return File{p.name, append([]byte(head+"\n\n"), body...)}, nil
+	data := append([]byte(head+"\n\n"), body...)
+	if strings.HasSuffix(p.name, ".go") && p.name != entriesFile { // that one is large, and formatted already
+		data, err = format.Source(data)
+	}
+	return File{p.name, data}, err
 }
 
 // comment makes line comments of any text.
@@ -108,6 +115,8 @@ func comment(text string) string {
 	return strings.Join(lines, "\n")
 }
 
+const entriesFile = "kernels.go"
+
 const bigEndian = `// The weights are little-endian, and the kernels read them in place.
 var _ int = "this package needs a little-endian processor"
 `
@@ -117,24 +126,32 @@ func (w writer) parts() []part {
 		return func() ([]byte, error) { return []byte("package " + w.Package + "\n\n" + text), nil }
 	}
 	parts := []part{
-		{"kernels.go", "", w.entries},
+		{entriesFile, "", w.entries},
 		{"kernels_bigendian.go", "(mips || mips64 || ppc64 || s390x || sparc64)", source(bigEndian)},
 	}
+	support := w.Targets.tierTable()
 	if w.Targets.Portable {
-		parts = append(parts, part{"kernels_support.go", "", source(portable.Support)})
+		support = portable.Support + "\n" + support
 	}
+	if !w.Targets.hasAssembly() {
+		support += "\n" + withoutAssembly
+	}
+	parts = append(parts, part{"kernels_support.go", "", source(support)})
 	var architectures []string
-	if w.Targets.AVX2 {
+	if tiers := w.Targets.x86(); tiers != nil {
 		architectures = append(architectures, "amd64")
 		parts = append(parts,
-			part{"kernels_amd64.s", "!purego", func() ([]byte, error) { return avx2.Assembly(w.kernels) }},
-			part{"kernels_amd64.go", "!purego", source("var " + useSIMD + " = " + avx2.Detect + "()\n\nfunc " + avx2.Detect + "() bool\n")})
+			part{"kernels_amd64.s", "!purego", func() ([]byte, error) { return x86.Assembly(w.kernels, tiers) }},
+			part{"kernels_amd64.go", "!purego", source(w.Targets.detectionForAMD64())})
+	}
+	if w.Targets.AVX512 {
+		parts = append(parts, part{"kernels_darwin_amd64.go", "!purego", source(detectDarwin)})
 	}
 	if w.Targets.NEON {
 		architectures = append(architectures, "arm64")
 		parts = append(parts,
 			part{"kernels_arm64.s", "!purego", func() ([]byte, error) { return neon.Assembly(w.kernels) }},
-			part{"kernels_arm64.go", "!purego", source("// Every arm64 processor has NEON.\nconst " + useSIMD + " = true\n")})
+			part{"kernels_arm64.go", "!purego", source(detectARM64)})
 	}
 	if len(architectures) > 0 {
 		anyOf := strings.Join(architectures, " || ")

@@ -58,14 +58,14 @@ func check(t *testing.T, files []emit.File, arch string, tags ...string) (assemb
 }
 
 func TestEveryChoiceOfTargetsSuitsEveryPlatform(t *testing.T) {
-	for choice := 1; choice < 8; choice++ {
-		targets := emit.Targets{AVX2: choice&1 != 0, NEON: choice&2 != 0, Portable: choice&4 != 0}
+	for choice := 1; choice < 16; choice++ {
+		targets := emit.Targets{AVX2: choice&1 != 0, NEON: choice&2 != 0, Portable: choice&4 != 0, AVX512: choice&8 != 0}
 		for count := range 2 {
 			files, err := emit.Files(kernels[:count], emit.Options{Package: "model", Header: "Code generated. DO NOT EDIT.", Targets: targets})
 			if err != nil {
 				t.Fatal(err)
 			}
-			for arch, want := range map[string]bool{"amd64": targets.AVX2, "arm64": targets.NEON, "riscv64": false} {
+			for arch, want := range map[string]bool{"amd64": targets.AVX2 || targets.AVX512, "arm64": targets.NEON, "riscv64": false} {
 				if assembly, err := check(t, files, arch); err != nil || (assembly > 0) != want {
 					t.Errorf("%+v on %s: %d assembly files, error %v", targets, arch, assembly, err)
 				}
@@ -82,7 +82,8 @@ func TestEveryChoiceOfTargetsSuitsEveryPlatform(t *testing.T) {
 
 func TestParseTargets(t *testing.T) {
 	for list, want := range map[string]emit.Targets{
-		"": emit.AllTargets, "neon purego": {NEON: true, Portable: true}, "avx2": {AVX2: true}, "native": emit.NativeTargets(),
+		"": emit.AllTargets, "neon purego": {NEON: true, Portable: true}, "avx2": {AVX2: true}, "avx512": {AVX512: true},
+		"native": emit.NativeTargets(),
 	} {
 		if got, err := emit.ParseTargets(strings.Fields(list)); err != nil || got != want {
 			t.Errorf("%q gives %+v, %v; want %+v", list, got, err, want)

@@ -3,17 +3,16 @@ package emit
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/dave/jennifer/jen"
 
+	"github.com/onnxc/onnxc/codegen/target"
 	"github.com/onnxc/onnxc/codegen/vec"
 	"github.com/onnxc/onnxc/codegen/vec/internal/assembly"
 	"github.com/onnxc/onnxc/codegen/vec/portable"
 )
-
-// useSIMD is the generated variable or constant that chooses the assembly.
-const useSIMD = "vecUseSIMD"
 
 // entries writes the functions that the package calls. Each tests for the
 // assembly and otherwise goes on into the portable code: callers pass their
@@ -21,21 +20,15 @@ const useSIMD = "vecUseSIMD"
 // calling conventions.
 func (w writer) entries() ([]byte, error) {
 	file := jen.NewFile(w.Package)
-	hasAssembly := w.Targets.AVX2 || w.Targets.NEON
-	file.Comment("kernelsSupported reports whether the kernels can run on this processor.")
-	if w.Targets.Portable {
-		file.Const().Id("kernelsSupported").Op("=").True()
-	} else {
-		file.Var().Id("kernelsSupported").Op("=").Id(useSIMD)
-	}
 	var translator portable.Writer
 	for _, k := range w.kernels {
 		pointers, ints := paramNames(k)
 		fast := jen.Id(k.Name + assembly.Suffix).Call(jen.Id(strings.Join(append(pointers, ints...), ", ")))
 		body := []jen.Code{fast}
-		if w.Targets.Portable {
-			if body = translator.Body(k); hasAssembly {
-				body = append([]jen.Code{jen.If(jen.Id(useSIMD)).Block(fast, jen.Return())}, body...)
+		if w.Targets.Portable && k.Only.Has(target.Portable) {
+			body = translator.Body(k)
+			if w.Targets.hasAssembly() {
+				body = append([]jen.Code{jen.If(jen.Id(assembly.TierVariable).Op("!=").Id("vecPureGo")).Block(fast, jen.Return())}, body...)
 			}
 		}
 		file.Line()
@@ -72,16 +65,17 @@ func paramNames(k vec.Kernel) (pointers, ints []string) {
 // stubs declares the assembly functions or, where there are none, stand-ins
 // that are never called.
 func (w writer) stubs(real bool) string {
-	var imports string
-	var declarations []string
-	if !real {
-		declarations = append(declarations, "const "+useSIMD+" = false\n")
+	imports, declarations := "", []string{withoutAssembly}
+	if real {
+		imports, declarations = "\"strings\"\n\"syscall\"\n", []string{readGODEBUG}
+	}
+	if slices.ContainsFunc(w.kernels, func(k vec.Kernel) bool { return k.Pointers > 0 }) {
+		imports += "\"unsafe\"\n"
 	}
 	for _, k := range w.kernels {
 		var params []string
 		pointers, ints := paramNames(k)
 		if len(pointers) > 0 {
-			imports = "import \"unsafe\"\n\n"
 			params = append(params, strings.Join(pointers, ", ")+" unsafe.Pointer")
 		}
 		if len(ints) > 0 {
@@ -94,8 +88,8 @@ func (w writer) stubs(real bool) string {
 			declarations = append(declarations, signature+" {}\n")
 		}
 	}
-	if len(declarations) == 0 {
-		return "// The model has no kernels.\n"
+	if imports != "" {
+		imports = "import (\n" + imports + ")\n\n"
 	}
 	return imports + strings.Join(declarations, "\n")
 }

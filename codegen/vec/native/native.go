@@ -25,6 +25,7 @@ var runner string
 type Platform struct {
 	GOARCH   string
 	Flags    []string // for go build, such as -tags=purego
+	Env      []string // added for the program
 	Emulator []string // a command that runs the program
 }
 
@@ -88,6 +89,7 @@ func (p Platform) Run(dir string, calls []Call) ([]time.Duration, error) {
 	}
 	line := append(append([]string{}, p.Emulator...), program)
 	command := exec.Command(line[0], line[1:]...)
+	command.Env = append(os.Environ(), p.Env...)
 	command.Stdin, command.Stdout, command.Stderr = &request, &response, &diagnostics
 	if err := command.Run(); err != nil {
 		return nil, fmt.Errorf("running the kernels: %w\n%.1500s", err, &diagnostics)

@@ -9,8 +9,10 @@ package neon
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"strconv"
 
+	"github.com/onnxc/onnxc/codegen/target"
 	"github.com/onnxc/onnxc/codegen/vec"
 	"github.com/onnxc/onnxc/codegen/vec/internal/assembly"
 	"github.com/onnxc/onnxc/codegen/vec/internal/program"
@@ -41,23 +43,20 @@ func (r gpr) standard() string {
 	return "x" + strconv.Itoa(int(r))
 }
 
-var target = regalloc.Target{
+var registers = regalloc.Target{
 	Ints: 24, Vecs: 32, OverwritesAddend: true, NeedsTemp: needsTemp,
 	InMemory: func(*program.Instr, int) bool { return false },
 }
 
 const poolName = "vecVectors<>"
 
-// Assembly is the body of a .s file with the kernels.
+// Assembly is the body of a .s file with the kernels, which read assembly.TierVariable.
 func Assembly(kernels []vec.Kernel) ([]byte, error) {
 	var file bytes.Buffer
 	var pool assembly.Pool
 	file.WriteString("#include \"textflag.h\"\n")
 	for _, k := range kernels {
-		p := k.Build(vec.NEON)
-		multiplyByElement(p)
-		f := function{Allocation: regalloc.Allocate(p, target), pool: &pool}
-		f.assemble(&file)
+		assemble(&file, k, &pool)
 	}
 	if words := pool.Words(); len(words) > 0 {
 		file.WriteString("\n")
@@ -69,7 +68,7 @@ func Assembly(kernels []vec.Kernel) ([]byte, error) {
 	return file.Bytes(), nil
 }
 
-// function assembles one kernel. Above the link register its frame has the
+// function assembles one version of a kernel. Above the link register its frame has the
 // vector slots, the local memory and the integer slots.
 type function struct {
 	regalloc.Allocation
@@ -91,7 +90,41 @@ func (f *function) slot(r program.Reg) address {
 	return address{stack, f.localStart() + int64(f.LocalBytes+8*f.Places[r].Number)}
 }
 
-func (f *function) assemble(file *bytes.Buffer) {
+// assemble makes one function of a kernel's versions, which the tier chooses among.
+func assemble(file *bytes.Buffer, k vec.Kernel, pool *assembly.Pool) {
+	var body bytes.Buffer
+	frame, labels := 0, 0
+	versions := k.Versions([]target.Machine{target.NEON, target.NEONDot})
+	for i, m := range slices.Backward(versions) {
+		p := k.Build(m)
+		multiplyByElement(p)
+		f := function{Allocation: regalloc.Allocate(p, registers), pool: pool, labels: labels}
+		f.translate()
+		if i < len(versions)-1 {
+			fmt.Fprintf(&body, "\n%s:\n", assembly.Label(m))
+		}
+		if i > 0 {
+			fmt.Fprintf(&body, "\tMOVBU ·%s(SB), %v\n\tCMP $%d, %[2]v\n\tBLO %[4]s\n\n\t// %s\n",
+				assembly.TierVariable, scratch, m.Tier(), assembly.Label(versions[i-1]), m.Name)
+		}
+		if f.usesPool {
+			fmt.Fprintf(&body, "\tMOVD $%s(SB), %v\n", poolName, poolBase)
+		}
+		body.Write(f.body.Bytes())
+		frame, labels = max(frame, 16*f.VecSlots+f.LocalBytes+8*f.IntSlots), f.labels
+	}
+	if frame > 0 {
+		frame = (frame + frameStart + 15) &^ 15
+	}
+	flags := "NOSPLIT, "
+	if frame > assembly.MaxNoSplitFrame {
+		flags = ""
+	}
+	fmt.Fprintf(file, "\nTEXT ·%s%s(SB), %s$%d-%d\n", k.Name, assembly.Suffix, flags, frame, 8*(k.Pointers+k.Ints))
+	file.Write(body.Bytes())
+}
+
+func (f *function) translate() {
 	for at := range f.Code {
 		switch in := &f.Code[at]; {
 		case in.Op.IsControl():
@@ -104,19 +137,7 @@ func (f *function) assemble(file *bytes.Buffer) {
 			f.scalar(in)
 		}
 	}
-	frame, flags := 16*f.VecSlots+f.LocalBytes+8*f.IntSlots, "NOSPLIT, "
-	if frame > 0 {
-		frame = (frame + frameStart + 15) &^ 15
-	}
-	if frame > assembly.MaxNoSplitFrame {
-		flags = ""
-	}
-	fmt.Fprintf(file, "\nTEXT ·%s%s(SB), %s$%d-%d\n", f.Name, assembly.Suffix, flags, frame, 8*(f.Pointers+f.Ints))
-	if f.usesPool {
-		fmt.Fprintf(file, "\tMOVD $%s(SB), %v\n", poolName, poolBase)
-	}
-	file.Write(f.body.Bytes())
-	file.WriteString("\tRET\n")
+	f.op("RET")
 }
 
 // op writes an instruction in Go's syntax.

@@ -151,6 +151,10 @@ func (f *function) bitFields(in *program.Instr) *jen.Statement {
 		return call("int32", call("uint32", x()).Op(">>").Add(count))
 	case program.ShiftRightSigned:
 		return x().Op(">>").Add(count)
+	case program.EvenBytes:
+		return call("vecEvenBytes", x())
+	case program.OddBytes:
+		return call("vecEvenBytes", x().Op(">>").Lit(8))
 	case program.MulPairs:
 		return low(x()).Op("*").Add(low(y())).Op("+").Add(high(x())).Op("*").Add(high(y()))
 	}

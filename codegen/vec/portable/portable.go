@@ -12,6 +12,7 @@ import (
 
 	"github.com/dave/jennifer/jen"
 
+	"github.com/onnxc/onnxc/codegen/target"
 	"github.com/onnxc/onnxc/codegen/vec"
 	"github.com/onnxc/onnxc/codegen/vec/internal/assembly"
 	"github.com/onnxc/onnxc/codegen/vec/internal/program"
@@ -28,7 +29,7 @@ type Writer struct {
 }
 
 // Body is the statements of the kernel's function.
-func (w *Writer) Body(k vec.Kernel) []jen.Code { return w.translate(k.Build(vec.Portable)) }
+func (w *Writer) Body(k vec.Kernel) []jen.Code { return w.translate(k.Build(target.Portable)) }
 
 // Functions declares what the bodies so far have called.
 func (w *Writer) Functions() []jen.Code {

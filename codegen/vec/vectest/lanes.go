@@ -17,6 +17,13 @@ func (f *frame) vector(in *program.Instr) {
 			writeInt(f.memory(in, i), narrow(in.Type, a[i]))
 		}
 		return
+	case program.StoreBits:
+		for i := range n {
+			if f.values[in.Args[1]].n>>i&1 != 0 {
+				writeInt(f.memory(in, i), narrow(in.Type, a[i]))
+			}
+		}
+		return
 	case program.StoreLane:
 		writeInt(f.memory(in, 0), int64(a[in.Imm]))
 		return
@@ -29,6 +36,10 @@ func (f *frame) vector(in *program.Instr) {
 			out[i] = uint32(f.values[in.Args[0]].n)
 		case program.Load, program.LoadMasked:
 			if i < int(in.Count) || in.Op == program.LoadMasked && a[i] != 0 {
+				out[i] = widen(in.Type, f.memory(in, i))
+			}
+		case program.LoadBits:
+			if f.values[in.Args[0]].n>>i&1 != 0 {
 				out[i] = widen(in.Type, f.memory(in, i))
 			}
 		case program.Broadcast:
@@ -52,6 +63,18 @@ func (f *frame) vector(in *program.Instr) {
 		case program.MulAddHalves:
 			half := func(v *lanes, j int) int32 { return int32(int16(v[j/2] >> (j % 2 * 16))) }
 			out[i] = c[i] + uint32(half(a, i)*half(b, i)+half(a, n+i)*half(b, n+i))
+		case program.DotPairs:
+			out[i] = c[i] + integerLane(program.MulPairs, int32(a[i]), int32(b[i]))
+		case program.DotBytes, program.DotSignedBytes:
+			out[i] = c[i]
+			for k := range 4 {
+				out[i] += uint32(byteProduct(a[i], b[i], k, in.Op == program.DotSignedBytes))
+			}
+		case program.MulBytePairs:
+			for k := 0; k < 4; k += 2 {
+				sum := byteProduct(a[i], b[i], k, false) + byteProduct(a[i], b[i], k+1, false)
+				out[i] |= uint32(uint16(narrow(program.I16, uint32(sum)))) << (8 * k)
+			}
 		case program.FMA:
 			out[i] = multiplyAdd(a[i], b[i], c[i], n > 1)
 		case program.FNMA:
@@ -72,6 +95,15 @@ func (f *frame) vector(in *program.Instr) {
 		}
 	}
 	f.values[in.Dst].lanes = out
+}
+
+// byteProduct multiplies byte k of x, which may be unsigned, by that of y.
+func byteProduct(x, y uint32, k int, signed bool) int32 {
+	factor := int32(uint8(x >> (8 * k)))
+	if signed {
+		factor = int32(int8(factor))
+	}
+	return factor * int32(int8(y>>(8*k)))
 }
 
 func multiplyAdd(a, b, c uint32, fused bool) uint32 {
@@ -186,6 +218,10 @@ func integerLane(op program.Op, x, y int32) uint32 {
 		return toInt(math.RoundToEven, x)
 	case program.MulPairs:
 		x = int32(int16(x))*int32(int16(y)) + (x>>16)*(y>>16)
+	case program.EvenBytes:
+		x = int32(uint16(int8(x))) | int32(int8(x>>16))<<16
+	case program.OddBytes:
+		x = int32(uint16(int8(x>>8))) | x>>24<<16
 	case program.AddPairs:
 		x = (x+y)&0xffff | (x>>16+y>>16)<<16
 	case program.SubPairs:

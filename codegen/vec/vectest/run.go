@@ -5,17 +5,24 @@ package vectest
 import (
 	"encoding/binary"
 	"fmt"
+	"slices"
 	"unsafe"
 
+	"github.com/onnxc/onnxc/codegen/target"
 	"github.com/onnxc/onnxc/codegen/vec"
 	"github.com/onnxc/onnxc/codegen/vec/internal/program"
 )
 
-// Wide is a machine with no back end yet, for which descriptions must be ready.
-var Wide = vec.Machine{Name: "wide", Lanes: 16, Registers: 32}
+// Machines are those on which to test a description, unless it is an Integer one.
+var Machines = []target.Machine{target.AVX2, target.NEON, target.Portable, target.AVX512}
 
-// Machines are those on which to test a description.
-var Machines = []vec.Machine{vec.AVX2, vec.NEON, vec.Portable, Wide}
+// MachinesFor returns Machines, or every tier if one of the kernels is an Integer one.
+func MachinesFor(kernels ...vec.Kernel) []target.Machine {
+	if slices.ContainsFunc(kernels, func(k vec.Kernel) bool { return k.Integer }) {
+		return target.Machines
+	}
+	return Machines
+}
 
 // Buffer is the memory behind a pointer parameter.
 type Buffer struct {
@@ -39,20 +46,20 @@ func SliceAt[T Element](s []T, i int) Buffer {
 
 // Run calls the kernel as the machine would. It fails on an access that is out
 // of bounds or not aligned to its element, and on a loop that does not end.
-func Run(k vec.Kernel, m vec.Machine, pointers []Buffer, ints ...int) error {
+func Run(k vec.Kernel, m target.Machine, pointers []Buffer, ints ...int) error {
 	return Prepare(k, m).Run(pointers, ints...)
 }
 
 // Prepared is a kernel described once, to be run many times.
 type Prepared struct {
-	machine vec.Machine
+	machine target.Machine
 	program *program.Program
 	jumps   []int // by instruction: the other end of its block
 }
 
 // Prepare runs the kernel's description.
-func Prepare(k vec.Kernel, m vec.Machine) *Prepared {
-	p := k.Build(m)
+func Prepare(k vec.Kernel, m target.Machine) *Prepared {
+	p := k.Build(k.ServedBy(m))
 	return &Prepared{m, p, jumpsOf(p)}
 }
 
@@ -103,7 +110,7 @@ func (k *Prepared) Run(pointers []Buffer, ints ...int) (err error) {
 // fault is the panic that ends a run.
 type fault string
 
-type lanes [vec.MaxLanes]uint32
+type lanes [target.MaxLanes]uint32
 
 type value struct {
 	n      int64 // an integer, or a pointer's offset

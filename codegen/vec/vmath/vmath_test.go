@@ -8,6 +8,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/onnxc/onnxc/codegen/target"
 	"github.com/onnxc/onnxc/codegen/vec"
 	"github.com/onnxc/onnxc/codegen/vec/native"
 	"github.com/onnxc/onnxc/codegen/vec/vectest"
@@ -102,9 +103,9 @@ func signedEdges() (xs []float32) {
 	return xs
 }
 
-func interpret(t *testing.T, f function, m vec.Machine, xs []float32) []float32 {
+func interpret(t *testing.T, f function, m target.Machine, xs []float32) []float32 {
 	t.Helper()
-	ys := append(append([]float32{}, xs...), make([]float32, vec.MaxLanes)...)
+	ys := append(append([]float32{}, xs...), make([]float32, target.MaxLanes)...)
 	if err := vectest.Run(f.kernel(), m, []vectest.Buffer{vectest.Slice(ys)}, len(xs)); err != nil {
 		t.Fatal(err)
 	}
@@ -117,7 +118,7 @@ func TestErrorBounds(t *testing.T) {
 		xs = append(xs, math.Float32frombits(i*1073741), float32(i)/200-10, float32(i)/20-100)
 	}
 	for _, f := range functions {
-		for _, m := range []vec.Machine{vec.AVX2, vec.Portable} {
+		for _, m := range []target.Machine{target.AVX2, target.Portable} {
 			f.check(t, xs, interpret(t, f, m, xs))
 		}
 	}
@@ -158,7 +159,7 @@ func TestPow(t *testing.T) {
 			b.Store(b.Pointer(0).Add(i), vmath.Pow(b, b.Load(b.Pointer(1).Add(i)), b.Load(b.Pointer(2).Add(i))))
 		})
 	}}
-	for _, m := range []vec.Machine{vec.AVX2, vec.Portable} {
+	for _, m := range []target.Machine{target.AVX2, target.Portable} {
 		got := make([]float32, len(xs))
 		if err := vectest.Run(k, m, []vectest.Buffer{vectest.Slice(got), vectest.Slice(xs), vectest.Slice(ys)}); err != nil {
 			t.Fatal(err)
@@ -189,7 +190,7 @@ func writeKernels(tb testing.TB) string {
 // TestSweep measures the bounds in the manual, on real code.
 func TestSweep(t *testing.T) {
 	dir := writeKernels(t)
-	batch := min(1<<32 / *stride, 1<<21) &^ (vec.MaxLanes - 1)
+	batch := min(1<<32 / *stride, 1<<21) &^ (target.MaxLanes - 1)
 	for next := int64(0); next+batch**stride <= 1<<32; next += batch * *stride {
 		xs := make([]float32, batch)
 		for i := range xs {

@@ -159,7 +159,8 @@ func packedBits(n *lowering.Node) (bits int, perByte dim.Dim) {
 }
 
 func lowerMatMulNBits(n *lowering.Node) {
-	n.Ignore("accuracy_level") // permits less precision, which is not used
+	const inBytes = 4 // the other levels permit 16 bits, which would be no faster
+	level := n.Int("accuracy_level", 0)
 	x, depth, columns, block := n.In(0), n.PositiveAttr("K", 0), n.PositiveAttr("N", 0), n.PositiveAttr("block_size", 0)
 	bits, perByte := packedBits(n)
 	if x.Rank() == 0 || block.Mod(perByte) != dim.Zero || n.In(1).Elem != ir.Uint8 {
@@ -182,7 +183,8 @@ func lowerMatMulNBits(n *lowering.Node) {
 		elements := n.Slice(n.Flatten(n.Cast(n.Unpack(packed, bits), ir.Float32), 1, 3), 1, dim.Zero, depth)
 		y = n.MatMul(rows, n.Transpose(n.Mul(n.Sub(elements, n.Gather(zeros, 1, groups)), n.Gather(scales, 1, groups)), 1, 0))
 	} else {
-		y = n.Emit1(&ir.BlockMatMul{Bits: bits}, ir.TypeOf(ir.Float32, ir.WithDim(x.Shape, x.Rank()-1, columns)...), rows, packed, scales, zeros)
+		op := &ir.BlockMatMul{Bits: bits, RoundsRows: level == inBytes && block.Mod(dim.Of(ir.RoundedBlock)) == dim.Zero}
+		y = n.Emit1(op, ir.TypeOf(ir.Float32, ir.WithDim(x.Shape, x.Rank()-1, columns)...), rows, packed, scales, zeros)
 	}
 	n.Out(n.Cast(ops.PlusBias(n, y, n.Optional(5)), x.Elem))
 }

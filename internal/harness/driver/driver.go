@@ -45,6 +45,7 @@ type Response struct {
 
 // Timing is what timed runs measured.
 type Timing struct {
+	Backend          string // the tier that ran
 	Runs             int
 	Median, P99, Min time.Duration
 	Allocs           int           // in a run, rounded down
@@ -73,11 +74,17 @@ func Main(packages map[string]Package) {
 	}
 }
 
+// model is the methods of a generated Model that name none of its own types.
+type model interface {
+	io.Closer
+	Backend() string
+}
+
 // server keeps the last Model and its outputs, so that a series of runs reuses memory as a program's would.
 type server struct {
 	name    string
 	threads int
-	model   io.Closer
+	model   model
 	out     reflect.Value
 	newTime time.Duration
 	memory  guardedMemory
@@ -120,7 +127,7 @@ func (s *server) open(p Package, request Request) error {
 	if !results[1].IsNil() {
 		return results[1].Interface().(error)
 	}
-	s.name, s.threads, s.model, s.out = request.Package, request.Threads, results[0].Interface().(io.Closer), reflect.New(reflect.TypeOf(p.Outputs))
+	s.name, s.threads, s.model, s.out = request.Package, request.Threads, results[0].Interface().(model), reflect.New(reflect.TypeOf(p.Outputs))
 	return nil
 }
 
@@ -154,7 +161,7 @@ func (s *server) run(p Package, request Request) (response Response, err error) 
 	}
 	if request.Duration > 0 {
 		response.Timing, err = measure(run, p.Profile, request.Duration)
-		response.Timing.New = s.newTime
+		response.Timing.New, response.Timing.Backend = s.newTime, s.model.Backend()
 	}
 	return response, err
 }

@@ -80,7 +80,7 @@ func (c *comparison) run(python string, paths []string) error {
 	for _, n := range c.threads {
 		heading += fmt.Sprintf(" ONNX Runtime, %d thread%s | onnxc | ratio |", n, "s"[:min(n-1, 1)])
 	}
-	fmt.Printf("%s allocations |\n|---|%s\n", heading, strings.Repeat("---:|", 3*len(c.threads)+1))
+	fmt.Printf("%s allocations | tier |\n|---|%s---|\n", heading, strings.Repeat("---:|", 3*len(c.threads)+1))
 	var failures []error
 	for _, folder := range folders {
 		if row, err := c.row(ctx, folder); err == nil {
@@ -105,7 +105,7 @@ func (c *comparison) row(ctx context.Context, folder testfolder.Folder) (row str
 	if err := w.Build(ctx); err != nil {
 		return "", err
 	}
-	row, allocs, set := "| "+folder.Name+" |", 0, test.Sets[0]
+	row, allocs, tier, set := "| "+folder.Name+" |", 0, "", test.Sets[0]
 	for _, threads := range c.threads {
 		if err := test.Check(ctx, threads); err != nil {
 			return "", err
@@ -124,11 +124,12 @@ func (c *comparison) row(ctx context.Context, folder testfolder.Folder) (row str
 				return "", err
 			}
 			theirs, ours, allocs = append(theirs, median), append(ours, timing.Median), max(allocs, timing.Allocs)
+			tier = timing.Backend
 		}
 		a, b := middle(theirs), middle(ours)
 		row += fmt.Sprintf(" %s | %s | %.2fx |", harness.FormatTime(a), harness.FormatTime(b), float64(a)/float64(b))
 	}
-	return fmt.Sprintf("%s %d |", row, allocs), nil
+	return fmt.Sprintf("%s %d | %s |", row, allocs, tier), nil
 }
 
 func middle(times []time.Duration) time.Duration {

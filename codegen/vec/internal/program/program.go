@@ -3,7 +3,7 @@
 // not an API.
 //
 // To add an operation: name it here, give it a builder method, and add a row
-// or a case to vectest, avx2, neon and portable.
+// or a case to vectest, x86, neon and portable.
 package program
 
 import "encoding/binary"
@@ -128,9 +128,11 @@ const (
 	SplatInt   // the low half of integer a in every lane
 	Load       // Count elements of Type; the other lanes are zero
 	LoadMasked // 32-bit lanes where mask a is set; only if the machine has it
+	LoadBits   // elements of Type where integer a has a bit set; only with mask registers
 	Broadcast  // 32 bits at the address in every lane
 	Gather     // 32 bits at Base + Offset + 4*a, for each lane
 	Store      // the first Count lanes of a, as Type
+	StoreBits  // the lanes of a where integer b has a bit set, as Type; only with mask registers
 	StoreLane  // lane Imm < 4 of a, as 32 bits
 	Prefetch
 	Shuffle // lane i is lane Table[i] of a followed by b
@@ -181,10 +183,17 @@ const (
 	MulPairs // a.lo*b.lo + a.hi*b.hi, over signed 16-bit halves
 	AddPairs
 	SubPairs
+	EvenBytes // the low byte of each 16-bit half, sign-extended
+	OddBytes  // the high byte
 
-	// These two are only for machines that have them.
-	LookupBytes  // byte i is the byte of a that byte i of b numbers
-	MulAddHalves // c + a[i]*b[i] + a[Lanes+i]*b[Lanes+i], over signed 16-bit elements
+	// These are only for machines that have them.
+	MulBytePairs   // for each 16-bit half, the saturated sum of the products of a's unsigned and b's signed bytes
+	DotPairs       // c + MulPairs
+	DotBytes       // c + the four products of a's unsigned and b's signed bytes
+	DotSignedBytes // the same with a's bytes signed
+	CompareSelect  // c where the comparison Op(Imm) of a and b holds, else d
+	LookupBytes    // byte i is the byte of a that byte i of b numbers
+	MulAddHalves   // c + a[i]*b[i] + a[Lanes+i]*b[Lanes+i], over signed 16-bit elements
 
 	NumOps
 )
@@ -198,13 +207,15 @@ func (op Op) HasEffect() bool {
 func (op Op) IsControl() bool { return op >= If && op <= Repeat }
 
 // Stores reports whether the operation writes memory.
-func (op Op) Stores() bool { return op == Store || op == StoreLane || op == IntStore }
+func (op Op) Stores() bool {
+	return op == Store || op == StoreBits || op == StoreLane || op == IntStore
+}
 
 // Commutes reports whether a and b may change places.
 func (op Op) Commutes() bool {
 	switch op {
 	case IntAdd, IntMul, IntAnd, IntOr, IntXor, Add, Mul, FMA, FNMA, MinFast, MaxFast, CmpEqual,
-		CmpNotEqual, And, Or, Xor, AddI32, MulI32, MinI32, MaxI32, EqualI32, MulPairs:
+		CmpNotEqual, And, Or, Xor, AddI32, MulI32, MinI32, MaxI32, EqualI32, MulPairs, DotPairs, DotSignedBytes:
 		return true
 	}
 	return false

@@ -129,12 +129,17 @@ func (a *allocator) foldLoads() {
 				continue
 			}
 			def := a.Code[r.Start]
+			whole := def.Op == program.Load && def.Type == program.F32 && int(def.Count) == a.Lanes
+			spread := def.Op == program.Broadcast && a.target.Spreads != nil && a.target.Spreads(in)
 			switch base, index := def.Args[program.Base], def.Args[program.Index]; {
 			case (def.Op == program.Const || def.Op == program.Arg) && loops[r.Start] == loops[at]:
 				a.Places[arg] = Place{Kind: Origin, Source: &def}
-			case def.Op == program.Load && def.Type == program.F32 && int(def.Count) == a.Lanes && r.Start > barrier &&
+			case (whole || spread) && r.Start > barrier &&
 				!ranges[base].WrittenIn(r.Start, at) && !ranges[index].WrittenIn(r.Start, at):
 				a.Places[arg].Kind = Addressed
+				if spread {
+					a.Places[arg].Kind = Spread
+				}
 				in.Args[program.Base], in.Args[program.Index], in.Scale, in.Offset = base, index, def.Scale, def.Offset
 			default:
 				continue

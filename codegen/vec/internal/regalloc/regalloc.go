@@ -23,6 +23,8 @@ type Target struct {
 	NeedsTemp func(in *program.Instr) bool
 	// InMemory reports whether that argument may be the instruction's one memory operand.
 	InMemory func(in *program.Instr, arg int) bool
+	// Spreads, if set, reports whether that operand may be one element for all lanes.
+	Spreads func(in *program.Instr) bool
 }
 
 // Kind is a kind of Place.
@@ -34,6 +36,7 @@ const (
 	Slot           // on the stack; integers and vectors are numbered apart
 	Origin         // wherever Source, a Const or an Arg, would read it from
 	Addressed      // at the address of the instruction that uses it
+	Spread         // the same, as one element for all lanes
 )
 
 // Place is where a value is.

@@ -1,4 +1,4 @@
-package avx2
+package x86
 
 import (
 	"math"
@@ -86,7 +86,7 @@ func (f *function) scalar(in *program.Instr) {
 	case program.Arg:
 		f.op("MOVQ", f.param(in), dst)
 	case program.Local:
-		f.op("LEAQ", operand.Mem{Base: reg.RBP, Disp: 32*f.VecSlots + int(in.Imm) - alignedBias}, dst)
+		f.op("LEAQ", operand.Mem{Base: reg.RBP, Disp: f.vectorBytes()*f.VecSlots + int(in.Imm) - alignedBias}, dst)
 	case program.IntConst:
 		switch {
 		case in.Imm == 0:
@@ -120,7 +120,12 @@ func (f *function) scalar(in *program.Instr) {
 		f.op("VMOVD", f.x(a), dst.As32())
 		f.op("MOVLQSX", dst.As32(), dst)
 	case program.AnyLane:
-		f.op("VMOVMSKPS", f.y(a), dst.As32())
+		if f.machine.Masks {
+			f.op("VPMOVD2M", f.v(a), scratchMask)
+			f.op("KMOVW", scratchMask, dst.As32())
+		} else {
+			f.op("VMOVMSKPS", f.v(a), dst.As32())
+		}
 	default:
 		f.inPlace(in, in.Op)
 	}

@@ -1,4 +1,4 @@
-package avx2
+package x86
 
 import (
 	"github.com/mmcloughlin/avo/operand"
@@ -23,7 +23,7 @@ var (
 // load leaves counts of 32-bit elements above four to the builder's masked loads.
 func (f *function) load(in *program.Instr) {
 	if in.Count == 8 {
-		f.op(widening[in.Type], f.address(in, 0), f.y(in.Dst))
+		f.op(widening[in.Type], f.address(in, 0), f.v(in.Dst))
 		return
 	}
 	dst := f.x(in.Dst)
@@ -38,7 +38,7 @@ func (f *function) load(in *program.Instr) {
 		f.op(inserts[size], operand.U8(at/size), f.address(in, at), dst, dst)
 	}
 	if in.Type != program.F32 {
-		f.op(widening[in.Type], dst, f.y(in.Dst))
+		f.op(widening[in.Type], dst, f.v(in.Dst))
 	}
 }
 
@@ -49,11 +49,11 @@ func (f *function) store(in *program.Instr) {
 		f.narrow(in)
 		f.storeBytes(in, f.x(in.Temp), 0, bytes)
 	case bytes == 32:
-		f.op("VMOVUPS", f.y(a), f.address(in, 0))
+		f.op("VMOVUPS", f.v(a), f.address(in, 0))
 	default:
 		f.storeBytes(in, f.x(a), 0, min(bytes, 16))
 		if bytes > 16 {
-			f.op("VEXTRACTF128", operand.U8(1), f.y(a), f.x(in.Temp))
+			f.op("VEXTRACTF128", operand.U8(1), f.v(a), f.x(in.Temp))
 			f.storeBytes(in, f.x(in.Temp), 16, bytes-16)
 		}
 	}
@@ -63,13 +63,13 @@ func (f *function) store(in *program.Instr) {
 func (f *function) narrow(in *program.Instr) {
 	a, packed := in.Args[0], f.x(in.Temp)
 	if in.Type == program.F16 {
-		f.op("VCVTPS2PH", operand.U8(0), f.y(a), packed)
+		f.op("VCVTPS2PH", operand.U8(0), f.v(a), packed)
 		return
 	}
 	high := f.x(a)
 	if in.Count > 4 {
 		high = packed
-		f.op("VEXTRACTI128", operand.U8(1), f.y(a), high)
+		f.op("VEXTRACTI128", operand.U8(1), f.v(a), high)
 	}
 	if in.Type == program.U16 {
 		f.op("VPACKUSDW", high, f.x(a), packed)
@@ -84,7 +84,7 @@ func (f *function) narrow(in *program.Instr) {
 	}
 }
 
-func (f *function) storeBytes(in *program.Instr, from reg.VecPhysical, offset, bytes int) {
+func (f *function) storeBytes(in *program.Instr, from reg.Register, offset, bytes int) {
 	for at, size := range assembly.Pieces(bytes) {
 		if at == 0 && size >= 4 {
 			f.op(lowMoves[size], from, f.address(in, offset))
@@ -97,16 +97,16 @@ func (f *function) storeBytes(in *program.Instr, from reg.VecPhysical, offset, b
 // gather uses plain loads, which beat VGATHERDPS on AMD processors and on
 // Intel's with current microcode.
 func (f *function) gather(in *program.Instr) {
-	dst, element := f.y(in.Dst), f.address(in, 0)
+	dst, element := f.v(in.Dst), f.address(in, 0)
 	element.Index, element.Scale = scratch, 4
-	f.op("VMOVUPS", f.y(in.Args[0]), f.workingSpace(0))
+	f.op("VMOVUPS", f.v(in.Args[0]), f.workingSpace(0))
 	for lane := range 8 {
 		f.op("MOVLQSX", f.workingSpace(4*lane), scratch)
 		if lane == 0 {
 			f.op("VBROADCASTSS", element, dst)
 			continue
 		}
-		f.op("VBROADCASTSS", element, f.y(in.Temp))
-		f.op("VBLENDPS", operand.U8(1<<lane), f.y(in.Temp), dst, dst)
+		f.op("VBROADCASTSS", element, f.v(in.Temp))
+		f.op("VBLENDPS", operand.U8(1<<lane), f.v(in.Temp), dst, dst)
 	}
 }

@@ -1,4 +1,4 @@
-package contract
+package weights
 
 import (
 	"math"
@@ -12,45 +12,45 @@ import (
 // minNarrowWeights is the fewest floats for which a smaller form is worth a conversion at each load.
 const minNarrowWeights = 1024
 
-// storage is a form in memory that holds some weights exactly.
-type storage struct {
-	elem vec.Type
-	bias int // of bytes: what is added to each
+// Form is a way to hold some weights exactly in memory.
+type Form struct {
+	Elem vec.Type
+	Bias int // of bytes: what is added to each
 }
 
-// load reads weights as lanes of float32, or of pairs of int16.
-func (s storage) load(b *vec.Builder, p vec.Ptr, count vec.Int) vec.Vec {
-	v := b.LoadAs(s.elem, p, count)
+// Load reads weights as lanes of float32, or of pairs of int16.
+func (f Form) Load(b *vec.Builder, p vec.Ptr, count vec.Int) vec.Vec {
+	v := b.LoadAs(f.Elem, p, count)
 	switch {
-	case s.elem == vec.I8Pair && s.bias != 0:
-		return b.SubPairs(v, b.SplatBits(uint32(uint16(-s.bias))*0x10001))
-	case s.elem == vec.I8 && s.bias != 0:
-		return b.ToFloat(b.AddI32(v, b.SplatI32(int32(s.bias))))
-	case s.elem == vec.I8:
+	case f.Elem == vec.I8Pair && f.Bias != 0:
+		return b.SubPairs(v, b.SplatBits(uint32(uint16(-f.Bias))*0x10001))
+	case f.Elem == vec.I8 && f.Bias != 0:
+		return b.ToFloat(b.AddI32(v, b.SplatI32(int32(f.Bias))))
+	case f.Elem == vec.I8:
 		return b.ToFloat(v)
 	}
 	return v
 }
 
-// narrowFloats returns values in the smallest form that changes none of them.
-func narrowFloats(values []float32) (*ir.Tensor, storage) {
+// NarrowFloats returns values in the smallest form that changes none of them.
+func NarrowFloats(values []float32) (*ir.Tensor, Form) {
 	if len(values) >= minNarrowWeights {
 		if bytes, bias, exact := toBytes(values); exact {
-			return ir.VectorOf(bytes...), storage{vec.I8, bias}
+			return ir.VectorOf(bytes...), Form{vec.I8, bias}
 		}
 		if halves, exact := toHalves(values); exact {
-			return ir.VectorOf(halves...), storage{elem: vec.F16}
+			return ir.VectorOf(halves...), Form{Elem: vec.F16}
 		}
 	}
-	return ir.VectorOf(values...), storage{elem: vec.F32}
+	return ir.VectorOf(values...), Form{Elem: vec.F32}
 }
 
-// narrowPairs is narrowFloats for the integers of a paired product.
-func narrowPairs(values []int16) (*ir.Tensor, storage) {
+// NarrowPairs is NarrowFloats for the integers of a paired product.
+func NarrowPairs(values []int16) (*ir.Tensor, Form) {
 	if bytes, bias, exact := toBytes(values); exact {
-		return ir.VectorOf(bytes...), storage{vec.I8Pair, bias}
+		return ir.VectorOf(bytes...), Form{vec.I8Pair, bias}
 	}
-	return ir.VectorOf(values...), storage{elem: vec.I32}
+	return ir.VectorOf(values...), Form{Elem: vec.I32}
 }
 
 // toBytes encodes values as bytes plus a bias, if they are whole numbers that span no more.

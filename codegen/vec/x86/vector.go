@@ -1,10 +1,10 @@
-package avx2
+package x86
 
 import (
 	"fmt"
-	"strings"
 
 	"github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
 
 	"github.com/onnxc/onnxc/codegen/vec/internal/program"
 )
@@ -53,6 +53,7 @@ var forms = [program.NumOps]form{
 	program.MulPairs:     {opcode: "VPMADDWD"},
 	program.AddPairs:     {opcode: "VPADDW"},
 	program.SubPairs:     {opcode: "VPSUBW"},
+	program.MulBytePairs: {opcode: "VPMADDUBSW"},
 }
 
 func inMemory(in *program.Instr, arg int) bool {
@@ -78,6 +79,8 @@ func needsTemp(in *program.Instr) bool {
 	switch in.Op {
 	case program.Min, program.Max, program.Gather:
 		return true
+	case program.DotPairs, program.DotBytes:
+		return in.Dst != in.Args[2]
 	case program.Store:
 		return in.Type != program.F32 || in.Count > 4 && in.Count < 8
 	case program.Shuffle:
@@ -96,7 +99,7 @@ func (f *function) vector(in *program.Instr) {
 		f.copyVec(in, a, in.Dst)
 		return
 	}
-	dst := f.y(in.Dst)
+	dst := f.v(in.Dst)
 	switch in.Op {
 	case program.Const:
 		f.constant(in)
@@ -111,25 +114,32 @@ func (f *function) vector(in *program.Instr) {
 		f.fused(in, "VFNMADD")
 	case program.Min, program.Max:
 		// A NaN in b comes through by itself, and a mask is a NaN.
-		f.op("VCMPPS", operand.U8(3), f.y(a), f.y(a), f.y(in.Temp))
-		f.op(forms[in.Op-program.Min+program.MinFast].opcode, f.place(in, b), f.y(a), dst)
-		f.op("VORPS", f.y(in.Temp), dst, dst)
+		f.op("VCMPPS", operand.U8(3), f.v(a), f.v(a), f.v(in.Temp))
+		f.op(forms[in.Op-program.Min+program.MinFast].opcode, f.place(in, b), f.v(a), dst)
+		f.op("VORPS", f.v(in.Temp), dst, dst)
 	case program.Abs:
-		f.op("VANDPS", f.vectorConstant(strings.Repeat("\xff\xff\xff\x7f", 8)), f.y(a), dst)
+		f.op("VANDPS", f.splat(1<<31-1), f.v(a), dst)
 	case program.Neg:
-		f.op("VXORPS", f.vectorConstant(strings.Repeat("\x00\x00\x00\x80", 8)), f.y(a), dst)
+		f.op("VXORPS", f.splat(1<<31), f.v(a), dst)
 	case program.Select:
-		f.op("VBLENDVPS", f.y(a), f.place(in, b), f.y(in.Args[2]), dst)
+		f.op("VBLENDVPS", f.v(a), f.place(in, b), f.v(in.Args[2]), dst)
 	case program.ShiftLeft:
-		f.op("VPSLLD", operand.U8(in.Imm), f.y(a), dst)
+		f.op("VPSLLD", operand.U8(in.Imm), f.v(a), dst)
 	case program.ShiftRight:
-		f.op("VPSRLD", operand.U8(in.Imm), f.y(a), dst)
+		f.op("VPSRLD", operand.U8(in.Imm), f.v(a), dst)
 	case program.ShiftRightSigned:
-		f.op("VPSRAD", operand.U8(in.Imm), f.y(a), dst)
+		f.op("VPSRAD", operand.U8(in.Imm), f.v(a), dst)
+	case program.EvenBytes:
+		f.op("VPSLLW", operand.U8(8), f.v(a), dst)
+		f.op("VPSRAW", operand.U8(8), dst, dst)
+	case program.OddBytes:
+		f.op("VPSRAW", operand.U8(8), f.v(a), dst)
+	case program.DotPairs, program.DotBytes:
+		f.dot(in)
 	case program.Load:
 		f.load(in)
 	case program.LoadMasked:
-		f.op("VMASKMOVPS", f.address(in, 0), f.y(a), dst)
+		f.op("VMASKMOVPS", f.address(in, 0), f.v(a), dst)
 	case program.Broadcast:
 		f.op("VBROADCASTSS", f.address(in, 0), dst)
 	case program.Gather:
@@ -141,7 +151,7 @@ func (f *function) vector(in *program.Instr) {
 	case program.Prefetch:
 		f.op("PREFETCHT0", f.address(in, 0))
 	default:
-		panic(fmt.Sprintf("avx2: no instructions for operation %d", in.Op))
+		panic(fmt.Sprintf("x86: no instructions for operation %d", in.Op))
 	}
 }
 
@@ -158,44 +168,54 @@ func (f *function) simple(in *program.Instr) {
 	if b != 0 {
 		operands = append(operands, f.place(in, b))
 	}
-	f.op(forms[in.Op].opcode, append(operands, f.place(in, a), f.y(in.Dst))...)
+	opcode := forms[in.Op].opcode
+	if opcode == "VROUNDPS" && f.machine.Masks {
+		opcode = "VRNDSCALEPS"
+	}
+	f.op(opcode, append(operands, f.place(in, a), f.v(in.Dst))...)
 }
 
 func (f *function) copyVec(in *program.Instr, from, to program.Reg) {
-	if !f.same(from, to) {
-		f.op("VMOVUPS", f.place(in, from), f.place(in, to))
+	if f.same(from, to) {
+		return
 	}
+	source := f.place(in, from)
+	if element, ok := source.(spreadOperand); ok {
+		f.op("VBROADCASTSS", element.Mem, f.v(to))
+		return
+	}
+	f.op("VMOVUPS", source, f.place(in, to))
 }
 
 func (f *function) constant(in *program.Instr) {
-	switch dst := f.y(in.Dst); {
+	switch dst := f.v(in.Dst); {
 	case !in.IsSplat():
 		f.op("VMOVUPS", f.vectorConstant(in.Table), dst)
 	case in.Lane(0) == 0:
-		f.op("VXORPS", xmm[0], xmm[0], f.x(in.Dst))
+		f.op("VXORPS", reg.X0, reg.X0, f.x(in.Dst))
 	default:
-		f.op("VBROADCASTSS", operand.NewDataAddr(operand.NewStaticSymbol(lanePool), f.constants.lanes.Offset(in.Table[:4])), dst)
+		f.op("VBROADCASTSS", f.laneConstant(in.Lane(0)), dst)
 	}
 }
 
 // fused picks the form of multiply-add that overwrites the right operand.
 func (f *function) fused(in *program.Instr, prefix string) {
-	a, b, c, dst := in.Args[0], in.Args[1], in.Args[2], f.y(in.Dst)
+	a, b, c, dst := in.Args[0], in.Args[1], in.Args[2], f.v(in.Dst)
 	if !f.inRegister(a) || f.same(b, in.Dst) {
 		a, b = b, a
 	}
 	switch {
 	case f.same(c, in.Dst):
-		f.op(prefix+"231PS", f.place(in, b), f.y(a), dst)
+		f.op(prefix+"231PS", f.place(in, b), f.v(a), dst)
 	case f.same(a, in.Dst) && f.inRegister(b):
-		f.op(prefix+"213PS", f.place(in, c), f.y(b), dst)
+		f.op(prefix+"213PS", f.place(in, c), f.v(b), dst)
 	case f.same(a, in.Dst):
-		f.op(prefix+"132PS", f.place(in, b), f.y(c), dst)
+		f.op(prefix+"132PS", f.place(in, b), f.v(c), dst)
 	case f.inRegister(b):
 		f.copyVec(in, c, in.Dst)
-		f.op(prefix+"231PS", f.y(b), f.y(a), dst)
+		f.op(prefix+"231PS", f.v(b), f.v(a), dst)
 	default:
 		f.copyVec(in, b, in.Dst)
-		f.op(prefix+"213PS", f.y(c), f.y(a), dst)
+		f.op(prefix+"213PS", f.v(c), f.v(a), dst)
 	}
 }

@@ -1,0 +1,96 @@
+package contract
+
+import (
+	"slices"
+
+	"github.com/onnxc/onnxc/codegen/kernel"
+	"github.com/onnxc/onnxc/codegen/target"
+	"github.com/onnxc/onnxc/codegen/vec"
+	"github.com/onnxc/onnxc/ir"
+	"github.com/onnxc/onnxc/ir/dim"
+)
+
+// A product of bytes has unsigned activations and signed weights, four deep. Each tier gets
+// the same exact sums from them in its own way:
+//
+//   - VNNI multiplies them as they are.
+//   - Arm's dot product is signed, so the activations' top bits are flipped, which takes 128
+//     from each. The sums start at what makes up for that, which follows each panel's weights.
+//   - The others widen. An earlier launch turns each word of the activations into two, with the
+//     even and the odd bytes as pairs of int16; the weights are widened as they are loaded.
+
+const signBits = 0x80808080
+
+func (p *problem) flipsSigns(m target.Machine) bool {
+	return p.factors == quads && m.Dots && m.Family == target.Arm
+}
+
+func (p *problem) widens(m target.Machine) bool { return p.factors == quads && !m.Dots }
+
+// seenBy returns a copy of the problem with the strides of the first factor that m reads.
+func (p *problem) seenBy(m target.Machine) problem {
+	seen := *p
+	own := func(a axis) axis {
+		a.strides = slices.Clone(a.strides)
+		if p.widens(m) {
+			a.strides[first] = a.strides[first].Times(2)
+		}
+		return a
+	}
+	seen.lane, seen.outer, seen.depth = own(p.lane), nil, nil
+	for _, a := range p.outer {
+		seen.outer = append(seen.outer, own(a))
+	}
+	for _, a := range p.depth {
+		seen.depth = append(seen.depth, own(a))
+	}
+	return seen
+}
+
+// widenBytes returns the launch that widens all the memory which an operand spans, and where
+// it puts that.
+func widenBytes(x kernel.Operand) (*kernel.Launch, kernel.Operand) {
+	const shareWords = 4096
+	bytes := dim.One
+	for axis, size := range x.Shape {
+		bytes = bytes.Add(dim.Max(size.Plus(-1), dim.Zero).Mul(x.Strides[axis]))
+	}
+	words := bytes.Div(dim.Of(4))
+	for _, size := range x.Shape {
+		words = words.Mul(dim.Less(dim.Zero, size))
+	}
+	widened := kernel.Temp(ir.Int16, words, dim.Of(4))
+	return &kernel.Launch{
+		Name: "widenBytes", Doc: "widens bytes to pairs of int16, for processors without dot products.",
+		Operands: []kernel.Operand{x, widened}, Dims: []dim.Dim{words},
+		Tiles: words.CeilDiv(dim.Of(shareWords)), TileCycles: dim.Min(words, dim.Of(shareWords)).Div(dim.Of(2)),
+		Traits: vec.Traits{Narrow: true, Only: vec.WithoutDots},
+		Body: func(b *vec.Builder, args kernel.Args) {
+			first, end := args.Tiles()
+			start := first.Times(shareWords)
+			b.ForLanes(end.Times(shareWords).Min(args.Dim(words)).Sub(start), func(i, count vec.Int) {
+				from, to := args.Operand(0).Index(start, 4).Index(i, 4), args.Operand(1).Index(start, 8).Index(i, 8)
+				word := b.LoadN(from, count)
+				low, high := b.Interleave(b.UnsignedBytes(word, false), b.UnsignedBytes(word, true))
+				b.StoreN(to, low, count.Times(2))
+				b.StoreN(to.At(4*b.Lanes), high, count.Times(2).Plus(-b.Lanes))
+			})
+		},
+	}, widened
+}
+
+// withColumnSums follows each panel of packed bytes with 128 times the sum of each column.
+func withColumnSums(packed []int8, depth, panel int) []int8 {
+	var extended []int8
+	for weights := range slices.Chunk(packed, 4*depth*panel) {
+		totals := make([]int32, panel)
+		for i, w := range weights {
+			totals[i/4%panel] += 128 * int32(w)
+		}
+		extended = append(extended, weights...)
+		for _, total := range totals {
+			extended = append(extended, int8(total), int8(total>>8), int8(total>>16), int8(total>>24))
+		}
+	}
+	return extended
+}

@@ -1,0 +1,172 @@
+package contract
+
+import (
+	"math"
+	"slices"
+
+	"github.com/onnxc/onnxc/codegen/target"
+	"github.com/onnxc/onnxc/ir/dim"
+)
+
+// The cost model counts the cycles of multiplies and loads, and adds these. They were fitted
+// to timings of register tiles on Zen 3 and Zen 5, and serve only to rank tiles and layouts.
+const (
+	loadTraffic     = 0.04 // cycles that any load takes from the multiplies
+	vectorTraffic   = 0.12 // and a whole vector's besides, which mostly comes from the second cache
+	windowStall     = 1.08 // neighbouring products of a window go to the same sums, and wait for each other
+	outerRowPenalty = 1.02 // rows that are not the innermost outer axis lie further apart
+	remainderCost   = 0.02 // for each vector of a tile: a run-time remainder goes a vector at a time
+	tileStartCycles = 8
+)
+
+// times is a product that no host fuses with a sum, so that estimates are the same everywhere.
+func times(a, b float64) float64 { return float64(a * b) }
+
+// loads counts the registers' worth of a factor that one step of a tile reads.
+func (c candidate) loads(factor int) int {
+	count := c.window.taps
+	if c.row.moves(factor) {
+		count = c.window.positions(c.height)
+	}
+	if c.lane.moves(factor) {
+		count *= c.vectors
+	}
+	return count
+}
+
+// loadCost is the price of reading one register of a factor, in plain loads.
+func (c candidate) loadCost(factor int) float64 {
+	size := c.types[factor].Size()
+	switch stride := c.lane.strides[factor]; {
+	case stride == dim.Zero || factor == second && c.packed || c.staged[factor]:
+		return 1
+	case stride.Is(size):
+		// Neighbouring taps cannot all be aligned, and loads across cache lines count twice.
+		if slices.ContainsFunc(c.depth, func(a axis) bool { return a.strides[factor] == stride }) {
+			return 1 + float64(size*c.machine.Lanes)/target.CacheLine
+		}
+		return 1
+	case stride.Is(2*size) || stride.Is(-size):
+		return 4
+	}
+	return 1.5 * float64(c.machine.Lanes)
+}
+
+// addsSeparately reports whether a machine takes two instructions to multiply and add.
+func (p *problem) addsSeparately(m target.Machine) bool { return p.factors != floats && !m.Dots }
+
+// registers counts those that the tile needs.
+func (c candidate) registers() int {
+	held := min(c.loads(first), c.loads(second))
+	if held == c.height*c.vectors*c.window.taps {
+		held = 1 // nothing is used twice
+	}
+	switch {
+	case c.addsSeparately(c.machine):
+		held++ // for a product on its way to its sum
+	case c.flipsSigns(c.machine):
+		held = c.loads(first) + c.loads(second) // and the spare one has the signs
+	}
+	return c.height*c.vectors + held + 1
+}
+
+// cycles estimates the whole problem, or is infinite if the tile does not fit the registers.
+func (c candidate) cycles() float64 {
+	rows, vectors := typical(c.row.size), ceilDiv(typical(c.lane.size), c.machine.Lanes)
+	rowTiles := ceilDiv(rows, c.height)
+	if c.registers() > c.machine.Registers || ceilDiv(rows, rowTiles) != c.height {
+		return math.Inf(1)
+	}
+	across := func(height int) float64 {
+		whole, rest := c, c
+		whole.height, rest.height, rest.vectors = height, height, vectors%c.vectors
+		return times(float64(vectors/c.vectors), whole.tileCycles()) + rest.tileCycles()
+	}
+	short := rowTiles*c.height - rows
+	cycles := times(float64(rowTiles-short), across(c.height)) + times(float64(short), across(c.height-1))
+	if !c.lane.size.IsConst() {
+		cycles *= 1 + times(remainderCost, float64(c.vectors))
+	}
+	for at, a := range c.outer {
+		if at != c.rowAt {
+			cycles *= float64(typical(a.size))
+		} else if at < len(c.outer)-1 {
+			cycles *= outerRowPenalty
+		}
+	}
+	return cycles
+}
+
+// tileCycles estimates one register tile, over the whole depth.
+func (c candidate) tileCycles() float64 {
+	m, sums := c.machine, c.height*c.vectors
+	if sums == 0 {
+		return 0
+	}
+	var loads, traffic float64
+	for factor := range result {
+		count := float64(c.loads(factor))
+		loads += times(count, c.loadCost(factor))
+		traffic += times(loadTraffic, count)
+		if c.lane.moves(factor) {
+			if m.Lanes == 16 {
+				traffic += times(knob("VT", vectorTraffic), count)
+				continue
+			}
+			traffic += times(vectorTraffic, count)
+		}
+	}
+	taps := float64(c.window.taps)
+	multiplies := float64(sums) * taps / float64(m.MultipliesPerCycle)
+	latency := float64(m.MultiplyLatency) * taps / float64(chains(m, sums))
+	if c.addsSeparately(m) {
+		latency, traffic = 0, traffic+multiplies/4 // the additions compete with the products
+	}
+	step := max(multiplies, loads/float64(m.LoadsPerCycle), latency) + traffic
+	if taps > 1 {
+		step = times(step, windowStall)
+	}
+	if c.widens(m) {
+		step *= 2
+	}
+	return times(c.typicalDepth()/taps, step) + tileStartCycles + float64(sums)
+}
+
+func (p *problem) typicalDepth() float64 {
+	depth := 1.0
+	for _, a := range p.depth {
+		depth *= float64(typical(a.size))
+	}
+	return depth
+}
+
+// chains is how many partial sums each of so few results needs to hide the latency of adding.
+func chains(m target.Machine, sums int) int { return max(1, min(4, m.SumsInFlight()/sums)) }
+
+// dotCycles estimates the problem as dot products, which need contiguous factors.
+func (p *problem) dotCycles(m target.Machine) float64 {
+	const (
+		stepCycles       = 0.8 // of a load and a multiply
+		secondLoadCycles = 0.6 // where neither factor is shared among results
+		resultCycles     = 2
+		startCycles      = 20
+	)
+	if len(p.depth) == 0 || p.banded || p.factors != floats {
+		return math.Inf(1)
+	}
+	inner := p.depth[len(p.depth)-1]
+	if !inner.strides[first].Is(4) || !p.packed && !inner.strides[second].Is(4) {
+		return math.Inf(1)
+	}
+	run := typical(inner.size)
+	steps := p.typicalDepth() / float64(run) * float64(ceilDiv(run, m.Lanes))
+	perResult := times(stepCycles, steps) + resultCycles
+	if p.lane.moves(first) && p.lane.moves(second) {
+		perResult += times(secondLoadCycles, steps)
+	}
+	cycles := times(perResult, float64(typical(p.lane.size))) + startCycles
+	for _, a := range p.outer {
+		cycles *= float64(typical(a.size))
+	}
+	return cycles
+}

@@ -1,0 +1,127 @@
+package contract
+
+import (
+	"slices"
+
+	"github.com/onnxc/onnxc/codegen/kernel/multiply"
+	"github.com/onnxc/onnxc/codegen/vec"
+	"github.com/onnxc/onnxc/codegen/weights"
+	"github.com/onnxc/onnxc/ir/dim"
+)
+
+var arithmetics = [...]multiply.Arithmetic{floats: multiply.Floats, pairs: multiply.Pairs, quads: multiply.Bytes}
+
+// run adds the products of some steps.
+func (a *accumulation) run(steps []step) {
+	flipped := map[dim.Dim]vec.Vec{}
+	for i, s := range steps {
+		if a.fetching && i%prefetchEvery == 0 {
+			a.b.Prefetch(a.ahead)
+			a.b.Advance(a.ahead, a.args.Dim(a.prefetchStep))
+		}
+		sums := a.chains[i%len(a.chains)]
+		switch {
+		case a.widens(a.b.Machine):
+			a.multiply(multiply.Pairs, s, sums, a.wideningLoader(false))
+			a.multiply(multiply.Pairs, s, sums, a.wideningLoader(true))
+		case a.flipsSigns(a.b.Machine):
+			a.multiply(multiply.Bytes, s, sums, a.flippingLoader(steps, i, flipped))
+		default:
+			a.multiply(arithmetics[a.factors], s, sums, a.loadFactor)
+		}
+	}
+}
+
+// place names a register's worth of a factor.
+type place struct {
+	offset dim.Dim
+	vector int
+}
+
+type loader func(factor int, p place) vec.Vec
+
+// multiply adds the products of one step, or of one window's steps.
+func (a *accumulation) multiply(arithmetic multiply.Arithmetic, s step, sums multiply.Tile, load loader) {
+	var products []multiply.Product
+	var places [result][]place
+	for r := range a.height {
+		for _, tap := range a.taps {
+			for v := range a.columns.vectors {
+				next := multiply.Product{Sum: sums[r][v]}
+				for factor := range result {
+					p := place{offset: s[factor].Add(tap[factor]).Add(a.row.strides[factor].Times(r))}
+					if a.lane.moves(factor) {
+						p.vector = v
+					}
+					if !slices.Contains(places[factor], p) {
+						places[factor] = append(places[factor], p)
+					}
+					next.Factors[factor] = slices.Index(places[factor], p)
+				}
+				products = append(products, next)
+			}
+		}
+	}
+	arithmetic.Step(a.b, products, func(factor, number int) vec.Vec { return load(factor, places[factor][number]) })
+}
+
+func (a *accumulation) loadFactor(factor int, p place) vec.Vec {
+	b, t := a.b, a.types[factor]
+	count := a.lanesIn(a.columns, p.vector)
+	if !a.inPanels(factor) {
+		return a.load(factor, a.pointers[factor], p, count)
+	}
+	if !a.staged[factor] && a.panel%b.Lanes == 0 {
+		count = b.All() // the last panel is padded
+	}
+	column := p.vector * b.Lanes
+	inside := column % a.panel
+	at := offset(a.args, a.pointers[factor], p.offset.Add(a.lane.strides[factor].Times(column-inside)))
+	return weights.Form{Elem: t, Bias: a.bias}.Load(b, at.At(inside*t.Size()), count)
+}
+
+// wideningLoader reads the even or the odd bytes of both factors as pairs.
+func (a *accumulation) wideningLoader(odd bool) loader {
+	return func(factor int, p place) vec.Vec {
+		if factor == second {
+			return a.b.SignedBytes(a.loadFactor(second, p), odd)
+		}
+		if odd {
+			p.offset = p.offset.Plus(4)
+		}
+		return a.loadFactor(first, p)
+	}
+}
+
+// flippingLoader makes the activations of step i signed. Where the steps' activations fill a
+// vector, it loads and flips them all at once, and keeps them in rows.
+func (a *accumulation) flippingLoader(steps []step, i int, rows map[dim.Dim]vec.Vec) loader {
+	b := a.b
+	together := len(steps) == b.Lanes && !a.lane.moves(first)
+	for j, s := range steps {
+		together = together && s[first].Is(4*j)
+	}
+	return func(factor int, p place) vec.Vec {
+		switch {
+		case factor == second:
+			return a.loadFactor(second, p)
+		case !together:
+			return b.Xor(a.loadFactor(first, p), b.SplatBits(signBits))
+		}
+		row := p.offset.Plus(-4 * i)
+		if i == 0 {
+			rows[row] = b.Xor(b.Load(offset(a.args, a.pointers[first], row)), b.SplatBits(signBits))
+		}
+		return b.BroadcastLane(rows[row], i)
+	}
+}
+
+// load reads an operand along the lane axis.
+func (w *writer) load(operand int, base vec.Ptr, p place, count vec.Int) vec.Vec {
+	stride := w.lane.strides[operand]
+	if stride == dim.Zero {
+		return w.b.BroadcastAs(w.types[operand], offset(w.args, base, p.offset))
+	}
+	at := offset(w.args, base, p.offset.Add(stride.Times(p.vector*w.b.Lanes)))
+	return w.b.LoadStrided(w.types[operand], at, w.args.Dim(stride), count)
+}

@@ -1,0 +1,156 @@
+package lowbit
+
+import (
+	"github.com/onnxc/onnxc/codegen/kernel"
+	"github.com/onnxc/onnxc/codegen/kernel/lanes"
+	"github.com/onnxc/onnxc/codegen/target"
+	"github.com/onnxc/onnxc/codegen/vec"
+	"github.com/onnxc/onnxc/ir"
+	"github.com/onnxc/onnxc/ir/dim"
+)
+
+// prepareRows writes each row as the machine's product reads it, padded with zeros to whole blocks.
+func (p *problem) prepareRows(strides []dim.Dim) func(*vec.Builder, kernel.Args) {
+	return func(b *vec.Builder, args kernel.Args) {
+		first, end := args.Tiles()
+		step := args.Dim(strides[1]).Times(floatSize)
+		b.For(first, end, 1, func(row vec.Int) {
+			dst := args.Operand(0).Add(row.Times(p.rowBytes()))
+			src := args.Operand(1).Add(row.Mul(args.Dim(strides[0])).Times(floatSize))
+			b.For(vec.Const(0), vec.Const(p.blocks), 1, func(block vec.Int) {
+				load := func(at, count vec.Int) vec.Vec {
+					at = block.Times(p.blockSize()).Add(at)
+					if p.depth < p.paddedDepth() {
+						count = count.Min(vec.Const(p.depth).Sub(at))
+					}
+					return b.LoadStrided(vec.F32, src.Add(at.Mul(step)), step, count)
+				}
+				if p.inBytes(b) {
+					p.prepareBytes(b, dst, block, func(at vec.Int) vec.Vec { return load(at, b.All()) })
+				} else {
+					p.prepareFloats(b, dst, block, load)
+				}
+			})
+		})
+	}
+}
+
+// strip is as many columns as a register tile holds: part of a panel, or two panels.
+type strip struct {
+	*problem
+	b       *vec.Builder
+	args    kernel.Args
+	vectors int
+	column  vec.Int // the first
+}
+
+func (p *problem) multiply(b *vec.Builder, args kernel.Args) {
+	first, end := args.Tiles()
+	rows, across := args.Dim(p.rows), vec.Const(p.sharesAcross())
+	vectors := min(shareColumns/b.Lanes, max(b.Registers/8, 2))
+	b.For(first, end, 1, func(share vec.Int) {
+		from, to := vec.Const(0), rows
+		if count, ok := rows.Const(); !ok || count > p.shareRows {
+			from = share.Div(across).Times(p.shareRows)
+			to = from.Plus(p.shareRows).Min(rows)
+		}
+		start := share.Mod(across).Times(shareColumns)
+		b.For(start, start.Plus(shareColumns).Min(vec.Const(p.columns)), vectors*b.Lanes, func(column vec.Int) {
+			s := strip{p, b, args, vectors, column}
+			if p.inBytes(b) {
+				s.multiplyBytes(from, to)
+			} else {
+				s.multiplyFloats(from, to)
+			}
+		})
+	})
+}
+
+// line points to the strip's part of a line of its first panel.
+func (s strip) line(operand int, line vec.Int) vec.Ptr {
+	o, panel := s.operands[operand], vec.Const(target.PanelColumns)
+	start := s.column.Div(panel).Mul(s.args.Dim(o.Strides[0])).Add(s.column.Mod(panel))
+	return s.args.Operand(operand).Index(start, o.Elem.Size()).Index(line, target.PanelColumns*o.Elem.Size())
+}
+
+// vector points to one of the strip's vectors, given where the first lies in an operand.
+func (s strip) vector(first vec.Ptr, operand, vector int) vec.Ptr {
+	o, column := s.operands[operand], vector*s.b.Lanes
+	return first.At((column/target.PanelColumns*int(o.Strides[0].Offset()) + column%target.PanelColumns) * o.Elem.Size())
+}
+
+func (s strip) words(block, word vec.Int) vec.Ptr {
+	return s.line(wordsOperand, block.Times(s.blockWords).Add(word))
+}
+
+// prefetch asks for the words that come some way after a line, in each panel of the strip.
+func (s strip) prefetch(words vec.Ptr) {
+	const lookAhead = 32 * lineSize
+	for v := 0; v < s.vectors; v += max(target.PanelColumns/s.b.Lanes, 1) {
+		s.b.Prefetch(s.vector(words, wordsOperand, v).At(lookAhead))
+	}
+}
+
+// grid returns the scales and zero points of a block, for one vector of columns.
+func (s strip) grid(block vec.Int, vector int) (scale, zero vec.Vec) {
+	b := s.b
+	scale = b.Load(s.vector(s.line(scalesOperand, block), scalesOperand, vector))
+	if s.zeroElem == ir.Invalid {
+		return scale, b.Splat(s.zero)
+	}
+	zero = lanes.Load(b, s.zeroElem, s.vector(s.line(zerosOperand, block), zerosOperand, vector), b.All())
+	if s.zeroElem == ir.Uint8 {
+		zero = b.ToFloat(zero)
+	}
+	return scale, zero
+}
+
+func (s strip) row(row vec.Int) vec.Ptr {
+	return s.args.Operand(rowsOperand).Add(row.Times(s.rowBytes()))
+}
+
+// held is a register tile in memory, through which sums go so that the epilogue is described once.
+type held struct {
+	first                 vec.Ptr
+	rowBytes, vectorBytes int
+}
+
+func (s strip) newHeld(rows int) held {
+	vectorBytes := s.b.Lanes * floatSize
+	return held{s.b.Local(rows * s.vectors * vectorBytes), s.vectors * vectorBytes, vectorBytes}
+}
+
+func (h held) at(row, vector int) vec.Ptr { return h.first.At(row*h.rowBytes + vector*h.vectorBytes) }
+
+func (s strip) storeHeld(h held, first, rows vec.Int) {
+	b := s.b
+	b.For(vec.Const(0), rows, 1, func(i vec.Int) {
+		b.For(vec.Const(0), vec.Const(s.vectors*b.Lanes), b.Lanes, func(lane vec.Int) {
+			s.store(first.Add(i), lane, b.Load(h.first.Add(i.Times(h.rowBytes)).Index(lane, floatSize)))
+		})
+	})
+}
+
+// store applies the epilogue to a vector of results, from a column of the strip on, and stores it.
+func (s strip) store(row, lane vec.Int, sum vec.Vec) {
+	b, column, count := s.b, s.column.Add(lane), s.b.All()
+	if s.columns%(s.vectors*b.Lanes) != 0 {
+		count = count.Min(vec.Const(s.columns).Sub(column))
+	}
+	place := func(operand int) (ir.DType, vec.Ptr, vec.Int) {
+		o := s.operands[operand]
+		step := s.args.Dim(o.Strides[1])
+		return o.Elem, s.args.Operand(operand).Index(row.Mul(s.args.Dim(o.Strides[0])).Add(column.Mul(step)), o.Elem.Size()), step
+	}
+	b.If(count.Gt(vec.Const(0)), func() {
+		result := lanes.Eval(b, s.Epilogue, func(input int) vec.Vec {
+			if input == 0 {
+				return sum
+			}
+			elem, p, step := place(outputOperand + input)
+			return lanes.LoadStrided(b, elem, p, step, count)
+		})[0]
+		elem, p, step := place(outputOperand)
+		lanes.StoreStrided(b, elem, p, step, result, count)
+	})
+}
