@@ -23,7 +23,7 @@ const quad = 4
 // infinite if there is no such form.
 func (q quantisedLowering) chooseBytes(b *ir.Builder, n *ir.Node) (emit func() *ir.Value, cycles float64) {
 	x, w := n.Inputs[0], n.Inputs[1]
-	if x.IsConstant() || !w.IsConstant() || wholeLimit(w) > math.MaxInt16 || n.Output().Count() == dim.Zero || w.Count() == dim.Zero {
+	if x.IsConstant() || wholeLimit(w) > math.MaxInt16 || n.Output().Count() == dim.Zero || w.Count() == dim.Zero {
 		return nil, math.Inf(1)
 	}
 	a, zero := storedBytes(b, x)

@@ -34,6 +34,8 @@ type Core struct {
 	MultipliesPerCycle int // of vectors
 	LoadsPerCycle      int
 	SecondCacheBytes   int // the smallest that is common
+	// VectorTraffic is the cycles that a vector from that cache takes from the multiplies.
+	VectorTraffic float64
 }
 
 const (
@@ -48,9 +50,9 @@ const (
 )
 
 var (
-	zen3       = Core{MultiplyLatency: 4, MultipliesPerCycle: 2, LoadsPerCycle: 2, SecondCacheBytes: 512 << 10}
-	zen5       = Core{MultiplyLatency: 4, MultipliesPerCycle: 2, LoadsPerCycle: 2, SecondCacheBytes: 1 << 20}
-	neoverseV2 = Core{MultiplyLatency: 4, MultipliesPerCycle: 4, LoadsPerCycle: 3, SecondCacheBytes: 1 << 20}
+	zen3       = Core{MultiplyLatency: 4, MultipliesPerCycle: 2, LoadsPerCycle: 2, SecondCacheBytes: 512 << 10, VectorTraffic: 0.12}
+	zen5       = Core{MultiplyLatency: 4, MultipliesPerCycle: 2, LoadsPerCycle: 2, SecondCacheBytes: 1 << 20, VectorTraffic: 0.02}
+	neoverseV2 = Core{MultiplyLatency: 4, MultipliesPerCycle: 4, LoadsPerCycle: 3, SecondCacheBytes: 1 << 20, VectorTraffic: 0.02}
 )
 
 // The machines.

@@ -48,9 +48,6 @@ func (v *version) chooseBlocks() {
 	unit = unit.Plus(16 + 2*v.height*v.width/v.machine.Lanes)
 	// These stay in the second cache: rows while panels pass by, or weights while rows do.
 	rowBlockBytes, residentBytes := v.machine.SecondCacheBytes*3/8, v.machine.SecondCacheBytes*3/16
-	if v.machine.Lanes == 16 {
-		rowBlockBytes, residentBytes = int(knob("RB", 384))<<10, int(knob("RES", 192))<<10
-	}
 	within := func(cycles int, each dim.Dim) dim.Dim { return dim.Of(cycles).Div(dim.Max(each, dim.One)) }
 
 	panelBytes := depth.Times(v.width * v.types[second].Size())
@@ -78,7 +75,10 @@ func (v *version) chooseBlocks() {
 		v.columns = cutInto(panels, within(smallShareCycles, dim.Product(unit, v.rows.each, v.lines.each)))
 		if v.inPanels(second) {
 			passes := dim.Max(v.rows.each.Mul(v.lines.each), dim.One)
-			v.prefetchStep = dim.Min(dim.Of(prefetchEvery*v.width*v.types[second].Size()).CeilDiv(passes), dim.Of(target.CacheLine))
+			v.prefetchStep = dim.Of(prefetchEvery * v.width * v.types[second].Size()).CeilDiv(passes)
+			if !passes.IsConst() {
+				v.prefetchStep = dim.Min(v.prefetchStep, dim.Of(target.CacheLine))
+			}
 			// A single pass reads one stream, which the processor follows best unaided.
 			v.prefetchStep = v.prefetchStep.Mul(dim.Less(dim.One, passes))
 		}

@@ -12,7 +12,7 @@ import (
 // to timings of register tiles on Zen 3 and Zen 5, and serve only to rank tiles and layouts.
 const (
 	loadTraffic     = 0.04 // cycles that any load takes from the multiplies
-	vectorTraffic   = 0.12 // and a whole vector's besides, which mostly comes from the second cache
+	farTraffic      = 0.5  // and a vector's besides, if it comes from beyond the second cache
 	windowStall     = 1.08 // neighbouring products of a window go to the same sums, and wait for each other
 	outerRowPenalty = 1.02 // rows that are not the innermost outer axis lie further apart
 	remainderCost   = 0.02 // for each vector of a tile: a run-time remainder goes a vector at a time
@@ -109,11 +109,7 @@ func (c candidate) tileCycles() float64 {
 		loads += times(count, c.loadCost(factor))
 		traffic += times(loadTraffic, count)
 		if c.lane.moves(factor) {
-			if m.Lanes == 16 {
-				traffic += times(knob("VT", vectorTraffic), count)
-				continue
-			}
-			traffic += times(vectorTraffic, count)
+			traffic += times(c.vectorTraffic(), count)
 		}
 	}
 	taps := float64(c.window.taps)
@@ -130,6 +126,17 @@ func (c candidate) tileCycles() float64 {
 		step *= 2
 	}
 	return times(c.typicalDepth()/taps, step) + tileStartCycles + float64(sums)
+}
+
+// vectorTraffic is the cycles that the load of a whole vector takes from the multiplies, beyond
+// loadTraffic. A tile's columns should stay in the second cache, beside rows and the next columns.
+func (c candidate) vectorTraffic() float64 {
+	m := c.machine
+	reread := typical(c.row.size) > c.height
+	if reread && c.typicalDepth()*float64(4*m.Lanes*c.vectors) > float64(m.SecondCacheBytes*3/5) {
+		return farTraffic
+	}
+	return m.VectorTraffic
 }
 
 func (p *problem) typicalDepth() float64 {

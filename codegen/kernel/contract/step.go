@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/onnxc/onnxc/codegen/kernel/multiply"
+	"github.com/onnxc/onnxc/codegen/target"
 	"github.com/onnxc/onnxc/codegen/vec"
 	"github.com/onnxc/onnxc/codegen/weights"
 	"github.com/onnxc/onnxc/ir/dim"
@@ -16,7 +17,9 @@ func (a *accumulation) run(steps []step) {
 	flipped := map[dim.Dim]vec.Vec{}
 	for i, s := range steps {
 		if a.fetching && i%prefetchEvery == 0 {
-			a.b.Prefetch(a.ahead)
+			for line := range ceilDiv(max(int(a.prefetchStep.Offset()), 1), target.CacheLine) {
+				a.b.Prefetch(a.ahead.At(line * target.CacheLine))
+			}
 			a.b.Advance(a.ahead, a.args.Dim(a.prefetchStep))
 		}
 		sums := a.chains[i%len(a.chains)]

@@ -2,20 +2,11 @@ package contract
 
 import (
 	"math"
-	"os"
 	"slices"
-	"strconv"
 
 	"github.com/onnxc/onnxc/codegen/target"
 	"github.com/onnxc/onnxc/ir/dim"
 )
-
-func knob(name string, def float64) float64 {
-	if v, err := strconv.ParseFloat(os.Getenv("K_"+name), 64); err == nil {
-		return v
-	}
-	return def
-}
 
 const (
 	maxTaps    = 7
@@ -66,7 +57,7 @@ func (p *problem) cheapestTile(m target.Machine) (best candidate, least float64)
 			c.row = p.outer[at]
 		}
 		for _, c.window = range p.windows(c.row) {
-			for c.height = min(tallestTile(m, c.row), typical(c.row.size)); c.height > 0; c.height-- {
+			for c.height = min(tallestTile(c.row), typical(c.row.size)); c.height > 0; c.height-- {
 				for _, c.vectors = range widths {
 					if cycles := c.cycles(); cycles < least {
 						best, least = c, cycles
@@ -79,17 +70,14 @@ func (p *problem) cheapestTile(m target.Machine) (best candidate, least float64)
 }
 
 // tallestTile bounds the rows of a register tile. A run-time number of rows needs code for
-// lower tiles too.
-func tallestTile(m target.Machine, row axis) int {
-	switch {
-	case m.Registers > 16 && row.size.IsConst():
-		return int(knob("H", 14))
-	case m.Registers > 16:
-		return int(knob("DH", 12))
-	case row.size.IsConst():
-		return 12
+// lower tiles too, and rows that are a multiple of 1 KB apart compete for the ways of the cache.
+func tallestTile(row axis) int {
+	const cacheWays, aliasingStride = 8, 1024
+	stride, fixed := row.strides[first].Const()
+	if !row.size.IsConst() || !fixed || stride != 0 && stride%aliasingStride == 0 {
+		return cacheWays
 	}
-	return 8
+	return 12
 }
 
 // tileVectors lists the widths that a register tile may have. Over panels, each tile must
@@ -99,9 +87,6 @@ func (p *problem) tileVectors(m target.Machine) []int {
 	widest := min(maxVectors, needed)
 	if p.banded {
 		widest = perPanel
-	}
-	if m.Lanes == 16 {
-		widest = min(widest, int(knob("V", 8)))
 	}
 	var widths []int
 	for vectors := 1; vectors <= widest; vectors++ {
