@@ -6,12 +6,9 @@ package digitnet
 
 import "unsafe"
 
-// kernelsSupported reports whether the kernels can run on this processor.
-const kernelsSupported = true
-
 // computes each element of [n0, 8, 8].
 func copy_1(p0, p1 unsafe.Pointer, n0, n1, n2, n3 int) {
-	if vecUseSIMD {
+	if vecTier != vecPureGo {
 		copy_1SIMD(p0, p1, n0, n1, n2, n3)
 		return
 	}
@@ -71,7 +68,7 @@ func copy_1(p0, p1 unsafe.Pointer, n0, n1, n2, n3 int) {
 
 // computes each element of [n0, 10].
 func fill_1(p0 unsafe.Pointer, n0, n1, n2, n3 int) {
-	if vecUseSIMD {
+	if vecTier != vecPureGo {
 		fill_1SIMD(p0, n0, n1, n2, n3)
 		return
 	}
@@ -116,7 +113,7 @@ func fill_1(p0 unsafe.Pointer, n0, n1, n2, n3 int) {
 
 // computes each element of [8, n0].
 func fill_2(p0 unsafe.Pointer, n0, n1, n2, n3, n4, n5 int) {
-	if vecUseSIMD {
+	if vecTier != vecPureGo {
 		fill_2SIMD(p0, n0, n1, n2, n3, n4, n5)
 		return
 	}
@@ -174,9 +171,9 @@ func fill_2(p0 unsafe.Pointer, n0, n1, n2, n3, n4, n5 int) {
 	}
 }
 
-// sums 9 products for each of 64*n0 by 16 results, in register tiles of 4 by 16.
+// sums 9 products for each of 64*n0 by 16 results, in register tiles of 4 by 16 (8 by 16 with AVX-512).
 func conv_1(p0, p1, p2, p3 unsafe.Pointer, n0, n1, n2 int) {
-	if vecUseSIMD {
+	if vecTier != vecPureGo {
 		conv_1SIMD(p0, p1, p2, p3, n0, n1, n2)
 		return
 	}
@@ -386,7 +383,7 @@ func conv_1(p0, p1, p2, p3 unsafe.Pointer, n0, n1, n2 int) {
 
 // computes each element of [n0, 160].
 func fill_3(p0 unsafe.Pointer, n0, n1, n2, n3 int) {
-	if vecUseSIMD {
+	if vecTier != vecPureGo {
 		fill_3SIMD(p0, n0, n1, n2, n3)
 		return
 	}
@@ -431,7 +428,7 @@ func fill_3(p0 unsafe.Pointer, n0, n1, n2, n3 int) {
 
 // computes each element of [n0, 8, 16].
 func fill_4(p0 unsafe.Pointer, n0, n1, n2, n3 int) {
-	if vecUseSIMD {
+	if vecTier != vecPureGo {
 		fill_4SIMD(p0, n0, n1, n2, n3)
 		return
 	}
@@ -485,7 +482,7 @@ func fill_4(p0 unsafe.Pointer, n0, n1, n2, n3 int) {
 
 // is a 3x3 convolution from 16 to 16 channels in 4x4 patches.
 func winograd_1(p0, p1, p2, p3, p4 unsafe.Pointer, n0, n1, n2 int) {
-	if vecUseSIMD {
+	if vecTier != vecPureGo {
 		winograd_1SIMD(p0, p1, p2, p3, p4, n0, n1, n2)
 		return
 	}
@@ -1187,7 +1184,7 @@ func winograd_1(p0, p1, p2, p3, p4 unsafe.Pointer, n0, n1, n2 int) {
 
 // reduces [2, 2] for each of [4*n0, 4, 16].
 func reduceMax_1(p0, p1 unsafe.Pointer, n0, n1, n2, n3 int) {
-	if vecUseSIMD {
+	if vecTier != vecPureGo {
 		reduceMax_1SIMD(p0, p1, n0, n1, n2, n3)
 		return
 	}
@@ -1254,7 +1251,7 @@ func reduceMax_1(p0, p1 unsafe.Pointer, n0, n1, n2, n3 int) {
 
 // computes each element of [n0, 16, 16].
 func transpose_1(p0, p1 unsafe.Pointer, n0, n1, n2, n3 int) {
-	if vecUseSIMD {
+	if vecTier != vecPureGo {
 		transpose_1SIMD(p0, p1, n0, n1, n2, n3)
 		return
 	}
@@ -1311,9 +1308,9 @@ func transpose_1(p0, p1 unsafe.Pointer, n0, n1, n2, n3 int) {
 	}
 }
 
-// sums 256 products for each of n0 by 10 results, in register tiles of 6 by 16.
+// sums 256 products for each of n0 by 10 results, in register tiles of 6 by 16 (8 by 16 with AVX-512).
 func matmul_1(p0, p1, p2, p3 unsafe.Pointer, n0, n1, n2, n3, n4, n5 int) {
-	if vecUseSIMD {
+	if vecTier != vecPureGo {
 		matmul_1SIMD(p0, p1, p2, p3, n0, n1, n2, n3, n4, n5)
 		return
 	}
@@ -1559,7 +1556,7 @@ func matmul_1(p0, p1, p2, p3 unsafe.Pointer, n0, n1, n2, n3, n4, n5 int) {
 
 // reduces [10] for each of [n0].
 func reduceMaxExpBelowDiv_1(p0, p1, p2 unsafe.Pointer, n0, n1, n2, n3 int) {
-	if vecUseSIMD {
+	if vecTier != vecPureGo {
 		reduceMaxExpBelowDiv_1SIMD(p0, p1, p2, n0, n1, n2, n3)
 		return
 	}

@@ -189,41 +189,41 @@ TEXT ·conv_1SIMD(SB), NOSPLIT, $0-56
 	MOVD n1+40(FP), R0
 	MOVD n2+48(FP), R1
 	MOVD p0+0(FP), R2
-	MOVD p1+8(FP), R3
-	MOVD p2+16(FP), R4
-	MOVD p3+24(FP), R5
-	MOVD n0+32(FP), R6
+	MOVD p2+16(FP), R3
+	MOVD p3+24(FP), R4
+	MOVD n0+32(FP), R5
 	CMP R1, R0
 	BGE skip1
 	MOVD n1+40(FP), R0
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 
 loop2:
-	UDIV R6, R0, R7
-	MUL R6, R7, R7
-	SUB R7, R0, R7
+	UDIV R5, R0, R6
+	MUL R5, R6, R6
+	SUB R6, R0, R6
 	MOVD $400, R16
-	MUL R16, R7, R8
-	ADD R8, R2, R8
+	MUL R16, R6, R7
+	ADD R7, R2, R7
 	MOVD $6400, R16
-	MUL R16, R7, R7
-	ADD R7, R4, R7
-	MOVD $0, R9
+	MUL R16, R6, R6
+	ADD R6, R3, R6
+	MOVD $0, R8
 
 loop3:
 	MOVD $40, R16
-	MUL R16, R9, R10
-	ADD R10, R8, R10
+	MUL R16, R8, R9
+	ADD R9, R7, R9
 	MOVD $640, R16
-	MUL R16, R9, R11
-	ADD R11, R7, R11
-	MOVD $0, R12
+	MUL R16, R8, R10
+	ADD R10, R6, R10
+	MOVD $0, R11
 
 loop4:
-	LSL $2, R12, R13
+	LSL $2, R11, R12
+	ADD R12, R9, R12
+	LSL $6, R11, R13
 	ADD R13, R10, R13
-	LSL $6, R12, R14
-	ADD R14, R11, R14
+	MOVD p1+8(FP), R14
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
 	WORD $0x6f00e403 // movi v3.2d, #0x0
@@ -240,291 +240,154 @@ loop4:
 	WORD $0x6f00e40e // movi v14.2d, #0x0
 	WORD $0x6f00e40f // movi v15.2d, #0x0
 	WORD $0x6f00e410 // movi v16.2d, #0x0
-	WORD $0x3dc00071 // ldr q17, [x3]
-	WORD $0xbd4001b2 // ldr s18, [x13]
+	MOVD $3, R15
+
+loop5:
+	WORD $0x3dc001d1 // ldr q17, [x14]
+	WORD $0xbd400192 // ldr s18, [x12]
 	WORD $0x4f921221 // fmla v1.4s, v17.4s, v18.s[0]
-	WORD $0x3dc00473 // ldr q19, [x3, #16]
+	WORD $0x3dc005d3 // ldr q19, [x14, #16]
 	WORD $0x4f921262 // fmla v2.4s, v19.4s, v18.s[0]
-	WORD $0x3dc00874 // ldr q20, [x3, #32]
+	WORD $0x3dc009d4 // ldr q20, [x14, #32]
 	WORD $0x4f921283 // fmla v3.4s, v20.4s, v18.s[0]
-	WORD $0x3dc00c75 // ldr q21, [x3, #48]
+	WORD $0x3dc00dd5 // ldr q21, [x14, #48]
 	WORD $0x4f9212a4 // fmla v4.4s, v21.4s, v18.s[0]
-	WORD $0xbd4005b2 // ldr s18, [x13, #4]
+	WORD $0xbd400592 // ldr s18, [x12, #4]
 	WORD $0x4f921225 // fmla v5.4s, v17.4s, v18.s[0]
 	WORD $0x4f921266 // fmla v6.4s, v19.4s, v18.s[0]
 	WORD $0x4f921287 // fmla v7.4s, v20.4s, v18.s[0]
 	WORD $0x4f9212a8 // fmla v8.4s, v21.4s, v18.s[0]
-	WORD $0xbd4009b2 // ldr s18, [x13, #8]
+	WORD $0xbd400992 // ldr s18, [x12, #8]
 	WORD $0x4f921229 // fmla v9.4s, v17.4s, v18.s[0]
 	WORD $0x4f92126a // fmla v10.4s, v19.4s, v18.s[0]
 	WORD $0x4f92128b // fmla v11.4s, v20.4s, v18.s[0]
 	WORD $0x4f9212ac // fmla v12.4s, v21.4s, v18.s[0]
-	WORD $0xbd400db2 // ldr s18, [x13, #12]
+	WORD $0xbd400d92 // ldr s18, [x12, #12]
 	WORD $0x4f92122d // fmla v13.4s, v17.4s, v18.s[0]
 	WORD $0x4f92126e // fmla v14.4s, v19.4s, v18.s[0]
 	WORD $0x4f92128f // fmla v15.4s, v20.4s, v18.s[0]
 	WORD $0x4f9212b0 // fmla v16.4s, v21.4s, v18.s[0]
-	WORD $0x3dc01071 // ldr q17, [x3, #64]
-	WORD $0xbd4005b2 // ldr s18, [x13, #4]
+	WORD $0x3dc011d1 // ldr q17, [x14, #64]
+	WORD $0xbd400592 // ldr s18, [x12, #4]
 	WORD $0x4f921221 // fmla v1.4s, v17.4s, v18.s[0]
-	WORD $0x3dc01473 // ldr q19, [x3, #80]
+	WORD $0x3dc015d3 // ldr q19, [x14, #80]
 	WORD $0x4f921262 // fmla v2.4s, v19.4s, v18.s[0]
-	WORD $0x3dc01874 // ldr q20, [x3, #96]
+	WORD $0x3dc019d4 // ldr q20, [x14, #96]
 	WORD $0x4f921283 // fmla v3.4s, v20.4s, v18.s[0]
-	WORD $0x3dc01c75 // ldr q21, [x3, #112]
+	WORD $0x3dc01dd5 // ldr q21, [x14, #112]
 	WORD $0x4f9212a4 // fmla v4.4s, v21.4s, v18.s[0]
-	WORD $0xbd4009b2 // ldr s18, [x13, #8]
+	WORD $0xbd400992 // ldr s18, [x12, #8]
 	WORD $0x4f921225 // fmla v5.4s, v17.4s, v18.s[0]
 	WORD $0x4f921266 // fmla v6.4s, v19.4s, v18.s[0]
 	WORD $0x4f921287 // fmla v7.4s, v20.4s, v18.s[0]
 	WORD $0x4f9212a8 // fmla v8.4s, v21.4s, v18.s[0]
-	WORD $0xbd400db2 // ldr s18, [x13, #12]
+	WORD $0xbd400d92 // ldr s18, [x12, #12]
 	WORD $0x4f921229 // fmla v9.4s, v17.4s, v18.s[0]
 	WORD $0x4f92126a // fmla v10.4s, v19.4s, v18.s[0]
 	WORD $0x4f92128b // fmla v11.4s, v20.4s, v18.s[0]
 	WORD $0x4f9212ac // fmla v12.4s, v21.4s, v18.s[0]
-	WORD $0xbd4011b2 // ldr s18, [x13, #16]
+	WORD $0xbd401192 // ldr s18, [x12, #16]
 	WORD $0x4f92122d // fmla v13.4s, v17.4s, v18.s[0]
 	WORD $0x4f92126e // fmla v14.4s, v19.4s, v18.s[0]
 	WORD $0x4f92128f // fmla v15.4s, v20.4s, v18.s[0]
 	WORD $0x4f9212b0 // fmla v16.4s, v21.4s, v18.s[0]
-	WORD $0x3dc02071 // ldr q17, [x3, #128]
-	WORD $0xbd4009b2 // ldr s18, [x13, #8]
+	WORD $0x3dc021d1 // ldr q17, [x14, #128]
+	WORD $0xbd400992 // ldr s18, [x12, #8]
 	WORD $0x4f921221 // fmla v1.4s, v17.4s, v18.s[0]
-	WORD $0x3dc02473 // ldr q19, [x3, #144]
+	WORD $0x3dc025d3 // ldr q19, [x14, #144]
 	WORD $0x4f921262 // fmla v2.4s, v19.4s, v18.s[0]
-	WORD $0x3dc02874 // ldr q20, [x3, #160]
+	WORD $0x3dc029d4 // ldr q20, [x14, #160]
 	WORD $0x4f921283 // fmla v3.4s, v20.4s, v18.s[0]
-	WORD $0x3dc02c75 // ldr q21, [x3, #176]
+	WORD $0x3dc02dd5 // ldr q21, [x14, #176]
 	WORD $0x4f9212a4 // fmla v4.4s, v21.4s, v18.s[0]
-	WORD $0xbd400db2 // ldr s18, [x13, #12]
+	WORD $0xbd400d92 // ldr s18, [x12, #12]
 	WORD $0x4f921225 // fmla v5.4s, v17.4s, v18.s[0]
 	WORD $0x4f921266 // fmla v6.4s, v19.4s, v18.s[0]
 	WORD $0x4f921287 // fmla v7.4s, v20.4s, v18.s[0]
 	WORD $0x4f9212a8 // fmla v8.4s, v21.4s, v18.s[0]
-	WORD $0xbd4011b2 // ldr s18, [x13, #16]
+	WORD $0xbd401192 // ldr s18, [x12, #16]
 	WORD $0x4f921229 // fmla v9.4s, v17.4s, v18.s[0]
 	WORD $0x4f92126a // fmla v10.4s, v19.4s, v18.s[0]
 	WORD $0x4f92128b // fmla v11.4s, v20.4s, v18.s[0]
 	WORD $0x4f9212ac // fmla v12.4s, v21.4s, v18.s[0]
-	WORD $0xbd4015b2 // ldr s18, [x13, #20]
+	WORD $0xbd401592 // ldr s18, [x12, #20]
 	WORD $0x4f92122d // fmla v13.4s, v17.4s, v18.s[0]
 	WORD $0x4f92126e // fmla v14.4s, v19.4s, v18.s[0]
 	WORD $0x4f92128f // fmla v15.4s, v20.4s, v18.s[0]
 	WORD $0x4f9212b0 // fmla v16.4s, v21.4s, v18.s[0]
-	WORD $0x3dc03071 // ldr q17, [x3, #192]
-	WORD $0xbd4029b2 // ldr s18, [x13, #40]
-	WORD $0x4f921221 // fmla v1.4s, v17.4s, v18.s[0]
-	WORD $0x3dc03473 // ldr q19, [x3, #208]
-	WORD $0x4f921262 // fmla v2.4s, v19.4s, v18.s[0]
-	WORD $0x3dc03874 // ldr q20, [x3, #224]
-	WORD $0x4f921283 // fmla v3.4s, v20.4s, v18.s[0]
-	WORD $0x3dc03c75 // ldr q21, [x3, #240]
-	WORD $0x4f9212a4 // fmla v4.4s, v21.4s, v18.s[0]
-	WORD $0xbd402db2 // ldr s18, [x13, #44]
-	WORD $0x4f921225 // fmla v5.4s, v17.4s, v18.s[0]
-	WORD $0x4f921266 // fmla v6.4s, v19.4s, v18.s[0]
-	WORD $0x4f921287 // fmla v7.4s, v20.4s, v18.s[0]
-	WORD $0x4f9212a8 // fmla v8.4s, v21.4s, v18.s[0]
-	WORD $0xbd4031b2 // ldr s18, [x13, #48]
-	WORD $0x4f921229 // fmla v9.4s, v17.4s, v18.s[0]
-	WORD $0x4f92126a // fmla v10.4s, v19.4s, v18.s[0]
-	WORD $0x4f92128b // fmla v11.4s, v20.4s, v18.s[0]
-	WORD $0x4f9212ac // fmla v12.4s, v21.4s, v18.s[0]
-	WORD $0xbd4035b2 // ldr s18, [x13, #52]
-	WORD $0x4f92122d // fmla v13.4s, v17.4s, v18.s[0]
-	WORD $0x4f92126e // fmla v14.4s, v19.4s, v18.s[0]
-	WORD $0x4f92128f // fmla v15.4s, v20.4s, v18.s[0]
-	WORD $0x4f9212b0 // fmla v16.4s, v21.4s, v18.s[0]
-	WORD $0x3dc04071 // ldr q17, [x3, #256]
-	WORD $0xbd402db2 // ldr s18, [x13, #44]
-	WORD $0x4f921221 // fmla v1.4s, v17.4s, v18.s[0]
-	WORD $0x3dc04473 // ldr q19, [x3, #272]
-	WORD $0x4f921262 // fmla v2.4s, v19.4s, v18.s[0]
-	WORD $0x3dc04874 // ldr q20, [x3, #288]
-	WORD $0x4f921283 // fmla v3.4s, v20.4s, v18.s[0]
-	WORD $0x3dc04c75 // ldr q21, [x3, #304]
-	WORD $0x4f9212a4 // fmla v4.4s, v21.4s, v18.s[0]
-	WORD $0xbd4031b2 // ldr s18, [x13, #48]
-	WORD $0x4f921225 // fmla v5.4s, v17.4s, v18.s[0]
-	WORD $0x4f921266 // fmla v6.4s, v19.4s, v18.s[0]
-	WORD $0x4f921287 // fmla v7.4s, v20.4s, v18.s[0]
-	WORD $0x4f9212a8 // fmla v8.4s, v21.4s, v18.s[0]
-	WORD $0xbd4035b2 // ldr s18, [x13, #52]
-	WORD $0x4f921229 // fmla v9.4s, v17.4s, v18.s[0]
-	WORD $0x4f92126a // fmla v10.4s, v19.4s, v18.s[0]
-	WORD $0x4f92128b // fmla v11.4s, v20.4s, v18.s[0]
-	WORD $0x4f9212ac // fmla v12.4s, v21.4s, v18.s[0]
-	WORD $0xbd4039b2 // ldr s18, [x13, #56]
-	WORD $0x4f92122d // fmla v13.4s, v17.4s, v18.s[0]
-	WORD $0x4f92126e // fmla v14.4s, v19.4s, v18.s[0]
-	WORD $0x4f92128f // fmla v15.4s, v20.4s, v18.s[0]
-	WORD $0x4f9212b0 // fmla v16.4s, v21.4s, v18.s[0]
-	WORD $0x3dc05071 // ldr q17, [x3, #320]
-	WORD $0xbd4031b2 // ldr s18, [x13, #48]
-	WORD $0x4f921221 // fmla v1.4s, v17.4s, v18.s[0]
-	WORD $0x3dc05473 // ldr q19, [x3, #336]
-	WORD $0x4f921262 // fmla v2.4s, v19.4s, v18.s[0]
-	WORD $0x3dc05874 // ldr q20, [x3, #352]
-	WORD $0x4f921283 // fmla v3.4s, v20.4s, v18.s[0]
-	WORD $0x3dc05c75 // ldr q21, [x3, #368]
-	WORD $0x4f9212a4 // fmla v4.4s, v21.4s, v18.s[0]
-	WORD $0xbd4035b2 // ldr s18, [x13, #52]
-	WORD $0x4f921225 // fmla v5.4s, v17.4s, v18.s[0]
-	WORD $0x4f921266 // fmla v6.4s, v19.4s, v18.s[0]
-	WORD $0x4f921287 // fmla v7.4s, v20.4s, v18.s[0]
-	WORD $0x4f9212a8 // fmla v8.4s, v21.4s, v18.s[0]
-	WORD $0xbd4039b2 // ldr s18, [x13, #56]
-	WORD $0x4f921229 // fmla v9.4s, v17.4s, v18.s[0]
-	WORD $0x4f92126a // fmla v10.4s, v19.4s, v18.s[0]
-	WORD $0x4f92128b // fmla v11.4s, v20.4s, v18.s[0]
-	WORD $0x4f9212ac // fmla v12.4s, v21.4s, v18.s[0]
-	WORD $0xbd403db2 // ldr s18, [x13, #60]
-	WORD $0x4f92122d // fmla v13.4s, v17.4s, v18.s[0]
-	WORD $0x4f92126e // fmla v14.4s, v19.4s, v18.s[0]
-	WORD $0x4f92128f // fmla v15.4s, v20.4s, v18.s[0]
-	WORD $0x4f9212b0 // fmla v16.4s, v21.4s, v18.s[0]
-	WORD $0x3dc06071 // ldr q17, [x3, #384]
-	WORD $0xbd4051b2 // ldr s18, [x13, #80]
-	WORD $0x4f921221 // fmla v1.4s, v17.4s, v18.s[0]
-	WORD $0x3dc06473 // ldr q19, [x3, #400]
-	WORD $0x4f921262 // fmla v2.4s, v19.4s, v18.s[0]
-	WORD $0x3dc06874 // ldr q20, [x3, #416]
-	WORD $0x4f921283 // fmla v3.4s, v20.4s, v18.s[0]
-	WORD $0x3dc06c75 // ldr q21, [x3, #432]
-	WORD $0x4f9212a4 // fmla v4.4s, v21.4s, v18.s[0]
-	WORD $0xbd4055b2 // ldr s18, [x13, #84]
-	WORD $0x4f921225 // fmla v5.4s, v17.4s, v18.s[0]
-	WORD $0x4f921266 // fmla v6.4s, v19.4s, v18.s[0]
-	WORD $0x4f921287 // fmla v7.4s, v20.4s, v18.s[0]
-	WORD $0x4f9212a8 // fmla v8.4s, v21.4s, v18.s[0]
-	WORD $0xbd4059b2 // ldr s18, [x13, #88]
-	WORD $0x4f921229 // fmla v9.4s, v17.4s, v18.s[0]
-	WORD $0x4f92126a // fmla v10.4s, v19.4s, v18.s[0]
-	WORD $0x4f92128b // fmla v11.4s, v20.4s, v18.s[0]
-	WORD $0x4f9212ac // fmla v12.4s, v21.4s, v18.s[0]
-	WORD $0xbd405db2 // ldr s18, [x13, #92]
-	WORD $0x4f92122d // fmla v13.4s, v17.4s, v18.s[0]
-	WORD $0x4f92126e // fmla v14.4s, v19.4s, v18.s[0]
-	WORD $0x4f92128f // fmla v15.4s, v20.4s, v18.s[0]
-	WORD $0x4f9212b0 // fmla v16.4s, v21.4s, v18.s[0]
-	WORD $0x3dc07071 // ldr q17, [x3, #448]
-	WORD $0xbd4055b2 // ldr s18, [x13, #84]
-	WORD $0x4f921221 // fmla v1.4s, v17.4s, v18.s[0]
-	WORD $0x3dc07473 // ldr q19, [x3, #464]
-	WORD $0x4f921262 // fmla v2.4s, v19.4s, v18.s[0]
-	WORD $0x3dc07874 // ldr q20, [x3, #480]
-	WORD $0x4f921283 // fmla v3.4s, v20.4s, v18.s[0]
-	WORD $0x3dc07c75 // ldr q21, [x3, #496]
-	WORD $0x4f9212a4 // fmla v4.4s, v21.4s, v18.s[0]
-	WORD $0xbd4059b2 // ldr s18, [x13, #88]
-	WORD $0x4f921225 // fmla v5.4s, v17.4s, v18.s[0]
-	WORD $0x4f921266 // fmla v6.4s, v19.4s, v18.s[0]
-	WORD $0x4f921287 // fmla v7.4s, v20.4s, v18.s[0]
-	WORD $0x4f9212a8 // fmla v8.4s, v21.4s, v18.s[0]
-	WORD $0xbd405db2 // ldr s18, [x13, #92]
-	WORD $0x4f921229 // fmla v9.4s, v17.4s, v18.s[0]
-	WORD $0x4f92126a // fmla v10.4s, v19.4s, v18.s[0]
-	WORD $0x4f92128b // fmla v11.4s, v20.4s, v18.s[0]
-	WORD $0x4f9212ac // fmla v12.4s, v21.4s, v18.s[0]
-	WORD $0xbd4061b2 // ldr s18, [x13, #96]
-	WORD $0x4f92122d // fmla v13.4s, v17.4s, v18.s[0]
-	WORD $0x4f92126e // fmla v14.4s, v19.4s, v18.s[0]
-	WORD $0x4f92128f // fmla v15.4s, v20.4s, v18.s[0]
-	WORD $0x4f9212b0 // fmla v16.4s, v21.4s, v18.s[0]
-	WORD $0x3dc08071 // ldr q17, [x3, #512]
-	WORD $0xbd4059b2 // ldr s18, [x13, #88]
-	WORD $0x4f921221 // fmla v1.4s, v17.4s, v18.s[0]
-	WORD $0x3dc08473 // ldr q19, [x3, #528]
-	WORD $0x4f921262 // fmla v2.4s, v19.4s, v18.s[0]
-	WORD $0x3dc08874 // ldr q20, [x3, #544]
-	WORD $0x4f921283 // fmla v3.4s, v20.4s, v18.s[0]
-	WORD $0x3dc08c75 // ldr q21, [x3, #560]
-	WORD $0x4f9212a4 // fmla v4.4s, v21.4s, v18.s[0]
-	WORD $0xbd405db2 // ldr s18, [x13, #92]
-	WORD $0x4f921225 // fmla v5.4s, v17.4s, v18.s[0]
-	WORD $0x4f921266 // fmla v6.4s, v19.4s, v18.s[0]
-	WORD $0x4f921287 // fmla v7.4s, v20.4s, v18.s[0]
-	WORD $0x4f9212a8 // fmla v8.4s, v21.4s, v18.s[0]
-	WORD $0xbd4061b2 // ldr s18, [x13, #96]
-	WORD $0x4f921229 // fmla v9.4s, v17.4s, v18.s[0]
-	WORD $0x4f92126a // fmla v10.4s, v19.4s, v18.s[0]
-	WORD $0x4f92128b // fmla v11.4s, v20.4s, v18.s[0]
-	WORD $0x4f9212ac // fmla v12.4s, v21.4s, v18.s[0]
-	WORD $0xbd4065b2 // ldr s18, [x13, #100]
-	WORD $0x4f92122d // fmla v13.4s, v17.4s, v18.s[0]
-	WORD $0x4f92126e // fmla v14.4s, v19.4s, v18.s[0]
-	WORD $0x4f92128f // fmla v15.4s, v20.4s, v18.s[0]
-	WORD $0x4f9212b0 // fmla v16.4s, v21.4s, v18.s[0]
-	WORD $0x3dc000b1 // ldr q17, [x5]
+	ADD $40, R12, R12
+	ADD $192, R14, R14
+	SUB $1, R15, R15
+	CBNZ R15, loop5
+	WORD $0x3dc00091 // ldr q17, [x4]
 	WORD $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
 	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
-	WORD $0x3d8001c1 // str q1, [x14]
-	WORD $0x3dc004a1 // ldr q1, [x5, #16]
+	WORD $0x3d8001a1 // str q1, [x13]
+	WORD $0x3dc00481 // ldr q1, [x4, #16]
 	WORD $0x4e21d442 // fadd v2.4s, v2.4s, v1.4s
 	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
-	WORD $0x3d8005c2 // str q2, [x14, #16]
-	WORD $0x3dc008a1 // ldr q1, [x5, #32]
+	WORD $0x3d8005a2 // str q2, [x13, #16]
+	WORD $0x3dc00881 // ldr q1, [x4, #32]
 	WORD $0x4e21d463 // fadd v3.4s, v3.4s, v1.4s
 	WORD $0x4e23f403 // fmax v3.4s, v0.4s, v3.4s
-	WORD $0x3d8009c3 // str q3, [x14, #32]
-	WORD $0x3dc00ca1 // ldr q1, [x5, #48]
+	WORD $0x3d8009a3 // str q3, [x13, #32]
+	WORD $0x3dc00c81 // ldr q1, [x4, #48]
 	WORD $0x4e21d484 // fadd v4.4s, v4.4s, v1.4s
 	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
-	WORD $0x3d800dc4 // str q4, [x14, #48]
-	WORD $0x3dc000a1 // ldr q1, [x5]
+	WORD $0x3d800da4 // str q4, [x13, #48]
+	WORD $0x3dc00081 // ldr q1, [x4]
 	WORD $0x4e21d4a5 // fadd v5.4s, v5.4s, v1.4s
 	WORD $0x4e25f405 // fmax v5.4s, v0.4s, v5.4s
-	WORD $0x3d8011c5 // str q5, [x14, #64]
-	WORD $0x3dc004a1 // ldr q1, [x5, #16]
+	WORD $0x3d8011a5 // str q5, [x13, #64]
+	WORD $0x3dc00481 // ldr q1, [x4, #16]
 	WORD $0x4e21d4c6 // fadd v6.4s, v6.4s, v1.4s
 	WORD $0x4e26f406 // fmax v6.4s, v0.4s, v6.4s
-	WORD $0x3d8015c6 // str q6, [x14, #80]
-	WORD $0x3dc008a1 // ldr q1, [x5, #32]
+	WORD $0x3d8015a6 // str q6, [x13, #80]
+	WORD $0x3dc00881 // ldr q1, [x4, #32]
 	WORD $0x4e21d4e7 // fadd v7.4s, v7.4s, v1.4s
 	WORD $0x4e27f407 // fmax v7.4s, v0.4s, v7.4s
-	WORD $0x3d8019c7 // str q7, [x14, #96]
-	WORD $0x3dc00ca1 // ldr q1, [x5, #48]
+	WORD $0x3d8019a7 // str q7, [x13, #96]
+	WORD $0x3dc00c81 // ldr q1, [x4, #48]
 	WORD $0x4e21d508 // fadd v8.4s, v8.4s, v1.4s
 	WORD $0x4e28f408 // fmax v8.4s, v0.4s, v8.4s
-	WORD $0x3d801dc8 // str q8, [x14, #112]
-	WORD $0x3dc000a1 // ldr q1, [x5]
+	WORD $0x3d801da8 // str q8, [x13, #112]
+	WORD $0x3dc00081 // ldr q1, [x4]
 	WORD $0x4e21d529 // fadd v9.4s, v9.4s, v1.4s
 	WORD $0x4e29f409 // fmax v9.4s, v0.4s, v9.4s
-	WORD $0x3d8021c9 // str q9, [x14, #128]
-	WORD $0x3dc004a1 // ldr q1, [x5, #16]
+	WORD $0x3d8021a9 // str q9, [x13, #128]
+	WORD $0x3dc00481 // ldr q1, [x4, #16]
 	WORD $0x4e21d54a // fadd v10.4s, v10.4s, v1.4s
 	WORD $0x4e2af40a // fmax v10.4s, v0.4s, v10.4s
-	WORD $0x3d8025ca // str q10, [x14, #144]
-	WORD $0x3dc008a1 // ldr q1, [x5, #32]
+	WORD $0x3d8025aa // str q10, [x13, #144]
+	WORD $0x3dc00881 // ldr q1, [x4, #32]
 	WORD $0x4e21d56b // fadd v11.4s, v11.4s, v1.4s
 	WORD $0x4e2bf40b // fmax v11.4s, v0.4s, v11.4s
-	WORD $0x3d8029cb // str q11, [x14, #160]
-	WORD $0x3dc00ca1 // ldr q1, [x5, #48]
+	WORD $0x3d8029ab // str q11, [x13, #160]
+	WORD $0x3dc00c81 // ldr q1, [x4, #48]
 	WORD $0x4e21d58c // fadd v12.4s, v12.4s, v1.4s
 	WORD $0x4e2cf40c // fmax v12.4s, v0.4s, v12.4s
-	WORD $0x3d802dcc // str q12, [x14, #176]
-	WORD $0x3dc000a1 // ldr q1, [x5]
+	WORD $0x3d802dac // str q12, [x13, #176]
+	WORD $0x3dc00081 // ldr q1, [x4]
 	WORD $0x4e21d5ad // fadd v13.4s, v13.4s, v1.4s
 	WORD $0x4e2df40d // fmax v13.4s, v0.4s, v13.4s
-	WORD $0x3d8031cd // str q13, [x14, #192]
-	WORD $0x3dc004a1 // ldr q1, [x5, #16]
+	WORD $0x3d8031ad // str q13, [x13, #192]
+	WORD $0x3dc00481 // ldr q1, [x4, #16]
 	WORD $0x4e21d5ce // fadd v14.4s, v14.4s, v1.4s
 	WORD $0x4e2ef40e // fmax v14.4s, v0.4s, v14.4s
-	WORD $0x3d8035ce // str q14, [x14, #208]
-	WORD $0x3dc008a1 // ldr q1, [x5, #32]
+	WORD $0x3d8035ae // str q14, [x13, #208]
+	WORD $0x3dc00881 // ldr q1, [x4, #32]
 	WORD $0x4e21d5ef // fadd v15.4s, v15.4s, v1.4s
 	WORD $0x4e2ff40f // fmax v15.4s, v0.4s, v15.4s
-	WORD $0x3d8039cf // str q15, [x14, #224]
-	WORD $0x3dc00ca1 // ldr q1, [x5, #48]
+	WORD $0x3d8039af // str q15, [x13, #224]
+	WORD $0x3dc00c81 // ldr q1, [x4, #48]
 	WORD $0x4e21d610 // fadd v16.4s, v16.4s, v1.4s
 	WORD $0x4e30f410 // fmax v16.4s, v0.4s, v16.4s
-	WORD $0x3d803dd0 // str q16, [x14, #240]
-	ADD $4, R12, R12
-	CMP $8, R12
+	WORD $0x3d803db0 // str q16, [x13, #240]
+	ADD $4, R11, R11
+	CMP $8, R11
 	BLT loop4
-	ADD $1, R9, R9
-	CMP $8, R9
+	ADD $1, R8, R8
+	CMP $8, R8
 	BLT loop3
 	ADD $1, R0, R0
 	CMP R1, R0
@@ -1095,7 +958,7 @@ loop6:
 	WORD $0x6f00e418 // movi v24.2d, #0x0
 	WORD $0x6f00e419 // movi v25.2d, #0x0
 	WORD $0x6f00e41a // movi v26.2d, #0x0
-	MOVD $4, R23
+	MOVD $8, R23
 
 loop7:
 	WORD $0x3dc002db // ldr q27, [x22]
@@ -1166,76 +1029,8 @@ loop7:
 	WORD $0x4f9c13b8 // fmla v24.4s, v29.4s, v28.s[0]
 	WORD $0x4f9c13d9 // fmla v25.4s, v30.4s, v28.s[0]
 	WORD $0x4f9c13fa // fmla v26.4s, v31.4s, v28.s[0]
-	WORD $0x3dc022db // ldr q27, [x22, #128]
-	WORD $0xbd400abc // ldr s28, [x21, #8]
-	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
-	WORD $0x3dc026dd // ldr q29, [x22, #144]
-	WORD $0x4f9c13a4 // fmla v4.4s, v29.4s, v28.s[0]
-	WORD $0x3dc02ade // ldr q30, [x22, #160]
-	WORD $0x4f9c13c5 // fmla v5.4s, v30.4s, v28.s[0]
-	WORD $0x3dc02edf // ldr q31, [x22, #176]
-	WORD $0x4f9c13e6 // fmla v6.4s, v31.4s, v28.s[0]
-	WORD $0xbd404abc // ldr s28, [x21, #72]
-	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
-	WORD $0x4f9c13a8 // fmla v8.4s, v29.4s, v28.s[0]
-	WORD $0x4f9c13c9 // fmla v9.4s, v30.4s, v28.s[0]
-	WORD $0x4f9c13ea // fmla v10.4s, v31.4s, v28.s[0]
-	WORD $0xbd408abc // ldr s28, [x21, #136]
-	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
-	WORD $0x4f9c13ac // fmla v12.4s, v29.4s, v28.s[0]
-	WORD $0x4f9c13cd // fmla v13.4s, v30.4s, v28.s[0]
-	WORD $0x4f9c13ee // fmla v14.4s, v31.4s, v28.s[0]
-	WORD $0xbd40cabc // ldr s28, [x21, #200]
-	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
-	WORD $0x4f9c13b0 // fmla v16.4s, v29.4s, v28.s[0]
-	WORD $0x4f9c13d1 // fmla v17.4s, v30.4s, v28.s[0]
-	WORD $0x4f9c13f2 // fmla v18.4s, v31.4s, v28.s[0]
-	WORD $0xbd410abc // ldr s28, [x21, #264]
-	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
-	WORD $0x4f9c13b4 // fmla v20.4s, v29.4s, v28.s[0]
-	WORD $0x4f9c13d5 // fmla v21.4s, v30.4s, v28.s[0]
-	WORD $0x4f9c13f6 // fmla v22.4s, v31.4s, v28.s[0]
-	WORD $0xbd414abc // ldr s28, [x21, #328]
-	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
-	WORD $0x4f9c13b8 // fmla v24.4s, v29.4s, v28.s[0]
-	WORD $0x4f9c13d9 // fmla v25.4s, v30.4s, v28.s[0]
-	WORD $0x4f9c13fa // fmla v26.4s, v31.4s, v28.s[0]
-	WORD $0x3dc032db // ldr q27, [x22, #192]
-	WORD $0xbd400ebc // ldr s28, [x21, #12]
-	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
-	WORD $0x3dc036dd // ldr q29, [x22, #208]
-	WORD $0x4f9c13a4 // fmla v4.4s, v29.4s, v28.s[0]
-	WORD $0x3dc03ade // ldr q30, [x22, #224]
-	WORD $0x4f9c13c5 // fmla v5.4s, v30.4s, v28.s[0]
-	WORD $0x3dc03edf // ldr q31, [x22, #240]
-	WORD $0x4f9c13e6 // fmla v6.4s, v31.4s, v28.s[0]
-	WORD $0xbd404ebc // ldr s28, [x21, #76]
-	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
-	WORD $0x4f9c13a8 // fmla v8.4s, v29.4s, v28.s[0]
-	WORD $0x4f9c13c9 // fmla v9.4s, v30.4s, v28.s[0]
-	WORD $0x4f9c13ea // fmla v10.4s, v31.4s, v28.s[0]
-	WORD $0xbd408ebc // ldr s28, [x21, #140]
-	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
-	WORD $0x4f9c13ac // fmla v12.4s, v29.4s, v28.s[0]
-	WORD $0x4f9c13cd // fmla v13.4s, v30.4s, v28.s[0]
-	WORD $0x4f9c13ee // fmla v14.4s, v31.4s, v28.s[0]
-	WORD $0xbd40cebc // ldr s28, [x21, #204]
-	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
-	WORD $0x4f9c13b0 // fmla v16.4s, v29.4s, v28.s[0]
-	WORD $0x4f9c13d1 // fmla v17.4s, v30.4s, v28.s[0]
-	WORD $0x4f9c13f2 // fmla v18.4s, v31.4s, v28.s[0]
-	WORD $0xbd410ebc // ldr s28, [x21, #268]
-	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
-	WORD $0x4f9c13b4 // fmla v20.4s, v29.4s, v28.s[0]
-	WORD $0x4f9c13d5 // fmla v21.4s, v30.4s, v28.s[0]
-	WORD $0x4f9c13f6 // fmla v22.4s, v31.4s, v28.s[0]
-	WORD $0xbd414ebc // ldr s28, [x21, #332]
-	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
-	WORD $0x4f9c13b8 // fmla v24.4s, v29.4s, v28.s[0]
-	WORD $0x4f9c13d9 // fmla v25.4s, v30.4s, v28.s[0]
-	WORD $0x4f9c13fa // fmla v26.4s, v31.4s, v28.s[0]
-	ADD $16, R21, R21
-	ADD $256, R22, R22
+	ADD $8, R21, R21
+	ADD $128, R22, R22
 	SUB $1, R23, R23
 	CBNZ R23, loop7
 	WORD $0x3d9d4283 // str q3, [x20, #29952]
@@ -1639,53 +1434,63 @@ skip1:
 TEXT ·matmul_1SIMD(SB), NOSPLIT, $0-80
 	MOVD n4+64(FP), R0
 	MOVD n5+72(FP), R1
-	MOVD p0+0(FP), R2
-	MOVD p2+16(FP), R3
-	MOVD p3+24(FP), R4
-	MOVD n3+56(FP), R5
-	MOVD n2+48(FP), R6
-	MOVD n1+40(FP), R7
-	MOVD n0+32(FP), R8
+	MOVD n0+32(FP), R2
+	ADD $15, R2, R3
+	ASR $4, R3, R3
+	MUL R3, R0, R0
+	MOVD n3+56(FP), R4
+	UDIV R4, R0, R0
+	MUL R3, R1, R1
+	UDIV R4, R1, R1
+	MOVD p0+0(FP), R4
+	MOVD p2+16(FP), R5
+	MOVD p3+24(FP), R6
 	CMP R1, R0
 	BGE skip1
-	MOVD n4+64(FP), R0
-	MOVD $6, R9
+	ADD $7, R2, R7
+	ASR $3, R7, R7
+	SUB $1, R7, R8
+	MOVD $1, R9
+	CMP $1, R3
+	CSEL LT, R9, R3, R10
+	ADD R10, R8, R8
+	MOVD $2, R11
+	MOVD $4, R12
+	MOVD $8, R13
 
 loop2:
-	UDIV R5, R0, R10
-	MUL R5, R10, R10
-	SUB R10, R0, R10
-	MUL R6, R10, R10
-	ADD R6, R10, R11
-	CMP R7, R11
-	CSEL LT, R11, R7, R11
-	MOVD $6, R16
-	MUL R16, R10, R10
-	CMP R8, R10
-	CSEL LT, R10, R8, R10
-	MOVD $6, R16
-	MUL R16, R11, R11
-	CMP R8, R11
-	CSEL LT, R11, R8, R11
+	UDIV R3, R0, R14
+	MUL R3, R14, R14
+	SUB R14, R0, R14
+	UDIV R10, R8, R15
+	MUL R15, R14, R14
+	ADD R15, R14, R15
+	CMP R7, R15
+	CSEL LT, R15, R7, R15
+	LSL $3, R14, R14
+	CMP R2, R14
+	CSEL LT, R14, R2, R14
+	LSL $3, R15, R15
+	CMP R2, R15
+	CSEL LT, R15, R2, R15
 
 loop3:
-	SUB R10, R11, R12
-	CMP $6, R12
-	CSEL LT, R12, R9, R13
-	SUB $7, R12, R14
-	ADD $1, R12, R12
-	ASR $1, R12, R12
-	CMP $3, R14
-	CSEL LO, R12, R13, R13
-	LSL $10, R10, R12
-	ADD R12, R2, R12
+	SUB R14, R15, R19
+	CMP $2, R19
+	CSEL GE, R11, R9, R20
+	CMP $4, R19
+	CSEL GE, R12, R20, R20
+	CMP $8, R19
+	CSEL GE, R13, R20, R20
+	LSL $10, R14, R19
+	ADD R19, R4, R19
 	MOVD $40, R16
-	MUL R16, R10, R14
-	ADD R14, R3, R14
-	CMP $6, R13
+	MUL R16, R14, R21
+	ADD R21, R5, R21
+	CMP $8, R20
 	BNE skip4
-	MOVD R12, R15
-	MOVD p1+8(FP), R19
+	MOVD R19, R22
+	MOVD p1+8(FP), R23
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -1704,182 +1509,170 @@ loop3:
 	WORD $0x6f00e40f // movi v15.2d, #0x0
 	WORD $0x6f00e410 // movi v16.2d, #0x0
 	WORD $0x6f00e411 // movi v17.2d, #0x0
-	MOVD $64, R20
+	WORD $0x6f00e412 // movi v18.2d, #0x0
+	WORD $0x6f00e413 // movi v19.2d, #0x0
+	WORD $0x6f00e414 // movi v20.2d, #0x0
+	WORD $0x6f00e415 // movi v21.2d, #0x0
+	WORD $0x6f00e416 // movi v22.2d, #0x0
+	WORD $0x6f00e417 // movi v23.2d, #0x0
+	MOVD $128, R24
 
 loop5:
-	WORD $0x3dc00272 // ldr q18, [x19]
-	WORD $0xbd4001f3 // ldr s19, [x15]
-	WORD $0x4f931240 // fmla v0.4s, v18.4s, v19.s[0]
-	WORD $0x3dc00674 // ldr q20, [x19, #16]
-	WORD $0x4f931281 // fmla v1.4s, v20.4s, v19.s[0]
-	WORD $0x3dc00a75 // ldr q21, [x19, #32]
-	WORD $0x4f9312a2 // fmla v2.4s, v21.4s, v19.s[0]
-	WORD $0xbd4401f3 // ldr s19, [x15, #1024]
-	WORD $0x4f931243 // fmla v3.4s, v18.4s, v19.s[0]
-	WORD $0x4f931284 // fmla v4.4s, v20.4s, v19.s[0]
-	WORD $0x4f9312a5 // fmla v5.4s, v21.4s, v19.s[0]
-	WORD $0xbd4801f3 // ldr s19, [x15, #2048]
-	WORD $0x4f931246 // fmla v6.4s, v18.4s, v19.s[0]
-	WORD $0x4f931287 // fmla v7.4s, v20.4s, v19.s[0]
-	WORD $0x4f9312a8 // fmla v8.4s, v21.4s, v19.s[0]
-	WORD $0xbd4c01f3 // ldr s19, [x15, #3072]
-	WORD $0x4f931249 // fmla v9.4s, v18.4s, v19.s[0]
-	WORD $0x4f93128a // fmla v10.4s, v20.4s, v19.s[0]
-	WORD $0x4f9312ab // fmla v11.4s, v21.4s, v19.s[0]
-	WORD $0xbd5001f3 // ldr s19, [x15, #4096]
-	WORD $0x4f93124c // fmla v12.4s, v18.4s, v19.s[0]
-	WORD $0x4f93128d // fmla v13.4s, v20.4s, v19.s[0]
-	WORD $0x4f9312ae // fmla v14.4s, v21.4s, v19.s[0]
-	WORD $0xbd5401f3 // ldr s19, [x15, #5120]
-	WORD $0x4f93124f // fmla v15.4s, v18.4s, v19.s[0]
-	WORD $0x4f931290 // fmla v16.4s, v20.4s, v19.s[0]
-	WORD $0x4f9312b1 // fmla v17.4s, v21.4s, v19.s[0]
-	WORD $0x3dc01272 // ldr q18, [x19, #64]
-	WORD $0xbd4005f3 // ldr s19, [x15, #4]
-	WORD $0x4f931240 // fmla v0.4s, v18.4s, v19.s[0]
-	WORD $0x3dc01674 // ldr q20, [x19, #80]
-	WORD $0x4f931281 // fmla v1.4s, v20.4s, v19.s[0]
-	WORD $0x3dc01a75 // ldr q21, [x19, #96]
-	WORD $0x4f9312a2 // fmla v2.4s, v21.4s, v19.s[0]
-	WORD $0xbd4405f3 // ldr s19, [x15, #1028]
-	WORD $0x4f931243 // fmla v3.4s, v18.4s, v19.s[0]
-	WORD $0x4f931284 // fmla v4.4s, v20.4s, v19.s[0]
-	WORD $0x4f9312a5 // fmla v5.4s, v21.4s, v19.s[0]
-	WORD $0xbd4805f3 // ldr s19, [x15, #2052]
-	WORD $0x4f931246 // fmla v6.4s, v18.4s, v19.s[0]
-	WORD $0x4f931287 // fmla v7.4s, v20.4s, v19.s[0]
-	WORD $0x4f9312a8 // fmla v8.4s, v21.4s, v19.s[0]
-	WORD $0xbd4c05f3 // ldr s19, [x15, #3076]
-	WORD $0x4f931249 // fmla v9.4s, v18.4s, v19.s[0]
-	WORD $0x4f93128a // fmla v10.4s, v20.4s, v19.s[0]
-	WORD $0x4f9312ab // fmla v11.4s, v21.4s, v19.s[0]
-	WORD $0xbd5005f3 // ldr s19, [x15, #4100]
-	WORD $0x4f93124c // fmla v12.4s, v18.4s, v19.s[0]
-	WORD $0x4f93128d // fmla v13.4s, v20.4s, v19.s[0]
-	WORD $0x4f9312ae // fmla v14.4s, v21.4s, v19.s[0]
-	WORD $0xbd5405f3 // ldr s19, [x15, #5124]
-	WORD $0x4f93124f // fmla v15.4s, v18.4s, v19.s[0]
-	WORD $0x4f931290 // fmla v16.4s, v20.4s, v19.s[0]
-	WORD $0x4f9312b1 // fmla v17.4s, v21.4s, v19.s[0]
-	WORD $0x3dc02272 // ldr q18, [x19, #128]
-	WORD $0xbd4009f3 // ldr s19, [x15, #8]
-	WORD $0x4f931240 // fmla v0.4s, v18.4s, v19.s[0]
-	WORD $0x3dc02674 // ldr q20, [x19, #144]
-	WORD $0x4f931281 // fmla v1.4s, v20.4s, v19.s[0]
-	WORD $0x3dc02a75 // ldr q21, [x19, #160]
-	WORD $0x4f9312a2 // fmla v2.4s, v21.4s, v19.s[0]
-	WORD $0xbd4409f3 // ldr s19, [x15, #1032]
-	WORD $0x4f931243 // fmla v3.4s, v18.4s, v19.s[0]
-	WORD $0x4f931284 // fmla v4.4s, v20.4s, v19.s[0]
-	WORD $0x4f9312a5 // fmla v5.4s, v21.4s, v19.s[0]
-	WORD $0xbd4809f3 // ldr s19, [x15, #2056]
-	WORD $0x4f931246 // fmla v6.4s, v18.4s, v19.s[0]
-	WORD $0x4f931287 // fmla v7.4s, v20.4s, v19.s[0]
-	WORD $0x4f9312a8 // fmla v8.4s, v21.4s, v19.s[0]
-	WORD $0xbd4c09f3 // ldr s19, [x15, #3080]
-	WORD $0x4f931249 // fmla v9.4s, v18.4s, v19.s[0]
-	WORD $0x4f93128a // fmla v10.4s, v20.4s, v19.s[0]
-	WORD $0x4f9312ab // fmla v11.4s, v21.4s, v19.s[0]
-	WORD $0xbd5009f3 // ldr s19, [x15, #4104]
-	WORD $0x4f93124c // fmla v12.4s, v18.4s, v19.s[0]
-	WORD $0x4f93128d // fmla v13.4s, v20.4s, v19.s[0]
-	WORD $0x4f9312ae // fmla v14.4s, v21.4s, v19.s[0]
-	WORD $0xbd5409f3 // ldr s19, [x15, #5128]
-	WORD $0x4f93124f // fmla v15.4s, v18.4s, v19.s[0]
-	WORD $0x4f931290 // fmla v16.4s, v20.4s, v19.s[0]
-	WORD $0x4f9312b1 // fmla v17.4s, v21.4s, v19.s[0]
-	WORD $0x3dc03272 // ldr q18, [x19, #192]
-	WORD $0xbd400df3 // ldr s19, [x15, #12]
-	WORD $0x4f931240 // fmla v0.4s, v18.4s, v19.s[0]
-	WORD $0x3dc03674 // ldr q20, [x19, #208]
-	WORD $0x4f931281 // fmla v1.4s, v20.4s, v19.s[0]
-	WORD $0x3dc03a75 // ldr q21, [x19, #224]
-	WORD $0x4f9312a2 // fmla v2.4s, v21.4s, v19.s[0]
-	WORD $0xbd440df3 // ldr s19, [x15, #1036]
-	WORD $0x4f931243 // fmla v3.4s, v18.4s, v19.s[0]
-	WORD $0x4f931284 // fmla v4.4s, v20.4s, v19.s[0]
-	WORD $0x4f9312a5 // fmla v5.4s, v21.4s, v19.s[0]
-	WORD $0xbd480df3 // ldr s19, [x15, #2060]
-	WORD $0x4f931246 // fmla v6.4s, v18.4s, v19.s[0]
-	WORD $0x4f931287 // fmla v7.4s, v20.4s, v19.s[0]
-	WORD $0x4f9312a8 // fmla v8.4s, v21.4s, v19.s[0]
-	WORD $0xbd4c0df3 // ldr s19, [x15, #3084]
-	WORD $0x4f931249 // fmla v9.4s, v18.4s, v19.s[0]
-	WORD $0x4f93128a // fmla v10.4s, v20.4s, v19.s[0]
-	WORD $0x4f9312ab // fmla v11.4s, v21.4s, v19.s[0]
-	WORD $0xbd500df3 // ldr s19, [x15, #4108]
-	WORD $0x4f93124c // fmla v12.4s, v18.4s, v19.s[0]
-	WORD $0x4f93128d // fmla v13.4s, v20.4s, v19.s[0]
-	WORD $0x4f9312ae // fmla v14.4s, v21.4s, v19.s[0]
-	WORD $0xbd540df3 // ldr s19, [x15, #5132]
-	WORD $0x4f93124f // fmla v15.4s, v18.4s, v19.s[0]
-	WORD $0x4f931290 // fmla v16.4s, v20.4s, v19.s[0]
-	WORD $0x4f9312b1 // fmla v17.4s, v21.4s, v19.s[0]
-	ADD $16, R15, R15
-	ADD $256, R19, R19
-	SUB $1, R20, R20
-	CBNZ R20, loop5
-	WORD $0x3dc00092 // ldr q18, [x4]
-	WORD $0x4e32d400 // fadd v0.4s, v0.4s, v18.4s
-	WORD $0x3d8001c0 // str q0, [x14]
-	WORD $0x3dc00480 // ldr q0, [x4, #16]
+	WORD $0x3dc002f8 // ldr q24, [x23]
+	WORD $0xbd4002d9 // ldr s25, [x22]
+	WORD $0x4f991300 // fmla v0.4s, v24.4s, v25.s[0]
+	WORD $0x3dc006fa // ldr q26, [x23, #16]
+	WORD $0x4f991341 // fmla v1.4s, v26.4s, v25.s[0]
+	WORD $0x3dc00afb // ldr q27, [x23, #32]
+	WORD $0x4f991362 // fmla v2.4s, v27.4s, v25.s[0]
+	WORD $0xbd4402d9 // ldr s25, [x22, #1024]
+	WORD $0x4f991303 // fmla v3.4s, v24.4s, v25.s[0]
+	WORD $0x4f991344 // fmla v4.4s, v26.4s, v25.s[0]
+	WORD $0x4f991365 // fmla v5.4s, v27.4s, v25.s[0]
+	WORD $0xbd4802d9 // ldr s25, [x22, #2048]
+	WORD $0x4f991306 // fmla v6.4s, v24.4s, v25.s[0]
+	WORD $0x4f991347 // fmla v7.4s, v26.4s, v25.s[0]
+	WORD $0x4f991368 // fmla v8.4s, v27.4s, v25.s[0]
+	WORD $0xbd4c02d9 // ldr s25, [x22, #3072]
+	WORD $0x4f991309 // fmla v9.4s, v24.4s, v25.s[0]
+	WORD $0x4f99134a // fmla v10.4s, v26.4s, v25.s[0]
+	WORD $0x4f99136b // fmla v11.4s, v27.4s, v25.s[0]
+	WORD $0xbd5002d9 // ldr s25, [x22, #4096]
+	WORD $0x4f99130c // fmla v12.4s, v24.4s, v25.s[0]
+	WORD $0x4f99134d // fmla v13.4s, v26.4s, v25.s[0]
+	WORD $0x4f99136e // fmla v14.4s, v27.4s, v25.s[0]
+	WORD $0xbd5402d9 // ldr s25, [x22, #5120]
+	WORD $0x4f99130f // fmla v15.4s, v24.4s, v25.s[0]
+	WORD $0x4f991350 // fmla v16.4s, v26.4s, v25.s[0]
+	WORD $0x4f991371 // fmla v17.4s, v27.4s, v25.s[0]
+	WORD $0xbd5802d9 // ldr s25, [x22, #6144]
+	WORD $0x4f991312 // fmla v18.4s, v24.4s, v25.s[0]
+	WORD $0x4f991353 // fmla v19.4s, v26.4s, v25.s[0]
+	WORD $0x4f991374 // fmla v20.4s, v27.4s, v25.s[0]
+	WORD $0xbd5c02d9 // ldr s25, [x22, #7168]
+	WORD $0x4f991315 // fmla v21.4s, v24.4s, v25.s[0]
+	WORD $0x4f991356 // fmla v22.4s, v26.4s, v25.s[0]
+	WORD $0x4f991377 // fmla v23.4s, v27.4s, v25.s[0]
+	WORD $0x3dc012f8 // ldr q24, [x23, #64]
+	WORD $0xbd4006d9 // ldr s25, [x22, #4]
+	WORD $0x4f991300 // fmla v0.4s, v24.4s, v25.s[0]
+	WORD $0x3dc016fa // ldr q26, [x23, #80]
+	WORD $0x4f991341 // fmla v1.4s, v26.4s, v25.s[0]
+	WORD $0x3dc01afb // ldr q27, [x23, #96]
+	WORD $0x4f991362 // fmla v2.4s, v27.4s, v25.s[0]
+	WORD $0xbd4406d9 // ldr s25, [x22, #1028]
+	WORD $0x4f991303 // fmla v3.4s, v24.4s, v25.s[0]
+	WORD $0x4f991344 // fmla v4.4s, v26.4s, v25.s[0]
+	WORD $0x4f991365 // fmla v5.4s, v27.4s, v25.s[0]
+	WORD $0xbd4806d9 // ldr s25, [x22, #2052]
+	WORD $0x4f991306 // fmla v6.4s, v24.4s, v25.s[0]
+	WORD $0x4f991347 // fmla v7.4s, v26.4s, v25.s[0]
+	WORD $0x4f991368 // fmla v8.4s, v27.4s, v25.s[0]
+	WORD $0xbd4c06d9 // ldr s25, [x22, #3076]
+	WORD $0x4f991309 // fmla v9.4s, v24.4s, v25.s[0]
+	WORD $0x4f99134a // fmla v10.4s, v26.4s, v25.s[0]
+	WORD $0x4f99136b // fmla v11.4s, v27.4s, v25.s[0]
+	WORD $0xbd5006d9 // ldr s25, [x22, #4100]
+	WORD $0x4f99130c // fmla v12.4s, v24.4s, v25.s[0]
+	WORD $0x4f99134d // fmla v13.4s, v26.4s, v25.s[0]
+	WORD $0x4f99136e // fmla v14.4s, v27.4s, v25.s[0]
+	WORD $0xbd5406d9 // ldr s25, [x22, #5124]
+	WORD $0x4f99130f // fmla v15.4s, v24.4s, v25.s[0]
+	WORD $0x4f991350 // fmla v16.4s, v26.4s, v25.s[0]
+	WORD $0x4f991371 // fmla v17.4s, v27.4s, v25.s[0]
+	WORD $0xbd5806d9 // ldr s25, [x22, #6148]
+	WORD $0x4f991312 // fmla v18.4s, v24.4s, v25.s[0]
+	WORD $0x4f991353 // fmla v19.4s, v26.4s, v25.s[0]
+	WORD $0x4f991374 // fmla v20.4s, v27.4s, v25.s[0]
+	WORD $0xbd5c06d9 // ldr s25, [x22, #7172]
+	WORD $0x4f991315 // fmla v21.4s, v24.4s, v25.s[0]
+	WORD $0x4f991356 // fmla v22.4s, v26.4s, v25.s[0]
+	WORD $0x4f991377 // fmla v23.4s, v27.4s, v25.s[0]
+	ADD $8, R22, R22
+	ADD $128, R23, R23
+	SUB $1, R24, R24
+	CBNZ R24, loop5
+	WORD $0x3dc000d8 // ldr q24, [x6]
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	WORD $0x3d8002a0 // str q0, [x21]
+	WORD $0x3dc004c0 // ldr q0, [x6, #16]
 	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
-	WORD $0x3d8005c1 // str q1, [x14, #16]
-	WORD $0xfd401080 // ldr d0, [x4, #32]
+	WORD $0x3d8006a1 // str q1, [x21, #16]
+	WORD $0xfd4010c0 // ldr d0, [x6, #32]
 	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
-	WORD $0xfd0011c2 // str d2, [x14, #32]
-	WORD $0x3dc00080 // ldr q0, [x4]
+	WORD $0xfd0012a2 // str d2, [x21, #32]
+	WORD $0x3dc000c0 // ldr q0, [x6]
 	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
-	WORD $0x3c8281c3 // stur q3, [x14, #40]
-	WORD $0x3dc00480 // ldr q0, [x4, #16]
+	WORD $0x3c8282a3 // stur q3, [x21, #40]
+	WORD $0x3dc004c0 // ldr q0, [x6, #16]
 	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
-	WORD $0x3c8381c4 // stur q4, [x14, #56]
-	WORD $0xfd401080 // ldr d0, [x4, #32]
+	WORD $0x3c8382a4 // stur q4, [x21, #56]
+	WORD $0xfd4010c0 // ldr d0, [x6, #32]
 	WORD $0x4e20d4a5 // fadd v5.4s, v5.4s, v0.4s
-	WORD $0xfd0025c5 // str d5, [x14, #72]
-	WORD $0x3dc00080 // ldr q0, [x4]
+	WORD $0xfd0026a5 // str d5, [x21, #72]
+	WORD $0x3dc000c0 // ldr q0, [x6]
 	WORD $0x4e20d4c6 // fadd v6.4s, v6.4s, v0.4s
-	WORD $0x3d8015c6 // str q6, [x14, #80]
-	WORD $0x3dc00480 // ldr q0, [x4, #16]
+	WORD $0x3d8016a6 // str q6, [x21, #80]
+	WORD $0x3dc004c0 // ldr q0, [x6, #16]
 	WORD $0x4e20d4e7 // fadd v7.4s, v7.4s, v0.4s
-	WORD $0x3d8019c7 // str q7, [x14, #96]
-	WORD $0xfd401080 // ldr d0, [x4, #32]
+	WORD $0x3d801aa7 // str q7, [x21, #96]
+	WORD $0xfd4010c0 // ldr d0, [x6, #32]
 	WORD $0x4e20d508 // fadd v8.4s, v8.4s, v0.4s
-	WORD $0xfd0039c8 // str d8, [x14, #112]
-	WORD $0x3dc00080 // ldr q0, [x4]
+	WORD $0xfd003aa8 // str d8, [x21, #112]
+	WORD $0x3dc000c0 // ldr q0, [x6]
 	WORD $0x4e20d529 // fadd v9.4s, v9.4s, v0.4s
-	WORD $0x3c8781c9 // stur q9, [x14, #120]
-	WORD $0x3dc00480 // ldr q0, [x4, #16]
+	WORD $0x3c8782a9 // stur q9, [x21, #120]
+	WORD $0x3dc004c0 // ldr q0, [x6, #16]
 	WORD $0x4e20d54a // fadd v10.4s, v10.4s, v0.4s
-	WORD $0x3c8881ca // stur q10, [x14, #136]
-	WORD $0xfd401080 // ldr d0, [x4, #32]
+	WORD $0x3c8882aa // stur q10, [x21, #136]
+	WORD $0xfd4010c0 // ldr d0, [x6, #32]
 	WORD $0x4e20d56b // fadd v11.4s, v11.4s, v0.4s
-	WORD $0xfd004dcb // str d11, [x14, #152]
-	WORD $0x3dc00080 // ldr q0, [x4]
+	WORD $0xfd004eab // str d11, [x21, #152]
+	WORD $0x3dc000c0 // ldr q0, [x6]
 	WORD $0x4e20d58c // fadd v12.4s, v12.4s, v0.4s
-	WORD $0x3d8029cc // str q12, [x14, #160]
-	WORD $0x3dc00480 // ldr q0, [x4, #16]
+	WORD $0x3d802aac // str q12, [x21, #160]
+	WORD $0x3dc004c0 // ldr q0, [x6, #16]
 	WORD $0x4e20d5ad // fadd v13.4s, v13.4s, v0.4s
-	WORD $0x3d802dcd // str q13, [x14, #176]
-	WORD $0xfd401080 // ldr d0, [x4, #32]
+	WORD $0x3d802ead // str q13, [x21, #176]
+	WORD $0xfd4010c0 // ldr d0, [x6, #32]
 	WORD $0x4e20d5ce // fadd v14.4s, v14.4s, v0.4s
-	WORD $0xfd0061ce // str d14, [x14, #192]
-	WORD $0x3dc00080 // ldr q0, [x4]
+	WORD $0xfd0062ae // str d14, [x21, #192]
+	WORD $0x3dc000c0 // ldr q0, [x6]
 	WORD $0x4e20d5ef // fadd v15.4s, v15.4s, v0.4s
-	WORD $0x3c8c81cf // stur q15, [x14, #200]
-	WORD $0x3dc00480 // ldr q0, [x4, #16]
+	WORD $0x3c8c82af // stur q15, [x21, #200]
+	WORD $0x3dc004c0 // ldr q0, [x6, #16]
 	WORD $0x4e20d610 // fadd v16.4s, v16.4s, v0.4s
-	WORD $0x3c8d81d0 // stur q16, [x14, #216]
-	WORD $0xfd401080 // ldr d0, [x4, #32]
+	WORD $0x3c8d82b0 // stur q16, [x21, #216]
+	WORD $0xfd4010c0 // ldr d0, [x6, #32]
 	WORD $0x4e20d631 // fadd v17.4s, v17.4s, v0.4s
-	WORD $0xfd0075d1 // str d17, [x14, #232]
+	WORD $0xfd0076b1 // str d17, [x21, #232]
+	WORD $0x3dc000c0 // ldr q0, [x6]
+	WORD $0x4e20d652 // fadd v18.4s, v18.4s, v0.4s
+	WORD $0x3d803eb2 // str q18, [x21, #240]
+	WORD $0x3dc004c0 // ldr q0, [x6, #16]
+	WORD $0x4e20d673 // fadd v19.4s, v19.4s, v0.4s
+	WORD $0x3d8042b3 // str q19, [x21, #256]
+	WORD $0xfd4010c0 // ldr d0, [x6, #32]
+	WORD $0x4e20d694 // fadd v20.4s, v20.4s, v0.4s
+	WORD $0xfd008ab4 // str d20, [x21, #272]
+	WORD $0x3dc000c0 // ldr q0, [x6]
+	WORD $0x4e20d6b5 // fadd v21.4s, v21.4s, v0.4s
+	ADD $280, R21, R16
+	WORD $0x3d800215 // str q21, [x16]
+	WORD $0x3dc004c0 // ldr q0, [x6, #16]
+	WORD $0x4e20d6d6 // fadd v22.4s, v22.4s, v0.4s
+	ADD $296, R21, R16
+	WORD $0x3d800216 // str q22, [x16]
+	WORD $0xfd4010c0 // ldr d0, [x6, #32]
+	WORD $0x4e20d6f7 // fadd v23.4s, v23.4s, v0.4s
+	WORD $0xfd009eb7 // str d23, [x21, #312]
 	B end6
 
 skip4:
-	CMP $5, R13
+	CMP $4, R20
 	BNE skip7
-	MOVD R12, R15
-	MOVD p1+8(FP), R19
+	MOVD R19, R22
+	MOVD p1+8(FP), R23
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -1892,160 +1685,94 @@ skip4:
 	WORD $0x6f00e409 // movi v9.2d, #0x0
 	WORD $0x6f00e40a // movi v10.2d, #0x0
 	WORD $0x6f00e40b // movi v11.2d, #0x0
-	WORD $0x6f00e40c // movi v12.2d, #0x0
-	WORD $0x6f00e40d // movi v13.2d, #0x0
-	WORD $0x6f00e40e // movi v14.2d, #0x0
-	MOVD $64, R20
+	MOVD $128, R24
 
 loop8:
-	WORD $0x3dc0026f // ldr q15, [x19]
-	WORD $0xbd4001f0 // ldr s16, [x15]
-	WORD $0x4f9011e0 // fmla v0.4s, v15.4s, v16.s[0]
-	WORD $0x3dc00671 // ldr q17, [x19, #16]
-	WORD $0x4f901221 // fmla v1.4s, v17.4s, v16.s[0]
-	WORD $0x3dc00a72 // ldr q18, [x19, #32]
-	WORD $0x4f901242 // fmla v2.4s, v18.4s, v16.s[0]
-	WORD $0xbd4401f0 // ldr s16, [x15, #1024]
-	WORD $0x4f9011e3 // fmla v3.4s, v15.4s, v16.s[0]
-	WORD $0x4f901224 // fmla v4.4s, v17.4s, v16.s[0]
-	WORD $0x4f901245 // fmla v5.4s, v18.4s, v16.s[0]
-	WORD $0xbd4801f0 // ldr s16, [x15, #2048]
-	WORD $0x4f9011e6 // fmla v6.4s, v15.4s, v16.s[0]
-	WORD $0x4f901227 // fmla v7.4s, v17.4s, v16.s[0]
-	WORD $0x4f901248 // fmla v8.4s, v18.4s, v16.s[0]
-	WORD $0xbd4c01f0 // ldr s16, [x15, #3072]
-	WORD $0x4f9011e9 // fmla v9.4s, v15.4s, v16.s[0]
-	WORD $0x4f90122a // fmla v10.4s, v17.4s, v16.s[0]
-	WORD $0x4f90124b // fmla v11.4s, v18.4s, v16.s[0]
-	WORD $0xbd5001f0 // ldr s16, [x15, #4096]
-	WORD $0x4f9011ec // fmla v12.4s, v15.4s, v16.s[0]
-	WORD $0x4f90122d // fmla v13.4s, v17.4s, v16.s[0]
-	WORD $0x4f90124e // fmla v14.4s, v18.4s, v16.s[0]
-	WORD $0x3dc0126f // ldr q15, [x19, #64]
-	WORD $0xbd4005f0 // ldr s16, [x15, #4]
-	WORD $0x4f9011e0 // fmla v0.4s, v15.4s, v16.s[0]
-	WORD $0x3dc01671 // ldr q17, [x19, #80]
-	WORD $0x4f901221 // fmla v1.4s, v17.4s, v16.s[0]
-	WORD $0x3dc01a72 // ldr q18, [x19, #96]
-	WORD $0x4f901242 // fmla v2.4s, v18.4s, v16.s[0]
-	WORD $0xbd4405f0 // ldr s16, [x15, #1028]
-	WORD $0x4f9011e3 // fmla v3.4s, v15.4s, v16.s[0]
-	WORD $0x4f901224 // fmla v4.4s, v17.4s, v16.s[0]
-	WORD $0x4f901245 // fmla v5.4s, v18.4s, v16.s[0]
-	WORD $0xbd4805f0 // ldr s16, [x15, #2052]
-	WORD $0x4f9011e6 // fmla v6.4s, v15.4s, v16.s[0]
-	WORD $0x4f901227 // fmla v7.4s, v17.4s, v16.s[0]
-	WORD $0x4f901248 // fmla v8.4s, v18.4s, v16.s[0]
-	WORD $0xbd4c05f0 // ldr s16, [x15, #3076]
-	WORD $0x4f9011e9 // fmla v9.4s, v15.4s, v16.s[0]
-	WORD $0x4f90122a // fmla v10.4s, v17.4s, v16.s[0]
-	WORD $0x4f90124b // fmla v11.4s, v18.4s, v16.s[0]
-	WORD $0xbd5005f0 // ldr s16, [x15, #4100]
-	WORD $0x4f9011ec // fmla v12.4s, v15.4s, v16.s[0]
-	WORD $0x4f90122d // fmla v13.4s, v17.4s, v16.s[0]
-	WORD $0x4f90124e // fmla v14.4s, v18.4s, v16.s[0]
-	WORD $0x3dc0226f // ldr q15, [x19, #128]
-	WORD $0xbd4009f0 // ldr s16, [x15, #8]
-	WORD $0x4f9011e0 // fmla v0.4s, v15.4s, v16.s[0]
-	WORD $0x3dc02671 // ldr q17, [x19, #144]
-	WORD $0x4f901221 // fmla v1.4s, v17.4s, v16.s[0]
-	WORD $0x3dc02a72 // ldr q18, [x19, #160]
-	WORD $0x4f901242 // fmla v2.4s, v18.4s, v16.s[0]
-	WORD $0xbd4409f0 // ldr s16, [x15, #1032]
-	WORD $0x4f9011e3 // fmla v3.4s, v15.4s, v16.s[0]
-	WORD $0x4f901224 // fmla v4.4s, v17.4s, v16.s[0]
-	WORD $0x4f901245 // fmla v5.4s, v18.4s, v16.s[0]
-	WORD $0xbd4809f0 // ldr s16, [x15, #2056]
-	WORD $0x4f9011e6 // fmla v6.4s, v15.4s, v16.s[0]
-	WORD $0x4f901227 // fmla v7.4s, v17.4s, v16.s[0]
-	WORD $0x4f901248 // fmla v8.4s, v18.4s, v16.s[0]
-	WORD $0xbd4c09f0 // ldr s16, [x15, #3080]
-	WORD $0x4f9011e9 // fmla v9.4s, v15.4s, v16.s[0]
-	WORD $0x4f90122a // fmla v10.4s, v17.4s, v16.s[0]
-	WORD $0x4f90124b // fmla v11.4s, v18.4s, v16.s[0]
-	WORD $0xbd5009f0 // ldr s16, [x15, #4104]
-	WORD $0x4f9011ec // fmla v12.4s, v15.4s, v16.s[0]
-	WORD $0x4f90122d // fmla v13.4s, v17.4s, v16.s[0]
-	WORD $0x4f90124e // fmla v14.4s, v18.4s, v16.s[0]
-	WORD $0x3dc0326f // ldr q15, [x19, #192]
-	WORD $0xbd400df0 // ldr s16, [x15, #12]
-	WORD $0x4f9011e0 // fmla v0.4s, v15.4s, v16.s[0]
-	WORD $0x3dc03671 // ldr q17, [x19, #208]
-	WORD $0x4f901221 // fmla v1.4s, v17.4s, v16.s[0]
-	WORD $0x3dc03a72 // ldr q18, [x19, #224]
-	WORD $0x4f901242 // fmla v2.4s, v18.4s, v16.s[0]
-	WORD $0xbd440df0 // ldr s16, [x15, #1036]
-	WORD $0x4f9011e3 // fmla v3.4s, v15.4s, v16.s[0]
-	WORD $0x4f901224 // fmla v4.4s, v17.4s, v16.s[0]
-	WORD $0x4f901245 // fmla v5.4s, v18.4s, v16.s[0]
-	WORD $0xbd480df0 // ldr s16, [x15, #2060]
-	WORD $0x4f9011e6 // fmla v6.4s, v15.4s, v16.s[0]
-	WORD $0x4f901227 // fmla v7.4s, v17.4s, v16.s[0]
-	WORD $0x4f901248 // fmla v8.4s, v18.4s, v16.s[0]
-	WORD $0xbd4c0df0 // ldr s16, [x15, #3084]
-	WORD $0x4f9011e9 // fmla v9.4s, v15.4s, v16.s[0]
-	WORD $0x4f90122a // fmla v10.4s, v17.4s, v16.s[0]
-	WORD $0x4f90124b // fmla v11.4s, v18.4s, v16.s[0]
-	WORD $0xbd500df0 // ldr s16, [x15, #4108]
-	WORD $0x4f9011ec // fmla v12.4s, v15.4s, v16.s[0]
-	WORD $0x4f90122d // fmla v13.4s, v17.4s, v16.s[0]
-	WORD $0x4f90124e // fmla v14.4s, v18.4s, v16.s[0]
-	ADD $16, R15, R15
-	ADD $256, R19, R19
-	SUB $1, R20, R20
-	CBNZ R20, loop8
-	WORD $0x3dc0008f // ldr q15, [x4]
-	WORD $0x4e2fd400 // fadd v0.4s, v0.4s, v15.4s
-	WORD $0x3d8001c0 // str q0, [x14]
-	WORD $0x3dc00480 // ldr q0, [x4, #16]
+	WORD $0x3dc002ec // ldr q12, [x23]
+	WORD $0xbd4002cd // ldr s13, [x22]
+	WORD $0x4f8d1180 // fmla v0.4s, v12.4s, v13.s[0]
+	WORD $0x3dc006ee // ldr q14, [x23, #16]
+	WORD $0x4f8d11c1 // fmla v1.4s, v14.4s, v13.s[0]
+	WORD $0x3dc00aef // ldr q15, [x23, #32]
+	WORD $0x4f8d11e2 // fmla v2.4s, v15.4s, v13.s[0]
+	WORD $0xbd4402cd // ldr s13, [x22, #1024]
+	WORD $0x4f8d1183 // fmla v3.4s, v12.4s, v13.s[0]
+	WORD $0x4f8d11c4 // fmla v4.4s, v14.4s, v13.s[0]
+	WORD $0x4f8d11e5 // fmla v5.4s, v15.4s, v13.s[0]
+	WORD $0xbd4802cd // ldr s13, [x22, #2048]
+	WORD $0x4f8d1186 // fmla v6.4s, v12.4s, v13.s[0]
+	WORD $0x4f8d11c7 // fmla v7.4s, v14.4s, v13.s[0]
+	WORD $0x4f8d11e8 // fmla v8.4s, v15.4s, v13.s[0]
+	WORD $0xbd4c02cd // ldr s13, [x22, #3072]
+	WORD $0x4f8d1189 // fmla v9.4s, v12.4s, v13.s[0]
+	WORD $0x4f8d11ca // fmla v10.4s, v14.4s, v13.s[0]
+	WORD $0x4f8d11eb // fmla v11.4s, v15.4s, v13.s[0]
+	WORD $0x3dc012ec // ldr q12, [x23, #64]
+	WORD $0xbd4006cd // ldr s13, [x22, #4]
+	WORD $0x4f8d1180 // fmla v0.4s, v12.4s, v13.s[0]
+	WORD $0x3dc016ee // ldr q14, [x23, #80]
+	WORD $0x4f8d11c1 // fmla v1.4s, v14.4s, v13.s[0]
+	WORD $0x3dc01aef // ldr q15, [x23, #96]
+	WORD $0x4f8d11e2 // fmla v2.4s, v15.4s, v13.s[0]
+	WORD $0xbd4406cd // ldr s13, [x22, #1028]
+	WORD $0x4f8d1183 // fmla v3.4s, v12.4s, v13.s[0]
+	WORD $0x4f8d11c4 // fmla v4.4s, v14.4s, v13.s[0]
+	WORD $0x4f8d11e5 // fmla v5.4s, v15.4s, v13.s[0]
+	WORD $0xbd4806cd // ldr s13, [x22, #2052]
+	WORD $0x4f8d1186 // fmla v6.4s, v12.4s, v13.s[0]
+	WORD $0x4f8d11c7 // fmla v7.4s, v14.4s, v13.s[0]
+	WORD $0x4f8d11e8 // fmla v8.4s, v15.4s, v13.s[0]
+	WORD $0xbd4c06cd // ldr s13, [x22, #3076]
+	WORD $0x4f8d1189 // fmla v9.4s, v12.4s, v13.s[0]
+	WORD $0x4f8d11ca // fmla v10.4s, v14.4s, v13.s[0]
+	WORD $0x4f8d11eb // fmla v11.4s, v15.4s, v13.s[0]
+	ADD $8, R22, R22
+	ADD $128, R23, R23
+	SUB $1, R24, R24
+	CBNZ R24, loop8
+	WORD $0x3dc000cc // ldr q12, [x6]
+	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
+	WORD $0x3d8002a0 // str q0, [x21]
+	WORD $0x3dc004c0 // ldr q0, [x6, #16]
 	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
-	WORD $0x3d8005c1 // str q1, [x14, #16]
-	WORD $0xfd401080 // ldr d0, [x4, #32]
+	WORD $0x3d8006a1 // str q1, [x21, #16]
+	WORD $0xfd4010c0 // ldr d0, [x6, #32]
 	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
-	WORD $0xfd0011c2 // str d2, [x14, #32]
-	WORD $0x3dc00080 // ldr q0, [x4]
+	WORD $0xfd0012a2 // str d2, [x21, #32]
+	WORD $0x3dc000c0 // ldr q0, [x6]
 	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
-	WORD $0x3c8281c3 // stur q3, [x14, #40]
-	WORD $0x3dc00480 // ldr q0, [x4, #16]
+	WORD $0x3c8282a3 // stur q3, [x21, #40]
+	WORD $0x3dc004c0 // ldr q0, [x6, #16]
 	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
-	WORD $0x3c8381c4 // stur q4, [x14, #56]
-	WORD $0xfd401080 // ldr d0, [x4, #32]
+	WORD $0x3c8382a4 // stur q4, [x21, #56]
+	WORD $0xfd4010c0 // ldr d0, [x6, #32]
 	WORD $0x4e20d4a5 // fadd v5.4s, v5.4s, v0.4s
-	WORD $0xfd0025c5 // str d5, [x14, #72]
-	WORD $0x3dc00080 // ldr q0, [x4]
+	WORD $0xfd0026a5 // str d5, [x21, #72]
+	WORD $0x3dc000c0 // ldr q0, [x6]
 	WORD $0x4e20d4c6 // fadd v6.4s, v6.4s, v0.4s
-	WORD $0x3d8015c6 // str q6, [x14, #80]
-	WORD $0x3dc00480 // ldr q0, [x4, #16]
+	WORD $0x3d8016a6 // str q6, [x21, #80]
+	WORD $0x3dc004c0 // ldr q0, [x6, #16]
 	WORD $0x4e20d4e7 // fadd v7.4s, v7.4s, v0.4s
-	WORD $0x3d8019c7 // str q7, [x14, #96]
-	WORD $0xfd401080 // ldr d0, [x4, #32]
+	WORD $0x3d801aa7 // str q7, [x21, #96]
+	WORD $0xfd4010c0 // ldr d0, [x6, #32]
 	WORD $0x4e20d508 // fadd v8.4s, v8.4s, v0.4s
-	WORD $0xfd0039c8 // str d8, [x14, #112]
-	WORD $0x3dc00080 // ldr q0, [x4]
+	WORD $0xfd003aa8 // str d8, [x21, #112]
+	WORD $0x3dc000c0 // ldr q0, [x6]
 	WORD $0x4e20d529 // fadd v9.4s, v9.4s, v0.4s
-	WORD $0x3c8781c9 // stur q9, [x14, #120]
-	WORD $0x3dc00480 // ldr q0, [x4, #16]
+	WORD $0x3c8782a9 // stur q9, [x21, #120]
+	WORD $0x3dc004c0 // ldr q0, [x6, #16]
 	WORD $0x4e20d54a // fadd v10.4s, v10.4s, v0.4s
-	WORD $0x3c8881ca // stur q10, [x14, #136]
-	WORD $0xfd401080 // ldr d0, [x4, #32]
+	WORD $0x3c8882aa // stur q10, [x21, #136]
+	WORD $0xfd4010c0 // ldr d0, [x6, #32]
 	WORD $0x4e20d56b // fadd v11.4s, v11.4s, v0.4s
-	WORD $0xfd004dcb // str d11, [x14, #152]
-	WORD $0x3dc00080 // ldr q0, [x4]
-	WORD $0x4e20d58c // fadd v12.4s, v12.4s, v0.4s
-	WORD $0x3d8029cc // str q12, [x14, #160]
-	WORD $0x3dc00480 // ldr q0, [x4, #16]
-	WORD $0x4e20d5ad // fadd v13.4s, v13.4s, v0.4s
-	WORD $0x3d802dcd // str q13, [x14, #176]
-	WORD $0xfd401080 // ldr d0, [x4, #32]
-	WORD $0x4e20d5ce // fadd v14.4s, v14.4s, v0.4s
-	WORD $0xfd0061ce // str d14, [x14, #192]
+	WORD $0xfd004eab // str d11, [x21, #152]
 	B end9
 
 skip7:
-	CMP $4, R13
+	CMP $2, R20
 	BNE skip10
-	MOVD R12, R15
-	MOVD p1+8(FP), R19
+	MOVD R19, R22
+	MOVD p1+8(FP), R23
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -2058,386 +1785,110 @@ skip7:
 	WORD $0x6f00e409 // movi v9.2d, #0x0
 	WORD $0x6f00e40a // movi v10.2d, #0x0
 	WORD $0x6f00e40b // movi v11.2d, #0x0
-	MOVD $64, R20
+	MOVD $128, R24
 
 loop11:
-	WORD $0x3dc0026c // ldr q12, [x19]
-	WORD $0xbd4001ed // ldr s13, [x15]
-	WORD $0x4f8d1180 // fmla v0.4s, v12.4s, v13.s[0]
-	WORD $0x3dc0066e // ldr q14, [x19, #16]
-	WORD $0x4f8d11c1 // fmla v1.4s, v14.4s, v13.s[0]
-	WORD $0x3dc00a6f // ldr q15, [x19, #32]
-	WORD $0x4f8d11e2 // fmla v2.4s, v15.4s, v13.s[0]
-	WORD $0xbd4401ed // ldr s13, [x15, #1024]
-	WORD $0x4f8d1183 // fmla v3.4s, v12.4s, v13.s[0]
-	WORD $0x4f8d11c4 // fmla v4.4s, v14.4s, v13.s[0]
-	WORD $0x4f8d11e5 // fmla v5.4s, v15.4s, v13.s[0]
-	WORD $0xbd4801ed // ldr s13, [x15, #2048]
-	WORD $0x4f8d1186 // fmla v6.4s, v12.4s, v13.s[0]
-	WORD $0x4f8d11c7 // fmla v7.4s, v14.4s, v13.s[0]
-	WORD $0x4f8d11e8 // fmla v8.4s, v15.4s, v13.s[0]
-	WORD $0xbd4c01ed // ldr s13, [x15, #3072]
-	WORD $0x4f8d1189 // fmla v9.4s, v12.4s, v13.s[0]
-	WORD $0x4f8d11ca // fmla v10.4s, v14.4s, v13.s[0]
-	WORD $0x4f8d11eb // fmla v11.4s, v15.4s, v13.s[0]
-	WORD $0x3dc0126c // ldr q12, [x19, #64]
-	WORD $0xbd4005ed // ldr s13, [x15, #4]
-	WORD $0x4f8d1180 // fmla v0.4s, v12.4s, v13.s[0]
-	WORD $0x3dc0166e // ldr q14, [x19, #80]
-	WORD $0x4f8d11c1 // fmla v1.4s, v14.4s, v13.s[0]
-	WORD $0x3dc01a6f // ldr q15, [x19, #96]
-	WORD $0x4f8d11e2 // fmla v2.4s, v15.4s, v13.s[0]
-	WORD $0xbd4405ed // ldr s13, [x15, #1028]
-	WORD $0x4f8d1183 // fmla v3.4s, v12.4s, v13.s[0]
-	WORD $0x4f8d11c4 // fmla v4.4s, v14.4s, v13.s[0]
-	WORD $0x4f8d11e5 // fmla v5.4s, v15.4s, v13.s[0]
-	WORD $0xbd4805ed // ldr s13, [x15, #2052]
-	WORD $0x4f8d1186 // fmla v6.4s, v12.4s, v13.s[0]
-	WORD $0x4f8d11c7 // fmla v7.4s, v14.4s, v13.s[0]
-	WORD $0x4f8d11e8 // fmla v8.4s, v15.4s, v13.s[0]
-	WORD $0xbd4c05ed // ldr s13, [x15, #3076]
-	WORD $0x4f8d1189 // fmla v9.4s, v12.4s, v13.s[0]
-	WORD $0x4f8d11ca // fmla v10.4s, v14.4s, v13.s[0]
-	WORD $0x4f8d11eb // fmla v11.4s, v15.4s, v13.s[0]
-	WORD $0x3dc0226c // ldr q12, [x19, #128]
-	WORD $0xbd4009ed // ldr s13, [x15, #8]
-	WORD $0x4f8d1180 // fmla v0.4s, v12.4s, v13.s[0]
-	WORD $0x3dc0266e // ldr q14, [x19, #144]
-	WORD $0x4f8d11c1 // fmla v1.4s, v14.4s, v13.s[0]
-	WORD $0x3dc02a6f // ldr q15, [x19, #160]
-	WORD $0x4f8d11e2 // fmla v2.4s, v15.4s, v13.s[0]
-	WORD $0xbd4409ed // ldr s13, [x15, #1032]
-	WORD $0x4f8d1183 // fmla v3.4s, v12.4s, v13.s[0]
-	WORD $0x4f8d11c4 // fmla v4.4s, v14.4s, v13.s[0]
-	WORD $0x4f8d11e5 // fmla v5.4s, v15.4s, v13.s[0]
-	WORD $0xbd4809ed // ldr s13, [x15, #2056]
-	WORD $0x4f8d1186 // fmla v6.4s, v12.4s, v13.s[0]
-	WORD $0x4f8d11c7 // fmla v7.4s, v14.4s, v13.s[0]
-	WORD $0x4f8d11e8 // fmla v8.4s, v15.4s, v13.s[0]
-	WORD $0xbd4c09ed // ldr s13, [x15, #3080]
-	WORD $0x4f8d1189 // fmla v9.4s, v12.4s, v13.s[0]
-	WORD $0x4f8d11ca // fmla v10.4s, v14.4s, v13.s[0]
-	WORD $0x4f8d11eb // fmla v11.4s, v15.4s, v13.s[0]
-	WORD $0x3dc0326c // ldr q12, [x19, #192]
-	WORD $0xbd400ded // ldr s13, [x15, #12]
-	WORD $0x4f8d1180 // fmla v0.4s, v12.4s, v13.s[0]
-	WORD $0x3dc0366e // ldr q14, [x19, #208]
-	WORD $0x4f8d11c1 // fmla v1.4s, v14.4s, v13.s[0]
-	WORD $0x3dc03a6f // ldr q15, [x19, #224]
-	WORD $0x4f8d11e2 // fmla v2.4s, v15.4s, v13.s[0]
-	WORD $0xbd440ded // ldr s13, [x15, #1036]
-	WORD $0x4f8d1183 // fmla v3.4s, v12.4s, v13.s[0]
-	WORD $0x4f8d11c4 // fmla v4.4s, v14.4s, v13.s[0]
-	WORD $0x4f8d11e5 // fmla v5.4s, v15.4s, v13.s[0]
-	WORD $0xbd480ded // ldr s13, [x15, #2060]
-	WORD $0x4f8d1186 // fmla v6.4s, v12.4s, v13.s[0]
-	WORD $0x4f8d11c7 // fmla v7.4s, v14.4s, v13.s[0]
-	WORD $0x4f8d11e8 // fmla v8.4s, v15.4s, v13.s[0]
-	WORD $0xbd4c0ded // ldr s13, [x15, #3084]
-	WORD $0x4f8d1189 // fmla v9.4s, v12.4s, v13.s[0]
-	WORD $0x4f8d11ca // fmla v10.4s, v14.4s, v13.s[0]
-	WORD $0x4f8d11eb // fmla v11.4s, v15.4s, v13.s[0]
-	ADD $16, R15, R15
-	ADD $256, R19, R19
-	SUB $1, R20, R20
-	CBNZ R20, loop11
-	WORD $0x3dc0008c // ldr q12, [x4]
-	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
-	WORD $0x3d8001c0 // str q0, [x14]
-	WORD $0x3dc00480 // ldr q0, [x4, #16]
+	WORD $0xbd4002cc // ldr s12, [x22]
+	WORD $0x3dc002ed // ldr q13, [x23]
+	WORD $0x4f8c11a0 // fmla v0.4s, v13.4s, v12.s[0]
+	WORD $0xbd4402ce // ldr s14, [x22, #1024]
+	WORD $0x4f8e11a3 // fmla v3.4s, v13.4s, v14.s[0]
+	WORD $0x3dc006ed // ldr q13, [x23, #16]
+	WORD $0x4f8c11a1 // fmla v1.4s, v13.4s, v12.s[0]
+	WORD $0x4f8e11a4 // fmla v4.4s, v13.4s, v14.s[0]
+	WORD $0x3dc00aed // ldr q13, [x23, #32]
+	WORD $0x4f8c11a2 // fmla v2.4s, v13.4s, v12.s[0]
+	WORD $0x4f8e11a5 // fmla v5.4s, v13.4s, v14.s[0]
+	WORD $0xbd4006cc // ldr s12, [x22, #4]
+	WORD $0x3dc012ed // ldr q13, [x23, #64]
+	WORD $0x4f8c11a6 // fmla v6.4s, v13.4s, v12.s[0]
+	WORD $0xbd4406ce // ldr s14, [x22, #1028]
+	WORD $0x4f8e11a9 // fmla v9.4s, v13.4s, v14.s[0]
+	WORD $0x3dc016ed // ldr q13, [x23, #80]
+	WORD $0x4f8c11a7 // fmla v7.4s, v13.4s, v12.s[0]
+	WORD $0x4f8e11aa // fmla v10.4s, v13.4s, v14.s[0]
+	WORD $0x3dc01aed // ldr q13, [x23, #96]
+	WORD $0x4f8c11a8 // fmla v8.4s, v13.4s, v12.s[0]
+	WORD $0x4f8e11ab // fmla v11.4s, v13.4s, v14.s[0]
+	ADD $8, R22, R22
+	ADD $128, R23, R23
+	SUB $1, R24, R24
+	CBNZ R24, loop11
+	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
+	WORD $0x4e27d421 // fadd v1.4s, v1.4s, v7.4s
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	WORD $0x4e29d463 // fadd v3.4s, v3.4s, v9.4s
+	WORD $0x4e2ad484 // fadd v4.4s, v4.4s, v10.4s
+	WORD $0x4e2bd4a5 // fadd v5.4s, v5.4s, v11.4s
+	WORD $0x3dc000c6 // ldr q6, [x6]
+	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
+	WORD $0x3d8002a0 // str q0, [x21]
+	WORD $0x3dc004c0 // ldr q0, [x6, #16]
 	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
-	WORD $0x3d8005c1 // str q1, [x14, #16]
-	WORD $0xfd401080 // ldr d0, [x4, #32]
+	WORD $0x3d8006a1 // str q1, [x21, #16]
+	WORD $0xfd4010c0 // ldr d0, [x6, #32]
 	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
-	WORD $0xfd0011c2 // str d2, [x14, #32]
-	WORD $0x3dc00080 // ldr q0, [x4]
+	WORD $0xfd0012a2 // str d2, [x21, #32]
+	WORD $0x3dc000c0 // ldr q0, [x6]
 	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
-	WORD $0x3c8281c3 // stur q3, [x14, #40]
-	WORD $0x3dc00480 // ldr q0, [x4, #16]
+	WORD $0x3c8282a3 // stur q3, [x21, #40]
+	WORD $0x3dc004c0 // ldr q0, [x6, #16]
 	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
-	WORD $0x3c8381c4 // stur q4, [x14, #56]
-	WORD $0xfd401080 // ldr d0, [x4, #32]
+	WORD $0x3c8382a4 // stur q4, [x21, #56]
+	WORD $0xfd4010c0 // ldr d0, [x6, #32]
 	WORD $0x4e20d4a5 // fadd v5.4s, v5.4s, v0.4s
-	WORD $0xfd0025c5 // str d5, [x14, #72]
-	WORD $0x3dc00080 // ldr q0, [x4]
-	WORD $0x4e20d4c6 // fadd v6.4s, v6.4s, v0.4s
-	WORD $0x3d8015c6 // str q6, [x14, #80]
-	WORD $0x3dc00480 // ldr q0, [x4, #16]
-	WORD $0x4e20d4e7 // fadd v7.4s, v7.4s, v0.4s
-	WORD $0x3d8019c7 // str q7, [x14, #96]
-	WORD $0xfd401080 // ldr d0, [x4, #32]
-	WORD $0x4e20d508 // fadd v8.4s, v8.4s, v0.4s
-	WORD $0xfd0039c8 // str d8, [x14, #112]
-	WORD $0x3dc00080 // ldr q0, [x4]
-	WORD $0x4e20d529 // fadd v9.4s, v9.4s, v0.4s
-	WORD $0x3c8781c9 // stur q9, [x14, #120]
-	WORD $0x3dc00480 // ldr q0, [x4, #16]
-	WORD $0x4e20d54a // fadd v10.4s, v10.4s, v0.4s
-	WORD $0x3c8881ca // stur q10, [x14, #136]
-	WORD $0xfd401080 // ldr d0, [x4, #32]
-	WORD $0x4e20d56b // fadd v11.4s, v11.4s, v0.4s
-	WORD $0xfd004dcb // str d11, [x14, #152]
+	WORD $0xfd0026a5 // str d5, [x21, #72]
 	B end12
 
 skip10:
-	CMP $3, R13
-	BNE skip13
-	MOVD R12, R15
-	MOVD p1+8(FP), R19
+	MOVD p1+8(FP), R22
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
 	WORD $0x6f00e403 // movi v3.2d, #0x0
 	WORD $0x6f00e404 // movi v4.2d, #0x0
 	WORD $0x6f00e405 // movi v5.2d, #0x0
-	WORD $0x6f00e406 // movi v6.2d, #0x0
-	WORD $0x6f00e407 // movi v7.2d, #0x0
-	WORD $0x6f00e408 // movi v8.2d, #0x0
-	MOVD $64, R20
+	MOVD $128, R23
 
-loop14:
-	WORD $0x3dc00269 // ldr q9, [x19]
-	WORD $0xbd4001ea // ldr s10, [x15]
-	WORD $0x4f8a1120 // fmla v0.4s, v9.4s, v10.s[0]
-	WORD $0x3dc0066b // ldr q11, [x19, #16]
-	WORD $0x4f8a1161 // fmla v1.4s, v11.4s, v10.s[0]
-	WORD $0x3dc00a6c // ldr q12, [x19, #32]
-	WORD $0x4f8a1182 // fmla v2.4s, v12.4s, v10.s[0]
-	WORD $0xbd4401ea // ldr s10, [x15, #1024]
-	WORD $0x4f8a1123 // fmla v3.4s, v9.4s, v10.s[0]
-	WORD $0x4f8a1164 // fmla v4.4s, v11.4s, v10.s[0]
-	WORD $0x4f8a1185 // fmla v5.4s, v12.4s, v10.s[0]
-	WORD $0xbd4801ea // ldr s10, [x15, #2048]
-	WORD $0x4f8a1126 // fmla v6.4s, v9.4s, v10.s[0]
-	WORD $0x4f8a1167 // fmla v7.4s, v11.4s, v10.s[0]
-	WORD $0x4f8a1188 // fmla v8.4s, v12.4s, v10.s[0]
-	WORD $0x3dc01269 // ldr q9, [x19, #64]
-	WORD $0xbd4005ea // ldr s10, [x15, #4]
-	WORD $0x4f8a1120 // fmla v0.4s, v9.4s, v10.s[0]
-	WORD $0x3dc0166b // ldr q11, [x19, #80]
-	WORD $0x4f8a1161 // fmla v1.4s, v11.4s, v10.s[0]
-	WORD $0x3dc01a6c // ldr q12, [x19, #96]
-	WORD $0x4f8a1182 // fmla v2.4s, v12.4s, v10.s[0]
-	WORD $0xbd4405ea // ldr s10, [x15, #1028]
-	WORD $0x4f8a1123 // fmla v3.4s, v9.4s, v10.s[0]
-	WORD $0x4f8a1164 // fmla v4.4s, v11.4s, v10.s[0]
-	WORD $0x4f8a1185 // fmla v5.4s, v12.4s, v10.s[0]
-	WORD $0xbd4805ea // ldr s10, [x15, #2052]
-	WORD $0x4f8a1126 // fmla v6.4s, v9.4s, v10.s[0]
-	WORD $0x4f8a1167 // fmla v7.4s, v11.4s, v10.s[0]
-	WORD $0x4f8a1188 // fmla v8.4s, v12.4s, v10.s[0]
-	WORD $0x3dc02269 // ldr q9, [x19, #128]
-	WORD $0xbd4009ea // ldr s10, [x15, #8]
-	WORD $0x4f8a1120 // fmla v0.4s, v9.4s, v10.s[0]
-	WORD $0x3dc0266b // ldr q11, [x19, #144]
-	WORD $0x4f8a1161 // fmla v1.4s, v11.4s, v10.s[0]
-	WORD $0x3dc02a6c // ldr q12, [x19, #160]
-	WORD $0x4f8a1182 // fmla v2.4s, v12.4s, v10.s[0]
-	WORD $0xbd4409ea // ldr s10, [x15, #1032]
-	WORD $0x4f8a1123 // fmla v3.4s, v9.4s, v10.s[0]
-	WORD $0x4f8a1164 // fmla v4.4s, v11.4s, v10.s[0]
-	WORD $0x4f8a1185 // fmla v5.4s, v12.4s, v10.s[0]
-	WORD $0xbd4809ea // ldr s10, [x15, #2056]
-	WORD $0x4f8a1126 // fmla v6.4s, v9.4s, v10.s[0]
-	WORD $0x4f8a1167 // fmla v7.4s, v11.4s, v10.s[0]
-	WORD $0x4f8a1188 // fmla v8.4s, v12.4s, v10.s[0]
-	WORD $0x3dc03269 // ldr q9, [x19, #192]
-	WORD $0xbd400dea // ldr s10, [x15, #12]
-	WORD $0x4f8a1120 // fmla v0.4s, v9.4s, v10.s[0]
-	WORD $0x3dc0366b // ldr q11, [x19, #208]
-	WORD $0x4f8a1161 // fmla v1.4s, v11.4s, v10.s[0]
-	WORD $0x3dc03a6c // ldr q12, [x19, #224]
-	WORD $0x4f8a1182 // fmla v2.4s, v12.4s, v10.s[0]
-	WORD $0xbd440dea // ldr s10, [x15, #1036]
-	WORD $0x4f8a1123 // fmla v3.4s, v9.4s, v10.s[0]
-	WORD $0x4f8a1164 // fmla v4.4s, v11.4s, v10.s[0]
-	WORD $0x4f8a1185 // fmla v5.4s, v12.4s, v10.s[0]
-	WORD $0xbd480dea // ldr s10, [x15, #2060]
-	WORD $0x4f8a1126 // fmla v6.4s, v9.4s, v10.s[0]
-	WORD $0x4f8a1167 // fmla v7.4s, v11.4s, v10.s[0]
-	WORD $0x4f8a1188 // fmla v8.4s, v12.4s, v10.s[0]
-	ADD $16, R15, R15
-	ADD $256, R19, R19
-	SUB $1, R20, R20
-	CBNZ R20, loop14
-	WORD $0x3dc00089 // ldr q9, [x4]
-	WORD $0x4e29d400 // fadd v0.4s, v0.4s, v9.4s
-	WORD $0x3d8001c0 // str q0, [x14]
-	WORD $0x3dc00480 // ldr q0, [x4, #16]
-	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
-	WORD $0x3d8005c1 // str q1, [x14, #16]
-	WORD $0xfd401080 // ldr d0, [x4, #32]
-	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
-	WORD $0xfd0011c2 // str d2, [x14, #32]
-	WORD $0x3dc00080 // ldr q0, [x4]
-	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
-	WORD $0x3c8281c3 // stur q3, [x14, #40]
-	WORD $0x3dc00480 // ldr q0, [x4, #16]
-	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
-	WORD $0x3c8381c4 // stur q4, [x14, #56]
-	WORD $0xfd401080 // ldr d0, [x4, #32]
-	WORD $0x4e20d4a5 // fadd v5.4s, v5.4s, v0.4s
-	WORD $0xfd0025c5 // str d5, [x14, #72]
-	WORD $0x3dc00080 // ldr q0, [x4]
-	WORD $0x4e20d4c6 // fadd v6.4s, v6.4s, v0.4s
-	WORD $0x3d8015c6 // str q6, [x14, #80]
-	WORD $0x3dc00480 // ldr q0, [x4, #16]
-	WORD $0x4e20d4e7 // fadd v7.4s, v7.4s, v0.4s
-	WORD $0x3d8019c7 // str q7, [x14, #96]
-	WORD $0xfd401080 // ldr d0, [x4, #32]
-	WORD $0x4e20d508 // fadd v8.4s, v8.4s, v0.4s
-	WORD $0xfd0039c8 // str d8, [x14, #112]
-	B end15
-
-skip13:
-	CMP $2, R13
-	BNE skip16
-	MOVD R12, R15
-	MOVD p1+8(FP), R19
-	WORD $0x6f00e400 // movi v0.2d, #0x0
-	WORD $0x6f00e401 // movi v1.2d, #0x0
-	WORD $0x6f00e402 // movi v2.2d, #0x0
-	WORD $0x6f00e403 // movi v3.2d, #0x0
-	WORD $0x6f00e404 // movi v4.2d, #0x0
-	WORD $0x6f00e405 // movi v5.2d, #0x0
-	MOVD $64, R20
-
-loop17:
-	WORD $0xbd4001e6 // ldr s6, [x15]
-	WORD $0x3dc00267 // ldr q7, [x19]
+loop13:
+	WORD $0xbd400266 // ldr s6, [x19]
+	WORD $0x3dc002c7 // ldr q7, [x22]
 	WORD $0x4f8610e0 // fmla v0.4s, v7.4s, v6.s[0]
-	WORD $0xbd4401e8 // ldr s8, [x15, #1024]
-	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
-	WORD $0x3dc00667 // ldr q7, [x19, #16]
+	WORD $0x3dc006c7 // ldr q7, [x22, #16]
 	WORD $0x4f8610e1 // fmla v1.4s, v7.4s, v6.s[0]
-	WORD $0x4f8810e4 // fmla v4.4s, v7.4s, v8.s[0]
-	WORD $0x3dc00a67 // ldr q7, [x19, #32]
+	WORD $0x3dc00ac7 // ldr q7, [x22, #32]
 	WORD $0x4f8610e2 // fmla v2.4s, v7.4s, v6.s[0]
-	WORD $0x4f8810e5 // fmla v5.4s, v7.4s, v8.s[0]
-	WORD $0xbd4005e6 // ldr s6, [x15, #4]
-	WORD $0x3dc01267 // ldr q7, [x19, #64]
-	WORD $0x4f8610e0 // fmla v0.4s, v7.4s, v6.s[0]
-	WORD $0xbd4405e8 // ldr s8, [x15, #1028]
-	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
-	WORD $0x3dc01667 // ldr q7, [x19, #80]
-	WORD $0x4f8610e1 // fmla v1.4s, v7.4s, v6.s[0]
-	WORD $0x4f8810e4 // fmla v4.4s, v7.4s, v8.s[0]
-	WORD $0x3dc01a67 // ldr q7, [x19, #96]
-	WORD $0x4f8610e2 // fmla v2.4s, v7.4s, v6.s[0]
-	WORD $0x4f8810e5 // fmla v5.4s, v7.4s, v8.s[0]
-	WORD $0xbd4009e6 // ldr s6, [x15, #8]
-	WORD $0x3dc02267 // ldr q7, [x19, #128]
-	WORD $0x4f8610e0 // fmla v0.4s, v7.4s, v6.s[0]
-	WORD $0xbd4409e8 // ldr s8, [x15, #1032]
-	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
-	WORD $0x3dc02667 // ldr q7, [x19, #144]
-	WORD $0x4f8610e1 // fmla v1.4s, v7.4s, v6.s[0]
-	WORD $0x4f8810e4 // fmla v4.4s, v7.4s, v8.s[0]
-	WORD $0x3dc02a67 // ldr q7, [x19, #160]
-	WORD $0x4f8610e2 // fmla v2.4s, v7.4s, v6.s[0]
-	WORD $0x4f8810e5 // fmla v5.4s, v7.4s, v8.s[0]
-	WORD $0xbd400de6 // ldr s6, [x15, #12]
-	WORD $0x3dc03267 // ldr q7, [x19, #192]
-	WORD $0x4f8610e0 // fmla v0.4s, v7.4s, v6.s[0]
-	WORD $0xbd440de8 // ldr s8, [x15, #1036]
-	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
-	WORD $0x3dc03667 // ldr q7, [x19, #208]
-	WORD $0x4f8610e1 // fmla v1.4s, v7.4s, v6.s[0]
-	WORD $0x4f8810e4 // fmla v4.4s, v7.4s, v8.s[0]
-	WORD $0x3dc03a67 // ldr q7, [x19, #224]
-	WORD $0x4f8610e2 // fmla v2.4s, v7.4s, v6.s[0]
-	WORD $0x4f8810e5 // fmla v5.4s, v7.4s, v8.s[0]
-	ADD $16, R15, R15
-	ADD $256, R19, R19
-	SUB $1, R20, R20
-	CBNZ R20, loop17
-	WORD $0x3dc00086 // ldr q6, [x4]
-	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
-	WORD $0x3d8001c0 // str q0, [x14]
-	WORD $0x3dc00480 // ldr q0, [x4, #16]
-	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
-	WORD $0x3d8005c1 // str q1, [x14, #16]
-	WORD $0xfd401080 // ldr d0, [x4, #32]
-	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
-	WORD $0xfd0011c2 // str d2, [x14, #32]
-	WORD $0x3dc00080 // ldr q0, [x4]
-	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
-	WORD $0x3c8281c3 // stur q3, [x14, #40]
-	WORD $0x3dc00480 // ldr q0, [x4, #16]
-	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
-	WORD $0x3c8381c4 // stur q4, [x14, #56]
-	WORD $0xfd401080 // ldr d0, [x4, #32]
-	WORD $0x4e20d4a5 // fadd v5.4s, v5.4s, v0.4s
-	WORD $0xfd0025c5 // str d5, [x14, #72]
-	B end18
-
-skip16:
-	MOVD p1+8(FP), R15
-	WORD $0x6f00e400 // movi v0.2d, #0x0
-	WORD $0x6f00e401 // movi v1.2d, #0x0
-	WORD $0x6f00e402 // movi v2.2d, #0x0
-	WORD $0x6f00e403 // movi v3.2d, #0x0
-	WORD $0x6f00e404 // movi v4.2d, #0x0
-	WORD $0x6f00e405 // movi v5.2d, #0x0
-	MOVD $64, R19
-
-loop19:
-	WORD $0xbd400186 // ldr s6, [x12]
-	WORD $0x3dc001e7 // ldr q7, [x15]
-	WORD $0x4f8610e0 // fmla v0.4s, v7.4s, v6.s[0]
-	WORD $0x3dc005e7 // ldr q7, [x15, #16]
-	WORD $0x4f8610e1 // fmla v1.4s, v7.4s, v6.s[0]
-	WORD $0x3dc009e7 // ldr q7, [x15, #32]
-	WORD $0x4f8610e2 // fmla v2.4s, v7.4s, v6.s[0]
-	WORD $0xbd400586 // ldr s6, [x12, #4]
-	WORD $0x3dc011e7 // ldr q7, [x15, #64]
+	WORD $0xbd400666 // ldr s6, [x19, #4]
+	WORD $0x3dc012c7 // ldr q7, [x22, #64]
 	WORD $0x4f8610e3 // fmla v3.4s, v7.4s, v6.s[0]
-	WORD $0x3dc015e7 // ldr q7, [x15, #80]
+	WORD $0x3dc016c7 // ldr q7, [x22, #80]
 	WORD $0x4f8610e4 // fmla v4.4s, v7.4s, v6.s[0]
-	WORD $0x3dc019e7 // ldr q7, [x15, #96]
+	WORD $0x3dc01ac7 // ldr q7, [x22, #96]
 	WORD $0x4f8610e5 // fmla v5.4s, v7.4s, v6.s[0]
-	WORD $0xbd400986 // ldr s6, [x12, #8]
-	WORD $0x3dc021e7 // ldr q7, [x15, #128]
-	WORD $0x4f8610e0 // fmla v0.4s, v7.4s, v6.s[0]
-	WORD $0x3dc025e7 // ldr q7, [x15, #144]
-	WORD $0x4f8610e1 // fmla v1.4s, v7.4s, v6.s[0]
-	WORD $0x3dc029e7 // ldr q7, [x15, #160]
-	WORD $0x4f8610e2 // fmla v2.4s, v7.4s, v6.s[0]
-	WORD $0xbd400d86 // ldr s6, [x12, #12]
-	WORD $0x3dc031e7 // ldr q7, [x15, #192]
-	WORD $0x4f8610e3 // fmla v3.4s, v7.4s, v6.s[0]
-	WORD $0x3dc035e7 // ldr q7, [x15, #208]
-	WORD $0x4f8610e4 // fmla v4.4s, v7.4s, v6.s[0]
-	WORD $0x3dc039e7 // ldr q7, [x15, #224]
-	WORD $0x4f8610e5 // fmla v5.4s, v7.4s, v6.s[0]
-	ADD $16, R12, R12
-	ADD $256, R15, R15
-	SUB $1, R19, R19
-	CBNZ R19, loop19
+	ADD $8, R19, R19
+	ADD $128, R22, R22
+	SUB $1, R23, R23
+	CBNZ R23, loop13
 	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
 	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
 	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
-	WORD $0x3dc00083 // ldr q3, [x4]
+	WORD $0x3dc000c3 // ldr q3, [x6]
 	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
-	WORD $0x3d8001c0 // str q0, [x14]
-	WORD $0x3dc00480 // ldr q0, [x4, #16]
+	WORD $0x3d8002a0 // str q0, [x21]
+	WORD $0x3dc004c0 // ldr q0, [x6, #16]
 	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
-	WORD $0x3d8005c1 // str q1, [x14, #16]
-	WORD $0xfd401080 // ldr d0, [x4, #32]
+	WORD $0x3d8006a1 // str q1, [x21, #16]
+	WORD $0xfd4010c0 // ldr d0, [x6, #32]
 	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
-	WORD $0xfd0011c2 // str d2, [x14, #32]
-
-end18:
-
-end15:
+	WORD $0xfd0012a2 // str d2, [x21, #32]
 
 end12:
 
 end9:
 
 end6:
-	ADD R13, R10, R10
-	CMP R11, R10
+	ADD R20, R14, R14
+	CMP R15, R14
 	BLT loop3
 	ADD $1, R0, R0
 	CMP R1, R0

@@ -4,9 +4,11 @@
 
 package digitnet
 
-import "unsafe"
+import (
+	"unsafe"
+)
 
-const vecUseSIMD = false
+const vecTier = vecPureGo
 
 func copy_1SIMD(p0, p1 unsafe.Pointer, n0, n1, n2, n3 int) {}
 

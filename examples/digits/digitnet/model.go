@@ -33,9 +33,10 @@ type Model struct {
 // New returns a Model. It is cheap: the weights are used where they lie in the program.
 func New(options ...Option) (*Model, error) {
 	m := new(Model)
-	if err := m.engine.Open(&modelSpec, kernelsSupported, options); err != nil {
+	if err := m.engine.Open(&modelSpec, kernelsSupported(), options); err != nil {
 		return nil, err
 	}
+	m.engine.SetPace(kernelsTier().pace)
 	if err := m.engine.Embed(weightsSegments); err != nil {
 		return nil, err
 	}
@@ -67,6 +68,12 @@ func (m *Model) Close() error {
 	return m.engine.Close()
 }
 
+// Backend names the kernels that run on this processor: avx512+vnni, avx512, avx2+vnni, avx2,
+// neon+dot, neon or purego.
+func (m *Model) Backend() string {
+	return kernelsTier().name
+}
+
 // Metadata describes the model that the package was generated from.
 func Metadata() Info {
 	return Info{
@@ -94,7 +101,7 @@ var weightsData1 []byte
 
 var weightsSegments = []rtSegment{
 	{
-		rtBlob: rtBlob{Size: 54144, Identity: "ee28561d936da1828d2ba57b (model 7f30225d159a, onnxc 0.1.0)"},
+		rtBlob: rtBlob{Size: 87936, Identity: "053ea44a47abcce3b35cda1e (model 7f30225d159a, onnxc 0.1.0)"},
 		Pieces: []rtPiece{{"weights.bin", &weightsData1, 0}},
 	},
 }

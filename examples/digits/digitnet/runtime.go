@@ -58,9 +58,10 @@ type rtSpec struct {
 // rtEngine holds what the runs of one Model share.
 type rtEngine struct {
 	settings
-	spec     *rtSpec
-	segments [rtSegmentCount]unsafe.Pointer
-	unmap    func() error
+	spec      *rtSpec
+	segments  [rtSegmentCount]unsafe.Pointer
+	unmap     func() error
+	extraPace int64
 
 	mu      sync.Mutex
 	drained sync.Cond // signals that running has come down to 0
@@ -725,6 +726,12 @@ const (
 	wakeCycles = 500_000
 )
 
+// usualPace is that of the processors for which kernels estimate their cycles.
+const usualPace = 8
+
+// SetPace tells how long the kernels take on this processor, where usualPace is as estimated.
+func (e *rtEngine) SetPace(pace int) { e.extraPace = int64(pace - usualPace) }
+
 const mostThreads = 1 << 10
 
 // spinTime is how long a worker waits for the next launch before it sleeps.
@@ -741,7 +748,8 @@ func (f *rtFrame) Launch(who string, tiles, tileCycles, scratchBytes int64, body
 	if tiles > maxBlockBytes {
 		f.exceed(who, "its work")
 	}
-	tileCycles = min(max(tileCycles, 1), 1<<18)
+	tileCycles = min(max(tileCycles, 1), 1<<20)
+	tileCycles = min(max(tileCycles+tileCycles*f.engine.extraPace/usualPace, 1), 1<<18)
 	job := tileJob{frame: f, body: body, most: int64(max(rtCallCycles/uint32(tileCycles), 1))}
 	if scratchBytes > 0 {
 		job.scratch = f.Scratch(who, scratchBytes)

@@ -107,7 +107,7 @@ func (f *rtFrame) run() {
 	// "/3/Conv" (Conv), "/5/Relu" (Relu)
 	f.Reserve(`node "/3/Conv" (Conv)`, 0, 4, f.n0, 8, 8, 16)
 	f.d20 = rtSizeDiv(f.n0+2, 3)
-	// float32[batch, 10, 10, 16], float32[batch, 8, 8, 16], float32[batch, 8, 8, 16], float32[9216]
+	// float32[batch, 10, 10, 16], float32[batch, 8, 8, 16], float32[batch, 8, 8, 16], float32[17664]
 	f.Launch(`node "/3/Conv" (Conv)`, f.d20, 13824, 59904, func(f *rtFrame, scratch unsafe.Pointer, first, end int) {
 		winograd_1(f.slots[1].data, f.slots[0].data, unsafe.Add(f.weights[0], 768), unsafe.Add(f.weights[0], 832), scratch, int(f.n0), first, end)
 	})
@@ -138,7 +138,7 @@ func (f *rtFrame) run() {
 	f.d30 = rtSizeDiv(f.d27+f.d29-1, f.d29)
 	// float32[batch, 1, 256], float32[4096], float32[batch, 10], float32[batch, 10]
 	f.Launch(`node "/8/Gemm" (Gemm)`, f.d28, 1576*f.d30, 0, func(f *rtFrame, _ unsafe.Pointer, first, end int) {
-		matmul_1(f.slots[0].data, unsafe.Add(f.weights[0], 37696), f.slots[1].data, unsafe.Add(f.weights[0], 54080), int(f.n0), int(f.d27), int(f.d30), int(f.d28), first, end)
+		matmul_1(f.slots[0].data, unsafe.Add(f.weights[0], 71488), f.slots[1].data, unsafe.Add(f.weights[0], 87872), int(f.n0), int(f.d27), int(f.d30), int(f.d28), first, end)
 	})
 
 	// "/9/Softmax" (Softmax)
