@@ -21,9 +21,9 @@ func (g *generator) modelFile() *jen.File {
 	file.PackageComment("Package " + g.Package + " runs an ONNX model that onnxc has compiled to Go.")
 	declare := func(doc string, code ...jen.Code) { file.Line().Add(comment(doc)).Line().Add(code...) }
 
-	declare("Inputs holds what a run reads. A Shape may be nil where len(Data) settles it.", jen.Type().Id("Inputs"), g.structOf(g.result.Inputs))
+	declare("Inputs holds what a run reads. A Shape may be nil where len(Data) settles it.", jen.Type().Id("Inputs"), g.inputsStruct(g.result.Inputs))
 	declare("Outputs holds what a run writes, in the capacity that it finds there if that is enough.", jen.Type().Id("Outputs"), g.structOf(g.result.Outputs))
-	declare("Model runs the model. It is safe for use by many goroutines at once.", jen.Type().Id("Model").Struct(jen.Id("engine").Add(runtimeName("Engine"))))
+	declare("Model runs the model. It is safe for use by many goroutines at once.", jen.Type().Id("Model"), g.modelStruct())
 	declare(g.newDoc(), g.newFunc())
 	declare("Run computes the outputs. An input may share memory with an output, and is then\n"+
 		"overwritten; outputs must not overlap. After an error, the elements of out are unspecified.",
@@ -127,7 +127,7 @@ func exchange(inputs, outputs []Field, compute ...jen.Code) []jen.Code {
 }
 
 func (g *generator) runBody() []jen.Code {
-	compute := []jen.Code{frame("Bind").Call(), frame("readSizes").Call()}
+	compute := []jen.Code{g.feedRandomness(jen.Id("m")), frame("Bind").Call(), frame("readSizes").Call()}
 	if g.plan.Appends != dim.Zero {
 		compute = append(compute, frame("separateStates").Call())
 	}

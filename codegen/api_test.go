@@ -62,6 +62,14 @@ y = Gather(sum_out, pick) axis=3
 output y
 output present
 output sum_out`
+	// Its first input has the name that the field for the source takes.
+	noisyModel = `input rand float32[n]
+input sum float32[n]
+noise = RandomNormalLike(rand)
+seeded = RandomUniformLike(rand) seed=1.0
+sum_out = Sum(sum, rand, noise)
+output seeded
+output sum_out`
 	textModel = `input words string[n]
 input items sequence float32[?]
 input maybe float32[2]
@@ -145,6 +153,9 @@ func apiWorkspace(t *testing.T, env ...string) *harness.Workspace {
 	add(t, w, parse(loopModel), compile.Options{Package: "loop", Level: 2})
 	add(t, w, parse(cacheModel), compile.Options{Package: "cache", Level: 2, Options: states})
 	add(t, w, parse(cacheModel), compile.Options{Package: "cache0", Level: 0, Options: states})
+	summed := frontend.Options{States: [][2]string{{"sum", "sum_out"}}}
+	add(t, w, parse(noisyModel), compile.Options{Package: "noisy", Level: 2, Options: summed})
+	add(t, w, parse(noisyModel), compile.Options{Package: "noisy0", Level: 0})
 	add(t, w, text, compile.Options{Package: "text", Level: 2})
 	add(t, w, hostileModel(), compile.Options{Package: "hostile", Level: 2, Renames: map[string]string{"b": "Index"}})
 	addTests(t, w, "api")

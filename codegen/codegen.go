@@ -47,6 +47,7 @@ type Package struct {
 	Steps           []StepInfo
 	External        bool // the weights are in WeightsFile, to be given to New
 	WeightBytes     int
+	Random          bool // Inputs ends with RandField
 }
 
 // StepInfo describes a step that does work.
@@ -81,7 +82,7 @@ func Generate(p *plan.Plan, options Options) (*Package, error) {
 			}
 		}
 	}
-	g.result.External = g.weights.external
+	g.result.External, g.result.Random = g.weights.external, p.Program.Randomness != nil
 	steps, err := render(g.stepsFile())
 	if err != nil {
 		return nil, err
@@ -118,6 +119,7 @@ func (g *generator) add(name string, data []byte) {
 
 func (g *generator) newFile() *jen.File {
 	file := jen.NewFile(g.Package)
+	file.ImportName("math/rand/v2", "rand")
 	file.HeaderComment("// " + pkgdir.Header + "\n\n//go:build go1.24")
 	return file
 }

@@ -47,7 +47,11 @@ func fieldsOf(p *plan.Plan, renames map[string]string) (inputs, outputs []Field,
 			return nil, nil, fmt.Errorf("--rename: %q is not an exported Go name", field)
 		}
 	}
-	if inputs, err = nameFields(p.Program.Inputs, p.Inputs, renames); err != nil {
+	var taken []string
+	if p.Program.Randomness != nil {
+		taken = append(taken, RandField)
+	}
+	if inputs, err = nameFields(p.Program.Inputs, p.Inputs, renames, taken...); err != nil {
 		return nil, nil, err
 	}
 	if outputs, err = nameFields(p.Program.Outputs, p.Outputs, renames); err != nil {
@@ -59,12 +63,16 @@ func fieldsOf(p *plan.Plan, renames map[string]string) (inputs, outputs []Field,
 	return inputs, outputs, nil
 }
 
-func nameFields(ports []ir.Port, buffers []*kernel.Buffer, renames map[string]string) ([]Field, error) {
+// nameFields gives each port a name that neither another has nor the package reserves.
+func nameFields(ports []ir.Port, buffers []*kernel.Buffer, renames map[string]string, reserved ...string) ([]Field, error) {
 	fields := make([]Field, len(ports))
 	owner := map[string]string{}
 	for i, port := range ports {
 		fields[i], buffers = Field{Port: port, Buffers: buffers[:port.Width()]}, buffers[port.Width():]
 		name, renamed := renames[port.Name]
+		if slices.Contains(reserved, name) {
+			return nil, fmt.Errorf("--rename: this model's package has a field %s of its own", name)
+		}
 		if other, taken := owner[name]; taken && other != port.Name {
 			return nil, fmt.Errorf("--rename: both %q and %q would be %s", other, port.Name, name)
 		} else if renamed && !taken {
@@ -74,7 +82,7 @@ func nameFields(ports []ir.Port, buffers []*kernel.Buffer, renames map[string]st
 	for i, port := range ports {
 		base := FieldName(port.Name)
 		for name, n := base, 2; fields[i].GoName == ""; name, n = base+"_"+strconv.Itoa(n), n+1 {
-			if _, taken := owner[name]; !taken {
+			if _, taken := owner[name]; !taken && !slices.Contains(reserved, name) {
 				fields[i].GoName, owner[name] = name, port.Name
 			}
 		}

@@ -68,6 +68,10 @@ func (g *generator) spec() jen.Code {
 			inputs = append(inputs, jen.Values(stringLiteral("input "+quoted(field.Name)), stringLiteral(g.sizes.shapeText(b.Shape)), table.shape(b.Shape)))
 		}
 	}
+	if g.result.Random {
+		shape := g.plan.Program.Randomness.Shape
+		inputs = append(inputs, jen.Values(jen.Lit(RandField), stringLiteral(g.sizes.shapeText(shape)), table.shape(shape)))
+	}
 	for _, field := range g.result.Outputs {
 		for range field.Buffers {
 			outputs = append(outputs, stringLiteral("output "+quoted(field.Name)))
@@ -108,7 +112,7 @@ func (f Field) GoType() string {
 	return strings.TrimPrefix(jen.Type().Id("_").Add(fieldType(f)).GoString(), "type _ ")
 }
 
-func (g *generator) structOf(fields []Field) jen.Code {
+func (g *generator) structOf(fields []Field, more ...jen.Code) jen.Code {
 	return jen.StructFunc(func(group *jen.Group) {
 		for _, f := range fields {
 			if f.Doc != "" {
@@ -125,6 +129,9 @@ func (g *generator) structOf(fields []Field) jen.Code {
 				note += ", or nil"
 			}
 			group.Id(f.GoName).Add(fieldType(f)).Tag(map[string]string{"onnx": f.Name}).Add(comment(note))
+		}
+		for _, code := range more {
+			group.Add(code)
 		}
 	})
 }

@@ -73,13 +73,13 @@ func (g *generator) declareStream(declare func(doc string, code ...jen.Code)) {
 				Call(jen.Op("&").Id("s").Dot("carry"), jen.Op("&").Id("modelSpec"), jen.Lit(k)))
 		}
 	}
-	step := []jen.Code{carry("Lend").Call(jen.Id("f")), frame("readSizes").Call()}
+	step := []jen.Code{g.feedRandomness(jen.Id("s").Dot("model")), carry("Lend").Call(jen.Id("f")), frame("readSizes").Call()}
 	if g.plan.Appends != dim.Zero {
 		step = append(step, frame("stackStates").Call(jen.Op("&").Id("s").Dot("carry")))
 	}
 	step = append(step, frame("run").Call(), carry("Advance").Call(jen.Id("f")))
 
-	declare("StepInputs is Inputs without the state.", jen.Type().Id("StepInputs"), g.structOf(inputs))
+	declare("StepInputs is Inputs without the state.", jen.Type().Id("StepInputs"), g.inputsStruct(inputs))
 	declare("StepOutputs is Outputs without the state.", jen.Type().Id("StepOutputs"), g.structOf(outputs))
 	declare("State is what a Stream carries from one step to the next.", jen.Type().Id("State"), g.structOf(states))
 	declare("Stream runs the model step by step, feeding its state back. It belongs to one goroutine\nat a time; many streams may share a Model.",

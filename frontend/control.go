@@ -220,7 +220,7 @@ func (s *scope) lowerSequenceMap(n *lowering.Node) {
 	}
 	if count, known := length.Const(); known && count <= maxUnrolled {
 		for i := range count {
-			mapped = mapItem(n.Builder, dim.Of(i), mapped)
+			n.InIteration(n.DimScalar(dim.Of(i)), func() { mapped = mapItem(n.Builder, dim.Of(i), mapped) })
 		}
 	} else {
 		mapped = repeat(n.Builder, length, mapped, mapItem)

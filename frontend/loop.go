@@ -19,6 +19,7 @@ const maxPeeled = 8
 // loop is ir.Builder.Loop for values of every kind. Iterations that change a carried value's
 // rank, as when a sum starts as a scalar 0, come before the loop and so must take place.
 func loop(b *ir.Builder, limit, proceed *ir.Value, carried []lowering.Value, body iterationBody) []lowering.Value {
+	body = counted(body)
 	var peeled [][]*ir.Value // the scanned values of each such iteration
 	for {
 		done, left := b.DimScalar(dim.Of(len(peeled))), limit
@@ -52,6 +53,14 @@ func loop(b *ir.Builder, limit, proceed *ir.Value, carried []lowering.Value, bod
 		if last, known := limit.Splat(); known && int(last) == len(peeled) && len(results) == len(carried) {
 			return carried
 		}
+	}
+}
+
+// counted has the builder know the iteration, so that each draws other random numbers.
+func counted(body iterationBody) iterationBody {
+	return func(b *ir.Builder, iteration *ir.Value, carried []lowering.Value) (proceed *ir.Value, results []lowering.Value) {
+		b.InIteration(iteration, func() { proceed, results = body(b, iteration, carried) })
+		return proceed, results
 	}
 }
 

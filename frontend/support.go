@@ -16,21 +16,14 @@ const MaxOpset = 28
 var newestOpsets = map[string]int{"": MaxOpset, "ai.onnx.ml": 5, "com.microsoft": 1}
 
 const (
-	reasonRandom   = "its result is random; compute it outside the model and pass it as an input"
 	reasonTraining = "it is for training; export the model for inference"
 	reasonOriginal = "bring the original model, from before ONNX Runtime converted it"
 )
 
 // refusedOperators gives the reasons for operators that are left out on purpose.
 var refusedOperators = map[string]string{
-	"Bernoulli":         reasonRandom,
-	"Multinomial":       reasonRandom,
-	"RandomNormal":      reasonRandom,
-	"RandomNormalLike":  reasonRandom,
-	"RandomUniform":     reasonRandom,
-	"RandomUniformLike": reasonRandom,
-	"ImageDecoder":      "it decodes image files; decode them with Go's image package and pass the pixels",
-	"EPContext":         "it holds an engine precompiled for TensorRT, QNN or the like; " + reasonOriginal,
+	"ImageDecoder": "it decodes image files; decode them with Go's image package and pass the pixels",
+	"EPContext":    "it holds an engine precompiled for TensorRT, QNN or the like; " + reasonOriginal,
 }
 
 // refusedDomains is refusedOperators for whole domains.

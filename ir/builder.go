@@ -44,6 +44,8 @@ type Builder struct {
 	Program *Program
 	Region  *Region
 	Origins []Origin // of the nodes that come next
+	// Iterations counts, for each of the model's loops around those nodes, the iterations before this one.
+	Iterations []*Value
 	// Assume, if set, is asked before two dims that may differ are broadcast. If it
 	// agrees, they are required to be equal instead.
 	Assume func(a, b dim.Dim) bool
@@ -59,7 +61,7 @@ func NewProgram() *Builder {
 
 // Nested returns a builder for a new region that knows what b knows.
 func (b *Builder) Nested() *Builder {
-	return &Builder{Program: b.Program, Region: &Region{}, Origins: b.Origins, Assume: b.Assume, facts: facts{outer: &b.facts}}
+	return &Builder{Program: b.Program, Region: &Region{}, Origins: b.Origins, Iterations: b.Iterations, Assume: b.Assume, facts: facts{outer: &b.facts}}
 }
 
 // Emit adds a node and returns its outputs, or what they fold to. The caller answers for the types.

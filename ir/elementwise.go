@@ -39,6 +39,7 @@ const (
 	Or         Fn = "Or"
 	Xor        Fn = "Xor"
 	Not        Fn = "Not"
+	Scramble   Fn = "Scramble"   // hashes an int32
 	Select     Fn = "Select"     // condition, then, else
 	Convert    Fn = "Convert"    // between numeric types, or from bool to one
 	RoundHalf  Fn = "RoundHalf"  // float32 to the nearest float16

@@ -43,7 +43,7 @@ type parser struct {
 }
 
 func (p *parser) parseProgram() {
-	program := p.program
+	program, random := p.program, false
 	for p.skipLines(); !p.sees("(") && !p.sees("{"); p.skipLines() {
 		switch word := p.word(); word {
 		case "name":
@@ -54,6 +54,8 @@ func (p *parser) parseProgram() {
 			program.Inputs = append(program.Inputs, p.port())
 		case "output":
 			program.Outputs = append(program.Outputs, p.port())
+		case "random":
+			random = true
 		case "state":
 			program.States = append(program.States, State{p.int(), p.int()})
 		default:
@@ -61,6 +63,10 @@ func (p *parser) parseProgram() {
 		}
 	}
 	program.Body = p.region()
+	if params := program.Body.Params; random {
+		expect(len(params) > 0, "there is no parameter for the randomness")
+		program.Randomness = params[len(params)-1]
+	}
 	p.skipLines()
 	expect(p.rest == "", "there is text after the program")
 }

@@ -44,6 +44,9 @@ func (p *Program) String() string {
 	for _, s := range p.States {
 		w.printf("state %d %d\n", s.Input, s.Output)
 	}
+	if p.Randomness != nil {
+		w.printf("random\n")
+	}
 	w.region(p.Body, "")
 	w.printf("\n")
 	return w.text.String()

@@ -18,6 +18,9 @@ type Program struct {
 	States          []State
 	Symbols         int            // symbol IDs are below this
 	SymbolNames     map[int]string // the model's names for input dims; untrusted text
+	// Randomness is nil unless the program draws random numbers. It is then one more parameter
+	// of Body, the last: the source that the kernel RandomKeys takes.
+	Randomness *Value
 }
 
 // Port is an input or output as the caller sees it.

@@ -13,7 +13,12 @@ import (
 func Verify(p *Program) error {
 	v := &verifier{symbols: p.Symbols, visible: map[*Value]bool{}, bound: map[dim.Dim]bool{}}
 	return Catch(func() {
-		checkPorts("input", p.Inputs, p.Body.Params)
+		inputs := p.Body.Params
+		if p.Randomness != nil {
+			expect(len(inputs) > 0 && inputs[len(inputs)-1] == p.Randomness, "the randomness is not the last parameter")
+			inputs = inputs[:len(inputs)-1]
+		}
+		checkPorts("input", p.Inputs, inputs)
 		checkPorts("output", p.Outputs, p.Body.Results)
 		for _, param := range p.Body.Params {
 			for _, d := range param.Shape {

@@ -29,6 +29,7 @@ func newRunCommand() *cobra.Command {
 	flags, build := addModelFlags(command), addBuildFlags(command)
 	inputs := command.Flags().StringArray("input", nil, "read an input from a .npy or .pb file: `NAME=FILE`")
 	dir := command.Flags().StringP("out", "o", "", "save the outputs in `DIR` as .npy files")
+	seed := command.Flags().Uint64("seed", 0, "make the model's random numbers a function of `N`; without it, runs differ")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		options, err := flags.options(command)
 		if err != nil {
@@ -48,6 +49,9 @@ func newRunCommand() *cobra.Command {
 				if _, given := values[input.Name]; !given && !input.Optional {
 					return fmt.Errorf("%s: input %q has no value; give one with --input NAME=FILE", args[0], input.Name)
 				}
+			}
+			if command.Flags().Changed("seed") {
+				p.Seed = seed
 			}
 			status.set("building")
 			if err := w.Build(command.Context()); err != nil {

@@ -10,7 +10,6 @@ import (
 var activationOperators = []lowering.Operator{
 	{Name: "Celu", Since: 12, Lower: floatFunction(celuOf)},
 	{Name: "Clip", Since: 1, Lower: lowerClip},
-	{Name: "Dropout", Since: 1, Lower: lowerDropout},
 	{Name: "Elu", Since: 1, Lower: floatFunction(func(n *lowering.Node, x *ir.Value) *ir.Value { return EluOf(n, x, n.Float("alpha", 1)) })},
 	{Name: "Gelu", Since: 20, Lower: floatFunction(func(n *lowering.Node, x *ir.Value) *ir.Value {
 		return GeluOf(n, x, n.Choice("approximate", "none", "tanh") == "tanh")
@@ -44,15 +43,18 @@ var activationOperators = []lowering.Operator{
 	})},
 }
 
-// floatFunction lowers an operator whose one input must hold floating-point numbers.
+// floatFunction lowers an operator whose first input must hold floating-point numbers.
 func floatFunction(f func(*lowering.Node, *ir.Value) *ir.Value) func(*lowering.Node) {
-	return func(n *lowering.Node) {
-		x := n.In(0)
-		if !x.Elem.IsFloat() {
-			ir.Failf("the input must hold floating-point numbers, not %v", x.Elem)
-		}
-		n.Out(f(n, x))
+	return func(n *lowering.Node) { n.Out(f(n, floatInput(n))) }
+}
+
+// floatInput returns the first input, which must hold floating-point numbers.
+func floatInput(n *lowering.Node) *ir.Value {
+	x := n.In(0)
+	if !x.Elem.IsFloat() {
+		ir.Failf("the input must hold floating-point numbers, not %v", x.Elem)
 	}
+	return x
 }
 
 // whereNegative returns y where x is negative, and x elsewhere.
@@ -133,29 +135,4 @@ func lowerShrink(n *lowering.Node) {
 		above := n.Apply(ir.Select, n.Apply(ir.Less, n.Like(x, limit), x), n.Sub(x, bias), n.Like(x, 0))
 		return n.Apply(ir.Select, n.Apply(ir.Less, x, n.Like(x, -limit)), n.Add(x, bias), above)
 	}))
-}
-
-func lowerDropout(n *lowering.Node) {
-	x := n.In(0)
-	n.Ignore("seed", "ratio", "is_test") // before opset 12, running a model is inference
-	n.IgnoreInputs(1)
-	if n.Has(2) {
-		drops := n.Reshape(n.In(2))
-		if n.Has(1) {
-			drops = n.Apply(ir.And, drops, n.Cast(n.Reshape(n.In(1)), ir.Bool))
-		}
-		isOff := func(v *ir.Value) bool {
-			on, known := v.Splat()
-			return known && on == 0
-		}
-		if !isOff(n.In(2)) && !isOff(drops) {
-			lowering.Refusef("dropout in training mode is random; export the model for inference, or fix the input that sets the mode with --const")
-		}
-	}
-	n.Out(x)
-	if n.Wants(1) && n.Opset < 10 {
-		n.OutAt(1, n.Full(x.Elem, 1, x.Shape...))
-	} else if n.Wants(1) {
-		n.OutAt(1, n.Full(ir.Bool, 1, x.Shape...))
-	}
 }

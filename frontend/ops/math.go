@@ -157,10 +157,7 @@ func lowerBitShift(n *lowering.Node) {
 }
 
 func lowerIsInf(n *lowering.Node) {
-	x := n.In(0)
-	if !x.Elem.IsFloat() {
-		ir.Failf("the input must hold floating-point numbers, not %v", x.Elem)
-	}
+	x := floatInput(n)
 	switch negative, positive := n.Int("detect_negative", 1) != 0, n.Int("detect_positive", 1) != 0; {
 	case negative && positive:
 		n.Out(n.Apply(ir.Equal, n.Apply(ir.Abs, x), n.Like(x, math.Inf(1))))

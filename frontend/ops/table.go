@@ -29,6 +29,7 @@ var Operators = slices.Concat(
 	normOperators,
 	poolOperators,
 	quantizeOperators,
+	randomOperators,
 	resizeOperators,
 	sampleOperators,
 	withdrawnOperators,

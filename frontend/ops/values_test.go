@@ -31,6 +31,9 @@ func evalLine(text string, fold bool) ([]*ir.Tensor, error) {
 	if err != nil {
 		return nil, err
 	}
+	if program.Randomness != nil {
+		inputs = append(inputs, ir.VectorOf[uint64](0, 1))
+	}
 	return program.Eval(inputs)
 }
 
@@ -142,7 +145,10 @@ func TestOperatorErrors(t *testing.T) {
 		{sixFloats + "const k int64[1] 4; v, i = TopK(x, k)", "k is 4"},
 		{sixFloats + "const i int64[1, 2] 0 3; y = GatherND(x, i)", "index 3 is out of range"},
 		{sixFloats + "const i int64[2, 3] 0 0 0 0 0 -3; y = ScatterElements(x, i, x)", "index -3 is out of range"},
-		{sixFloats + "const r float32[] 0.5; const t bool[] 1; y = Dropout(x, r, t)", "training mode"},
+		{sixFloats + "const r float32[] 1; const t bool[] 1; y = Dropout(x, r, t)", "less than 1"},
+		{"const x float32[1, 2] -inf -inf; y = Multinomial(x)", "no class can be drawn"},
+		{"const x int32[1] 1; y = RandomNormalLike(x)", "not int32"},
+		{"y = RandomUniform() shape=[2, -1]", "must not be negative"},
 		{sixFloats + "y = Relu(x, x)", `input 1, "x", is not supported`},
 		{evenAttention + "y = Attention(z, z, v, _, _, _, _, z)", `input 7, "z", is not supported`},
 		{oneToken + "const a float32[1, 1, 1] 3; y = com.microsoft.MoE(x, x, a, _, a) k=2", "2 of 1 experts"},

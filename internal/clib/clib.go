@@ -42,7 +42,7 @@ type library struct {
 
 type member struct {
 	Name, Package, WeightsFile               string
-	External, Streams                        bool
+	External, Streams, Random                bool
 	Inputs, Outputs, StepInputs, StepOutputs []port
 }
 
@@ -96,14 +96,15 @@ func addModel(w *harness.Workspace, model Model, dir string, progress func(strin
 	model.Options.Package, model.Options.Progress = codegen.PackageName(model.Name), progress
 	p, err := compile.Model(source, model.Options)
 	if err == nil {
-		m.Inputs, err = portsOf("input", p.Inputs)
+		m.Inputs, err = portsOf("input", p.Inputs, map[string]bool{"rand": p.Random})
 	}
 	if err == nil {
-		m.Outputs, err = portsOf("output", p.Outputs)
+		m.Outputs, err = portsOf("output", p.Outputs, map[string]bool{})
 	}
 	if err != nil {
 		return m, fmt.Errorf("%s: %w", model.Path, err)
 	}
+	m.Random = p.Random
 	m.External, m.Streams, m.StepInputs, m.StepOutputs = p.External, len(p.States) > 0, withoutState(m.Inputs), withoutState(m.Outputs)
 	return m, pkgdir.Dump(filepath.Join(w.Dir, dir), p.Files)
 }

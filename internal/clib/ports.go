@@ -65,10 +65,9 @@ func cType(elem ir.DType) string {
 	return elem.String() + "_t"
 }
 
-// portsOf describes the inputs or the outputs, as role says.
-func portsOf(role string, fields []codegen.Field) ([]port, error) {
+// portsOf describes the inputs or the outputs, as role says, by names that are not yet taken.
+func portsOf(role string, fields []codegen.Field, taken map[string]bool) ([]port, error) {
 	var ports []port
-	taken := map[string]bool{}
 	for _, f := range fields {
 		elem := f.Buffers[0].Elem.Storage()
 		if f.Kind != ir.TensorPort || f.Optional || elem == ir.String {

@@ -64,6 +64,8 @@ type Workspace struct {
 type Package struct {
 	*codegen.Package        // without its Files
 	Dir              string // within the workspace's
+	// Seed, if not nil, gives each call the source rand.NewPCG(*Seed, 0), where the model takes one.
+	Seed *uint64
 
 	profile, instrument bool
 	size                int64

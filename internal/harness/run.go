@@ -60,6 +60,9 @@ func (p *Package) call(ctx context.Context, inputs map[string]onnx.Value, reques
 		return driver.Response{}, errors.New("the package has not been built")
 	}
 	request.Package, request.WeightsFile = p.Dir, filepath.Join(p.workspace.Dir, p.Dir, codegen.WeightsFile)
+	if p.Random && p.Seed != nil {
+		request.Seeded, request.Seed = true, *p.Seed
+	}
 	for _, field := range p.Inputs {
 		v, ok := inputs[field.Name]
 		if !ok && !field.Optional {

@@ -20,6 +20,8 @@ type Frame struct {
 	scratch memoryBlock
 	zeros   [2]memoryBlock // numbers and strings, for absent inputs
 
+	randomness [2]uint64 // the last input of a model that draws random numbers
+
 	engine   *Engine
 	ctx      context.Context
 	used     int64 // bytes counted against the memory limit

@@ -141,6 +141,10 @@ func applyInteger(b *vec.Builder, fn ir.Fn, elem ir.DType, args ...vec.Vec) vec.
 		return wrap(b, elem, b.SubI32(b.Zero(), args[0]))
 	case ir.Abs:
 		return wrap(b, elem, b.MaxI32(args[0], b.SubI32(b.Zero(), args[0])))
+	case ir.Scramble:
+		fold := func(x vec.Vec, shift int) vec.Vec { return b.Xor(x, b.ShiftRight(x, shift)) }
+		x := b.MulI32(fold(args[0], 16), b.SplatBits(0x85ebca6b))
+		return fold(b.MulI32(fold(x, 13), b.SplatBits(0xc2b2ae35)), 16)
 	}
 	panic("lanes: " + string(fn) + " does not apply to " + elem.String())
 }
@@ -222,7 +226,7 @@ func roundHalf(b *vec.Builder, x vec.Vec) vec.Vec {
 var functionCosts = map[ir.Fn]int{
 	ir.Div: 7, ir.Sqrt: 10, ir.Quantize: 9, ir.Dequantize: 3, ir.RoundHalf: 8, ir.Min: 2, ir.Max: 2,
 	ir.Exp: 13, ir.Sigmoid: 16, ir.Tanh: 16, ir.Erf: 20, Gelu: 22, GeluTanh: 20, ir.Log: 22,
-	ir.Softplus: 36, ir.Sin: 26, ir.Cos: 26, ir.Atan: 26, ir.Pow: 70, Silu: 16, ExpBelow: 11,
+	ir.Softplus: 36, ir.Sin: 26, ir.Cos: 26, ir.Atan: 26, ir.Pow: 70, Silu: 16, ExpBelow: 11, ir.Scramble: 10,
 }
 
 // Cost estimates the instructions that a term takes for one vector. Two run in a cycle.

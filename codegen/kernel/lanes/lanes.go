@@ -43,6 +43,8 @@ func Supports(fn ir.Fn, result ir.DType, args ...ir.DType) bool {
 		return result.IsNumber()
 	case ir.Equal, ir.Less, ir.LessEqual, ir.And, ir.Or, ir.Xor, ir.Not, ir.Select:
 		return true
+	case ir.Scramble:
+		return result == ir.Int32
 	case ir.Div, ir.Pow:
 		return result.IsFloat()
 	}

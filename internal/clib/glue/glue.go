@@ -7,6 +7,7 @@ package glue
 import (
 	"errors"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"strconv"
 	"sync"
@@ -51,6 +52,36 @@ func (o *Options) Path() string {
 		length++
 	}
 	return string(unsafe.Slice(o.WeightsFile, length))
+}
+
+// Generator is the state, in the caller's memory, that a member rand points to.
+type Generator struct {
+	state *rand.PCG // its two words are those of NewPCG
+	start rand.PCG
+}
+
+// GeneratorAfter returns the generator of inputs that have so many tensors.
+func GeneratorAfter(inputs unsafe.Pointer, tensors int) Generator {
+	g := Generator{state: *(**rand.PCG)(unsafe.Add(inputs, tensors*int(unsafe.Sizeof(Tensor{}))))}
+	if g.state != nil {
+		g.start = *g.state
+	}
+	return g
+}
+
+// Source returns the generator as a model takes it: nil for NULL.
+func (g Generator) Source() rand.Source {
+	if g.state == nil {
+		return nil
+	}
+	return g.state
+}
+
+// Rewind puts the state back as the call found it.
+func (g Generator) Rewind() {
+	if g.state != nil {
+		*g.state = g.start
+	}
 }
 
 type statusError struct {

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"os"
 	"reflect"
 	"time"
@@ -32,6 +33,8 @@ type Request struct {
 	Package     string
 	Inputs      []Value
 	Threads     int
+	Seeded      bool // the last field of the inputs is to be a source with this Seed
+	Seed        uint64
 	WeightsFile string
 	Duration    time.Duration // if not 0, how long to time further runs for
 }
@@ -145,6 +148,9 @@ func (s *server) run(p Package, request Request) (response Response, err error) 
 		if err := v.store(in.Elem().Field(i), allocate); err != nil {
 			return response, fmt.Errorf("input %q: %w", in.Type().Elem().Field(i).Tag.Get("onnx"), err)
 		}
+	}
+	if request.Seeded {
+		in.Elem().Field(len(request.Inputs)).Set(reflect.ValueOf(rand.NewPCG(request.Seed, 0)))
 	}
 	ctx, inputs, outputs := context.Background(), in.Interface(), s.out.Interface()
 	run := func() error { return p.Run(ctx, s.model, inputs, outputs) }

@@ -15,11 +15,6 @@ import (
 	"github.com/onnxc/onnxc/internal/testing/reference"
 )
 
-// noisyExpectations are the tests whose expected values hold the rounding error of NumPy's
-// float32 transform, 1.9e-7 where the true value is 0, while they allow a difference of 1e-7.
-// `onnxc verify` fails them. Here they are held to the true value, at their own tolerance.
-var noisyExpectations = []string{"test_dft_inverse", "test_dft_inverse_opset19"}
-
 // readRefusals returns, for each test that is refused, words that the message must hold.
 func readRefusals(t *testing.T) map[string]string {
 	text, err := os.ReadFile("refused.txt")
@@ -67,10 +62,10 @@ func TestONNXBackendTests(t *testing.T) {
 	refusals := readRefusals(t)
 	for _, set := range []string{"node", "simple", "pytorch-converted", "pytorch-operator"} {
 		t.Run(set, func(t *testing.T) {
-			var folders []testfolder.Folder
+			var folders, exceptional []testfolder.Folder
 			for i, folder := range find(t, reference.Zoo(t), "onnx/"+set) {
-				if slices.Contains(noisyExpectations, folder.Name) {
-					checkAgainstTrueValues(t, folder)
+				if exceptions[folder.Name] != nil {
+					exceptional = append(exceptional, folder)
 					continue
 				}
 				_, refused := refusals[folder.Name]
@@ -85,25 +80,10 @@ func TestONNXBackendTests(t *testing.T) {
 				}
 			}
 			verify(t, folders, compile.Options{Level: 2, Targets: []string{"native"}}, refusals)
+			if len(exceptional) > 0 {
+				checkExceptions(t, exceptional)
+			}
 		})
-	}
-}
-
-func checkAgainstTrueValues(t *testing.T, folder testfolder.Folder) {
-	workspace, err := harness.New(harness.Options{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	test, err := workspace.AddFolder(folder, compile.Options{Level: 2})
-	if err == nil {
-		// The input is 10 real rows of 10, so the middle row of its transform is real.
-		for column := range 10 {
-			test.Sets[0].Outputs["y"].Tensor.SetFloat((5*10+column)*2+1, 0)
-		}
-		err = errors.Join(workspace.Build(t.Context()), test.Check(t.Context(), 1))
-	}
-	if err := errors.Join(err, workspace.Close()); err != nil {
-		t.Errorf("%s: %v", folder.Name, err)
 	}
 }
 

@@ -23,6 +23,9 @@ func throughPorts(program *ir.Program, run Run, inputs []onnx.Value) ([]onnx.Val
 		}
 		params = append(params, parts...)
 	}
+	if program.Randomness != nil { // as in a Model's first run, with fixed entropy
+		params = append(params, ir.VectorOf[uint64](0, 1))
+	}
 	results, err := run(params)
 	if err != nil {
 		return nil, err

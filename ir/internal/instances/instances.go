@@ -76,6 +76,8 @@ var ByName = map[string][]any{
 
 	"Div": {kernels.Div[float32], kernels.Div[float64], kernels.Div[int8], kernels.Div[int16], kernels.Div[int32], kernels.Div[int64], kernels.Div[uint8], kernels.Div[uint16], kernels.Div[uint32], kernels.Div[uint64]},
 
+	"DrawClasses": {kernels.DrawClasses[float32], kernels.DrawClasses[float64]},
+
 	"ElementRows": {kernels.ElementRows},
 
 	"Equal": {kernels.Equal[float32], kernels.Equal[float64], kernels.Equal[int8], kernels.Equal[int16], kernels.Equal[int32], kernels.Equal[int64], kernels.Equal[uint8], kernels.Equal[uint16], kernels.Equal[uint32], kernels.Equal[uint64], kernels.Equal[bool], kernels.Equal[string]},
@@ -150,6 +152,8 @@ var ByName = map[string][]any{
 
 	"Quantize": {kernels.Quantize[int8], kernels.Quantize[uint8], kernels.Quantize[int16], kernels.Quantize[uint16]},
 
+	"RandomKeys": {kernels.RandomKeys},
+
 	"Recurrence": {kernels.Recurrence[float32], kernels.Recurrence[float64]},
 
 	"ReduceAdd": {kernels.ReduceAdd[float32], kernels.ReduceAdd[float64], kernels.ReduceAdd[int8], kernels.ReduceAdd[int16], kernels.ReduceAdd[int32], kernels.ReduceAdd[int64], kernels.ReduceAdd[uint8], kernels.ReduceAdd[uint16], kernels.ReduceAdd[uint32], kernels.ReduceAdd[uint64]},
@@ -173,6 +177,8 @@ var ByName = map[string][]any{
 	"RoundHalf": {kernels.RoundHalf},
 
 	"ScatterRows": {kernels.ScatterRows[float32], kernels.ScatterRows[float64], kernels.ScatterRows[int8], kernels.ScatterRows[int16], kernels.ScatterRows[int32], kernels.ScatterRows[int64], kernels.ScatterRows[uint8], kernels.ScatterRows[uint16], kernels.ScatterRows[uint32], kernels.ScatterRows[uint64], kernels.ScatterRows[bool], kernels.ScatterRows[string]},
+
+	"Scramble": {kernels.Scramble},
 
 	"Select": {kernels.Select[float32], kernels.Select[float64], kernels.Select[int8], kernels.Select[int16], kernels.Select[int32], kernels.Select[int64], kernels.Select[uint8], kernels.Select[uint16], kernels.Select[uint32], kernels.Select[uint64], kernels.Select[bool], kernels.Select[string]},
 
