@@ -165,11 +165,13 @@ func (w *stepWriter) launch(who jen.Code, a *plan.Launch) jen.Code {
 		args = append(args, w.address(o))
 	}
 	_, direct := directCycles(a)
-	scratch := jen.Id("_")
+	scratch, reserve := jen.Id("_"), jen.Null()
 	switch {
 	case a.Scratch == dim.Zero:
 	case direct:
-		args = append(args, frame("Scratch").Call(who, w.sizes.checked(a.Scratch)))
+		// First, because it may move the memory that the other arguments point to.
+		reserve = frame("Scratch").Call(who, w.sizes.checked(a.Scratch)).Line()
+		args = append(args, frame("scratch").Dot("data"))
 	default:
 		scratch = jen.Id("scratch")
 		args = append(args, scratch)
@@ -177,9 +179,9 @@ func (w *stepWriter) launch(who jen.Code, a *plan.Launch) jen.Code {
 	args = append(args, w.sizes.list(a.Ints(), w.sizes.saturated)...)
 	switch {
 	case a.IsSingle():
-		return jen.Id(a.Kernel).Call(args...)
+		return reserve.Id(a.Kernel).Call(args...)
 	case direct:
-		return jen.Id(a.Kernel).Call(append(args, jen.Lit(0), w.sizes.index(a.Tiles))...)
+		return reserve.Id(a.Kernel).Call(append(args, jen.Lit(0), w.sizes.index(a.Tiles))...)
 	}
 	body := jen.Func().Params(frameParam(), jen.Add(scratch, unsafePointer()), jen.List(jen.Id("first"), jen.Id("end")).Int()).
 		Block(jen.Id(a.Kernel).Call(append(args, jen.Id("first"), jen.Id("end"))...))

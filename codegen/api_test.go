@@ -70,6 +70,23 @@ seeded = RandomUniformLike(rand) seed=1.0
 sum_out = Sum(sum, rand, noise)
 output seeded
 output sum_out`
+	// A row of bias serves any batch, and an empty past may have another one.
+	unusualModel = `input x float32[batch, new]
+input bias float32[batch, new]
+input past float32[batch, old]
+biased = Add(x, bias)
+present = Concat(past, biased) axis=1
+y = Squeeze(present)
+output y
+output present`
+	// Nothing shows how many counters there are.
+	countersModel = `input x float32[batch]
+input counts float32[kinds]
+total = ReduceSum(x)
+more = Add(counts, total)
+y = ReduceSum(more)
+output y
+output more`
 	textModel = `input words string[n]
 input items sequence float32[?]
 input maybe float32[2]
@@ -140,6 +157,15 @@ func zooFolder(t *testing.T) string {
 	return zoo
 }
 
+func loadCase(t *testing.T, name string) *onnx.Model {
+	t.Helper()
+	model, err := onnx.Load(filepath.Join("../testdata/cases", name, "model.onnx"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return model
+}
+
 func apiWorkspace(t *testing.T, env ...string) *harness.Workspace {
 	w, parse := newWorkspace(t, env...), onnxtext.Parse
 	states := frontend.Options{States: [][2]string{{"past", "present"}, {"su*", "su*_out"}}}
@@ -156,6 +182,14 @@ func apiWorkspace(t *testing.T, env ...string) *harness.Workspace {
 	summed := frontend.Options{States: [][2]string{{"sum", "sum_out"}}}
 	add(t, w, parse(noisyModel), compile.Options{Package: "noisy", Level: 2, Options: summed})
 	add(t, w, parse(noisyModel), compile.Options{Package: "noisy0", Level: 0})
+	streaming := func(name, input, output string) compile.Options {
+		return compile.Options{Package: name, Level: 2, Options: frontend.Options{States: [][2]string{{input, output}}}}
+	}
+	add(t, w, parse(unusualModel), streaming("unusual", "past", "present"))
+	add(t, w, parse(countersModel), streaming("counters", "counts", "more"))
+	add(t, w, loadCase(t, "stream_starts_not_empty"), streaming("running", "past", "present"))
+	add(t, w, loadCase(t, "memory_limit_exceeded"), compile.Options{Package: "limited", Level: 2})
+	add(t, w, loadCase(t, "nil_shape_not_shared"), compile.Options{Package: "pair", Level: 2})
 	add(t, w, text, compile.Options{Package: "text", Level: 2})
 	add(t, w, hostileModel(), compile.Options{Package: "hostile", Level: 2, Renames: map[string]string{"b": "Index"}})
 	addTests(t, w, "api")

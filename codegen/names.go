@@ -23,7 +23,9 @@ type Field struct {
 	GoName  string
 	Buffers []*kernel.Buffer // the port's tensors, the flag of an optional first
 	IsState bool
-	Shape   string // of a tensor port, on one line for people
+	// Unsettled lists the axes of a state input whose first size a stream cannot work out.
+	Unsettled []int
+	Shape     string // of a tensor port, on one line for people
 }
 
 // Tensors returns the port's tensors without the flag of an optional.
@@ -57,7 +59,8 @@ func fieldsOf(p *plan.Plan, renames map[string]string) (inputs, outputs []Field,
 	if outputs, err = nameFields(p.Program.Outputs, p.Outputs, renames); err != nil {
 		return nil, nil, err
 	}
-	for _, state := range p.Program.States {
+	for k, state := range p.Program.States {
+		inputs[state.Input].Unsettled = p.States[k].Unsettled
 		inputs[state.Input].IsState, outputs[state.Output].IsState = true, true
 	}
 	return inputs, outputs, nil

@@ -18,7 +18,7 @@ type symbolTable struct{ axes []dim.Dim }
 
 func inputSymbols(p *plan.Plan) symbolTable {
 	var table symbolTable
-	for _, input := range p.Inputs {
+	for _, input := range p.Boundary() {
 		for _, d := range input.Shape {
 			if !d.IsConst() && !slices.Contains(table.axes, d) {
 				table.axes = append(table.axes, d)
@@ -41,6 +41,32 @@ func (t symbolTable) shape(shape []dim.Dim) jen.Code {
 	})
 }
 
+// likely returns, for each size, a constant or the first size that it equals in the usual run or by its name.
+func (t symbolTable) likely(p *plan.Plan) []dim.Dim {
+	usual, likely := make([]dim.Dim, len(t.axes)), make([]dim.Dim, len(t.axes))
+	for i, input := range p.Boundary() {
+		for axis, d := range input.Shape {
+			if k := slices.Index(t.axes, d); k >= 0 {
+				usual[k] = p.Inputs[i].Shape[axis]
+			}
+		}
+	}
+	nameOf := func(d dim.Dim) string {
+		if id, ok := d.Symbol(); ok {
+			return p.Program.SymbolNames[id]
+		}
+		return ""
+	}
+	for k, size := range usual {
+		if size.IsConst() {
+			likely[k] = size
+			continue
+		}
+		likely[k] = t.axes[slices.IndexFunc(usual, func(other dim.Dim) bool { return other == size || nameOf(size) != "" && nameOf(size) == nameOf(other) })]
+	}
+	return likely
+}
+
 // bindInputs returns the code that sets the symbols, and checks the axes that follow from them.
 func (w *stepWriter) bindInputs() []jen.Code {
 	var code, checks []jen.Code
@@ -50,8 +76,9 @@ func (w *stepWriter) bindInputs() []jen.Code {
 			code = append(code, w.sizes.field(d.Atom()).Op("=").Add(size))
 			continue
 		}
-		field := w.result.Inputs[slices.IndexFunc(w.result.Inputs, func(f Field) bool { return slices.Contains(f.Tensors()[0].Shape, d) })]
-		message := fmt.Sprintf("axis %d has size %%d, but the other inputs make it %%d", slices.Index(field.Tensors()[0].Shape, d))
+		shapeOf := func(f Field) []dim.Dim { return w.plan.Boundary()[f.Tensors()[0].Place].Shape }
+		field := w.result.Inputs[slices.IndexFunc(w.result.Inputs, func(f Field) bool { return slices.Contains(shapeOf(f), d) })]
+		message := fmt.Sprintf("axis %d has size %%d, but the other inputs make it %%d", slices.Index(shapeOf(field), d))
 		check := jen.If(jen.Add(size).Op("!=").Add(w.sizes.wide(d))).Block(
 			frame("Reject").Call(stringLiteral("input "+quoted(field.Name)), jen.Lit(message), size, w.sizes.wide(d)))
 		checks = append(append(checks, w.sizes.flush()...), check)
@@ -65,7 +92,8 @@ func (g *generator) spec() jen.Code {
 	var inputs, outputs []jen.Code
 	for _, field := range g.result.Inputs {
 		for _, b := range field.Buffers {
-			inputs = append(inputs, jen.Values(stringLiteral("input "+quoted(field.Name)), stringLiteral(g.sizes.shapeText(b.Shape)), table.shape(b.Shape)))
+			shape := g.plan.Boundary()[b.Place].Shape
+			inputs = append(inputs, jen.Values(stringLiteral("input "+quoted(field.Name)), stringLiteral(g.sizes.shapeText(shape)), table.shape(shape)))
 		}
 	}
 	if g.result.Random {
@@ -81,6 +109,9 @@ func (g *generator) spec() jen.Code {
 		jen.Id("Name").Op(":").Lit(g.Package),
 		jen.Id("Inputs").Op(":").Index().Add(runtimeName("InputSpec"), lines(inputs...)),
 		jen.Id("Outputs").Op(":").Index().String().Add(lines(outputs...)),
+	}
+	if likely := table.likely(g.plan); !slices.Equal(likely, table.axes) {
+		fields = append(fields, jen.Id("Likely").Op(":").Add(table.shape(likely)))
 	}
 	if len(g.plan.Program.States) > 0 {
 		fields = append(fields, jen.Id("States").Op(":").Index().Add(runtimeName("StateSpec"), lines(g.stateSpecs(table)...)))

@@ -1,7 +1,6 @@
 package codegen
 
 import (
-	"maps"
 	"math"
 	"slices"
 	"strconv"
@@ -18,7 +17,7 @@ type sizes struct {
 	names      map[int]string
 	fields     map[*dim.Atom]string
 	derived    []*dim.Atom
-	symbols    map[int]*dim.Atom
+	symbols    []*dim.Atom
 	dependents map[*dim.Atom][]*dim.Atom // the atoms that have this one in an argument
 
 	current map[*dim.Atom]bool
@@ -28,7 +27,7 @@ type sizes struct {
 
 func newSizes(names map[int]string) *sizes {
 	return &sizes{
-		names: plainNames(names), fields: map[*dim.Atom]string{}, symbols: map[int]*dim.Atom{},
+		names: plainNames(names), fields: map[*dim.Atom]string{},
 		dependents: map[*dim.Atom][]*dim.Atom{}, current: map[*dim.Atom]bool{},
 	}
 }
@@ -38,7 +37,7 @@ func (s *sizes) field(a *dim.Atom) *jen.Statement {
 	switch {
 	case s.fields[a] != "":
 	case a.IsSymbol():
-		s.fields[a], s.symbols[a.ID] = a.Dim().String(), a
+		s.fields[a], s.symbols = a.Dim().String(), append(s.symbols, a)
 	default:
 		s.fields[a], s.derived = "d"+strconv.Itoa(len(s.derived)), append(s.derived, a)
 		for _, arg := range a.Args {
@@ -217,10 +216,11 @@ func (s *sizes) branch(write func()) {
 // declaration returns the fields of every atom used.
 func (s *sizes) declaration() []jen.Code {
 	var fields []jen.Code
-	for _, id := range slices.Sorted(maps.Keys(s.symbols)) {
-		field := jen.Id(s.fields[s.symbols[id]]).Int64()
-		if s.names[id] != "" {
-			field.Add(comment(s.names[id]))
+	slices.SortStableFunc(s.symbols, func(a, b *dim.Atom) int { return a.ID - b.ID })
+	for _, symbol := range s.symbols {
+		field := jen.Id(s.fields[symbol]).Int64()
+		if name := s.names[symbol.ID]; name != "" {
+			field.Add(comment(name))
 		}
 		fields = append(fields, field)
 	}

@@ -37,7 +37,7 @@ func (g *generator) stepsFile() *jen.File {
 	if g.Profile {
 		body = append(body, lap(jen.Id("stepCount").Op("+").Lit(1)), lap(jen.Id("stepCount")))
 	}
-	steps, _ := w.block(g.plan.Steps)
+	steps := w.versions()
 
 	file := g.newFile()
 	file.Add(comment("The extents of the frame that holds a run's memory."))
@@ -62,6 +62,25 @@ func (g *generator) stepsFile() *jen.File {
 		file.Line().Add(declaration)
 	}
 	return file
+}
+
+// versions writes the usual steps and, if there are general ones, the choice between them.
+func (w *stepWriter) versions() []jen.Code {
+	general := w.plan.General
+	if general == nil {
+		steps, _ := w.block(w.plan.Steps)
+		return steps
+	}
+	unusual := w.sizes.condition(general.Unless, false)
+	code := append(w.sizes.flush(), jen.If(unusual).Block(frame("runGeneral").Call(), jen.Return()), jen.Empty())
+	w.sizes.branch(func() {
+		steps, _ := w.block(w.plan.Steps)
+		code = append(code, steps...)
+	})
+	steps, _ := w.block(general.Steps)
+	w.functions = append(w.functions, comment("runGeneral serves unusual shapes: axes of one name that differ, or empty ones.").Line().
+		Func().Params(frameParam()).Id("runGeneral").Params().Block(steps...))
+	return code
 }
 
 // block writes steps, in functions of their own if they are many, and returns how many it left inline.

@@ -44,12 +44,21 @@ func (w *stepWriter) capacityFunctions() []jen.Code {
 		return code
 	}
 	separate := body(0, func(_ int, state plan.State) []jen.Code {
-		return []jen.Code{w.sizes.wide(state.Input.Shape[state.Axis]), w.sizes.wide(state.Output.Shape[state.Axis])}
+		return []jen.Code{w.sizes.wide(w.plan.Boundary()[state.Input.Place].Shape[state.Axis]), w.sizes.wide(state.Output.Shape[state.Axis])}
 	})
 	stack := body(1, func(k int, state plan.State) []jen.Code {
 		extend := jen.Id("carry").Dot("Extend").Call(jen.Id("f"), jen.Lit(k), w.sizes.checked(state.Output.Shape[state.Axis]))
 		return []jen.Code{extend, w.sizes.field(state.InputCapacity.Atom())}
 	})
+	if general := w.plan.General; general != nil {
+		replace := body(0, func(k int, _ plan.State) []jen.Code {
+			return []jen.Code{jen.Id("carry").Dot("Replace").Call(jen.Lit(k)), jen.Lit(0)}
+		})
+		w.sizes.branch(func() {
+			unusual := jen.If(w.sizes.condition(general.Unless, false)).Block(append(replace, jen.Return())...)
+			stack = slices.Concat(w.sizes.flush(), []jen.Code{unusual}, stack)
+		})
+	}
 	return []jen.Code{
 		comment("separateStates makes the input and the output of each growing state dense tensors of their own.").Line().
 			Func().Params(frameParam()).Id("separateStates").Params().Block(separate...),

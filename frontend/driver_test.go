@@ -146,13 +146,9 @@ func TestPanicNamesTheNode(t *testing.T) {
 
 func TestInputSizesAreTied(t *testing.T) {
 	const sum = "input a float32[n]\ninput b float32[n]\ny0 = Add(a, b)\n"
-	long := sum
-	for i := range believeNamesAbove {
-		long += fmt.Sprintf("y%d = Neg(y%d)\n", i+1, i)
-	}
 	for model, want := range map[string]string{
-		sum + "output y0": "float32[n0] float32[n1] -> float32[broadcast(n0, n1)]",
-		long + fmt.Sprint("output y", believeNamesAbove):                                                                              "float32[n0] float32[n0] -> float32[n0]",
+		sum + "output y0": "float32[n0] float32[n0] -> float32[n0]",
+		"input a float32[m]\ninput b float32[n]\ny = Add(a, b)\noutput y":                                                             "float32[n0] float32[n1] -> float32[broadcast(n0, n1)]",
 		"input a float32[m, k]\nconst w float32[4, 2]\ny = MatMul(a, w)\noutput y":                                                    "float32[n0, 4] -> float32[n0, 2]",
 		"input all float32[t]\ninput old float32[p]\ninput new float32[s]\nj = Concat(old, new) axis=0\ny = MatMul(j, all)\noutput y": "float32[n1+n2] float32[n1] float32[n2] -> float32[]",
 	} {

@@ -26,32 +26,49 @@ func Lower(model *onnx.Model, options Options) (*ir.Program, error) {
 		return nil, err
 	}
 	ties := newTies()
-	program, err := lowerMain(graph, options, ties)
-	if err != nil {
-		return nil, err
+	general, presumed, generalErr := lowerTied(graph, options, ties, false)
+	if !presumed.asked {
+		return general, generalErr
 	}
-	for round := 1; round < maxRounds && ties.learn(program); round++ {
-		if program, err = lowerMain(graph, options, ties); err != nil {
-			return nil, err
-		}
+	usual, presumed, err := lowerTied(graph, options, ties, true)
+	switch {
+	case err != nil:
+		return general, generalErr // the model cannot run on what seemed its usual inputs
+	case generalErr != nil:
+		return withGuards(usual, presumed.granted, generalErr), nil
 	}
-	program.Widen()
-	return program, nil
+	return withGeneral(usual, general, presumed.granted), nil
 }
 
-func lowerMain(graph *onnx.Graph, options Options, ties *ties) (*ir.Program, error) {
+// lowerTied lowers a graph until that shows no more ties between its inputs' sizes.
+func lowerTied(graph *onnx.Graph, options Options, ties *ties, usual bool) (*ir.Program, *presumptions, error) {
+	for round := 1; ; round++ {
+		presumed := &presumptions{ties: ties, usual: usual}
+		program, err := lowerMain(graph, options, presumed)
+		if err != nil {
+			return nil, presumed, err
+		}
+		if !usual {
+			presumed.zeros = nil
+		}
+		if round == maxRounds || !ties.learn(program, presumed.zeros) {
+			program.Widen()
+			return program, presumed, nil
+		}
+	}
+}
+
+func lowerMain(graph *onnx.Graph, options Options, presumed *presumptions) (*ir.Program, error) {
 	b := ir.NewProgram()
+	b.Presumer = presumed
 	s := &scope{values: map[string]lowering.Value{}, effort: &effort{}}
 	for range graph.AllNodes() {
 		s.effort.modelNodes++
 	}
-	if s.effort.modelNodes > believeNamesAbove {
-		b.Assume = ties.assume
-	}
 	err := attempt(func() {
 		var inputs []lowering.Value
 		for _, input := range graph.Inputs {
-			inputs = append(inputs, addInput(b, input, options, ties))
+			inputs = append(inputs, addInput(b, input, options, presumed.ties))
 		}
 		for i, v := range s.lowerGraph(b, graph, inputs, 0) {
 			addOutput(b, graph.Outputs[i], v, options)

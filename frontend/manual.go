@@ -24,23 +24,24 @@ of its domain, with each version's own meaning. An attribute or input that onnxc
 const manualTail = `
 ## Limits
 
-- Every value has one rank, known at compile time. Sizes may depend on inputs and on data, but
-  the length of an operand that lists sizes or axes may not.
-- The branches of an If may give different ranks if the nodes after it bring them together again,
-  or if only one of them fits those nodes; inputs that take the other are then an error at run time.
-  Otherwise settle the condition with ` + "`--dim`, `--shape` or `--const`" + `.
+- Sizes and ranks may depend on inputs and on data, but the length of an operand that lists sizes
+  or axes may not.
+- A Squeeze without axes, or an If whose branches differ in rank, has the nodes after it compiled for each
+  rank. Inputs that lead to a rank which those nodes do not take are an error at run time.
 - A value that a Loop or Scan carries may change its sizes at will. It may change its rank only in the
   first few iterations, and ending the loop before those is an error at run time.
-- Sequences hold tensors, and optionals hold tensors or sequences. To take items out of a sequence,
-  they must have one rank. A map can be an input, and a sequence of maps can come from ZipMap.
+- Sequences hold tensors, and optionals hold tensors or sequences. To take items out of an input
+  sequence, their rank must be declared. A map can be an input, and a sequence of maps can come from ZipMap.
 - Complex numbers and sparse inputs are not supported. Sparse initialisers are made dense.
 
 ## Dynamic sizes
 
 Each dynamic axis of an input may have any size that the model's operators accept, whatever its name.
-Declared output shapes and ` + "`value_info`" + ` are ignored. There is one exception: in a model of more than
-%d nodes, two axes of the same name that meet in a broadcast must be equal, so neither can be 1 unless
-the other is. To lift that, give them different names with ` + "`--shape`" + `.
+Declared output shapes and ` + "`value_info`" + ` are ignored. A part of a Concat that is empty along its axis
+may have any other sizes.
+
+The package is fastest where axes of one name are equal and nothing is unexpectedly empty. Other runs take a
+second, general list of steps, over the same weights.
 `
 
 // Manual returns the text of docs/operators.md.
@@ -60,7 +61,7 @@ func Manual() string {
 			text = append(text, fmt.Sprintf("| %s | %s |", name, refused[name]))
 		}
 	}
-	return strings.Join(append(text, fmt.Sprintf(manualTail, believeNamesAbove)), "\n")
+	return strings.Join(append(text, manualTail), "\n")
 }
 
 // wrapList joins entries with commas, a line for each initial.

@@ -7,18 +7,12 @@ import (
 	"github.com/onnxc/onnxc/ir/dim"
 )
 
-// believeNamesAbove is the number of nodes beyond which dim names are believed in a
-// broadcast. In a large graph, sizes that may each be 1 would otherwise multiply into
-// expressions that no pass can see through.
-const believeNamesAbove = 128
-
 // ties holds what rounds of lowering have shown about the dynamic axes of the inputs.
 // Their symbols have the same IDs in every round.
 type ties struct {
-	names    map[dim.Dim]string  // of every symbol that may be tied; "" if it has none
-	first    map[string]dim.Dim  // the first symbol of each name
-	solved   map[dim.Dim]dim.Dim // in terms of symbols that are not solved
-	believed []dim.Dim           // differences that are taken to be zero
+	names  map[dim.Dim]string  // of every symbol that may be tied; "" if it has none
+	first  map[string]dim.Dim  // the first symbol of each name
+	solved map[dim.Dim]dim.Dim // in terms of symbols that are not solved
 }
 
 func newTies() *ties {
@@ -43,36 +37,16 @@ func (t *ties) resolve(d dim.Dim) dim.Dim {
 	})
 }
 
-// assume is ir.Builder.Assume: it agrees if the dims are equal once equal names mean equal sizes.
-func (t *ties) assume(x, y dim.Dim) bool {
-	byName := func(symbol dim.Dim) dim.Dim {
-		if first, ok := t.first[t.names[symbol]]; ok {
-			return first
-		}
-		return symbol
-	}
-	if x.Substitute(byName) != y.Substitute(byName) {
-		return false
-	}
-	// Where a name has one symbol on each side, those two are the same size.
-	only := func(d, other dim.Dim, name string) []dim.Dim {
-		shared := other.Symbols()
-		return slices.DeleteFunc(d.Symbols(), func(s dim.Dim) bool { return t.names[s] != name || slices.Contains(shared, s) })
-	}
-	for _, symbol := range x.Symbols() {
-		if xs, ys := only(x, y, t.names[symbol]), only(y, x, t.names[symbol]); len(xs) == 1 && len(ys) == 1 {
-			t.believed = append(t.believed, xs[0].Sub(ys[0]))
-		}
-	}
-	return true
+func (t *ties) has(symbol dim.Dim) bool {
+	_, ok := t.names[symbol]
+	return ok
 }
 
 // learn solves for the input symbols that the program requires to be equal to something,
-// and reports whether there are new ones.
-func (t *ties) learn(p *ir.Program) bool {
+// given further dims that are zero, and reports whether there are new ones.
+func (t *ties) learn(p *ir.Program, zeros []dim.Dim) bool {
 	before := len(t.solved)
-	zeros := slices.Concat(t.believed, requiredZeros(p.Body))
-	t.believed = nil
+	zeros = slices.Concat(zeros, requiredZeros(p.Body))
 	// One solution may make an earlier equation linear.
 	for count := -1; count != len(t.solved); {
 		count = len(t.solved)
@@ -106,7 +80,7 @@ func (t *ties) solve(zero dim.Dim) {
 	var symbol, value dim.Dim
 	for _, term := range zero.Terms() {
 		candidate := term.Atoms[0].Dim()
-		if _, mayTie := t.names[candidate]; len(term.Atoms) > 1 || !mayTie {
+		if len(term.Atoms) > 1 || !t.has(candidate) {
 			return
 		}
 		quotient, exact := zero.DivExact(dim.Of(term.Coef))

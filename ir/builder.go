@@ -46,9 +46,7 @@ type Builder struct {
 	Origins []Origin // of the nodes that come next
 	// Iterations counts, for each of the model's loops around those nodes, the iterations before this one.
 	Iterations []*Value
-	// Assume, if set, is asked before two dims that may differ are broadcast. If it
-	// agrees, they are required to be equal instead.
-	Assume func(a, b dim.Dim) bool
+	Presumer   Presumer // may be nil
 
 	facts
 }
@@ -61,7 +59,7 @@ func NewProgram() *Builder {
 
 // Nested returns a builder for a new region that knows what b knows.
 func (b *Builder) Nested() *Builder {
-	return &Builder{Program: b.Program, Region: &Region{}, Origins: b.Origins, Iterations: b.Iterations, Assume: b.Assume, facts: facts{outer: &b.facts}}
+	return &Builder{Program: b.Program, Region: &Region{}, Origins: b.Origins, Iterations: b.Iterations, Presumer: b.Presumer, facts: facts{outer: &b.facts}}
 }
 
 // Emit adds a node and returns its outputs, or what they fold to. The caller answers for the types.

@@ -15,6 +15,24 @@ func (p *Program) Eval(inputs []*Tensor) ([]*Tensor, error) {
 	if len(inputs) != len(p.Body.Params) {
 		return nil, fmt.Errorf("%d inputs given, %d wanted", len(inputs), len(p.Body.Params))
 	}
+	if p.General != nil {
+		e, err := p.General.Program.bindInputs(inputs)
+		if err != nil {
+			return nil, err
+		}
+		if e.int(p.General.Unless) == 0 {
+			return e.region(p.General.Program.Body, inputs)
+		}
+	}
+	e, err := p.bindInputs(inputs)
+	if err != nil {
+		return nil, err
+	}
+	return e.region(p.Body, inputs)
+}
+
+// bindInputs checks the inputs, and returns an evaluator that has their sizes.
+func (p *Program) bindInputs(inputs []*Tensor) (*evaluator, error) {
 	e := newEvaluator()
 	for i, param := range p.Body.Params {
 		if inputs[i].Elem.Storage() != param.Elem.Storage() || len(inputs[i].Shape) != param.Rank() {
@@ -33,7 +51,7 @@ func (p *Program) Eval(inputs []*Tensor) ([]*Tensor, error) {
 			return nil, fmt.Errorf("input %d has shape %v, want %v", i, inputs[i].Shape, want)
 		}
 	}
-	return e.region(p.Body, inputs)
+	return e, nil
 }
 
 type evaluator struct {

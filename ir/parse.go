@@ -68,6 +68,12 @@ func (p *parser) parseProgram() {
 		program.Randomness = params[len(params)-1]
 	}
 	p.skipLines()
+	if p.accept("unless") {
+		program.General = &General{Unless: p.dim(), Program: &Program{SymbolNames: map[int]string{}}}
+		p.program, p.values = program.General.Program, map[string]*Value{}
+		p.parseProgram()
+		p.program = program
+	}
 	expect(p.rest == "", "there is text after the program")
 }
 

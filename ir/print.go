@@ -33,7 +33,8 @@ var portKindNames = [...]string{TensorPort: "tensor", SequencePort: "sequence", 
 //	}
 //
 // A view gives its input's indices in terms of its own, i0, i1 and so on. Attributes that
-// are zero are left out, and of a long constant only the first elements are shown.
+// are zero are left out, and of a long constant only the first elements are shown. A general
+// program follows after "unless" and its condition.
 func (p *Program) String() string {
 	w := &printer{numbers: map[*Value]int{}}
 	for _, id := range slices.Sorted(maps.Keys(p.SymbolNames)) {
@@ -49,6 +50,9 @@ func (p *Program) String() string {
 	}
 	w.region(p.Body, "")
 	w.printf("\n")
+	if p.General != nil {
+		w.printf("unless %v\n%v", p.General.Unless, p.General.Program)
+	}
 	return w.text.String()
 }
 

@@ -21,6 +21,7 @@ type Program struct {
 	// Randomness is nil unless the program draws random numbers. It is then one more parameter
 	// of Body, the last: the source that the kernel RandomKeys takes.
 	Randomness *Value
+	General    *General // may be nil
 }
 
 // Port is an input or output as the caller sees it.

@@ -11,6 +11,11 @@ import (
 // Verify checks the rules that every pass must keep: a value or symbol is defined once,
 // before its uses and in their region or an enclosing one, and a node's types fit its operation.
 func Verify(p *Program) error {
+	if p.General != nil {
+		if err := Verify(p.General.Program); err != nil {
+			return fmt.Errorf("in the general program: %w", err)
+		}
+	}
 	v := &verifier{symbols: p.Symbols, visible: map[*Value]bool{}, bound: map[dim.Dim]bool{}}
 	return Catch(func() {
 		inputs := p.Body.Params

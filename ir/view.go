@@ -240,7 +240,10 @@ func (b *Builder) mustMatch(x, y dim.Dim) bool {
 		a := clamped.Atom()
 		return a != nil && a.Kind == dim.KindMin && a.Args[1] == n && dim.AtMost(dim.Of(2), a.Args[0])
 	}
-	return clamps(x, y) || clamps(y, x) || !x.IsConst() && !y.IsConst() && b.Assume != nil && b.Assume(x, y)
+	if clamps(x, y) || clamps(y, x) {
+		return true
+	}
+	return !x.IsConst() && !y.IsConst() && b.Presumer != nil && b.Presumer.LikelyEqual(x, y) && b.Presume(dim.Equal(x, y))
 }
 
 // BroadcastShape returns the shape that all of shapes broadcast to, and requires that they do.

@@ -106,7 +106,8 @@ func (a roundings) visitMap(n *ir.Node, m *ir.Map) {
 	for i, term := range m.Expr.Results {
 		needed[term] = needed[term] || a.exact[n.Outputs[i]]
 	}
-	// Where noise already moves a quantised value by a step, one more rounding changes nothing.
+	// Where noise already moves a quantised value by a step, or the range that it is scaled to,
+	// one more rounding changes nothing.
 	noisy := slices.ContainsFunc(n.Inputs, func(v *ir.Value) bool { return a.noisy[v] })
 	for i, t := range slices.Backward(terms) {
 		if t.Kind == ir.InputTerm && needed[i] {
@@ -115,8 +116,9 @@ func (a roundings) visitMap(n *ir.Node, m *ir.Map) {
 		terms[i].Exact = needed[i] && t.Kind == ir.ApplyTerm && slices.Contains([]ir.Fn{ir.Add, ir.Sub, ir.Div}, t.Fn)
 		findsNaN := t.Fn == ir.Equal && t.Args[0] == t.Args[1]
 		jumps := t.Fn.Jumps(t.Elem) && !findsNaN && (!noisy || t.Fn != ir.Quantize && t.Fn != ir.RoundHalf)
+		passesOn := needed[i] && !t.Fn.IsApproximate() && (!noisy || t.Kind != ir.ReduceTerm)
 		for _, arg := range t.Args {
-			needed[arg] = needed[arg] || terms[arg].Elem.IsFloat() && (jumps || needed[i] && !t.Fn.IsApproximate())
+			needed[arg] = needed[arg] || terms[arg].Elem.IsFloat() && (jumps || passesOn)
 		}
 	}
 	marked.Expr.Terms = terms

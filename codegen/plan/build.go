@@ -17,10 +17,13 @@ const maxStaticBytes = 1 << 28
 // Build plans a program, which it uses up.
 func Build(program *ir.Program) (*Plan, error) {
 	p := &planner{
-		Plan:     &Plan{Program: program},
-		operands: map[*ir.Value]kernel.Operand{},
-		homes:    map[*ir.Value]kernel.Operand{},
-		reserved: map[*kernel.Buffer]bool{},
+		Plan:      &Plan{Program: program},
+		operands:  map[*ir.Value]kernel.Operand{},
+		homes:     map[*ir.Value]kernel.Operand{},
+		growths:   map[*ir.Value]*growth{},
+		constants: map[uint32][]*kernel.Buffer{},
+		equals:    map[*kernel.Buffer]*kernel.Buffer{},
+		reserved:  map[*kernel.Buffer]bool{},
 	}
 	if err := ir.Catch(p.build); err != nil {
 		return nil, fmt.Errorf("planning memory: %w", err)
@@ -30,45 +33,71 @@ func Build(program *ir.Program) (*Plan, error) {
 
 type planner struct {
 	*Plan
-	users    map[*ir.Value][]*ir.Node
-	operands map[*ir.Value]kernel.Operand // where each value computed so far lies
-	homes    map[*ir.Value]kernel.Operand // where a value is to be written
-	reserved map[*kernel.Buffer]bool
-	vector   bool // the program has vector kernels, so copies may be some too
+	users     map[*ir.Value][]*ir.Node
+	operands  map[*ir.Value]kernel.Operand // where each value computed so far lies
+	homes     map[*ir.Value]kernel.Operand // where a value is to be written
+	growths   map[*ir.Value]*growth        // of the values that are appended to in place
+	reserved  map[*kernel.Buffer]bool
+	constants map[uint32][]*kernel.Buffer       // the distinct ones, by checksum
+	equals    map[*kernel.Buffer]*kernel.Buffer // see firstEqual
+	vector    bool                              // the program has vector kernels, so copies may be some too
 
 	steps   []*Step  // of the block under way
 	current *ir.Node // that the next steps are for; may be nil
 }
 
 func (p *planner) build() {
-	for p.Program.Rewrite(expandWithoutKernel) {
+	usual := p.Program
+	for _, version := range usual.Versions() {
+		for version.Rewrite(expandWithoutKernel) {
+		}
+		usual.Symbols = max(usual.Symbols, version.Symbols)
 	}
-	p.users = p.Program.Users()
-	p.Program.Body.Walk(func(n *ir.Node) { p.vector = p.vector || isVector(n.Op) })
-	body := p.Program.Body
-	for i, v := range body.Params {
-		p.Inputs = append(p.Inputs, &kernel.Buffer{Kind: kernel.Input, Elem: v.Elem, Shape: v.Shape, Place: i})
-	}
-	for i, v := range body.Results {
-		p.Outputs = append(p.Outputs, &kernel.Buffer{Kind: kernel.Output, Elem: v.Elem, Shape: v.Shape, Place: i})
+	p.Inputs, p.Outputs = portsOf(usual)
+	if usual.General != nil {
+		p.General = &General{Unless: usual.General.Unless}
+		p.General.Inputs, p.General.Outputs = portsOf(usual.General.Program)
 	}
 	p.findStates()
-	for i, v := range body.Params {
-		p.operands[v] = p.port(p.Inputs[i])
+	p.Steps = p.program(usual, p.Inputs, p.Outputs)
+	if p.General != nil {
+		p.General.Steps = p.program(usual.General.Program, p.General.Inputs, p.General.Outputs)
 	}
-	var results []kernel.Operand
-	for _, output := range p.Outputs {
-		results = append(results, p.port(output))
-	}
-	p.region(body, results)
-	for i, v := range body.Results {
-		p.originate(v)
-		p.copy(results[i], p.operands[v])
-	}
-	p.Steps, p.Symbols = p.steps, p.Program.Symbols
+	p.Symbols = usual.Symbols
 	p.nameKernels()
 	p.placeWeights()
 	p.placeBuffers()
+}
+
+func portsOf(program *ir.Program) (inputs, outputs []*kernel.Buffer) {
+	for i, v := range program.Body.Params {
+		inputs = append(inputs, &kernel.Buffer{Kind: kernel.Input, Elem: v.Elem, Shape: v.Shape, Place: i})
+	}
+	for i, v := range program.Body.Results {
+		outputs = append(outputs, &kernel.Buffer{Kind: kernel.Output, Elem: v.Elem, Shape: v.Shape, Place: i})
+	}
+	return inputs, outputs
+}
+
+// program returns the steps of one version of the program.
+func (p *planner) program(version *ir.Program, inputs, outputs []*kernel.Buffer) []*Step {
+	p.users, p.vector = version.Users(), false
+	body := version.Body
+	body.Walk(func(n *ir.Node) { p.vector = p.vector || isVector(n.Op) })
+	for i, v := range body.Params {
+		p.operands[v] = p.port(inputs[i])
+	}
+	var results []kernel.Operand
+	for _, output := range outputs {
+		results = append(results, p.port(output))
+	}
+	return p.block(func() {
+		p.region(body, results)
+		for i, v := range body.Results {
+			p.originate(v)
+			p.copy(results[i], p.operands[v])
+		}
+	})
 }
 
 func isVector(op ir.Op) bool {
@@ -143,6 +172,10 @@ func (p *planner) node(n *ir.Node) {
 		}
 		p.operands[n.Output()] = seen
 	case *ir.Concat:
+		if g := p.growths[n.Output()]; g != nil {
+			p.appendInPlace(n, g, inputs)
+			break
+		}
 		for i, part := range parts(n, p.outputs(n)[0]) {
 			p.copyPart(part, inputs[i])
 		}
@@ -227,6 +260,9 @@ func (p *planner) launch(launches []*kernel.Launch) {
 	for _, l := range launches {
 		for _, o := range l.Operands {
 			p.reserve(o.Buffer)
+			if isWeights(o.Buffer) {
+				p.firstEqual(o.Buffer)
+			}
 		}
 		switch {
 		case l.Tiles == dim.Zero:

@@ -34,12 +34,26 @@ func (p *planner) bind(bind *Bind) {
 	}
 }
 
+// joinPlace finds the memory of an output of an If or a Loop.
+func (p *planner) joinPlace(v *ir.Value) kernel.Operand {
+	if g := p.growths[v]; g != nil {
+		p.operands[v] = g.at(v.Type)
+	} else {
+		p.operands[v] = temp(v.Type)
+	}
+	return p.operands[v]
+}
+
 func (p *planner) branch(n *ir.Node) {
 	cond := p.scalar(n.Inputs[0])
 	outputs := make([]kernel.Operand, len(n.Outputs))
+	placed := make([]bool, len(n.Outputs)) // in memory whose size the arms do not settle
 	for i, v := range n.Outputs {
-		outputs[i] = temp(v.Type)
-		p.operands[v] = outputs[i]
+		outputs[i] = p.joinPlace(v)
+		if home, ok := p.homes[v]; ok && p.growths[v] == nil {
+			outputs[i], p.operands[v], placed[i] = home, home, true
+			p.reserve(home.Buffer)
+		}
 	}
 	arm := func(r *ir.Region) []*Step {
 		return p.block(func() {
@@ -51,7 +65,12 @@ func (p *planner) branch(n *ir.Node) {
 			}
 			p.bind(sizes)
 			for i, v := range r.Results {
-				p.reserveAgain(outputs[i].Buffer)
+				if p.growths[n.Outputs[i]] != nil {
+					continue
+				}
+				if !placed[i] {
+					p.reserveAgain(outputs[i].Buffer)
+				}
 				p.copy(outputs[i], p.operands[v])
 			}
 		})
@@ -65,8 +84,10 @@ func (p *planner) loop(n *ir.Node, op *ir.Loop, inputs []kernel.Operand) {
 	start := &Bind{[]dim.Dim{iteration, proceed}, []dim.Dim{dim.Zero, p.scalar(n.Inputs[1])}}
 	outputs := make([]kernel.Operand, len(n.Outputs))
 	for i, v := range n.Outputs {
-		outputs[i] = temp(v.Type)
-		p.operands[v] = outputs[i]
+		if i < op.Carried {
+			p.findGrowth(n, i)
+		}
+		outputs[i] = p.joinPlace(v)
 		if i < op.Carried {
 			p.operands[body.Params[1+i]] = outputs[i]
 			sizesOf(n, v.Shape, inputs[2+i].Shape, start)
@@ -76,6 +97,12 @@ func (p *planner) loop(n *ir.Node, op *ir.Loop, inputs []kernel.Operand) {
 	}
 	p.bind(start)
 	for i, output := range outputs {
+		g := p.growths[n.Outputs[i]]
+		if g != nil && p.reserved[g.buffer] {
+			continue // an outer loop appends to it too
+		} else if g != nil {
+			p.makeRoom(g, output.Type, false)
+		}
 		if p.reserve(output.Buffer); i < op.Carried {
 			p.copy(output, inputs[2+i])
 		}
@@ -130,7 +157,7 @@ func (p *planner) carry(n *ir.Node, current []kernel.Operand, results []*ir.Valu
 	for i, v := range results {
 		sources[i] = p.operands[v]
 		aliased := slices.ContainsFunc(current, func(o kernel.Operand) bool { return o.Buffer == sources[i].Buffer })
-		if len(next) == 0 && (!aliased || samePlace(current[i], sources[i])) {
+		if p.growths[n.Outputs[i]] != nil || len(next) == 0 && (!aliased || samePlace(current[i], sources[i])) {
 			continue
 		}
 		shape := slices.Clone(current[i].Shape)
@@ -145,6 +172,9 @@ func (p *planner) carry(n *ir.Node, current []kernel.Operand, results []*ir.Valu
 	}
 	p.bind(&Bind{resize.Symbols, next})
 	for i, source := range sources {
+		if p.growths[n.Outputs[i]] != nil {
+			continue
+		}
 		if len(next) > 0 {
 			p.reserveAgain(current[i].Buffer)
 		}

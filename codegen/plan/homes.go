@@ -32,6 +32,9 @@ func (p *planner) assignHomes(r *ir.Region, destinations []kernel.Operand) {
 	for _, n := range slices.Backward(r.Nodes) {
 		switch n.Op.(type) {
 		case *ir.Concat, *ir.Pad:
+			if p.growths[n.Output()] != nil {
+				continue
+			}
 			for i, part := range parts(n, p.home(n.Output())) {
 				offer(n.Inputs[i], part)
 			}
@@ -79,9 +82,9 @@ func producerPlace(v *ir.Value, place kernel.Operand) (*ir.Value, kernel.Operand
 // canWrite reports whether an operation writes to place about as fast as to a buffer of its own.
 func canWrite(op ir.Op, place kernel.Operand) bool {
 	switch op.(type) {
-	case *ir.Const, *ir.If, *ir.Loop:
+	case *ir.Const, *ir.Loop:
 		return false
-	case *ir.Concat, *ir.Pad, *ir.Map:
+	case *ir.Concat, *ir.Pad, *ir.Map, *ir.If:
 		return isOrdered(place)
 	case kernel.Generator:
 		return isOrdered(place) && innerStride(place) == dim.One

@@ -10,7 +10,7 @@ import (
 func (p *planner) nameKernels() {
 	names := map[vec.Key]string{}
 	taken := map[string]int{}
-	Walk(p.Steps, func(s *Step) {
+	Walk(p.AllSteps(), func(s *Step) {
 		launch, ok := s.Action.(*Launch)
 		if !ok {
 			return

@@ -2,7 +2,7 @@ package plan
 
 import (
 	"bytes"
-	"hash/maphash"
+	"hash/crc32"
 	"slices"
 
 	"github.com/onnxc/onnxc/codegen/kernel"
@@ -55,7 +55,7 @@ func Lifetimes(steps []*Step) []*Lifetime {
 func (p *planner) placeBuffers() {
 	var arena arena
 	var slots, textSlots slotPool
-	for _, life := range Lifetimes(p.Steps) {
+	for _, life := range Lifetimes(p.AllSteps()) {
 		switch life.Buffer.Kind {
 		case kernel.Static:
 			arena.place(life)
@@ -115,23 +115,41 @@ func (pool *slotPool) place(life *Lifetime) {
 	life.Buffer.Place = best
 }
 
+// firstEqual returns the first constant that has the bytes of this one. If that has its type too, they
+// share their tensor from now on, so weights that are packed twice are not held twice.
+func (p *planner) firstEqual(buffer *kernel.Buffer) *kernel.Buffer {
+	if first := p.equals[buffer]; first != nil {
+		return first
+	}
+	data, first := buffer.Data.Bytes(), buffer
+	hash := crc32.ChecksumIEEE(data)
+	if i := slices.IndexFunc(p.constants[hash], func(old *kernel.Buffer) bool { return bytes.Equal(old.Data.Bytes(), data) }); i >= 0 {
+		first = p.constants[hash][i]
+	} else {
+		p.constants[hash] = append(p.constants[hash], buffer)
+	}
+	if first.Data.Elem == buffer.Data.Elem && slices.Equal(first.Data.Shape, buffer.Data.Shape) {
+		buffer.Data = first.Data
+	}
+	p.equals[buffer] = first
+	return first
+}
+
+func isWeights(b *kernel.Buffer) bool { return b.Kind == kernel.Constant && b.Elem != ir.String }
+
 // placeWeights lays the constants out in order of first use, equal ones once.
 func (p *planner) placeWeights() {
-	seed := maphash.MakeSeed()
-	byHash := map[uint64][]*kernel.Buffer{}
-	for _, life := range Lifetimes(p.Steps) {
+	places := map[*kernel.Buffer]int{}
+	for _, life := range Lifetimes(p.AllSteps()) {
 		buffer := life.Buffer
-		if buffer.Kind != kernel.Constant || buffer.Elem == ir.String {
+		if !isWeights(buffer) {
 			continue
 		}
-		data := buffer.Data.Bytes()
-		hash := maphash.Bytes(seed, data)
-		if i := slices.IndexFunc(byHash[hash], func(old *kernel.Buffer) bool { return bytes.Equal(old.Data.Bytes(), data) }); i >= 0 {
-			buffer.Place = byHash[hash][i].Place
-			continue
+		first := p.firstEqual(buffer)
+		if _, placed := places[first]; !placed {
+			places[first] = aligned(p.WeightBytes)
+			p.Weights, p.WeightBytes = append(p.Weights, buffer), places[first]+len(buffer.Data.Bytes())
 		}
-		byHash[hash] = append(byHash[hash], buffer)
-		buffer.Place = aligned(p.WeightBytes)
-		p.Weights, p.WeightBytes = append(p.Weights, buffer), buffer.Place+len(data)
+		buffer.Place = places[first]
 	}
 }

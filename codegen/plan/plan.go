@@ -22,6 +22,7 @@ type Plan struct {
 	// inputs, and else 0. It is the constant 0 if there are none.
 	Appends dim.Dim
 	Steps   []*Step
+	General *General     // may be nil
 	Kernels []vec.Kernel // distinct, and named uniquely
 	// Weights are the constants, in order of Place, which is a multiple of 64.
 	Weights          []*kernel.Buffer

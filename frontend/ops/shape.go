@@ -53,7 +53,38 @@ func lowerConcat(n *lowering.Node) {
 	if rest := slices.DeleteFunc(slices.Clone(xs), func(x *ir.Value) bool { return x.Rank() == 1 && x.Shape[0] == dim.Zero }); len(rest) > 0 {
 		xs = rest
 	}
-	n.Out(n.Concat(n.Int("axis", 1), xs...))
+	axis := n.Axis("axis", 1, xs[0].Rank())
+	n.Out(n.Concat(axis, fitEmptyParts(n, axis, xs)...))
+}
+
+// fitEmptyParts gives the parts of a Concat that are empty along its axis the other sizes of the
+// rest. A dummy for an empty cache often has another batch size, and ONNX Runtime takes that.
+func fitEmptyParts(n *lowering.Node, axis int, xs []*ir.Value) []*ir.Value {
+	if slices.ContainsFunc(xs, func(x *ir.Value) bool { return x.Rank() != xs[0].Rank() }) {
+		return xs
+	}
+	isEmpty := func(x *ir.Value) dim.Dim { return n.Facts().Equal(x.Shape[axis], dim.Zero) }
+	model := xs[max(slices.IndexFunc(xs, func(x *ir.Value) bool { return isEmpty(x) == dim.Zero }), 0)]
+	fitted := slices.Clone(xs)
+	for i, size := range model.Shape {
+		mayDiffer := func(x *ir.Value) bool {
+			mayBeEmpty := isEmpty(x) != dim.Zero || isEmpty(model) != dim.Zero
+			return mayBeEmpty && !n.Presume(n.Facts().Equal(x.Shape[i], size))
+		}
+		if i == axis || !slices.ContainsFunc(xs, mayDiffer) {
+			continue
+		}
+		if isEmpty(model) != dim.Zero {
+			for _, x := range slices.Backward(xs) {
+				size = n.ChosenSize(dim.Select(isEmpty(x), size, x.Shape[i]))
+			}
+		}
+		for k, x := range fitted {
+			n.Require(dim.Or(isEmpty(x), n.Facts().Equal(x.Shape[i], size)), "concatenated tensors have sizes %d and %d along another axis", x.Shape[i], size)
+			fitted[k] = n.View(x, ir.IdentityView(x.Rank()), ir.WithDim(x.Shape, i, size))
+		}
+	}
+	return fitted
 }
 
 func lowerFlatten(n *lowering.Node) {
@@ -120,14 +151,25 @@ func copyZero(n *lowering.Node, d dim.Dim, x *ir.Value, axis int) dim.Dim {
 		}
 	case d.IsConst() || d.HasSigned():
 		return d.Add(isZero.Mul(x.Shape[axis]))
-	case d != x.Shape[axis] && isZero != dim.Zero:
-		// A size that the model computes from other sizes is meant as it stands.
-		differs := dim.Not(n.Facts().Equal(x.Shape[axis], dim.Zero))
-		if _, isFactor := x.Shape[axis].DivExact(d); !isFactor {
-			n.Require(dim.Not(isZero.Mul(differs)), "size %d of the new shape is 0, which would copy the input's size of %d", dim.Of(axis), x.Shape[axis])
-		}
+	case isZero != dim.Zero && !zeroWith(x.Shape[axis], d) && !n.Presume(dim.Not(isZero)):
+		return n.NameSize(d.Add(isZero.Mul(x.Shape[axis])))
 	}
 	return d
+}
+
+// zeroWith reports whether a size is sure to be 0 whenever d is.
+func zeroWith(size, d dim.Dim) bool {
+	if _, isFactor := size.DivExact(d); isFactor {
+		return true
+	}
+	if a := size.Atom(); a != nil && a.Kind == dim.KindBroadcast && slices.ContainsFunc(a.Args, func(arg dim.Dim) bool { return zeroWith(arg, d) }) {
+		return true
+	}
+	terms := d.Terms()
+	if len(terms) != 1 || d.Offset() != 0 || d.Atom() != nil {
+		return false
+	}
+	return !slices.ContainsFunc(terms[0].Atoms, func(factor *dim.Atom) bool { return !zeroWith(size, factor.Dim()) })
 }
 
 func lowerSqueeze(n *lowering.Node) {

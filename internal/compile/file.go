@@ -77,6 +77,11 @@ func notesOn(p *codegen.Package, size int64, o Options) []string {
 	if note := stateNote(p); note != "" {
 		notes = append(notes, note)
 	}
+	for _, input := range p.Inputs {
+		for _, axis := range input.Unsettled {
+			notes = append(notes, fmt.Sprintf("nothing shows what size axis %d of the state %q starts with; fix it with --dim or --shape, or call SetState before a stream's first step", axis, input.Name))
+		}
+	}
 	if p.External && !o.External {
 		notes = append(notes, fmt.Sprintf("%d MiB of weights are more than Go can embed, so they are external: give New WithWeightsFile(%q)", p.WeightBytes>>20, codegen.WeightsFile))
 	}

@@ -107,8 +107,10 @@ func Run(program *ir.Program, options Options) error {
 		if p.level > options.Level || slices.Contains(options.Disable, p.name) {
 			continue
 		}
-		if err := ir.Catch(func() { p.run(program) }); err != nil {
-			return fmt.Errorf("pass %s: %w; --disable-pass %s leaves it out", p.name, err, p.name)
+		for _, version := range program.Versions() {
+			if err := ir.Catch(func() { p.run(version) }); err != nil {
+				return fmt.Errorf("pass %s: %w; --disable-pass %s leaves it out", p.name, err, p.name)
+			}
 		}
 		if options.After != nil {
 			if err := options.After(p.name, program); err != nil {

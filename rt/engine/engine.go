@@ -38,8 +38,9 @@ type settings struct {
 // own. 0, the default, follows GOMAXPROCS. Results do not depend on it.
 func WithThreads(n int) Option { return func(s *settings) { s.threads = n } }
 
-// WithMemoryLimit bounds the working memory and outputs of each run; beyond it, the run
-// fails with ErrLimit. 0 means the default: 4 GiB, or 1 GiB where addresses have 32 bits.
+// WithMemoryLimit bounds the working memory and outputs that each run holds, with what it
+// keeps from earlier runs; one that needs more fails with ErrLimit.
+// 0 means the default: 4 GiB, or 1 GiB where addresses have 32 bits.
 func WithMemoryLimit(bytes int64) Option { return func(s *settings) { s.memoryLimit = bytes } }
 
 // Spec describes a model's boundary to the code that checks it.
@@ -48,6 +49,9 @@ type Spec struct {
 	Inputs  []InputSpec
 	Outputs []string // as errors name them
 	States  []StateSpec
+	// Likely has, for each symbol, a size or ^k for the first symbol that it goes with. It settles
+	// an input that has no Shape, where nothing else does. It is nil if no two go together.
+	Likely []int
 }
 
 // Engine holds what the runs of one Model share.

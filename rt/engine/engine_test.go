@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
+	"math/rand/v2"
 	"runtime"
 	"slices"
 	"strings"
@@ -239,4 +240,42 @@ func FuzzBlob(f *testing.F) {
 			t.Errorf("%q was accepted", data)
 		}
 	})
+}
+
+func TestLimitBoundsWhatIsHeld(t *testing.T) {
+	const limit = 100_000
+	e := openEngine(t, &Spec{Outputs: []string{"y"}}, WithMemoryLimit(limit))
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 200 {
+		mustRunOn(t, e, func(f *Frame) {
+			f.Start()
+			left := int64(limit - ArenaBytes - cacheLine)
+			take := func() int64 {
+				size := random.Int64N(left/2+1) >> random.IntN(2) * 2
+				left -= size
+				return size + 1
+			}
+			left -= 2 * SlotCount
+			for _, slot := range random.Perm(SlotCount) {
+				if slot == 0 {
+					f.Enlarge("", slot, 1, take())
+				} else {
+					f.Reserve("", slot, 1, take())
+				}
+				*(*byte)(f.slots[slot].data) = byte(slot + 1)
+			}
+			f.ReserveOutput(0, 1, take())
+			*(*byte)(f.outputs[0].data) = 9
+			f.Scratch("", take())
+			held := ArenaBytes + f.scratch.size + f.outputs[0].spare.size
+			for slot, b := range f.slots {
+				if held += b.size; *(*byte)(b.data) != byte(slot+1) {
+					t.Fatal("a slot has lost its contents")
+				}
+			}
+			if held > limit || f.outputs[0].data != f.outputs[0].spare.data || *(*byte)(f.outputs[0].data) != 9 {
+				t.Fatalf("%d bytes are held, or the output is lost", held)
+			}
+		})
+	}
 }

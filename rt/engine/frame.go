@@ -25,6 +25,7 @@ type Frame struct {
 	engine   *Engine
 	ctx      context.Context
 	used     int64 // bytes counted against the memory limit
+	surplus  int64 // at least the bytes that blocks have beyond what they are charged
 	overflow bool  // a size does not fit in an int64
 	// The work in launches that could be shared: so far, and in the last run.
 	cycles, lastCycles int64
@@ -88,12 +89,13 @@ func clearBytes(data unsafe.Pointer, size int, text bool) {
 	}
 }
 
-// fit makes the block hold size bytes, of garbage.
-func (b *memoryBlock) fit(size int, text bool) unsafe.Pointer {
+// fit makes the block hold size bytes, of garbage. New memory for a block that has grown, and so
+// tends to grow again, has up to headroom bytes more.
+func (b *memoryBlock) fit(size, headroom int, text bool) unsafe.Pointer {
 	b.peak = max(b.peak, size)
 	if size > b.size || b.data == nil || Instrumented && size != b.size {
 		if b.size > 0 && !Instrumented {
-			size += size / 4 &^ (cacheLine - 1) // what has grown once tends to grow again
+			size += headroom &^ (cacheLine - 1)
 		}
 		b.data, b.size, b.text = allocateBytes(size, text), size, text
 	}
@@ -129,8 +131,10 @@ func (f *Frame) trim() {
 
 // forget readies the frame for another run, and drops what it holds of the caller's.
 func (f *Frame) forget() {
+	f.surplus = int64(f.scratch.size)
 	for i := range f.slots {
 		f.slots[i].forget()
+		f.surplus += int64(f.slots[i].size)
 	}
 	for i := range f.inputs {
 		in := &f.inputs[i]
@@ -140,6 +144,7 @@ func (f *Frame) forget() {
 		out := &f.outputs[i]
 		out.data, out.home, out.homeShape, out.bytes, out.offered = nil, nil, nil, 0, false
 		out.spare.forget()
+		f.surplus += int64(out.spare.size)
 	}
 	f.ctx, f.used, f.overflow, f.scratch.charged = nil, 0, false, 0
 	f.cycles, f.lastCycles = 0, f.cycles
@@ -151,6 +156,7 @@ func (f *Frame) Start() {
 	if f.used += ArenaBytes; f.used > f.engine.memoryLimit || ArenaBytes > maxBlockBytes {
 		f.exceed("the model", "its working memory")
 	}
+	f.keepWithinLimit()
 	if f.arena == nil {
 		f.arena = allocateBytes(Narrow(ArenaBytes), false)
 	}
@@ -180,18 +186,22 @@ func (f *Frame) charge(who string, b *memoryBlock, elemSize int, shape []int64) 
 		product = 0
 	}
 	if bytes := int(product); bytes > b.charged {
+		f.surplus -= b.surplus()
 		f.used, b.charged = f.used+int64(bytes-b.charged), bytes
+		f.surplus += b.surplus()
 	}
 	if overflow || f.used > f.engine.memoryLimit {
 		f.exceed(who, "a tensor of shape "+shapeText(shape))
 	}
+	f.keepWithinLimit()
 	return int(product)
 }
 
 // Reserve makes a slot hold a tensor, of garbage.
 func (f *Frame) Reserve(who string, slot, elemSize int, shape ...int64) {
 	b := &f.slots[slot]
-	b.fit(f.charge(who, b, elemSize, shape), elemSize < 0)
+	size := f.charge(who, b, elemSize, shape)
+	f.fit(b, size, size/4, elemSize < 0)
 }
 
 // Enlarge is Reserve that keeps what the slot holds.
@@ -199,7 +209,7 @@ func (f *Frame) Enlarge(who string, slot, elemSize int, shape ...int64) {
 	b := &f.slots[slot]
 	size := f.charge(who, b, elemSize, shape)
 	if old := *b; size > old.size || old.data == nil {
-		b.fit(max(size, min(2*old.size, maxBlockBytes)), elemSize < 0)
+		f.fit(b, size, min(old.size, maxBlockBytes-size), elemSize < 0)
 		moveBytes(b.data, old.data, old.size, b.text)
 	}
 	b.peak = max(b.peak, size)
@@ -207,6 +217,9 @@ func (f *Frame) Enlarge(who string, slot, elemSize int, shape ...int64) {
 
 // Scratch returns memory for one call of a kernel.
 func (f *Frame) Scratch(who string, bytes int64) unsafe.Pointer {
+	if bytes > 0 && bytes <= maxBlockBytes {
+		bytes = (bytes + cacheLine - 1) &^ (cacheLine - 1)
+	}
 	size := f.charge(who, &f.scratch, 1, []int64{bytes})
-	return f.scratch.fit((size+cacheLine-1)&^(cacheLine-1), false)
+	return f.fit(&f.scratch, size, size/4, false)
 }

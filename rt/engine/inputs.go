@@ -58,11 +58,34 @@ func (f *Frame) Bind() {
 		if open < 0 {
 			return
 		}
+		for i := open; i < len(specs) && !progress; i++ {
+			progress = !f.inputs[i].bound && f.shareSizes(&specs[i])
+		}
 		if !progress {
 			f.fail(ErrInput, specs[open].Who, "Shape is nil, and a length of "+strconv.Itoa(f.inputs[open].count)+
 				" does not settle "+specs[open].Want)
 		}
 	}
+}
+
+// shareSizes gives the open axes of an input the sizes of axes that they go with, and reports whether there are any.
+func (f *Frame) shareSizes(spec *InputSpec) (shared bool) {
+	likely := f.engine.spec.Likely
+	for _, want := range spec.Shape {
+		if want >= 0 || f.symbols[^want] >= 0 || likely == nil {
+			continue
+		}
+		size := int64(likely[^want])
+		for k := 0; k < len(likely) && size < 0; k++ {
+			if likely[k] == likely[^want] {
+				size = f.symbols[k]
+			}
+		}
+		if size >= 0 {
+			f.symbols[^want], shared = size, true
+		}
+	}
+	return shared
 }
 
 func (f *Frame) bindShape(in *inputPort, spec *InputSpec) {

@@ -36,10 +36,10 @@ func (f *Frame) ReserveOutput(i, elemSize int, shape ...int64) {
 	switch {
 	case !out.offered && out.data != nil: // a stream has placed it
 	case !out.offered:
-		out.data = out.spare.fit(size, text)
+		out.data = f.fit(&out.spare, size, size/4, text)
 	case size > out.room:
 		if out.room > 0 {
-			size += size / 4 &^ (cacheLine - 1)
+			size += f.headroom(size/4) &^ (cacheLine - 1)
 		}
 		out.home, out.room = allocateBytes(size, text), size
 		out.data = out.home
@@ -52,7 +52,7 @@ func (f *Frame) ReserveOutput(i, elemSize int, shape ...int64) {
 		}
 		for j := range f.inputs {
 			if in := &f.inputs[j]; overlaps(out.home, size, in.data, in.bytes) {
-				out.data = out.spare.fit(size, text)
+				out.data = f.fit(&out.spare, size, size/4, text)
 				break
 			}
 		}

@@ -53,8 +53,11 @@ func (f *Frame) Launch(who string, tiles, tileCycles, scratchBytes int64, body T
 			defer pool.finish()
 			if scratchBytes > 0 {
 				job.scratchStride = (int(scratchBytes) + 2*cacheLine - 1) &^ (cacheLine - 1)
-				threads = max(min(threads, maxBlockBytes/job.scratchStride), 1)
-				job.scratch = f.scratch.fit(threads*job.scratchStride, false)
+				fitting := min(int64(max(f.scratch.size, f.scratch.charged))+f.room(), maxBlockBytes) / int64(job.scratchStride)
+				threads = int(max(min(int64(threads), fitting), 1))
+				if threads > 1 {
+					job.scratch = f.fit(&f.scratch, threads*job.scratchStride, 0, false)
+				}
 			}
 			job.least = claimCycles/tileCycles + 1
 			pool.start(job, tiles, threads)

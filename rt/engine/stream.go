@@ -2,6 +2,7 @@ package engine
 
 import (
 	"math"
+	"strconv"
 	"unsafe"
 
 	"github.com/onnxc/onnxc/rt/kernels"
@@ -12,7 +13,7 @@ type StateSpec struct {
 	Input, Output int
 	ElemSize      int
 	// Start is the shape of the zeros that the first step reads: a size, or ^k for the
-	// frame's symbol k, which counts as 1 if no other input gives it.
+	// frame's symbol k, which another input gives. If none does, the first state must be set.
 	Start []int
 	// Axis is the axis along which steps append in place, or -1. Such a state lies as if
 	// that axis had the size of its capacity.
@@ -31,6 +32,7 @@ type carriedTensor struct {
 	shape    []int
 	capacity int // along StateSpec.Axis
 	set      bool
+	extended bool // the step under way appends in place
 }
 
 // Reset returns to the start, keeping the memory.
@@ -78,9 +80,11 @@ func (t *carriedTensor) zero(f *Frame, spec *StateSpec) {
 	t.shape = t.shape[:0]
 	for axis, size := range spec.Start {
 		if size < 0 {
-			if size = int(f.symbols[^size]); size < 0 {
-				size = 1
-			}
+			size = int(f.symbols[^size])
+		}
+		if size < 0 {
+			f.fail(ErrInput, f.engine.spec.Inputs[spec.Input].Who, "nothing shows what size axis "+strconv.Itoa(axis)+
+				" of this state starts with; call SetState first, or compile with --dim or --shape")
 		}
 		t.shape, sizes[axis] = append(t.shape, size), int64(size)
 	}
@@ -93,7 +97,7 @@ func (t *carriedTensor) zero(f *Frame, spec *StateSpec) {
 
 // hold makes room for a dense tensor of the present shape.
 func (t *carriedTensor) hold(spec *StateSpec, size int) {
-	t.memory.fit(size, spec.ElemSize < 0)
+	t.memory.fit(size, 0, spec.ElemSize < 0)
 	if spec.Axis >= 0 {
 		t.capacity = t.shape[spec.Axis]
 	}
@@ -109,17 +113,25 @@ func (c *Carry) Extend(f *Frame, k int, length int64) int64 {
 	f.charge(who, &out.spare, spec.ElemSize, []int64{int64(outer), length, int64(inner)})
 	if int(length) > t.capacity {
 		old, row := *t, inner*max(spec.ElemSize, -spec.ElemSize)
-		t.capacity = int(min(length+length/2+8, math.MaxInt32, maxBlockBytes/int64(max(outer*row, 1))))
+		position := int64(max(outer*row, 1))
+		t.capacity = int(min(length+min(length/2+8, f.room()/int64(2*len(f.engine.spec.States))/position), math.MaxInt32, maxBlockBytes/position))
 		if held == 0 && outer*row > 0 && t.memory.size/(outer*row) >= int(length) {
 			t.capacity = t.memory.size / (outer * row) // what a Reset left
 		} else {
 			t.memory = memoryBlock{}
-			t.memory.fit(outer*t.capacity*row, spec.ElemSize < 0)
+			t.memory.fit(outer*t.capacity*row, 0, spec.ElemSize < 0)
 			moveRows(t.memory.data, t.capacity*row, old.memory.data, old.capacity*row, outer, held*row, spec.ElemSize < 0)
 		}
 	}
-	f.inputs[spec.Input].data, out.data = t.memory.data, t.memory.data
+	f.inputs[spec.Input].data, out.data, t.extended = t.memory.data, t.memory.data, true
 	return int64(t.capacity)
+}
+
+// Replace is Extend for a step that writes all of state k anew. It returns the capacity of the old
+// state, which such a step cannot spoil.
+func (c *Carry) Replace(k int) int64 {
+	c.tensors[k].extended, c.broken = false, false
+	return int64(c.tensors[k].capacity)
 }
 
 func moveRows(dst unsafe.Pointer, dstStride int, src unsafe.Pointer, srcStride, rows, size int, text bool) {
@@ -133,7 +145,10 @@ func (c *Carry) Advance(f *Frame) {
 	states := f.engine.spec.States
 	for k := range states {
 		t, out := &c.tensors[k], &f.outputs[states[k].Output]
-		if states[k].Axis < 0 {
+		if states[k].Axis >= 0 && !t.extended {
+			t.capacity = out.shape[states[k].Axis]
+		}
+		if !t.extended {
 			t.memory.data, out.spare.data = out.spare.data, t.memory.data
 			t.memory.size, out.spare.size = out.spare.size, t.memory.size
 		}

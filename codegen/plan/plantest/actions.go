@@ -32,6 +32,9 @@ func (m *memory) do(action plan.Action) error {
 			return fmt.Errorf("a guard fails: %s", a.Message)
 		}
 	case *plan.Copy:
+		if m.Written != nil {
+			m.Written(m.int(a.Dst.Count()) * a.Dst.Elem.Size())
+		}
 		m.copy(m.pointer(a.Dst), m.pointer(a.Src), a, 0)
 	case *plan.Launch:
 		if err := m.launch(a.Launch); err != nil {

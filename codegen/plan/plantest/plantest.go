@@ -19,25 +19,26 @@ type Runner struct {
 	Machine target.Machine
 	// Scatter gives each tile a call of its own, last first, as threads might.
 	Scatter bool
+	// Written, if set, is told of the bytes that each plain copy writes.
+	Written func(bytes int)
 }
 
 // Run returns the outputs of a plan that has no strings. Every buffer
 // has memory of its own, in which floats start as NaN.
 func (r Runner) Run(p *plan.Plan, inputs ...*ir.Tensor) ([]*ir.Tensor, error) {
 	m := &memory{Runner: r, symbols: map[int]int64{}, buffers: map[*kernel.Buffer]*ir.Tensor{}}
-	for i, buffer := range p.Inputs {
-		m.buffers[buffer] = inputs[i]
-		for axis, d := range buffer.Shape {
-			if id, ok := d.Symbol(); ok {
-				m.symbols[id] = int64(inputs[i].Shape[axis])
-			}
-		}
+	steps, ports := p.Steps, p.Outputs
+	m.feed(p.Boundary(), inputs)
+	if p.General != nil && m.int(p.General.Unless) == 0 {
+		steps, ports = p.General.Steps, p.General.Outputs
+	} else {
+		m.feed(p.Inputs, inputs)
 	}
-	if err := m.run(p.Steps); err != nil {
+	if err := m.run(steps); err != nil {
 		return nil, err
 	}
-	outputs := make([]*ir.Tensor, len(p.Outputs))
-	for i, buffer := range p.Outputs {
+	outputs := make([]*ir.Tensor, len(ports))
+	for i, buffer := range ports {
 		outputs[i] = m.tensor(buffer)
 	}
 	return outputs, nil
@@ -47,6 +48,17 @@ type memory struct {
 	Runner
 	symbols map[int]int64
 	buffers map[*kernel.Buffer]*ir.Tensor
+}
+
+func (m *memory) feed(buffers []*kernel.Buffer, inputs []*ir.Tensor) {
+	for i, buffer := range buffers {
+		m.buffers[buffer] = inputs[i]
+		for axis, d := range buffer.Shape {
+			if id, ok := d.Symbol(); ok {
+				m.symbols[id] = int64(inputs[i].Shape[axis])
+			}
+		}
+	}
 }
 
 func (m *memory) int(d dim.Dim) int { return int(d.Eval(func(id int) int64 { return m.symbols[id] })) }

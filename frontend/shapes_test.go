@@ -121,3 +121,58 @@ func TestLongReflection(t *testing.T) {
 	expectShapes(t, "input x int32[n]\nconst pads int64[2] 3 2\ny = Pad(x, pads) mode=\"reflect\"\noutput y",
 		on("[9][4 3 2 1 2 3 4 3 2]", []int{4}), on("[8][2 3 2 1 2 3 2 1]", []int{3}), on("[6][1 1 1 1 1 1]", []int{1}), on("an empty axis", []int{0}))
 }
+
+func TestAxesOfOneNameMayDiffer(t *testing.T) {
+	model := "input a int32[n]\ninput b int32[n]\ny0 = Add(a, b)\n"
+	for i := range 200 {
+		model += fmt.Sprintf("y%d = Neg(y%d)\n", i+1, i)
+	}
+	expectShapes(t, model+"output y200\noutput a",
+		on("[2][2 4] [2][1 2]", []int{2}, []int{2}), on("[2][2 3] [1][1]", []int{1}, []int{2}), on("do not broadcast", []int{3}, []int{2}))
+}
+
+func TestBranchNotTakenChecksNothing(t *testing.T) {
+	expectShapes(t, `input a int32[n, 2]
+		input b int32[n, 2]
+		const one int64[1] 1
+		rows = Shape(a) end=1
+		single = Equal(rows, one)
+		y = If(single) then_branch={
+			sum = Add(a, b)
+			both = Concat(sum, b) axis=1
+			output both
+		} else_branch={ output a }
+		output y`,
+		on("[1 4][2 4 1 2]", []int{1, 2}, []int{1, 2}), on("[2 2][1 2 3 4]", []int{2, 2}, []int{3, 2}))
+}
+
+func TestEmptyPartsOfAConcat(t *testing.T) {
+	expectShapes(t, "input a int32[b, p]\ninput c int32[d, s]\ny = Concat(a, c) axis=1\noutput y",
+		on("[2 2][1 1 2 2]", []int{2, 1}, []int{2, 1}), on("[2 1][1 2]", []int{1, 0}, []int{2, 1}),
+		on("[2 1][1 2]", []int{2, 1}, []int{3, 0}), on("[2 0][]", []int{2, 0}, []int{3, 0}), on("sizes 2 and 1", []int{1, 1}, []int{2, 1}))
+	expectShapes(t, "input a int32[1, 0]\ninput c int32[2, 1]\ny = Concat(a, c) axis=1\noutput y", on("[2 1][1 2]", []int{1, 0}, []int{2, 1}))
+}
+
+func TestComputedZeroCopiesASize(t *testing.T) {
+	const head = "input x int32[2, 3]\ninput other int32[n]\nconst rest int64[1] -1\n"
+	const tail = "shape = Concat(rows, rest) axis=0\ny = Reshape(x, shape)\noutput y"
+	for _, rows := range []string{"rows = Shape(other)\n", "found = NonZero(other)\nrows = Shape(found) start=1\n"} {
+		expectShapes(t, head+rows+tail, on("[3 2][1 2 3 4 5 6]", []int{2, 3}, []int{3}), on("[2 3][1 2 3 4 5 6]", []int{2, 3}, []int{0}))
+	}
+}
+
+// Were the 0 copied, the list of sizes would have another length, and the result another rank.
+func TestUsualRunOutlivesAGeneralOneThatCannotBeCompiled(t *testing.T) {
+	expectShapes(t, `input x int32[n, 2]
+		const rest int64[1] -1
+		const first int64[] 0
+		rows = Shape(x) end=1
+		flat = Reshape(x, rest)
+		shape = Concat(rest, rows) axis=0
+		tall = Unsqueeze(flat, rest)
+		back = Reshape(tall, shape)
+		column = Gather(back, first) axis=1
+		sizes = Cast(column) to=7
+		y = Expand(first, sizes)
+		output y`, on("[1 2][0 0]", []int{1, 2}), on("with these shapes", []int{0, 2}))
+}

@@ -1,0 +1,110 @@
+package plan_test
+
+import (
+	"testing"
+
+	"github.com/onnxc/onnxc/codegen/plan"
+	"github.com/onnxc/onnxc/codegen/plan/plantest"
+	"github.com/onnxc/onnxc/codegen/vec/vectest"
+	"github.com/onnxc/onnxc/frontend"
+	"github.com/onnxc/onnxc/internal/pipeline"
+	"github.com/onnxc/onnxc/internal/testing/onnxtext"
+	"github.com/onnxc/onnxc/ir"
+)
+
+// collecting is a loop over n steps whose body makes the sequence new from old. Its items are
+// integers of 64 bits, so that every copy is a plain one at any level.
+func collecting(body string) string {
+	return `empty = SequenceEmpty() dtype=7
+		all = Loop(n, _, empty) body={
+			input i
+			input c
+			input old
+			item = Add(x, i)
+			` + body + `
+			output c
+			output new
+		}
+		y = ConcatFromSequence(all) axis=0`
+}
+
+func TestLoopsAppendInPlace(t *testing.T) {
+	const head = "input x int64[width]\ninput n int64[]\nconst last int64[] -1\nconst two int64[] 2\nconst zero int64[] 0\nconst one int64[] 1\n"
+	for name, model := range map[string]string{
+		"once":      collecting("new = SequenceInsert(old, item)"),
+		"read back": collecting("half = SequenceInsert(old, item)\ntop = SequenceAt(half, last)\nminus = Neg(top)\nnew = SequenceInsert(half, minus)"),
+		"sometimes": collecting(`odd = Mod(i, two)
+			even = Equal(odd, zero)
+			new = If(even) then_branch={
+				more = SequenceInsert(old, item)
+				output more
+			} else_branch={ output old }`),
+		"nested": collecting(`new = Loop(two, _, old) body={
+				input j
+				input d
+				input inner
+				more = SequenceInsert(inner, item)
+				output d
+				output more
+			}`),
+		"mapped": `steps = Range(zero, n, one)
+			parts = SplitToSequence(steps)
+			all = SequenceMap(parts) body={
+				input part
+				sum = Add(x, part)
+				output sum
+			}
+			y = ConcatFromSequence(all) axis=0`,
+		"tensor": `y = Loop(n, _, x) body={
+				input i
+				input c
+				input old
+				item = Add(x, i)
+				new = Concat(old, item) axis=0
+				output c
+				output new
+			}`,
+	} {
+		for _, level := range []int{0, 2} {
+			short, long := bytesCopied(t, head+model+"\noutput y", level, 20), bytesCopied(t, head+model+"\noutput y", level, 200)
+			if short == 0 || long > 11*short {
+				t.Errorf("%s at -O%d: 20 steps copy %d bytes, and 200 copy %d", name, level, short, long)
+			}
+		}
+	}
+}
+
+// Only one of two sequences that are made from the same one can lie on top of it.
+func TestAppendingLeavesOtherValuesAlone(t *testing.T) {
+	const head = "input x int64[width]\ninput n int64[]\nconst last int64[] -1\n"
+	bytesCopied(t, head+collecting(`first = SequenceInsert(old, item)
+		minus = Neg(item)
+		other = SequenceInsert(old, minus)
+		top = SequenceAt(other, last)
+		new = SequenceInsert(first, top)`)+"\noutput y", 2, 5)
+}
+
+// bytesCopied checks a plan against the evaluator, and returns how much it copies.
+func bytesCopied(t *testing.T, model string, level int, steps int64) (total int) {
+	t.Helper()
+	must := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatalf("%v\n%s", err, model)
+		}
+	}
+	inputs := []*ir.Tensor{ir.VectorOf[int64](100, 200, 300), ir.TensorOf([]int64{steps})}
+	program, err := frontend.Lower(onnxtext.Parse(model), frontend.Options{})
+	must(err)
+	want, err := program.Eval(inputs)
+	must(err)
+	must(pipeline.Run(program, pipeline.Options{Level: level}))
+	planned, err := plan.Build(program)
+	must(err)
+	got, err := plantest.Runner{Machine: vectest.Machines[0], Written: func(bytes int) { total += bytes }}.Run(planned, inputs...)
+	must(err)
+	if !got[0].Equal(want[0]) {
+		t.Errorf("got %v, want %v\n%s", got[0].Ints(), want[0].Ints(), model)
+	}
+	return total
+}

@@ -1,0 +1,52 @@
+package engine
+
+import "unsafe"
+
+// A run fails only if what it needs is beyond the memory limit. What it merely has, as headroom
+// or from earlier runs, is surplus, which it gives up when the two together would be.
+
+func (b *memoryBlock) surplus() int64 { return int64(max(b.size-b.charged, 0)) }
+
+// room returns how many more bytes the frame may hold.
+func (f *Frame) room() int64 { return max(f.engine.memoryLimit-f.used-f.surplus, 0) }
+
+// headroom returns as much of what is wanted as leaves room for others.
+func (f *Frame) headroom(wanted int) int { return int(min(int64(wanted), f.room()/2)) }
+
+// fit is memoryBlock.fit for a block that has been charged, or has room, for its size.
+func (f *Frame) fit(b *memoryBlock, size, headroom int, text bool) unsafe.Pointer {
+	before, uncharged := b.surplus(), int64(max(size-max(b.size, b.charged), 0))
+	f.surplus += uncharged
+	data := b.fit(size, f.headroom(headroom), text)
+	f.surplus += b.surplus() - before - uncharged
+	return data
+}
+
+// keepWithinLimit gives up all surplus if there is too much. That moves blocks, so no step may
+// hold a pointer across a reservation.
+func (f *Frame) keepWithinLimit() {
+	if f.used+f.surplus <= f.engine.memoryLimit {
+		return
+	}
+	for i := range f.slots {
+		f.slots[i].shrink()
+	}
+	for i := range f.outputs {
+		out := &f.outputs[i]
+		inUse := out.data != nil && out.data == out.spare.data
+		if out.spare.shrink(); inUse {
+			out.data = out.spare.data
+		}
+	}
+	f.scratch.shrink()
+	f.surplus = 0
+}
+
+// shrink cuts a block down to what it is charged, and keeps those contents.
+func (b *memoryBlock) shrink() {
+	if b.size > b.charged {
+		old := b.data
+		b.data, b.size = allocateBytes(b.charged, b.text), b.charged
+		moveBytes(b.data, old, b.size, b.text)
+	}
+}
