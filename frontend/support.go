@@ -22,7 +22,7 @@ const (
 
 // refusedOperators gives the reasons for operators that are left out on purpose.
 var refusedOperators = map[string]string{
-	"ImageDecoder": "it decodes image files; decode them with Go's image package and pass the pixels",
+	"ImageDecoder": "it decodes image files; export the model without it, and pass pixels that Go's image package has decoded",
 	"EPContext":    "it holds an engine precompiled for TensorRT, QNN or the like; " + reasonOriginal,
 }
 

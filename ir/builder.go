@@ -164,7 +164,7 @@ func (b *Builder) DimAs(elem DType, d dim.Dim) *Value { return b.Cast(b.DimScala
 func (b *Builder) ReadDims(v *Value) []dim.Dim {
 	count, ok := v.StaticCount()
 	if !ok {
-		Failf("an operand that holds sizes or axes has shape %v; its length must be known at compile time", v.Shape)
+		Failf("an operand that holds sizes or axes has shape %v; its length must be known at compile time, so fix it with --shape or --const", v.Shape)
 	}
 	if count > maxSymbolic {
 		Failf("an operand that holds sizes or axes has %d elements; the limit is %d", count, maxSymbolic)

@@ -72,7 +72,7 @@ func (in *inspection) printOpsConfig(paths []string) error {
 		if model, err = report.Inlined(model, in.options.Options); err != nil {
 			return fmt.Errorf("%s: %w", path, err)
 		}
-		operators = append(operators, report.Operators(model)...)
+		operators = append(operators, report.RuntimeOperators(model)...)
 	}
 	config, err := report.OpsConfig(operators)
 	if err == nil {

@@ -64,7 +64,7 @@ func (d *decoder) tensor(wire *pb.Tensor) (*ir.Tensor, error) {
 		return nil, err
 	}
 	if wire.Segment != nil {
-		return nil, errors.New("it is a segment of a larger tensor, which is not supported; save the model with external data")
+		return nil, errors.New("it is a segment of a larger tensor, which is not supported; export the model again, with whole tensors")
 	}
 	shape, count, err := CheckShape(elem, wire.GetDims())
 	if err != nil {

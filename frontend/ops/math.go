@@ -14,7 +14,7 @@ var mathOperators = []lowering.Operator{
 	{Name: "Acos", Since: 7, Lower: unaryKernel("Acos")},
 	{Name: "Acosh", Since: 9, Lower: unaryKernel("Acosh")},
 	{Name: "Add", Since: 1, Lower: binary(ir.Add)},
-	{Name: "And", Since: 1, Lower: binary(ir.And)},
+	{Name: "And", Since: 1, Lower: logical(ir.And, 0)},
 	{Name: "Asin", Since: 7, Lower: unaryKernel("Asin")},
 	{Name: "Asinh", Since: 9, Lower: unaryKernel("Asinh")},
 	{Name: "Atan", Since: 7, Lower: unary(ir.Atan)},
@@ -46,7 +46,7 @@ var mathOperators = []lowering.Operator{
 	{Name: "Mul", Since: 1, Lower: binary(ir.Mul)},
 	{Name: "Neg", Since: 1, Lower: unary(ir.Neg)},
 	{Name: "Not", Since: 1, Lower: unary(ir.Not)},
-	{Name: "Or", Since: 1, Lower: binary(ir.Or)},
+	{Name: "Or", Since: 1, Lower: logical(ir.Or, 1)},
 	{Name: "Pow", Since: 1, Lower: lowerPow},
 	{Name: "Reciprocal", Since: 1, Lower: func(n *lowering.Node) { n.Out(n.Div(n.Like(n.In(0), 1), n.In(0))) }},
 	{Name: "Round", Since: 11, Lower: unary(ir.Round)},
@@ -68,6 +68,19 @@ func unary(fn ir.Fn) func(*lowering.Node) {
 func binary(fn ir.Fn) func(*lowering.Node) {
 	return func(n *lowering.Node) {
 		x, y := operandPair(n)
+		n.Out(n.Apply(fn, x, y))
+	}
+}
+
+// logical is binary for a function that one operand decides, if that is known to have this
+// value. Fixing one part of an If's condition can then settle it.
+func logical(fn ir.Fn, decisive float64) func(*lowering.Node) {
+	return func(n *lowering.Node) {
+		x, y := operandPair(n)
+		if x.Elem == ir.Bool && y.Elem == ir.Bool && (x.IsSplat(decisive) || y.IsSplat(decisive)) {
+			n.Out(n.Full(ir.Bool, decisive, n.BroadcastShape(x.Shape, y.Shape)...))
+			return
+		}
 		n.Out(n.Apply(fn, x, y))
 	}
 }

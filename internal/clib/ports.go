@@ -71,7 +71,7 @@ func portsOf(role string, fields []codegen.Field, taken map[string]bool) ([]port
 	for _, f := range fields {
 		elem := f.Buffers[0].Elem.Storage()
 		if f.Kind != ir.TensorPort || f.Optional || elem == ir.String {
-			return nil, fmt.Errorf("%s %q is not a tensor of numbers, which is all that a C library passes; --output and --const can leave it out", role, f.Name)
+			return nil, fmt.Errorf("%s %q is not a tensor of numbers, which is all that a C library passes; %s", role, f.Name, howToLeaveOut(role, f))
 		}
 		name := memberName(f.GoName)
 		for base, n := name, 2; taken[name]; n++ {
@@ -86,6 +86,18 @@ func portsOf(role string, fields []codegen.Field, taken map[string]bool) ([]port
 		})
 	}
 	return ports, nil
+}
+
+// howToLeaveOut names the flags that remove a port.
+func howToLeaveOut(role string, f codegen.Field) string {
+	const prune = "keep only outputs that do not need it with --output"
+	switch {
+	case role == "output":
+		return "name the other outputs with --output"
+	case f.Kind == ir.TensorPort && !f.Optional:
+		return "fix it with --const, or " + prune
+	}
+	return prune
 }
 
 func withoutState(ports []port) []port {

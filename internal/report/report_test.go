@@ -88,7 +88,7 @@ func TestOpsConfig(t *testing.T) {
 		operators = append(operators, Operators(onnxtext.Parse(text))...)
 	}
 	comment, lines, _ := strings.Cut(must(OpsConfig(operators)), "\n")
-	if want := "ai.onnx;9;Neg\nai.onnx;11;Abs,Add,If,Relu\ncom.microsoft;1;Gelu\n"; lines != want || !strings.Contains(comment, "ORT_ENABLE_EXTENDED") {
+	if want := "ai.onnx;9;Neg\nai.onnx;11;Abs,Add,If,Relu\ncom.microsoft;1;Gelu\n"; lines != want || !strings.Contains(comment, "ORT_DISABLE_ALL") {
 		t.Errorf("got %s\n%s", comment, lines)
 	}
 	if _, err := OpsConfig([]Operator{{Domain: "d", Name: "A\n!no_ops_specified"}}); err == nil {

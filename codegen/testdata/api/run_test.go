@@ -156,6 +156,8 @@ func TestIndicesAndLimits(t *testing.T) {
 	}
 	ok(t, run(2, 1, 2))
 	equal(t, out.Tiled.Data, []float32{12, 12, 14, 14, 10, 10, 10, 10})
+	m = open(lookup.New(lookup.WithMemoryLimit(1 << 26)))(t)
+	ok(t, run(0, 1000, 1000))
 }
 
 // stopAfter is a context that ends once it has been asked some times, and calls a function then.
