@@ -113,7 +113,7 @@ func TestOneErrorListsEveryUnsupportedOperator(t *testing.T) {
 		input c bool[]
 		unused = lab.Unused(x)
 		a = lab.Wrapper(x)
-		b = RandomUniformLike(a)
+		b = ImageDecoder(a)
 		d = com.microsoft.nchwc.Conv(b)
 		y = If(c) then_branch={
 			e = lab.InBranch(d)
@@ -129,8 +129,8 @@ func TestOneErrorListsEveryUnsupportedOperator(t *testing.T) {
 	for _, op := range unsupported.Operators {
 		got = append(got, fmt.Sprint(op.OpType, op.Count))
 	}
-	if !slices.Equal(got, []string{"InFunction1", "RandomUniformLike1", "Conv1", "InBranch2"}) ||
-		!strings.Contains(err.Error(), "is random") || !strings.Contains(err.Error(), "bring the original model") {
+	if !slices.Equal(got, []string{"InFunction1", "ImageDecoder1", "Conv1", "InBranch2"}) ||
+		!strings.Contains(err.Error(), "decodes image files") || !strings.Contains(err.Error(), "bring the original model") {
 		t.Error(err)
 	}
 }

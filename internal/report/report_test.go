@@ -66,10 +66,10 @@ func TestCountsThatDependOnSizes(t *testing.T) {
 }
 
 func TestModelThatDoesNotCompile(t *testing.T) {
-	m := onnxtext.Parse("opset custom 1\ninput x float32[2]\na = custom.Warp(x)\ny = RandomNormalLike(a)\noutput y")
+	m := onnxtext.Parse("opset custom 1\ninput x float32[2]\na = custom.Warp(x)\ny = ImageDecoder(a)\noutput y")
 	m.Producer = "red\x1b[31m"
 	r := describe(m)
-	if r.Compiles || r.Error == "" || !slices.Equal(r.Unsupported, []string{"RandomNormalLike", "custom.Warp"}) || r.Inputs[0].Field != "X" {
+	if r.Compiles || r.Error == "" || !slices.Equal(r.Unsupported, []string{"ImageDecoder", "custom.Warp"}) || r.Inputs[0].Field != "X" {
 		t.Errorf("got %+v", r)
 	}
 	var text strings.Builder
