@@ -193,5 +193,8 @@ func (g *generator) attend(query *Value) {
 	if g.chance(0.6) {
 		scores = g.apply("Add", scores, g.partner(scores, ir.Float32))
 	}
+	if g.chance(0.3) {
+		scores = g.masked(scores)
+	}
 	g.apply("MatMul", g.apply("Softmax", scores), values)
 }

@@ -51,7 +51,9 @@ func (g *generator) headedAttention() {
 	if g.chance(0.2) {
 		scores = g.apply("Mul", g.apply("Tanh", scores), g.positive(3))
 	}
-	switch shape := scores.shape(); g.IntN(3) {
+	switch shape := scores.shape(); g.IntN(4) {
+	case 2:
+		scores = g.masked(scores)
 	case 0:
 		scores = g.apply("Where", g.inputOrConstant(ir.Bool, shape[g.IntN(4):]), scores, g.scalar(ir.Float32, -30))
 	case 1:

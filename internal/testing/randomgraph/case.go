@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -90,7 +91,7 @@ func (v *Value) declaration() *onnx.ValueInfo {
 
 func newModel(g *onnx.Graph) *onnx.Model {
 	g.Name = "random"
-	return &onnx.Model{IRVersion: 10, Opsets: map[string]int{"": opset}, Graph: g}
+	return &onnx.Model{IRVersion: 10, Opsets: map[string]int{"": opset, contribDomain: 1}, Graph: g}
 }
 
 // Model returns the case as a model, which shares its nodes.
@@ -182,9 +183,25 @@ func (c *Case) Operators() []string {
 func (c *Case) IsNamedIn(message string) bool { return strings.Contains(message, c.Name+"_") }
 
 // HasEmptyValue reports whether an operand or result of a node has no elements in some data set.
-func (c *Case) HasEmptyValue() bool {
+func (c *Case) HasEmptyValue() bool { return c.has((*Value).isEmpty) }
+
+// HasExtremeValue reports whether one is huge, or holds a NaN or a positive infinity.
+func (c *Case) HasExtremeValue() bool {
+	return c.has(func(v *Value) bool {
+		return v.holds(func(x float64) bool { return math.IsNaN(x) || x > maxMagnitude || x < -maxMagnitude && !isSpecial(x) })
+	})
+}
+
+// holds reports whether some float32 element is of a kind.
+func (v *Value) holds(kind func(float64) bool) bool {
+	return v.elem() == ir.Float32 && slices.ContainsFunc(v.Tensors[:], func(t *ir.Tensor) bool {
+		return slices.ContainsFunc(ir.Data[float32](t), func(x float32) bool { return kind(float64(x)) })
+	})
+}
+
+func (c *Case) has(kind func(*Value) bool) bool {
 	for n := range (&onnx.Graph{Nodes: c.nodes}).AllNodes() {
-		if slices.ContainsFunc(c.lookup(slices.Concat(n.Inputs, n.Outputs)), (*Value).isEmpty) {
+		if slices.ContainsFunc(c.lookup(slices.Concat(n.Inputs, n.Outputs)), kind) {
 			return true
 		}
 	}

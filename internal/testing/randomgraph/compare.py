@@ -55,7 +55,7 @@ def judge(folder: Path) -> str:
         for (name, want), got in zip(wanted.items(), results, strict=True):
             if got.shape != want.shape:
                 return f"differs: {name} has shape {got.shape}, not {want.shape}"
-            if not np.allclose(got.astype(float), want.astype(float), rtol=0, atol=tolerance):
+            if not np.allclose(got.astype(float), want.astype(float), rtol=0, atol=tolerance, equal_nan=True):
                 return f"differs: {name} by {np.abs(got.astype(float) - want).max()}, beyond {tolerance}"
     return verdict
 

@@ -140,3 +140,23 @@ func TestShrinkKeepsOnlyWhatFails(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+// A proposal that is always rejected would go unnoticed.
+func TestEveryKindOfGraphIsMade(t *testing.T) {
+	missing := []string{"SequenceMap", "SequenceInsert", "SequenceErase", "GroupQueryAttention", "MultiHeadAttention", "MatMulNBits",
+		"RotaryEmbedding", "SkipLayerNormalization", "FusedMatMul", "FastGelu", "a long row", "an extreme value"}
+	for seed := 0; seed < 1000 && len(missing) > 0; seed++ {
+		c := randomgraph.Numbered(seed)
+		kinds := c.Operators()
+		if slices.ContainsFunc(c.Feed(0), func(x *ir.Tensor) bool { return len(x.Shape) > 0 && slices.Max(x.Shape) > 10_000 }) {
+			kinds = append(kinds, "a long row")
+		}
+		if c.HasExtremeValue() {
+			kinds = append(kinds, "an extreme value")
+		}
+		missing = slices.DeleteFunc(missing, func(kind string) bool { return slices.Contains(kinds, kind) })
+	}
+	if len(missing) > 0 {
+		t.Errorf("no graph has %q", missing)
+	}
+}

@@ -16,6 +16,8 @@ const (
 	margin = 4
 	// A node is left out if its results are larger, or their relative error greater, than these.
 	maxMagnitude, maxError = 1e4, 1e-3
+	// maxExtreme is maxMagnitude for extreme inputs. It leaves room for partial sums.
+	maxExtreme = 1e30
 )
 
 // exactOperators add no rounding error of their own.
@@ -26,12 +28,37 @@ var exactOperators = []string{
 	"Squeeze", "Tile", "TopK", "Transpose", "Trilu", "Unsqueeze", "Where",
 }
 
+// finiteOperators have no one right result for a NaN or an infinity.
+var finiteOperators = []string{"Cast", "DFT", "STFT", "QuantizeLinear", "DynamicQuantizeLinear"}
+
+// isSpecial reports whether x is beyond rounding: not finite, or the greatest number, as masks use it.
+func isSpecial(x float64) bool { return !(math.Abs(x) < math.MaxFloat32) }
+
+// mayRead reports whether an operator's result is specified, given the special elements of its operands.
+func mayRead(op string, operands []*Value) bool {
+	some := func(kind func(float64) bool) bool {
+		return slices.ContainsFunc(operands, func(v *Value) bool { return v.holds(kind) })
+	}
+	if some(func(x float64) bool { return math.Abs(x) == math.MaxFloat32 }) {
+		// Whether other arithmetic overflows on the way depends on its order.
+		return op == "Add" || op == "Softmax" || op != "Cast" && slices.Contains(exactOperators, op)
+	}
+	return !slices.Contains(finiteOperators, op) || !some(isSpecial)
+}
+
 // evaluate fills in the results of a node. It reports false if the node is invalid, too large,
 // or so sensitive to rounding, as a comparison of nearly equal numbers is, that right answers could differ.
 func (g *generator) evaluate(n *onnx.Node, results []*Value) bool {
 	own := rounding
-	if slices.Contains(exactOperators, n.OpType) {
+	if g.exact || slices.Contains(exactOperators, n.OpType) {
 		own = 0
+	}
+	read, limit := g.lookup(n.Reads()), maxMagnitude
+	if !mayRead(n.OpType, read) {
+		return false
+	}
+	if g.extreme || g.maxElements == maxRow {
+		limit = maxExtreme
 	}
 	for set := range Sets {
 		program, operands := g.lower(n, set)
@@ -75,12 +102,17 @@ func (g *generator) evaluate(n *onnx.Node, results []*Value) bool {
 				size = magnitude(t)
 				moved[i] += own * (size + min(scale, 1))
 			}
-			if !(size <= maxMagnitude && moved[i] <= maxError*max(size, 0.1)) || t.Len() > g.maxElements*6 {
+			if !(size <= limit && moved[i] <= maxError*max(size, 0.1)) || t.Len() > g.maxElements*6 {
 				return false
 			}
 			v.Tensors[set], v.slack = t, max(v.slack, moved[i])
 			v.Tolerance = margin * v.slack
 		}
+	}
+	// Otherwise roots of negative numbers would soon leave little but NaN.
+	isOdd := func(v *Value) bool { return v.holds(isSpecial) }
+	if slices.ContainsFunc(results, isOdd) && !slices.ContainsFunc(read, isOdd) && (!g.extreme || g.chance(0.7)) {
+		return false
 	}
 	return !slices.ContainsFunc(results, func(v *Value) bool {
 		return slices.ContainsFunc(v.Tensors[:], func(t *ir.Tensor) bool { return len(t.Shape) != v.rank() || v.rank() > 6 })
@@ -117,11 +149,14 @@ func (g *generator) isAffordable(program *ir.Program) bool {
 	return affordable
 }
 
+// magnitude returns the size of the largest element that is not special.
 func magnitude(t *ir.Tensor) float64 {
 	most := 0.0
 	if t.Elem == ir.Float32 {
 		for _, x := range ir.Data[float32](t) {
-			most = max(most, math.Abs(float64(x)))
+			if size := math.Abs(float64(x)); size > most && !isSpecial(size) {
+				most = size
+			}
 		}
 		return most
 	}
@@ -143,19 +178,28 @@ func perturbed(v *Value, t *ir.Tensor, amount float64) *ir.Tensor {
 	for i := range t.Len() {
 		state = (state^state>>29)*6364136223846793005 + 1442695040888963407
 		fraction := float64(int64(state)) / (1 << 64)
-		moved.SetFloat(i, t.Float(i)+float64(amount*(fraction+math.Copysign(0.5, fraction))))
+		x := t.Float(i)
+		if !isSpecial(x) {
+			x += float64(amount * (fraction + math.Copysign(0.5, fraction)))
+		}
+		moved.SetFloat(i, x)
 	}
 	return moved
 }
 
-// distance is the greatest difference between two tensors, or infinite if shapes or integers differ.
+// distance is the greatest difference between two tensors, or infinite if shapes, integers or special elements differ.
 func distance(a, b *ir.Tensor) float64 {
 	if !slices.Equal(a.Shape, b.Shape) || !a.Elem.IsFloat() && !a.Equal(b) {
 		return math.Inf(1)
 	}
 	most := 0.0
 	for i := 0; i < a.Len() && a.Elem.IsFloat(); i++ {
-		most = max(most, math.Abs(a.Float(i)-b.Float(i)))
+		switch x, y := a.Float(i), b.Float(i); {
+		case !isSpecial(x) && !isSpecial(y):
+			most = max(most, math.Abs(x-y))
+		case x != y && (!math.IsNaN(x) || !math.IsNaN(y)):
+			return math.Inf(1)
+		}
 	}
 	return most
 }

@@ -5,6 +5,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strings"
 
 	"pgregory.net/rapid"
 
@@ -29,6 +30,8 @@ type generator struct {
 	dynamic     float64  // the chance that an input's axis is dynamic
 	depth       int      // of subgraphs
 	smooth      bool     // inside a loop, where only the first iteration is checked for sensitivity
+	extreme     bool     // inputs may be huge, infinite or NaN
+	exact       bool     // the nodes being added have one right result
 }
 
 // rejection is the panic that abandons a proposal.
@@ -53,6 +56,7 @@ func build(name string, draws []uint64) *Case {
 		if i == 0 {
 			g.maxElements = oneOf(g, 60, 200, 200, 600, 600, 600, 2000, 2000, 2000, 10000)
 			g.dynamic = oneOf(g, 0, 0, 0.2, 0.4, 0.8)
+			g.extreme = g.chance(0.25)
 		}
 		g.grow()
 	}
@@ -78,6 +82,7 @@ func (g *generator) grow() {
 	families := []func(){
 		g.rearrange, g.rearrange, g.reshape, g.join, g.index, g.unary, g.binary, g.binary, g.discrete, g.reduce, g.normalize,
 		g.convolve, g.convolve, g.pooling, g.multiply, g.multiply, g.idiom, g.recurrent, g.quantize, g.control, g.block,
+		g.contrib, g.contrib, g.sequence, func() { oneOf(g, g.longRow, g.maskedSoftmax, g.onAnEdge, g.squeezeAll)() },
 	}
 	for {
 		// A family gets several tries, or those that are often rejected would be rare.
@@ -176,11 +181,15 @@ func (g *generator) input(elem ir.DType, shape ...extent) *Value {
 		}
 		require(count <= 16*g.maxElements)
 		v.Tensors[set] = g.fill(elem, 2, sizes...)
+		if g.extreme && elem == ir.Float32 {
+			g.exaggerate(v.Tensors[set])
+		}
 	}
-	for _, e := range shape {
+	for axis, e := range shape {
 		d := onnx.Dim{Size: int64(e[0])}
 		if !e.isFixed() || g.chance(g.dynamic/4) {
-			d = onnx.Dim{Size: -1, Name: oneOf(g, "", fmt.Sprint(g.Name, e))}
+			// Exporters also give one name to axes that differ.
+			d = onnx.Dim{Size: -1, Name: oneOf(g, "", fmt.Sprint(g.Name, e), fmt.Sprint(g.Name, "axis", len(shape)-axis))}
 		}
 		v.declared = append(v.declared, d)
 	}
@@ -302,6 +311,9 @@ func (g *generator) apply(op string, inputs ...*Value) *Value { return g.add(op,
 
 func (g *generator) addN(op string, outputs int, inputs operands, attrs ...*onnx.Attr) []*Value {
 	n := &onnx.Node{OpType: op, Opset: opset, Attrs: attrs, Inputs: make([]string, len(inputs))}
+	if name, ok := strings.CutPrefix(op, contribDomain+"."); ok {
+		n.Domain, n.OpType, n.Opset = contribDomain, name, 1
+	}
 	for i, v := range inputs {
 		if v != nil {
 			n.Inputs[i] = v.Name

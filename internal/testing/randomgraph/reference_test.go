@@ -60,6 +60,8 @@ func TestONNXRuntimeAgrees(t *testing.T) {
 		c := randomgraph.Numbered(seed)
 		if c.HasEmptyValue() {
 			refused++ // ONNX Runtime gives other shapes, or garbage, for many empty operands
+		} else if c.HasExtremeValue() {
+			refused++ // and what becomes of a NaN depends on its kernel
 		} else if verdict := j.verdict(c); strings.HasPrefix(verdict, "differs") {
 			report(t, c, check)
 		} else if verdict != "same" {

@@ -39,8 +39,8 @@ func (c *Case) smaller() []*Case {
 func (c *Case) lookup(names []string) []*Value {
 	var values []*Value
 	for _, name := range names {
-		if name != "" {
-			values = append(values, c.values[name])
+		if v := c.values[name]; v != nil { // a fragment's inner names have none
+			values = append(values, v)
 		}
 	}
 	return values
