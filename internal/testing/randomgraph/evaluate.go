@@ -18,6 +18,8 @@ const (
 	maxMagnitude, maxError = 1e4, 1e-3
 	// maxExtreme is maxMagnitude for extreme inputs. It leaves room for partial sums.
 	maxExtreme = 1e30
+	// maxFactor is a size at which no sum of products overflows.
+	maxFactor = 1e15
 )
 
 // exactOperators add no rounding error of their own.
@@ -101,6 +103,10 @@ func (g *generator) evaluate(n *onnx.Node, results []*Value) bool {
 			if t.Elem.IsFloat() {
 				size = magnitude(t)
 				moved[i] += own * (size + min(scale, 1))
+			}
+			// A product that overflows when it is rounded by itself may not in a fused sum.
+			if own > 0 && scale > maxFactor && t.Elem == ir.Float32 && slices.ContainsFunc(ir.Data[float32](t), func(x float32) bool { return isSpecial(float64(x)) }) {
+				return false
 			}
 			if !(size <= limit && moved[i] <= maxError*max(size, 0.1)) || t.Len() > g.maxElements*6 {
 				return false
