@@ -162,6 +162,7 @@ func (g *generator) spectrum() {
 // shuffle interleaves the channels of two branches.
 func (g *generator) shuffle() {
 	x := g.floats(3, 4)
+	require(!x.isEmpty()) // a size of 0 would mean "copy"
 	both := g.add("Concat", operands{g.activate(x), x}, intAttr("axis", 1))
 	tail := g.add("Shape", operands{x}, intAttr("start", 2))
 	reshape := func(x *Value, channels ...int) *Value {

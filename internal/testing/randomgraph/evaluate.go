@@ -33,6 +33,9 @@ var exactOperators = []string{
 // finiteOperators have no one right result for a NaN or an infinity.
 var finiteOperators = []string{"Cast", "DFT", "STFT", "QuantizeLinear", "DynamicQuantizeLinear"}
 
+// scalingOperators multiply by factors of their own that may round to 0, which makes an infinity NaN.
+var scalingOperators = []string{"GRU", "LSTM", "GroupQueryAttention", "MultiHeadAttention", "MatMulNBits"}
+
 // isSpecial reports whether x is beyond rounding: not finite, or the greatest number, as masks use it.
 func isSpecial(x float64) bool { return !(math.Abs(x) < math.MaxFloat32) }
 
@@ -44,6 +47,9 @@ func mayRead(op string, operands []*Value) bool {
 	if some(func(x float64) bool { return math.Abs(x) == math.MaxFloat32 }) {
 		// Whether other arithmetic overflows on the way depends on its order.
 		return op == "Add" || op == "Softmax" || op != "Cast" && slices.Contains(exactOperators, op)
+	}
+	if slices.Contains(scalingOperators, op) {
+		return !some(func(x float64) bool { return math.IsInf(x, 0) })
 	}
 	return !slices.Contains(finiteOperators, op) || !some(isSpecial)
 }
