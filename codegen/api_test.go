@@ -87,6 +87,23 @@ more = Add(counts, total)
 y = ReduceSum(more)
 output y
 output more`
+	// The same attention twice: through a sliding-window cache, and through a whole one.
+	windowModel = `opset com.microsoft 1
+input x float32[1, fresh, 16]
+input last int32[1]
+input total int32[]
+input window_k float32[1, 1, room, 4]
+input window_v float32[1, 1, room, 4]
+input whole_k float32[1, 1, past, 4]
+input whole_v float32[1, 1, past, 4]
+y, window_k_out, window_v_out = com.microsoft.GroupQueryAttention(x, _, _, window_k, window_v, last, total) num_heads=2 kv_num_heads=1 local_window_size=5 sliding_window_cache=1
+want, whole_k_out, whole_v_out = com.microsoft.GroupQueryAttention(x, _, _, whole_k, whole_v, last, total) num_heads=2 kv_num_heads=1 local_window_size=5
+output y
+output want
+output window_k_out
+output window_v_out
+output whole_k_out
+output whole_v_out`
 	textModel = `input words string[n]
 input items sequence float32[?]
 input maybe float32[2]
@@ -190,6 +207,7 @@ func apiWorkspace(t *testing.T, env ...string) *harness.Workspace {
 	add(t, w, loadCase(t, "stream_starts_not_empty"), streaming("running", "past", "present"))
 	add(t, w, loadCase(t, "memory_limit_exceeded"), compile.Options{Package: "limited", Level: 2})
 	add(t, w, loadCase(t, "nil_shape_not_shared"), compile.Options{Package: "pair", Level: 2})
+	add(t, w, parse(windowModel), compile.Options{Package: "window", Level: 2, Options: frontend.Options{States: [][2]string{{"w*", "w*_out"}}}})
 	add(t, w, text, compile.Options{Package: "text", Level: 2})
 	add(t, w, hostileModel(), compile.Options{Package: "hostile", Level: 2, Renames: map[string]string{"b": "Index"}})
 	addTests(t, w, "api")

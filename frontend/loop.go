@@ -99,7 +99,7 @@ func steadyLoop(b *ir.Builder, limit, proceed *ir.Value, carried []lowering.Valu
 	}
 }
 
-// collectParams is collectAll for a loop's parameters, where an optional that has been empty so far must look so.
+// collectParams is CollectAll for a loop's parameters, where an optional that has been empty so far must look so.
 func collectParams(b *ir.Builder, forms []lowering.Form, params []*ir.Value) []lowering.Value {
 	values := lowering.CollectAll(forms, params)
 	for i, f := range forms {

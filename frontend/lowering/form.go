@@ -15,7 +15,7 @@ type Form struct {
 	Absent   bool       // an optional that is always empty, so its ranks mean nothing
 	Ranks    []int      // of a tensor, of the items of a list, or those that an AnyRank may have
 	item     ItemShape  // of a list or a sequence
-	Keys     *ir.Tensor // of a zipMap
+	Keys     *ir.Tensor // of a ZipMap
 }
 
 type formKind uint8
@@ -29,6 +29,7 @@ const (
 	DictionaryForm
 )
 
+// FormOf returns the narrowest form that holds v.
 func FormOf(v Value) Form {
 	switch v := v.(type) {
 	case Tensor:
@@ -53,6 +54,7 @@ func FormOf(v Value) Form {
 	return Form{Kind: DictionaryForm, Elem: v.(Dictionary).Values.Elem}
 }
 
+// IsSequence reports whether the form is that of a List or a Sequence.
 func (f Form) IsSequence() bool { return f.Kind == ListForm || f.Kind == SequenceForm }
 
 func (f Form) isTensor() bool { return f.Kind == TensorForm || f.Kind == AnyRankForm }
@@ -128,7 +130,7 @@ func (f Form) Placeholder(b *ir.Builder) Value {
 	return List{f.Elem, items}
 }
 
-// collect is the inverse of spread. It also returns the tensors that follow.
+// collect is the inverse of Spread. It also returns the tensors that follow.
 func (f Form) collect(parts []*ir.Value) (Value, []*ir.Value) {
 	if f.Optional {
 		f.Optional = false
@@ -150,6 +152,7 @@ func (f Form) collect(parts []*ir.Value) (Value, []*ir.Value) {
 	return Dictionary{parts[0], parts[1]}, parts[2:]
 }
 
+// SpreadAll is Spread for several values, each in its own form.
 func SpreadAll(b *ir.Builder, forms []Form, values []Value) []*ir.Value {
 	var parts []*ir.Value
 	for i, f := range forms {

@@ -141,6 +141,7 @@ func (n *Node) Attr(name string, kind onnx.AttrKind) *onnx.Attr {
 	return a
 }
 
+// Int returns an integer attribute, or fallback.
 func (n *Node) Int(name string, fallback int) int {
 	if a := n.Attr(name, onnx.AttrInt); a != nil {
 		return int(a.Int)
@@ -151,6 +152,7 @@ func (n *Node) Int(name string, fallback int) int {
 // Flag returns an integer attribute that is 0 or 1, and 0 by default.
 func (n *Node) Flag(name string) bool { return n.Int(name, 0) != 0 }
 
+// Float returns a float attribute, or fallback as a float32.
 func (n *Node) Float(name string, fallback float64) float64 {
 	if a := n.Attr(name, onnx.AttrFloat); a != nil {
 		return float64(a.Float)
@@ -158,6 +160,7 @@ func (n *Node) Float(name string, fallback float64) float64 {
 	return float64(float32(fallback))
 }
 
+// Text returns a string attribute, or fallback.
 func (n *Node) Text(name, fallback string) string {
 	if a := n.Attr(name, onnx.AttrString); a != nil {
 		return a.String
@@ -174,6 +177,7 @@ func (n *Node) Choice(name string, options ...string) string {
 	return s
 }
 
+// Ints returns a list of integers, or fallback.
 func (n *Node) Ints(name string, fallback ...int) []int {
 	a := n.Attr(name, onnx.AttrInts)
 	if a == nil {
@@ -186,6 +190,7 @@ func (n *Node) Ints(name string, fallback ...int) []int {
 	return ns
 }
 
+// Floats returns a list of floats, or nil.
 func (n *Node) Floats(name string) []float32 {
 	if a := n.Attr(name, onnx.AttrFloats); a != nil {
 		return a.Floats
@@ -193,6 +198,7 @@ func (n *Node) Floats(name string) []float32 {
 	return nil
 }
 
+// Texts returns a list of strings, or nil.
 func (n *Node) Texts(name string) []string {
 	if a := n.Attr(name, onnx.AttrStrings); a != nil {
 		return a.Strings
@@ -200,6 +206,7 @@ func (n *Node) Texts(name string) []string {
 	return nil
 }
 
+// TensorAttr returns a tensor attribute, or nil.
 func (n *Node) TensorAttr(name string) *ir.Tensor {
 	if a := n.Attr(name, onnx.AttrTensor); a != nil {
 		return a.Tensor
@@ -222,6 +229,7 @@ func (n *Node) DType(name string, fallback ir.DType) ir.DType {
 // Axis returns an axis attribute, resolved for a tensor of this rank.
 func (n *Node) Axis(name string, fallback, rank int) int { return ir.Axis(n.Int(name, fallback), rank) }
 
+// Graph returns a required graph attribute.
 func (n *Node) Graph(name string) *onnx.Graph {
 	n.Need(name)
 	g := n.Attr(name, onnx.AttrGraph).Graph

@@ -1,8 +1,6 @@
 package lowering
 
-import (
-	"fmt"
-)
+import "fmt"
 
 // Refusal is a panic that says that a model cannot be compiled. Unlike a TypeError, it does
 // not mean that a run would fail there, so it is never put off until a branch is taken.

@@ -67,6 +67,7 @@ func (s ItemShape) equal(t ItemShape) bool {
 	return s.none == t.none && s.Ranked == t.Ranked && slices.Equal(s.Sizes, t.Sizes) && slices.Equal(s.mixed, t.mixed)
 }
 
+// IsUniform reports whether all items have one shape.
 func (s ItemShape) IsUniform() bool { return s.Ranked && !slices.Contains(s.Sizes, Varying) }
 
 // AtRankOf builds something from items that are taken to have the rank of the one at an index.
@@ -97,6 +98,7 @@ func (s ItemShape) Resolve(b *ir.Builder, actual *ir.Value) []dim.Dim {
 
 // The functions below take a list or a sequence.
 
+// LengthOf returns the number of items.
 func LengthOf(v Value) dim.Dim {
 	if l, ok := v.(List); ok {
 		return dim.Of(len(l.Items))
@@ -215,6 +217,7 @@ func InsertItem(b *ir.Builder, v, item Value, index dim.Dim) Value {
 	return s.splice(b, at, at, pack(b, alone, elem))
 }
 
+// EraseItem returns v without one item.
 func EraseItem(b *ir.Builder, v Value, index dim.Dim) Value {
 	if l, i, ok := listAt(v, index); ok {
 		return List{l.Elem, slices.Delete(slices.Clone(l.Items), i, i+1)}

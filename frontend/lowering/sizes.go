@@ -48,7 +48,7 @@ func (n *Node) NameSize(d dim.Dim) dim.Dim {
 	return read.Defines[0]
 }
 
-// AsSizes is asSize for every element of a shape.
+// AsSizes is AsSize for every element of a shape.
 func (n *Node) AsSizes(ds []dim.Dim, what string) []dim.Dim {
 	sizes := make([]dim.Dim, len(ds))
 	for i, d := range ds {

@@ -47,7 +47,7 @@ func (n *Node) OptionalList(names ...string) *ir.Tensor {
 	return list
 }
 
-// ListAttr is optionalList for a list that is required.
+// ListAttr is OptionalList for a list that is required.
 func (n *Node) ListAttr(names ...string) *ir.Tensor {
 	list := n.OptionalList(names...)
 	if list == nil {
@@ -56,7 +56,7 @@ func (n *Node) ListAttr(names ...string) *ir.Tensor {
 	return list
 }
 
-// NumberList is optionalList for numbers.
+// NumberList is OptionalList for numbers.
 func (n *Node) NumberList(names ...string) []float64 {
 	list := n.OptionalList(names...)
 	if list == nil {

@@ -10,6 +10,7 @@ import (
 // Value is what an ONNX name stands for. The IR has tensors only, so the rest are made of those.
 type Value interface{ isValue() }
 
+// Tensor is a tensor of known rank.
 type Tensor struct{ *ir.Value }
 
 // List is a sequence whose length is known at compile time.
@@ -83,6 +84,7 @@ func Unwrap(b *ir.Builder, v Value) Value {
 	return m.Content
 }
 
+// DescribeValue names the kind and type of v, for a message.
 func DescribeValue(v Value) string {
 	switch v := v.(type) {
 	case Tensor:

@@ -62,10 +62,12 @@ func whereNegative(n *lowering.Node, x, y *ir.Value) *ir.Value {
 	return n.Apply(ir.Select, n.Apply(ir.Less, x, n.Like(x, 0)), y, x)
 }
 
+// LeakyOf returns x, times slope where it is negative.
 func LeakyOf(n *lowering.Node, x, slope *ir.Value) *ir.Value {
 	return whereNegative(n, x, n.Mul(x, slope))
 }
 
+// EluOf returns the exponential linear unit of x.
 func EluOf(n *lowering.Node, x *ir.Value, alpha float64) *ir.Value {
 	return whereNegative(n, x, ScaledBy(n, n.Sub(n.Apply(ir.Exp, x), n.Like(x, 1)), alpha))
 }
@@ -83,6 +85,7 @@ func seluOf(n *lowering.Node, x *ir.Value) *ir.Value {
 	return ScaledBy(n, EluOf(n, x, n.Float("alpha", alpha)), n.Float("gamma", gamma))
 }
 
+// HardSigmoidOf returns alpha * x + beta, clipped to [0, 1].
 func HardSigmoidOf(n *lowering.Node, x *ir.Value, alpha, beta float64) *ir.Value {
 	line := n.Add(ScaledBy(n, x, alpha), n.Like(x, beta))
 	return n.Apply(ir.Min, n.Apply(ir.Max, line, n.Like(x, 0)), n.Like(x, 1))

@@ -30,6 +30,7 @@ type selection struct {
 	rows    func() *ir.Value // builds their row-major numbers, as a vector
 }
 
+// Indices returns an input that holds indices.
 func Indices(n *lowering.Node, i int) *ir.Value {
 	if !n.In(i).Elem.IsInteger() {
 		ir.Failf("indices must be integers, not %v", n.In(i).Elem)

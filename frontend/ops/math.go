@@ -133,6 +133,7 @@ func applyAcross(n *lowering.Node, fn ir.Fn, xs []*ir.Value) *ir.Value {
 	return total
 }
 
+// IsNaN returns where x is not a number.
 func IsNaN(n *lowering.Node, x *ir.Value) *ir.Value { return n.Apply(ir.Not, n.Apply(ir.Equal, x, x)) }
 
 // ViaFloat applies a function of floats to x, in double precision if x holds integers.

@@ -26,6 +26,7 @@ var normOperators = []lowering.Operator{
 // Standardized is a tensor with mean 0 and variance 1 along some axes, and what made it so.
 type Standardized struct{ Value, Mean, InverseDeviation *ir.Value }
 
+// Standardize centres and scales x along axes, with epsilon added to the variance.
 func Standardize(n *lowering.Node, x *ir.Value, epsilon float64, axes ...int) Standardized {
 	mean := n.Mean(x, axes...)
 	s := DivideByRMS(n, n.Sub(x, mean), epsilon, axes...)
@@ -33,7 +34,7 @@ func Standardize(n *lowering.Node, x *ir.Value, epsilon float64, axes ...int) St
 	return s
 }
 
-// DivideByRMS is standardize without the centring.
+// DivideByRMS is Standardize without the centring.
 func DivideByRMS(n *lowering.Node, x *ir.Value, epsilon float64, axes ...int) Standardized {
 	if !x.Elem.IsFloat() {
 		ir.Failf("a normalisation needs floating-point numbers, not %v", x.Elem)

@@ -18,6 +18,7 @@ var poolOperators = []lowering.Operator{
 	{Name: "MaxPool", Since: 1, Lower: lowerMaxPool},
 }
 
+// SpatialAxes returns the axes of x that follow its batch and channels.
 func SpatialAxes(x *ir.Value) []int {
 	if x.Rank() < 2 {
 		ir.Failf("the input has shape %v, which has no channel axis", x.Shape)
@@ -32,6 +33,7 @@ type pooling struct {
 	end    []dim.Dim // the padding after each axis, with what a partial window adds
 }
 
+// PoolingOver reads a pool's attributes, for the input x.
 func PoolingOver(n *lowering.Node, x *ir.Value) pooling {
 	n.Need("kernel_shape")
 	p := pooling{sliding: slidingOver(n, x, dim.List(PerAxis(n, "kernel_shape", spatialRank(x), 1)...))}
@@ -126,6 +128,7 @@ func lowerMaxPool(n *lowering.Node) {
 	n.OutAt(1, first)
 }
 
+// AveragePool pools x by the node's attributes.
 func AveragePool(n *lowering.Node, x *ir.Value) *ir.Value {
 	p := PoolingOver(n, x)
 	sums := Pool(n, ir.Add, x, n.Like(x, 0), p)

@@ -16,6 +16,7 @@ var quantizeOperators = []lowering.Operator{
 	{Name: "QuantizeLinear", Since: 10, Lower: LowerQuantize},
 }
 
+// LowerQuantize lowers QuantizeLinear, in either domain.
 func LowerQuantize(n *lowering.Node) {
 	elem, zero := n.DType("output_dtype", ir.Uint8), n.Optional(2)
 	if zero == nil {
@@ -55,6 +56,7 @@ func Quantized(n *lowering.Node, x, scale, zero *ir.Value) *ir.Value {
 	return q
 }
 
+// LowerDequantize lowers DequantizeLinear, in either domain.
 func LowerDequantize(n *lowering.Node) {
 	q, scale := n.In(0), n.In(1)
 	y := onGrid(n, q, scale, ZeroPoint(n, 2, q.Elem), Dequantized)

@@ -30,7 +30,7 @@ func recurrent(cell ir.Cell) func(*lowering.Node) {
 
 // RecurrentWeights stands for inputs 1 and 2 of a recurrent operator.
 type RecurrentWeights struct {
-	// project multiplies [rows, inputs] by the input weights, giving [rows, directions*width].
+	// Project multiplies [rows, inputs] by the input weights, giving [rows, directions*width].
 	Project        func(rows *ir.Value, directions, width dim.Dim) *ir.Value
 	Recurrence     *ir.Value // [directions, width, hidden], where width is gates*hidden
 	QuantizeHidden bool      // see ir.Recurrence

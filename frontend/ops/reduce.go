@@ -83,6 +83,7 @@ func meanOver(n *lowering.Node, x *ir.Value, axes []int) *ir.Value {
 	return n.Mean(x, axes...)
 }
 
+// SumOfSquares adds up the squares of x along axes, which keep size 1.
 func SumOfSquares(n *lowering.Node, x *ir.Value, axes []int) *ir.Value {
 	return n.Reduce(ir.Add, n.Mul(x, x), axes...)
 }

@@ -126,6 +126,7 @@ func (s sampler) tapAt(at, weight *ir.Value, size dim.Dim) sampleTap {
 	return sampleTap{index: s.Apply(ir.Max, index, s.Like(index, 0)), weight: weight}
 }
 
+// LowerGridSample lowers GridSample, in either domain.
 func LowerGridSample(n *lowering.Node) {
 	x := n.In(0)
 	rank := spatialRank(x)

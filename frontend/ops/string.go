@@ -19,6 +19,7 @@ var stringOperators = []lowering.Operator{
 	{Name: "TfIdfVectorizer", Since: 9, Lower: lowerTfIdf},
 }
 
+// CheckedPattern returns a regular expression, and fails if it is not valid.
 func CheckedPattern(pattern string) string {
 	if _, err := regexp.Compile(pattern); err != nil {
 		ir.Failf("the pattern is not valid: %q", err.Error())

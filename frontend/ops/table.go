@@ -4,9 +4,7 @@
 // It is part of the compiler's insides, not an API.
 package ops
 
-import (
-	"slices"
-)
+import "slices"
 
 // Operators lists the operators of ai.onnx, but for those that hold graphs.
 var Operators = slices.Concat(

@@ -30,7 +30,8 @@ func (s *decodingStep) slidingCache(window int) cacheRows {
 	if window < 1 || s.sharesCache() {
 		ir.Failf("a sliding-window cache needs a positive \"local_window_size\", and keys of its own")
 	}
-	capacity := s.Facts().Max(s.InRank(3, 4).Shape[2], dim.Of(window))
+	room := s.Unify(s.InRank(3, 4).Shape[2], s.InRank(4, 4).Shape[2], "the caches have room for %d keys and %d values")
+	capacity := s.Facts().Max(room, dim.Of(window))
 	spare := s.DimScalar(capacity.Plus(1 - window))
 	evictedAt := func(length *ir.Value) *ir.Value {
 		beyond := s.Apply(ir.Max, s.Sub(length, s.DimScalar(dim.Of(window))), s.Like(length, 0))

@@ -3,9 +3,7 @@
 // It is part of the compiler's insides, not an API.
 package contrib
 
-import (
-	"slices"
-)
+import "slices"
 
 // Operators lists the operators of com.microsoft.
 var Operators = slices.Concat(

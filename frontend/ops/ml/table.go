@@ -3,9 +3,7 @@
 // It is part of the compiler's insides, not an API.
 package ml
 
-import (
-	"slices"
-)
+import "slices"
 
 // Operators lists the operators of ai.onnx.ml.
 var Operators = slices.Concat(featureOperators, predictorOperators)
