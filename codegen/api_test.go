@@ -204,6 +204,9 @@ func apiWorkspace(t *testing.T, env ...string) *harness.Workspace {
 	}
 	add(t, w, parse(unusualModel), streaming("unusual", "past", "present"))
 	add(t, w, parse(countersModel), streaming("counters", "counts", "more"))
+	settled := streaming("settled", "counts", "more")
+	settled.Dims = map[string]int{"kinds": 5}
+	add(t, w, parse(countersModel), settled)
 	add(t, w, loadCase(t, "stream_starts_not_empty"), streaming("running", "past", "present"))
 	add(t, w, loadCase(t, "memory_limit_exceeded"), compile.Options{Package: "limited", Level: 2})
 	add(t, w, loadCase(t, "nil_shape_not_shared"), compile.Options{Package: "pair", Level: 2})

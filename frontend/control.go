@@ -65,7 +65,15 @@ func (s *scope) lowerLoop(n *lowering.Node) {
 		}
 	}
 	firstSymbol := n.Program.Symbols
-	n.Give(loop(n.Builder, limit, proceed, carried, func(b *ir.Builder, iteration *ir.Value, carried []lowering.Value) (*ir.Value, []lowering.Value) {
+	starts := func() bool {
+		for i := range 2 { // the trip count and the condition
+			if n.Has(i) && lowering.Decide(n.Builder, n.Facts().LessEqual(n.Dims(i)[0], dim.Zero)) {
+				return false
+			}
+		}
+		return true
+	}
+	n.Give(loop(n.Builder, limit, proceed, starts, carried, func(b *ir.Builder, iteration *ir.Value, carried []lowering.Value) (*ir.Value, []lowering.Value) {
 		yes := b.Scalar(ir.Bool, 1)
 		inputs := []lowering.Value{asDeclared(b, iteration, declared[0]), asDeclared(b, yes, declared[1])}
 		results := s.lowerGraph(b, body, append(inputs, carried...), firstSymbol)
@@ -144,7 +152,10 @@ func (s scanner) scan(b *ir.Builder, states, xs []*ir.Value) []*ir.Value {
 		}
 		return b.SliceStep(x, 0, length.Plus(-1), length, dim.Of(-1))
 	}
-	outputs := tensorsOf(b, repeat(b, length, lowering.CollectAll(nil, states), func(b *ir.Builder, index dim.Dim, inputs []lowering.Value) []lowering.Value {
+	starts := func() bool {
+		return length.LastSymbol() >= s.firstSymbol || !lowering.Decide(b, b.Facts().LessEqual(length, dim.Zero))
+	}
+	outputs := tensorsOf(b, repeat(b, length, starts, lowering.CollectAll(nil, states), func(b *ir.Builder, index dim.Dim, inputs []lowering.Value) []lowering.Value {
 		for i, x := range xs {
 			inputs = append(inputs, lowering.Tensor{Value: b.Index(oriented(b, x, s.backwardInputs[i]), 0, index)})
 		}
@@ -166,7 +177,7 @@ func (s scanner) scanBatch(states, xs []*ir.Value) []*ir.Value {
 	for _, x := range xs {
 		n.Unify(longest, x.Shape[ir.Axis(1, x.Rank())], "the scanned inputs have lengths %d and %d")
 	}
-	return tensorsOf(n.Builder, repeat(n.Builder, batch, nil, func(b *ir.Builder, row dim.Dim, _ []lowering.Value) []lowering.Value {
+	return tensorsOf(n.Builder, repeat(n.Builder, batch, nil, nil, func(b *ir.Builder, row dim.Dim, _ []lowering.Value) []lowering.Value {
 		length := longest
 		if n.Has(0) {
 			length = b.ReadSize(b.Index(b.Conform(n.In(0), []dim.Dim{batch}, "sequence_lens"), 0, row))
@@ -223,7 +234,7 @@ func (s *scope) lowerSequenceMap(n *lowering.Node) {
 			n.InIteration(n.DimScalar(dim.Of(i)), func() { mapped = mapItem(n.Builder, dim.Of(i), mapped) })
 		}
 	} else {
-		mapped = repeat(n.Builder, length, mapped, mapItem)
+		mapped = repeat(n.Builder, length, nil, mapped, mapItem)
 	}
 	n.Give(mapped...)
 }

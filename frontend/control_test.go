@@ -261,7 +261,8 @@ func TestSumThatStartsAsAScalar(t *testing.T) {
 		}
 		output total
 		output sums`, Options{})
-	expectRun(t, p, "[2][3 6] [3 2][0 0 1 2 3 6]", ramp(2), integer(3))
-	expectRun(t, p, "[2][0 0] [1 2][0 0]", ramp(2), integer(1))
-	expectRun(t, p, "must not end before iteration 1", ramp(2), integer(0))
+	// The total is followed by its rank.
+	expectRun(t, p, "[2][3 6] [][1] [3 2][0 0 1 2 3 6]", ramp(2), integer(3))
+	expectRun(t, p, "[2][0 0] [][1] [1 2][0 0]", ramp(2), integer(1))
+	expectRun(t, p, "[1][0] [][0] [0 2][]", ramp(2), integer(0))
 }

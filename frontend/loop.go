@@ -18,7 +18,8 @@ const maxPeeled = 8
 
 // loop is ir.Builder.Loop for values of every kind. Iterations that change a carried value's
 // rank, as when a sum starts as a scalar 0, come before the loop and so must take place.
-func loop(b *ir.Builder, limit, proceed *ir.Value, carried []lowering.Value, body iterationBody) []lowering.Value {
+// If starts is set, it decides whether even the first does.
+func loop(b *ir.Builder, limit, proceed *ir.Value, starts func() bool, carried []lowering.Value, body iterationBody) []lowering.Value {
 	body = counted(body)
 	var peeled [][]*ir.Value // the scanned values of each such iteration
 	for {
@@ -45,6 +46,9 @@ func loop(b *ir.Builder, limit, proceed *ir.Value, carried []lowering.Value, bod
 		if len(peeled) == maxPeeled {
 			lowering.Refusef("%s, but must come to keep its type and rank", clash)
 		}
+		if len(peeled) == 0 && starts != nil && !starts() {
+			return withoutIterations(b, carried, body)
+		}
 		runs := b.ReadDims(b.Apply(ir.And, proceed, b.Apply(ir.Less, done, limit)))[0]
 		b.Require(b.Facts().Equal(runs, dim.One), clash+", so the loop must not end before iteration %d", dim.Of(len(peeled)+1))
 		var results []lowering.Value
@@ -54,6 +58,24 @@ func loop(b *ir.Builder, limit, proceed *ir.Value, carried []lowering.Value, bod
 			return carried
 		}
 	}
+}
+
+// withoutIterations returns the outputs of a loop that does not run.
+func withoutIterations(b *ir.Builder, carried []lowering.Value, body iterationBody) []lowering.Value {
+	firstSymbol, unused := b.Program.Symbols, b.Nested()
+	outputs := slices.Clone(carried)
+	_, results := body(unused, unused.DimScalar(dim.Zero), slices.Clone(carried))
+	for _, scanned := range tensorsOf(unused, results[len(carried):], "a scan output") {
+		shape := []dim.Dim{dim.Zero}
+		for _, size := range scanned.Shape {
+			if size.LastSymbol() >= firstSymbol || !b.Facts().AtMost(dim.Zero, size) {
+				size = dim.Zero
+			}
+			shape = append(shape, size)
+		}
+		outputs = append(outputs, lowering.Tensor{Value: b.Full(scanned.Elem, 0, shape...)})
+	}
+	return outputs
 }
 
 // counted has the builder know the iteration, so that each draws other random numbers.
@@ -111,8 +133,8 @@ func collectParams(b *ir.Builder, forms []lowering.Form, params []*ir.Value) []l
 }
 
 // repeat is loop for a given number of iterations, each of which sees its index as a dim.
-func repeat(b *ir.Builder, count dim.Dim, carried []lowering.Value, body func(b *ir.Builder, index dim.Dim, carried []lowering.Value) []lowering.Value) []lowering.Value {
-	return loop(b, b.DimScalar(count), b.Scalar(ir.Bool, 1), carried, func(b *ir.Builder, iteration *ir.Value, carried []lowering.Value) (*ir.Value, []lowering.Value) {
+func repeat(b *ir.Builder, count dim.Dim, starts func() bool, carried []lowering.Value, body func(b *ir.Builder, index dim.Dim, carried []lowering.Value) []lowering.Value) []lowering.Value {
+	return loop(b, b.DimScalar(count), b.Scalar(ir.Bool, 1), starts, carried, func(b *ir.Builder, iteration *ir.Value, carried []lowering.Value) (*ir.Value, []lowering.Value) {
 		index := b.ReadSize(iteration)
 		b.Learn(dim.Less(index, count))
 		return b.Scalar(ir.Bool, 1), body(b, index, carried)

@@ -176,3 +176,15 @@ func TestUsualRunOutlivesAGeneralOneThatCannotBeCompiled(t *testing.T) {
 		y = Expand(first, sizes)
 		output y`, on("[1 2][0 0]", []int{1, 2}), on("with these shapes", []int{0, 2}))
 }
+
+func TestScanThatMayNotStartKeepsItsRank(t *testing.T) {
+	expectShapes(t, `input x int32[n, 2]
+		const zero int32[] 0
+		total = Scan(zero, x) num_scan_inputs=1 body={
+			input sum
+			input row
+			next = Add(sum, row)
+			output next
+		}
+		output total`, on("[2][4 6]", []int{2, 2}), on("[][0]", []int{0, 2}))
+}

@@ -62,7 +62,7 @@ func kernelsOf(p *plan.Plan, files []pkgdir.File) (kernels []*Kernel, steps []st
 	}
 	seen := map[need]bool{}
 	kernels, steps = []*Kernel{}, []step{}
-	plan.Walk(p.Steps, func(s *plan.Step) {
+	plan.Walk(p.AllSteps(), func(s *plan.Step) {
 		name, vector := kernelName(s)
 		if name == "" {
 			return

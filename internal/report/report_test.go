@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -93,5 +94,13 @@ func TestOpsConfig(t *testing.T) {
 	}
 	if _, err := OpsConfig([]Operator{{Domain: "d", Name: "A\n!no_ops_specified"}}); err == nil {
 		t.Error("a name became a line of the file")
+	}
+}
+
+func TestGeneralStepsCanBeTimed(t *testing.T) {
+	model := onnxtext.Parse("input a float32[n]\ninput b float32[n]\ny = Add(a, b)\noutput y")
+	generated := must(compile.Model(model, compile.Options{Level: 2}))
+	if err := describe(model).SetTimes(generated.Steps, make([]time.Duration, len(generated.Steps))); err != nil || len(generated.Steps) != 2 {
+		t.Errorf("%d steps, error %v", len(generated.Steps), err)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"harness/limited"
 	"harness/pair"
 	"harness/running"
+	"harness/settled"
 	"harness/unusual"
 )
 
@@ -61,6 +62,11 @@ func TestStartThatNothingShowsIsAskedFor(t *testing.T) {
 	ok(t, stream.SetState(&counters.State{Counts: counters.Tensor[float32]{Data: make([]float32, 5)}}))
 	ok(t, stream.Step(t.Context(), &in, &out))
 	equal(t, out.Y.Data, []float32{15})
+
+	// The other remedy, --dim.
+	var fixed settled.StepOutputs
+	ok(t, open(settled.New())(t).NewStream().Step(t.Context(), &settled.StepInputs{X: settled.Tensor[float32](in.X)}, &fixed))
+	equal(t, fixed.Y.Data, []float32{15})
 }
 
 func TestMemoryLimitCountsWhatIsKept(t *testing.T) {
