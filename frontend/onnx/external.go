@@ -52,6 +52,14 @@ func blobStore(path string) string {
 	return folder
 }
 
+// isCached reports whether a file lies beside the model's own blob, or in another store of the
+// same cache: a repository has one, and may share one above it with others.
+func (e *externalData) isCached(path string) bool {
+	store := blobStore(path)
+	below, err := filepath.Rel(filepath.Dir(store), e.folder)
+	return store == e.blobs || filepath.Base(store) == "blobs" && filepath.Base(e.blobs) == "blobs" && err == nil && filepath.IsLocal(below)
+}
+
 // resolve returns an absolute path without symbolic links.
 func resolve(path string) (string, error) {
 	if !filepath.IsAbs(path) {
@@ -129,7 +137,7 @@ func (e *externalData) open(location string) error {
 		return fmt.Errorf("external data file %q: %w", location, withoutPath(err))
 	}
 	inside, err := filepath.Rel(e.folder, path)
-	if (err != nil || !filepath.IsLocal(inside)) && blobStore(path) != e.blobs {
+	if (err != nil || !filepath.IsLocal(inside)) && !e.isCached(path) {
 		return fmt.Errorf("external data file %q is a symbolic link that leads outside the model's folder, so it is not read; replace the link with a copy", location)
 	}
 	info, err := os.Stat(path)

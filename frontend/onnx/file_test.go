@@ -200,24 +200,26 @@ func TestExternalDataStaysInTheFolder(t *testing.T) {
 func TestCacheWithShardedBlobs(t *testing.T) {
 	root := t.TempDir()
 	in := func(path string) string { return filepath.Join(root, path) }
-	for _, dir := range []string{"blobs/3f", "blobs/a0", "blobs/other", "elsewhere/blobs/a0", "snapshots/main"} {
+	for _, dir := range []string{"blobs/3f", "blobs/a0", "blobs/other", "elsewhere/blobs/a0", "repo/blobs", "repo/snapshots/main"} {
 		check(t, os.MkdirAll(in(dir), 0o777))
 	}
 	saveExternal(t, weighted(1), in("blobs/3f/m.onnx"))
-	if err := os.Symlink("../../blobs/3f/m.onnx", in("snapshots/main/m.onnx")); err != nil {
+	model, data := in("repo/snapshots/main/m.onnx"), "blobs/3f/m.onnx.data"
+	if err := os.Symlink("../../../blobs/3f/m.onnx", model); err != nil {
 		t.Skip("this system has no symbolic links: ", err)
 	}
-	data, link := "blobs/3f/m.onnx.data", in("snapshots/main/m.onnx.data")
-	for place, inCache := range map[string]bool{"blobs/a0/a0b1": true, "blobs/a0b1": true, "blobs/other/a0b1": false, "elsewhere/blobs/a0/a0b1": false} {
+	for place, inCache := range map[string]bool{
+		"blobs/a0/a0b1": true, "blobs/a0b1": true, "repo/blobs/a0b1": true, "blobs/other/a0b1": false, "elsewhere/blobs/a0/a0b1": false,
+	} {
 		check(t, os.Rename(in(data), in(place)))
-		check(t, os.Symlink("../../"+place, link))
+		check(t, os.Symlink("../../../"+place, model+".data"))
 		if inCache {
-			wantWeight(t, in("snapshots/main/m.onnx"), 1)
+			wantWeight(t, model, 1)
 		} else {
-			_, err := onnx.Load(in("snapshots/main/m.onnx"))
+			_, err := onnx.Load(model)
 			wantError(t, err, "link that leads outside")
 		}
-		check(t, os.Remove(link))
+		check(t, os.Remove(model+".data"))
 		data = place
 	}
 }
