@@ -1,6 +1,7 @@
 package plan_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/onnxc/onnxc/codegen/plan"
@@ -55,6 +56,16 @@ func TestLoopsAppendInPlace(t *testing.T) {
 				output sum
 			}
 			y = ConcatFromSequence(all) axis=0`,
+		"popped": strings.ReplaceAll(collecting("new = SequenceInsert(old, item)"), "y = ConcatFromSequence(all) axis=0", `fewer = Sub(n, one)
+			rest = Loop(fewer, _, all) body={
+				input j
+				input d
+				input stack
+				lower = SequenceErase(stack)
+				output d
+				output lower
+			}
+			y = ConcatFromSequence(rest) axis=0`),
 		"tensor": `y = Loop(n, _, x) body={
 				input i
 				input c

@@ -153,11 +153,13 @@ func (p *planner) carry(n *ir.Node, current []kernel.Operand, results []*ir.Valu
 		next[i] = p.Program.NewSize()
 	}
 	p.bind(&Bind{next, resize.Values})
-	sources := make([]kernel.Operand, len(results))
+	sources, stays := make([]kernel.Operand, len(results)), make([]bool, len(results))
 	for i, v := range results {
 		sources[i] = p.operands[v]
+		// What is unchanged, appended to or cut short is where it belongs already.
+		stays[i] = sources[i].Buffer == current[i].Buffer && sources[i].Offset == dim.Zero && sources[i].IsDense()
 		aliased := slices.ContainsFunc(current, func(o kernel.Operand) bool { return o.Buffer == sources[i].Buffer })
-		if p.growths[n.Outputs[i]] != nil || len(next) == 0 && (!aliased || samePlace(current[i], sources[i])) {
+		if stays[i] || len(next) == 0 && !aliased {
 			continue
 		}
 		shape := slices.Clone(current[i].Shape)
@@ -172,7 +174,7 @@ func (p *planner) carry(n *ir.Node, current []kernel.Operand, results []*ir.Valu
 	}
 	p.bind(&Bind{resize.Symbols, next})
 	for i, source := range sources {
-		if p.growths[n.Outputs[i]] != nil {
+		if stays[i] {
 			continue
 		}
 		if len(next) > 0 {

@@ -76,9 +76,9 @@ func (f *Frame) shareSizes(spec *InputSpec) (shared bool) {
 			continue
 		}
 		size := int64(likely[^want])
-		for k := 0; k < len(likely) && size < 0; k++ {
+		for k := 0; k < len(likely) && size <= 0; k++ { // an absent optional has the size 0
 			if likely[k] == likely[^want] {
-				size = f.symbols[k]
+				size = max(size, f.symbols[k])
 			}
 		}
 		if size >= 0 {
