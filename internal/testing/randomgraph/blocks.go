@@ -103,7 +103,9 @@ func (g *generator) blockQuantized() {
 		elements[i] &= mask
 	}
 	w := g.add("DequantizeLinear", operands{q.data, q.scale, q.zero}, intAttr("axis", 0), intAttr("block_size", block))
-	g.follow(g.apply("MatMul", g.input(ir.Float32, g.length(2), g.length(9), fixed(depth)), w))
+	x := g.input(ir.Float32, g.length(2), g.length(9), fixed(depth))
+	require(mayRead("MatMulNBits", operands{x})) // it runs as one
+	g.follow(g.apply("MatMul", x, w))
 }
 
 func (g *generator) wideConvolution() {

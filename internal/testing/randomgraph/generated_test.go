@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/onnxc/onnxc/frontend"
 	"github.com/onnxc/onnxc/frontend/onnx"
 	"github.com/onnxc/onnxc/internal/compile"
 	"github.com/onnxc/onnxc/internal/harness"
@@ -14,8 +15,8 @@ import (
 	"github.com/onnxc/onnxc/ir"
 )
 
-// graphsPerPackage spreads the cost of building a package's runtime over many graphs.
-const graphsPerPackage = 100
+// graphsPerBatch spreads the cost of building a package's runtime over many graphs.
+const graphsPerBatch = 100
 
 // variants returns how to compile a batch: always at the compiler's two ends, which share little
 // but the frontend, and now and then with the portable vector kernels, which are slow to build.
@@ -91,20 +92,33 @@ func culprit(cases []*randomgraph.Case, err error, check func(*randomgraph.Case)
 	return randomgraph.Merge(cases[0].Name, cases)
 }
 
+// packagesOf sorts the graphs of a batch into packages. One that needs a general program
+// would have all the others in its package compiled twice, and run on that program too.
+func packagesOf(seeds []int) [][]*randomgraph.Case {
+	var single, double []*randomgraph.Case
+	for _, seed := range seeds {
+		c := randomgraph.Numbered(seed)
+		if p, err := frontend.Lower(c.Model(), frontend.Options{}); err == nil && p.General == nil {
+			single = append(single, c)
+		} else {
+			double = append(double, c)
+		}
+	}
+	return slices.DeleteFunc([][]*randomgraph.Case{single, double}, func(cases []*randomgraph.Case) bool { return cases == nil })
+}
+
 func TestGeneratedCode(t *testing.T) {
 	failures := 0
-	for batch := range slices.Chunk(seeds(12), graphsPerPackage) {
-		var cases []*randomgraph.Case
-		for _, seed := range batch {
-			cases = append(cases, randomgraph.Numbered(seed))
-		}
+	for batch := range slices.Chunk(seeds(12), graphsPerBatch) {
 		before := failures
-		for _, options := range variants(batch[0] / graphsPerPackage) {
-			check := func(c *randomgraph.Case) error { return checkGenerated(t, options, c) }
-			if err := check(randomgraph.Merge(fmt.Sprint("batch", batch[0]), cases)); err != nil {
-				t.Errorf("seeds from %d at -O%d for %v: %v", batch[0], options.Level, options.Targets, err)
-				report(t, culprit(cases, err, check), check)
-				failures++
+		for _, cases := range packagesOf(batch) {
+			for _, options := range variants(batch[0] / graphsPerBatch) {
+				check := func(c *randomgraph.Case) error { return checkGenerated(t, options, c) }
+				if err := check(randomgraph.Merge(fmt.Sprint("batch", batch[0]), cases)); err != nil {
+					t.Errorf("seeds from %d at -O%d for %v: %v", batch[0], options.Level, options.Targets, err)
+					report(t, culprit(cases, err, check), check)
+					failures++
+				}
 			}
 		}
 		if failures >= maxFailures {
