@@ -10,6 +10,14 @@ import (
 	"github.com/onnxc/onnxc/ir/dim"
 )
 
+// The labels that later passes look for. Convolutions that have them have their channels last.
+const (
+	matMulLabel        = "matmul"
+	integerMatMulLabel = "matmulInteger"
+	convLabel          = "conv"
+	depthwiseLabel     = "depthwise"
+)
+
 // Contractions gives matrix products and convolutions to the kernels of package
 // contract. Each gets the layout that is cheapest given how its inputs are likely to lie.
 func Contractions(p *ir.Program) {
@@ -77,7 +85,7 @@ func matMulForms(b *ir.Builder, x, y *ir.Value) []productForm {
 	forms := func(x, y *ir.Value, penalty float64, restore func(*ir.Value) *ir.Value) []productForm {
 		var forms []productForm
 		for _, y := range asIsOrDense(b, y) {
-			forms = append(forms, productForm{"matmul", b.Unsqueeze(x, rank-1), b.Unsqueeze(swap(y), rank-2), 1, penalty, restore})
+			forms = append(forms, productForm{matMulLabel, b.Unsqueeze(x, rank-1), b.Unsqueeze(swap(y), rank-2), 1, penalty, restore})
 		}
 		return forms
 	}
@@ -107,10 +115,10 @@ func asIsOrDense(b *ir.Builder, v *ir.Value) []*ir.Value {
 func convForms(b *ir.Builder, x, w *ir.Value, conv *ir.Conv, shape []dim.Dim) []productForm {
 	spatial, groups := x.Rank()-2, dim.Of(conv.Groups)
 	filters, channels := w.Shape[0].Div(groups), w.Shape[1]
-	label := "conv"
+	label := convLabel
 	depthwise := conv.Groups > 1 && filters == dim.One && channels == dim.One
 	if depthwise {
-		label = "depthwise"
+		label = depthwiseLabel
 	}
 	// Both factors as [batch, groups, filters, positions..., channels, taps...].
 	positions := ir.Iota(3 + spatial)[3:]

@@ -97,17 +97,20 @@ func (l *Launch) IsSingle() bool { return l.Tiles == dim.One }
 // Kernel returns the launch's kernel.
 func (l *Launch) Kernel() vec.Kernel {
 	// The kernel outlives the launch's operands, which may hold large constants.
-	shared := Args{operands: len(l.Operands), ints: l.Ints(), single: l.IsSingle(), round: l.Round}
-	body := l.Body
+	shared := Args{operands: len(l.Operands), ints: l.Ints(), end: vec.Const(1), round: l.Round}
+	body, single := l.Body, l.IsSingle()
 	k := vec.Kernel{Name: l.Name, Doc: l.Doc, Pointers: shared.operands, Ints: len(shared.ints), Traits: l.Traits, Body: func(b *vec.Builder) {
 		args := shared
 		args.b = b
+		if !single {
+			args.first, args.end = b.Int(len(args.ints)), b.Int(len(args.ints)+1)
+		}
 		body(b, args)
 	}}
 	if l.Scratch != dim.Zero {
 		k.Pointers++
 	}
-	if !shared.single {
+	if !single {
 		k.Ints += 2
 	}
 	return k
@@ -115,26 +118,22 @@ func (l *Launch) Kernel() vec.Kernel {
 
 // Args gives a kernel's body its parameters.
 type Args struct {
-	b        *vec.Builder
-	operands int
-	ints     []dim.Dim
-	single   bool
-	round    dim.Dim
+	b            *vec.Builder
+	operands     int
+	ints         []dim.Dim
+	firstOperand int // where the body's own start, in a joined launch
+	first, end   vec.Int
+	round        dim.Dim
 }
 
 // Operand points to the first element of one of the launch's operands.
-func (a Args) Operand(i int) vec.Ptr { return a.b.Pointer(i) }
+func (a Args) Operand(i int) vec.Ptr { return a.b.Pointer(a.firstOperand + i) }
 
 // Scratch points to the worker's scratch memory.
 func (a Args) Scratch() vec.Ptr { return a.b.Pointer(a.operands) }
 
 // Tiles returns the range of tiles to do.
-func (a Args) Tiles() (first, end vec.Int) {
-	if a.single {
-		return a.Dim(dim.Zero), a.Dim(dim.One)
-	}
-	return a.b.Int(len(a.ints)), a.b.Int(len(a.ints) + 1)
-}
+func (a Args) Tiles() (first, end vec.Int) { return a.first, a.end }
 
 // Round returns the number of the round.
 func (a Args) Round() vec.Int { return a.Dim(a.round) }

@@ -63,25 +63,3 @@ func (p *planner) dense(o kernel.Operand) kernel.Operand {
 	p.copy(copied, o)
 	return copied
 }
-
-// pad copies the interior, unless its producer wrote it in place, and fills the borders.
-func (p *planner) pad(n *ir.Node, op *ir.Pad, inputs []kernel.Operand) {
-	rest := p.outputs(n)[0]
-	p.copy(parts(n, rest)[0], inputs[0])
-	for axis, size := range n.Inputs[0].Shape {
-		p.fill(rest.Slice(axis, dim.Zero, op.Before[axis]), n.Inputs[1])
-		p.fill(rest.Slice(axis, op.Before[axis].Add(size), op.After[axis]), n.Inputs[1])
-		rest = rest.Slice(axis, op.Before[axis], size)
-	}
-}
-
-func (p *planner) fill(dst kernel.Operand, scalar *ir.Value) {
-	if value, known := scalar.Splat(); known && p.vector && lanes.Holds(dst.Elem) && dst.Count() != dim.Zero {
-		constant := ir.Expr{Terms: []ir.Term{{Kind: ir.ConstTerm, Elem: dst.Elem, Value: value}}, Results: []int{0}}
-		p.launch(loops.Launches(&ir.Map{Expr: constant, Shape: dst.Shape}, nil, []kernel.Operand{dst}))
-		return
-	}
-	src := p.operands[scalar]
-	src.Shape, src.Strides = dst.Shape, make([]dim.Dim, dst.Rank())
-	p.copy(dst, src)
-}

@@ -63,6 +63,8 @@ var table = []pass{
 	{"embedding", 2, choose.Embeddings},
 	{"gather", 2, choose.Gathers},
 	{"cse", 2, passes.ShareCommon},
+	{"siblings", 2, choose.Siblings},
+	{"separable", 2, choose.Separable},
 }
 
 func chooseLayouts(p *ir.Program) {

@@ -14,17 +14,22 @@ import (
 // filterChunk is the rows of a panel that one share transforms.
 const filterChunk = 16
 
+// inPanels stores float32 filters as [panels, taps, channels, columns of a panel].
+func (p *patching) inPanels(filters *ir.Tensor) kernel.Operand {
+	count := func(n, stride int) []int { return multiples(dim.Of(n), dim.Of(stride), 1) }
+	panels := weights.Panels(ir.Data[float32](filters), []int{0}, count(p.filterCount, 1), count(p.taps()*p.channels, p.filterCount), p.panel())
+	narrow, form := weights.NarrowFloats(panels)
+	p.form = form
+	return kernel.Weights(narrow)
+}
+
 // pointProducts plans, for each point, [patches, channels] times the transformed filters.
 // Filters that have a narrow form are stored so, and the launch returned transforms them.
-func (p *patching) pointProducts(data, stored, products kernel.Operand) (versions, []kernel.Operand, []*kernel.Launch) {
-	filters, late := stored.Buffer.Data, p.whole
-	if !late {
-		_, form := weights.NarrowFloats(ir.Data[float32](filters))
-		late = form.Elem != vec.F32
-	}
+func (p *patching) pointProducts(data, filters, stored, products kernel.Operand) (versions, []kernel.Operand, []*kernel.Launch) {
+	late := p.form.Elem != vec.F32
 	points := kernel.Temp(p.word(), dim.List(p.points(), p.channels, p.filterCount)...)
 	if !late {
-		transformed := transformFilters(ir.Data[float32](filters), p.down.filter, p.across.filter)
+		transformed := transformFilters(ir.Data[float32](filters.Buffer.Data), p.down.filter, p.across.filter)
 		points = kernel.Weights(ir.TensorOf(transformed, p.points(), p.channels, p.filterCount))
 	}
 	data.Shape, data.Strides = slices.Insert(slices.Clone(data.Shape), 2, dim.One), slices.Insert(slices.Clone(data.Strides), 2, dim.Zero)
@@ -38,7 +43,7 @@ func (p *patching) pointProducts(data, stored, products kernel.Operand) (version
 		return product.layOut(operands), operands, nil
 	}
 
-	launch := p.transformLate(filters, product.panel)
+	launch := p.transformLate(stored)
 	operands[second] = launch.Operands[1]
 	pointBytes := operands[second].Strides[0].Times(4)
 	product.depth[0].strides[second], product.lane.strides[second] = dim.Of(4*product.panel), dim.Of(4*p.channels)
@@ -50,18 +55,12 @@ func (p *patching) pointProducts(data, stored, products kernel.Operand) (version
 	return product.layOut(operands), operands, []*kernel.Launch{launch}
 }
 
-// transformLate returns the launch that transforms the filters into its second operand, in
-// panels of some width. They are stored in the same panels, so the transform is elementwise.
-func (p *patching) transformLate(filters *ir.Tensor, panel int) *kernel.Launch {
-	// The stored filters are [panels, taps, depth, panel], with perhaps a gap after each panel.
-	taps, depth, gap := len(p.down.filter[0])*len(p.across.filter[0]), p.channels, 0
-	form := weights.Form{Elem: vec.I32}
+// transformLate returns the launch that transforms the stored filters into its second operand.
+// Both lie in panels, so the transform is elementwise.
+func (p *patching) transformLate(stored kernel.Operand) *kernel.Launch {
+	taps, panel, form, depth, gap := p.taps(), p.panel(), p.form, p.channels, 0
 	if p.whole {
-		depth, gap = p.channels/2, 1 // a word of bytes makes two of pairs, and the column sums follow
-	} else {
-		count := func(n, stride int) []int { return multiples(dim.Of(n), dim.Of(stride), 1) }
-		rows := count(taps*depth, p.filterCount)
-		filters, form = weights.NarrowFloats(weights.Panels(ir.Data[float32](filters), []int{0}, count(p.filterCount, 1), rows, panel))
+		depth, gap = p.channels/2, 1 // a word of bytes makes two of pairs, and the column sums follow each panel
 	}
 	panels, chunks := ceilDiv(p.filterCount, panel), ceilDiv(depth, filterChunk)
 	transformed := p.spectra(dim.One, panels*panel*p.channels)
@@ -80,7 +79,7 @@ func (p *patching) transformLate(filters *ir.Tensor, panel int) *kernel.Launch {
 	}
 	return &kernel.Launch{
 		Name: "winogradFilters", Doc: "transforms the filters of " + p.String() + ".",
-		Operands: []kernel.Operand{kernel.Weights(filters), transformed},
+		Operands: []kernel.Operand{stored, transformed},
 		Tiles:    dim.Of(panels * chunks), TileCycles: dim.Of(p.points() * filterChunk * halves * panel / 4),
 		Traits: vec.Traits{Narrow: panel < target.AVX512.Lanes},
 		Body: func(b *vec.Builder, args kernel.Args) {

@@ -6,6 +6,7 @@ import (
 	"github.com/onnxc/onnxc/codegen/kernel"
 	"github.com/onnxc/onnxc/codegen/kernel/lanes"
 	"github.com/onnxc/onnxc/codegen/vec"
+	"github.com/onnxc/onnxc/codegen/weights"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
 )
@@ -17,8 +18,9 @@ type patching struct {
 	whole                 bool // the sums are exact int32, and channels counts pairs
 	shift                 int  // of whole sums: the bits by which the transforms scale them
 	epilogue              ir.Expr
-	size                  []dim.Dim // of the output: batch, height, width
-	grid                  []dim.Dim // the same in patches
+	size                  []dim.Dim    // of the output: batch, height, width
+	grid                  []dim.Dim    // the same in patches
+	form                  weights.Form // of the stored filters, which lie in panels
 	input                 image
 	outputs               []image // the result, then the epilogue's further inputs
 }
@@ -46,11 +48,12 @@ func newPatching(w *Winograd, filters []int, operands []kernel.Operand) *patchin
 		channels: filters[2], filterCount: filters[3], epilogue: w.Epilogue,
 		size: size, grid: []dim.Dim{size[0], size[1].CeilDiv(dim.Of(w.Down)), size[2].CeilDiv(dim.Of(w.Across))},
 	}
-	if p.whole = operands[0].Elem == ir.Int16; p.whole {
+	p.whole = operands[0].Elem == ir.Int16
+	if p.whole {
 		var down, across int
 		p.down, down = wholeFiltering(w.Down, filters[0])
 		p.across, across = wholeFiltering(w.Across, filters[1])
-		p.channels, p.shift = p.channels/2, down+across
+		p.channels, p.shift, p.form.Elem = p.channels/2, down+across, vec.I32
 	}
 	var images []image
 	for _, o := range operands {
@@ -64,6 +67,8 @@ func newPatching(w *Winograd, filters []int, operands []kernel.Operand) *patchin
 	return p
 }
 
+func (p *patching) taps() int       { return len(p.down.filter[0]) * len(p.across.filter[0]) }
+func (p *patching) panel() int      { return panelFor(p.filterCount) }
 func (p *patching) points() int     { return len(p.down.data) * len(p.across.data) }
 func (p *patching) count() dim.Dim  { return dim.Product(p.grid...) }
 func (p *patching) dims() []dim.Dim { return slices.Concat(p.size, p.grid) }
@@ -159,7 +164,9 @@ func (p *patching) transformInput(b *vec.Builder, args kernel.Args, operands cur
 	})
 }
 
-func (p *patching) transformOutput(b *vec.Builder, args kernel.Args, operands cursor, patch vec.Int, s spectrum) {
+// transformOutput takes the input, then the operands of p.outputs, then the stored filters.
+func (p *patching) transformOutput(b *vec.Builder, args kernel.Args, all cursor, patch vec.Int, s spectrum) {
+	operands := all[1 : len(all)-1]
 	corner, sums := p.corner(args, patch), onFloats(b)
 	if p.whole {
 		sums = onInt32s(b)
@@ -176,19 +183,63 @@ func (p *patching) transformOutput(b *vec.Builder, args kernel.Args, operands cu
 	for i, im := range p.outputs {
 		origins[i] = im.at(args, operands[i], corner...)
 	}
+	position := func(filter, row, column vec.Int) cursor {
+		at := make(cursor, len(operands))
+		for k, im := range p.outputs {
+			at[k] = im.at(args, im.at(args, origins[k], vec.Const(0), vec.Const(0), vec.Const(0), filter), vec.Const(0), row, column)
+		}
+		return at
+	}
+	poison := b.Var(b.Zero()) // NaN once a sum is not finite
 	b.ForLanes(vec.Const(p.filterCount), func(filter, count vec.Int) {
 		next := stepper(s.at.Add(filter.Times(4)), s.stride)
 		row := firstPass(sums, p.down.back, len(p.across.data), func(int, int) vec.Vec { return b.LoadN(next(), count) })
 		b.For(vec.Const(0), rows, 1, func(i vec.Int) {
-			at := make(cursor, len(operands))
-			for k, im := range p.outputs {
-				at[k] = im.at(args, origins[k], vec.Const(0), vec.Const(0), vec.Const(0), filter).Add(i.Mul(args.Dim(im.strides[1])))
+			at, ys := position(filter, i, vec.Const(0)), p.across.back.apply(sums, row(i))
+			if !p.whole {
+				total := ys[0]
+				for _, y := range ys[1:] {
+					total = b.Add(total, y)
+				}
+				b.Accumulate(poison, total, b.Zero())
 			}
-			for j, y := range p.across.back.apply(sums, row(i)) {
+			for j, y := range ys {
 				b.If(vec.Const(j).Lt(columns), func() { p.store(b, args, at, j, y, count) })
 			}
 		})
 	})
+	if p.whole {
+		return
+	}
+	b.If(b.Any(b.IsNaN(poison)), func() {
+		b.For(vec.Const(0), rows.Mul(columns), 1, func(output vec.Int) {
+			i, j := output.Div(columns), output.Mod(columns)
+			window := p.input.at(args, all[0], corner[0], corner[1].Add(i), corner[2].Add(j))
+			step := min(b.Lanes, p.panel())
+			b.For(vec.Const(0), vec.Const(p.filterCount), step, func(filter vec.Int) {
+				count := vec.Const(step)
+				if p.filterCount%step != 0 {
+					count = count.Min(vec.Const(p.filterCount).Sub(filter))
+				}
+				p.store(b, args, position(filter, i, j), 0, p.plainSum(b, args, window, all[len(all)-1], filter), count)
+			})
+		})
+	})
+}
+
+// plainSum multiplies a window of the input by a vector of filters.
+func (p *patching) plainSum(b *vec.Builder, args kernel.Args, window, filters vec.Ptr, filter vec.Int) vec.Vec {
+	across, panel, size := len(p.across.filter[0]), vec.Const(p.panel()), p.form.Elem.Size()
+	inside := filter.Mod(panel)
+	sum, next := b.Var(b.Zero()), b.PtrVar(filters.Index(filter.Sub(inside).Times(p.taps()*p.channels).Add(inside), size))
+	b.For(vec.Const(0), vec.Const(p.taps()), 1, func(tap vec.Int) {
+		x := p.input.at(args, window, vec.Const(0), tap.Div(vec.Const(across)), tap.Mod(vec.Const(across)))
+		b.For(vec.Const(0), vec.Const(p.channels), 1, func(channel vec.Int) {
+			b.Accumulate(sum, b.Broadcast(x.Index(channel, 4)), p.form.Load(b, next, panel))
+			b.Advance(next, panel.Times(size))
+		})
+	})
+	return b.Value(sum)
 }
 
 // store applies the epilogue to one vector of a row and writes it.

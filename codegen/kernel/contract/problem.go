@@ -70,10 +70,7 @@ func newProblem(operands []kernel.Operand, depth int, epilogue ir.Expr) *problem
 		p.outer = p.appendAxis(p.outer, axisOf(operands, i, size))
 	}
 	p.lane, p.outer = p.popAxis(p.outer)
-	p.panel = target.PanelColumns
-	if typical(p.lane.size) <= p.panel/2 {
-		p.panel /= 2
-	}
+	p.panel = panelFor(typical(p.lane.size))
 
 	var summed []axis
 	for i := rank; i < rank+depth; i++ {
@@ -91,6 +88,14 @@ func newProblem(operands []kernel.Operand, depth int, epilogue ir.Expr) *problem
 		p.depth = p.appendAxis(p.depth, a)
 	}
 	return p
+}
+
+// panelFor returns the columns in a panel, for a matrix with so many in all.
+func panelFor(columns int) int {
+	if columns <= target.PanelColumns/2 {
+		return target.PanelColumns / 2
+	}
+	return target.PanelColumns
 }
 
 // isPackable reports whether an operand is constant and does not repeat its elements.

@@ -42,7 +42,7 @@ func (vs versions) of(m target.Machine) *version {
 func (vs versions) launch(name string, operands []kernel.Operand) *kernel.Launch {
 	leading, count := vs.of(lead), len(operands)
 	l := &kernel.Launch{
-		Name: name, Doc: vs.describe(), Operands: operands, Dims: leading.dims(), Traits: vs.traits,
+		Name: name, Doc: vs.describe(), Operands: operands, Traits: vs.traits,
 		Tiles: leading.shares(), TileCycles: leading.shareCycles,
 		Body: func(b *vec.Builder, args kernel.Args) {
 			v := vs.of(b.Machine)
@@ -55,13 +55,25 @@ func (vs versions) launch(name string, operands []kernel.Operand) *kernel.Launch
 			v.write(b, args, operandsOf(args, count), span{from, to})
 		},
 	}
-	for _, tier := range slices.Sorted(maps.Keys(vs.byTier)) {
-		l.Derived = append(l.Derived, vs.byTier[tier].dims()...)
-	}
+	vs.addDims(l)
 	if leading.factors == quads {
 		l.TileCycles = l.TileCycles.Div(dim.Of(2)) // most processors have dot products
 	}
 	return l
+}
+
+// addDims gives a launch the dims that the versions read.
+func (vs versions) addDims(l *kernel.Launch) {
+	l.Dims = append(l.Dims, vs.of(lead).dims()...)
+	for _, tier := range slices.Sorted(maps.Keys(vs.byTier)) {
+		l.Derived = append(l.Derived, vs.byTier[tier].dims()...)
+	}
+}
+
+// writeAll describes the whole problem, within a larger kernel.
+func (vs versions) writeAll(b *vec.Builder, args kernel.Args, origin cursor) {
+	v := vs.of(b.Machine)
+	v.write(b, args, origin, span{vec.Const(0), args.Dim(v.shares())})
 }
 
 // dims lists every dim that the version's code reads.

@@ -18,6 +18,9 @@ import (
 // patches of Down by Across outputs, so the input must cover whole patches even where the
 // output ends inside one. The input's channels must be contiguous.
 //
+// The transforms would spread a NaN or an infinity over a whole patch, so a patch that does not
+// come out finite is done again as plain sums.
+//
 // An input of uint8 and filters of int8 give exact int32 sums. They must be few enough for
 // WholeWinogradFits, and have their channels in aligned words. Machines that have dot products
 // do such a convolution directly, which is faster there.
@@ -149,14 +152,18 @@ func (w *Winograd) onBytes(ends []kernel.Operand, filters kernel.Operand) []*ker
 
 // launches takes float32 filters as the Winograd does, and bytes as a direct product has packed them.
 func (p *patching) launches(ends []kernel.Operand, filters kernel.Operand) []*kernel.Launch {
+	stored := filters
+	if !p.whole {
+		stored = p.inPanels(filters.Buffer.Data)
+	}
 	count := p.count()
 	patchCycles := p.points() * (p.channels*p.filterCount/(lead.Lanes*lead.MultipliesPerCycle) + (p.channels+p.filterCount)/2)
 	if n, fixed := count.Const(); patchCycles*fusedPatches <= largeShareCycles && (!fixed || n >= 8*fusedPatches) {
-		return p.fused(ends, filters, patchCycles)
+		return p.fused(ends, filters, stored, patchCycles)
 	}
 
 	data, products := p.spectra(count, p.channels), p.spectra(count, p.filterCount)
-	product, operands, launches := p.pointProducts(data, filters, products)
+	product, operands, launches := p.pointProducts(data, filters, stored, products)
 	stage := func(name, doc string, spectra kernel.Operand, own []kernel.Operand, channels int, each patchStage) *kernel.Launch {
 		// The closure must not keep the operands alive.
 		operands, strides := len(own), spectra.Strides
@@ -175,7 +182,7 @@ func (p *patching) launches(ends []kernel.Operand, filters kernel.Operand) []*ke
 	return append(launches,
 		stage("winogradInput", "transforms the input of "+p.String()+".", data, ends[:1], p.channels, p.transformInput),
 		product.launch("winogradProducts", operands),
-		stage("winogradOutput", "transforms the output of "+p.String()+".", products, ends[1:], p.filterCount, p.transformOutput))
+		stage("winogradOutput", "transforms the output of "+p.String()+".", products, append(slices.Clip(ends), stored), p.filterCount, p.transformOutput))
 }
 
 func (p *patching) String() string {
@@ -194,14 +201,15 @@ func (p *patching) spectra(patches dim.Dim, channels int) kernel.Operand {
 }
 
 // fused returns the launch that does all three stages, after any that transforms the filters.
-func (p *patching) fused(ends []kernel.Operand, filters kernel.Operand, patchCycles int) []*kernel.Launch {
+func (p *patching) fused(ends []kernel.Operand, filters, stored kernel.Operand, patchCycles int) []*kernel.Launch {
 	data, products := p.spectra(dim.Of(fusedPatches), p.channels), p.spectra(dim.Of(fusedPatches), p.filterCount)
-	product, operands, launches := p.pointProducts(data, filters, products)
+	product, operands, launches := p.pointProducts(data, filters, stored, products)
 	dataPoint, productPoint := 4*int(data.Strides[0].Offset()), 4*int(products.Strides[0].Offset())
+	ends = append(slices.Clip(ends), stored)
 	count, own := p.count(), len(ends)
 	return append(launches, &kernel.Launch{
 		Name: "winograd", Doc: "is " + p.String() + ".",
-		Operands: append(slices.Clip(ends), operands[second]), Dims: p.dims(),
+		Operands: append(ends, operands[second]), Dims: p.dims(),
 		Tiles: count.CeilDiv(dim.Of(fusedPatches)), TileCycles: dim.Of(fusedPatches * patchCycles),
 		Traits:  product.traits,
 		Scratch: dim.Of(p.points() * (dataPoint + productPoint)),
@@ -216,10 +224,9 @@ func (p *patching) fused(ends []kernel.Operand, filters kernel.Operand, patchCyc
 					into := spectrum{data.Add(i.Times(4 * p.channels)), vec.Const(dataPoint)}
 					p.transformInput(b, args, ends[:1], start.Add(i.Min(left.Plus(-1))), into)
 				})
-				version := product.of(b.Machine)
-				version.write(b, args, cursor{data, args.Operand(own), products}, span{vec.Const(0), args.Dim(version.shares())})
+				product.writeAll(b, args, cursor{data, args.Operand(own), products})
 				b.For(vec.Const(0), left.Min(vec.Const(fusedPatches)), 1, func(i vec.Int) {
-					p.transformOutput(b, args, ends[1:], start.Add(i), spectrum{products.Add(i.Times(4 * p.filterCount)), vec.Const(productPoint)})
+					p.transformOutput(b, args, ends, start.Add(i), spectrum{products.Add(i.Times(4 * p.filterCount)), vec.Const(productPoint)})
 				})
 			})
 		},

@@ -1,0 +1,44 @@
+package kernel
+
+import (
+	"slices"
+
+	"github.com/onnxc/onnxc/codegen/vec"
+	"github.com/onnxc/onnxc/ir/dim"
+)
+
+// Join returns one launch that does the work of several, whose tiles follow each other. They
+// must not depend on each other, and have neither scratch memory nor rounds.
+func Join(name, doc string, launches []*Launch) *Launch {
+	type part struct {
+		firstOperand int
+		start, tiles dim.Dim
+		body         func(*vec.Builder, Args)
+	}
+	var parts []part
+	joined := &Launch{Name: name, Doc: doc, Traits: vec.Traits{Narrow: true}}
+	allSingle := !slices.ContainsFunc(launches, func(l *Launch) bool { return !l.IsSingle() })
+	for _, l := range launches {
+		parts = append(parts, part{len(joined.Operands), joined.Tiles, l.Tiles, l.Body})
+		joined.Operands = append(joined.Operands, l.Operands...)
+		joined.Dims = append(append(joined.Dims, l.Dims...), l.Tiles)
+		joined.Tiles, joined.Narrow = joined.Tiles.Add(l.Tiles), joined.Narrow && l.Narrow
+		if allSingle {
+			joined.Tiles, joined.TileCycles = dim.One, joined.TileCycles.Add(l.TileCycles)
+		} else {
+			joined.TileCycles = dim.Max(joined.TileCycles, l.TileCycles)
+		}
+	}
+	joined.Body = func(b *vec.Builder, args Args) {
+		for _, p := range parts {
+			own := args
+			own.firstOperand = p.firstOperand
+			if !allSingle {
+				start := args.Dim(p.start)
+				own.first, own.end = args.first.Sub(start).Max(vec.Const(0)), args.end.Sub(start).Min(args.Dim(p.tiles))
+			}
+			b.If(own.first.Lt(own.end), func() { p.body(b, own) })
+		}
+	}
+	return joined
+}
