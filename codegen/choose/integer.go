@@ -116,9 +116,13 @@ func scaleOfSums(b *ir.Builder, n *ir.Node, scale *ir.Value) *ir.Value {
 // chooseIntegers returns what builds the contraction n with int32 sums, and its cycles, which
 // are infinite if there is no such form.
 func (q quantisedLowering) chooseIntegers(b *ir.Builder, n *ir.Node) (emit func() *ir.Value, cycles float64) {
-	emit, cycles = q.chooseBytes(b, n)
-	if emit == nil {
-		emit, cycles = q.choosePaired(b, n)
+	// Bytes need corrections, and widening on some machines, which a small product does not repay.
+	const leastCyclesForBytes = 4000
+	emit, cycles = q.choosePaired(b, n)
+	if cycles >= leastCyclesForBytes {
+		if onBytes, fewer := q.chooseBytes(b, n); onBytes != nil {
+			emit, cycles = onBytes, fewer
+		}
 	}
 	// The activations may need a kernel of their own to pad or widen them.
 	const callCycles, elementsPerCycle = 30, 8

@@ -27,6 +27,7 @@ func cutInto(units, limit dim.Dim) cut {
 type blocking struct {
 	lines, rows, columns cut  // rows and columns count register tiles
 	panelsInside         bool // the loop over panels is innermost, not outermost
+	resident             bool // the weights may well stay in the second cache from run to run
 	// prefetchStep, if not 0, is the bytes of the next panel to ask for at a time, so that
 	// all of it has arrived when this one is done.
 	prefetchStep dim.Dim
@@ -47,7 +48,7 @@ func (v *version) chooseBlocks() {
 	}
 	unit = unit.Plus(16 + 2*v.height*v.width/v.machine.Lanes)
 	// These stay in the second cache: rows while panels pass by, or weights while rows do.
-	rowBlockBytes, residentBytes := v.machine.SecondCacheBytes*3/8, v.machine.SecondCacheBytes*3/16
+	rowBlockBytes, smallWeightBytes := v.machine.SecondCacheBytes*3/8, v.machine.SecondCacheBytes*3/16
 	within := func(cycles int, each dim.Dim) dim.Dim { return dim.Of(cycles).Div(dim.Max(each, dim.One)) }
 
 	panelBytes := depth.Times(v.width * v.types[second].Size())
@@ -58,8 +59,8 @@ func (v *version) chooseBlocks() {
 		}
 	}
 	weights, known := allBytes.Const()
-	resident := known && weights <= residentBytes
-	v.panelsInside = v.lane.moves(second) && (v.lane.moves(first) || resident || v.banded)
+	v.resident = known && weights <= v.machine.SecondCacheBytes/2
+	v.panelsInside = v.lane.moves(second) && (v.lane.moves(first) || known && weights <= smallWeightBytes || v.banded)
 	if v.panelsInside {
 		v.columns = cutInto(panels, within(largeShareCycles, unit))
 		if v.row.size == dim.One && v.line.size == dim.One {

@@ -52,7 +52,7 @@ func (s *Separable) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch 
 		newLineStage(s.Pointwise, slices.Concat(inScratch(factor), rest[:1], outputs, rest[1:]), first),
 	}
 	l := &kernel.Launch{
-		Name: "separable", Doc: "takes a line at a time. It " + stages[0].describe() + "\nThen it " + stages[1].describe(),
+		Name: "separable", Doc: "takes a line at a time. It " + stages[0].describe() + " Then it " + stages[1].describe(),
 		Tiles: shape[0].Mul(shape[1]), Scratch: dim.Product(result[lineAxes:]...).Times(4).Plus(target.CacheLine),
 		Traits: vec.Traits{Narrow: stages[0].traits.Narrow || stages[1].traits.Narrow}, Dims: []dim.Dim{shape[1]},
 	}

@@ -33,9 +33,12 @@ func unroll(steps []step, a axis, count int) []step {
 func (w *writer) tile(at cursor, h heights, c columns) {
 	w.switchHeight(h, func(height int) {
 		var sums [][]vec.Vec
-		if w.dot && w.b.Lanes > 1 {
+		switch {
+		case w.dot && w.b.Lanes > 1:
 			sums = [][]vec.Vec{{w.dotProducts(at, c.last)}}
-		} else {
+		case w.waitsForMemory(height):
+			sums = w.panelByPanel(at, height, c)
+		default:
 			w.prefetchResults(at, height, c)
 			sums = w.outerProducts(at, height, c)
 		}
@@ -48,6 +51,27 @@ func (w *writer) tile(at cursor, h heights, c columns) {
 	if w.hasSums {
 		w.finishKept(at, h.actual, c)
 	}
+}
+
+// waitsForMemory reports whether a tile is likely to be the only one that reads its weights,
+// and so low that it is bound by the speed at which they arrive.
+func (w *writer) waitsForMemory(height int) bool {
+	const lowTile = 2
+	return height <= lowTile && !w.resident && w.inPanels(second) && w.b.Lanes > 1 && w.panel >= w.b.Lanes &&
+		(!w.row.size.IsConst() || w.row.size.Is(height))
+}
+
+// panelByPanel is outerProducts reading the weights as one stream, which memory delivers faster than several.
+func (w *writer) panelByPanel(at cursor, height int, c columns) [][]vec.Vec {
+	sums, perPanel := make([][]vec.Vec, height), w.panel/w.b.Lanes
+	for start := 0; start < c.vectors; start += perPanel {
+		vectors := min(perPanel, c.vectors-start)
+		part := w.outerProducts(w.move(at, w.lane, vec.Const(start*w.b.Lanes)), height, columns{vectors, w.lanesIn(c, start+vectors-1)})
+		for row := range sums {
+			sums[row] = append(sums[row], part[row]...)
+		}
+	}
+	return sums
 }
 
 // accumulation is a register tile whose sums are under way.
@@ -71,6 +95,9 @@ func (w *writer) outerProducts(at cursor, height int, c columns) [][]vec.Vec {
 	}
 	// A low tile unrolls as the tallest does, so that rare cases stay small.
 	products := w.height * ceilDiv(w.width, w.machine.Lanes) * len(a.taps)
+	if w.waitsForMemory(height) {
+		products = height * c.vectors * len(a.taps)
+	}
 	if w.widens(b.Machine) {
 		products *= 2
 	}
