@@ -90,12 +90,21 @@ func penalties(n *lowering.Node, elem ir.DType, bias, allowed *ir.Value, penalty
 
 // KeysUpTo returns [..., queries, keys]: whether a key is no later than a query's index plus offset.
 func KeysUpTo(n *lowering.Node, scores, offset *ir.Value) *ir.Value {
-	return n.Apply(ir.LessEqual, n.Arange(scores.Dim(-1)), n.Add(n.Unsqueeze(n.Arange(scores.Dim(-2)), 1), offset))
+	return keysUpToLast(n, scores, n.Add(n.Unsqueeze(n.Arange(scores.Dim(-2)), 1), offset))
+}
+
+// keysUpToLast compares in int32, which an attention kernel can do as it goes.
+func keysUpToLast(n *lowering.Node, scores, last *ir.Value) *ir.Value {
+	keys := scores.Dim(-1)
+	n.Require(n.Facts().LessEqual(keys, dim.Of(math.MaxInt32)), "%d keys are too many for a mask", keys)
+	last = n.Apply(ir.Min, n.Apply(ir.Max, last, n.Like(last, -1)), n.Like(last, math.MaxInt32))
+	return n.Apply(ir.LessEqual, n.Cast(n.Arange(keys), ir.Int32), n.Cast(last, ir.Int32))
 }
 
 // KeysBefore returns [batch, 1, 1, keys]: whether a key lies before its batch's end.
 func KeysBefore(n *lowering.Node, scores, ends *ir.Value) *ir.Value {
-	return n.Apply(ir.Less, n.Arange(scores.Dim(-1)), n.Along(n.Cast(ends, ir.Int64), 0, 4))
+	ends = n.Cast(ends, ir.Int64)
+	return keysUpToLast(n, scores, n.Along(n.Sub(n.Apply(ir.Max, ends, n.Like(ends, 0)), n.Like(ends, 1)), 0, 4))
 }
 
 // WeighValues sums values by probabilities.

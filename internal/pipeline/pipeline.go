@@ -22,6 +22,9 @@ type pass struct {
 	run   func(*ir.Program)
 }
 
+// belowKernels, as a level, has a pass run at levels 0 and 1 only.
+const belowKernels = -1
+
 // table is every pass, in order. Any of them may be left out: whatever no pass has given
 // to a vector kernel runs on the kernels of package rt.
 var table = []pass{
@@ -34,6 +37,7 @@ var table = []pass{
 	{"affine", 1, passes.FoldAffine},
 	{"fold", 1, passes.FoldConstants},
 	{"cse", 1, passes.ShareCommon},
+	{"blocks", belowKernels, passes.AttendInBlocks},
 
 	// Recognisers, which choose kernel families.
 	{"step", 2, choose.SingleSteps},
@@ -56,6 +60,7 @@ var table = []pass{
 	{"cse", 2, passes.ShareCommon},
 	{"vectorise", 2, choose.Maps},
 	{"rounding", 2, passes.KeepRoundings},
+	{"masks", 2, choose.Masks},
 	{"fuse", 2, passes.FuseMaps},
 	{"layout", 2, chooseLayouts},
 	{"fuse", 2, passes.FuseCopies},
@@ -106,7 +111,7 @@ func Run(program *ir.Program, options Options) error {
 		}
 	}
 	for _, p := range table {
-		if p.level > options.Level || slices.Contains(options.Disable, p.name) {
+		if p.level > options.Level || p.level == belowKernels && options.Level > 1 || slices.Contains(options.Disable, p.name) {
 			continue
 		}
 		for _, version := range program.Versions() {

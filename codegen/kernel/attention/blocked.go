@@ -2,6 +2,7 @@ package attention
 
 import (
 	"math"
+	"slices"
 
 	"github.com/onnxc/onnxc/codegen/kernel/lanes"
 	"github.com/onnxc/onnxc/codegen/kernel/multiply"
@@ -114,10 +115,24 @@ func (g *group) transposed(m matrix, row, column, count vec.Int) []vec.Vec {
 		}
 		return square
 	}
+	if m.column.Is(0) {
+		return slices.Repeat([]vec.Vec{g.perQuery(m, row)}, b.Lanes)
+	}
 	for i := range square {
 		square[i] = m.load(b, g.clamped(row.Plus(i)), column, count)
 	}
 	return b.Transpose(square)
+}
+
+// perQuery loads the first column of m, for a vector of queries.
+func (g *group) perQuery(m matrix, row vec.Int) vec.Vec {
+	b, zero := g.b, vec.Const(0)
+	count := g.rows.Sub(row).Min(b.All()).Max(zero)
+	if g.rows.Is(g.vectors * b.Lanes) {
+		count = b.All()
+	}
+	last := lanes.Broadcast(b, m.elem, m.at(g.rows.Plus(-1), zero))
+	return b.KeepN(lanes.LoadStrided(b, m.elem, m.at(row, zero), m.row, count), count, last)
 }
 
 // accumulate adds to each row of sums a line of p times the number at factor(row).
