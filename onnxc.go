@@ -49,7 +49,7 @@ type Options struct {
 
 	Level           Level
 	DisablePasses   []string
-	Targets         []string // of "avx2", "neon", "purego" and "native"; by default, all back ends
+	Targets         []string // of "avx512", "avx2", "neon", "purego" and "native"; by default, all back ends
 	ExternalWeights bool
 
 	DumpIR   []string           // passes, "lower" or "all", after which the IR is printed to Dump

@@ -45,7 +45,7 @@ func TestBackEndsMatchInterpreter(t *testing.T) {
 	}
 	var onHost []backEnd
 	for _, tier := range tiers.OnHost() {
-		onHost = append(onHost, backEnd{"host_" + tier.Name, tier.Machine, native.Platform{Env: tier.Env}})
+		onHost = append(onHost, backEnd{"host_" + tier.Name, tier.Machine, native.Platform{Env: []string{"GODEBUG=" + tier.GODEBUG}}})
 	}
 	for _, test := range append(onHost, []backEnd{
 		{"purego", target.Portable, native.Platform{Flags: []string{"-tags=purego", "-gcflags=-d=checkptr"}}},

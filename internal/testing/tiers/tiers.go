@@ -11,10 +11,10 @@ import (
 	"github.com/onnxc/onnxc/codegen/vec/emit"
 )
 
-// Tier is a machine, and the environment in which a package runs that machine's kernels.
+// Tier is a machine, and the settings with which a package runs that machine's kernels.
 type Tier struct {
 	target.Machine
-	Env []string
+	GODEBUG string
 }
 
 // OnHost lists the tiers of assembly that this processor has, the slowest first.
@@ -22,7 +22,7 @@ func OnHost() []Tier {
 	var tiers []Tier
 	add := func(present bool, m target.Machine, godebug string) {
 		if present {
-			tiers = append(tiers, Tier{m, []string{"GODEBUG=" + godebug}})
+			tiers = append(tiers, Tier{m, godebug})
 		}
 	}
 	native := emit.NativeTargets()
