@@ -181,3 +181,42 @@ func TestWhatIsNotAttention(t *testing.T) {
 		})
 	}
 }
+
+func TestCausalMaskIsNeverStored(t *testing.T) {
+	p := optimisedAlike(t, `opset 23
+		input x float32[1, 2, L, 8]
+		y = Attention(x, x, x) is_causal=1
+		output y`)
+	tokens := p.Body.Params[0].Shape[2]
+	p.Body.Walk(func(n *ir.Node) {
+		if !ir.IsAlias(n.Op) && len(n.Outputs) > 0 && n.Output().Count().Eval(func(int) int64 { return 1000 }) >= 1000*1000 {
+			t.Errorf("%s gives %v for %v tokens", n.Op.Name(), n.Output().Type, tokens)
+		}
+	})
+}
+
+func TestPlainAttentionGoesInBlocks(t *testing.T) {
+	const model = `opset 23
+		input q float32[2, 1, L, 2]
+		input k float32[2, 1, K, 2]
+		y = Attention(q, k, k) is_causal=1
+		output y`
+	whole, err := frontend.Lower(onnxtext.Parse(model), frontend.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	blocked, _ := frontend.Lower(onnxtext.Parse(model), frontend.Options{})
+	if err := evalcheck.Optimize(blocked, pipeline.Options{Level: 0}); err != nil || len(nodesOf[*ir.Loop](blocked)) != 1 {
+		t.Fatalf("%v\n%s", err, blocked)
+	}
+	for _, queries := range []int{0, 1, 256, 600} {
+		inputs := []*ir.Tensor{launchtest.Random(1, ir.Float32, 2, 1, queries, 2), launchtest.Random(2, ir.Float32, 2, 1, 300, 2)}
+		want, err := whole.Eval(inputs)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got, err := blocked.Eval(inputs); err != nil || !got[0].Equal(want[0]) {
+			t.Errorf("%d queries give other results in blocks: %v", queries, err)
+		}
+	}
+}

@@ -57,7 +57,7 @@ func check(t *testing.T, c *launchtest.Case, symbols ...[]int) {
 }
 
 func TestSizesGivenAtRunTime(t *testing.T) {
-	sizes := [][]int{{1, 1}, {1, 19}, {0, 4}, {3, 0}, {9, 0}, {9, 2}, {16, 8}, {19, 13}, {25, 7}, {9, blockKeys + 3}}
+	sizes := [][]int{{1, 1}, {1, 19}, {0, 4}, {3, 0}, {9, 0}, {9, 2}, {16, 8}, {19, 13}, {25, 7}, {37, 3}, {49, 2}, {9, blockKeys + 3}}
 	for _, op := range []*Op{
 		{Scale: 0.5, Score: ir.IdentityExpr(ir.Float32)},
 		{Scale: 0.5, Score: plusBias},
@@ -70,7 +70,7 @@ func TestSizesGivenAtRunTime(t *testing.T) {
 
 func TestStaticSizes(t *testing.T) {
 	op := &Op{Scale: 0.25, Score: plusBias}
-	for _, size := range [][4]int{{1, 9, 20, 70}, {9, 6, 8, 8}, {16, 16, 4, 13}, {18, 5, 1, 1}, {32, 3, 17, 2}} {
+	for _, size := range [][4]int{{1, 9, 20, 70}, {9, 6, 8, 8}, {16, 16, 4, 13}, {18, 5, 1, 1}, {32, 3, 17, 2}, {40, 2, 3, 3}, {64, 9, 2, 18}} {
 		check(t, newCase(op, dim.Of(size[0]), dim.Of(size[1]), size[2], size[3], 1, 0, 2))
 	}
 }
@@ -83,6 +83,12 @@ func TestMaskSharedByAllQueries(t *testing.T) {
 	c := newCase(&Op{Scale: 0.5, Score: plusBias}, dim.Size(0), dim.Size(1), 4, 4, 0, 1, 2)
 	c.Inputs[3].Strides[0] = dim.Zero
 	check(t, c, []int{2, 5}, []int{10, 11})
+}
+
+func TestMaskSharedByAllKeys(t *testing.T) {
+	c := newCase(&Op{Scale: 0.5, Score: whereAllowed}, dim.Size(0), dim.Size(1), 4, 4, 0, 1, 2)
+	c.Inputs[3].Strides[2] = dim.Zero
+	check(t, c, []int{2, 5}, []int{10, 11}, []int{45, 19})
 }
 
 // Rows begin with more than a block of masked keys, or are masked throughout.

@@ -121,3 +121,36 @@ func TestIntegerWinogradIsExact(t *testing.T) {
 		})
 	}
 }
+
+func TestByteProductsAreExact(t *testing.T) {
+	// The activations, less a zero point that is constant, or that only the run knows.
+	activations := map[string]func(m *model, sizes ...int) *ir.Value{
+		"uint8": func(m *model, sizes ...int) *ir.Value { return m.lessZero(m.quantised(sizes...), 201) },
+		"int8": func(m *model, sizes ...int) *ir.Value {
+			return m.lessZero(m.Apply(ir.Quantize, m.input(sizes...), m.Scalar(ir.Float32, 1.0/256), m.Scalar(ir.Int8, 0)), -3)
+		},
+		"run-time zero": func(m *model, sizes ...int) *ir.Value {
+			return m.Sub(m.Cast(m.quantised(sizes...), ir.Int32), m.Cast(m.quantised(), ir.Int32))
+		},
+	}
+	for name, input := range activations {
+		for _, zero := range []float64{0, 100} {
+			t.Run(fmt.Sprint(name, zero), func(t *testing.T) {
+				expectKernel(t, check(t, func(m *model) *ir.Value {
+					return m.lowBits(m.MatMul(input(m, dynamic(7), 150), m.lessZero(m.bytes(ir.Int8, 150, 37), zero)))
+				}), "of bytes")
+				expectKernel(t, check(t, func(m *model) *ir.Value {
+					x := m.MoveAxis(input(m, 1, dynamic(4), 9, 7), -1, 1)
+					x = m.Pad(x, m.Like(x, 0), dim.List(0, 0, 1, 2), dim.List(0, 0, 1, 0))
+					w := m.lessZero(m.bytes(ir.Int8, 21, 7, 3, 3), zero)
+					return m.lowBits(m.Conv(x, w, ir.Conv{Strides: []int{2, 1}, Dilations: []int{1, 2}, Groups: 1}))
+				}), "of bytes")
+			})
+		}
+	}
+	for _, columns := range []int{1, 8} {
+		expectKernel(t, check(t, func(m *model) *ir.Value {
+			return m.lowBits(m.MatMul(m.lessZero(m.quantised(70, 1601), 9), m.lessZero(m.bytes(ir.Int8, 1601, columns), 0)))
+		}), "of bytes")
+	}
+}

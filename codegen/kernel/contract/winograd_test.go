@@ -2,6 +2,7 @@ package contract_test
 
 import (
 	"fmt"
+	"math"
 	"testing"
 
 	"github.com/onnxc/onnxc/ir"
@@ -28,5 +29,25 @@ func TestWinogradKeepsFiltersHalf(t *testing.T) {
 	expectKernel(t, check(t, describe), "winogradFilters")
 	if bytes := compile(t, describe).WeightBytes; bytes > 2*32*16*9+256 {
 		t.Errorf("the weights take %d bytes", bytes)
+	}
+}
+
+func TestWinogradSpreadsNoNaN(t *testing.T) {
+	for _, c := range []convCase{
+		{[]int{1, 16, 15, 13}, []int{20, 16, 3, 3}, 1, 1, 1, true, "winogradProducts"},
+		{[]int{dynamic(1), 16, dynamic(11), dynamic(12)}, []int{8, 16, 3, 3}, 1, 1, 1, true, "winograd_1"},
+		{[]int{1, 32, 83}, []int{32, 32, 5}, 1, 1, 1, true, "1x4 patches"},
+	} {
+		for _, special := range []float64{math.NaN(), math.Inf(1)} {
+			t.Run(fmt.Sprint(c.input, special), func(t *testing.T) {
+				expectKernel(t, check(t, func(m *model) *ir.Value {
+					y := c.describe(true)(m)
+					for _, at := range []int{5, m.inputs[0].Len() / 2, m.inputs[0].Len() - 1} {
+						m.inputs[0].SetFloat(at, special)
+					}
+					return y
+				}), c.kernel)
+			})
+		}
 	}
 }

@@ -1,0 +1,55 @@
+package contract_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/onnxc/onnxc/ir"
+	"github.com/onnxc/onnxc/ir/dim"
+)
+
+func TestSeparableConvolution(t *testing.T) {
+	conv := func(stride, groups int) ir.Conv {
+		return ir.Conv{Strides: []int{stride, stride}, Dilations: []int{1, 1}, Groups: groups}
+	}
+	for _, c := range []struct{ batch, height, width, channels, filters, stride int }{
+		{dynamic(2), dynamic(5), dynamic(14), 20, 9, 1},
+		{1, dynamic(7), 27, 32, 40, 2},
+		{dynamic(1), dynamic(3), dynamic(3), 8, 16, 1},
+	} {
+		t.Run(fmt.Sprint(c), func(t *testing.T) {
+			expectKernel(t, check(t, func(m *model) *ir.Value {
+				x := m.MoveAxis(m.input(c.batch, c.height, c.width, c.channels), -1, 1)
+				x = m.Conv(x, m.weights(c.channels, 1, 3, 3), conv(c.stride, c.channels))
+				x = m.Apply(ir.Max, m.Add(x, m.weights(c.channels, 1, 1)), m.Like(x, 0))
+				y := m.Conv(x, m.weights(c.filters, c.channels, 1, 1), conv(1, 1))
+				return m.MoveAxis(m.Add(y, m.weights(c.filters, 1, 1)), 1, -1)
+			}), "separable")
+		})
+	}
+}
+
+func TestSiblingProductsMerge(t *testing.T) {
+	kernels := check(t, func(m *model) *ir.Value {
+		x := m.input(dynamic(2), dynamic(5), 24)
+		project := func(columns int) *ir.Value { return m.Add(m.MatMul(x, m.weights(24, columns)), m.weights(columns)) }
+		q, k, v, other := project(32), project(16), project(16), m.Apply(ir.Tanh, project(16))
+		return m.Concat(2, v, other, q, k)
+	})
+	expectKernel(t, kernels, "by 64 results")
+	expectKernel(t, kernels, "by 16 results")
+}
+
+func TestBordersAreFilledInOneStep(t *testing.T) {
+	for _, size := range []int{5, dynamic(5), dynamic(700)} {
+		kernels := check(t, func(m *model) *ir.Value {
+			x := m.Apply(ir.Abs, m.input(2, 4, size, 19))
+			return m.Pad(x, m.Like(x, 7), dim.List(0, 1, 2, 0), dim.List(0, 1, 1, 3))
+		})
+		expectKernel(t, kernels, "fillBorders_1")
+		if strings.Contains(kernels, "fill_") {
+			t.Errorf("the kernels are:\n%s", kernels)
+		}
+	}
+}
