@@ -63,6 +63,7 @@ type generator struct {
 	result  *Package
 	weights *weightLayout
 	sizes   *sizes
+	rules   []*sizeRule
 	runtime *prune.Selection
 }
 
@@ -82,6 +83,8 @@ func Generate(p *plan.Plan, options Options) (*Package, error) {
 			}
 		}
 	}
+	g.rules = sizeRules(p)
+	g.noteRules()
 	g.result.External, g.result.Random = g.weights.external, p.Program.Randomness != nil
 	steps, err := render(g.stepsFile())
 	if err != nil {
@@ -149,7 +152,7 @@ func (g *generator) addSelfTest() error {
 
 // apiNames lists what the package exports from rt.
 func (g *generator) apiNames() []string {
-	names := []string{"Tensor", "Info", "Option", "WithThreads", "WithMemoryLimit", "ErrInput", "ErrLimit", "ErrClosed"}
+	names := []string{"Tensor", "Info", "Option", "WithThreads", "WithMaxRuns", "WithMemoryLimit", "ErrInput", "ErrLimit", "ErrClosed"}
 	if g.weights.external {
 		names = append(names, "WithWeights", "WithWeightsFile")
 	}

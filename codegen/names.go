@@ -25,7 +25,8 @@ type Field struct {
 	IsState bool
 	// Unsettled lists the axes of a state input whose first size a stream cannot work out.
 	Unsettled []int
-	Shape     string // of a tensor port, on one line for people
+	Shape     string   // of a tensor port, on one line for people
+	Rules     []string // what the model demands of an input's sizes, in words
 }
 
 // Tensors returns the port's tensors without the flag of an optional.

@@ -61,7 +61,7 @@ func TestPackageNames(t *testing.T) {
 }
 
 func TestPackageIsTidyAndExportsOnlyItsAPI(t *testing.T) {
-	want := strings.Fields("ErrClosed ErrInput ErrLimit Info Inputs Metadata Model New Option Outputs Tensor WithMemoryLimit WithThreads")
+	want := strings.Fields("ErrClosed ErrInput ErrLimit Info Inputs Metadata Model New Option Outputs Tensor WithMaxRuns WithMemoryLimit WithThreads")
 	for _, model := range []*onnx.Model{onnxtext.Parse(denseModel), onnxtext.Parse(loopModel), hostileModel()} {
 		var exported []string
 		for name, source := range generate(t, model, compile.Options{Level: 2}) {

@@ -113,6 +113,9 @@ func (g *generator) spec() jen.Code {
 	if likely := table.likely(g.plan); !slices.Equal(likely, table.axes) {
 		fields = append(fields, jen.Id("Likely").Op(":").Add(table.shape(likely)))
 	}
+	if len(g.rules) > 0 {
+		fields = append(fields, jen.Id("Rules").Op(":").Index().Add(runtimeName("SizeRule"), lines(g.ruleSpecs(table)...)))
+	}
 	if len(g.plan.Program.States) > 0 {
 		fields = append(fields, jen.Id("States").Op(":").Index().Add(runtimeName("StateSpec"), lines(g.stateSpecs(table)...)))
 	}
@@ -158,6 +161,9 @@ func (g *generator) structOf(fields []Field, more ...jen.Code) jen.Code {
 			}
 			if f.Optional {
 				note += ", or nil"
+			}
+			for _, rule := range f.Rules {
+				note += "; " + rule
 			}
 			group.Id(f.GoName).Add(fieldType(f)).Tag(map[string]string{"onnx": f.Name}).Add(comment(note))
 		}

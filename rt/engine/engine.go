@@ -29,6 +29,7 @@ type Option func(*settings)
 
 type settings struct {
 	threads     int
+	maxRuns     int
 	memoryLimit int64
 	weightsFile string
 	weights     []byte
@@ -52,6 +53,7 @@ type Spec struct {
 	// Likely has, for each symbol, a size or ^k for the first symbol that it goes with. It settles
 	// an input that has no Shape, where nothing else does. It is nil if no two go together.
 	Likely []int
+	Rules  []SizeRule
 }
 
 // Engine holds what the runs of one Model share.
@@ -61,6 +63,7 @@ type Engine struct {
 	segments  [SegmentCount]unsafe.Pointer
 	unmap     func() error
 	extraPace int64
+	turns     chan struct{} // has an element for each run under way; nil if they are not limited
 
 	mu      sync.Mutex
 	drained sync.Cond // signals that running has come down to 0
@@ -91,12 +94,17 @@ func (e *Engine) Open(spec *Spec, supported bool, options []Option) error {
 		return spec.Error(nil, "the package has no kernels for this processor or for the purego tag; regenerate it with purego in --target")
 	case e.threads < 0:
 		return spec.Error(ErrInput, "WithThreads: the count is negative")
+	case e.maxRuns < 0:
+		return spec.Error(ErrInput, "WithMaxRuns: the count is negative")
 	case e.memoryLimit < 0:
 		return spec.Error(ErrInput, "WithMemoryLimit: the limit is negative")
 	case e.memoryLimit == 0 && (math.MaxInt == math.MaxInt32 || runtime.GOARCH == "wasm"):
 		e.memoryLimit = 1 << 30
 	case e.memoryLimit == 0:
 		e.memoryLimit = 4 << 30
+	}
+	if e.maxRuns > 0 {
+		e.turns = make(chan struct{}, e.maxRuns)
 	}
 	e.spec, e.drained.L = spec, &e.mu
 	return nil
@@ -110,9 +118,13 @@ func (e *Engine) Acquire(ctx context.Context) (*Frame, error) {
 	case ctx == nil:
 		return nil, e.spec.Error(ErrInput, "the context is nil")
 	}
+	if err := e.awaitTurn(ctx); err != nil {
+		return nil, e.spec.Error(err, "run stopped while it waited for its turn: "+err.Error())
+	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.closed {
+		e.endTurn()
 		return nil, e.spec.Error(ErrClosed, "the model is closed")
 	}
 	e.running++
@@ -149,6 +161,7 @@ func (f *Frame) Release(err *error) {
 		e.startTimer()
 	}
 	e.mu.Unlock()
+	e.endTurn()
 	switch failure := failure.(type) {
 	case nil:
 	case *runError:

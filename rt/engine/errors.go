@@ -26,6 +26,13 @@ type runError struct {
 func (e *runError) Error() string { return e.text }
 func (e *runError) Unwrap() error { return e.cause }
 
+// InvalidInput reports whether the error is the caller's mistake. Unlike ErrInput, it is the
+// same in every generated package.
+func (e *runError) InvalidInput() bool {
+	var inner interface{ InvalidInput() bool }
+	return errors.Is(e.cause, ErrInput) || errors.As(e.cause, &inner) && inner.InvalidInput()
+}
+
 // Error returns an error that starts with the package's name.
 func (s *Spec) Error(cause error, text string) error { return &runError{s.Name + ": " + text, cause} }
 
@@ -37,7 +44,7 @@ func (f *Frame) fail(cause error, who, problem string) {
 // Check ends the run if a kernel has refused its data.
 func (f *Frame) Check(who string, err error) {
 	if err != nil {
-		f.fail(ErrInput, who, err.Error())
+		f.fail(ErrInput, who, err.Error()+f.unsetInputs()+f.inputShapes())
 	}
 }
 
@@ -46,7 +53,7 @@ func (f *Frame) Reject(who, message string, args ...int64) {
 	for _, arg := range args {
 		message = strings.Replace(message, "%d", strconv.FormatInt(arg, 10), 1)
 	}
-	f.fail(ErrInput, who, message)
+	f.fail(ErrInput, who, message+f.unsetInputs()+f.brokenRules()+f.inputShapes())
 }
 
 // Poll ends the run if its context has ended. Being a real call, it is also where the

@@ -62,7 +62,7 @@ func (f *Frame) Bind() {
 			progress = !f.inputs[i].bound && f.shareSizes(&specs[i])
 		}
 		if !progress {
-			f.fail(ErrInput, specs[open].Who, "Shape is nil, and a length of "+strconv.Itoa(f.inputs[open].count)+
+			f.refuseLength(&f.inputs[open], &specs[open], "Shape is nil, and a length of "+strconv.Itoa(f.inputs[open].count)+
 				" does not settle "+specs[open].Want)
 		}
 	}
@@ -153,7 +153,7 @@ func (f *Frame) inferShape(in *inputPort, spec *InputSpec) bool {
 		}
 	}
 	if raised(size, power)*known != count || size > math.MaxInt32 {
-		f.fail(ErrInput, spec.Who, "Data has "+strconv.Itoa(in.count)+" elements, which does not fit shape "+spec.Want+f.knownSizes(spec))
+		f.refuseLength(in, spec, "Data has "+strconv.Itoa(in.count)+" elements, which does not fit shape "+spec.Want+f.knownSizes(spec))
 	}
 	for _, want := range spec.Shape {
 		if want < 0 && f.symbols[^want] < 0 {

@@ -22,7 +22,7 @@ import (
 
 // api lists the names of rt that generated packages export.
 var api = []string{
-	"Tensor", "Info", "Option", "WithThreads", "WithMemoryLimit", "WithWeights", "WithWeightsFile",
+	"Tensor", "Info", "Option", "WithThreads", "WithMaxRuns", "WithMemoryLimit", "WithWeights", "WithWeightsFile",
 	"ErrInput", "ErrLimit", "ErrClosed",
 }
 

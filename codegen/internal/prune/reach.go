@@ -34,7 +34,7 @@ func NewSelection() *Selection {
 		}
 	}
 	// The standard library calls these through interfaces.
-	for _, method := range []string{"Error", "Unwrap", "String", "Len", "Less", "Swap", "Push", "Pop"} {
+	for _, method := range []string{"Error", "Unwrap", "InvalidInput", "String", "Len", "Less", "Swap", "Push", "Pop"} {
 		r.choose(method)
 	}
 	return r
