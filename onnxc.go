@@ -39,6 +39,8 @@ type Options struct {
 	Check    bool   // write nothing, and fail with ErrStale unless the package on disk is current
 	WithTest string // a test folder, whose data sets become a Go test and benchmark
 
+	Graphs []Graph // several models for one package, in place of Compile's path
+
 	Dims         map[string]int      // sizes for symbolic dimensions
 	Shapes       map[string][]string // shapes for inputs, each entry a size or a name
 	Consts       map[string]string   // values for inputs that become constants
@@ -66,18 +68,28 @@ type Result struct {
 
 // Compile writes the ONNX model at path as a Go package. It replaces only files that it
 // generated, and after an error leaves the folder as it was. It does not panic.
+//
+// With Options.Graphs, path must be empty.
 func Compile(path string, options Options) (*Result, error) {
-	lowering := frontend.Options{Dims: options.Dims, Shapes: options.Shapes, Consts: options.Consts, Outputs: options.Outputs, ChannelsLast: options.ChannelsLast}
-	for _, state := range options.States {
-		lowering.States = append(lowering.States, [2]string{state.Input, state.Output})
+	sources, err := sourcesOf(path, options)
+	if err != nil {
+		return nil, err
 	}
-	result, err := compile.File(path, compile.Destination{Dir: options.Dir, Check: options.Check, WithTest: options.WithTest}, compile.Options{
-		Options: lowering, Package: options.Package, Renames: options.Renames,
-		Level: int(O0 - options.Level), Disable: options.DisablePasses, Targets: options.Targets, External: options.ExternalWeights,
-		DumpIR: options.DumpIR, Dump: options.Dump, Progress: options.Progress,
-	})
+	result, err := compile.Files(sources, compile.Destination{Dir: options.Dir, Check: options.Check})
 	if err != nil {
 		return nil, err
 	}
 	return &Result{Dir: result.Dir, Package: result.Package, Files: result.Files, Notes: result.Notes}, nil
+}
+
+func sourceOf(path string, options Options) compile.Source {
+	lowering := frontend.Options{Dims: options.Dims, Shapes: options.Shapes, Consts: options.Consts, Outputs: options.Outputs, ChannelsLast: options.ChannelsLast}
+	for _, state := range options.States {
+		lowering.States = append(lowering.States, [2]string{state.Input, state.Output})
+	}
+	return compile.Source{Path: path, WithTest: options.WithTest, Options: compile.Options{
+		Options: lowering, Package: options.Package, Renames: options.Renames,
+		Level: int(O0 - options.Level), Disable: options.DisablePasses, Targets: options.Targets, External: options.ExternalWeights,
+		DumpIR: options.DumpIR, Dump: options.Dump, Progress: options.Progress,
+	}}
 }

@@ -46,7 +46,7 @@ func (w *stepWriter) base(b *kernel.Buffer) (*jen.Statement, int) {
 
 func (w *stepWriter) textTable(t *ir.Tensor) string {
 	if w.texts[t] == "" {
-		w.texts[t] = "texts" + strconv.Itoa(len(w.texts)+1)
+		w.texts[t] = w.private("texts" + strconv.Itoa(len(w.texts)+1))
 		w.tables = append(w.tables, jen.Var().Id(w.texts[t]).Op("=").Index(jen.Op("...")).String().Add(elementLiterals(t)))
 	}
 	return w.texts[t]

@@ -10,37 +10,29 @@ import (
 	"github.com/onnxc/onnxc/internal/pkgdir"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
+	"github.com/onnxc/onnxc/rt/engine"
 )
 
 // modelFile writes the package's API.
 func (g *generator) modelFile() *jen.File {
 	file := g.newFile()
 	file.HeaderComment(pkgdir.Record{
-		Version: g.Info.CompilerVersion, SourceHash: g.Info.SourceHash, Flags: g.Flags, DataFiles: g.dataFiles(),
+		Version: g.Info.CompilerVersion, SourceHash: g.packageInfo().SourceHash, Flags: g.packageFlags(), DataFiles: g.dataFiles(),
 	}.Comment())
-	file.PackageComment("Package " + g.Package + " runs an ONNX model that onnxc has compiled to Go.")
+	file.PackageComment(g.packageDoc())
 	declare := func(doc string, code ...jen.Code) { file.Line().Add(comment(doc)).Line().Add(code...) }
 
-	declare("Inputs holds what a run reads. A Shape may be nil where len(Data) settles it.", jen.Type().Id("Inputs"), g.inputsStruct(g.result.Inputs))
-	declare("Outputs holds what a run writes, in the capacity that it finds there if that is enough.", jen.Type().Id("Outputs"), g.structOf(g.result.Outputs))
 	declare("Model runs the model. It is safe for use by many goroutines at once.", jen.Type().Id("Model"), g.modelStruct())
 	declare(g.newDoc(), g.newFunc())
-	declare("Run computes the outputs. An input may share memory with an output, and is then\n"+
-		"overwritten; outputs must not overlap. After an error, the elements of out are unspecified.",
-		jen.Func().Params(modelParam()).Id("Run").Add(runSignature("Inputs", "Outputs")).Block(g.runBody()...))
 	declare("Close waits for the runs under way, then frees the Model's memory and workers.",
 		jen.Func().Params(modelParam()).Id("Close").Params().Error().Block(jen.Return(jen.Id("m").Dot("engine").Dot("Close").Call())))
 	declare("Backend names the kernels that run on this processor: avx512+vnni, avx512, avx2+vnni, avx2,\nneon+dot, neon or purego.",
 		jen.Func().Params(modelParam()).Id("Backend").Params().String().Block(jen.Return(tier("name"))))
-	if len(g.plan.Program.States) > 0 {
-		g.declareStream(declare)
+	if g.graph != "" {
+		declare("Metadata describes the package as a whole. Each graph has a function like it.", metadataFunc("Metadata", g.packageInfo()))
 	}
-	declare("Metadata describes the model that the package was generated from.", g.metadataFunc())
-	file.Line().Add(g.spec())
-	for _, f := range g.result.Outputs {
-		if f.Kind == ir.ZipMapPort {
-			file.Line().Var().Id(keysName(f)).Op("=").Index().Add(goType(f.Keys.Elem), elementLiterals(f.Keys))
-		}
+	for _, graph := range g.graphs {
+		graph.declareGraph(file)
 	}
 	g.weights.declare(file)
 	if g.Profile {
@@ -58,6 +50,27 @@ func (g *generator) modelFile() *jen.File {
 				Block(runtimeName("TestAllocator").Op("=").Id("allocate")))
 	}
 	return file
+}
+
+// declareGraph writes the part of the API that each graph has.
+func (g *generator) declareGraph(file *jen.File) {
+	declare := func(doc string, code ...jen.Code) { file.Line().Add(comment(g.ownWords(doc))).Line().Add(code...) }
+
+	declare("Inputs holds what a run reads. A Shape may be nil where len(Data) settles it.", jen.Type().Id(g.public("Inputs")), g.inputsStruct(g.result.Inputs))
+	declare("Outputs holds what a run writes, in the capacity that it finds there if that is enough.", jen.Type().Id(g.public("Outputs")), g.structOf(g.result.Outputs))
+	declare("Run computes the outputs. An input may share memory with an output, and is then\n"+
+		"overwritten; outputs must not overlap. After an error, the elements of out are unspecified.",
+		jen.Func().Params(modelParam()).Id(g.runName()).Add(g.runSignature("Inputs", "Outputs")).Block(g.runBody()...))
+	if len(g.plan.Program.States) > 0 {
+		g.declareStream(declare)
+	}
+	declare("Metadata describes the model that the package was generated from.", metadataFunc(g.public("Metadata"), g.Info))
+	file.Line().Add(g.spec())
+	for _, f := range g.result.Outputs {
+		if f.Kind == ir.ZipMapPort {
+			file.Line().Var().Id(keysName(f)).Op("=").Index().Add(goType(f.Keys.Elem), elementLiterals(f.Keys))
+		}
+	}
 }
 
 // tier refers to a field of what describes the kernels that run.
@@ -80,7 +93,7 @@ func (g *generator) newFunc() jen.Code {
 	engine := func(method string) *jen.Statement { return jen.Id("m").Dot("engine").Dot(method) }
 	return jen.Func().Id("New").Params(jen.Id("options").Op("...").Id("Option")).Params(jen.Op("*").Id("Model"), jen.Error()).BlockFunc(func(body *jen.Group) {
 		body.Id("m").Op(":=").New(jen.Id("Model"))
-		body.Add(returnIfError(engine("Open").Call(jen.Op("&").Id("modelSpec"), jen.Id("kernelsSupported").Call(), jen.Id("options")), jen.Nil()))
+		body.Add(returnIfError(engine("Open").Call(jen.Lit(g.Package), jen.Id("kernelsSupported").Call(), jen.Id("options")), jen.Nil()))
 		body.Add(engine("SetPace").Call(tier("pace")))
 		if g.weights.external {
 			body.Add(returnIfError(engine("LoadWeights").Call(jen.Op("&").Id("weightsBlob")), jen.Nil()))
@@ -91,20 +104,20 @@ func (g *generator) newFunc() jen.Code {
 	})
 }
 
-func runSignature(inputs, outputs string) jen.Code {
-	return jen.Params(jen.Id("ctx").Qual("context", "Context"), jen.Id("in").Op("*").Id(inputs), jen.Id("out").Op("*").Id(outputs)).Params(jen.Err().Error())
+func (g *generator) runSignature(inputs, outputs string) jen.Code {
+	return jen.Params(jen.Id("ctx").Qual("context", "Context"), jen.Id("in").Op("*").Id(g.public(inputs)), jen.Id("out").Op("*").Id(g.public(outputs))).Params(jen.Err().Error())
 }
 
 // acquire returns the statements that check a method's pointers and give it a frame.
-func acquire(engine *jen.Statement, ctx jen.Code, pointers ...string) []jen.Code {
+func (g *generator) acquire(engine *jen.Statement, ctx jen.Code, pointers ...string) []jen.Code {
 	var missing []jen.Code
 	for _, name := range pointers {
 		missing = append(missing, jen.Id(name).Op("==").Nil())
 	}
 	return []jen.Code{
 		jen.If(jen.Custom(jen.Options{Separator: "||"}, missing...)).Block(
-			jen.Return(jen.Id("modelSpec").Dot("Error").Call(jen.Id("ErrInput"), jen.Lit(strings.Join(pointers, " or ")+" is nil")))),
-		jen.List(jen.Id("f"), jen.Err()).Op(":=").Add(engine).Dot("engine").Dot("Acquire").Call(ctx),
+			jen.Return(g.specName().Dot("Error").Call(jen.Id("ErrInput"), jen.Lit(strings.Join(pointers, " or ")+" is nil")))),
+		jen.List(jen.Id("f"), jen.Err()).Op(":=").Add(engine).Dot("engine").Dot("Acquire").Call(ctx, jen.Op("&").Add(g.specName())),
 		jen.If(jen.Err().Op("!=").Nil()).Block(jen.Return(jen.Err())),
 		jen.Defer().Add(frame("Release")).Call(jen.Op("&").Err()),
 	}
@@ -127,16 +140,15 @@ func exchange(inputs, outputs []Field, compute ...jen.Code) []jen.Code {
 }
 
 func (g *generator) runBody() []jen.Code {
-	compute := []jen.Code{g.feedRandomness(jen.Id("m")), frame("Bind").Call(), frame("readSizes").Call()}
+	compute := []jen.Code{g.feedRandomness(jen.Id("m")), frame("Bind").Call(), frame(g.private("readSizes")).Call()}
 	if g.plan.Appends != dim.Zero {
-		compute = append(compute, frame("separateStates").Call())
+		compute = append(compute, frame(g.private("separateStates")).Call())
 	}
-	compute = append(compute, frame("run").Call())
-	return append(acquire(jen.Id("m"), jen.Id("ctx"), "in", "out"), exchange(g.result.Inputs, g.result.Outputs, compute...)...)
+	compute = append(compute, frame(g.private("run")).Call())
+	return append(g.acquire(jen.Id("m"), jen.Id("ctx"), "in", "out"), exchange(g.result.Inputs, g.result.Outputs, compute...)...)
 }
 
-func (g *generator) metadataFunc() jen.Code {
-	info := g.Info
+func metadataFunc(name string, info engine.Info) jen.Code {
 	var fields, properties []jen.Code
 	for _, field := range [][2]string{
 		{"Producer", info.Producer}, {"ProducerVersion", info.ProducerVersion}, {"Graph", info.Graph}, {"Doc", info.Doc},
@@ -153,5 +165,5 @@ func (g *generator) metadataFunc() jen.Code {
 		properties = append(properties, jen.Lit(key).Op(":").Lit(info.Properties[key]))
 	}
 	fields = append(fields, jen.Id("Properties").Op(":").Map(jen.String()).String().Add(lines(properties...)))
-	return jen.Func().Id("Metadata").Params().Id("Info").Block(jen.Return(jen.Id("Info").Add(lines(fields...))))
+	return jen.Func().Id(name).Params().Id("Info").Block(jen.Return(jen.Id("Info").Add(lines(fields...))))
 }

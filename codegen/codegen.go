@@ -22,6 +22,7 @@ import (
 // Options describes the package to write.
 type Options struct {
 	Package  string
+	Graph    string // the graph's name; "" for the one model of a package
 	Info     engine.Info
 	Flags    string            // those that shaped the package, for the record
 	Renames  map[string]string // Go field names, by ONNX name
@@ -57,26 +58,44 @@ type StepInfo struct {
 	Nodes  []ir.Origin
 }
 
+// generator writes what belongs to one graph.
 type generator struct {
 	Options
-	plan    *plan.Plan
-	result  *Package
+	*bundle
+	graph     string // its name in Go, or "" for the one model of a package
+	plan      *plan.Plan
+	result    *Package
+	sizes     *sizes
+	rules     []*sizeRule
+	shapeInts int // the most that one step puts in the frame's ring
+}
+
+// bundle is what the graphs of a package have in common.
+type bundle struct {
+	graphs  []*generator
 	weights *weightLayout
-	sizes   *sizes
-	rules   []*sizeRule
 	runtime *prune.Selection
+	files   []pkgdir.File
 }
 
 // Generate returns the package for a plan. Its files share the plan's weights.
 func Generate(p *plan.Plan, options Options) (*Package, error) {
-	g := &generator{Options: options, plan: p, runtime: prune.NewSelection(), result: &Package{Name: options.Package, States: p.Program.States, WeightBytes: p.WeightBytes}}
-	var err error
-	if g.result.Inputs, g.result.Outputs, err = fieldsOf(p, options.Renames); err != nil {
+	views, err := GenerateGraphs([]Graph{{p, options}})
+	if err != nil {
 		return nil, err
 	}
-	g.weights, g.sizes = layOutWeights(p, options), newSizes(p.Program.SymbolNames)
+	return views[0], nil
+}
+
+// describePorts works out the fields of the graph's inputs and outputs.
+func (g *generator) describePorts() (err error) {
+	p := g.plan
+	if g.result.Inputs, g.result.Outputs, err = fieldsOf(p, g.Renames); err != nil {
+		return err
+	}
 	for _, fields := range [][]Field{g.result.Inputs, g.result.Outputs} {
 		for i, f := range fields {
+			fields[i].graph = g.graph
 			fields[i].Shape = g.sizes.shapeText(f.Tensors()[0].Shape)
 			if f.VariesInRank {
 				fields[i].Shape += " or fewer axes"
@@ -86,38 +105,44 @@ func Generate(p *plan.Plan, options Options) (*Package, error) {
 	g.rules = sizeRules(p)
 	g.noteRules()
 	g.result.External, g.result.Random = g.weights.external, p.Program.Randomness != nil
+	return nil
+}
+
+// addFiles writes the whole package, by the options of this graph.
+func (g *generator) addFiles() error {
 	steps, err := render(g.stepsFile())
 	if err != nil {
-		return nil, err
+		return err
 	}
-	g.weights.seal(steps, options.Info)
+	g.weights.seal(steps, g.packageInfo())
 	model, err := render(g.modelFile())
 	if err != nil {
-		return nil, err
+		return err
+	}
+	if err := g.checkDeclarations(model, steps); err != nil {
+		return err
 	}
 	g.add(pkgdir.MainFile, model)
 	g.add(pkgdir.KeyFile, steps)
 	if err := g.addRuntime("runtime.go", g.runtime.Take([][]byte{model, steps}, g.apiNames()...)); err != nil {
-		return nil, err
+		return err
 	}
-	if g.SelfTest != nil {
-		if err := g.addSelfTest(); err != nil {
-			return nil, err
-		}
+	if err := g.addSelfTests(); err != nil {
+		return err
 	}
-	kernels, err := emit.Files(p.Kernels, emit.Options{Package: g.Package, Header: pkgdir.Header, Targets: g.Targets})
+	kernels, err := emit.Files(g.plan.Kernels, emit.Options{Package: g.Package, Header: pkgdir.Header, Targets: g.Targets})
 	if err != nil {
-		return nil, err
+		return err
 	}
 	for _, file := range kernels {
 		g.add(file.Name, file.Data)
 	}
-	g.result.Files = append(g.result.Files, g.weights.files()...)
-	return g.result, nil
+	g.files = append(g.files, g.weights.files()...)
+	return nil
 }
 
 func (g *generator) add(name string, data []byte) {
-	g.result.Files = append(g.result.Files, pkgdir.File{Name: name, Chunks: [][]byte{data}})
+	g.files = append(g.files, pkgdir.File{Name: name, Chunks: [][]byte{data}})
 }
 
 func (g *generator) newFile() *jen.File {
@@ -136,18 +161,24 @@ func render(file *jen.File) ([]byte, error) {
 	return out.Bytes(), nil
 }
 
-func (g *generator) addSelfTest() error {
-	file, data, err := g.selfTestFiles()
-	if err != nil {
-		return err
+func (g *generator) addSelfTests() error {
+	var sources [][]byte
+	for _, graph := range g.graphs {
+		if graph.SelfTest == nil {
+			continue
+		}
+		file, data, err := graph.selfTestFiles()
+		if err != nil {
+			return graph.Blame(err)
+		}
+		source, err := render(file)
+		if err != nil {
+			return err
+		}
+		g.add(graph.selfTestName()+".go", source)
+		g.files, sources = append(g.files, data), append(sources, source)
 	}
-	source, err := render(file)
-	if err != nil {
-		return err
-	}
-	g.add("model_test.go", source)
-	g.result.Files = append(g.result.Files, data)
-	return g.addRuntime("runtime_test.go", g.runtime.Take([][]byte{source}))
+	return g.addRuntime("runtime_test.go", g.runtime.Take(sources))
 }
 
 // apiNames lists what the package exports from rt.
@@ -165,8 +196,10 @@ func (g *generator) dataFiles() []string {
 	for _, file := range g.weights.files() {
 		names = append(names, file.Name)
 	}
-	if g.SelfTest != nil {
-		names = append(names, selfTestData)
+	for _, graph := range g.graphs {
+		if graph.SelfTest != nil {
+			names = append(names, graph.selfTestName()+".bin")
+		}
 	}
 	return names
 }

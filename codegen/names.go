@@ -27,6 +27,8 @@ type Field struct {
 	Unsettled []int
 	Shape     string   // of a tensor port, on one line for people
 	Rules     []string // what the model demands of an input's sizes, in words
+
+	graph string // as in generator
 }
 
 // Tensors returns the port's tensors without the flag of an optional.

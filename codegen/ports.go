@@ -106,7 +106,7 @@ func (g *generator) spec() jen.Code {
 		}
 	}
 	fields := []jen.Code{
-		jen.Id("Name").Op(":").Lit(g.Package),
+		jen.Id("Name").Op(":").Lit(g.errorPrefix()),
 		jen.Id("Inputs").Op(":").Index().Add(runtimeName("InputSpec"), lines(inputs...)),
 		jen.Id("Outputs").Op(":").Index().String().Add(lines(outputs...)),
 	}
@@ -119,7 +119,7 @@ func (g *generator) spec() jen.Code {
 	if len(g.plan.Program.States) > 0 {
 		fields = append(fields, jen.Id("States").Op(":").Index().Add(runtimeName("StateSpec"), lines(g.stateSpecs(table)...)))
 	}
-	return jen.Var().Id("modelSpec").Op("=").Add(runtimeName("Spec"), lines(fields...))
+	return jen.Var().Add(g.specName()).Op("=").Add(runtimeName("Spec"), lines(fields...))
 }
 
 func tensorType(elem ir.DType) *jen.Statement { return jen.Id("Tensor").Types(goType(elem)) }
@@ -230,4 +230,4 @@ func deliver(f Field) jen.Code {
 }
 
 // keysName names the variable that holds the keys of a ZipMap output.
-func keysName(f Field) string { return fmt.Sprint("mapKeys", f.Buffers[0].Place) }
+func keysName(f Field) string { return fmt.Sprint("mapKeys", f.Buffers[0].Place) + f.graph }

@@ -18,7 +18,7 @@ func (g *generator) inputsStruct(inputs []Field) jen.Code {
 // modelStruct declares the fields of a Model.
 func (g *generator) modelStruct() jen.Code {
 	fields := []jen.Code{jen.Id("engine").Add(runtimeName("Engine"))}
-	if g.result.Random {
+	if g.drawsRandomNumbers() {
 		fields = append(fields, jen.Id("runs").Add(runtimeName("RunCounter")))
 	}
 	return jen.Struct(fields...)

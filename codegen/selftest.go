@@ -2,6 +2,7 @@ package codegen
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/dave/jennifer/jen"
 
@@ -31,10 +32,19 @@ type TestValue struct {
 	Items  []TestValue // of a sequence
 }
 
-const selfTestData = "model_test.bin"
+// selfTestName names the files of the graph's test. It has a number for the graph, whose name could read as a system's.
+func (g *generator) selfTestName() string {
+	if g.graph == "" {
+		return "model_test"
+	}
+	return fmt.Sprintf("model_%d_test", slices.Index(g.graphs, g)+1)
+}
 
 // testWriter writes values as Go literals, with their numbers in a data file.
-type testWriter struct{ data pkgdir.File }
+type testWriter struct {
+	data     pkgdir.File
+	variable string // that embeds it
+}
 
 func (w *testWriter) elements(t *ir.Tensor) *jen.Statement {
 	if t.Elem == ir.String {
@@ -42,7 +52,7 @@ func (w *testWriter) elements(t *ir.Tensor) *jen.Statement {
 	}
 	offset := w.data.Size()
 	w.data.Chunks = append(w.data.Chunks, t.Bytes())
-	return runtimeName("TestElements").Types(goType(t.Elem)).Call(jen.Id("testData"), number(offset), jen.Lit(t.Len()))
+	return runtimeName("TestElements").Types(goType(t.Elem)).Call(jen.Id(w.variable), number(offset), jen.Lit(t.Len()))
 }
 
 func (w *testWriter) tensor(v TestValue, elem ir.DType) (jen.Code, error) {
@@ -117,14 +127,14 @@ func (w *testWriter) fields(typeName string, fields []Field, values map[string]T
 
 // selfTestFiles returns the test's source and its data.
 func (g *generator) selfTestFiles() (*jen.File, pkgdir.File, error) {
-	w := &testWriter{pkgdir.File{Name: selfTestData}}
+	w := &testWriter{pkgdir.File{Name: g.selfTestName() + ".bin"}, g.private("testData")}
 	var sets []jen.Code
 	for _, set := range g.SelfTest.Sets {
-		in, err := w.fields("Inputs", g.result.Inputs, set.Inputs)
+		in, err := w.fields(g.public("Inputs"), g.result.Inputs, set.Inputs)
 		if err != nil {
 			return nil, w.data, fmt.Errorf("--with-test: %s: %w", set.Name, err)
 		}
-		want, err := w.fields("Outputs", g.result.Outputs, set.Outputs)
+		want, err := w.fields(g.public("Outputs"), g.result.Outputs, set.Outputs)
 		if err != nil {
 			return nil, w.data, fmt.Errorf("--with-test: %s: %w", set.Name, err)
 		}
@@ -138,39 +148,39 @@ func (g *generator) selfTestFiles() (*jen.File, pkgdir.File, error) {
 		return jen.If(jen.Err().Op(":=").Add(call), jen.Err().Op("!=").Nil()).Block(jen.Id(tb).Dot("Fatal").Call(jen.Err()))
 	}
 	run := func(tb string) jen.Code {
-		return fatal(tb, jen.Id("m").Dot("Run").Call(jen.Id(tb).Dot("Context").Call(), jen.Op("&").Id("set").Dot("in"), jen.Op("&").Id("out")))
+		return fatal(tb, jen.Id("m").Dot(g.runName()).Call(jen.Id(tb).Dot("Context").Call(), jen.Op("&").Id("set").Dot("in"), jen.Op("&").Id("out")))
 	}
 	eachSet := func(tb, typeName string, body ...jen.Code) []jen.Code {
 		param := jen.Id(tb).Op("*").Qual("testing", typeName)
 		return []jen.Code{
-			jen.Id("m").Op(":=").Id("newTestModel").Call(jen.Id(tb)),
-			jen.For(jen.List(jen.Id("_"), jen.Id("set")).Op(":=").Range().Id("testSets").Call()).Block(
+			jen.Id("m").Op(":=").Id(g.private("newTestModel")).Call(jen.Id(tb)),
+			jen.For(jen.List(jen.Id("_"), jen.Id("set")).Op(":=").Range().Id(g.private("testSets")).Call()).Block(
 				jen.Id(tb).Dot("Run").Call(jen.Id("set").Dot("name"), jen.Func().Params(param).
-					Block(append([]jen.Code{jen.Var().Id("out").Id("Outputs"), run(tb)}, body...)...))),
+					Block(append([]jen.Code{jen.Var().Id("out").Id(g.public("Outputs")), run(tb)}, body...)...))),
 		}
 	}
 	var checks []jen.Code
 	for _, f := range g.result.Outputs {
 		valueOf := func(of *jen.Statement) jen.Code { return jen.Qual("reflect", "ValueOf").Call(of.Dot(f.GoName)) }
 		checks = append(checks, jen.If(
-			jen.Err().Op(":=").Id("testTolerance").Dot("Difference").Call(valueOf(jen.Id("out")), valueOf(jen.Id("set").Dot("want"))), jen.Err().Op("!=").Nil(),
+			jen.Err().Op(":=").Id(g.private("testTolerance")).Dot("Difference").Call(valueOf(jen.Id("out")), valueOf(jen.Id("set").Dot("want"))), jen.Err().Op("!=").Nil(),
 		).Block(jen.Id("t").Dot("Errorf").Call(jen.Lit(f.GoName+": %v"), jen.Err())))
 	}
 
 	file := g.newFile()
 	file.Anon("embed")
-	file.Comment("//go:embed " + selfTestData).Line().Var().Id("testData").String()
-	file.Line().Var().Id("testTolerance").Op("=").Add(runtimeName("Tolerance")).Values(
+	file.Comment("//go:embed " + w.data.Name).Line().Var().Id(g.private("testData")).String()
+	file.Line().Var().Id(g.private("testTolerance")).Op("=").Add(runtimeName("Tolerance")).Values(
 		jen.Id("Rtol").Op(":").Lit(tolerance.Rtol), jen.Id("Atol").Op(":").Lit(tolerance.Atol), jen.Id("RelativeL2").Op(":").Lit(tolerance.RelativeL2))
-	file.Line().Type().Id("testSet").Struct(jen.Id("name").String(), jen.Id("in").Id("Inputs"), jen.Id("want").Id("Outputs"))
-	file.Line().Func().Id("testSets").Params().Index().Id("testSet").Block(jen.Return(jen.Index().Id("testSet").Add(lines(sets...))))
-	file.Line().Func().Id("newTestModel").Params(jen.Id("tb").Qual("testing", "TB")).Op("*").Id("Model").Block(
+	file.Line().Type().Id(g.private("testSet")).Struct(jen.Id("name").String(), jen.Id("in").Id(g.public("Inputs")), jen.Id("want").Id(g.public("Outputs")))
+	file.Line().Func().Id(g.private("testSets")).Params().Index().Id(g.private("testSet")).Block(jen.Return(jen.Index().Id(g.private("testSet")).Add(lines(sets...))))
+	file.Line().Func().Id(g.private("newTestModel")).Params(jen.Id("tb").Qual("testing", "TB")).Op("*").Id("Model").Block(
 		jen.List(jen.Id("m"), jen.Err()).Op(":=").Id("New").Call(options),
 		jen.If(jen.Err().Op("!=").Nil()).Block(jen.Id("tb").Dot("Fatal").Call(jen.Err())),
 		jen.Id("tb").Dot("Cleanup").Call(jen.Func().Params().Block(fatal("tb", jen.Id("m").Dot("Close").Call()))),
 		jen.Return(jen.Id("m")))
-	file.Line().Func().Id("TestModel").Params(jen.Id("t").Op("*").Qual("testing", "T")).Block(eachSet("t", "T", checks...)...)
-	file.Line().Func().Id("BenchmarkModel").Params(jen.Id("b").Op("*").Qual("testing", "B")).Block(
+	file.Line().Func().Id(g.private("TestModel")).Params(jen.Id("t").Op("*").Qual("testing", "T")).Block(eachSet("t", "T", checks...)...)
+	file.Line().Func().Id(g.private("BenchmarkModel")).Params(jen.Id("b").Op("*").Qual("testing", "B")).Block(
 		eachSet("b", "B", jen.Id("b").Dot("ReportAllocs").Call(), jen.For(jen.Id("b").Dot("Loop").Call()).Block(run("b")))...)
 	return file, w.data, nil
 }

@@ -25,43 +25,54 @@ type stepWriter struct {
 	functions []jen.Code
 	texts     map[*ir.Tensor]string // the variables that hold constant strings
 	tables    []jen.Code
-	shapeInts int // the most that one step puts in the frame's ring
 	unpolled  int // estimated cycles since the context was last checked
 }
 
 func (g *generator) stepsFile() *jen.File {
+	var declarations []jen.Code
+	for _, graph := range g.graphs {
+		declarations = append(declarations, graph.stepDeclarations()...)
+	}
+	file := g.newFile()
+	file.Add(comment("The extents of the frame that holds a run's memory."))
+	file.Const().Defs(
+		runtimeName("InputCount").Op("=").Lit(g.most(func(g *generator) int { return len(g.plan.Inputs) })),
+		runtimeName("OutputCount").Op("=").Lit(g.most(func(g *generator) int { return len(g.plan.Outputs) })),
+		runtimeName("SymbolCount").Op("=").Lit(g.most(func(g *generator) int { return len(inputSymbols(g.plan).axes) })),
+		runtimeName("SlotCount").Op("=").Lit(g.plan.Slots+g.plan.TextSlots),
+		runtimeName("SegmentCount").Op("=").Lit(len(g.weights.segments)),
+		runtimeName("StateCount").Op("=").Lit(g.most(func(g *generator) int { return len(g.plan.States) })),
+		runtimeName("ShapeInts").Op("=").Lit(g.most(func(g *generator) int { return g.shapeInts })),
+		runtimeName("Instrumented").Op("=").Lit(g.Instrument),
+	)
+	file.Line().Add(comment("rtSizes holds the sizes that are known only at run time, and what is derived from them."))
+	file.Type().Add(runtimeName("Sizes")).Struct(g.sizeFields()...)
+	for _, declaration := range declarations {
+		file.Line().Add(declaration)
+	}
+	return file
+}
+
+// stepDeclarations writes the methods of the frame that run the graph, and their tables.
+func (g *generator) stepDeclarations() []jen.Code {
 	w := &stepWriter{generator: g, texts: map[*ir.Tensor]string{}}
 	binding := w.bindInputs()
 	capacities := w.capacityFunctions()
-	body := []jen.Code{frame("Start").Call()}
+	body := []jen.Code{frame("Start").Call(jen.Lit(g.plan.ArenaBytes))}
 	if g.Profile {
 		body = append(body, lap(jen.Id("stepCount").Op("+").Lit(1)), lap(jen.Id("stepCount")))
 	}
 	steps := w.versions()
-
-	file := g.newFile()
-	file.Add(comment("The extents of the frame that holds a run's memory."))
-	file.Const().Defs(
-		runtimeName("InputCount").Op("=").Lit(len(g.plan.Inputs)),
-		runtimeName("OutputCount").Op("=").Lit(len(g.plan.Outputs)),
-		runtimeName("SymbolCount").Op("=").Lit(len(inputSymbols(g.plan).axes)),
-		runtimeName("SlotCount").Op("=").Lit(g.plan.Slots+g.plan.TextSlots),
-		runtimeName("SegmentCount").Op("=").Lit(len(g.weights.segments)),
-		runtimeName("StateCount").Op("=").Lit(len(g.plan.Program.States)),
-		runtimeName("ShapeInts").Op("=").Lit(w.shapeInts),
-		runtimeName("ArenaBytes").Op("=").Lit(g.plan.ArenaBytes),
-		runtimeName("Instrumented").Op("=").Lit(g.Instrument),
-	)
-	file.Line().Add(comment("rtSizes holds the sizes that are known only at run time, and what is derived from them."))
-	file.Type().Add(runtimeName("Sizes")).Struct(g.sizes.declaration()...)
-	file.Line().Add(comment("readSizes takes the sizes from inputs that have been bound."))
-	file.Func().Params(frameParam()).Id("readSizes").Params().Block(binding...)
-	file.Line().Add(comment("run computes the outputs."))
-	file.Func().Params(frameParam()).Id("run").Params().Block(append(body, steps...)...)
-	for _, declaration := range slices.Concat(capacities, w.functions, w.tables) {
-		file.Line().Add(declaration)
+	entries := []jen.Code{
+		g.frameMethod("readSizes", "takes the sizes from inputs that have been bound.").Params().Block(binding...),
+		g.frameMethod("run", "computes the outputs.").Params().Block(append(body, steps...)...),
 	}
-	return file
+	return slices.Concat(entries, capacities, w.functions, w.tables)
+}
+
+// frameMethod starts the declaration of the graph's own version of a method of the frame.
+func (g *generator) frameMethod(name, doc string) *jen.Statement {
+	return comment(g.private(name) + " " + doc).Line().Func().Params(frameParam()).Id(g.private(name))
 }
 
 // versions writes the usual steps and, if there are general ones, the choice between them.
@@ -72,14 +83,13 @@ func (w *stepWriter) versions() []jen.Code {
 		return steps
 	}
 	unusual := w.sizes.condition(general.Unless, false)
-	code := append(w.sizes.flush(), jen.If(unusual).Block(frame("runGeneral").Call(), jen.Return()), jen.Empty())
+	code := append(w.sizes.flush(), jen.If(unusual).Block(frame(w.private("runGeneral")).Call(), jen.Return()), jen.Empty())
 	w.sizes.branch(func() {
 		steps, _ := w.block(w.plan.Steps)
 		code = append(code, steps...)
 	})
 	steps, _ := w.block(general.Steps)
-	w.functions = append(w.functions, comment("runGeneral serves unusual shapes: axes of one name that differ, or empty ones.").Line().
-		Func().Params(frameParam()).Id("runGeneral").Params().Block(steps...))
+	w.functions = append(w.functions, w.frameMethod("runGeneral", "serves unusual shapes: axes of one name that differ, or empty ones.").Params().Block(steps...))
 	return code
 }
 
@@ -87,7 +97,7 @@ func (w *stepWriter) versions() []jen.Code {
 func (w *stepWriter) block(steps []*plan.Step) (code []jen.Code, inline int) {
 	var calls []jen.Code
 	split := func() {
-		name := "steps" + strconv.Itoa(len(w.functions)+1)
+		name := w.private("steps" + strconv.Itoa(len(w.functions)+1))
 		w.functions = append(w.functions, jen.Func().Params(frameParam()).Id(name).Params().Block(code...))
 		calls, code, inline = append(calls, frame(name).Call()), nil, 0
 	}

@@ -60,17 +60,15 @@ func (w *stepWriter) capacityFunctions() []jen.Code {
 		})
 	}
 	return []jen.Code{
-		comment("separateStates makes the input and the output of each growing state dense tensors of their own.").Line().
-			Func().Params(frameParam()).Id("separateStates").Params().Block(separate...),
-		comment("stackStates puts the output of each growing state on top of its input, with room to spare.").Line().
-			Func().Params(frameParam()).Id("stackStates").Params(jen.Id("carry").Op("*").Add(runtimeName("Carry"))).Block(stack...),
+		w.frameMethod("separateStates", "makes the input and the output of each growing state dense tensors of their own.").Params().Block(separate...),
+		w.frameMethod("stackStates", "puts the output of each growing state on top of its input, with room to spare.").Params(jen.Id("carry").Op("*").Add(runtimeName("Carry"))).Block(stack...),
 	}
 }
 
 func (g *generator) declareStream(declare func(doc string, code ...jen.Code)) {
 	inputs, outputs := withoutState(g.result.Inputs), withoutState(g.result.Outputs)
 	stream := func(method string) *jen.Statement {
-		return jen.Func().Params(jen.Id("s").Op("*").Id("Stream")).Id(method)
+		return jen.Func().Params(jen.Id("s").Op("*").Id(g.public("Stream"))).Id(method)
 	}
 	carry := func(method string) *jen.Statement { return jen.Id("s").Dot("carry").Dot(method) }
 	var states []Field
@@ -79,31 +77,31 @@ func (g *generator) declareStream(declare func(doc string, code ...jen.Code)) {
 		if k := slices.IndexFunc(g.plan.States, func(s plan.State) bool { return s.Input == f.Buffers[0] }); k >= 0 {
 			states, feeds = append(states, f), append(feeds, feed(f, "state"))
 			copies = append(copies, jen.Id(f.GoName).Op(":").Add(runtimeName("CopyState")).Types(goType(f.Buffers[0].Elem)).
-				Call(jen.Op("&").Id("s").Dot("carry"), jen.Op("&").Id("modelSpec"), jen.Lit(k)))
+				Call(jen.Op("&").Id("s").Dot("carry"), jen.Op("&").Add(g.specName()), jen.Lit(k)))
 		}
 	}
-	step := []jen.Code{g.feedRandomness(jen.Id("s").Dot("model")), carry("Lend").Call(jen.Id("f")), frame("readSizes").Call()}
+	step := []jen.Code{g.feedRandomness(jen.Id("s").Dot("model")), carry("Lend").Call(jen.Id("f")), frame(g.private("readSizes")).Call()}
 	if g.plan.Appends != dim.Zero {
-		step = append(step, frame("stackStates").Call(jen.Op("&").Id("s").Dot("carry")))
+		step = append(step, frame(g.private("stackStates")).Call(jen.Op("&").Id("s").Dot("carry")))
 	}
-	step = append(step, frame("run").Call(), carry("Advance").Call(jen.Id("f")))
+	step = append(step, frame(g.private("run")).Call(), carry("Advance").Call(jen.Id("f")))
 
-	declare("StepInputs is Inputs without the state.", jen.Type().Id("StepInputs"), g.inputsStruct(inputs))
-	declare("StepOutputs is Outputs without the state.", jen.Type().Id("StepOutputs"), g.structOf(outputs))
-	declare("State is what a Stream carries from one step to the next.", jen.Type().Id("State"), g.structOf(states))
+	declare("StepInputs is Inputs without the state.", jen.Type().Id(g.public("StepInputs")), g.inputsStruct(inputs))
+	declare("StepOutputs is Outputs without the state.", jen.Type().Id(g.public("StepOutputs")), g.structOf(outputs))
+	declare("State is what a Stream carries from one step to the next.", jen.Type().Id(g.public("State")), g.structOf(states))
 	declare("Stream runs the model step by step, feeding its state back. It belongs to one goroutine\nat a time; many streams may share a Model.",
-		jen.Type().Id("Stream").Struct(jen.Id("model").Op("*").Id("Model"), jen.Id("carry").Add(runtimeName("Carry"))))
+		jen.Type().Id(g.public("Stream")).Struct(jen.Id("model").Op("*").Id("Model"), jen.Id("carry").Add(runtimeName("Carry"))))
 	declare("NewStream returns a stream whose state is zero. An axis that grows starts empty, and other\ndynamic axes are bound by the first step.",
-		jen.Func().Params(modelParam()).Id("NewStream").Params().Op("*").Id("Stream").
-			Block(jen.Return(jen.Op("&").Id("Stream").Values(jen.Id("model").Op(":").Id("m")))))
+		jen.Func().Params(modelParam()).Id("New"+g.public("Stream")).Params().Op("*").Id(g.public("Stream")).
+			Block(jen.Return(jen.Op("&").Id(g.public("Stream")).Values(jen.Id("model").Op(":").Id("m")))))
 	declare("Step is Run on the stream's state. After a step fails midway, the next is an error until\nReset or SetState.",
-		stream("Step").Add(runSignature("StepInputs", "StepOutputs")).
-			Block(append(acquire(jen.Id("s").Dot("model"), jen.Id("ctx"), "in", "out"), exchange(inputs, outputs, step...)...)...))
+		stream("Step").Add(g.runSignature("StepInputs", "StepOutputs")).
+			Block(append(g.acquire(jen.Id("s").Dot("model"), jen.Id("ctx"), "in", "out"), exchange(inputs, outputs, step...)...)...))
 	declare("Reset returns the stream to its start.", stream("Reset").Params().Block(carry("Reset").Call()))
 	declare("State returns a copy of the state. A tensor whose shape the first step has yet to give is\nthe zero Tensor.",
-		stream("State").Params().Op("*").Id("State").Block(jen.Return(jen.Op("&").Id("State").Add(lines(copies...)))))
+		stream("State").Params().Op("*").Id(g.public("State")).Block(jen.Return(jen.Op("&").Id(g.public("State")).Add(lines(copies...)))))
 	declare("SetState replaces the state with a copy of the given one. After an error it is unchanged.",
-		stream("SetState").Params(jen.Id("state").Op("*").Id("State")).Params(jen.Err().Error()).Block(slices.Concat(
-			acquire(jen.Id("s").Dot("model"), jen.Qual("context", "Background").Call(), "state"),
+		stream("SetState").Params(jen.Id("state").Op("*").Id(g.public("State"))).Params(jen.Err().Error()).Block(slices.Concat(
+			g.acquire(jen.Id("s").Dot("model"), jen.Qual("context", "Background").Call(), "state"),
 			feeds, []jen.Code{carry("Adopt").Call(jen.Id("f")), jen.Return(jen.Nil())})...))
 }

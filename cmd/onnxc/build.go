@@ -1,14 +1,9 @@
 package main
 
 import (
-	"os"
-	"slices"
-	"strings"
-
 	"github.com/spf13/cobra"
 
 	"github.com/onnxc/onnxc/internal/clib"
-	"github.com/onnxc/onnxc/internal/compile"
 )
 
 func newBuildCommand() *cobra.Command {
@@ -56,10 +51,7 @@ It needs the go command and a C compiler.`,
 
 func libraryModels(args []string) (models []clib.Model, names []string, err error) {
 	for _, arg := range args {
-		name, path, named := strings.Cut(arg, "=")
-		if _, err := os.Stat(arg); err == nil || !named {
-			name, path = compile.DefaultName(arg), arg
-		}
+		name, path, _ := namedModel(arg)
 		if err := clib.CheckName(name); err != nil {
 			return nil, nil, usageError{err}
 		}
@@ -73,21 +65,13 @@ func libraryModels(args []string) (models []clib.Model, names []string, err erro
 	return models, names, nil
 }
 
-// forModel returns the flags that apply to one of a library's models.
+// forModel returns the flags that apply to one of several models.
 func (m modelFlags) forModel(name string, names []string) (*modelFlags, error) {
 	for i, list := range []*[]string{&m.disable, &m.dumpIR, &m.dims, &m.shapes, &m.consts, &m.outputs, &m.channelsLast, &m.renames, &m.states} {
 		forAll := i < 2 || len(names) == 1 // the first two name nothing in a model
-		var own []string
-		for _, value := range *list {
-			switch owner, rest, picked := strings.Cut(value, ":"); {
-			case picked && owner == name:
-				own = append(own, rest)
-			case picked && slices.Contains(names, owner):
-			case forAll:
-				own = append(own, value)
-			default:
-				return nil, usagef("with several models, say which %s is for, as in %s:%s", value, name, value)
-			}
+		own, err := valuesFor(name, names, *list, forAll)
+		if err != nil {
+			return nil, err
 		}
 		*list = own
 	}

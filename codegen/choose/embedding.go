@@ -103,13 +103,16 @@ func packBits(elements []byte, bits int, offset uint8) []byte {
 
 // Embeddings keeps a table of 16-bit numbers at 16 bits, and has a table that a matrix
 // product also multiplies by, as in a language model with tied weights, read from its panels.
-func Embeddings(p *ir.Program) {
+// That product may be in another program of the package.
+func Embeddings(p *ir.Program, others []*ir.Program) {
 	var products []*ir.Node
-	p.Body.Walk(func(n *ir.Node) {
-		if _, ok := n.Op.(*contract.Product); ok && n.Inputs[1].IsConstant() {
-			products = append(products, n)
-		}
-	})
+	for _, program := range append(slices.Clone(others), p) {
+		program.Body.Walk(func(n *ir.Node) {
+			if _, ok := n.Op.(*contract.Product); ok && n.Inputs[1].IsConstant() {
+				products = append(products, n)
+			}
+		})
+	}
 	p.Rewrite(func(b *ir.Builder, n *ir.Node) []*ir.Value {
 		table := embeddingOf(n)
 		if table == nil || table.Elem != ir.Float32 || table.Rank() != 2 {

@@ -15,15 +15,16 @@ import (
 const maxStaticBytes = 1 << 28
 
 // Build plans a program, which it uses up.
-func Build(program *ir.Program) (*Plan, error) {
+func Build(program *ir.Program) (*Plan, error) { return NewShared().Build(program) }
+
+// Build plans one more program of a package.
+func (s *Shared) Build(program *ir.Program) (*Plan, error) {
 	p := &planner{
-		Plan:      &Plan{Program: program},
-		operands:  map[*ir.Value]kernel.Operand{},
-		homes:     map[*ir.Value]kernel.Operand{},
-		growths:   map[*ir.Value]*growth{},
-		constants: map[uint32][]*kernel.Buffer{},
-		equals:    map[*kernel.Buffer]*kernel.Buffer{},
-		reserved:  map[*kernel.Buffer]bool{},
+		Plan:     &Plan{Shared: s, Program: program},
+		operands: map[*ir.Value]kernel.Operand{},
+		homes:    map[*ir.Value]kernel.Operand{},
+		growths:  map[*ir.Value]*growth{},
+		reserved: map[*kernel.Buffer]bool{},
 	}
 	if err := ir.Catch(p.build); err != nil {
 		return nil, fmt.Errorf("planning memory: %w", err)
@@ -33,14 +34,12 @@ func Build(program *ir.Program) (*Plan, error) {
 
 type planner struct {
 	*Plan
-	users     map[*ir.Value][]*ir.Node
-	operands  map[*ir.Value]kernel.Operand // where each value computed so far lies
-	homes     map[*ir.Value]kernel.Operand // where a value is to be written
-	growths   map[*ir.Value]*growth        // of the values that are appended to in place
-	reserved  map[*kernel.Buffer]bool
-	constants map[uint32][]*kernel.Buffer       // the distinct ones, by checksum
-	equals    map[*kernel.Buffer]*kernel.Buffer // see firstEqual
-	vector    bool                              // the program has vector kernels, so copies may be some too
+	users    map[*ir.Value][]*ir.Node
+	operands map[*ir.Value]kernel.Operand // where each value computed so far lies
+	homes    map[*ir.Value]kernel.Operand // where a value is to be written
+	growths  map[*ir.Value]*growth        // of the values that are appended to in place
+	reserved map[*kernel.Buffer]bool
+	vector   bool // the program has vector kernels, so copies may be some too
 
 	steps   []*Step  // of the block under way
 	current *ir.Node // that the next steps are for; may be nil

@@ -1,15 +1,10 @@
 package plan
 
-import (
-	"strconv"
-
-	"github.com/onnxc/onnxc/codegen/vec"
-)
+import "strconv"
 
 // nameKernels gives launches that would run the same code one kernel.
 func (p *planner) nameKernels() {
-	names := map[vec.Key]string{}
-	taken := map[string]int{}
+	names, taken := p.kernelNames, p.kernelCounts
 	Walk(p.AllSteps(), func(s *Step) {
 		launch, ok := s.Action.(*Launch)
 		if !ok {

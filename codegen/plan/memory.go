@@ -65,7 +65,7 @@ func (p *planner) placeBuffers() {
 			textSlots.place(life)
 		}
 	}
-	p.ArenaBytes, p.Slots, p.TextSlots = arena.size, len(slots), len(textSlots)
+	p.ArenaBytes, p.Slots, p.TextSlots = arena.size, max(p.Slots, len(slots)), max(p.TextSlots, len(textSlots))
 }
 
 // nominalBytes is the size of a buffer, or a typical size if that is not constant.
@@ -139,7 +139,7 @@ func isWeights(b *kernel.Buffer) bool { return b.Kind == kernel.Constant && b.El
 
 // placeWeights lays the constants out in order of first use, equal ones once.
 func (p *planner) placeWeights() {
-	places := map[*kernel.Buffer]int{}
+	places := p.places
 	for _, life := range Lifetimes(p.AllSteps()) {
 		buffer := life.Buffer
 		if !isWeights(buffer) {

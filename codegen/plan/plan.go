@@ -6,13 +6,13 @@ package plan
 
 import (
 	"github.com/onnxc/onnxc/codegen/kernel"
-	"github.com/onnxc/onnxc/codegen/vec"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
 )
 
-// Plan is all that a generated package is written from.
+// Plan is all that one graph of a generated package is written from.
 type Plan struct {
+	*Shared
 	Program *ir.Program
 	// Inputs and Outputs have a buffer for each parameter and result of the program.
 	// The steps reserve every output, and assume that none overlaps an input.
@@ -20,16 +20,11 @@ type Plan struct {
 	States          []State // one for each of the program's
 	// Appends is a symbol that is 1 if the states that have an Axis lie on top of their
 	// inputs, and else 0. It is the constant 0 if there are none.
-	Appends dim.Dim
-	Steps   []*Step
-	General *General     // may be nil
-	Kernels []vec.Kernel // distinct, and named uniquely
-	// Weights are the constants, in order of Place, which is a multiple of 64.
-	Weights          []*kernel.Buffer
-	WeightBytes      int
-	ArenaBytes       int // for the Static buffers, whose places are multiples of 64
-	Slots, TextSlots int
-	Symbols          int // symbol IDs are below this; the plan adds some to the program's
+	Appends    dim.Dim
+	Steps      []*Step
+	General    *General // may be nil
+	ArenaBytes int      // for the Static buffers, whose places are multiples of 64
+	Symbols    int      // symbol IDs are below this; the plan adds some to the program's
 }
 
 // Step is one thing that a run does.

@@ -41,6 +41,7 @@ type Options struct {
 	Dump     io.Writer
 
 	Package  string             // "model" if empty
+	Graph    string             // the name of the model among those of a package; "" for the only one
 	Progress func(stage string) // if set, told of each stage as it starts
 	SelfTest *codegen.SelfTest  // may be nil
 	// Profile, Instrument and FileBytes are as in codegen.Options.
@@ -92,6 +93,19 @@ func (o Options) announce(stage string) {
 // Plan lowers, optimises and plans a model, which it leaves as it is.
 func Plan(model *onnx.Model, o Options) (_ *plan.Plan, err error) {
 	defer Recover(&err)
+	program, err := lower(model, o)
+	if err != nil {
+		return nil, err
+	}
+	if err := pipeline.Run(program, o.passes()); err != nil {
+		return nil, err
+	}
+	o.announce("planning")
+	return plan.Build(program)
+}
+
+func lower(model *onnx.Model, o Options) (_ *ir.Program, err error) {
+	defer Recover(&err)
 	if err := o.Validate(); err != nil {
 		return nil, err
 	}
@@ -103,22 +117,24 @@ func Plan(model *onnx.Model, o Options) (_ *plan.Plan, err error) {
 	if err != nil {
 		return nil, err
 	}
-	after := func(stage string, program *ir.Program) error {
-		o.announce("optimising, after " + stage)
-		if o.Dump == nil || !slices.Contains(o.DumpIR, stage) && !slices.Contains(o.DumpIR, "all") {
-			return nil
-		}
-		_, err := fmt.Fprintf(o.Dump, "// after %s\n%s\n", stage, program)
-		return err
+	return program, o.after(LowerStage, program)
+}
+
+func (o Options) passes() pipeline.Options {
+	return pipeline.Options{Level: o.Level, Disable: o.Disable, After: o.after}
+}
+
+// after reports that a stage has ended, and prints the program if that was asked for.
+func (o Options) after(stage string, program *ir.Program) error {
+	o.announce("optimising, after " + stage)
+	if o.Dump == nil || !slices.Contains(o.DumpIR, stage) && !slices.Contains(o.DumpIR, "all") {
+		return nil
 	}
-	if err := after(LowerStage, program); err != nil {
-		return nil, err
+	if o.Graph != "" {
+		stage += ", graph " + o.Graph
 	}
-	if err := pipeline.Run(program, pipeline.Options{Level: o.Level, Disable: o.Disable, After: after}); err != nil {
-		return nil, err
-	}
-	o.announce("planning")
-	return plan.Build(program)
+	_, err := fmt.Fprintf(o.Dump, "// after %s\n%s\n", stage, program)
+	return err
 }
 
 // Model compiles a model, which it leaves as it is. Its errors do not name the model's file.
@@ -135,16 +151,22 @@ func Planned(model *onnx.Model, o Options) (_ *plan.Plan, _ *codegen.Package, er
 	if err != nil {
 		return nil, nil, err
 	}
-	targets, err := emit.ParseTargets(o.Targets)
+	options, err := o.forCodegen(info)
 	if err != nil {
 		return nil, nil, err
 	}
 	o.announce("generating code")
-	generated, err := codegen.Generate(p, codegen.Options{
+	generated, err := codegen.Generate(p, options)
+	return p, generated, err
+}
+
+func (o Options) forCodegen(info engine.Info) (codegen.Options, error) {
+	targets, err := emit.ParseTargets(o.Targets)
+	return codegen.Options{
+		Graph:   o.Graph,
 		Package: cmp.Or(o.Package, "model"), Info: info, Flags: o.flags(), Renames: o.Renames, Targets: targets,
 		External: o.External, SelfTest: o.SelfTest, FileBytes: o.FileBytes, Profile: o.Profile, Instrument: o.Instrument,
-	})
-	return p, generated, err
+	}, err
 }
 
 func infoOf(model *onnx.Model) engine.Info {

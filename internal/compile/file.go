@@ -7,15 +7,13 @@ import (
 	"strings"
 
 	"github.com/onnxc/onnxc/codegen"
-	"github.com/onnxc/onnxc/frontend/onnx"
 	"github.com/onnxc/onnxc/internal/pkgdir"
 )
 
 // Destination says where a package goes.
 type Destination struct {
-	Dir      string // by default, a folder named after the model
-	Check    bool   // compare with the package there instead of writing
-	WithTest string // a test folder, for a Go test and benchmark in the package
+	Dir   string // by default, a folder named after the model
+	Check bool   // compare with the package there instead of writing
 }
 
 // Result describes a package that has been written or checked.
@@ -34,10 +32,15 @@ func DefaultName(path string) string {
 	return codegen.PackageName(strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)))
 }
 
-// File compiles the model at path into a folder. An error starts with a path.
-func File(path string, to Destination, o Options) (_ *Result, err error) {
+// Files compiles models into one package. Options that concern all of it are the first's.
+// An error about a model starts with its path.
+func Files(sources []Source, to Destination) (_ *Result, err error) {
 	defer Recover(&err)
-	result := &Result{Dir: cmp.Or(to.Dir, o.Package, DefaultName(path))}
+	if err := CheckSources(sources); err != nil {
+		return nil, err
+	}
+	o := sources[0].Options
+	result := &Result{Dir: cmp.Or(to.Dir, o.Package, DefaultName(sources[0].Path))}
 	if o.Package == "" {
 		if o.Package, err = pkgdir.PackageIn(result.Dir); err != nil {
 			return nil, err
@@ -47,24 +50,20 @@ func File(path string, to Destination, o Options) (_ *Result, err error) {
 		o.Package = codegen.PackageName(filepath.Base(absolute))
 	}
 	result.Package = o.Package
-	o.announce("loading")
-	model, err := onnx.Load(path)
+	views, err := generate(sources, o.Package)
 	if err != nil {
 		return nil, err
 	}
-	if to.WithTest != "" {
-		if o.SelfTest, err = readSelfTest(to.WithTest, model.Graph, o.ChannelsLast); err != nil {
-			return nil, err
-		}
-	}
-	generated, err := Model(model, o)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
+	generated := views[0]
 	for _, file := range generated.Files {
 		result.Files, result.Bytes = append(result.Files, file.Name), result.Bytes+file.Size()
 	}
-	result.Notes = notesOn(generated, result.Bytes, o)
+	for i, view := range views {
+		for _, note := range graphNotes(view) {
+			result.Notes = append(result.Notes, sources[i].ownNote(note))
+		}
+	}
+	result.Notes = append(result.Notes, sizeNotes(generated, result.Bytes, o)...)
 	if to.Check {
 		return result, pkgdir.Check(result.Dir, generated.Files)
 	}
@@ -72,7 +71,7 @@ func File(path string, to Destination, o Options) (_ *Result, err error) {
 	return result, pkgdir.Write(result.Dir, generated.Files)
 }
 
-func notesOn(p *codegen.Package, size int64, o Options) []string {
+func graphNotes(p *codegen.Package) []string {
 	var notes []string
 	if note := stateNote(p); note != "" {
 		notes = append(notes, note)
@@ -82,6 +81,11 @@ func notesOn(p *codegen.Package, size int64, o Options) []string {
 			notes = append(notes, fmt.Sprintf("nothing shows what size axis %d of the state %q starts with; fix it with --dim or --shape, or call SetState before a stream's first step", axis, input.Name))
 		}
 	}
+	return notes
+}
+
+func sizeNotes(p *codegen.Package, size int64, o Options) []string {
+	var notes []string
 	if p.External && !o.External {
 		notes = append(notes, fmt.Sprintf("%d MiB of weights are more than Go can embed, so they are external: give New WithWeightsFile(%q)", p.WeightBytes>>20, codegen.WeightsFile))
 	}

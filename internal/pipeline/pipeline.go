@@ -18,8 +18,21 @@ import (
 
 type pass struct {
 	name  string
-	level int // the lowest optimisation level that runs it
-	run   func(*ir.Program)
+	level int               // the lowest optimisation level that runs it
+	run   func(*ir.Program) // nil for one of acrossGraphs
+}
+
+// acrossGraphs has the passes that look at the other programs of the package, to store shared weights once.
+var acrossGraphs = map[string]func(p *ir.Program, others []*ir.Program){
+	"embedding": choose.Embeddings,
+}
+
+func (p pass) apply(version *ir.Program, others []*ir.Program) {
+	if p.run == nil {
+		acrossGraphs[p.name](version, others)
+		return
+	}
+	p.run(version)
 }
 
 // belowKernels, as a level, has a pass run at levels 0 and 1 only.
@@ -65,7 +78,7 @@ var table = []pass{
 	{"layout", 2, chooseLayouts},
 	{"fuse", 2, passes.FuseCopies},
 	{"epilogue", 2, passes.FuseEpilogues},
-	{"embedding", 2, choose.Embeddings},
+	{"embedding", 2, nil},
 	{"gather", 2, choose.Gathers},
 	{"cse", 2, passes.ShareCommon},
 	{"siblings", 2, choose.Siblings},
@@ -105,25 +118,41 @@ func Check(name string) error {
 
 // Run optimises the program in place.
 func Run(program *ir.Program, options Options) error {
-	for _, name := range options.Disable {
-		if err := Check(name); err != nil {
-			return err
+	_, err := RunAll([]*ir.Program{program}, []Options{options})
+	return err
+}
+
+// RunAll optimises the programs of one package, each by its own options. All finish a pass
+// before any starts the next. With an error, it returns the index of the program concerned.
+func RunAll(programs []*ir.Program, options []Options) (int, error) {
+	for i := range programs {
+		for _, name := range options[i].Disable {
+			if err := Check(name); err != nil {
+				return i, err
+			}
 		}
 	}
 	for _, p := range table {
-		if p.level > options.Level || p.level == belowKernels && options.Level > 1 || slices.Contains(options.Disable, p.name) {
-			continue
-		}
-		for _, version := range program.Versions() {
-			if err := ir.Catch(func() { p.run(version) }); err != nil {
-				return fmt.Errorf("pass %s: %w; --disable-pass %s leaves it out", p.name, err, p.name)
-			}
-		}
-		if options.After != nil {
-			if err := options.After(p.name, program); err != nil {
-				return err
+		for i, program := range programs {
+			if err := p.runOn(program, slices.Concat(programs[:i], programs[i+1:]), options[i]); err != nil {
+				return i, err
 			}
 		}
 	}
-	return nil
+	return 0, nil
+}
+
+func (p pass) runOn(program *ir.Program, others []*ir.Program, options Options) error {
+	if p.level > options.Level || p.level == belowKernels && options.Level > 1 || slices.Contains(options.Disable, p.name) {
+		return nil
+	}
+	for _, version := range program.Versions() {
+		if err := ir.Catch(func() { p.apply(version, others) }); err != nil {
+			return fmt.Errorf("pass %s: %w; --disable-pass %s leaves it out", p.name, err, p.name)
+		}
+	}
+	if options.After == nil {
+		return nil
+	}
+	return options.After(p.name, program)
 }

@@ -46,7 +46,7 @@ func checkArchive(t *testing.T, path string) {
 		if err := Check(file.Name); err != nil {
 			t.Fatal(err)
 		}
-		table[slices.IndexFunc(table, func(p pass) bool { return p.name == file.Name })].run(program)
+		table[slices.IndexFunc(table, func(p pass) bool { return p.name == file.Name })].apply(program, nil)
 		for j, got := range evaluateOnPattern(t, program) {
 			if err := (testfolder.Tolerance{Rtol: 1e-4, Atol: 1e-5}).CompareTensors(got, want[j]); err != nil {
 				t.Errorf("after %s, result %d: %v", file.Name, j, err)

@@ -42,7 +42,7 @@ func FeedSequence[T any](f *Frame, i int, items []kernels.Tensor[T]) {
 			sizes, valid = append(sizes, int64(size)), valid && size <= math.MaxInt32
 		}
 		if !valid {
-			f.fail(ErrInput, f.engine.spec.Inputs[i].Who, "item "+strconv.Itoa(at)+" has "+
+			f.fail(ErrInput, f.spec.Inputs[i].Who, "item "+strconv.Itoa(at)+" has "+
 				strconv.Itoa(len(item.Data))+" elements and shape "+shapeText(item.Shape))
 		}
 		elements, ranks = append(elements, item.Data...), append(ranks, int64(len(item.Shape)))

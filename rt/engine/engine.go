@@ -44,9 +44,9 @@ func WithThreads(n int) Option { return func(s *settings) { s.threads = n } }
 // 0 means the default: 4 GiB, or 1 GiB where addresses have 32 bits.
 func WithMemoryLimit(bytes int64) Option { return func(s *settings) { s.memoryLimit = bytes } }
 
-// Spec describes a model's boundary to the code that checks it.
+// Spec describes a graph's boundary to the code that checks it.
 type Spec struct {
-	Name    string // of the package
+	Name    string // of the package and, if that has named graphs, of the graph
 	Inputs  []InputSpec
 	Outputs []string // as errors name them
 	States  []StateSpec
@@ -59,7 +59,7 @@ type Spec struct {
 // Engine holds what the runs of one Model share.
 type Engine struct {
 	settings
-	spec      *Spec
+	name      string // of the package; empty until Open has succeeded
 	segments  [SegmentCount]unsafe.Pointer
 	unmap     func() error
 	extraPace int64
@@ -83,7 +83,8 @@ type Engine struct {
 const tickPeriod = time.Second
 
 // Open applies the options. supported tells whether the kernels can run on this processor.
-func (e *Engine) Open(spec *Spec, supported bool, options []Option) error {
+func (e *Engine) Open(name string, supported bool, options []Option) error {
+	spec := Spec{Name: name}
 	for _, option := range options {
 		if option != nil {
 			option(&e.settings)
@@ -106,26 +107,27 @@ func (e *Engine) Open(spec *Spec, supported bool, options []Option) error {
 	if e.maxRuns > 0 {
 		e.turns = make(chan struct{}, e.maxRuns)
 	}
-	e.spec, e.drained.L = spec, &e.mu
+	e.name, e.drained.L = name, &e.mu
 	return nil
 }
 
-// Acquire starts a run. The caller must defer the frame's Release.
-func (e *Engine) Acquire(ctx context.Context) (*Frame, error) {
+// Acquire starts a run of a graph, in a frame that any graph may have used.
+// The caller must defer the frame's Release.
+func (e *Engine) Acquire(ctx context.Context, spec *Spec) (*Frame, error) {
 	switch {
-	case e.spec == nil:
+	case e.name == "":
 		return nil, &runError{"the Model was not made by New", ErrClosed}
 	case ctx == nil:
-		return nil, e.spec.Error(ErrInput, "the context is nil")
+		return nil, spec.Error(ErrInput, "the context is nil")
 	}
 	if err := e.awaitTurn(ctx); err != nil {
-		return nil, e.spec.Error(err, "run stopped while it waited for its turn: "+err.Error())
+		return nil, spec.Error(err, "run stopped while it waited for its turn: "+err.Error())
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.closed {
 		e.endTurn()
-		return nil, e.spec.Error(ErrClosed, "the model is closed")
+		return nil, spec.Error(ErrClosed, "the model is closed")
 	}
 	e.running++
 	var f *Frame
@@ -138,13 +140,13 @@ func (e *Engine) Acquire(ctx context.Context) (*Frame, error) {
 	if f == nil {
 		f = &Frame{engine: e, weights: e.segments, trimmed: e.ticks}
 	}
-	f.ctx = ctx
+	f.ctx, f.spec = ctx, spec
 	return f, nil
 }
 
 // Release ends a run, and stores in err the error with which a step ended it.
 func (f *Frame) Release(err *error) {
-	e, failure := f.engine, recover()
+	e, spec, failure := f.engine, f.spec, recover()
 	f.forget()
 	e.mu.Lock()
 	if f.released = e.ticks; f.released-f.trimmed >= 2 {
@@ -167,7 +169,7 @@ func (f *Frame) Release(err *error) {
 	case *runError:
 		*err = failure
 	case runtime.Error:
-		*err = e.spec.Error(failure, "internal error: "+failure.Error())
+		*err = spec.Error(failure, "internal error: "+failure.Error())
 	default:
 		panic(failure)
 	}

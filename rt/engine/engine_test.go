@@ -16,9 +16,17 @@ import (
 	"github.com/onnxc/onnxc/rt/kernels"
 )
 
-func openEngine(t testing.TB, spec *Spec, options ...Option) *Engine {
-	e := new(Engine)
-	if err := e.Open(spec, true, options); err != nil {
+const arenaBytes = 256
+
+// testEngine is an engine with one graph.
+type testEngine struct {
+	Engine
+	spec *Spec
+}
+
+func openEngine(t testing.TB, spec *Spec, options ...Option) *testEngine {
+	e := &testEngine{spec: spec}
+	if err := e.Open("test", true, options); err != nil {
 		t.Fatal(err)
 	}
 	e.timing = true // the tests tick by hand
@@ -30,8 +38,8 @@ func openEngine(t testing.TB, spec *Spec, options ...Option) *Engine {
 	return e
 }
 
-func runOn(e *Engine, steps func(*Frame)) (err error) {
-	f, err := e.Acquire(context.Background())
+func runOn(e *testEngine, steps func(*Frame)) (err error) {
+	f, err := e.Acquire(context.Background(), e.spec)
 	if err != nil {
 		return err
 	}
@@ -40,14 +48,14 @@ func runOn(e *Engine, steps func(*Frame)) (err error) {
 	return nil
 }
 
-func mustRunOn(t *testing.T, e *Engine, steps func(*Frame)) {
+func mustRunOn(t *testing.T, e *testEngine, steps func(*Frame)) {
 	t.Helper()
 	if err := runOn(e, steps); err != nil {
 		t.Fatal(err)
 	}
 }
 
-func tickByHand(e *Engine) {
+func tickByHand(e *testEngine) {
 	e.tick()
 	if e.timing = true; e.timer != nil {
 		e.timer.Stop()
@@ -92,7 +100,7 @@ func TestBindInfersShapes(t *testing.T) {
 func TestReserveIsAlignedAndCannotOverflow(t *testing.T) {
 	e := openEngine(t, &Spec{}, WithMemoryLimit(10_000))
 	mustRunOn(t, e, func(f *Frame) {
-		f.Start()
+		f.Start(arenaBytes)
 		for slot := range SlotCount {
 			if f.Reserve("", slot, 1, int64(3+1000*slot)); uintptr(f.slots[slot].data)%64 != 0 || uintptr(f.arena)%64 != 0 {
 				t.Error("memory is not aligned")
@@ -248,8 +256,8 @@ func TestLimitBoundsWhatIsHeld(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 200 {
 		mustRunOn(t, e, func(f *Frame) {
-			f.Start()
-			left := int64(limit - ArenaBytes - cacheLine)
+			f.Start(arenaBytes)
+			left := int64(limit - arenaBytes - cacheLine)
 			take := func() int64 {
 				size := random.Int64N(left/2+1) >> random.IntN(2) * 2
 				left -= size
@@ -267,7 +275,7 @@ func TestLimitBoundsWhatIsHeld(t *testing.T) {
 			f.ReserveOutput(0, 1, take())
 			*(*byte)(f.outputs[0].data) = 9
 			f.Scratch("", take())
-			held := ArenaBytes + f.scratch.size + f.outputs[0].spare.size
+			held := arenaBytes + f.scratch.size + f.outputs[0].spare.size
 			for slot, b := range f.slots {
 				if held += b.size; *(*byte)(b.data) != byte(slot+1) {
 					t.Fatal("a slot has lost its contents")

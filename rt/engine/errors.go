@@ -36,9 +36,14 @@ func (e *runError) InvalidInput() bool {
 // Error returns an error that starts with the package's name.
 func (s *Spec) Error(cause error, text string) error { return &runError{s.Name + ": " + text, cause} }
 
+// Error returns an error that is about no one graph.
+func (e *Engine) Error(cause error, text string) error {
+	return (&Spec{Name: e.name}).Error(cause, text)
+}
+
 // fail ends the run. Here and elsewhere, who names the input, output or node concerned.
 func (f *Frame) fail(cause error, who, problem string) {
-	panic(f.engine.spec.Error(cause, who+": "+problem))
+	panic(f.spec.Error(cause, who+": "+problem))
 }
 
 // Check ends the run if a kernel has refused its data.

@@ -15,7 +15,7 @@ type SizeRule struct {
 // brokenRules returns a clause for each rule that the inputs' sizes break.
 func (f *Frame) brokenRules() string {
 	text := ""
-	for _, rule := range f.engine.spec.Rules {
+	for _, rule := range f.spec.Rules {
 		var size int64
 		for _, k := range rule.Symbols {
 			size += f.symbols[k]
@@ -39,7 +39,7 @@ func (in *inputPort) isUnset() bool { return in.fed && in.data == nil && len(in.
 // plainInputs returns the inputs that are one of the caller's fields each, unlike the parts of a sequence.
 func (f *Frame) plainInputs() []int {
 	var plain []int
-	specs := f.engine.spec.Inputs
+	specs := f.spec.Inputs
 	for i, spec := range specs {
 		isPart := i > 0 && specs[i-1].Who == spec.Who || i+1 < len(specs) && specs[i+1].Who == spec.Who
 		if !isPart && strings.HasPrefix(spec.Who, "input ") {
@@ -55,7 +55,7 @@ func (f *Frame) unsetInputs() string {
 	var names []string
 	for _, i := range f.plainInputs() {
 		if f.inputs[i].isUnset() {
-			names = append(names, strings.TrimPrefix(f.engine.spec.Inputs[i].Who, "input "))
+			names = append(names, strings.TrimPrefix(f.spec.Inputs[i].Who, "input "))
 		}
 	}
 	switch len(names) {
@@ -71,7 +71,7 @@ func (f *Frame) unsetInputs() string {
 func (f *Frame) inputShapes() string {
 	var shapes []string
 	for _, i := range f.plainInputs() {
-		spec := &f.engine.spec.Inputs[i]
+		spec := &f.spec.Inputs[i]
 		shape := make([]int64, len(spec.Shape))
 		for axis, size := range spec.Shape {
 			shape[axis] = int64(size)

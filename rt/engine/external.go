@@ -29,11 +29,11 @@ func (e *Engine) LoadWeights(blob *Blob) error {
 	case e.weightsFile != "":
 		var err error
 		if data, unmap, err = openWeights(e.weightsFile); err != nil {
-			return e.spec.Error(err, "reading the weights: "+err.Error())
+			return e.Error(err, "reading the weights: "+err.Error())
 		}
 		name = e.weightsFile
 	case data == nil:
-		return e.spec.Error(nil, "the weights are external: give New WithWeightsFile or WithWeights")
+		return e.Error(nil, "the weights are external: give New WithWeightsFile or WithWeights")
 	}
 	problem := blob.Mismatch(bytesAsText(data), int64(len(data)))
 	if problem == "" {
@@ -43,7 +43,7 @@ func (e *Engine) LoadWeights(blob *Blob) error {
 		}
 	}
 	if problem != "" {
-		return errors.Join(blob.refusal(e.spec, name, problem), unmap())
+		return errors.Join(blob.refusal(e, name, problem), unmap())
 	}
 	e.segments[0], e.unmap = unsafe.Pointer(&data[0]), unmap
 	if uintptr(e.segments[0])%32 != 0 {

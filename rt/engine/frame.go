@@ -17,12 +17,14 @@ type Frame struct {
 	inputs  [InputCount]inputPort
 	outputs [OutputCount]outputPort
 	symbols [SymbolCount]int64 // the sizes that the inputs give; -1 until one does
+	static  memoryBlock        // holds the arena
 	scratch memoryBlock
 	zeros   [2]memoryBlock // numbers and strings, for absent inputs
 
 	randomness [2]uint64 // the last input of a model that draws random numbers
 
 	engine   *Engine
+	spec     *Spec // of the graph that runs
 	ctx      context.Context
 	used     int64 // bytes counted against the memory limit
 	surplus  int64 // at least the bytes that blocks have beyond what they are charged
@@ -93,7 +95,7 @@ func clearBytes(data unsafe.Pointer, size int, text bool) {
 // tends to grow again, has up to headroom bytes more.
 func (b *memoryBlock) fit(size, headroom int, text bool) unsafe.Pointer {
 	b.peak = max(b.peak, size)
-	if size > b.size || b.data == nil || Instrumented && size != b.size {
+	if size > b.size || b.data == nil || text != b.text || Instrumented && size != b.size {
 		if b.size > 0 && !Instrumented {
 			size += headroom &^ (cacheLine - 1)
 		}
@@ -126,12 +128,15 @@ func (f *Frame) trim() {
 	for i := range f.outputs {
 		f.outputs[i].spare.trim()
 	}
+	f.static.trim()
 	f.scratch.trim()
+	f.arena = f.static.data
 }
 
 // forget readies the frame for another run, and drops what it holds of the caller's.
 func (f *Frame) forget() {
-	f.surplus = int64(f.scratch.size)
+	f.static.charged = 0
+	f.surplus = int64(f.static.size) + int64(f.scratch.size)
 	for i := range f.slots {
 		f.slots[i].forget()
 		f.surplus += int64(f.slots[i].size)
@@ -151,18 +156,16 @@ func (f *Frame) forget() {
 }
 
 // Start is the first step of a run whose inputs have been bound.
-func (f *Frame) Start() {
+func (f *Frame) Start(arenaBytes int64) {
 	f.Poll()
-	if f.used += ArenaBytes; f.used > f.engine.memoryLimit || ArenaBytes > maxBlockBytes {
+	if f.used += arenaBytes; f.used > f.engine.memoryLimit || arenaBytes > maxBlockBytes {
 		f.exceed("the model", "its working memory")
 	}
+	f.surplus -= f.static.surplus()
+	f.static.charged = int(arenaBytes)
+	f.surplus += f.static.surplus()
 	f.keepWithinLimit()
-	if f.arena == nil {
-		f.arena = allocateBytes(Narrow(ArenaBytes), false)
-	}
-	if Instrumented {
-		poison(f.arena, Narrow(ArenaBytes))
-	}
+	f.arena = f.static.fit(int(arenaBytes), 0, false)
 }
 
 func (f *Frame) exceed(who, what string) {

@@ -36,7 +36,7 @@ func (f *Frame) Bind() {
 	for k := range f.symbols {
 		f.symbols[k] = -1
 	}
-	specs := f.engine.spec.Inputs
+	specs := f.spec.Inputs
 	for i := range specs {
 		in := &f.inputs[i]
 		if in.bound = !in.fed || len(in.given) > 0; in.fed && in.bound {
@@ -70,7 +70,7 @@ func (f *Frame) Bind() {
 
 // shareSizes gives the open axes of an input the sizes of axes that they go with, and reports whether there are any.
 func (f *Frame) shareSizes(spec *InputSpec) (shared bool) {
-	likely := f.engine.spec.Likely
+	likely := f.spec.Likely
 	for _, want := range spec.Shape {
 		if want >= 0 || f.symbols[^want] >= 0 || likely == nil {
 			continue

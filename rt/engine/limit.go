@@ -38,8 +38,9 @@ func (f *Frame) keepWithinLimit() {
 			out.data = out.spare.data
 		}
 	}
+	f.static.shrink()
 	f.scratch.shrink()
-	f.surplus = 0
+	f.arena, f.surplus = f.static.data, 0
 }
 
 // shrink cuts a block down to what it is charged, and keeps those contents.

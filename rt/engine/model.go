@@ -4,7 +4,7 @@ import "unsafe"
 
 // These are stand-ins, fit for tests, for the declarations that each package makes for its model.
 
-// The extents of a Frame.
+// The extents of a Frame: the most that any graph of the package needs.
 const (
 	InputCount   = 4
 	OutputCount  = 4
@@ -13,7 +13,6 @@ const (
 	SegmentCount = 1
 	StateCount   = 1
 	ShapeInts    = 64
-	ArenaBytes   = 256
 )
 
 // Sizes has a field for each size that is known only at run time.

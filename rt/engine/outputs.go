@@ -27,7 +27,7 @@ func Offer[T any](f *Frame, i int, t kernels.Tensor[T]) {
 
 // ReserveOutput sets an output's shape and finds it memory that overlaps no input.
 func (f *Frame) ReserveOutput(i, elemSize int, shape ...int64) {
-	out, names, text := &f.outputs[i], f.engine.spec.Outputs, elemSize < 0
+	out, names, text := &f.outputs[i], f.spec.Outputs, elemSize < 0
 	size := f.charge(names[i], &out.spare, elemSize, shape)
 	out.shape, out.bytes = out.shape[:0], size
 	for _, n := range shape {

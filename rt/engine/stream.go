@@ -50,7 +50,7 @@ func (c *Carry) Lend(f *Frame) {
 		f.fail(ErrInput, "stream", "an earlier step failed midway; call Reset or SetState")
 	}
 	f.Poll()
-	states, complete := f.engine.spec.States, true
+	states, complete := f.spec.States, true
 	for k := range states {
 		if t := &c.tensors[k]; t.set {
 			t.feed(f, &states[k])
@@ -83,13 +83,13 @@ func (t *carriedTensor) zero(f *Frame, spec *StateSpec) {
 			size = int(f.symbols[^size])
 		}
 		if size < 0 {
-			f.fail(ErrInput, f.engine.spec.Inputs[spec.Input].Who, "nothing shows what size axis "+strconv.Itoa(axis)+
+			f.fail(ErrInput, f.spec.Inputs[spec.Input].Who, "nothing shows what size axis "+strconv.Itoa(axis)+
 				" of this state starts with; call SetState first, or compile with --dim or --shape")
 		}
 		t.shape, sizes[axis] = append(t.shape, size), int64(size)
 	}
 	var account memoryBlock
-	size := f.charge(f.engine.spec.Inputs[spec.Input].Who, &account, spec.ElemSize, sizes[:len(t.shape)])
+	size := f.charge(f.spec.Inputs[spec.Input].Who, &account, spec.ElemSize, sizes[:len(t.shape)])
 	f.used -= int64(size) // inputs do not count, but an absurd one must not be made
 	t.hold(spec, size)
 	clearBytes(t.memory.data, size, spec.ElemSize < 0)
@@ -106,15 +106,15 @@ func (t *carriedTensor) hold(spec *StateSpec, size int) {
 // Extend makes state k's output lie on top of its input, with room for length positions
 // along the axis that grows, and returns the capacity of that axis.
 func (c *Carry) Extend(f *Frame, k int, length int64) int64 {
-	spec, t := &f.engine.spec.States[k], &c.tensors[k]
-	who, out := f.engine.spec.Outputs[spec.Output], &f.outputs[spec.Output]
+	spec, t := &f.spec.States[k], &c.tensors[k]
+	who, out := f.spec.Outputs[spec.Output], &f.outputs[spec.Output]
 	outer, held, inner := kernels.AroundAxis(t.shape, spec.Axis)
 	length = max(f.CheckSize(who, length), int64(held))
 	f.charge(who, &out.spare, spec.ElemSize, []int64{int64(outer), length, int64(inner)})
 	if int(length) > t.capacity {
 		old, row := *t, inner*max(spec.ElemSize, -spec.ElemSize)
 		position := int64(max(outer*row, 1))
-		t.capacity = int(min(length+min(length/2+8, f.room()/int64(2*len(f.engine.spec.States))/position), math.MaxInt32, maxBlockBytes/position))
+		t.capacity = int(min(length+min(length/2+8, f.room()/int64(2*len(f.spec.States))/position), math.MaxInt32, maxBlockBytes/position))
 		if held == 0 && outer*row > 0 && t.memory.size/(outer*row) >= int(length) {
 			t.capacity = t.memory.size / (outer * row) // what a Reset left
 		} else {
@@ -142,7 +142,7 @@ func moveRows(dst unsafe.Pointer, dstStride int, src unsafe.Pointer, srcStride, 
 
 // Advance makes the outputs of a step that has succeeded the state.
 func (c *Carry) Advance(f *Frame) {
-	states := f.engine.spec.States
+	states := f.spec.States
 	for k := range states {
 		t, out := &c.tensors[k], &f.outputs[states[k].Output]
 		if states[k].Axis >= 0 && !t.extended {
@@ -183,7 +183,7 @@ func CopyState[T any](c *Carry, spec *Spec, k int) kernels.Tensor[T] {
 // Adopt checks the state inputs that have been fed to f and copies them, all or none.
 // The zero Tensor stands for the start, where CopyState would give it.
 func (c *Carry) Adopt(f *Frame) {
-	spec := f.engine.spec
+	spec := f.spec
 	for _, state := range spec.States {
 		if in := &f.inputs[state.Input]; in.data == nil && in.given == nil && checkedCount(state.Start) < 0 {
 			in.fed = false

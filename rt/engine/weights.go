@@ -58,8 +58,8 @@ func (b *Blob) Mismatch(head string, size int64) string {
 	return ""
 }
 
-func (b *Blob) refusal(spec *Spec, name, problem string) error {
-	return spec.Error(nil, name+" "+problem+"; the code needs the weights "+strconv.Quote(b.Identity)+
+func (b *Blob) refusal(e *Engine, name, problem string) error {
+	return e.Error(nil, name+" "+problem+"; the code needs the weights "+strconv.Quote(b.Identity)+
 		" in format version "+strconv.Itoa(BlobVersion)+", "+strconv.FormatInt(b.Size, 10)+
 		" bytes; regenerate the code and its weights together with onnxc compile")
 }
@@ -97,11 +97,11 @@ func (e *Engine) Embed(segments []Segment) error {
 		s := &segments[k]
 		first := *s.Pieces[0].Data
 		if problem := s.Mismatch(bytesAsText(first), int64(len(first))*int64(len(s.Pieces))); problem != "" {
-			return s.refusal(e.spec, s.Pieces[0].Name, problem)
+			return s.refusal(e, s.Pieces[0].Name, problem)
 		}
 		for _, piece := range s.Pieces[1:] {
 			if len(*piece.Data) != len(first) || PieceMark(*piece.Data) != piece.Mark {
-				return s.refusal(e.spec, piece.Name, "does not continue "+s.Pieces[0].Name+
+				return s.refusal(e, piece.Name, "does not continue "+s.Pieces[0].Name+
 					": it is foreign, truncated or a Git LFS pointer, with "+strconv.Itoa(len(*piece.Data))+" bytes")
 			}
 		}

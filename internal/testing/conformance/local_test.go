@@ -56,7 +56,7 @@ func TestBadFilesAreRefused(t *testing.T) {
 			t.Fatal(err)
 		}
 		model, dir := filepath.Join(filepath.Dir(path), "model.onnx"), filepath.Join(t.TempDir(), "out")
-		_, err = compile.File(model, compile.Destination{Dir: dir}, compile.Options{Level: 2})
+		_, err = compile.Files([]compile.Source{{Path: model, Options: compile.Options{Level: 2}}}, compile.Destination{Dir: dir})
 		// The folder's name must not be what matches.
 		if err == nil || !regexp.MustCompile(strings.TrimSpace(string(pattern))).MatchString(strings.ReplaceAll(err.Error(), filepath.Dir(path), "")) {
 			t.Errorf("%s: got %v, want a match of %s", model, err, pattern)

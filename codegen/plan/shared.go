@@ -1,0 +1,32 @@
+package plan
+
+import (
+	"github.com/onnxc/onnxc/codegen/kernel"
+	"github.com/onnxc/onnxc/codegen/vec"
+)
+
+// Shared is what the plans of one package have in common. It grows with each that is built.
+type Shared struct {
+	Kernels []vec.Kernel // distinct, and named uniquely
+	// Weights are the constants, in order of Place, which is a multiple of 64.
+	Weights          []*kernel.Buffer
+	WeightBytes      int
+	Slots, TextSlots int // the most that any plan has
+
+	kernelNames  map[vec.Key]string
+	kernelCounts map[string]int                    // by the name without its number
+	constants    map[uint32][]*kernel.Buffer       // the distinct ones, by checksum
+	equals       map[*kernel.Buffer]*kernel.Buffer // see firstEqual
+	places       map[*kernel.Buffer]int            // of the distinct constants
+}
+
+// NewShared returns what a package has before its first plan.
+func NewShared() *Shared {
+	return &Shared{
+		kernelNames:  map[vec.Key]string{},
+		kernelCounts: map[string]int{},
+		constants:    map[uint32][]*kernel.Buffer{},
+		equals:       map[*kernel.Buffer]*kernel.Buffer{},
+		places:       map[*kernel.Buffer]int{},
+	}
+}
