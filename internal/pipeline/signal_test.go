@@ -181,6 +181,20 @@ func TestSequenceLengthsAreChecked(t *testing.T) {
 	}
 }
 
+// requireSameAfterSTFT runs that pass alone, and checks that it keeps the outputs.
+func requireSameAfterSTFT(t *testing.T, p *ir.Program, inputs ...*ir.Tensor) {
+	t.Helper()
+	want, err := p.Eval(inputs)
+	if err != nil {
+		t.Fatal(err)
+	}
+	others := slices.DeleteFunc(pipeline.Names(), func(name string) bool { return name == "stft" })
+	if err := pipeline.Run(p, pipeline.Options{Level: 2, Disable: others}); err != nil {
+		t.Fatal(err)
+	}
+	requireSignals(t, "", p, inputs, want...)
+}
+
 func TestConvolutionWithAFourierBasis(t *testing.T) {
 	const length, bins = 160, 81
 	hann := func(tap int) float64 { return 0.5 - 0.5*math.Cos(2*math.Pi*float64(tap)/length) }
@@ -199,16 +213,7 @@ func TestConvolutionWithAFourierBasis(t *testing.T) {
 		b := ir.NewProgram()
 		x := b.Region.NewParam(ir.TypeOf(ir.Float32, dim.Of(2), dim.One, b.Program.NewSize()))
 		b.Region.Results = []*ir.Value{b.Conv(x, b.Const(filters), ir.Conv{Strides: []int{50}, Dilations: []int{1}, Groups: 1})}
-		inputs := []*ir.Tensor{launchtest.Random(1, ir.Float32, 2, 1, 333)}
-		want, err := b.Program.Eval(inputs)
-		if err != nil {
-			t.Fatal(err)
-		}
-		others := slices.DeleteFunc(pipeline.Names(), func(name string) bool { return name == "stft" })
-		if err := pipeline.Run(b.Program, pipeline.Options{Level: 2, Disable: others}); err != nil {
-			t.Fatal(err)
-		}
-		requireSignals(t, "", b.Program, inputs, want...)
+		requireSameAfterSTFT(t, b.Program, launchtest.Random(1, ir.Float32, 2, 1, 333))
 		if kept := countOps(b.Program, "conv") == 1; kept != (c.flaw != 0) {
 			t.Errorf("%d parts with a flaw of %v: convolution kept = %v", len(c.parts), c.flaw, kept)
 		}
@@ -229,16 +234,7 @@ func TestFourierBasisKeepsThePhase(t *testing.T) {
 		spectrum := b.Conv(x, b.Const(filters), ir.Conv{Strides: []int{50}, Dilations: []int{1}, Groups: 1})
 		middle := b.Slice(spectrum, 1, dim.Of(2*bins-1), dim.One)
 		b.Region.Results = []*ir.Value{spectrum, b.Apply(ir.Atan, b.Div(b.Like(x, 1), middle))}
-		inputs := []*ir.Tensor{launchtest.Random(1, ir.Float32, 1, 1, 600)}
-		want, err := b.Program.Eval(inputs)
-		if err != nil {
-			t.Fatal(err)
-		}
-		others := slices.DeleteFunc(pipeline.Names(), func(name string) bool { return name == "stft" })
-		if err := pipeline.Run(b.Program, pipeline.Options{Level: 2, Disable: others}); err != nil {
-			t.Fatal(err)
-		}
-		requireSignals(t, fmt.Sprint("length ", length), b.Program, inputs, want...)
+		requireSameAfterSTFT(t, b.Program, launchtest.Random(1, ir.Float32, 1, 1, 600))
 		if countOps(b.Program, "conv") > 0 {
 			t.Errorf("at length %d the convolution remains", length)
 		}
