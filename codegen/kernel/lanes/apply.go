@@ -23,6 +23,8 @@ var floatFunctions = map[ir.Fn]func(*vec.Builder, vec.Vec) vec.Vec{
 	ir.Floor: (*vec.Builder).Floor, ir.Ceil: (*vec.Builder).Ceil, ir.Round: (*vec.Builder).Round,
 	ir.Exp: vmath.Exp, ir.Log: vmath.Log, ir.Tanh: vmath.Tanh, ir.Sigmoid: vmath.Sigmoid,
 	ir.Erf: vmath.Erf, ir.Softplus: vmath.Softplus, ir.Sin: vmath.Sin, ir.Cos: vmath.Cos,
+	ir.Tan: vmath.Tan, ir.Asin: vmath.Asin, ir.Acos: vmath.Acos, ir.Sinh: vmath.Sinh, ir.Cosh: vmath.Cosh,
+	ir.Asinh: vmath.Asinh, ir.Acosh: vmath.Acosh, ir.Atanh: vmath.Atanh,
 	ir.Atan: vmath.Atan, ir.RoundHalf: roundHalf, Gelu: vmath.Gelu, GeluTanh: vmath.GeluTanh,
 	Silu: vmath.Silu, ExpBelow: vmath.ExpNonPositive,
 }
@@ -226,6 +228,7 @@ func roundHalf(b *vec.Builder, x vec.Vec) vec.Vec {
 var functionCosts = map[ir.Fn]int{
 	ir.Div: 7, ir.Sqrt: 10, ir.Quantize: 9, ir.Dequantize: 3, ir.RoundHalf: 8, ir.Min: 2, ir.Max: 2,
 	ir.Exp: 13, ir.Sigmoid: 16, ir.Tanh: 16, ir.Erf: 20, Gelu: 22, GeluTanh: 20, ir.Log: 22,
+	ir.Tan: 40, ir.Asin: 38, ir.Acos: 40, ir.Sinh: 36, ir.Cosh: 26, ir.Asinh: 60, ir.Acosh: 54, ir.Atanh: 46,
 	ir.Softplus: 36, ir.Sin: 26, ir.Cos: 26, ir.Atan: 26, ir.Pow: 70, Silu: 16, ExpBelow: 11, ir.Scramble: 10,
 }
 

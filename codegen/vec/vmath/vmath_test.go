@@ -55,6 +55,14 @@ var functions = []function{
 	{"Sin", vmath.Sin, math.Sin, 3e-7, largeAngle},
 	{"Cos", vmath.Cos, math.Cos, 3e-7, largeAngle},
 	{"Atan", vmath.Atan, math.Atan, 3e-7, denormal},
+	{"Tan", vmath.Tan, math.Tan, 5e-7, func(x float64) float64 { return largeAngle(x)*(1+math.Pow(math.Tan(x), 2)) + denormal(x) }},
+	{"Asin", vmath.Asin, math.Asin, 5e-7, denormal},
+	{"Acos", vmath.Acos, math.Acos, 5e-7, denormal},
+	{"Sinh", vmath.Sinh, math.Sinh, 7e-7, denormal},
+	{"Cosh", vmath.Cosh, math.Cosh, 7e-7, denormal},
+	{"Asinh", vmath.Asinh, math.Asinh, 5e-7, denormal},
+	{"Acosh", vmath.Acosh, math.Acosh, 5e-7, denormal},
+	{"Atanh", vmath.Atanh, math.Atanh, 5e-7, denormal},
 }
 
 func (f function) kernel() vec.Kernel {
