@@ -91,6 +91,40 @@ func TestMaskSharedByAllKeys(t *testing.T) {
 	check(t, c, []int{2, 5}, []int{10, 11}, []int{45, 19})
 }
 
+func TestHiddenBlocksAreSkippedButNotTheirNaN(t *testing.T) {
+	causal := ir.Expr{Results: []int{7}, Terms: []ir.Term{
+		{Kind: ir.InputTerm, Elem: ir.Float32},
+		{Kind: ir.InputTerm, Elem: ir.Int32, Input: 1},
+		{Kind: ir.InputTerm, Elem: ir.Int32, Input: 2},
+		{Kind: ir.ApplyTerm, Elem: ir.Bool, Fn: ir.LessEqual, Args: []int{1, 2}},
+		{Kind: ir.ConstTerm, Elem: ir.Float32},
+		{Kind: ir.ConstTerm, Elem: ir.Float32, Value: math.Inf(-1)},
+		{Kind: ir.ApplyTerm, Elem: ir.Float32, Fn: ir.Select, Args: []int{3, 4, 5}},
+		{Kind: ir.ApplyTerm, Elem: ir.Float32, Fn: ir.Add, Args: []int{0, 6}},
+	}}
+	for poisoned := range values + 2 {
+		c := newCase(&Op{Scale: 0.5, Score: causal}, dim.Size(0), dim.Size(1), 3, 2, 0, 1, 2)
+		ofKey, ofQuery := kernel.Temp(ir.Int32, dim.Size(1)), kernel.Temp(ir.Int32, dim.Size(0))
+		ofKey.Shape, ofKey.Strides = c.Inputs[3].Shape, dim.List(0, 0, 1)
+		ofQuery.Shape, ofQuery.Strides = c.Inputs[3].Shape, dim.List(1, 0, 0)
+		c.Inputs = append(c.Inputs[:3], ofKey, ofQuery)
+		c.Fill = func(buffer *kernel.Buffer, shape []int) *ir.Tensor {
+			data := launchtest.Random(shape[0], buffer.Elem, shape...)
+			for i := 0; buffer.Elem == ir.Int32 && i < data.Len(); i++ {
+				data.SetInt(i, int64(i))
+				if buffer == ofQuery.Buffer {
+					data.SetInt(i, int64(5*i))
+				}
+			}
+			if poisoned <= values && buffer == c.Inputs[poisoned].Buffer {
+				data.SetFloat(data.Len()-2, math.Inf(1))
+			}
+			return data
+		}
+		check(t, c, []int{41, 2*blockKeys + 9})
+	}
+}
+
 // Rows begin with more than a block of masked keys, or are masked throughout.
 func TestLongMaskedRuns(t *testing.T) {
 	for _, penalty := range []float64{math.Inf(-1), -math.MaxFloat32} {

@@ -43,6 +43,7 @@ type group struct {
 	vectors, span         int // the register tile
 	queries, sums, scores panel
 	greatest, total       []vec.Vec // variables: of the scores and the weights so far
+	querySquares          vec.Vec   // a variable, for isNeeded
 }
 
 // groupVectors returns the vectors of queries in a machine's register tile.
@@ -66,9 +67,12 @@ func (t tile) blocked(vectors int) {
 
 func (g *group) attend() {
 	b := g.b
+	g.querySquares = b.Var(b.Zero())
 	g.forSquares(vec.Const(g.keySize), func(row, column, count vec.Int) {
 		for i, x := range g.transposed(g.matrices[queries], row, column, count) {
-			b.Store(g.queries.from(column).at(i, 0).Index(row, floatSize), b.Mul(x, b.Splat(float32(g.Scale))))
+			x = b.Mul(x, b.Splat(float32(g.Scale)))
+			b.Store(g.queries.from(column).at(i, 0).Index(row, floatSize), x)
+			b.Accumulate(g.querySquares, x, x)
 		}
 	})
 	b.For(vec.Const(0), vec.Const(g.valueSize), 1, func(line vec.Int) {
@@ -82,9 +86,15 @@ func (g *group) attend() {
 	}
 	b.For(vec.Const(0), g.keys, blockKeys, func(first vec.Int) {
 		count := g.keys.Sub(first).Min(vec.Const(blockKeys))
-		g.multiplyKeys(first, count)
-		g.applyScore(first, count)
-		g.addValues(first, count, g.exponentiate(count))
+		needed := vec.Const(0).Eq(vec.Const(0))
+		if g.canSkip() {
+			needed = g.isNeeded(first, count)
+		}
+		b.If(needed, func() {
+			g.multiplyKeys(first, count)
+			g.applyScore(first, count)
+			g.addValues(first, count, g.exponentiate(count))
+		})
 	})
 	g.storeResults()
 }
