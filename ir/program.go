@@ -22,6 +22,8 @@ type Program struct {
 	// of Body, the last: the source that the kernel RandomKeys takes.
 	Randomness *Value
 	General    *General // may be nil
+	// Vectorised is set once the program may have vector kernels, so that its copies can be some too.
+	Vectorised bool
 }
 
 // Port is an input or output as the caller sees it.

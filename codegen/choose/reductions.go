@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/onnxc/onnxc/codegen/kernel/lanes"
+	"github.com/onnxc/onnxc/codegen/kernel/scan"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
 )
@@ -17,6 +18,9 @@ func Reductions(p *ir.Program) {
 		case *ir.Call:
 			if op.Func == "FindExtreme" && lanes.Holds(n.Inputs[0].Elem) && n.Inputs[0].Count() != dim.Zero {
 				return ir.One(findByReducing(b, n.Inputs[0], op.Params[0].Ints[0].Nominal(), op.Params[1].Ints[0] == dim.One, op.Params[2].Ints[0] == dim.One))
+			}
+			if op.Func == "Accumulate" {
+				return ir.One(scanAcross(b, n.Inputs[0], op.Params))
 			}
 		case *ir.Reduce:
 			for _, tap := range slices.Backward(op.Axes) {
@@ -77,4 +81,16 @@ func poolOneAxisFirst(b *ir.Builder, windows *ir.Value, op *ir.Reduce, tap int) 
 	rest := &ir.View{Start: ir.WithDim(view.Start, from, dim.Zero), Axes: slices.Clone(view.Axes)}
 	rest.Axes[position].Step, rest.Axes[tap] = dim.One, ir.Stay
 	return b.Reduce(op.Fn, b.View(lines, rest, ir.WithDim(windows.Shape, tap, dim.One)), op.Axes...)
+}
+
+// scanAcross is kernels.Accumulate in vector code, or nil if too few elements follow its axis.
+func scanAcross(b *ir.Builder, x *ir.Value, params []ir.Param) *ir.Value {
+	const fewestColumns = 4
+	axis, fixed := params[0].Ints[0].Const()
+	if !fixed || !lanes.Holds(x.Elem) || dim.AtMost(dim.Product(x.Shape[axis+1:]...), dim.Of(fewestColumns-1)) {
+		return nil
+	}
+	flag := func(i int) bool { return params[i].Ints[0] == dim.One }
+	folded := b.Reshape(x, dim.Product(x.Shape[:axis]...), x.Shape[axis], dim.Product(x.Shape[axis+1:]...))
+	return b.Reshape(b.Emit1(&scan.Op{Product: flag(1), Exclusive: flag(2), Reverse: flag(3)}, folded.Type, folded), x.Shape...)
 }

@@ -7,19 +7,11 @@ import (
 )
 
 // ExpandComposites spells out what no recogniser has given a kernel, so that it can be fused.
-func ExpandComposites(p *ir.Program) {
-	p.RewriteRepeatedly(func(b *ir.Builder, n *ir.Node) []*ir.Value {
-		switch op := n.Op.(type) {
-		case *ir.Map, *ir.Dense, kernel.Generator, ir.Library:
-		case ir.Composite:
-			return op.Expand(b, n, n.Inputs)
-		}
-		return nil
-	})
-}
+func ExpandComposites(p *ir.Program) { p.RewriteRepeatedly(kernel.ExpandWithoutKernel) }
 
 // Maps turns each elementwise node and reduction that vector code can do into a Map.
 func Maps(p *ir.Program) {
+	p.Vectorised = true
 	p.Rewrite(func(b *ir.Builder, n *ir.Node) []*ir.Value {
 		var term ir.Term
 		var axes []int

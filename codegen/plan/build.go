@@ -48,7 +48,7 @@ type planner struct {
 func (p *planner) build() {
 	usual := p.Program
 	for _, version := range usual.Versions() {
-		for version.Rewrite(expandWithoutKernel) {
+		for version.Rewrite(kernel.ExpandWithoutKernel) {
 		}
 		usual.Symbols = max(usual.Symbols, version.Symbols)
 	}
@@ -80,7 +80,7 @@ func portsOf(program *ir.Program) (inputs, outputs []*kernel.Buffer) {
 
 // program returns the steps of one version of the program.
 func (p *planner) program(version *ir.Program, inputs, outputs []*kernel.Buffer) []*Step {
-	p.users, p.vector = version.Users(), false
+	p.users, p.vector = version.Users(), version.Vectorised
 	body := version.Body
 	body.Walk(func(n *ir.Node) { p.vector = p.vector || isVector(n.Op) })
 	for i, v := range body.Params {
@@ -105,16 +105,6 @@ func isVector(op ir.Op) bool {
 		return true
 	}
 	return false
-}
-
-// expandWithoutKernel spells out the composite operations that nothing can run.
-func expandWithoutKernel(b *ir.Builder, n *ir.Node) []*ir.Value {
-	switch op := n.Op.(type) {
-	case *ir.Map, *ir.Dense, kernel.Generator, ir.Library:
-	case ir.Composite:
-		return op.Expand(b, n, n.Inputs)
-	}
-	return nil
 }
 
 func (p *planner) add(action Action) { p.steps = append(p.steps, p.step(action)) }

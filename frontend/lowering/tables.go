@@ -1,8 +1,8 @@
 package lowering
 
 import (
-	"cmp"
-	"slices"
+	"math"
+	"math/bits"
 
 	"github.com/onnxc/onnxc/frontend/onnx"
 	"github.com/onnxc/onnxc/ir"
@@ -86,27 +86,26 @@ func (n *Node) PositionsIn(x *ir.Value, keys *ir.Tensor) *ir.Value {
 	if (x.Elem == ir.String) != (keys.Elem == ir.String) {
 		ir.Failf("the input holds %v, but the keys are of type %v", x.Elem, keys.Elem)
 	}
-	var sorted *ir.Tensor
-	var positions []int64
+	elem, found := ir.Int64, ir.TypeOf(ir.Int64, x.Shape...)
 	switch {
 	case keys.Elem == ir.String:
-		sorted, positions = sortKeys(ir.Data[string](keys))
+		elem = ir.String
 	case keys.Elem.IsFloat():
-		sorted, positions = sortKeys(ir.Data[float64](n.Cast(n.Const(keys), ir.Float64).Constant()))
-	default:
-		sorted, positions = sortKeys(keys.Ints())
+		elem = ir.Float64
+	case isRange(keys.Ints()):
+		return n.Call("LookupInRange", found, []*ir.Value{n.Cast(x, elem)}, ir.DimParam(dim.Of(int(keys.Int(0)))), ir.IntParam(keys.Len()))
 	}
-	found := n.Call("Lookup", ir.TypeOf(ir.Int64, x.Shape...), []*ir.Value{n.Cast(x, sorted.Elem), n.Const(sorted)})
-	return n.Gather(n.Const(ir.VectorOf(append(positions, int64(keys.Len()))...)), 0, found)
+	known := n.Const(n.Cast(n.Const(keys), elem).Constant())
+	slots := n.Call("MakeTable", ir.TypeOf(ir.Int32, dim.Of(2<<bits.Len(uint(keys.Len())))), []*ir.Value{known})
+	return n.Call("LookupInTable", found, []*ir.Value{n.Cast(x, elem), known, n.Const(slots.Constant())})
 }
 
-// sortKeys returns keys in order, the last of equal ones first, and where each came from.
-func sortKeys[T int64 | float64 | string](keys []T) (*ir.Tensor, []int64) {
-	order := ir.Iota(len(keys))
-	slices.SortFunc(order, func(a, b int) int { return cmp.Or(cmp.Compare(keys[a], keys[b]), b-a) })
-	sorted, positions := make([]T, len(keys)), make([]int64, len(keys))
-	for i, from := range order {
-		sorted[i], positions[i] = keys[from], int64(from)
+// isRange reports whether some numbers count up by one, from a moderate start.
+func isRange(keys []int64) bool {
+	for i, key := range keys {
+		if key != keys[0]+int64(i) {
+			return false
+		}
 	}
-	return ir.VectorOf(sorted...), positions
+	return len(keys) > 0 && keys[0] >= math.MinInt32 && keys[0] <= math.MaxInt32
 }

@@ -51,7 +51,13 @@ func lowerTopK(n *lowering.Node) {
 	n.Require(n.Facts().LessEqual(k, x.Shape[axis]), "k is %d, but the axis has only %d elements", k, x.Shape[axis])
 	rows := n.MoveAxis(x, axis, -1)
 	shape := ir.WithDim(rows.Shape, x.Rank()-1, k)
-	top := n.CallN("TopK", []ir.Type{ir.TypeOf(x.Elem, shape...), ir.TypeOf(ir.Int64, shape...)}, []*ir.Value{rows}, ir.BoolParam(n.Int("largest", 1) != 0))
+	kernel, outputs := "TopK", []ir.Type{ir.TypeOf(x.Elem, shape...), ir.TypeOf(ir.Int64, shape...)}
+	const mostForAHeap = 16
+	if size := rows.Dim(-1); x.Elem.Storage() == ir.Float32 && !dim.AtMost(k, dim.Of(mostForAHeap)) {
+		n.Require(n.Facts().LessEqual(size, dim.Of(math.MaxInt32)), "an axis of %d elements is too long to rank", size)
+		kernel, outputs = "TopKBySelection", append(outputs, ir.TypeOf(ir.Int64, size))
+	}
+	top := n.CallN(kernel, outputs, []*ir.Value{rows}, ir.BoolParam(n.Int("largest", 1) != 0))
 	n.Out(n.MoveAxis(top[0], -1, axis), n.MoveAxis(top[1], -1, axis))
 }
 
@@ -115,7 +121,8 @@ func lowerNonMaxSuppression(n *lowering.Node) {
 		}
 		return n.Scalar(ir.Float32, fallback)
 	}
-	outputs := []ir.Type{ir.TypeOf(ir.Int64), ir.TypeOf(ir.Int64, dim.Product(batch, classes, limit), dim.Of(3)), ir.TypeOf(ir.Int64, count)}
+	outputs := []ir.Type{ir.TypeOf(ir.Int64), ir.TypeOf(ir.Int64, dim.Product(batch, classes, limit), dim.Of(3)), ir.TypeOf(ir.Int64, count), ir.TypeOf(ir.Float32, limit, dim.Of(4))}
+	n.Require(n.Facts().LessEqual(count, dim.Of(math.MaxInt32)), "%d boxes are too many", count)
 	found := n.CallN("SuppressOverlaps", outputs, []*ir.Value{boxes, scores, threshold(3, 0), threshold(4, math.NaN())},
 		ir.DimParam(limit), ir.BoolParam(n.Flag("center_point_box")))
 	n.Out(n.Slice(found[1], 0, dim.Zero, countedSize(n, found[0])))

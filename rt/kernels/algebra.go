@@ -11,6 +11,14 @@ func Accumulate[T Number](out, x Tensor[T], axis int, product, exclusive, revers
 		identity = 1
 	}
 	for block := range outer {
+		if inner == 1 && !product && !exclusive && !reverse { // the commonest by far
+			sums, total := out.Data[block*size:][:size], identity
+			for i, v := range x.Data[block*size:][:size] {
+				total += v
+				sums[i] = total
+			}
+			continue
+		}
 		at, step := block*size*inner, inner
 		if reverse {
 			at, step = at+(size-1)*inner, -inner

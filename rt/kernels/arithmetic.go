@@ -3,6 +3,7 @@ package kernels
 import (
 	"errors"
 	"math"
+	"unsafe"
 )
 
 // Add computes x + y. Integers wrap around.
@@ -44,7 +45,7 @@ func Rem[T Number](out, x, y Tensor[T]) error {
 	for i := range out.Data {
 		switch a, b := x.Data[i], y.Data[i]; {
 		case isFloat[T]():
-			out.Data[i] = T(math.Mod(float64(a), float64(b)))
+			out.Data[i] = remainder(a, b)
 		case b == 0:
 			return divisionByZero()
 		default:
@@ -52,6 +53,15 @@ func Rem[T Number](out, x, y Tensor[T]) error {
 		}
 	}
 	return nil
+}
+
+// remainder is math.Mod. For float32 with a quotient below 2^24, float64 has every step exactly.
+func remainder[T Number](x, y T) T {
+	a, b := float64(x), float64(y)
+	if quotient := a / b; unsafe.Sizeof(x) == 4 && math.Abs(quotient) < 1<<24 && math.Abs(b) <= math.MaxFloat32 {
+		return T(math.Copysign(a-float64(float64(int32(quotient))*b), a))
+	}
+	return T(math.Mod(a, b))
 }
 
 // Mod computes the remainder of x / y that has the sign of y.

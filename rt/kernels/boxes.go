@@ -1,16 +1,15 @@
 package kernels
 
 import (
-	"cmp"
 	"errors"
-	"slices"
+	"math"
 )
 
 // SuppressOverlaps keeps, for each batch and class, up to limit boxes in order of score,
 // leaving out those whose intersection over union with a kept one exceeds maxOverlap.
 // Scores must exceed minScore unless that is NaN. It gives the number of boxes kept, and
-// as many rows of batch, class and box.
-func SuppressOverlaps(count, kept, scratch Tensor[int64], boxes, scores, maxOverlap, minScore Tensor[float32], limit int, centred bool) error {
+// as many rows of batch, class and box. It works in scratch and chosenBoxes, on fewer than 2^32 boxes.
+func SuppressOverlaps(count, kept, scratch Tensor[int64], chosenBoxes, boxes, scores, maxOverlap, minScore Tensor[float32], limit int, centred bool) error {
 	overlap, floor := maxOverlap.Data[0], minScore.Data[0]
 	if inRange := overlap >= 0 && overlap <= 1; !inRange {
 		return errors.New("iou_threshold must be from 0 to 1")
@@ -22,20 +21,25 @@ func SuppressOverlaps(count, kept, scratch Tensor[int64], boxes, scores, maxOver
 		score, corners := scores.Data[group*size:][:size], boxes.Data[batch*size*4:]
 		candidates := scratch.Data[:0]
 		for i, s := range score {
-			if s > floor || floor != floor {
-				candidates = append(candidates, int64(i))
+			switch {
+			case s > floor || floor != floor && s == s:
+				candidates = append(candidates, rankKey(s, i))
+			case floor != floor: // a NaN comes last
+				candidates = append(candidates, math.MaxInt32<<32|int64(i))
 			}
 		}
-		slices.SortFunc(candidates, func(a, b int64) int { return cmp.Or(cmp.Compare(score[b], score[a]), cmp.Compare(a, b)) })
-		chosen := candidates[:0]
-		for _, i := range candidates {
-			if len(chosen) == limit {
-				break
+		// Most candidates are never looked at, so they are sorted a stretch at a time.
+		chosen, sorted := chosenBoxes.Data[:0], 0
+		for next := 0; next < len(candidates) && len(chosen) < 4*limit; next++ {
+			if next == sorted {
+				stretch := min(max(limit+limit/2, sorted), len(candidates)-sorted)
+				sortLeast(candidates[sorted:], stretch)
+				sorted += stretch
 			}
-			box := readBox(corners[4*i:], centred)
-			if !slices.ContainsFunc(chosen, func(j int64) bool { return box.overlap(readBox(corners[4*j:], centred)) > overlap }) {
-				chosen = append(chosen, i)
-				rows = append(rows, int64(batch), int64(group%classes), i)
+			i := int(uint32(candidates[next]))
+			if box := readBox(corners[4*i:], centred); !box.overlapsAny(chosen, overlap) {
+				chosen = append(chosen, box.top, box.left, box.bottom, box.right)
+				rows = append(rows, int64(batch), int64(group%classes), int64(i))
 			}
 		}
 	}
@@ -56,6 +60,26 @@ func readBox(v []float32, centred bool) boundingBox {
 }
 
 func (b boundingBox) area() float32 { return float32((b.bottom - b.top) * (b.right - b.left)) }
+
+// overlapsAny takes other boxes as four numbers each.
+func (b boundingBox) overlapsAny(others []float32, most float32) bool {
+	for ; len(others) >= 4; others = others[4:] {
+		// Most boxes lie apart, on a side that cannot be foreseen: one branch finds that out.
+		c := boundingBox{others[0], others[1], others[2], others[3]}
+		apart := oneIf(c.bottom <= b.top) | oneIf(b.bottom <= c.top) | oneIf(c.right <= b.left) | oneIf(b.right <= c.left)
+		if apart == 0 && b.overlap(c) > most {
+			return true
+		}
+	}
+	return false
+}
+
+func oneIf(condition bool) uint8 {
+	if condition {
+		return 1
+	}
+	return 0
+}
 
 func (b boundingBox) overlap(c boundingBox) float32 {
 	both := boundingBox{max(b.top, c.top), max(b.left, c.left), min(b.bottom, c.bottom), min(b.right, c.right)}

@@ -19,20 +19,21 @@ func wrapIndex(index int64, size int) (int, error) {
 // Gather picks positions along an axis of x.
 func Gather[T any](out, x Tensor[T], indices Tensor[int64], axis int) error {
 	outer, size, inner := AroundAxis(x.Shape, axis)
-	dst := out.Data
 	for block := range outer {
-		src := x.Data[block*size*inner:]
-		for _, index := range indices.Data {
-			at, err := wrapIndex(index, size)
-			if err != nil {
-				return err
+		src, dst := x.Data[block*size*inner:], out.Data[block*len(indices.Data)*inner:]
+		for i, index := range indices.Data {
+			at := int(index)
+			if uint64(index) >= uint64(size) {
+				var err error
+				if at, err = wrapIndex(index, size); err != nil {
+					return err
+				}
 			}
 			if inner == 1 {
-				dst[0] = src[at]
+				dst[i] = src[at]
 			} else {
-				copy(dst[:inner], src[at*inner:])
+				copy(dst[i*inner:][:inner], src[at*inner:])
 			}
-			dst = dst[inner:]
 		}
 	}
 	return nil

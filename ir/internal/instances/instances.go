@@ -118,6 +118,12 @@ var ByName = map[string][]any{
 
 	"Lookup": {kernels.Lookup[int64], kernels.Lookup[float64], kernels.Lookup[string]},
 
+	"LookupInRange": {kernels.LookupInRange},
+
+	"LookupInTable": {kernels.LookupInTable[int64], kernels.LookupInTable[float64], kernels.LookupInTable[string]},
+
+	"MakeTable": {kernels.MakeTable[int64], kernels.MakeTable[float64], kernels.MakeTable[string]},
+
 	"MatMul": {kernels.MatMul[float32], kernels.MatMul[float64], kernels.MatMul[int32], kernels.MatMul[int64], kernels.MatMul[uint32], kernels.MatMul[uint64]},
 
 	"MatchWhole": {kernels.MatchWhole},
@@ -229,6 +235,8 @@ var ByName = map[string][]any{
 	"Tokenize": {kernels.Tokenize},
 
 	"TopK": {kernels.TopK[float32], kernels.TopK[float64], kernels.TopK[int8], kernels.TopK[int16], kernels.TopK[int32], kernels.TopK[int64], kernels.TopK[uint8], kernels.TopK[uint16], kernels.TopK[uint32], kernels.TopK[uint64]},
+
+	"TopKBySelection": {kernels.TopKBySelection},
 
 	"TruePositions": {kernels.TruePositions},
 
