@@ -47,6 +47,7 @@ type Options struct {
 	Outputs      []string            // the values to keep as outputs; by default, the model's own
 	ChannelsLast []string            // inputs and outputs that are NHWC at the boundary
 	Renames      map[string]string   // Go field names for inputs and outputs
+	CustomOps    map[string]string   // the outputs of operators that New takes functions for, such as "com.example.Warp": "in0"
 	States       []State
 
 	Level           Level
@@ -84,6 +85,7 @@ func Compile(path string, options Options) (*Result, error) {
 
 func sourceOf(path string, options Options) compile.Source {
 	lowering := frontend.Options{Dims: options.Dims, Shapes: options.Shapes, Consts: options.Consts, Outputs: options.Outputs, ChannelsLast: options.ChannelsLast}
+	lowering.CustomOps = options.CustomOps
 	for _, state := range options.States {
 		lowering.States = append(lowering.States, [2]string{state.Input, state.Output})
 	}

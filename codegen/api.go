@@ -34,6 +34,7 @@ func (g *generator) modelFile() *jen.File {
 	for _, graph := range g.graphs {
 		graph.declareGraph(file)
 	}
+	g.declareCustoms(file)
 	g.weights.declare(file)
 	if g.Profile {
 		steps := jen.Make(jen.Index().Int64(), jen.Id("stepCount").Op("+").Lit(2))
@@ -94,6 +95,7 @@ func (g *generator) newFunc() jen.Code {
 	return jen.Func().Id("New").Params(jen.Id("options").Op("...").Id("Option")).Params(jen.Op("*").Id("Model"), jen.Error()).BlockFunc(func(body *jen.Group) {
 		body.Id("m").Op(":=").New(jen.Id("Model"))
 		body.Add(returnIfError(engine("Open").Call(jen.Lit(g.Package), jen.Id("kernelsSupported").Call(), jen.Id("options")), jen.Nil()))
+		g.requireCustoms(body)
 		body.Add(engine("SetPace").Call(tier("pace")))
 		if g.weights.external {
 			body.Add(returnIfError(engine("LoadWeights").Call(jen.Op("&").Id("weightsBlob")), jen.Nil()))

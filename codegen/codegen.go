@@ -75,6 +75,7 @@ type bundle struct {
 	graphs  []*generator
 	weights *weightLayout
 	runtime *prune.Selection
+	customs []*customFunction
 	files   []pkgdir.File
 }
 

@@ -5,6 +5,7 @@
 package frontend
 
 import (
+	"cmp"
 	"errors"
 
 	"github.com/onnxc/onnxc/frontend/lowering"
@@ -22,7 +23,11 @@ func Lower(model *onnx.Model, options Options) (*ir.Program, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := checkSupport(graph); err != nil {
+	custom, err := options.customOperators()
+	if err != nil {
+		return nil, err
+	}
+	if err := cmp.Or(custom.checkUsed(graph), checkSupport(graph, custom)); err != nil {
 		return nil, err
 	}
 	ties := newTies()
@@ -61,11 +66,15 @@ func lowerTied(graph *onnx.Graph, options Options, ties *ties, usual bool) (*ir.
 func lowerMain(graph *onnx.Graph, options Options, presumed *presumptions) (*ir.Program, error) {
 	b := ir.NewProgram()
 	b.Presumer = presumed
-	s := &scope{values: map[string]lowering.Value{}, effort: &effort{}}
+	custom, err := options.customOperators()
+	if err != nil {
+		return nil, err
+	}
+	s := &scope{values: map[string]lowering.Value{}, effort: &effort{}, custom: custom}
 	for range graph.AllNodes() {
 		s.effort.modelNodes++
 	}
-	err := attempt(func() {
+	err = attempt(func() {
 		var inputs []lowering.Value
 		for _, input := range graph.Inputs {
 			inputs = append(inputs, addInput(b, input, options, presumed.ties))

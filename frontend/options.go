@@ -17,6 +17,7 @@ type Options struct {
 	Dims         map[string]int      // --dim
 	Shapes       map[string][]string // --shape: each entry a size or a name, in the model's own axis order
 	Consts       map[string]string   // --const: one value for all elements, or a list with commas
+	CustomOps    map[string]string   // --custom-op: the outputs, by OperatorName
 	Outputs      []string            // --output
 	ChannelsLast []string            // --channels-last
 	States       [][2]string         // --state: input, output

@@ -15,6 +15,7 @@ type scope struct {
 	outer  *scope
 	values map[string]lowering.Value
 	effort *effort // shared by all scopes; nil until one needs it
+	custom customOperators
 }
 
 // effort counts the nodes lowered, since branches and loops lower some more than once.
@@ -24,7 +25,7 @@ func (s *scope) nested() *scope {
 	if s.effort == nil {
 		s.effort = &effort{}
 	}
-	return &scope{outer: s, values: map[string]lowering.Value{}, effort: s.effort}
+	return &scope{outer: s, values: map[string]lowering.Value{}, effort: s.effort, custom: s.custom}
 }
 
 func (s *scope) lookup(name string) lowering.Value {
@@ -59,7 +60,9 @@ func (s *scope) lowerGraph(b *ir.Builder, g *onnx.Graph, inputs []lowering.Value
 // lowerNode builds one node and records its outputs.
 func (s *scope) lowerNode(b *ir.Builder, source *onnx.Node) {
 	op, ok := findOperator(s, source.Domain, source.OpType)
-	if !ok {
+	if outputs := s.custom[OperatorName(source)]; outputs != nil {
+		op.Lower = func(n *lowering.Node) { lowerCustom(n, outputs) }
+	} else if !ok {
 		ir.Failf("the operator is not supported")
 	}
 	n := s.newNode(b, source)

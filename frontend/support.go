@@ -52,7 +52,7 @@ func (e *UnsupportedError) Error() string {
 		lines[0] = fmt.Sprintf("%d operators are not supported:", len(e.Operators))
 	}
 	for _, op := range e.Operators {
-		line := fmt.Sprintf("  %s, in %v", escaped(strings.TrimPrefix(op.Domain+"."+op.OpType, ".")), op.First)
+		line := fmt.Sprintf("  %s, in %v", escaped(OperatorName(op.First)), op.First)
 		if op.Count > 1 {
 			line += fmt.Sprintf(" and %d more", op.Count-1)
 		}
@@ -64,14 +64,25 @@ func (e *UnsupportedError) Error() string {
 	if slices.ContainsFunc(e.Operators, func(op Unsupported) bool { return op.Reason == "" }) {
 		lines = append(lines, "export the model with standard operators, or keep only the part before these with --output")
 	}
-	return strings.Join(lines, "\n")
+	return strings.Join(append(lines, customAdvice(e.Operators[0].First)), "\n")
+}
+
+// customAdvice shows the flag that would make a node's operator a custom one.
+func customAdvice(n *onnx.Node) string {
+	outputs := slices.Repeat([]string{"in0"}, max(len(n.Outputs), 1))
+	flag := strings.ReplaceAll(escaped(OperatorName(n)), "'", `'\''`) + "=" + strings.Join(outputs, ",")
+	return "to write an operator as a Go function, declare its outputs: --custom-op '" + flag +
+		"' if they are like its first input, or with types and sizes such as int64[in0.0,?]"
 }
 
 // checkSupport checks the opsets and operators that g and its subgraphs use.
-func checkSupport(g *onnx.Graph) error {
+func checkSupport(g *onnx.Graph, custom customOperators) error {
 	var missing []Unsupported
 	index := map[[2]string]int{}
 	for n := range g.AllNodes() {
+		if custom[OperatorName(n)] != nil {
+			continue
+		}
 		if err := checkOpset(n); err != nil {
 			return err
 		}

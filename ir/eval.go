@@ -152,6 +152,8 @@ func (e *evaluator) compute(n *Node, inputs []*Tensor) ([]*Tensor, error) {
 			message = strings.Replace(message, "%d", strconv.Itoa(arg), 1)
 		}
 		return nil, errors.New(message)
+	case *Custom:
+		return nil, fmt.Errorf("only a generated package can call the custom operator %q", op.Operator)
 	case *If:
 		return e.branch(n, inputs)
 	case *Loop:

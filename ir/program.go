@@ -115,7 +115,11 @@ func (n *Node) Output() *Value { return n.Outputs[0] }
 
 // HasEffect reports whether the node must run even if nothing reads its outputs.
 func (n *Node) HasEffect() bool {
-	if _, isGuard := n.Op.(*Guard); isGuard || len(n.Defines) > 0 {
+	switch n.Op.(type) {
+	case *Guard, *Custom:
+		return true
+	}
+	if len(n.Defines) > 0 {
 		return true
 	}
 	return slices.ContainsFunc(n.Regions, func(r *Region) bool { return slices.ContainsFunc(r.Nodes, (*Node).HasEffect) })

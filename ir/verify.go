@@ -155,6 +155,8 @@ func checkControl(n *Node) bool {
 		checkCounts(n, 1, 0)
 		expect(isScalar(n.Inputs[0], Int64) && len(n.Defines) == 1 && len(n.Regions) == 0, "it must bind one symbol to an int64 scalar")
 		return true
+	case *Custom:
+		expect(len(n.Inputs) == len(op.Positions) && len(n.Regions) == 0, "it must have a position for each input, and no region")
 	case *If:
 		expect(len(n.Inputs) == 1 && isScalar(n.Inputs[0], Bool) && len(n.Regions) == 2, "it must have a bool scalar and two regions")
 		for _, r := range n.Regions {

@@ -15,6 +15,7 @@ import (
 type modelFlags struct {
 	dims, shapes, consts, outputs, channelsLast, renames, states []string
 	disable, targets, dumpIR                                     []string
+	customOps                                                    []string
 	level                                                        int
 	weights                                                      string
 }
@@ -33,6 +34,7 @@ func addModelFlagsFor(command *cobra.Command, passNames []string, stages ...stri
 	flags.StringArrayVar(&m.channelsLast, "channels-last", nil, "make the input or output `NAME` NHWC at the boundary")
 	flags.StringArrayVar(&m.renames, "rename", nil, "set the Go name of an input or output: `NAME=Field`")
 	flags.StringArrayVar(&m.states, "state", nil, "feed an output back to an input between a stream's steps: `IN=OUT`, or past*=present*")
+	flags.StringArrayVar(&m.customOps, "custom-op", nil, "make an operator a Go function with these outputs: `DOMAIN.OP=in0,int64[in0.0,?]`")
 	flags.IntVarP(&m.level, "opt-level", "O", 2, "optimise at `LEVEL` 0 (not at all), 1 (the graph) or 2 (fully)")
 	flags.StringSliceVar(&m.disable, "disable-pass", nil, "leave out the pass `NAME`")
 	flags.StringSliceVar(&m.targets, "target", nil, "generate only this `LIST` of avx512, avx2, neon, purego, native (default all, chosen at run time)")
@@ -66,6 +68,13 @@ func (m *modelFlags) options(command *cobra.Command) (o compile.Options, err err
 	}
 	if o.Consts, err = assignments("const", "INPUT=VALUE", m.consts, anyText); err != nil {
 		return o, err
+	}
+	o.CustomOps, err = assignments("custom-op", "DOMAIN.OP=OUTPUT,...", m.customOps, someText)
+	if err != nil {
+		return o, err
+	}
+	if name := command.Name(); len(m.customOps) > 0 && name != "compile" && name != "inspect" {
+		return o, usagef("--custom-op needs a Go function, which %s has no way to take; use compile", name)
 	}
 	if o.Renames, err = assignments("rename", "NAME=Field", m.renames, someText); err != nil {
 		return o, err

@@ -110,6 +110,7 @@ func TestRemediesThatAreAnotherExport(t *testing.T) {
 	for _, c := range []struct{ model, remedy, fixed, flags string }{
 		{"opset 99; " + x + "y = Neg(x)", `knows is (\d+); export it with an earlier opset`, "opset $1; " + x + "y = Neg(x)", ""},
 		{"opset custom 1; " + x + "y = custom.Warp(x)", "export the model with standard operators", x + "y = Neg(x)", ""},
+		{"opset custom 1; " + x + "y = custom.Warp(x)", "--custom-op 'custom.Warp=in0'", "opset custom 1; " + x + "y = custom.Warp(x)", "--custom-op custom.Warp=in0"},
 		{"opset ai.onnx.preview.training 1; " + x + "h = Neg(x); y = ai.onnx.preview.training.Gradient(h)", "export the model for inference", x + "y = Neg(x)", ""},
 		{"opset com.microsoft.nchwc 1; " + x + "y = com.microsoft.nchwc.GlobalMaxPool(x)", "bring the original model", x + "y = GlobalMaxPool(x)", ""},
 		{"opset 20; input file uint8[n]; y = ImageDecoder(file); output y", "export the model without it", "input pixels uint8[h, w, 3]; y = Identity(pixels); output y", ""},

@@ -170,6 +170,8 @@ func (p *planner) node(n *ir.Node) {
 		}
 	case *ir.Pad:
 		p.pad(n, op, inputs)
+	case *ir.Custom:
+		p.custom(n, op, inputs)
 	case *ir.If:
 		p.branch(n)
 	case *ir.Loop:

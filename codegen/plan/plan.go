@@ -128,6 +128,10 @@ func (s *Step) Operands() []kernel.Operand {
 		return a.Operands
 	case *Copy:
 		return []kernel.Operand{a.Dst, a.Src}
+	case *Custom:
+		return a.Inputs
+	case *Collect:
+		return []kernel.Operand{a.Dst}
 	case *Store:
 		return []kernel.Operand{a.Dst}
 	case *Read:

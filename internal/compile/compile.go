@@ -5,6 +5,7 @@ package compile
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -63,6 +64,12 @@ func (o Options) Validate() error {
 		if err := pipeline.Check(name); err != nil && name != "all" && name != LowerStage {
 			return fmt.Errorf("--dump-ir: %w; %s and all work too", err, LowerStage)
 		}
+	}
+	if err := o.CheckCustomOps(); err != nil {
+		return err
+	}
+	if o.SelfTest != nil && len(o.CustomOps) > 0 {
+		return errors.New("--with-test has no function to call for --custom-op")
 	}
 	if _, err := emit.ParseTargets(o.Targets); err != nil {
 		return err
@@ -195,6 +202,7 @@ func (o Options) flags() string {
 	add("dim", pairs(o.Dims, strconv.Itoa)...)
 	add("shape", pairs(o.Shapes, func(shape []string) string { return strings.Join(shape, ",") })...)
 	add("const", pairs(o.Consts, strings.Clone)...)
+	add("custom-op", pairs(o.CustomOps, strings.Clone)...)
 	add("output", o.Outputs...)
 	add("channels-last", slices.Sorted(slices.Values(o.ChannelsLast))...)
 	add("rename", pairs(o.Renames, strings.Clone)...)

@@ -87,8 +87,11 @@ func New(path string, m *onnx.Model, options compile.Options) (*Report, error) {
 	for _, property := range m.Metadata {
 		r.Metadata[property.Key] = property.Value
 	}
-	for _, op := range r.Operators {
-		if r.Nodes += op.Nodes; !op.Supported {
+	for i, op := range r.Operators {
+		r.Nodes += op.Nodes
+		if options.CustomOps[op.FullName()] != "" {
+			r.Operators[i].Supported = true
+		} else if !op.Supported {
 			r.Unsupported = append(r.Unsupported, op.FullName())
 		}
 	}

@@ -31,6 +31,7 @@ type settings struct {
 	threads     int
 	maxRuns     int
 	memoryLimit int64
+	custom      map[string]any // the functions of custom operators, each of its own type
 	weightsFile string
 	weights     []byte
 }

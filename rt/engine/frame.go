@@ -21,6 +21,7 @@ type Frame struct {
 	scratch memoryBlock
 	zeros   [2]memoryBlock // numbers and strings, for absent inputs
 
+	results    []*customResult
 	randomness [2]uint64 // the last input of a model that draws random numbers
 
 	engine   *Engine
