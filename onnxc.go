@@ -47,6 +47,7 @@ type Options struct {
 	Outputs      []string            // the values to keep as outputs; by default, the model's own
 	ChannelsLast []string            // inputs and outputs that are NHWC at the boundary
 	Renames      map[string]string   // Go field names for inputs and outputs
+	Images       map[string]string   // inputs that take image.Image values, with options such as "bgr,letterbox" or ""
 	CustomOps    map[string]string   // the outputs of operators that New takes functions for, such as "com.example.Warp": "in0"
 	States       []State
 
@@ -90,7 +91,7 @@ func sourceOf(path string, options Options) compile.Source {
 		lowering.States = append(lowering.States, [2]string{state.Input, state.Output})
 	}
 	return compile.Source{Path: path, WithTest: options.WithTest, Options: compile.Options{
-		Options: lowering, Package: options.Package, Renames: options.Renames,
+		Options: lowering, Package: options.Package, Renames: options.Renames, Images: options.Images,
 		Level: int(O0 - options.Level), Disable: options.DisablePasses, Targets: options.Targets, External: options.ExternalWeights,
 		DumpIR: options.DumpIR, Dump: options.Dump, Progress: options.Progress,
 	}}

@@ -66,6 +66,7 @@ func (g *generator) declareGraph(file *jen.File) {
 		g.declareStream(declare)
 	}
 	declare("Metadata describes the model that the package was generated from.", metadataFunc(g.public("Metadata"), g.Info))
+	g.declareImages(file)
 	file.Line().Add(g.spec())
 	for _, f := range g.result.Outputs {
 		if f.Kind == ir.ZipMapPort {

@@ -7,6 +7,7 @@ import (
 	"bytes"
 	"fmt"
 	"go/format"
+	"slices"
 	"strings"
 
 	"github.com/dave/jennifer/jen"
@@ -26,6 +27,7 @@ type Options struct {
 	Info     engine.Info
 	Flags    string            // those that shaped the package, for the record
 	Renames  map[string]string // Go field names, by ONNX name
+	Images   map[string]string // the options of --image, by the input's ONNX name
 	Targets  emit.Targets
 	SelfTest *SelfTest // may be nil
 	// External keeps the weights out of the program, as happens anyway beyond MaxEmbedBytes.
@@ -106,7 +108,7 @@ func (g *generator) describePorts() (err error) {
 	g.rules = sizeRules(p)
 	g.noteRules()
 	g.result.External, g.result.Random = g.weights.external, p.Program.Randomness != nil
-	return nil
+	return g.describeImages()
 }
 
 // addFiles writes the whole package, by the options of this graph.
@@ -131,7 +133,7 @@ func (g *generator) addFiles() error {
 	if err := g.addSelfTests(); err != nil {
 		return err
 	}
-	kernels, err := emit.Files(g.plan.Kernels, emit.Options{Package: g.Package, Header: pkgdir.Header, Targets: g.Targets})
+	kernels, err := emit.Files(slices.Concat(g.plan.Kernels, g.imageKernels()), emit.Options{Package: g.Package, Header: pkgdir.Header, Targets: g.Targets})
 	if err != nil {
 		return err
 	}

@@ -25,8 +25,9 @@ type Field struct {
 	IsState bool
 	// Unsettled lists the axes of a state input whose first size a stream cannot work out.
 	Unsettled []int
-	Shape     string   // of a tensor port, on one line for people
-	Rules     []string // what the model demands of an input's sizes, in words
+	Shape     string      // of a tensor port, on one line for people
+	image     *imageInput // nil unless the field holds pictures
+	Rules     []string    // what the model demands of an input's sizes, in words
 
 	graph string // as in generator
 }

@@ -125,6 +125,9 @@ func (g *generator) spec() jen.Code {
 func tensorType(elem ir.DType) *jen.Statement { return jen.Id("Tensor").Types(goType(elem)) }
 
 func fieldType(f Field) *jen.Statement {
+	if f.image != nil {
+		return jen.Index().Qual("image", "Image")
+	}
 	t := jen.Null()
 	if f.Optional {
 		t.Op("*")
@@ -166,6 +169,9 @@ func (g *generator) structOf(fields []Field, more ...jen.Code) jen.Code {
 				note += "; " + rule
 			}
 			group.Id(f.GoName).Add(fieldType(f)).Tag(map[string]string{"onnx": f.Name}).Add(comment(note))
+			if f.image != nil {
+				f.image.declareSize(group)
+			}
 		}
 		for _, code := range more {
 			group.Add(code)
@@ -180,6 +186,9 @@ func portCall(function string, b *kernel.Buffer, args ...jen.Code) *jen.Statemen
 
 // feed gives the run a field of the struct called in.
 func feed(f Field, in string) jen.Code {
+	if f.image != nil {
+		return portCall("FeedImages", f.Buffers[0], imageArguments(f, in)...)
+	}
 	function := [...]string{ir.TensorPort: "Feed", ir.SequencePort: "FeedSequence", ir.MapPort: "FeedMap"}[f.Kind]
 	value, first := jen.Id(in).Dot(f.GoName), f.Tensors()[0]
 	if !f.Optional {

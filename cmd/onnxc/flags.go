@@ -15,7 +15,7 @@ import (
 type modelFlags struct {
 	dims, shapes, consts, outputs, channelsLast, renames, states []string
 	disable, targets, dumpIR                                     []string
-	customOps                                                    []string
+	customOps, images                                            []string
 	level                                                        int
 	weights                                                      string
 }
@@ -34,6 +34,7 @@ func addModelFlagsFor(command *cobra.Command, passNames []string, stages ...stri
 	flags.StringArrayVar(&m.channelsLast, "channels-last", nil, "make the input or output `NAME` NHWC at the boundary")
 	flags.StringArrayVar(&m.renames, "rename", nil, "set the Go name of an input or output: `NAME=Field`")
 	flags.StringArrayVar(&m.states, "state", nil, "feed an output back to an input between a stream's steps: `IN=OUT`, or past*=present*")
+	flags.StringArrayVar(&m.images, "image", nil, "make an input take image.Image values: `INPUT[=OPTION,...]`, of rgb, bgr, gray, scale=S, mean=A:B:C, std=A:B:C, antialias, letterbox[=topleft], pad=V")
 	flags.StringArrayVar(&m.customOps, "custom-op", nil, "make an operator a Go function with these outputs: `DOMAIN.OP=in0,int64[in0.0,?]`")
 	flags.IntVarP(&m.level, "opt-level", "O", 2, "optimise at `LEVEL` 0 (not at all), 1 (the graph) or 2 (fully)")
 	flags.StringSliceVar(&m.disable, "disable-pass", nil, "leave out the pass `NAME`")
@@ -73,8 +74,16 @@ func (m *modelFlags) options(command *cobra.Command) (o compile.Options, err err
 	if err != nil {
 		return o, err
 	}
-	if name := command.Name(); len(m.customOps) > 0 && name != "compile" && name != "inspect" {
+	o.Images, err = assignments("image", "INPUT[=OPTION,...]", m.images, anyText)
+	if err != nil {
+		return o, err
+	}
+	switch name := command.Name(); {
+	case name == "compile" || name == "inspect":
+	case len(m.customOps) > 0:
 		return o, usagef("--custom-op needs a Go function, which %s has no way to take; use compile", name)
+	case len(m.images) > 0:
+		return o, usagef("--image is for Go programs, and %s works on tensors; leave it out, or use compile", name)
 	}
 	if o.Renames, err = assignments("rename", "NAME=Field", m.renames, someText); err != nil {
 		return o, err
@@ -101,7 +110,7 @@ func assignments[V any](flag, form string, args []string, parse func(string) (V,
 			name, text = arg[:at], arg[at+1:] // such a value has no "=", so the name may
 		}
 		value, valid := parse(text)
-		if !ok || !valid || name == "" {
+		if !ok && flag != "image" || !valid || name == "" {
 			return nil, usagef("--%s %s: want %s", flag, arg, form)
 		}
 		if _, repeated := values[name]; repeated {

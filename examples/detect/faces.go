@@ -7,8 +7,6 @@ import (
 	"math"
 	"slices"
 
-	"golang.org/x/image/draw"
-
 	"example.com/detect/yunet"
 )
 
@@ -27,12 +25,12 @@ type face struct {
 // findFaces returns the faces in a photo, the surest first.
 func findFaces(ctx context.Context, model *yunet.Model, photo image.Image) ([]face, error) {
 	bounds := photo.Bounds()
-	scale := max(1, float64(max(bounds.Dx(), bounds.Dy()))/maxSide)
-	in := yunet.Inputs{Input: planes(photo, scale)}
+	in := yunet.Inputs{Input: []image.Image{photo}, InputSize: inputSize(bounds.Size())}
 	var out yunet.Outputs
 	if err := model.Run(ctx, &in, &out); err != nil {
 		return nil, err
 	}
+	placement := in.InputPlacement(0)
 	var faces []face
 	for _, grid := range []struct {
 		stride               int
@@ -42,7 +40,7 @@ func findFaces(ctx context.Context, model *yunet.Model, photo image.Image) ([]fa
 		{16, out.Cls16.Data, out.Obj16.Data, out.Bbox16.Data},
 		{32, out.Cls32.Data, out.Obj32.Data, out.Bbox32.Data},
 	} {
-		columns, pixels := in.Input.Shape[3]/grid.stride, float64(grid.stride)*scale
+		columns, pixels := in.InputSize.X/grid.stride, float64(grid.stride)
 		for cell, class := range grid.class {
 			score := math.Sqrt(float64(class * grid.object[cell]))
 			if score < minScore {
@@ -52,8 +50,9 @@ func findFaces(ctx context.Context, model *yunet.Model, photo image.Image) ([]fa
 			b := grid.boxes[4*cell:]
 			x, y := float64(cell%columns)+float64(b[0]), float64(cell/columns)+float64(b[1])
 			w, h := math.Exp(float64(b[2]))/2, math.Exp(float64(b[3]))/2
-			box := image.Rect(int((x-w)*pixels), int((y-h)*pixels), int((x+w)*pixels), int((y+h)*pixels))
-			if box = box.Add(bounds.Min).Intersect(bounds); !box.Empty() {
+			left, top := placement.ToPicture((x-w)*pixels, (y-h)*pixels)
+			right, bottom := placement.ToPicture((x+w)*pixels, (y+h)*pixels)
+			if box := image.Rect(int(left), int(top), int(right), int(bottom)).Intersect(bounds); !box.Empty() {
 				faces = append(faces, face{box, score})
 			}
 		}
@@ -61,20 +60,11 @@ func findFaces(ctx context.Context, model *yunet.Model, photo image.Image) ([]fa
 	return distinct(faces), nil
 }
 
-// planes shrinks a photo by scale, pads it to whole cells, and returns its blue, green and red planes.
-func planes(photo image.Image, scale float64) yunet.Tensor[float32] {
-	size := photo.Bounds().Size()
-	shrunk := image.Rect(0, 0, int(math.Ceil(float64(size.X)/scale)), int(math.Ceil(float64(size.Y)/scale)))
-	width, height := (shrunk.Dx()+cellSize-1)/cellSize*cellSize, (shrunk.Dy()+cellSize-1)/cellSize*cellSize
-	canvas := image.NewRGBA(image.Rect(0, 0, width, height))
-	draw.BiLinear.Scale(canvas, shrunk, photo, photo.Bounds(), draw.Src, nil)
-	data := make([]float32, 0, 3*width*height)
-	for _, channel := range []int{2, 1, 0} {
-		for i := range width * height {
-			data = append(data, float32(canvas.Pix[4*i+channel]))
-		}
-	}
-	return yunet.Tensor[float32]{Shape: []int{1, 3, height, width}, Data: data}
+// inputSize returns a size of whole cells that holds the photo, shrunk if it is large.
+func inputSize(photo image.Point) image.Point {
+	scale := max(1, float64(max(photo.X, photo.Y))/maxSide)
+	cells := func(side int) int { return int(math.Ceil(float64(side) / scale / cellSize)) }
+	return image.Pt(cells(photo.X), cells(photo.Y)).Mul(cellSize)
 }
 
 // distinct keeps the surest of each group of overlapping boxes.

@@ -18,7 +18,7 @@ import (
 	"example.com/detect/yunet"
 )
 
-//go:generate go tool onnxc compile yunet.onnx -o yunet
+//go:generate go tool onnxc compile yunet.onnx -o yunet --image input=bgr,scale=1,antialias,letterbox
 
 func main() {
 	log.SetFlags(0)

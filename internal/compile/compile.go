@@ -36,6 +36,7 @@ type Options struct {
 	Level    int // -O
 	Disable  []string
 	Renames  map[string]string
+	Images   map[string]string // the options of --image, by input
 	Targets  []string
 	External bool
 	DumpIR   []string // names of passes, LowerStage or "all"
@@ -64,6 +65,14 @@ func (o Options) Validate() error {
 		if err := pipeline.Check(name); err != nil && name != "all" && name != LowerStage {
 			return fmt.Errorf("--dump-ir: %w; %s and all work too", err, LowerStage)
 		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(o.Images)) {
+		if err := codegen.CheckImageOptions(o.Images[name]); err != nil {
+			return fmt.Errorf("--image %s: %w", name, err)
+		}
+	}
+	if o.SelfTest != nil && len(o.Images) > 0 {
+		return errors.New("--with-test has tensors, and no pictures for --image")
 	}
 	if err := o.CheckCustomOps(); err != nil {
 		return err
@@ -171,7 +180,7 @@ func (o Options) forCodegen(info engine.Info) (codegen.Options, error) {
 	targets, err := emit.ParseTargets(o.Targets)
 	return codegen.Options{
 		Graph:   o.Graph,
-		Package: cmp.Or(o.Package, "model"), Info: info, Flags: o.flags(), Renames: o.Renames, Targets: targets,
+		Package: cmp.Or(o.Package, "model"), Info: info, Flags: o.flags(), Renames: o.Renames, Images: o.Images, Targets: targets,
 		External: o.External, SelfTest: o.SelfTest, FileBytes: o.FileBytes, Profile: o.Profile, Instrument: o.Instrument,
 	}, err
 }
@@ -202,6 +211,7 @@ func (o Options) flags() string {
 	add("dim", pairs(o.Dims, strconv.Itoa)...)
 	add("shape", pairs(o.Shapes, func(shape []string) string { return strings.Join(shape, ",") })...)
 	add("const", pairs(o.Consts, strings.Clone)...)
+	add("image", pairs(o.Images, strings.Clone)...)
 	add("custom-op", pairs(o.CustomOps, strings.Clone)...)
 	add("output", o.Outputs...)
 	add("channels-last", slices.Sorted(slices.Values(o.ChannelsLast))...)

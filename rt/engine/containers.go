@@ -24,8 +24,8 @@ func (f *Frame) FeedZeros(i, elemSize int, shape ...int) {
 		clearBytes(zeros.data, size, elemSize < 0)
 	}
 	in := &f.inputs[i]
-	in.zeroShape = append(in.zeroShape[:0], shape...)
-	in.data, in.count, in.bytes, in.given, in.fed = zeros.data, count, 0, in.zeroShape, true
+	in.ownShape = append(in.ownShape[:0], shape...)
+	in.data, in.count, in.bytes, in.given, in.fed = zeros.data, count, 0, in.ownShape, true
 }
 
 // FeedSequence gives the run a sequence, as its items' elements, sizes and ranks. An item

@@ -22,6 +22,7 @@ type Frame struct {
 	zeros   [2]memoryBlock // numbers and strings, for absent inputs
 
 	results    []*customResult
+	resizer    *imageResizer
 	randomness [2]uint64 // the last input of a model that draws random numbers
 
 	engine   *Engine

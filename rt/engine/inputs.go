@@ -20,7 +20,7 @@ type inputPort struct {
 	count, bytes int
 	given        []int // the caller's shape; empty if it is to be inferred
 	fed, bound   bool
-	zeroShape    []int // of an optional that is absent
+	ownShape     []int // of an optional that is absent, or of pictures
 }
 
 // Feed gives the run an input.

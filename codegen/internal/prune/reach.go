@@ -33,8 +33,8 @@ func NewSelection() *Selection {
 			r.named[declared] = true
 		}
 	}
-	// The standard library calls these through interfaces.
-	for _, method := range []string{"Error", "Unwrap", "InvalidInput", "String", "Len", "Less", "Swap", "Push", "Pop"} {
+	// The standard library calls these through interfaces, or the package exports them.
+	for _, method := range []string{"Error", "Unwrap", "InvalidInput", "ToPicture", "String", "Len", "Less", "Swap", "Push", "Pop"} {
 		r.choose(method)
 	}
 	return r

@@ -1,0 +1,98 @@
+package codegen
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/onnxc/onnxc/codegen/kernel/pixels"
+)
+
+// imageOptions is what follows an input's name in --image.
+type imageOptions struct {
+	order                         pixels.Order
+	scale, mean, std, pad         []float64 // one for all channels, or one for each; nil for the default
+	antialias, letterbox, topLeft bool
+}
+
+// CheckImageOptions returns an error unless text is a list of the options of --image.
+func CheckImageOptions(text string) error {
+	_, err := parseImageOptions(text)
+	return err
+}
+
+func parseImageOptions(text string) (imageOptions, error) {
+	var o imageOptions
+	orders := map[string]pixels.Order{"rgb": pixels.RGB, "bgr": pixels.BGR, "gray": pixels.Gray}
+	lists := map[string]*[]float64{"scale": &o.scale, "mean": &o.mean, "std": &o.std, "pad": &o.pad}
+	seen := map[string]bool{}
+	for _, option := range strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == ' ' }) {
+		name, value, _ := strings.Cut(option, "=")
+		switch order, isOrder := orders[option]; {
+		case isOrder:
+			o.order, name = order, "the order of the channels"
+		case option == "antialias":
+			o.antialias = true
+		case option == "letterbox" || option == "letterbox=topleft":
+			o.letterbox, o.topLeft = true, value != ""
+		case lists[name] != nil:
+			numbers, ok := parseNumbers(value)
+			if !ok {
+				return o, fmt.Errorf("%s: want a number, such as 0.5 or 1/255, or three with colons between", option)
+			}
+			*lists[name] = numbers
+		default:
+			return o, fmt.Errorf("there is no option %q; there are rgb, bgr, gray, scale=S, mean=A:B:C, std=A:B:C, antialias, letterbox, letterbox=topleft and pad=V", option)
+		}
+		if seen[name] {
+			return o, fmt.Errorf("%s is given twice", name)
+		}
+		seen[name] = true
+	}
+	switch {
+	case max(len(o.scale), len(o.mean), len(o.std), len(o.pad)) > o.order.Channels():
+		return o, errors.New("gray has one channel, so each option takes one number")
+	case slices.Contains(o.std, 0):
+		return o, errors.New("std must not be 0")
+	case o.pad != nil && !o.letterbox:
+		return o, errors.New("pad needs letterbox")
+	}
+	return o, nil
+}
+
+// parseNumbers reads one or three finite numbers, each of which may be a fraction.
+func parseNumbers(text string) (numbers []float64, ok bool) {
+	for word := range strings.SplitSeq(text, ":") {
+		above, below, isFraction := strings.Cut(word, "/")
+		if !isFraction {
+			below = "1"
+		}
+		numerator, errAbove := strconv.ParseFloat(above, 64)
+		denominator, errBelow := strconv.ParseFloat(below, 64)
+		x := numerator / denominator
+		if errAbove != nil || errBelow != nil || math.IsNaN(x) || math.Abs(x) > math.MaxFloat32 {
+			return nil, false
+		}
+		numbers = append(numbers, x)
+	}
+	return numbers, len(numbers) == 1 || len(numbers) == 3
+}
+
+// arithmetic returns the format's order and numbers, given the scale that applies by default.
+func (o imageOptions) arithmetic(scale float64) pixels.Format {
+	format := pixels.Format{Order: o.order}
+	for c := range o.order.Channels() {
+		pick := func(numbers []float64, fallback float64) float64 {
+			if numbers == nil {
+				return fallback
+			}
+			return numbers[c%len(numbers)]
+		}
+		std := pick(o.std, 1)
+		format.Gain[c], format.Bias[c], format.Pad[c] = float32(pick(o.scale, scale)/std), float32(-pick(o.mean, 0)/std), float32(pick(o.pad, 0))
+	}
+	return format
+}

@@ -1,0 +1,189 @@
+// Package pixels generates the kernels that turn pictures into a model's input, a row at a time.
+// A row is first packed, to a 32-bit word for each pixel with red in the lowest byte; then resized
+// across, to a plane of floats for each channel; then mixed with its neighbours and normalised.
+// The engine's ImageSpec gives each kernel's parameters.
+//
+// It is part of the compiler's insides, not an API.
+package pixels
+
+import "github.com/onnxc/onnxc/codegen/vec"
+
+// Order is which channels a model takes.
+type Order uint8
+
+// The orders.
+const (
+	RGB Order = iota
+	BGR
+	Gray
+)
+
+// Channels returns their number.
+func (o Order) Channels() int {
+	if o == Gray {
+		return 1
+	}
+	return 3
+}
+
+// Format says how pixel values from 0 to 255 become the elements of an input.
+type Format struct {
+	Order        Order
+	Gain, Bias   [3]float32 // for each of the model's channels
+	Pad          [3]float32 // the pixel beside a letterboxed picture, likewise
+	Elem         vec.Type   // F32 or U8
+	ChannelsLast bool
+}
+
+func pack(b *vec.Builder, red, green, blue vec.Vec) vec.Vec {
+	return b.Or(b.Or(red, b.ShiftLeft(green, 8)), b.ShiftLeft(blue, 16))
+}
+
+func byteOf(b *vec.Builder, packed vec.Vec, i int) vec.Vec {
+	if i > 0 {
+		packed = b.ShiftRight(packed, 8*i)
+	}
+	return b.ToFloat(b.And(packed, b.SplatBits(0xff)))
+}
+
+// FromGray returns the kernel that packs a row of an image.Gray.
+func FromGray(name string) vec.Kernel {
+	return vec.Kernel{Name: name, Doc: name + " packs a row of gray pixels.", Pointers: 2, Ints: 1, Body: func(b *vec.Builder) {
+		b.ForLanes(b.Int(0), func(i, count vec.Int) {
+			gray := b.LoadAs(vec.U8, b.Pointer(1).Index(i, 1), count)
+			b.StoreN(b.Pointer(0).Index(i, 4), pack(b, gray, gray, gray), count)
+		})
+	}}
+}
+
+// FromNRGBA returns the kernel that packs a row of an image.NRGBA, multiplied by its alpha as
+// package color does it.
+func FromNRGBA(name string) vec.Kernel {
+	return vec.Kernel{Name: name, Doc: name + " multiplies a row of pixels by their alpha.", Pointers: 2, Ints: 1, Body: func(b *vec.Builder) {
+		b.ForLanes(b.Int(0), func(i, count vec.Int) {
+			pixel := b.LoadN(b.Pointer(1).Index(i, 4), count)
+			opacity := b.Mul(byteOf(b, pixel, 3), b.Splat(257.0/255/256))
+			channel := func(c int) vec.Vec { return b.TruncToInt(b.Mul(byteOf(b, pixel, c), opacity)) }
+			b.StoreN(b.Pointer(0).Index(i, 4), pack(b, channel(0), channel(1), channel(2)), count)
+		})
+	}}
+}
+
+// FromYCbCr returns the kernel that packs a row of an image.YCbCr, to the bit as package color does.
+func FromYCbCr(name string) vec.Kernel {
+	return vec.Kernel{Name: name, Doc: name + " converts a row of pixels to RGB.", Pointers: 4, Ints: 2, Body: func(b *vec.Builder) {
+		for shift := range 3 {
+			b.If(b.Int(1).Eq(vec.Const(shift)), func() { convertRow(b, shift) })
+		}
+	}}
+}
+
+// convertRow describes FromYCbCr where 1<<shift pixels share their chroma.
+func convertRow(b *vec.Builder, shift int) {
+	spread := make([]int, b.Lanes)
+	for lane := range spread {
+		spread[lane] = lane >> shift
+	}
+	b.ForLanes(b.Int(0), func(i, count vec.Int) {
+		chroma := func(plane vec.Ptr) vec.Vec {
+			v := b.LoadAs(vec.U8, plane.Index(i.Shr(vec.Const(shift)), 1), count.CeilDiv(vec.Const(1<<shift)))
+			if shift > 0 && b.Lanes > 1 {
+				v = b.Shuffle(v, v, spread)
+			}
+			return b.SubI32(v, b.SplatI32(128))
+		}
+		// JFIF's coefficients, in units of 2^-16.
+		times := func(v vec.Vec, factor int32) vec.Vec { return b.MulI32(v, b.SplatI32(factor)) }
+		luma := times(b.LoadAs(vec.U8, b.Pointer(1).Index(i, 1), count), 0x10101)
+		level := func(difference vec.Vec) vec.Vec {
+			return b.MinI32(b.MaxI32(b.ShiftRightSigned(b.AddI32(luma, difference), 16), b.Zero()), b.SplatI32(255))
+		}
+		cb, cr := chroma(b.Pointer(2)), chroma(b.Pointer(3))
+		red, green, blue := level(times(cr, 91881)), level(b.AddI32(times(cb, -22554), times(cr, -46802))), level(times(cb, 116130))
+		b.StoreN(b.Pointer(0).Index(i, 4), pack(b, red, green, blue), count)
+	})
+}
+
+// Across returns the kernel that resizes a packed row. One gather fetches all of a pixel's channels.
+func (f Format) Across(name string) vec.Kernel {
+	return vec.Kernel{Name: name, Doc: name + " resizes a row of pixels.", Pointers: 4, Ints: 2, Body: func(b *vec.Builder) {
+		width, taps := b.Int(0), b.Int(1)
+		b.ForLanes(width, func(i, count vec.Int) {
+			start := b.LoadN(b.Pointer(2).Index(i, 4), count)
+			pixels, weights := b.PtrVar(b.Pointer(1)), b.PtrVar(b.Pointer(3).Index(i, 4))
+			sums := []vec.Vec{b.Var(b.Zero()), b.Var(b.Zero()), b.Var(b.Zero())}
+			b.Repeat(taps, func() {
+				pixel, weight := b.Gather(pixels, start), b.LoadN(weights, count)
+				for c, sum := range sums {
+					b.Accumulate(sum, byteOf(b, pixel, c), weight)
+				}
+				b.Advance(pixels, vec.Const(4))
+				b.Advance(weights, width.Times(4))
+			})
+			for c, channel := range f.arrange(b, sums[0], sums[1], sums[2]) {
+				b.StoreN(b.Pointer(0).Index(i.Add(width.Times(c)), 4), channel, count)
+			}
+		})
+	}}
+}
+
+func (f Format) arrange(b *vec.Builder, red, green, blue vec.Vec) []vec.Vec {
+	switch f.Order {
+	case BGR:
+		return []vec.Vec{blue, green, red}
+	case Gray: // by BT.601, in a form that leaves a gray pixel as it is
+		return []vec.Vec{b.FMA(b.Sub(red, green), b.Splat(0.299), b.FMA(b.Sub(blue, green), b.Splat(0.114), green))}
+	}
+	return []vec.Vec{red, green, blue}
+}
+
+// Down returns the kernel that mixes a ring of resized rows into a row of the input.
+func (f Format) Down(name string) vec.Kernel {
+	return vec.Kernel{Name: name, Doc: name + " mixes resized rows, and normalises them.", Pointers: 3, Ints: 5, Body: func(b *vec.Builder) {
+		width, plane, taps, oldest, weightStride := b.Int(0), b.Int(1), b.Int(2), b.Int(3), b.Int(4)
+		b.ForLanes(width, func(i, count vec.Int) {
+			sums := make([]vec.Vec, f.Order.Channels())
+			for c := range sums {
+				sums[c] = b.Var(b.Zero())
+			}
+			slot, weights := b.IntVar(oldest), b.PtrVar(b.Pointer(2))
+			b.Repeat(taps, func() {
+				row, weight := b.Pointer(1).Index(slot.Mul(width.Times(len(sums))).Add(i), 4), b.Broadcast(weights)
+				for c, sum := range sums {
+					b.Accumulate(sum, b.LoadN(row.Index(width.Times(c), 4), count), weight)
+				}
+				next := slot.Plus(1)
+				b.SetInt(slot, next.Eq(taps).Select(vec.Const(0), next))
+				b.Advance(weights, weightStride.Times(4))
+			})
+			for c, sum := range sums {
+				f.store(b, c, sum, i, count, plane)
+			}
+		})
+	}}
+}
+
+// Fill returns the kernel that writes padding.
+func (f Format) Fill(name string) vec.Kernel {
+	return vec.Kernel{Name: name, Doc: name + " writes the padding beside a picture.", Pointers: 1, Ints: 2, Body: func(b *vec.Builder) {
+		b.ForLanes(b.Int(0), func(i, count vec.Int) {
+			for c := range f.Order.Channels() {
+				f.store(b, c, b.Splat(f.Pad[c]), i, count, b.Int(1))
+			}
+		})
+	}}
+}
+
+// store normalises channel c of the pixels from i on, and writes it to the row at the first pointer.
+func (f Format) store(b *vec.Builder, c int, value vec.Vec, i, count, plane vec.Int) {
+	value = b.FMA(value, b.Splat(f.Gain[c]), b.Splat(f.Bias[c]))
+	if f.Elem == vec.U8 {
+		value = b.RoundToInt(b.Clamp(value, b.Zero(), b.Splat(255)))
+	}
+	size, channels := f.Elem.Size(), f.Order.Channels()
+	if f.ChannelsLast && channels > 1 {
+		b.StoreStrided(f.Elem, b.Pointer(0).Index(i.Times(channels).Plus(c), size), vec.Const(channels*size), value, count)
+	} else {
+		b.StoreAs(f.Elem, b.Pointer(0).Index(i.Add(plane.Times(c)), size), value, count)
+	}
+}
