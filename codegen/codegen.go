@@ -172,7 +172,7 @@ func (g *generator) addSelfTests() error {
 		}
 		file, data, err := graph.selfTestFiles()
 		if err != nil {
-			return graph.Blame(err)
+			return Blame(graph.Graph, err)
 		}
 		source, err := render(file)
 		if err != nil {

@@ -38,7 +38,7 @@ func GenerateGraphs(graphs []Graph) ([]*Package, error) {
 			g.graph = FieldName(options.Graph)
 		}
 		if err := g.describePorts(); err != nil {
-			return nil, g.Blame(err)
+			return nil, Blame(g.Graph, err)
 		}
 		b.graphs, views = append(b.graphs, g), append(views, g.result)
 	}
@@ -154,11 +154,11 @@ func (g *generator) ownWords(doc string) string {
 }
 
 // Blame says which graph an error is about.
-func (o Options) Blame(err error) error {
-	if o.Graph == "" {
+func Blame(graph string, err error) error {
+	if graph == "" {
 		return err
 	}
-	return fmt.Errorf("graph %s: %w", o.Graph, err)
+	return fmt.Errorf("graph %s: %w", graph, err)
 }
 
 // most returns the greatest of the graphs' values.

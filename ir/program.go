@@ -24,6 +24,9 @@ type Program struct {
 	General    *General // may be nil
 	// Vectorised is set once the program may have vector kernels, so that its copies can be some too.
 	Vectorised bool
+	// SharedWeights has a number above 0 for each constant that another program of the package
+	// multiplies by too. Those of one number multiply the same inputs there.
+	SharedWeights map[*Tensor]int
 }
 
 // Port is an input or output as the caller sees it.

@@ -26,7 +26,7 @@ func Contractions(p *ir.Program) {
 		if !isContraction(n) || n.Output().Elem != ir.Float32 {
 			return nil
 		}
-		best, _ := forecast.choose(floatForms(b, n, n.Inputs[0], n.Inputs[1]))
+		best, _ := forecast.chooseFor(sharing(p, n), floatForms(b, n, n.Inputs[0], n.Inputs[1]))
 		return ir.One(best.emit(b))
 	})
 }
@@ -55,10 +55,15 @@ type productForm struct {
 	depth   int
 	penalty float64                   // cycles that it is likely to cost other kernels
 	restore func(*ir.Value) *ir.Value // gives the product's result the operation's axes
+	shared  int                       // as in contract.Product
 }
 
 func (f productForm) emit(b *ir.Builder) *ir.Value {
-	return f.restore(contract.New(b, f.label, f.x, f.w, f.depth))
+	product := contract.New(b, f.label, f.x, f.w, f.depth)
+	if op, ok := ir.OpOf[*contract.Product](product); ok {
+		op.Shared = f.shared
+	}
+	return f.restore(product)
 }
 
 // choose returns the cheapest form and its cycles.
@@ -85,7 +90,7 @@ func matMulForms(b *ir.Builder, x, y *ir.Value) []productForm {
 	forms := func(x, y *ir.Value, penalty float64, restore func(*ir.Value) *ir.Value) []productForm {
 		var forms []productForm
 		for _, y := range asIsOrDense(b, y) {
-			forms = append(forms, productForm{matMulLabel, b.Unsqueeze(x, rank-1), b.Unsqueeze(swap(y), rank-2), 1, penalty, restore})
+			forms = append(forms, productForm{matMulLabel, b.Unsqueeze(x, rank-1), b.Unsqueeze(swap(y), rank-2), 1, penalty, restore, 0})
 		}
 		return forms
 	}
@@ -141,7 +146,7 @@ func convForms(b *ir.Builder, x, w *ir.Value, conv *ir.Conv, shape []dim.Dim) []
 		forms = append(forms, productForm{label, b.Transpose(windows(x), last...), b.Transpose(weights, last...), 1 + spatial, 0,
 			func(v *ir.Value) *ir.Value {
 				return b.MoveAxis(b.Reshape(v, slices.Concat(shape[:1], shape[2:], shape[1:2])...), -1, 1)
-			}})
+			}, 0})
 	}
 	// A wide result is better for the next layer with its channels last.
 	penalty := 0.0
@@ -150,7 +155,7 @@ func convForms(b *ir.Builder, x, w *ir.Value, conv *ir.Conv, shape []dim.Dim) []
 	}
 	for _, x := range asIsOrDense(b, x) {
 		forms = append(forms, productForm{label + "Planar", windows(x), weights, 1 + spatial, penalty,
-			func(v *ir.Value) *ir.Value { return b.Reshape(v, shape...) }})
+			func(v *ir.Value) *ir.Value { return b.Reshape(v, shape...) }, 0})
 	}
 	return forms
 }

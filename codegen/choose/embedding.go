@@ -122,13 +122,13 @@ func Embeddings(p *ir.Program, others []*ir.Program) {
 		if !ok {
 			return nil
 		}
-		op := &lookup.Op{Panel: 1}
+		op, tied := &lookup.Op{Panel: 1}, false
 		for _, product := range products {
 			if multipliesBy(product, stored.Tensor) {
-				op.Panel = panelWidth(product)
+				op.Panel, tied = max(op.Panel, panelWidth(product)), true
 			}
 		}
-		if op.Panel == 1 && lookup.Form(ir.Data[float32](stored.Tensor)) == vec.F32 {
+		if op.Panel == 1 && (tied || lookup.Form(ir.Data[float32](stored.Tensor)) == vec.F32) {
 			return nil
 		}
 		count := n.Inputs[1].Count()

@@ -14,11 +14,12 @@ import (
 // constant, or else pairs of int16, both with int32 sums, which never saturate; or float32 where
 // that is faster. In every case the kernels store the weights as bytes.
 func IntegerProducts(p *ir.Program) {
-	q := quantisedLowering{layoutForecast{}, map[*ir.Value]*ir.Value{}}
+	q := quantisedLowering{program: p, layoutForecast: layoutForecast{}, asFloat: map[*ir.Value]*ir.Value{}}
 	p.Rewrite(func(b *ir.Builder, n *ir.Node) []*ir.Value {
 		if len(n.Outputs) != 1 {
 			return nil
 		}
+		q.shared = sharing(p, n)
 		switch sums, converts := ir.Operands(n.Output(), ir.Convert); {
 		case converts && n.Output().Elem == ir.Float32:
 			return ir.One(q.asFloat[sums[0]])
@@ -33,7 +34,13 @@ func IntegerProducts(p *ir.Program) {
 
 type quantisedLowering struct {
 	layoutForecast
+	program *ir.Program
 	asFloat map[*ir.Value]*ir.Value // the float32 sums that some int32 sums were converted from
+	shared  int                     // of the node under way; see sharing
+}
+
+func (q quantisedLowering) choose(forms []productForm) (productForm, float64) {
+	return q.chooseFor(q.shared, forms)
 }
 
 // integerProduct rewrites an int32 product of small numbers. Its sums stay exact.
@@ -86,7 +93,11 @@ func (q quantisedLowering) dequantisedProduct(b *ir.Builder, n *ir.Node) *ir.Val
 	if !w.IsConstant() {
 		return nil
 	}
-	return b.Mul(b.Emit1(n.Op, n.Output().Type, x, floats), wScale)
+	product := b.Emit1(n.Op, n.Output().Type, x, floats)
+	if _, weights := factorsOf(product.Node); q.shared != 0 && weights != nil {
+		q.program.SharedWeights[weights] = q.shared // they may be a new tensor
+	}
+	return b.Mul(product, wScale)
 }
 
 // depthOf returns the number of products in each sum of a contraction.
@@ -119,10 +130,13 @@ func (q quantisedLowering) chooseIntegers(b *ir.Builder, n *ir.Node) (emit func(
 	// Bytes need corrections, and widening on some machines, which a small product does not repay.
 	const leastCyclesForBytes = 4000
 	emit, cycles = q.choosePaired(b, n)
-	if cycles >= leastCyclesForBytes {
+	if cycles >= leastCyclesForBytes || q.shared != 0 {
 		if onBytes, fewer := q.chooseBytes(b, n); onBytes != nil {
 			emit, cycles = onBytes, fewer
 		}
+	}
+	if q.shared != 0 && !math.IsInf(cycles, 1) {
+		return emit, 0 // so that every program chooses it
 	}
 	// The activations may need a kernel of their own to pad or widen them.
 	const callCycles, elementsPerCycle = 30, 8
@@ -191,7 +205,7 @@ func wordsMatMul(b *ir.Builder, x, y *ir.Value, perWord int) productForm {
 	}
 	x = inWords(b, denseOrConstant(b, toWholeWords(b, x, rank-1, perWord)), rank-1, perWord)
 	y = b.MoveAxis(denseOrConstant(b, inWords(b, toWholeWords(b, y, rank-2, perWord), rank-2, perWord)), rank-1, rank-2)
-	return productForm{integerMatMulLabel, b.Unsqueeze(x, rank-1), b.Unsqueeze(y, rank-2), 2, 0, restore}
+	return productForm{integerMatMulLabel, b.Unsqueeze(x, rank-1), b.Unsqueeze(y, rank-2), 2, 0, restore, 0}
 }
 
 func wordsConv(b *ir.Builder, x, w *ir.Value, conv *ir.Conv, shape []dim.Dim, perWord int) productForm {

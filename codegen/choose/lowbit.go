@@ -29,7 +29,7 @@ func LowBit(p *ir.Program) {
 		}
 		x := n.Inputs[0]
 		rows := b.Flatten(x, 0, x.Rank()-1)
-		op := &lowbit.Product{Bits: w.bits, RoundsRows: w.roundsRows, Epilogue: ir.IdentityExpr(ir.Float32)}
+		op := &lowbit.Product{Bits: w.bits, RoundsRows: w.roundsRows, Shared: sharing(p, n), Epilogue: ir.IdentityExpr(ir.Float32)}
 		y := b.Emit1(op, ir.TypeOf(ir.Float32, rows.Dim(0), n.Output().Dim(-1)), rows, b.Const(w.packed), b.Const(w.scales), b.Const(w.zeros))
 		return ir.One(b.Reshape(y, n.Output().Shape...))
 	})

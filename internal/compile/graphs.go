@@ -58,23 +58,41 @@ func generate(sources []Source, packageName string) ([]*codegen.Package, error) 
 // translate takes lowered programs through the remaining stages.
 func translate(sources []Source, programs []*ir.Program, graphs []codegen.Graph) (_ []*codegen.Package, err error) {
 	defer Recover(&err)
-	var passes []pipeline.Options
+	var options []Options
 	for _, source := range sources {
-		passes = append(passes, source.Options.passes())
+		options = append(options, source.Options)
+	}
+	plans, err := planAll(programs, options)
+	if err != nil {
+		return nil, err
+	}
+	for i := range graphs {
+		graphs[i].Plan = plans[i]
+	}
+	options[0].announce("generating code")
+	return codegen.GenerateGraphs(graphs)
+}
+
+// planAll optimises and plans the programs of one package.
+func planAll(programs []*ir.Program, options []Options) ([]*plan.Plan, error) {
+	var passes []pipeline.Options
+	for _, o := range options {
+		passes = append(passes, o.passes())
 	}
 	if i, err := pipeline.RunAll(programs, passes); err != nil {
-		return nil, graphs[i].Options.Blame(err)
+		return nil, codegen.Blame(options[i].Graph, err)
 	}
+	var plans []*plan.Plan
 	shared := plan.NewShared()
-	for i, source := range sources {
-		source.Options.announce("planning")
-		graphs[i].Plan, err = shared.Build(programs[i])
+	for i, o := range options {
+		o.announce("planning")
+		p, err := shared.Build(programs[i])
 		if err != nil {
-			return nil, graphs[i].Options.Blame(err)
+			return nil, codegen.Blame(o.Graph, err)
 		}
+		plans = append(plans, p)
 	}
-	sources[0].Options.announce("generating code")
-	return codegen.GenerateGraphs(graphs)
+	return plans, nil
 }
 
 // load reads and lowers the model.

@@ -24,6 +24,7 @@ type pass struct {
 
 // acrossGraphs has the passes that look at the other programs of the package, to store shared weights once.
 var acrossGraphs = map[string]func(p *ir.Program, others []*ir.Program){
+	"share":     choose.MarkShared,
 	"embedding": choose.Embeddings,
 }
 
@@ -53,6 +54,7 @@ var table = []pass{
 	{"blocks", belowKernels, passes.AttendInBlocks},
 
 	// Recognisers, which choose kernel families.
+	{"share", 2, nil},
 	{"step", 2, choose.SingleSteps},
 	{"cells", 2, choose.Cells},
 	{"fft", 2, choose.FFT},

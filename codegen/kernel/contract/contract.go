@@ -25,6 +25,8 @@ type Product struct {
 	Label    string // names the kernel
 	Depth    int
 	Epilogue ir.Expr
+	// Shared is as in ir.Program.SharedWeights. Unless it is 0, the weights lie in panels whatever the rows.
+	Shared int
 }
 
 // Name implements ir.Op.
@@ -34,13 +36,13 @@ func (*Product) Name() string { return "product" }
 func (p *Product) Tail() ir.Expr { return p.Epilogue }
 
 // WithTail implements ir.Headed.
-func (p *Product) WithTail(tail ir.Expr) ir.Op { return &Product{p.Label, p.Depth, tail} }
+func (p *Product) WithTail(tail ir.Expr) ir.Op { return &Product{p.Label, p.Depth, tail, p.Shared} }
 
 // New adds a Product without an epilogue.
 func New(b *ir.Builder, label string, x, w *ir.Value, depth int) *ir.Value {
 	shape := outerShape(x.Shape, w.Shape, depth)
 	elem := sumType(x.Elem)
-	return b.Emit1(&Product{label, depth, ir.IdentityExpr(elem)}, ir.TypeOf(elem, shape...), x, w)
+	return b.Emit1(&Product{Label: label, Depth: depth, Epilogue: ir.IdentityExpr(elem)}, ir.TypeOf(elem, shape...), x, w)
 }
 
 func sumType(factor ir.DType) ir.DType {
@@ -95,13 +97,20 @@ func (p *Product) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 	if table, found := sums.findBands(operands[second]); found {
 		operands = append(operands, table)
 	}
-	sums.chooseForm()
+	p.chooseForm(sums)
 	launches := sums.stage(operands)
 	if sums.factors == quads {
 		widening, widened := widenBytes(operands[first])
 		launches, operands = append(launches, widening), append(operands, widened)
 	}
 	return append(launches, sums.layOut(operands).launch(p.Label, operands))
+}
+
+func (p *Product) chooseForm(sums *problem) {
+	sums.chooseForm()
+	if p.Shared != 0 && sums.packed && sums.lane.moves(second) {
+		sums.dot = false
+	}
 }
 
 // layOut packs the second operand, if it can, and returns each machine's way to multiply by it.

@@ -85,7 +85,7 @@ func (p *problem) gather(w kernel.Operand, starts, columns, depth []int, width i
 // for these operands. Of their buffers it needs only the kind.
 func (p *Product) PanelWidth(inputs []kernel.Operand, output kernel.Operand) int {
 	sums := newProblem(slices.Concat(inputs[:2], []kernel.Operand{output}, inputs[2:]), p.Depth, p.Epilogue)
-	sums.chooseForm()
+	p.chooseForm(sums)
 	if !sums.inPanels(second) {
 		return 1
 	}

@@ -52,6 +52,9 @@ func Form(values []float32) vec.Type {
 // stored returns a table as [panels, columns, Panel], in its narrowest form.
 func (op *Op) stored(table *ir.Tensor) (*ir.Tensor, vec.Type) {
 	values, form := ir.Data[float32](table), Form(ir.Data[float32](table))
+	if form == vec.BF16 && op.Panel > 1 { // products have no such form
+		form = vec.F32
+	}
 	switch form {
 	case vec.F16:
 		return interleave(values, table.Shape[1], op.Panel, func(v float32) uint16 { return kernels.FloatBits(float64(v), kernels.Float16, false) }), form

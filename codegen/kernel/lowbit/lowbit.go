@@ -23,6 +23,7 @@ type Product struct {
 	Bits       int
 	RoundsRows bool
 	Epilogue   ir.Expr
+	Shared     int // as in ir.Program.SharedWeights
 }
 
 // WordBytes is how much of a column's weights a lane holds at a time.
@@ -51,7 +52,7 @@ func (*Product) Name() string { return "lowbit" }
 func (p *Product) Tail() ir.Expr { return p.Epilogue }
 
 // WithTail implements ir.Headed.
-func (p *Product) WithTail(tail ir.Expr) ir.Op { return &Product{p.Bits, p.RoundsRows, tail} }
+func (p *Product) WithTail(tail ir.Expr) ir.Op { return &Product{p.Bits, p.RoundsRows, tail, p.Shared} }
 
 // Expand implements ir.Composite.
 func (p *Product) Expand(b *ir.Builder, n *ir.Node, inputs []*ir.Value) []*ir.Value {

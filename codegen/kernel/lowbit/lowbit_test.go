@@ -38,7 +38,7 @@ func TestProduct(t *testing.T) {
 			for i := range zeros.Len() {
 				zeros.SetFloat(i, c.zero(i))
 			}
-			op, shape := &Product{c.bits, c.rounds, plusResidual}, []dim.Dim{rows, dim.Of(c.columns)}
+			op, shape := &Product{c.bits, c.rounds, plusResidual, 0}, []dim.Dim{rows, dim.Of(c.columns)}
 			test := launchtest.Case{
 				Op: op,
 				Inputs: []kernel.Operand{
