@@ -49,7 +49,9 @@ type Options struct {
 	Renames      map[string]string   // Go field names for inputs and outputs
 	Images       map[string]string   // inputs that take image.Image values, with options such as "bgr,letterbox" or ""
 	CustomOps    map[string]string   // the outputs of operators that New takes functions for, such as "com.example.Warp": "in0"
-	States       []State
+	States       []State             // a * stands for the same text in both names
+	StatesOnce   []State             // state that the first step sets and later steps only read
+	Last         []string            // outputs of which only the last position of the second-last axis is computed
 
 	Level           Level
 	DisablePasses   []string
@@ -90,6 +92,10 @@ func sourceOf(path string, options Options) compile.Source {
 	for _, state := range options.States {
 		lowering.States = append(lowering.States, [2]string{state.Input, state.Output})
 	}
+	for _, state := range options.StatesOnce {
+		lowering.StatesOnce = append(lowering.StatesOnce, [2]string{state.Input, state.Output})
+	}
+	lowering.Last = options.Last
 	return compile.Source{Path: path, WithTest: options.WithTest, Options: compile.Options{
 		Options: lowering, Package: options.Package, Renames: options.Renames, Images: options.Images,
 		Level: int(O0 - options.Level), Disable: options.DisablePasses, Targets: options.Targets, External: options.ExternalWeights,

@@ -28,6 +28,8 @@ type Field struct {
 	Shape     string      // of a tensor port, on one line for people
 	image     *imageInput // nil unless the field holds pictures
 	Rules     []string    // what the model demands of an input's sizes, in words
+	// MayVanish is set for an output that one branch of the model always leaves empty.
+	MayVanish bool
 
 	graph string // as in generator
 }
@@ -62,6 +64,9 @@ func fieldsOf(p *plan.Plan, renames map[string]string) (inputs, outputs []Field,
 	}
 	if outputs, err = nameFields(p.Program.Outputs, p.Outputs, renames); err != nil {
 		return nil, nil, err
+	}
+	for i, output := range outputs {
+		outputs[i].MayVanish = p.Program.Body.Results[output.Buffers[0].Place].MayVanish()
 	}
 	for k, state := range p.Program.States {
 		inputs[state.Input].Unsettled = p.States[k].Unsettled

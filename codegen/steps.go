@@ -163,6 +163,8 @@ func (w *stepWriter) step(step *plan.Step) (code []jen.Code, count int) {
 		code = []jen.Code{jen.If(w.sizes.condition(a.Cond, false)).Block(frame("Reject").Call(args...))}
 	case *plan.Reserve:
 		code = []jen.Code{w.reserve(who, a)}
+	case *plan.Extend:
+		return w.extend(a), 1
 	case *plan.Store:
 		code = []jen.Code{w.store(a)}
 	case *plan.Launch:

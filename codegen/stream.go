@@ -20,49 +20,50 @@ func (g *generator) stateSpecs(table symbolTable) []jen.Code {
 			jen.Id("Input").Op(":").Lit(state.Input.Place), jen.Id("Output").Op(":").Lit(state.Output.Place),
 			jen.Id("ElemSize").Op(":").Add(elemSize(state.Input.Elem)),
 			jen.Id("Start").Op(":").Add(table.shape(state.Start)), jen.Id("Axis").Op(":").Lit(state.Axis),
+			jen.Id("Once").Op(":").Lit(state.Once),
 		))
 	}
 	return specs
 }
 
-// capacityFunctions declares the two ways to set the capacities of the states that grow.
+// capacityFunctions declares the two ways to set the symbols that say how states lie.
 func (w *stepWriter) capacityFunctions() []jen.Code {
 	if w.plan.Appends == dim.Zero {
 		return nil
 	}
-	body := func(appends int, capacities func(k int, state plan.State) []jen.Code) (code []jen.Code) {
+	body := func(appends, settled jen.Code, capacity func(k int, state plan.State) jen.Code) (code []jen.Code) {
 		w.sizes.branch(func() {
-			code = append(code, w.sizes.field(w.plan.Appends.Atom()).Op("=").Lit(appends))
+			code = append(code, w.sizes.field(w.plan.Appends.Atom()).Op("=").Add(appends), w.sizes.field(w.plan.Settled.Atom()).Op("=").Add(settled))
 			for k, state := range w.plan.States {
 				if state.Axis >= 0 {
-					values := capacities(k, state)
-					code = append(append(code, w.sizes.flush()...),
-						w.sizes.field(state.InputCapacity.Atom()).Op("=").Add(values[0]), w.sizes.field(state.OutputCapacity.Atom()).Op("=").Add(values[1]))
+					value := capacity(k, state)
+					code = append(append(code, w.sizes.flush()...), w.sizes.field(state.InputCapacity.Atom()).Op("=").Add(value))
 				}
 			}
 		})
 		return code
 	}
-	separate := body(0, func(_ int, state plan.State) []jen.Code {
-		return []jen.Code{w.sizes.wide(w.plan.Boundary()[state.Input.Place].Shape[state.Axis]), w.sizes.wide(state.Output.Shape[state.Axis])}
+	separate := body(jen.Lit(0), jen.Lit(0), func(_ int, state plan.State) jen.Code {
+		return w.sizes.wide(w.plan.Boundary()[state.Input.Place].Shape[state.Axis])
 	})
-	stack := body(1, func(k int, state plan.State) []jen.Code {
-		extend := jen.Id("carry").Dot("Extend").Call(jen.Id("f"), jen.Lit(k), w.sizes.checked(state.Output.Shape[state.Axis]))
-		return []jen.Code{extend, w.sizes.field(state.InputCapacity.Atom())}
+	stack := body(jen.Lit(1), jen.Id("carry").Dot("Settled").Call(jen.Id("f")), func(k int, _ plan.State) jen.Code {
+		return jen.Id("carry").Dot("Capacity").Call(jen.Lit(k))
 	})
-	if general := w.plan.General; general != nil {
-		replace := body(0, func(k int, _ plan.State) []jen.Code {
-			return []jen.Code{jen.Id("carry").Dot("Replace").Call(jen.Lit(k)), jen.Lit(0)}
-		})
-		w.sizes.branch(func() {
-			unusual := jen.If(w.sizes.condition(general.Unless, false)).Block(append(replace, jen.Return())...)
-			stack = slices.Concat(w.sizes.flush(), []jen.Code{unusual}, stack)
-		})
-	}
 	return []jen.Code{
 		w.frameMethod("separateStates", "makes the input and the output of each growing state dense tensors of their own.").Params().Block(separate...),
-		w.frameMethod("stackStates", "puts the output of each growing state on top of its input, with room to spare.").Params(jen.Id("carry").Op("*").Add(runtimeName("Carry"))).Block(stack...),
+		w.frameMethod("stackStates", "lets the output of each growing state lie on top of its input, which has room to spare.").Params(jen.Id("carry").Op("*").Add(runtimeName("Carry"))).Block(stack...),
 	}
+}
+
+func (w *stepWriter) extend(a *plan.Extend) []jen.Code {
+	starts := jen.Nil()
+	if a.Starts != nil {
+		starts = runtimeName("Elements").Types(jen.Int64()).Call(w.address(*a.Starts), w.sizes.index(a.Starts.Count()))
+	}
+	capacity := w.plan.States[a.State].InputCapacity.Atom()
+	statement := w.sizes.field(capacity).Op("=").Add(frame("ExtendState")).Call(jen.Lit(a.State), w.sizes.checked(a.Length), starts)
+	w.sizes.changed(capacity)
+	return append(w.sizes.flush(), statement)
 }
 
 func (g *generator) declareStream(declare func(doc string, code ...jen.Code)) {
@@ -71,18 +72,19 @@ func (g *generator) declareStream(declare func(doc string, code ...jen.Code)) {
 		return jen.Func().Params(jen.Id("s").Op("*").Id(g.public("Stream"))).Id(method)
 	}
 	carry := func(method string) *jen.Statement { return jen.Id("s").Dot("carry").Dot(method) }
+	spec := jen.Op("&").Add(g.specName())
 	var states []Field
 	var copies, feeds []jen.Code
 	for _, f := range g.result.Inputs {
 		if k := slices.IndexFunc(g.plan.States, func(s plan.State) bool { return s.Input == f.Buffers[0] }); k >= 0 {
 			states, feeds = append(states, f), append(feeds, feed(f, "state"))
 			copies = append(copies, jen.Id(f.GoName).Op(":").Add(runtimeName("CopyState")).Types(goType(f.Buffers[0].Elem)).
-				Call(jen.Op("&").Id("s").Dot("carry"), jen.Op("&").Add(g.specName()), jen.Lit(k)))
+				Call(jen.Op("&").Id("s").Dot("carry"), spec, jen.Lit(k)))
 		}
 	}
 	step := []jen.Code{g.feedRandomness(jen.Id("s").Dot("model")), carry("Lend").Call(jen.Id("f")), frame(g.private("readSizes")).Call()}
 	if g.plan.Appends != dim.Zero {
-		step = append(step, frame(g.private("stackStates")).Call(jen.Op("&").Id("s").Dot("carry")))
+		step = append(step, frame(g.private("stackStates")).Call(jen.Op("&").Id("s").Dot("carry")), jen.Defer().Add(carry("Restore")).Call(spec))
 	}
 	step = append(step, frame(g.private("run")).Call(), carry("Advance").Call(jen.Id("f")))
 
@@ -94,11 +96,19 @@ func (g *generator) declareStream(declare func(doc string, code ...jen.Code)) {
 	declare("NewStream returns a stream whose state is zero. An axis that grows starts empty, and other\ndynamic axes are bound by the first step.",
 		jen.Func().Params(modelParam()).Id("New"+g.public("Stream")).Params().Op("*").Id(g.public("Stream")).
 			Block(jen.Return(jen.Op("&").Id(g.public("Stream")).Values(jen.Id("model").Op(":").Id("m")))))
-	declare("Step is Run on the stream's state. After a step fails midway, the next is an error until\nReset or SetState.",
+	declare("Step is Run on the stream's state. A step that fails or is cancelled leaves the stream as it was.",
 		stream("Step").Add(g.runSignature("StepInputs", "StepOutputs")).
 			Block(append(g.acquire(jen.Id("s").Dot("model"), jen.Id("ctx"), "in", "out"), exchange(inputs, outputs, step...)...)...))
 	declare("Reset returns the stream to its start.", stream("Reset").Params().Block(carry("Reset").Call()))
-	declare("State returns a copy of the state. A tensor whose shape the first step has yet to give is\nthe zero Tensor.",
+	declare("Len returns the number of positions in the state that grows, or 0 if none does.",
+		stream("Len").Params().Int().Block(jen.Return(carry("Len").Call(spec))))
+	declare("Truncate keeps the first n positions, in constant time. It is an error, which changes\nnothing, if there are fewer or if some state cannot be wound back.",
+		stream("Truncate").Params(jen.Id("n").Int()).Error().Block(jen.Return(carry("Truncate").Call(spec, jen.Id("n")))))
+	declare("Clone returns an independent stream at the same point.", stream("Clone").Params().Op("*").Id(g.public("Stream")).Block(
+		jen.Id("clone").Op(":=").Op("&").Id(g.public("Stream")).Values(jen.Id("model").Op(":").Id("s").Dot("model")),
+		carry("CopyTo").Call(spec, jen.Op("&").Id("clone").Dot("carry")),
+		jen.Return(jen.Id("clone"))))
+	declare("State returns a copy of the state. A tensor that the first step has yet to set or shape is\nthe zero Tensor.",
 		stream("State").Params().Op("*").Id(g.public("State")).Block(jen.Return(jen.Op("&").Id(g.public("State")).Add(lines(copies...)))))
 	declare("SetState replaces the state with a copy of the given one. After an error it is unchanged.",
 		stream("SetState").Params(jen.Id("state").Op("*").Id(g.public("State"))).Params(jen.Err().Error()).Block(slices.Concat(

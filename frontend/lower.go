@@ -58,7 +58,7 @@ func lowerTied(graph *onnx.Graph, options Options, ties *ties, usual bool) (*ir.
 		}
 		if round == maxRounds || !ties.learn(program, presumed.zeros) {
 			program.Widen()
-			return program, presumed, nil
+			return program, presumed, attempt(func() { keepLastPositions(program, options.Last) })
 		}
 	}
 }
@@ -82,7 +82,7 @@ func lowerMain(graph *onnx.Graph, options Options, presumed *presumptions) (*ir.
 		for i, v := range s.lowerGraph(b, graph, inputs, 0) {
 			addOutput(b, graph.Outputs[i], v, options)
 		}
-		addStates(b.Program, options.States)
+		addStates(b.Program, options)
 	})
 	return b.Program, err
 }

@@ -21,6 +21,8 @@ type Options struct {
 	Outputs      []string            // --output
 	ChannelsLast []string            // --channels-last
 	States       [][2]string         // --state: input, output
+	StatesOnce   [][2]string         // --state-once
+	Last         []string            // --last
 }
 
 // Specialize returns a copy of the model with Shapes, Dims, Consts and Outputs applied.
@@ -253,13 +255,13 @@ func parseElement(t *ir.Tensor, i int, word string) bool {
 // keptOutputs returns the outputs that Outputs asks for, with those that feed a state.
 func (o Options) keptOutputs() []string {
 	names := slices.Clone(o.Outputs)
-	for _, state := range o.States {
+	for _, state := range o.allStates() {
 		names = append(names, state[1])
 	}
 	return names
 }
 
-// checkPortNames checks that ChannelsLast and States name inputs and outputs of g.
+// checkPortNames checks that ChannelsLast, Last and the states name inputs and outputs of g.
 func (o Options) checkPortNames(g *onnx.Graph) error {
 	inputs, outputs := namesOf(g.Inputs), namesOf(g.Outputs)
 	for _, name := range o.ChannelsLast {
@@ -267,21 +269,30 @@ func (o Options) checkPortNames(g *onnx.Graph) error {
 			return fmt.Errorf("--channels-last %s: no input or output has that name; the inputs are %s and the outputs %s", name, listNames(inputs), listNames(outputs))
 		}
 	}
-	for i, state := range o.States {
+	states := o.allStates()
+	for _, name := range o.Last {
+		if !slices.Contains(outputs, name) {
+			return fmt.Errorf("--last %s: no output has that name; the outputs are %s", name, listNames(outputs))
+		}
+		if slices.ContainsFunc(states, func(state [2]string) bool { return state[1] == name }) {
+			return fmt.Errorf("--last %s: that output is state, which the next step needs whole", name)
+		}
+	}
+	for i, state := range states {
 		var fault string
 		switch {
 		case !slices.Contains(inputs, state[0]):
 			fault = fmt.Sprintf("there is no input named %q; the inputs are %s", state[0], listNames(inputs))
 		case !slices.Contains(outputs, state[1]):
 			fault = fmt.Sprintf("there is no output named %q; the outputs are %s", state[1], listNames(outputs))
-		case slices.ContainsFunc(o.States[:i], func(other [2]string) bool { return other[0] == state[0] || other[1] == state[1] }):
+		case slices.ContainsFunc(states[:i], func(other [2]string) bool { return other[0] == state[0] || other[1] == state[1] }):
 			fault = "an input or output can be in one pair only"
 		case slices.Contains(o.ChannelsLast, state[0]) != slices.Contains(o.ChannelsLast, state[1]):
 			fault = "--channels-last must name both or neither"
 		default:
 			continue
 		}
-		return fmt.Errorf("--state %s=%s: %s", state[0], state[1], fault)
+		return fmt.Errorf("%s: %s", o.stateFlag(i), fault)
 	}
 	return nil
 }

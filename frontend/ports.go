@@ -135,7 +135,7 @@ func addOutput(b *ir.Builder, output *onnx.ValueInfo, v lowering.Value, options 
 
 // fixRank gives an output the one rank that --state or --channels-last needs, if they name it.
 func fixRank(b *ir.Builder, name string, a lowering.AnyRank, options Options) lowering.Value {
-	for _, pair := range options.States {
+	for _, pair := range options.allStates() {
 		if pair[1] == name {
 			_, x := findPort(b.Program.Inputs, b.Region.Params, pair[0])
 			return a.Require(b, x.Rank(), "the state")
@@ -162,24 +162,5 @@ func findPort(ports []ir.Port, values []*ir.Value, name string) (int, *ir.Value)
 	if ports[i].Kind != ir.TensorPort || ports[i].Optional {
 		ir.Failf("--state: %q is not a plain tensor", name)
 	}
-	for _, port := range ports[:i] {
-		values = values[port.Width():]
-	}
-	return i, values[0]
-}
-
-func addStates(p *ir.Program, states [][2]string) {
-	for _, pair := range states {
-		input, x := findPort(p.Inputs, p.Body.Params, pair[0])
-		output, y := findPort(p.Outputs, p.Body.Results, pair[1])
-		fits := x.Elem.Storage() == y.Elem.Storage() && x.Rank() == y.Rank()
-		for axis := 0; fits && axis < x.Rank(); axis++ {
-			fits = !x.Shape[axis].IsConst() || dim.Equal(x.Shape[axis], y.Shape[axis]) != dim.Zero
-		}
-		if !fits {
-			ir.Failf("--state %s=%s: the output is %v%s, which does not fit the input, %v%s", pair[0], pair[1],
-				y.Elem, dim.FormatShape(y.Shape, p.SymbolNames), x.Elem, dim.FormatShape(x.Shape, p.SymbolNames))
-		}
-		p.States = append(p.States, ir.State{Input: input, Output: output})
-	}
+	return i, values[ir.FirstValue(ports, i)]
 }

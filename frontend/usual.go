@@ -21,8 +21,12 @@ type presumptions struct {
 	zeros   []dim.Dim // differences of such symbols that are likely to be zero
 }
 
-// LikelyEqual agrees if the dims are equal once equal names mean equal sizes.
+// LikelyEqual agrees if the dims are equal once equal names mean equal sizes, or if one is an input's
+// axis and the other a sum of such, as a decoder's mask covers the past and the new tokens.
 func (p *presumptions) LikelyEqual(x, y dim.Dim) bool {
+	if p.isSumBeside(x, y) || p.isSumBeside(y, x) {
+		return true
+	}
 	names := p.ties.names
 	byName := func(symbol dim.Dim) dim.Dim {
 		if first, ok := p.ties.first[names[symbol]]; ok {
@@ -44,6 +48,18 @@ func (p *presumptions) LikelyEqual(x, y dim.Dim) bool {
 		}
 	}
 	return true
+}
+
+// isSumBeside reports whether axis is an input's, and sum adds up several others.
+func (p *presumptions) isSumBeside(sum, axis dim.Dim) bool {
+	total, symbols := dim.Zero, sum.Symbols()
+	for _, symbol := range symbols {
+		if !p.ties.has(symbol) || symbol == axis {
+			return false
+		}
+		total = total.Add(symbol)
+	}
+	return len(symbols) > 1 && total == sum && p.ties.has(axis)
 }
 
 // Grant agrees, for the usual run, to what can be checked before the run starts.

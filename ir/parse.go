@@ -56,8 +56,8 @@ func (p *parser) parseProgram() {
 			program.Outputs = append(program.Outputs, p.port())
 		case "random":
 			random = true
-		case "state":
-			program.States = append(program.States, State{p.int(), p.int()})
+		case "state", "once":
+			program.States = append(program.States, State{p.int(), p.int(), word == "once"})
 		default:
 			Failf("unexpected %q", word)
 		}

@@ -43,7 +43,11 @@ func (p *Program) String() string {
 	w.ports("input", p.Inputs)
 	w.ports("output", p.Outputs)
 	for _, s := range p.States {
-		w.printf("state %d %d\n", s.Input, s.Output)
+		word := "state"
+		if s.Once {
+			word = "once"
+		}
+		w.printf("%s %d %d\n", word, s.Input, s.Output)
 	}
 	if p.Randomness != nil {
 		w.printf("random\n")

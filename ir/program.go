@@ -67,7 +67,10 @@ func (p Port) Width() int {
 }
 
 // State is a pair of tensor ports, by index, that a stream feeds back between steps.
-type State struct{ Input, Output int }
+type State struct {
+	Input, Output int
+	Once          bool // the first step sets it, and later ones only read it
+}
 
 // NewSize returns a fresh symbol for a size.
 func (p *Program) NewSize() dim.Dim {

@@ -35,6 +35,7 @@ type benchReport struct {
 	Min      time.Duration `json:"min_ns"`
 	Allocs   int           `json:"allocs"`
 	New      time.Duration `json:"new_ns"`
+	Stream   bool          `json:"stream,omitempty"` // the runs are a stream's steps
 	Profile  []benchStep   `json:"profile,omitempty"`
 }
 
@@ -52,7 +53,9 @@ func newBenchCommand() *cobra.Command {
 		Use:   "bench FOLDER|MODEL",
 		Short: "Time the generated code",
 		Long: `Bench times runs on a test folder's first data set. For a model file, an input that --input
-does not give is made up, with a size of 1 for each dimension that --dim and --shape leave open.`,
+does not give is made up, with a size of 1 for each dimension that --dim and --shape leave open.
+
+With --state it times a step of a stream, always from the state among those inputs.`,
 		Args: arguments(1, 1, "one test folder or model"),
 	}
 	flags, build := addModelFlags(command), addBuildFlags(command)
@@ -168,7 +171,7 @@ func inventInputs(p *harness.Package, values map[string]onnx.Value) (notes []str
 func newBenchReport(name string, p *harness.Package, t harness.Timing, threads int) benchReport {
 	report := benchReport{
 		Name: name, Hardware: harness.Hardware(), Backend: t.Backend, Threads: min(cmp.Or(threads, runtime.GOMAXPROCS(0)), runtime.GOMAXPROCS(0)),
-		Runs: t.Runs, Median: t.Median, P99: t.P99, Min: t.Min, Allocs: t.Allocs, New: t.New,
+		Runs: t.Runs, Median: t.Median, P99: t.P99, Min: t.Min, Allocs: t.Allocs, New: t.New, Stream: len(p.States) > 0,
 	}
 	total := time.Duration(0)
 	for _, spent := range t.Steps {
@@ -191,6 +194,9 @@ func (r benchReport) print(out io.Writer) error {
 	var text strings.Builder
 	fmt.Fprintf(&text, "%s: median_ns %d (%s), p99_ns %d, min_ns %d, allocs %d, threads %d, runs %d, backend %s\n",
 		r.Name, r.Median, harness.FormatTime(r.Median), r.P99, r.Min, r.Allocs, r.Threads, r.Runs, r.Backend)
+	if r.Stream {
+		text.WriteString("each run is one step of a stream\n")
+	}
 	if len(r.Profile) > 0 {
 		text.WriteString("\nstep\ttime\tshare\tkernel\tshapes and nodes\n")
 	}

@@ -67,7 +67,7 @@ func libraryModels(args []string) (models []clib.Model, names []string, err erro
 
 // forModel returns the flags that apply to one of several models.
 func (m modelFlags) forModel(name string, names []string) (*modelFlags, error) {
-	for i, list := range []*[]string{&m.disable, &m.dumpIR, &m.dims, &m.shapes, &m.consts, &m.outputs, &m.channelsLast, &m.renames, &m.customOps, &m.images, &m.states} {
+	for i, list := range []*[]string{&m.disable, &m.dumpIR, &m.dims, &m.shapes, &m.consts, &m.outputs, &m.channelsLast, &m.renames, &m.customOps, &m.images, &m.states, &m.statesOnce, &m.last} {
 		forAll := i < 2 || len(names) == 1 // the first two name nothing in a model
 		own, err := valuesFor(name, names, *list, forAll)
 		if err != nil {

@@ -14,6 +14,7 @@ import (
 // modelFlags are the flags of every command that reads a model.
 type modelFlags struct {
 	dims, shapes, consts, outputs, channelsLast, renames, states []string
+	statesOnce, last                                             []string
 	disable, targets, dumpIR                                     []string
 	customOps, images                                            []string
 	level                                                        int
@@ -34,6 +35,8 @@ func addModelFlagsFor(command *cobra.Command, passNames []string, stages ...stri
 	flags.StringArrayVar(&m.channelsLast, "channels-last", nil, "make the input or output `NAME` NHWC at the boundary")
 	flags.StringArrayVar(&m.renames, "rename", nil, "set the Go name of an input or output: `NAME=Field`")
 	flags.StringArrayVar(&m.states, "state", nil, "feed an output back to an input between a stream's steps: `IN=OUT`, or past*=present*")
+	flags.StringArrayVar(&m.statesOnce, "state-once", nil, "like --state, for what the first step sets and later steps only read: `IN=OUT`")
+	flags.StringArrayVar(&m.last, "last", nil, "compute only the last position of the second-last axis of `OUTPUT`")
 	flags.StringArrayVar(&m.images, "image", nil, "make an input take image.Image values: `INPUT[=OPTION,...]`, of rgb, bgr, gray, scale=S, mean=A:B:C, std=A:B:C, antialias, letterbox[=topleft], pad=V")
 	flags.StringArrayVar(&m.customOps, "custom-op", nil, "make an operator a Go function with these outputs: `DOMAIN.OP=in0,int64[in0.0,?]`")
 	flags.IntVarP(&m.level, "opt-level", "O", 2, "optimise at `LEVEL` 0 (not at all), 1 (the graph) or 2 (fully)")
@@ -88,17 +91,29 @@ func (m *modelFlags) options(command *cobra.Command) (o compile.Options, err err
 	if o.Renames, err = assignments("rename", "NAME=Field", m.renames, someText); err != nil {
 		return o, err
 	}
-	if _, err = assignments("state", "IN=OUT", m.states, someText); err != nil {
+	if o.States, err = statePairs("state", m.states); err != nil {
 		return o, err
 	}
-	for _, state := range m.states {
-		in, out, _ := strings.Cut(state, "=")
-		o.States = append(o.States, [2]string{in, out})
+	if o.StatesOnce, err = statePairs("state-once", m.statesOnce); err != nil {
+		return o, err
 	}
+	o.Last = m.last
 	if err := o.Validate(); err != nil {
 		return o, usageError{err}
 	}
 	return o, nil
+}
+
+// statePairs reads the IN=OUT arguments of a flag, in order.
+func statePairs(flag string, args []string) (pairs [][2]string, err error) {
+	if _, err := assignments(flag, "IN=OUT", args, someText); err != nil {
+		return nil, err
+	}
+	for _, arg := range args {
+		in, out, _ := strings.Cut(arg, "=")
+		pairs = append(pairs, [2]string{in, out})
+	}
+	return pairs, nil
 }
 
 // assignments reads the NAME=VALUE arguments of a flag.

@@ -34,12 +34,13 @@ func (s *Shared) Build(program *ir.Program) (*Plan, error) {
 
 type planner struct {
 	*Plan
-	users    map[*ir.Value][]*ir.Node
-	operands map[*ir.Value]kernel.Operand // where each value computed so far lies
-	homes    map[*ir.Value]kernel.Operand // where a value is to be written
-	growths  map[*ir.Value]*growth        // of the values that are appended to in place
-	reserved map[*kernel.Buffer]bool
-	vector   bool // the program has vector kernels, so copies may be some too
+	users     map[*ir.Value][]*ir.Node
+	operands  map[*ir.Value]kernel.Operand // where each value computed so far lies
+	homes     map[*ir.Value]kernel.Operand // where a value is to be written
+	growths   map[*ir.Value]*growth        // of the values that are appended to in place
+	delivered map[*ir.Value]*kernel.Buffer // the outputs that the arms of an If write themselves
+	reserved  map[*kernel.Buffer]bool
+	vector    bool // the program has vector kernels, so copies may be some too
 
 	steps   []*Step  // of the block under way
 	current *ir.Node // that the next steps are for; may be nil
@@ -87,14 +88,14 @@ func (p *planner) program(version *ir.Program, inputs, outputs []*kernel.Buffer)
 		p.operands[v] = p.port(inputs[i])
 	}
 	var results []kernel.Operand
-	for _, output := range outputs {
-		results = append(results, p.port(output))
+	for i, output := range outputs {
+		results = append(results, p.destination(body, body.Results[i], output))
 	}
 	return p.block(func() {
 		p.region(body, results)
 		for i, v := range body.Results {
 			p.originate(v)
-			p.copy(results[i], p.operands[v])
+			p.deliver(results[i], v)
 		}
 	})
 }
@@ -185,6 +186,9 @@ func (p *planner) node(n *ir.Node) {
 			p.launch(op.Launches(inputs, outputs))
 		}
 	case ir.Library:
+		if p.appendToState(n, inputs) {
+			break
+		}
 		for i := range inputs {
 			inputs[i] = p.dense(inputs[i])
 		}
@@ -237,6 +241,10 @@ func (p *planner) reserve(buffer *kernel.Buffer) {
 }
 
 func (p *planner) reserveAgain(buffer *kernel.Buffer) {
+	if _, ok := p.extended[buffer]; ok {
+		p.reserveExtended(buffer, nil)
+		return
+	}
 	p.reserved[buffer] = true
 	if count, _ := ir.TypeOf(buffer.Elem, buffer.Shape...).StaticCount(); buffer.Kind == kernel.Static && count > maxStaticBytes/buffer.Elem.Size() {
 		buffer.Kind = kernel.Slot

@@ -49,6 +49,9 @@ func (p *planner) branch(n *ir.Node) {
 	outputs := make([]kernel.Operand, len(n.Outputs))
 	placed := make([]bool, len(n.Outputs)) // in memory whose size the arms do not settle
 	for i, v := range n.Outputs {
+		if p.delivered[v] != nil || p.chooseConstant(n, i, cond) {
+			continue
+		}
 		outputs[i] = p.joinPlace(v)
 		if home, ok := p.homes[v]; ok && p.growths[v] == nil {
 			outputs[i], p.operands[v], placed[i] = home, home, true
@@ -57,7 +60,8 @@ func (p *planner) branch(n *ir.Node) {
 	}
 	arm := func(r *ir.Region) []*Step {
 		return p.block(func() {
-			p.region(r, nil)
+			destinations := p.armDestinations(n, r)
+			p.region(r, destinations)
 			p.current = n
 			sizes := &Bind{}
 			for i, v := range r.Results {
@@ -65,7 +69,8 @@ func (p *planner) branch(n *ir.Node) {
 			}
 			p.bind(sizes)
 			for i, v := range r.Results {
-				if p.growths[n.Outputs[i]] != nil {
+				p.deliver(destinations[i], v)
+				if outputs[i].Buffer == nil || p.growths[n.Outputs[i]] != nil {
 					continue
 				}
 				if !placed[i] {

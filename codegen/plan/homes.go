@@ -27,7 +27,9 @@ func (p *planner) assignHomes(r *ir.Region, destinations []kernel.Operand) {
 		}
 	}
 	for i, destination := range destinations {
-		offer(r.Results[i], destination)
+		if destination.Buffer != nil {
+			offer(r.Results[i], destination)
+		}
 	}
 	for _, n := range slices.Backward(r.Nodes) {
 		switch n.Op.(type) {

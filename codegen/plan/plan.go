@@ -18,13 +18,15 @@ type Plan struct {
 	// The steps reserve every output, and assume that none overlaps an input.
 	Inputs, Outputs []*kernel.Buffer
 	States          []State // one for each of the program's
-	// Appends is a symbol that is 1 if the states that have an Axis lie on top of their
-	// inputs, and else 0. It is the constant 0 if there are none.
-	Appends    dim.Dim
-	Steps      []*Step
-	General    *General // may be nil
-	ArenaBytes int      // for the Static buffers, whose places are multiples of 64
-	Symbols    int      // symbol IDs are below this; the plan adds some to the program's
+	// Appends is a symbol that is 1 in a stream's step, and else 0. Settled is one that is 1 if that
+	// stream needs no output that is set Once. Both are the constant 0 if no state grows or is set once.
+	Appends, Settled dim.Dim
+	Steps            []*Step
+	General          *General // may be nil
+	ArenaBytes       int      // for the Static buffers, whose places are multiples of 64
+	Symbols          int      // symbol IDs are below this; the plan adds some to the program's
+
+	extended map[*kernel.Buffer]int // the outputs that an Extend places, and their states
 }
 
 // Step is one thing that a run does.
@@ -34,7 +36,7 @@ type Step struct {
 	Node    *ir.Node // that the step computes or moves the output of; may be nil
 }
 
-// Action is one of the types below. Symbols are variables to them: a dim has the value
+// Action is one of the types below, or an Extend. Symbols are variables to them: a dim has the value
 // that its symbols give it when the step runs.
 type Action interface{ isAction() }
 
@@ -136,6 +138,10 @@ func (s *Step) Operands() []kernel.Operand {
 		return []kernel.Operand{a.Dst}
 	case *Read:
 		return []kernel.Operand{a.Src}
+	case *Extend:
+		if a.Starts != nil {
+			return []kernel.Operand{*a.Starts}
+		}
 	}
 	return nil
 }

@@ -22,7 +22,9 @@ func (p *planner) findStarts() {
 		state := &p.States[k]
 		for axis, size := range state.Input.Shape {
 			start, known := links.start(size, state.Output.Shape[axis], given)
-			if !known {
+			if axis == state.Axis || state.Once && !known {
+				start = dim.Zero
+			} else if !known {
 				start, state.Unsettled = p.Boundary()[state.Input.Place].Shape[axis], append(state.Unsettled, axis)
 			} else if !start.IsConst() {
 				start = bound[slices.Index(given, start)]

@@ -1,8 +1,6 @@
 package plan
 
 import (
-	"slices"
-
 	"github.com/onnxc/onnxc/codegen/kernel"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
@@ -11,26 +9,39 @@ import (
 // State is an output that a stream feeds back to an input.
 type State struct {
 	Input, Output *kernel.Buffer
+	Once          bool // as in ir.State
 	// Start is the shape of the zeros that a stream starts with. A size that is not constant is
 	// that of an axis of Plan.Boundary: of another input or, if nothing settles it, its own.
 	Start []dim.Dim
 	// Unsettled lists the axes whose start nothing settles. A stream must then be given its first state.
 	Unsettled []int
-	// Axis is the axis along which a stream appends in place, or -1.
+	// Axis is the axis along which steps append, or -1.
 	Axis int
-	// Where there is such an axis, the input and the output each lie as if it had the size
-	// of a symbol, their capacity. That and Plan.Appends are set before the first step.
+	// Where there is such an axis, the input lies as if it had the size of a symbol, its capacity,
+	// which is set before the first step. So does the output, where an Extend places it.
 	InputCapacity, OutputCapacity dim.Dim
 }
+
+// Extend puts the output of a stream's state on top of its input, with room for Length positions.
+// That may move the input, so it sets the state's InputCapacity.
+type Extend struct {
+	State  int
+	Length dim.Dim
+	// Starts, if set, is a dense int64 vector. Positions from its least element on will be overwritten.
+	Starts *kernel.Operand
+}
+
+func (*Extend) isAction() {}
 
 // Extent returns the operand that covers all of a buffer's memory, the gaps in a state included.
 func (p *Plan) Extent(b *kernel.Buffer) kernel.Operand {
 	shape := b.Shape
+	if k, ok := p.extended[b]; ok {
+		shape = ir.WithDim(shape, p.States[k].Axis, p.States[k].OutputCapacity)
+	}
 	for _, state := range p.States {
 		if state.Axis >= 0 && b.Kind == kernel.Input && b.Place == state.Input.Place {
 			shape = ir.WithDim(shape, state.Axis, state.InputCapacity)
-		} else if state.Axis >= 0 && b == state.Output {
-			shape = ir.WithDim(shape, state.Axis, state.OutputCapacity)
 		}
 	}
 	return kernel.Operand{Type: ir.TypeOf(b.Elem, shape...), Buffer: b, Strides: ir.RowMajor(shape)}
@@ -43,50 +54,41 @@ func (p *planner) port(b *kernel.Buffer) kernel.Operand {
 	return o
 }
 
-// allowAppending gives capacities to a state whose output is its input with more joined on,
-// if the inputs' shapes tell how much.
-func (p *planner) allowAppending(state *State) {
-	param, result := p.Program.Body.Params[state.Input.Place], p.Program.Body.Results[state.Output.Place]
-	concat, ok := ir.OpOf[*ir.Concat](result)
-	if !ok || result.Node.Inputs[0] != param || param.Shape[concat.Axis].IsConst() ||
-		!slices.Equal(ir.WithDim(param.Shape, concat.Axis, result.Shape[concat.Axis]), result.Shape) ||
-		bindings(p.Program.Body)(result.Shape...) > 0 {
-		return
-	}
-	if p.Appends == dim.Zero {
-		p.Appends = p.Program.NewSize()
-	}
-	state.Axis, state.InputCapacity, state.OutputCapacity = concat.Axis, p.Program.NewSize(), p.Program.NewSize()
-}
-
-// copyPart copies an input of a Concat to its place, where a stream may have it already.
-func (p *planner) copyPart(dst, src kernel.Operand) {
-	for _, state := range p.States {
-		if state.Axis >= 0 && samePlace(src, p.port(state.Input)) && samePlace(dst, p.port(state.Output)) {
-			p.add(&If{Cond: dim.Equal(p.Appends, dim.Zero), Then: p.block(func() { p.copy(dst, src) })})
-			return
-		}
-	}
-	p.copy(dst, src)
-}
-
 // findStates describes the program's states, before any step is planned.
 func (p *planner) findStates() {
 	program := p.Program
 	if len(program.States) == 0 {
 		return
 	}
-	first := func(ports []ir.Port, index int) (at int) {
-		for _, port := range ports[:index] {
-			at += port.Width()
-		}
-		return at
-	}
+	p.extended, p.delivered = map[*kernel.Buffer]int{}, map[*ir.Value]*kernel.Buffer{}
 	for _, pair := range program.States {
-		p.States = append(p.States, State{Input: p.Inputs[first(program.Inputs, pair.Input)], Output: p.Outputs[first(program.Outputs, pair.Output)], Axis: -1})
+		input, output := ir.FirstValue(program.Inputs, pair.Input), ir.FirstValue(program.Outputs, pair.Output)
+		state := State{Input: p.Inputs[input], Output: p.Outputs[output], Once: pair.Once, Axis: -1}
+		if !state.Once {
+			state.Axis = growthAxis(program.Body.Params[input], program.Body.Results[output])
+		}
+		if state.Axis >= 0 {
+			state.InputCapacity, state.OutputCapacity = program.NewSize(), program.NewSize()
+		}
+		if (state.Axis >= 0 || state.Once) && p.Appends == dim.Zero {
+			p.Appends, p.Settled = program.NewSize(), program.NewSize()
+		}
+		p.States = append(p.States, state)
 	}
 	p.findStarts()
-	for k := range p.States {
-		p.allowAppending(&p.States[k])
+}
+
+// growthAxis returns the axis along which next is past with more joined on, or -1. Other
+// branches may leave the state alone, or start it afresh.
+func growthAxis(past, next *ir.Value) int {
+	found := -1
+	for _, v := range next.Alternatives() {
+		switch axis := v.AppendAxis(past); {
+		case axis >= 0 && (found < 0 || found == axis):
+			found = axis
+		case v != past && v.DependsOn(past):
+			return -1
+		}
 	}
+	return found
 }

@@ -125,7 +125,7 @@ func lower(model *onnx.Model, o Options) (_ *ir.Program, err error) {
 	if err := o.Validate(); err != nil {
 		return nil, err
 	}
-	if o.States, err = expandStates(o.States, model.Graph); err != nil {
+	if err := o.expandStates(model.Graph); err != nil {
 		return nil, err
 	}
 	o.announce("lowering")
@@ -219,6 +219,10 @@ func (o Options) flags() string {
 	for _, state := range o.States {
 		add("state", state[0]+"="+state[1])
 	}
+	for _, state := range o.StatesOnce {
+		add("state-once", state[0]+"="+state[1])
+	}
+	add("last", slices.Sorted(slices.Values(o.Last))...)
 	add("disable-pass", slices.Sorted(slices.Values(o.Disable))...)
 	if len(o.Targets) > 0 {
 		add("target", strings.Join(slices.Sorted(slices.Values(o.Targets)), ","))

@@ -16,6 +16,8 @@ var (
 	nameWords  = regexp.MustCompile(`[A-Z]?[a-z]+|[A-Z]+|[0-9]+`)
 	stateWords = regexp.MustCompile(`(?i)state|cache|hidden|past|memory|buffer`)
 	lstmStates = regexp.MustCompile(`^[hc](_?0|n)$`)
+	// crossCaches are a decoder's keys and values of its encoder's output.
+	crossCaches = regexp.MustCompile(`^past.*[._](encoder|cross)([._]|$)`)
 	// timeWords are what tells a state's input from its output, besides ONNX's "past_key_values".
 	timeWords = []string{"in", "input", "out", "output", "old", "new", "prev", "previous", "next", "past", "present", "initial", "init", "final", "updated", "n"}
 )
@@ -47,6 +49,8 @@ func mayFeed(in, out codegen.Field) (fits, exactly bool) {
 // names, and else the only two of one shape. The first of each is taken for the signal.
 func likelyStates(p *codegen.Package) (pairs [][2]string) {
 	used := map[string]bool{}
+	// A decoder names all of its state, and has hidden states of one shape that are none.
+	isDecoder := slices.ContainsFunc(p.Inputs, func(in codegen.Field) bool { return strings.HasPrefix(in.Name, "past_key") })
 	for i, in := range p.Inputs {
 		var named, shaped []string
 		for j, out := range p.Outputs {
@@ -54,7 +58,7 @@ func likelyStates(p *codegen.Package) (pairs [][2]string) {
 			case !fits || used[out.Name] || (i == 0 || j == 0) && !stateWords.MatchString(in.Name):
 			case stem(in.Name) == stem(out.Name) && stem(in.Name) != "":
 				named = append(named, out.Name)
-			case exactly && in.Elem.IsFloat():
+			case exactly && in.Elem.IsFloat() && !isDecoder:
 				shaped = append(shaped, out.Name)
 			}
 		}
@@ -70,19 +74,34 @@ func likelyStates(p *codegen.Package) (pairs [][2]string) {
 
 var shellSafe = regexp.MustCompile(`^[\w./:=@+-]+$`)
 
+func shellWord(text string) string {
+	if shellSafe.MatchString(text) {
+		return text
+	}
+	quoted := strconv.Quote(text) // so that a terminal shows it as text
+	return "'" + strings.ReplaceAll(quoted[1:len(quoted)-1], "'", `'\''`) + "'"
+}
+
 // stateNote returns advice on --state, or "".
 func stateNote(p *codegen.Package) string {
 	var inputs, flags []string
 	for _, input := range p.Inputs {
 		inputs = append(inputs, input.Name)
 	}
-	for _, pair := range abbreviate(likelyStates(p), inputs) {
-		flag := pair[0] + "=" + pair[1]
-		if !shellSafe.MatchString(flag) {
-			quoted := strconv.Quote(flag) // so that a terminal shows it as text
-			flag = "'" + strings.ReplaceAll(quoted[1:len(quoted)-1], "'", `'\''`) + "'"
+	var always, once [][2]string
+	for _, pair := range likelyStates(p) {
+		vanishes := slices.ContainsFunc(p.Outputs, func(out codegen.Field) bool { return out.Name == pair[1] && out.MayVanish })
+		if vanishes || crossCaches.MatchString(pair[0]) {
+			once = append(once, pair)
+		} else {
+			always = append(always, pair)
 		}
-		flags = append(flags, "--state "+flag)
+	}
+	for _, pair := range abbreviate(always, inputs) {
+		flags = append(flags, "--state "+shellWord(pair[0]+"="+pair[1]))
+	}
+	for _, pair := range abbreviate(once, inputs) {
+		flags = append(flags, "--state-once "+shellWord(pair[0]+"="+pair[1]))
 	}
 	if flags == nil {
 		return ""

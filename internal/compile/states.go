@@ -2,42 +2,121 @@ package compile
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/onnxc/onnxc/frontend/onnx"
 )
 
-// expandStates spells out each pair such as past.*=present.*, in which the star stands for
-// the same text on both sides.
-func expandStates(states [][2]string, graph *onnx.Graph) ([][2]string, error) {
-	var pairs [][2]string
-	inputs := graph.RunInputs()
-	for _, state := range states {
-		prefix, suffix, starred := strings.Cut(state[0], "*")
-		if !starred || slices.ContainsFunc(inputs, func(input *onnx.ValueInfo) bool { return input.Name == state[0] }) {
-			pairs = append(pairs, state)
+// expandStates spells out the pairs that have stars. A star of --state leaves alone what --state-once names.
+func (o *Options) expandStates(graph *onnx.Graph) (err error) {
+	var inputs []string
+	for _, input := range graph.RunInputs() {
+		inputs = append(inputs, input.Name)
+	}
+	if o.StatesOnce, err = expandAll("--state-once", o.StatesOnce, inputs, nil); err != nil {
+		return err
+	}
+	o.States, err = expandAll("--state", o.States, inputs, o.StatesOnce)
+	return err
+}
+
+func expandAll(flag string, patterns [][2]string, inputs []string, taken [][2]string) (pairs [][2]string, err error) {
+	for _, pattern := range patterns {
+		stars := strings.Count(pattern[0], "*")
+		if stars == 0 || slices.Contains(inputs, pattern[0]) {
+			pairs = append(pairs, pattern)
 			continue
 		}
-		count := len(pairs)
-		for _, input := range inputs {
-			rest, starts := strings.CutPrefix(input.Name, prefix)
-			if middle, ends := strings.CutSuffix(rest, suffix); starts && ends {
-				pairs = append(pairs, [2]string{input.Name, strings.Replace(state[1], "*", middle, 1)})
-			}
+		if others := strings.Count(pattern[1], "*"); others > stars {
+			return nil, fmt.Errorf("%s %s=%s: the output has %d stars, but the input only %d", flag, pattern[0], pattern[1], others, stars)
 		}
-		if len(pairs) == count {
-			return nil, fmt.Errorf("--state: no input matches %q", state[0])
+		matches := expand(pattern, inputs)
+		if matches == nil {
+			return nil, fmt.Errorf("%s: no input matches %q", flag, pattern[0])
 		}
+		pairs = append(pairs, slices.DeleteFunc(matches, func(pair [2]string) bool { return slices.Contains(taken, pair) })...)
 	}
 	return pairs, nil
 }
 
-// abbreviate returns one pair with stars if that stands for exactly these many, and otherwise them.
-func abbreviate(pairs [][2]string, inputs []string) [][2]string {
+// expand returns the pairs that one such as past.*.self.*=present.*.self.* stands for. Each
+// star of the output is the text that the same star of the input matches.
+func expand(pattern [2]string, inputs []string) (pairs [][2]string) {
+	inputParts, outputParts := strings.Split(pattern[0], "*"), strings.Split(pattern[1], "*")
+	for _, input := range inputs {
+		texts, ok := matchStars(inputParts, input)
+		if !ok || len(texts) < len(outputParts)-1 {
+			continue
+		}
+		output := outputParts[0]
+		for i, part := range outputParts[1:] {
+			output += texts[i] + part
+		}
+		pairs = append(pairs, [2]string{input, output})
+	}
+	return pairs
+}
+
+// matchStars returns the texts that lie between the parts in a name, each as short as it can be.
+func matchStars(parts []string, name string) (texts []string, ok bool) {
+	rest, ok := strings.CutPrefix(name, parts[0])
+	if !ok || len(parts) == 1 {
+		return nil, ok && rest == ""
+	}
+	for _, part := range parts[1 : len(parts)-1] {
+		text, after, found := strings.Cut(rest, part)
+		if !found {
+			return nil, false
+		}
+		texts, rest = append(texts, text), after
+	}
+	text, ok := strings.CutSuffix(rest, parts[len(parts)-1])
+	return append(texts, text), ok
+}
+
+// abbreviate returns pairs, with stars where those help, that stand for exactly the given ones.
+func abbreviate(pairs [][2]string, inputs []string) (patterns [][2]string) {
 	if len(pairs) < 4 {
 		return pairs
 	}
+	left := slices.Clone(pairs)
+	isSpent := func(pair [2]string) bool { return !slices.Contains(left, pair) }
+	for len(left) > 0 {
+		best, covered := left[0], [][2]string{left[0]}
+		for _, pattern := range [][2]string{commonPrefixes(left), starred(left[0], layerOrPart), starred(left[0], layerNumber)} {
+			matches := expand(pattern, inputs)
+			if len(matches) > len(covered) && !slices.ContainsFunc(matches, isSpent) {
+				best, covered = pattern, matches
+			}
+		}
+		patterns = append(patterns, best)
+		left = slices.DeleteFunc(left, func(pair [2]string) bool { return slices.Contains(covered, pair) })
+	}
+	return patterns
+}
+
+var (
+	layerNumber = regexp.MustCompile(`[0-9]+`)
+	layerOrPart = regexp.MustCompile(`key_values|key|value|[0-9]+`)
+)
+
+// starred puts stars in a pair for what varies from one cache to the next.
+func starred(pair [2]string, varying *regexp.Regexp) [2]string {
+	for side, name := range pair {
+		pair[side] = varying.ReplaceAllStringFunc(name, func(text string) string {
+			if text == "key_values" {
+				return text
+			}
+			return "*"
+		})
+	}
+	return pair
+}
+
+// commonPrefixes returns what all the inputs start with, and all the outputs, each before a star.
+func commonPrefixes(pairs [][2]string) [2]string {
 	prefixes := pairs[0]
 	for _, pair := range pairs {
 		for side, name := range pair {
@@ -46,14 +125,5 @@ func abbreviate(pairs [][2]string, inputs []string) [][2]string {
 			}
 		}
 	}
-	var expanded [][2]string
-	for _, input := range inputs {
-		if rest, ok := strings.CutPrefix(input, prefixes[0]); ok {
-			expanded = append(expanded, [2]string{input, prefixes[1] + rest})
-		}
-	}
-	if !slices.Equal(expanded, pairs) {
-		return pairs
-	}
-	return [][2]string{{prefixes[0] + "*", prefixes[1] + "*"}}
+	return [2]string{prefixes[0] + "*", prefixes[1] + "*"}
 }

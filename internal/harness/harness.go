@@ -260,6 +260,9 @@ func mainFile(packages []*Package) *jen.File {
 				fields[jen.Id(name)] = jen.Qual(path, name)
 			}
 		}
+		if len(p.States) > 0 {
+			fields[jen.Id("Streams")] = streamsOf(driver, path)
+		}
 		table[jen.Lit(p.Dir)] = jen.Values(fields)
 	}
 	file.Func().Id("main").Params().Block(jen.Qual(driver, "Main").Call(jen.Map(jen.String()).Qual(driver, "Package").Values(table)))

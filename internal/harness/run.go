@@ -39,7 +39,8 @@ type Timing struct {
 	Steps []time.Duration
 }
 
-// Bench times runs for about the given duration.
+// Bench times runs for about the given duration. For a package with state, it times a stream's
+// step from the state among the inputs.
 func (p *Package) Bench(ctx context.Context, inputs map[string]onnx.Value, threads int, duration time.Duration) (Timing, error) {
 	response, err := p.call(ctx, inputs, driver.Request{Threads: threads, Duration: max(duration, 1)})
 	t := Timing{Timing: response.Timing}

@@ -150,6 +150,7 @@ func (f *Frame) forget() {
 	for i := range f.outputs {
 		out := &f.outputs[i]
 		out.data, out.home, out.homeShape, out.bytes, out.offered = nil, nil, nil, 0, false
+		out.carried = nil
 		out.spare.forget()
 		f.surplus += int64(out.spare.size)
 	}

@@ -16,6 +16,8 @@ type outputPort struct {
 	room      int
 	homeShape []int
 	spare     memoryBlock // for an output that has no home, or whose home an input still needs
+
+	carried *carriedTensor // the state that it feeds, during a stream's step
 }
 
 // Offer lends the run an output's capacity. An output that is not offered stays in the frame.

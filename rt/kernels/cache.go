@@ -11,8 +11,8 @@ func AppendToCache[T Number](out, past, fresh Tensor[T], starts Tensor[int64]) e
 	heads, size := out.Shape[1], out.Shape[3]
 	outLength, pastLength, freshLength := out.Shape[2]*size, past.Shape[2]*size, fresh.Shape[2]*size
 	for batch, start := range starts.Data {
-		if start < 0 || start > int64(min(past.Shape[2], out.Shape[2]-fresh.Shape[2])) {
-			return errors.New("the sequence lengths put the new tokens at position " + strconv.FormatInt(start, 10) + ", which does not fit the cache")
+		if err := checkCacheStart(start, min(past.Shape[2], out.Shape[2]-fresh.Shape[2])); err != nil {
+			return err
 		}
 		kept := int(start) * size
 		for head := batch * heads; head < (batch+1)*heads; head++ {
@@ -21,6 +21,31 @@ func AppendToCache[T Number](out, past, fresh Tensor[T], starts Tensor[int64]) e
 			copy(dst[kept:], fresh.Data[head*freshLength:][:freshLength])
 			clear(dst[kept+freshLength:])
 		}
+	}
+	return nil
+}
+
+// WriteToCache is AppendToCache in place. The cache, which may have room for more, holds so many
+// positions before, and length after.
+func WriteToCache[T Number](cache, fresh Tensor[T], starts Tensor[int64], held, length int) error {
+	heads, size := cache.Shape[1], cache.Shape[3]
+	capacity, freshLength := cache.Shape[2]*size, fresh.Shape[2]*size
+	for batch, start := range starts.Data {
+		if err := checkCacheStart(start, min(held, length-fresh.Shape[2])); err != nil {
+			return err
+		}
+		for head := batch * heads; head < (batch+1)*heads; head++ {
+			dst := cache.Data[head*capacity:][int(start)*size : length*size]
+			copy(dst, fresh.Data[head*freshLength:][:freshLength])
+			clear(dst[freshLength:])
+		}
+	}
+	return nil
+}
+
+func checkCacheStart(start int64, latest int) error {
+	if start < 0 || start > int64(latest) {
+		return errors.New("the sequence lengths put the new tokens at position " + strconv.FormatInt(start, 10) + ", which does not fit the cache")
 	}
 	return nil
 }

@@ -44,15 +44,18 @@ func selfAttention(n *lowering.Node, projected, mask, past, bias *ir.Value) {
 	q := ops.SplitHeads(n, n.Slice(projected, 2, dim.Zero, widths[0]), heads)
 	k := ops.SplitHeads(n, n.Slice(projected, 2, widths[0], widths[1]), heads)
 	v := ops.SplitHeads(n, n.Slice(projected, 2, widths[0].Add(widths[1]), widths[2]), heads)
-	if past != nil {
-		past = n.Conform(past, []dim.Dim{dim.Of(2), k.Shape[0], heads, past.Dim(-2), k.Shape[3]}, "the past state")
-		k, v = ops.AfterPast(n, n.Index(past, 0, dim.Zero), k), ops.AfterPast(n, n.Index(past, 0, dim.One), v)
+	if past != nil || n.Wants(1) {
+		present := n.Concat(0, n.Unsqueeze(k, 0), n.Unsqueeze(v, 0))
+		if past != nil { // one Concat onto the past, so that a stream can append in place
+			present = n.Concat(3, n.Conform(past, ir.WithDim(present.Shape, 3, past.Dim(-2)), "the past state"), present)
+			k, v = n.Index(present, 0, dim.Zero), n.Index(present, 0, dim.One)
+		}
+		if n.Wants(1) {
+			n.OutAt(1, present)
+		}
 	}
 	y, _ := paddedAttention(n, q, k, v, mask, bias, q.Shape[2])
-	n.Out(y)
-	if n.Wants(1) {
-		n.OutAt(1, n.Concat(0, n.Unsqueeze(k, 0), n.Unsqueeze(v, 0)))
-	}
+	n.OutAt(0, y)
 }
 
 // paddedAttention is what Attention and MultiHeadAttention share. The mask and the bias may be nil.

@@ -26,6 +26,7 @@ type Package struct {
 	Run                               func(ctx context.Context, model, in, out any) error
 	Profile                           func() (totals, counts []int64)
 	Instrument                        func(allocate func(bytes int) unsafe.Pointer)
+	Streams                           *Streams // nil if the model has no state
 }
 
 // Request asks for one run, and perhaps for timing.
@@ -166,7 +167,14 @@ func (s *server) run(p Package, request Request) (response Response, err error) 
 		response.Outputs = append(response.Outputs, load(s.out.Elem().Field(i)))
 	}
 	if request.Duration > 0 {
-		response.Timing, err = measure(run, p.Profile, request.Duration)
+		var rewind func() error
+		if p.Streams != nil {
+			run, rewind, err = p.Streams.at(s.model, in.Elem())
+		}
+		if err != nil {
+			return response, err
+		}
+		response.Timing, err = measure(run, rewind, p.Profile, request.Duration)
 		response.Timing.New, response.Timing.Backend = s.newTime, s.model.Backend()
 	}
 	return response, err

@@ -12,14 +12,20 @@ const (
 	mostRuns  = 1 << 20
 )
 
-// measure times runs one by one, after a tenth as long again to warm up.
-func measure(run func() error, profile func() (totals, counts []int64), duration time.Duration) (Timing, error) {
+// measure times runs one by one, after a tenth as long again to warm up. rewind, if set,
+// follows each run and is not timed.
+func measure(run, rewind func() error, profile func() (totals, counts []int64), duration time.Duration) (Timing, error) {
 	var t Timing
 	times := make([]time.Duration, mostRuns)
 	runtime.GC()
 	for start := time.Now(); time.Since(start) < duration/10; {
 		if err := run(); err != nil {
 			return t, err
+		}
+		if rewind != nil {
+			if err := rewind(); err != nil {
+				return t, err
+			}
 		}
 	}
 	var totals, counts []int64
@@ -39,6 +45,12 @@ func measure(run func() error, profile func() (totals, counts []int64), duration
 		}
 		now := time.Since(start)
 		times[t.Runs], last = now-last, now
+		if rewind != nil {
+			if err := rewind(); err != nil {
+				return t, err
+			}
+			last = time.Since(start)
+		}
 		if profile != nil {
 			fastest = t.keepLaps(totals, counts, times[t.Runs], fastest)
 			last = time.Since(start)

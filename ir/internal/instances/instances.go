@@ -252,5 +252,7 @@ var ByName = map[string][]any{
 
 	"WrapBits": {kernels.WrapBits[int8], kernels.WrapBits[uint8]},
 
+	"WriteToCache": {kernels.WriteToCache[float32], kernels.WriteToCache[float64], kernels.WriteToCache[int8], kernels.WriteToCache[int16], kernels.WriteToCache[int32], kernels.WriteToCache[int64], kernels.WriteToCache[uint8], kernels.WriteToCache[uint16], kernels.WriteToCache[uint32], kernels.WriteToCache[uint64]},
+
 	"Xor": {kernels.Xor},
 }
