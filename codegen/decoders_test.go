@@ -126,7 +126,7 @@ with open(path, "w") as file:
 
 // hintedFlags returns the options that compile's note on a model advises.
 func hintedFlags(t *testing.T, path string) (options frontend.Options) {
-	result, err := compile.File(path, compile.Destination{Dir: t.TempDir()}, compile.Options{Package: "plain", Targets: []string{"purego"}})
+	result, err := compile.Files([]compile.Source{{Path: path, Options: compile.Options{Package: "plain", Targets: []string{"purego"}}}}, compile.Destination{Dir: t.TempDir()})
 	if err != nil {
 		t.Fatal(err)
 	}

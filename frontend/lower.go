@@ -58,6 +58,7 @@ func lowerTied(graph *onnx.Graph, options Options, ties *ties, usual bool) (*ir.
 		}
 		if round == maxRounds || !ties.learn(program, presumed.zeros) {
 			program.Widen()
+			roundBeforeAppending(program)
 			return program, presumed, attempt(func() { keepLastPositions(program, options.Last) })
 		}
 	}

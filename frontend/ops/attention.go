@@ -42,12 +42,18 @@ func shareHeads(n *lowering.Node, x *ir.Value, heads dim.Dim) *ir.Value {
 	return n.Reshape(n.Broadcast(x, ir.WithDim(x.Shape, 2, heads.Div(x.Shape[1]))), shape...)
 }
 
-// AfterPast puts x, [batch, heads, sequence, size], after a cache, which may be nil.
-func AfterPast(n *lowering.Node, past, x *ir.Value) *ir.Value {
-	if past == nil {
-		return x
+// AfterPasts puts keys and values, [batch, heads, sequence, size], after their caches, which may be nil.
+func AfterPasts(n *lowering.Node, pastKeys, pastValues, k, v *ir.Value) (keys, values *ir.Value) {
+	if pastKeys != nil && pastValues != nil {
+		n.Unify(k.Dim(-2), v.Dim(-2), "there are %d new keys, but %d new values")
 	}
-	return n.Concat(2, past, x)
+	if pastKeys != nil {
+		k = n.Concat(2, pastKeys, k)
+	}
+	if pastValues != nil {
+		v = n.Concat(2, pastValues, v)
+	}
+	return k, v
 }
 
 // attentionScale returns the "scale" attribute, by default one over the root of the head size.
@@ -121,7 +127,7 @@ func lowerAttention(n *lowering.Node) {
 		return n.InRank(i, 4)
 	}
 	q, incoming := heads(0, "q_num_heads"), heads(1, "kv_num_heads")
-	k, v := AfterPast(n, n.Optional(4), incoming), AfterPast(n, n.Optional(5), heads(2, "kv_num_heads"))
+	k, v := AfterPasts(n, n.Optional(4), n.Optional(5), incoming, heads(2, "kv_num_heads"))
 	products := AttentionScores(n, q, k)
 
 	var bias, allowed *ir.Value

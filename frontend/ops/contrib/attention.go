@@ -132,7 +132,7 @@ func lowerMultiHeadAttention(n *lowering.Node) {
 		}
 		parts[i] = ops.SplitHeads(n, part, heads)
 	}
-	k, v := ops.AfterPast(n, n.Optional(6), parts[1]), ops.AfterPast(n, n.Optional(7), parts[2])
+	k, v := ops.AfterPasts(n, n.Optional(6), n.Optional(7), parts[1], parts[2])
 	y, scores := paddedAttention(n, parts[0], k, v, n.Optional(4), n.Optional(5), parts[1].Shape[2])
 	n.Out(y, k, v, scores)
 }
