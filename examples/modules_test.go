@@ -12,15 +12,7 @@ import (
 )
 
 func TestModules(t *testing.T) {
-	zoo := reference.Zoo(t)
-	checkout, err := filepath.Abs("..")
-	if err != nil {
-		t.Fatal(err)
-	}
-	samples := "-samples=" + filepath.Join(zoo, "samples")
-	if _, err := os.Stat(filepath.Join(zoo, "samples")); err != nil {
-		samples = "-samples=" + filepath.Join(checkout, "..", "shared", "zoo", "samples") // where the zoo is prepared from
-	}
+	samples := "-samples=" + samplesFolder(t)
 	for _, c := range []struct {
 		example, model, file string
 		flags                []string
@@ -32,25 +24,53 @@ func TestModules(t *testing.T) {
 		{"embed", "minilm", "minilm.onnx", nil},
 	} {
 		t.Run(c.example+"/"+c.model, func(t *testing.T) {
-			dir := t.TempDir()
-			if err := os.CopyFS(dir, os.DirFS(c.example)); err != nil {
-				t.Fatal(err)
-			}
-			model, err := os.ReadFile(filepath.Join(zoo, "models", c.model, "model.onnx"))
-			if err == nil {
-				err = os.WriteFile(filepath.Join(dir, c.file), model, 0o666)
-			}
-			if err != nil {
-				t.Fatal(err)
-			}
-			runGo(t, dir, "mod", "edit", "-replace", "github.com/onnxc/onnxc="+checkout)
-			runGo(t, dir, "generate")
-			runGo(t, dir, "vet", "./...")
-			output := runGo(t, dir, append([]string{"test", "-v", "."}, c.flags...)...)
-			if t.Log(output); strings.Contains(output, "--- SKIP") {
-				t.Error("a test was skipped")
-			}
+			dir := copyModule(t, c.example, map[string]string{c.file: "models/" + c.model})
+			testModule(t, dir, c.flags...)
 		})
+	}
+}
+
+func samplesFolder(t *testing.T) string {
+	folder := filepath.Join(reference.Zoo(t), "samples")
+	if _, err := os.Stat(folder); err != nil {
+		return filepath.Join(checkout(t), "..", "shared", "zoo", "samples") // where the zoo is prepared from
+	}
+	return folder
+}
+
+func checkout(t *testing.T) string {
+	dir, err := filepath.Abs("..")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return dir
+}
+
+// copyModule returns a copy of an example, with the model of a zoo folder under each of some names.
+func copyModule(t *testing.T, example string, models map[string]string) string {
+	zoo, dir := reference.Zoo(t), t.TempDir()
+	if err := os.CopyFS(dir, os.DirFS(example)); err != nil {
+		t.Fatal(err)
+	}
+	for name, folder := range models {
+		model, err := os.ReadFile(filepath.Join(zoo, folder, "model.onnx"))
+		if err == nil {
+			err = os.WriteFile(filepath.Join(dir, name), model, 0o666)
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	return dir
+}
+
+func testModule(t *testing.T, dir string, flags ...string) {
+	runGo(t, dir, "mod", "edit", "-replace", "github.com/onnxc/onnxc="+checkout(t))
+	runGo(t, dir, "generate")
+	runGo(t, dir, "vet", "./...")
+	output := runGo(t, dir, append([]string{"test", "-v", "."}, flags...)...)
+	if t.Log(output); strings.Contains(output, "--- SKIP") {
+		t.Error("a test was skipped")
 	}
 }
 
