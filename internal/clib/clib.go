@@ -13,6 +13,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"text/template"
@@ -25,7 +26,7 @@ import (
 	"github.com/onnxc/onnxc/rt/engine"
 )
 
-//go:embed *.tmpl glue/glue.go
+//go:embed *.tmpl glue/*.go
 var sources embed.FS
 
 // Model is one model of a library.
@@ -44,6 +45,7 @@ type member struct {
 	Name, Package, WeightsFile               string
 	External, Streams, Random                bool
 	Inputs, Outputs, StepInputs, StepOutputs []port
+	State                                    []port
 }
 
 // output is a file of the workspace, and where it goes.
@@ -104,15 +106,17 @@ func addModel(w *harness.Workspace, model Model, dir string, progress func(strin
 	if err != nil {
 		return m, fmt.Errorf("%s: %w", model.Path, err)
 	}
-	m.Random = p.Random
+	m.Random, m.State = p.Random, slices.DeleteFunc(slices.Clone(m.Inputs), func(p port) bool { return !p.isState })
 	m.External, m.Streams, m.StepInputs, m.StepOutputs = p.External, len(p.States) > 0, withoutState(m.Inputs), withoutState(m.Outputs)
 	return m, pkgdir.Dump(filepath.Join(w.Dir, dir), p.Files)
 }
 
-func writeSources(w *harness.Workspace, lib library) error {
+func writeSources(w *harness.Workspace, lib library) (err error) {
 	templates := template.Must(template.ParseFS(sources, "*.tmpl"))
-	glue, err := sources.ReadFile("glue/glue.go")
-	err = errors.Join(err, w.WriteFile("glue/glue.go", string(glue)))
+	for _, name := range []string{"glue/glue.go", "glue/types.go"} {
+		glue, readErr := sources.ReadFile(name)
+		err = errors.Join(err, readErr, w.WriteFile(name, string(glue)))
+	}
 	for _, file := range [][2]string{{"header.h.tmpl", "library.h"}, {"errors.c.tmpl", "library/errors.c"}, {"main.go.tmpl", "library/main.go"}} {
 		var text strings.Builder
 		err = errors.Join(err, templates.ExecuteTemplate(&text, file[0], lib), w.WriteFile(file[1], text.String()))
