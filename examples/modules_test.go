@@ -30,6 +30,10 @@ func TestModules(t *testing.T) {
 	}
 }
 
+func TestChat(t *testing.T) {
+	testModule(t, copyModule(t, "chat", map[string]string{"decoder.onnx": "jobs/qwen"}))
+}
+
 func samplesFolder(t *testing.T) string {
 	folder := filepath.Join(reference.Zoo(t), "samples")
 	if _, err := os.Stat(folder); err != nil {
