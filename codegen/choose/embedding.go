@@ -115,11 +115,14 @@ func Embeddings(p *ir.Program, others []*ir.Program) {
 	}
 	p.Rewrite(func(b *ir.Builder, n *ir.Node) []*ir.Value {
 		table := embeddingOf(n)
-		if table == nil || table.Elem != ir.Float32 || table.Rank() != 2 {
+		if table == nil || table.Rank() != 2 {
 			return nil
 		}
 		stored, ok := ir.OpOf[*ir.Const](table)
-		if !ok {
+		if ok && len(others) > 0 && (table.Elem == ir.Int8 || table.Elem == ir.Uint8) {
+			return ir.One(pickBytes(b, n, stored.Tensor, products))
+		}
+		if !ok || table.Elem != ir.Float32 {
 			return nil
 		}
 		op, tied := &lookup.Op{Panel: 1}, false
@@ -159,9 +162,13 @@ func multipliesBy(product *ir.Node, table *ir.Tensor) bool {
 }
 
 func panelWidth(product *ir.Node) int {
+	return product.Op.(*contract.Product).PanelWidth(forecastOperands(product))
+}
+
+func forecastOperands(product *ir.Node) (inputs []kernel.Operand, output kernel.Operand) {
 	operands := make([]kernel.Operand, len(product.Inputs))
 	for i, v := range product.Inputs {
 		operands[i] = layoutForecast{}.operand(v)
 	}
-	return product.Op.(*contract.Product).PanelWidth(operands, kernel.Temp(product.Output().Elem, product.Output().Shape...))
+	return operands, kernel.Temp(product.Output().Elem, product.Output().Shape...)
 }

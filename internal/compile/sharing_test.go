@@ -22,11 +22,12 @@ func withRandomWeights(text string) *onnx.Model {
 	model := onnxtext.Parse(text)
 	for _, weights := range model.Graph.Initializers {
 		t, random := weights.Tensor, rand.New(rand.NewPCG(uint64(weights.Name[0]), 0))
+		least, _ := t.Elem.Limits()
 		for i := 0; i < t.Len() && len(t.Shape) > 1; i++ {
 			if t.Elem.IsFloat() {
 				t.SetFloat(i, random.Float64())
 			} else {
-				t.SetInt(i, random.Int64N(128))
+				t.SetInt(i, int64(least)+random.Int64N(256))
 			}
 		}
 	}
@@ -71,7 +72,11 @@ func checkStoredOnce(t *testing.T, texts ...string) {
 	shape, _ := dim.Consts(first.Inputs[0].Shape)
 	x := ir.NewTensor(first.Inputs[0].Elem, shape...)
 	for i := range x.Len() {
-		x.SetFloat(i, float64(i%7+1))
+		if x.Elem.IsFloat() {
+			x.SetFloat(i, float64(i%7+1))
+		} else {
+			x.SetInt(i, int64(i*97%2000-1000)) // rows of a table, from both ends
+		}
 	}
 	want, err := lowerText(t, texts[0]).Eval([]*ir.Tensor{x})
 	if err != nil {
@@ -125,6 +130,23 @@ func TestTablesAreStoredOnce(t *testing.T) {
 			checkStoredOnce(t, lookUp, project)
 			checkStoredOnce(t, project, lookUp)
 		})
+	}
+}
+
+func TestQuantisedTablesAreStoredOnce(t *testing.T) {
+	const (
+		dequantised = "wt = Transpose(w)\ny = MatMul(x, wt)\noutput y"
+		integer     = "xq, xs, xz = DynamicQuantizeLinear(x)\nqt = Transpose(q)\ny = MatMulInteger(xq, qt, xz, z)\noutput y"
+	)
+	for _, zero := range []string{"int8[] 0", "uint8[] 131"} {
+		table := "const q " + strings.Replace(zero[:strings.Index(zero, " ")], "[]", "[1001, 66]", 1) + "\nconst z " + zero + "\nconst s float32[] 0.1\nw = DequantizeLinear(q, s, z)\n"
+		for name, product := range map[string]string{"dequantised": dequantised, "integer": integer} {
+			for _, rows := range []string{"1", "300"} {
+				t.Run(fmt.Sprint(zero, name, rows), func(t *testing.T) {
+					checkStoredOnce(t, table+"input ids int64[5, 4]\ny = Gather(w, ids)\noutput y", table+"input x float32["+rows+", 66]\n"+product)
+				})
+			}
+		}
 	}
 }
 

@@ -84,10 +84,24 @@ func (p *problem) gather(w kernel.Operand, starts, columns, depth []int, width i
 // PanelWidth returns how many columns of a constant second factor Launches would interleave
 // for these operands. Of their buffers it needs only the kind.
 func (p *Product) PanelWidth(inputs []kernel.Operand, output kernel.Operand) int {
-	sums := newProblem(slices.Concat(inputs[:2], []kernel.Operand{output}, inputs[2:]), p.Depth, p.Epilogue)
-	p.chooseForm(sums)
+	sums := p.forecast(inputs, output)
 	if !sums.inPanels(second) {
 		return 1
 	}
 	return sums.panel
+}
+
+// Panels is PanelWidth for the packed weights themselves, which it needs. It returns nil if they lie in no panels.
+func (p *Product) Panels(inputs []kernel.Operand, output kernel.Operand) *ir.Tensor {
+	sums := p.forecast(inputs, output)
+	if !sums.inPanels(second) {
+		return nil
+	}
+	return sums.pack(inputs[second]).Buffer.Data
+}
+
+func (p *Product) forecast(inputs []kernel.Operand, output kernel.Operand) *problem {
+	sums := newProblem(slices.Concat(inputs[:2], []kernel.Operand{output}, inputs[2:]), p.Depth, p.Epilogue)
+	p.chooseForm(sums)
+	return sums
 }
