@@ -6,6 +6,7 @@ import (
 
 	"github.com/onnxc/onnxc/frontend"
 	"github.com/onnxc/onnxc/internal/compile"
+	"github.com/onnxc/onnxc/internal/harness"
 	"github.com/onnxc/onnxc/internal/testing/onnxtext"
 )
 
@@ -48,12 +49,23 @@ func customOptions(name string, level int, operators map[string]string) compile.
 	return compile.Options{Package: name, Level: level, Targets: []string{"native"}, Options: frontend.Options{CustomOps: operators}}
 }
 
-func TestCustomOperators(t *testing.T) {
+func customWorkspace(t *testing.T) *harness.Workspace {
 	w := newWorkspace(t)
 	add(t, w, onnxtext.Parse(aboveModel), customOptions("above", 2, map[string]string{"com.example.Above": "in0[count],int64[count,1]"}))
 	add(t, w, onnxtext.Parse(growModel), customOptions("grow", 2, map[string]string{"com.example.Grow": "in0[?]", "com.example.Copy": "in1"}))
 	addTests(t, w, "custom")
-	runGo(t, w, "test", "-vet=off", "-count=1", "-timeout=5m", "./custom")
+	return w
+}
+
+func TestCustomOperators(t *testing.T) {
+	runGo(t, customWorkspace(t), "test", "-vet=off", "-count=1", "-timeout=5m", "./custom")
+}
+
+func TestCustomOperatorsUnderScrutiny(t *testing.T) {
+	zooFolder(t)
+	w := customWorkspace(t)
+	runGo(t, w, "vet", "./...")
+	runGo(t, w, "test", "-race", "-vet=off", "-count=1", "-timeout=10m", "./custom")
 }
 
 func TestCustomOperatorsAreChecked(t *testing.T) {

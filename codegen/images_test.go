@@ -65,6 +65,12 @@ func TestImages(t *testing.T) {
 	}
 }
 
+func TestImagesUnderScrutiny(t *testing.T) {
+	zooFolder(t)
+	runGo(t, picturesWorkspace(t), "test", "-race", "-vet=off", "-count=1", "-timeout=10m", "./pictures")
+	runGo(t, picturesWorkspace(t, "GOARCH=386"), "test", "-vet=off", "-count=1", "-timeout=10m", "./pictures")
+}
+
 func TestOnlyImageInputsImportImage(t *testing.T) {
 	for name, source := range generate(t, onnxtext.Parse(picturesModel), compile.Options{Targets: []string{"purego"}}) {
 		if bytes.Contains(source, []byte(`"image"`)) {

@@ -131,6 +131,12 @@ func (f *Frame) trim() {
 		f.outputs[i].spare.trim()
 	}
 	f.static.trim()
+	for _, r := range f.results {
+		r.memory.trim()
+	}
+	for i := 0; f.resizer != nil && i < len(f.resizer.inputs); i++ {
+		f.resizer.inputs[i].trim()
+	}
 	f.scratch.trim()
 	f.arena = f.static.data
 }

@@ -62,6 +62,15 @@ func byResize(t *testing.T, picture image.Image, size image.Point) *resize.Outpu
 	return &out
 }
 
+func open(t *testing.T, options ...seen.Option) *seen.Model {
+	m, err := seen.New(options...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { m.Close() })
+	return m
+}
+
 func inputs(size image.Point, pictures ...image.Image) *seen.Inputs {
 	return &seen.Inputs{Plain: pictures, PlainSize: size, Smooth: pictures, SmoothSize: size, Boxed: pictures[:1], Corner: pictures[:1], Gray: pictures}
 }
@@ -86,7 +95,7 @@ func near(t *testing.T, what string, got, want []float32, limit float64) {
 }
 
 func TestMatchesResize(t *testing.T) {
-	m, _ := seen.New()
+	m := open(t)
 	for _, c := range []struct {
 		bounds image.Rectangle
 		size   image.Point
@@ -112,7 +121,7 @@ func TestMatchesResize(t *testing.T) {
 }
 
 func TestOptions(t *testing.T) {
-	m, _ := seen.New()
+	m := open(t)
 	for bounds, area := range map[image.Rectangle]image.Rectangle{
 		image.Rect(10, 20, 100, 50): image.Rect(0, 5, 30, 15),
 		image.Rect(0, 0, 22, 40):    image.Rect(9, 0, 20, 20),
@@ -153,21 +162,22 @@ func TestOptions(t *testing.T) {
 }
 
 func TestThreadsAndAllocations(t *testing.T) {
-	lone, _ := seen.New(seen.WithThreads(1))
-	m, _ := seen.New()
+	lone := open(t, seen.WithThreads(1))
+	m := open(t)
 	pictures := slices.DeleteFunc(noise(image.Rect(0, 0, 500, 300)), func(p image.Image) bool { _, allocates := p.(onlyAt); return allocates })
 	in := inputs(image.Pt(200, 190), pictures...)
 	want, out := run(t, lone, in), run(t, m, in)
 	if !slices.Equal(out.A.Data, want.A.Data) || !slices.Equal(out.B.Data, want.B.Data) {
 		t.Error("the results depend on the threads")
 	}
-	if n := testing.AllocsPerRun(2, func() { _ = m.Run(t.Context(), in, out) }); n > 0 {
+	m.Close() // an idle Model allocates as it lets go of its memory
+	if n := testing.AllocsPerRun(2, func() { _ = lone.Run(t.Context(), in, out) }); n > 0 {
 		t.Errorf("%v allocations in a run", n)
 	}
 }
 
 func TestMistakes(t *testing.T) {
-	m, _ := seen.New()
+	m := open(t)
 	bounds := image.Rect(0, 0, 8, 8)
 	good, short := image.NewGray(bounds), image.NewYCbCr(bounds, image.YCbCrSubsampleRatio420)
 	short.Cr = short.Cr[:15]
