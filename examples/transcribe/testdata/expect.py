@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 from onnxruntime import InferenceSession
-from tokenizers import Tokenizer, decoders, models, pre_tokenizers
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors
 from transformers.models.whisper.feature_extraction_whisper import WhisperFeatureExtractor
 
 VOCABULARY, SECONDS, MAX_LENGTH = 12000, 10, 24
@@ -20,12 +20,17 @@ SPECIAL = ["<|endoftext|>", "<|startoftranscript|>", "<|en|>", "<|transcribe|>",
 
 def toy_tokenizer() -> Tokenizer:
     """Has a word for each token, and the special ones last, as Whisper's does."""
-    words = pre_tokenizers.ByteLevel.alphabet()
-    words = sorted(words) + [f"Ġw{n}" for n in range(len(words), VOCABULARY - len(SPECIAL))]
-    tokenizer = Tokenizer(models.BPE({word: n for n, word in enumerate(words)}, []))
+    words = [*sorted(pre_tokenizers.ByteLevel.alphabet()), "Ġw"]
+    words += [f"Ġw{n}" for n in range(len(words), VOCABULARY - len(SPECIAL))]
+    numbers = {word: n for n, word in enumerate(words)}
+    tokenizer = Tokenizer(models.BPE(numbers, [("Ġ", "w")], continuing_subword_prefix="", end_of_word_suffix=""))
     tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
     tokenizer.decoder = decoders.ByteLevel()
     tokenizer.add_special_tokens(SPECIAL)
+    tokenizer.post_processor = processors.TemplateProcessing(
+        single="<|startoftranscript|> <|notimestamps|> $A <|endoftext|>",
+        pair="<|startoftranscript|> <|notimestamps|> $A $B:1 <|endoftext|>:1",
+        special_tokens=[(name, tokenizer.token_to_id(name)) for name in SPECIAL])
     return tokenizer
 
 
