@@ -125,14 +125,14 @@ func (w *stepWriter) attributeValue(a ir.Attribute) jen.Code {
 	t := a.Value
 	elements := make([]jen.Code, t.Len())
 	for i := range elements {
-		switch elem := t.Elem.Storage(); {
-		case elem == ir.String:
+		switch elem := t.Elem.Storage(); elem {
+		case ir.String:
 			elements[i] = jen.Lit(ir.Data[string](t)[i])
-		case elem == ir.Bool:
+		case ir.Bool:
 			elements[i] = jen.Lit(ir.Data[bool](t)[i])
-		case elem == ir.Float32:
+		case ir.Float32:
 			elements[i] = float32Literal(ir.Data[float32](t)[i])
-		case elem == ir.Float64:
+		case ir.Float64:
 			elements[i] = w.param(ir.FloatParam(t.Float(i)), "float64")
 		default:
 			elements[i] = integerLiteral(elem, t.Int(i))

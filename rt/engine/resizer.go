@@ -20,7 +20,7 @@ type imageResizer struct {
 // resizeTable says how one axis is resized: position i is a weighted sum of taps pixels, from starts[i] on.
 type resizeTable struct {
 	taps    int
-	starts  []int32
+	starts  []int32   // followed by a vector of zeros
 	weights []float32 // [taps, len(starts)]
 	memory  memoryBlock
 }
@@ -37,9 +37,9 @@ func planResize(f *Frame, who string, t *resizeTable, from, to int, antialias bo
 	var account memoryBlock
 	bytes := f.charge(who, &account, 4, []int64{int64(t.taps + 1), int64(to)})
 	f.used -= int64(bytes) // the next picture takes its place
-	data := t.memory.fit(bytes, 0, false)
-	t.starts, t.weights = Elements[int32](data, to), Elements[float32](unsafe.Add(data, 4*to), t.taps*to)
-	clear(t.weights)
+	data := t.memory.fit(bytes+cacheLine, 0, false)
+	clearBytes(data, bytes+cacheLine, false)
+	t.starts, t.weights = Elements[int32](data, to), Elements[float32](unsafe.Add(data, 4*to+cacheLine), t.taps*to)
 	for i := range to {
 		centre := (float64(i)+0.5)*step - 0.5
 		first := int(math.Floor(centre-radius)) + 1

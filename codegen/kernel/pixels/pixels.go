@@ -104,27 +104,44 @@ func convertRow(b *vec.Builder, shift int) {
 	})
 }
 
-// Across returns the kernel that resizes a packed row. One gather fetches all of a pixel's channels.
+// Across returns the kernel that resizes a packed row. It reads the starts in whole vectors.
 func (f Format) Across(name string) vec.Kernel {
 	return vec.Kernel{Name: name, Doc: name + " resizes a row of pixels.", Pointers: 4, Ints: 2, Body: func(b *vec.Builder) {
 		width, taps := b.Int(0), b.Int(1)
 		b.ForLanes(width, func(i, count vec.Int) {
-			start := b.LoadN(b.Pointer(2).Index(i, 4), count)
+			starts := b.Pointer(2).Index(i, 4)
 			pixels, weights := b.PtrVar(b.Pointer(1)), b.PtrVar(b.Pointer(3).Index(i, 4))
 			sums := []vec.Vec{b.Var(b.Zero()), b.Var(b.Zero()), b.Var(b.Zero())}
-			b.Repeat(taps, func() {
-				pixel, weight := b.Gather(pixels, start), b.LoadN(weights, count)
-				for c, sum := range sums {
-					b.Accumulate(sum, byteOf(b, pixel, c), weight)
+			addTaps := func(n int) {
+				for _, pixel := range neighbours(b, pixels, starts, n) {
+					weight := b.LoadN(weights, count)
+					for c, sum := range sums {
+						b.Accumulate(sum, byteOf(b, pixel, c), weight)
+					}
+					b.Advance(weights, width.Times(4))
 				}
-				b.Advance(pixels, vec.Const(4))
-				b.Advance(weights, width.Times(4))
-			})
+				b.Advance(pixels, vec.Const(4*n))
+			}
+			left := taps
+			for n := min(b.Lanes, 4); n > 0; n /= 2 {
+				b.Repeat(left.Div(vec.Const(n)), func() { addTaps(n) })
+				left = left.Mod(vec.Const(n))
+			}
 			for c, channel := range f.arrange(b, sums[0], sums[1], sums[2]) {
 				b.StoreN(b.Pointer(0).Index(i.Add(width.Times(c)), 4), channel, count)
 			}
 		})
 	}}
+}
+
+// neighbours returns n vectors: in each lane, the pixels from that lane's start on. Short loads
+// and a transposition are several times as fast as gathers.
+func neighbours(b *vec.Builder, pixels, starts vec.Ptr, n int) []vec.Vec {
+	rows := make([]vec.Vec, b.Lanes)
+	for lane := range rows {
+		rows[lane] = b.LoadN(pixels.Index(b.LoadInt(vec.I32, starts.At(4*lane)), 4), vec.Const(n))
+	}
+	return b.Transpose(rows)[:n]
 }
 
 func (f Format) arrange(b *vec.Builder, red, green, blue vec.Vec) []vec.Vec {
