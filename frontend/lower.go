@@ -30,6 +30,15 @@ func Lower(model *onnx.Model, options Options) (*ir.Program, error) {
 	if err := cmp.Or(custom.checkUsed(graph), checkSupport(graph, custom)); err != nil {
 		return nil, err
 	}
+	program, err := lowerVersions(graph, options)
+	if err != nil {
+		return nil, err
+	}
+	return program, attempt(func() { refuseGrowingOnce(program, options) })
+}
+
+// lowerVersions lowers a graph in general and, if that differs, for the usual run.
+func lowerVersions(graph *onnx.Graph, options Options) (*ir.Program, error) {
 	ties := newTies()
 	general, presumed, generalErr := lowerTied(graph, options, ties, false)
 	if !presumed.asked {

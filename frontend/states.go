@@ -68,13 +68,28 @@ func isLostWhenRead(input, output *ir.Value) bool {
 	return false
 }
 
+// refuseGrowingOnce refuses --state-once for a cache that steps append to.
+func refuseGrowingOnce(p *ir.Program, options Options) {
+	for i, state := range p.States {
+		past, output := p.Body.Params[ir.FirstValue(p.Inputs, state.Input)], p.Body.Results[ir.FirstValue(p.Outputs, state.Output)]
+		if state.Once && mayAppend(output, past) {
+			ir.Failf("%s: each step appends to this state, and all but the first would be lost; use --state", options.stateFlag(i))
+		}
+	}
+}
+
+// mayAppend reports whether v is past with more joined on, in some branch.
+func mayAppend(v, past *ir.Value) bool {
+	return slices.ContainsFunc(v.Alternatives(), func(way *ir.Value) bool { return way.AppendAxis(past) >= 0 })
+}
+
 // roundBeforeAppending moves the rounding of a float16 cache from all of the output to its new
 // positions. Earlier steps have rounded the old ones, so the cache can then grow in place.
 func roundBeforeAppending(p *ir.Program) {
 	for _, state := range p.States {
 		past, output := p.Body.Params[ir.FirstValue(p.Inputs, state.Input)], &p.Body.Results[ir.FirstValue(p.Outputs, state.Output)]
 		operands, rounded := ir.Operands(*output, ir.RoundHalf)
-		if rounded && slices.ContainsFunc(operands[0].Alternatives(), func(v *ir.Value) bool { return v.AppendAxis(past) >= 0 }) {
+		if rounded && mayAppend(operands[0], past) {
 			*output = roundNewPositions(p, p.Body, operands[0], past)
 			p.Sweep()
 		}

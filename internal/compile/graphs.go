@@ -104,7 +104,7 @@ func (s Source) load() (*ir.Program, codegen.Options, error) {
 		return nil, codegen.Options{}, err
 	}
 	if s.WithTest != "" {
-		o.SelfTest, err = readSelfTest(s.WithTest, model.Graph, o.ChannelsLast)
+		o.SelfTest, err = readSelfTest(s.WithTest, model.Graph, o.Options)
 		if err != nil {
 			return nil, codegen.Options{}, err
 		}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/onnxc/onnxc/codegen"
+	"github.com/onnxc/onnxc/frontend"
 	"github.com/onnxc/onnxc/frontend/onnx"
 	"github.com/onnxc/onnxc/internal/testfolder"
 	"github.com/onnxc/onnxc/ir"
@@ -11,7 +12,7 @@ import (
 )
 
 // readSelfTest reads the data sets that --with-test names. The folder needs no model of its own.
-func readSelfTest(dir string, graph *onnx.Graph, channelsLast []string) (*codegen.SelfTest, error) {
+func readSelfTest(dir string, graph *onnx.Graph, options frontend.Options) (*codegen.SelfTest, error) {
 	folder := testfolder.Folder{Dir: dir}
 	sets, err := folder.DataSets(graph)
 	if err != nil {
@@ -23,7 +24,7 @@ func readSelfTest(dir string, graph *onnx.Graph, channelsLast []string) (*codege
 	}
 	test := &codegen.SelfTest{Tolerance: engine.Tolerance(tolerance)}
 	for _, set := range sets {
-		set = set.ChannelsLast(channelsLast)
+		set = set.ChannelsLast(options.ChannelsLast).LastPositions(options.Last)
 		test.Sets = append(test.Sets, codegen.TestSet{Name: set.Name, Inputs: testValues(set.Inputs), Outputs: testValues(set.Outputs)})
 	}
 	return test, nil

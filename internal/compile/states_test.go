@@ -56,6 +56,7 @@ func TestBadStreamFlags(t *testing.T) {
 		`--state-once: no input matches "old.*"`:       {StatesOnce: [][2]string{{"old.*", "present.*"}}},
 		"--state-once past.0.key=gone: there is no":    {StatesOnce: [][2]string{{"past.0.key", "gone"}}},
 		"--last present.0.key: that output is state":   {States: all, Last: []string{"present.0.key"}},
+		"each step appends to this state":              {StatesOnce: all},
 		"--last scores: no output has that name":       {Last: []string{"scores"}},
 	} {
 		if _, err := Plan(model, Options{Options: options}); err == nil || !strings.Contains(err.Error(), want) {

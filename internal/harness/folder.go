@@ -50,7 +50,7 @@ func (w *Workspace) AddFolder(folder testfolder.Folder, options compile.Options)
 		return nil, dataErr
 	}
 	for _, set := range sets {
-		t.Sets = append(t.Sets, set.ChannelsLast(options.ChannelsLast))
+		t.Sets = append(t.Sets, set.ChannelsLast(options.ChannelsLast).LastPositions(options.Last))
 	}
 	t.Tolerance, err = folder.Tolerance()
 	return t, err

@@ -24,3 +24,19 @@ func (s DataSet) ChannelsLast(names []string) DataSet {
 	}
 	return s
 }
+
+// LastPositions returns the data set with only the last position of the named outputs' second-last axis.
+func (s DataSet) LastPositions(names []string) DataSet {
+	s.Outputs = maps.Clone(s.Outputs)
+	for _, name := range names {
+		t := s.Outputs[name].Tensor
+		if t == nil || len(t.Shape) < 2 || t.Len() == 0 {
+			continue
+		}
+		axis := len(t.Shape) - 2
+		positions, width := t.Shape[axis], t.Shape[axis+1]
+		rows := t.Strided((positions-1)*width, []int{positions * width, 1}, []int{t.Len() / (positions * width), width})
+		s.Outputs[name] = tensorfile.Value{Tensor: rows.Reshaped(slices.Concat(t.Shape[:axis], []int{1, width})...)}
+	}
+	return s
+}
