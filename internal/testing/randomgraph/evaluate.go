@@ -34,7 +34,7 @@ var exactOperators = []string{
 var finiteOperators = []string{"Cast", "DFT", "STFT", "QuantizeLinear", "DynamicQuantizeLinear"}
 
 // scalingOperators multiply by factors of their own that may round to 0, which makes an infinity NaN.
-var scalingOperators = []string{"GRU", "LSTM", "GroupQueryAttention", "MultiHeadAttention", "MatMulNBits"}
+var scalingOperators = []string{"GroupQueryAttention", "MultiHeadAttention", "MatMulNBits"}
 
 // isSpecial reports whether x is beyond rounding: not finite, or the greatest number, as masks use it.
 func isSpecial(x float64) bool { return !(math.Abs(x) < math.MaxFloat32) }
@@ -47,6 +47,10 @@ func mayRead(op string, operands []*Value) bool {
 	if some(func(x float64) bool { return math.Abs(x) == math.MaxFloat32 }) {
 		// Whether other arithmetic overflows on the way depends on its order.
 		return op == "Add" || op == "Softmax" || op != "Cast" && slices.Contains(exactOperators, op)
+	}
+	if op == "GRU" || op == "LSTM" {
+		// A gate has only absolute accuracy, in ONNX Runtime too, and a large state magnifies that.
+		return !some(func(x float64) bool { return math.Abs(x) > 200 })
 	}
 	if slices.Contains(scalingOperators, op) {
 		return !some(func(x float64) bool { return math.IsInf(x, 0) })
