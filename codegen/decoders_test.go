@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/onnxc/onnxc/codegen/plan"
 	"github.com/onnxc/onnxc/frontend"
 	"github.com/onnxc/onnxc/frontend/onnx"
 	"github.com/onnxc/onnxc/internal/compile"
@@ -102,6 +103,23 @@ func TestStateThatWouldBeLostIsRefused(t *testing.T) {
 	_, err := compile.Plan(onnxtext.Parse(mergedDecoder), compile.Options{Options: decoderStates})
 	if err == nil || !strings.Contains(err.Error(), "--state past.encoder=present.encoder") || !strings.Contains(err.Error(), "use --state-once") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestCacheInABranchGrowsInPlace(t *testing.T) {
+	options := frontend.Options{States: decoderStates.States, StatesOnce: [][2]string{{"past.encoder", "present.encoder"}}}
+	p, err := compile.Plan(onnxtext.Parse(mergedDecoder), compile.Options{Level: 2, Options: options})
+	if err != nil {
+		t.Fatal(err)
+	}
+	extends := 0
+	plan.Walk(p.Steps, func(step *plan.Step) {
+		if _, ok := step.Action.(*plan.Extend); ok {
+			extends++
+		}
+	})
+	if extends != 1 {
+		t.Errorf("%d steps extend a state in place, want 1", extends)
 	}
 }
 

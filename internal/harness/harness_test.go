@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"strings"
 	"testing"
@@ -32,7 +33,7 @@ func TestOnePackageSpoilsNoOther(t *testing.T) {
 		path := filepath.Join(w.Dir, p.Dir, "steps.go")
 		source, err := os.ReadFile(path)
 		must(err)
-		must(os.WriteFile(path, []byte(strings.Replace(string(source), "f.Start()", "f.Start()\n"+statement, 1)), 0o666))
+		must(os.WriteFile(path, regexp.MustCompile(`f\.Start\(\d*\)`).ReplaceAll(source, []byte("${0}\n"+statement)), 0o666))
 		return p
 	}
 	broken, panics, endless := sabotage("nonsense"), sabotage(`panic("boom")`), sabotage("for f != nil {}")
