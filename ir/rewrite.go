@@ -12,9 +12,32 @@ import (
 // The node's inputs are already rewritten, and Uses is current on all that precedes it.
 type Rule func(b *Builder, n *Node) []*Value
 
+// Budget counts the replacements that rules make, and allows only so many.
+type Budget struct{ Limit, Used int }
+
+// IsSpent reports whether no further replacement is allowed.
+func (b *Budget) IsSpent() bool { return b.Used >= b.Limit }
+
+// limit returns a rule that counts against the budget.
+func (b *Budget) limit(rule Rule) Rule {
+	return func(builder *Builder, n *Node) []*Value {
+		if b.IsSpent() {
+			return nil
+		}
+		outputs := rule(builder, n)
+		if outputs != nil {
+			b.Used++
+		}
+		return outputs
+	}
+}
+
 // Rewrite applies a rule to every node in order, inner regions first, and then removes
 // what is dead. It reports whether the rule replaced anything. New nodes are not revisited.
 func (p *Program) Rewrite(rule Rule) bool {
+	if p.Budget != nil {
+		rule = p.Budget.limit(rule)
+	}
 	p.Sweep()
 	changed := rewriteRegion(&Builder{Program: p, Region: p.Body}, rule)
 	p.Sweep()

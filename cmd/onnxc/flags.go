@@ -17,7 +17,8 @@ type modelFlags struct {
 	statesOnce, last                                             []string
 	disable, targets, dumpIR                                     []string
 	customOps, images                                            []string
-	level                                                        int
+	verifyIR, timePasses                                         bool
+	level, maxRewrites                                           int
 	weights                                                      string
 }
 
@@ -44,8 +45,11 @@ func addModelFlagsFor(command *cobra.Command, passNames []string, stages ...stri
 	flags.StringSliceVar(&m.targets, "target", nil, "generate only this `LIST` of avx512, avx2, neon, purego, native (default all, chosen at run time)")
 	flags.StringVar(&m.weights, "weights", "embed", "`embed` the weights in the program, or keep them external")
 	flags.StringSliceVar(&m.dumpIR, "dump-ir", nil, "print the IR after "+strings.Join(slices.Concat([]string{"`PASS`"}, stages, []string{"all"}), " or "))
+	flags.BoolVar(&m.verifyIR, "verify-ir", false, "check the IR after lowering and after each pass")
+	flags.BoolVar(&m.timePasses, "time-passes", false, "print each pass's time and number of rewrites")
+	flags.IntVar(&m.maxRewrites, "max-rewrites", 0, "stop optimising after `N` rewrites, to find a faulty one")
 	for flag, choices := range map[string][]string{
-		"opt-level": {"0", "1", "2"}, "disable-pass": passNames, "target": {"avx2", "neon", "purego", "native"},
+		"opt-level": {"0", "1", "2"}, "disable-pass": passNames, "target": {"avx512", "avx2", "neon", "purego", "native"},
 		"weights": {"embed", "external"}, "dump-ir": slices.Concat(passNames, stages, []string{"all"}),
 	} {
 		cobra.CheckErr(command.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)))
@@ -58,6 +62,10 @@ func addModelFlagsFor(command *cobra.Command, passNames []string, stages ...stri
 func (m *modelFlags) options(command *cobra.Command) (o compile.Options, err error) {
 	o = compile.Options{Level: m.level, Disable: m.disable, Targets: m.targets, External: m.weights == "external", DumpIR: m.dumpIR, Dump: command.ErrOrStderr()}
 	o.Outputs, o.ChannelsLast = m.outputs, m.channelsLast
+	o.VerifyIR, o.MaxRewrites = m.verifyIR, m.maxRewrites
+	if m.timePasses {
+		o.PassTimes = command.ErrOrStderr()
+	}
 	if command.Name() == "compile" {
 		o.Dump = command.OutOrStdout()
 	}

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/onnxc/onnxc/codegen"
 	"github.com/onnxc/onnxc/codegen/plan"
@@ -41,6 +42,10 @@ type Options struct {
 	External bool
 	DumpIR   []string // names of passes, LowerStage or "all"
 	Dump     io.Writer
+	VerifyIR bool
+	// MaxRewrites, if above 0, stops optimising after that many rewrites.
+	MaxRewrites int
+	PassTimes   io.Writer // if set, gets a line for each pass
 
 	Package  string             // "model" if empty
 	Graph    string             // the name of the model among those of a package; "" for the only one
@@ -55,6 +60,9 @@ type Options struct {
 func (o Options) Validate() error {
 	if o.Level < 0 || o.Level > 2 {
 		return fmt.Errorf("-O %d: the levels are 0, 1 and 2", o.Level)
+	}
+	if o.MaxRewrites < 0 {
+		return fmt.Errorf("--max-rewrites %d: want at least 1, or 0 for no limit", o.MaxRewrites)
 	}
 	for _, name := range o.Disable {
 		if err := pipeline.Check(name); err != nil {
@@ -133,17 +141,31 @@ func lower(model *onnx.Model, o Options) (_ *ir.Program, err error) {
 	if err != nil {
 		return nil, err
 	}
+	if o.VerifyIR {
+		if err := ir.Verify(program); err != nil {
+			return nil, fmt.Errorf("after lowering: %w", err)
+		}
+	}
 	return program, o.after(LowerStage, program)
 }
 
 func (o Options) passes() pipeline.Options {
-	return pipeline.Options{Level: o.Level, Disable: o.Disable, After: o.after}
+	options := pipeline.Options{Level: o.Level, Disable: o.Disable, Verify: o.VerifyIR, After: o.after}
+	if o.MaxRewrites > 0 {
+		options.Budget = &ir.Budget{Limit: o.MaxRewrites}
+	}
+	if o.PassTimes != nil {
+		options.Timed = func(pass string, elapsed time.Duration, rewrites int) {
+			_, _ = fmt.Fprintf(o.PassTimes, "%-12s %9.1f ms %6d rewrites\n", pass, elapsed.Seconds()*1000, rewrites)
+		}
+	}
+	return options
 }
 
 // after reports that a stage has ended, and prints the program if that was asked for.
 func (o Options) after(stage string, program *ir.Program) error {
 	o.announce("optimising, after " + stage)
-	if o.Dump == nil || !slices.Contains(o.DumpIR, stage) && !slices.Contains(o.DumpIR, "all") {
+	if o.Dump == nil || !pipeline.Selects(o.DumpIR, stage) && !slices.Contains(o.DumpIR, "all") {
 		return nil
 	}
 	if o.Graph != "" {
@@ -224,6 +246,9 @@ func (o Options) flags() string {
 	}
 	add("last", slices.Sorted(slices.Values(o.Last))...)
 	add("disable-pass", slices.Sorted(slices.Values(o.Disable))...)
+	if o.MaxRewrites > 0 {
+		add("max-rewrites", strconv.Itoa(o.MaxRewrites))
+	}
 	if len(o.Targets) > 0 {
 		add("target", strings.Join(slices.Sorted(slices.Values(o.Targets)), ","))
 	}

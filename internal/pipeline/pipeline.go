@@ -5,9 +5,12 @@
 package pipeline
 
 import (
+	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/onnxc/onnxc/codegen/choose"
 	"github.com/onnxc/onnxc/codegen/kernel"
@@ -78,13 +81,22 @@ var table = []pass{
 	{"masks", 2, choose.Masks},
 	{"fuse", 2, passes.FuseMaps},
 	{"layout", 2, chooseLayouts},
-	{"fuse", 2, passes.FuseCopies},
+	{"copies", 2, passes.FuseCopies},
 	{"epilogue", 2, passes.FuseEpilogues},
 	{"embedding", 2, nil},
 	{"gather", 2, choose.Gathers},
 	{"cse", 2, passes.ShareCommon},
 	{"siblings", 2, choose.Siblings},
 	{"separable", 2, choose.Separable},
+}
+
+// formerNames has the names under which passes were released, and which still stand for them too.
+var formerNames = map[string]string{"copies": "fuse"}
+
+// Selects reports whether one of the names stands for the pass.
+func Selects(names []string, pass string) bool {
+	former, renamed := formerNames[pass]
+	return slices.Contains(names, pass) || renamed && slices.Contains(names, former)
 }
 
 func chooseLayouts(p *ir.Program) {
@@ -95,6 +107,11 @@ func chooseLayouts(p *ir.Program) {
 type Options struct {
 	Level   int
 	Disable []string
+	Verify  bool // checks the IR after each pass
+	// Budget, if set, stops the pipeline once it is spent.
+	Budget *ir.Budget
+	// Timed, if set, is told what each pass took, and how many rewrites it made.
+	Timed func(pass string, elapsed time.Duration, rewrites int)
 	// After, if set, sees the program after each pass, and may stop the pipeline.
 	After func(pass string, p *ir.Program) error
 }
@@ -144,14 +161,32 @@ func RunAll(programs []*ir.Program, options []Options) (int, error) {
 	return 0, nil
 }
 
+func (p pass) runsAt(level int) bool {
+	if p.level == belowKernels {
+		return level <= 1
+	}
+	return level >= p.level
+}
+
 func (p pass) runOn(program *ir.Program, others []*ir.Program, options Options) error {
-	if p.level > options.Level || p.level == belowKernels && options.Level > 1 || slices.Contains(options.Disable, p.name) {
+	budget := cmp.Or(options.Budget, &ir.Budget{Limit: math.MaxInt})
+	if !p.runsAt(options.Level) || Selects(options.Disable, p.name) || budget.IsSpent() {
 		return nil
 	}
+	start, usedBefore := time.Now(), budget.Used
 	for _, version := range program.Versions() {
-		if err := ir.Catch(func() { p.apply(version, others) }); err != nil {
+		version.Budget = budget
+		err := ir.Catch(func() { p.apply(version, others) })
+		version.Budget = nil
+		if err == nil && options.Verify {
+			err = ir.Verify(version)
+		}
+		if err != nil {
 			return fmt.Errorf("pass %s: %w; --disable-pass %s leaves it out", p.name, err, p.name)
 		}
+	}
+	if options.Timed != nil {
+		options.Timed(p.name, time.Since(start), budget.Used-usedBefore)
 	}
 	if options.After == nil {
 		return nil

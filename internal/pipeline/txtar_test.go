@@ -19,19 +19,29 @@ import (
 var update = flag.Bool("update", false, "rewrite the expected programs in testdata")
 
 // TestBeforeAndAfter runs the archives in testdata. The first file of each is a program in the
-// IR's text form. Every later one is named after a pass, and holds the program once that has
-// run too, which must compute what the first did.
+// IR's text form. Every later one is named after one or more passes, and holds the program once
+// those have run too, which must compute what the first did.
 func TestBeforeAndAfter(t *testing.T) {
 	paths, err := filepath.Glob("testdata/*.txtar")
 	if err != nil || len(paths) == 0 {
 		t.Fatalf("no archives: %v", err)
 	}
+	shown, ran := map[string]bool{}, 0
 	for _, path := range paths {
-		t.Run(filepath.Base(path), func(t *testing.T) { checkArchive(t, path) })
+		t.Run(filepath.Base(path), func(t *testing.T) {
+			ran++
+			checkArchive(t, path, shown)
+		})
+	}
+	for _, name := range Names() {
+		if _, needsOthers := acrossGraphs[name]; ran == len(paths) && !shown[name] && !needsOthers {
+			t.Errorf("no archive shows what pass %s does", name)
+		}
 	}
 }
 
-func checkArchive(t *testing.T, path string) {
+// checkArchive notes in shown the passes that change the program in a step of their own.
+func checkArchive(t *testing.T, path string, shown map[string]bool) {
 	archive, err := txtar.ParseFile(path)
 	if err != nil {
 		t.Fatal(err)
@@ -43,10 +53,14 @@ func checkArchive(t *testing.T, path string) {
 	want := evaluateOnPattern(t, program)
 	for i := 1; i < len(archive.Files); i++ {
 		file := &archive.Files[i]
-		if err := Check(file.Name); err != nil {
-			t.Fatal(err)
+		for name := range strings.FieldsSeq(file.Name) {
+			if err := Check(name); err != nil {
+				t.Fatal(err)
+			}
+			before := program.String()
+			table[slices.IndexFunc(table, func(p pass) bool { return p.name == name })].apply(program, nil)
+			shown[name] = shown[name] || name == file.Name && program.String() != before
 		}
-		table[slices.IndexFunc(table, func(p pass) bool { return p.name == file.Name })].apply(program, nil)
 		for j, got := range evaluateOnPattern(t, program) {
 			if err := (testfolder.Tolerance{Rtol: 1e-4, Atol: 1e-5}).CompareTensors(got, want[j]); err != nil {
 				t.Errorf("after %s, result %d: %v", file.Name, j, err)

@@ -82,16 +82,6 @@ func Optimize(program *ir.Program, options pipeline.Options) error {
 	if err := ir.Verify(program); err != nil {
 		return fmt.Errorf("after lowering: %w", err)
 	}
-	after := options.After
-	options.After = func(pass string, p *ir.Program) error {
-		err := ir.Verify(p)
-		if err == nil && after != nil {
-			err = after(pass, p)
-		}
-		if err != nil {
-			return fmt.Errorf("after pass %s: %w", pass, err)
-		}
-		return nil
-	}
+	options.Verify = true
 	return pipeline.Run(program, options)
 }
