@@ -66,106 +66,163 @@ func copy_1(p0, p1 unsafe.Pointer, n0, n1, n2, n3 int) {
 	}
 }
 
-// computes each element of [n0, 10].
-func fill_1(p0 unsafe.Pointer, n0, n1, n2, n3 int) {
+// fills the borders of [n0, 1, 10, 10].
+func fillBorders_1(p0, p1 unsafe.Pointer, n0, n1, n2, n3, n4, n5, n6, n7, n8 int) {
 	if vecTier != vecPureGo {
-		fill_1SIMD(p0, n0, n1, n2, n3)
+		fillBorders_1SIMD(p0, p1, n0, n1, n2, n3, n4, n5, n6, n7, n8)
 		return
 	}
-	if n2 < n3 {
-		i4 := n2
-		for {
-			i7 := i4 * 1600
-			i8 := i7 + 1600
-			var i9 int
-			if i8 < n0 {
-				i9 = i8
-			} else {
-				i9 = n0
-			}
-			if i7 < i9 {
-				i10 := i7
-				for {
-					i12 := i10 * 400
-					o13 := i12
-					i14 := 0
-					for {
-						o16 := o13 + i14*4
-						*(*int32)(unsafe.Add(p0, o16)) = 0
-						i14 = i14 + 1
-						if i14 >= 10 {
-							break
-						}
-					}
-					i10 = i10 + 1
-					if i10 >= i9 {
-						break
-					}
+	i3 := 0
+	var i4 int
+	if n7 > 0 {
+		i4 = n7
+	} else {
+		i4 = i3
+	}
+	var i6 int
+	if n8 < n1 {
+		i6 = n8
+	} else {
+		i6 = n1
+	}
+	if i4 < i6 {
+		if i4 < i6 {
+			i8 := i4
+			for {
+				i11 := i8 * 800
+				i12 := i11 + 800
+				var i13 int
+				if i12 < n0 {
+					i13 = i12
+				} else {
+					i13 = n0
 				}
-			}
-			i4 = i4 + 1
-			if i4 >= n3 {
-				break
-			}
-		}
-	}
-}
-
-// computes each element of [8, n0].
-func fill_2(p0 unsafe.Pointer, n0, n1, n2, n3, n4, n5 int) {
-	if vecTier != vecPureGo {
-		fill_2SIMD(p0, n0, n1, n2, n3, n4, n5)
-		return
-	}
-	if n4 < n5 {
-		i4 := n4
-		i17 := 8
-		for {
-			i8 := int(uint(i4) / uint(n3))
-			i9 := i8 * n3
-			i10 := i4 - i9
-			i11 := i10 * 4544
-			i12 := i11 + 4544
-			var i13 int
-			if i12 < n0 {
-				i13 = i12
-			} else {
-				i13 = n0
-			}
-			i15 := i8 * n1
-			i16 := i15 + n1
-			var i18 int
-			if i16 < 8 {
-				i18 = i16
-			} else {
-				i18 = i17
-			}
-			if i15 < i18 {
-				i19 := i15
-				for {
-					i21 := i19 * 40
-					o22 := i21
-					if i11 < i13 {
-						i23 := i11
+				if i11 < i13 {
+					i14 := i11
+					for {
+						i16 := i14 * 400
+						o17 := i16
+						i18 := 0
 						for {
-							i25 := i23 * 400
-							o26 := o22 + i25
-							*(*int32)(unsafe.Add(p0, o26)) = 0
-							i23 = i23 + 1
-							if i23 >= i13 {
+							i20 := i18 * 360
+							o21 := o17 + i20
+							i22 := 0
+							for {
+								o24 := o21 + i22*4
+								*(*int32)(unsafe.Add(p0, o24)) = 0
+								i22 = i22 + 1
+								if i22 >= 10 {
+									break
+								}
+							}
+							i18 = i18 + 1
+							if i18 >= 2 {
 								break
 							}
 						}
-					}
-					i19 = i19 + 1
-					if i19 >= i18 {
-						break
+						i14 = i14 + 1
+						if i14 >= i13 {
+							break
+						}
 					}
 				}
+				i8 = i8 + 1
+				if i8 >= i6 {
+					break
+				}
 			}
-			i4 = i4 + 1
-			if i4 >= n5 {
-				break
+		}
+	}
+	i30 := n7 - n1
+	var i31 int
+	if i30 > 0 {
+		i31 = i30
+	} else {
+		i31 = i3
+	}
+	i32 := n8 - n1
+	i35 := n5 * n3
+	i37 := i35 * n6
+	var i38 int
+	if i32 < i37 {
+		i38 = i32
+	} else {
+		i38 = i37
+	}
+	if i31 < i38 {
+		if i31 < i38 {
+			i40 := i31
+			i54 := 2
+			i59 := 8
+			for {
+				i42 := int(uint(i40) / uint(n6))
+				i43 := i42 * n6
+				i44 := i40 - i43
+				i45 := i44 * 4544
+				i46 := i45 + 4544
+				var i47 int
+				if i46 < n0 {
+					i47 = i46
+				} else {
+					i47 = n0
+				}
+				i49 := int(uint(i42) / uint(n5))
+				i50 := i49 * n5
+				i51 := i42 - i50
+				i52 := i51 * n4
+				i53 := i52 + n4
+				var i55 int
+				if i53 < 2 {
+					i55 = i53
+				} else {
+					i55 = i54
+				}
+				i57 := i49 * n2
+				i58 := i57 + n2
+				var i60 int
+				if i58 < 8 {
+					i60 = i58
+				} else {
+					i60 = i59
+				}
+				if i57 < i60 {
+					i61 := i57
+					for {
+						i63 := i61 * 40
+						o64 := i63
+						if i52 < i55 {
+							i65 := i52
+							for {
+								i67 := i65 * 36
+								o68 := o64 + i67
+								if i45 < i47 {
+									i69 := i45
+									for {
+										i71 := i69 * 400
+										o72 := o68 + i71
+										*(*int32)(unsafe.Add(p1, o72)) = 0
+										i69 = i69 + 1
+										if i69 >= i47 {
+											break
+										}
+									}
+								}
+								i65 = i65 + 1
+								if i65 >= i55 {
+									break
+								}
+							}
+						}
+						i61 = i61 + 1
+						if i61 >= i60 {
+							break
+						}
+					}
+				}
+				i40 = i40 + 1
+				if i40 >= i38 {
+					break
+				}
 			}
 		}
 	}
@@ -381,484 +438,524 @@ func conv_1(p0, p1, p2, p3 unsafe.Pointer, n0, n1, n2 int) {
 	}
 }
 
-// computes each element of [n0, 160].
-func fill_3(p0 unsafe.Pointer, n0, n1, n2, n3 int) {
+// fills the borders of [n0, 10, 10, 16].
+func fillBorders_2(p0, p1 unsafe.Pointer, n0, n1, n2, n3, n4 int) {
 	if vecTier != vecPureGo {
-		fill_3SIMD(p0, n0, n1, n2, n3)
+		fillBorders_2SIMD(p0, p1, n0, n1, n2, n3, n4)
 		return
 	}
-	if n2 < n3 {
-		i4 := n2
-		for {
-			i7 := i4 * 100
-			i8 := i7 + 100
-			var i9 int
-			if i8 < n0 {
-				i9 = i8
-			} else {
-				i9 = n0
-			}
-			if i7 < i9 {
-				i10 := i7
-				for {
-					i12 := i10 * 6400
-					o13 := i12
-					i14 := 0
-					for {
-						o16 := o13 + i14*4
-						*(*int32)(unsafe.Add(p0, o16)) = 0
-						i14 = i14 + 1
-						if i14 >= 160 {
-							break
-						}
-					}
-					i10 = i10 + 1
-					if i10 >= i9 {
-						break
-					}
+	i3 := 0
+	var i4 int
+	if n3 > 0 {
+		i4 = n3
+	} else {
+		i4 = i3
+	}
+	var i6 int
+	if n4 < n1 {
+		i6 = n4
+	} else {
+		i6 = n1
+	}
+	if i4 < i6 {
+		if i4 < i6 {
+			i8 := i4
+			for {
+				i11 := i8 * 50
+				i12 := i11 + 50
+				var i13 int
+				if i12 < n0 {
+					i13 = i12
+				} else {
+					i13 = n0
 				}
-			}
-			i4 = i4 + 1
-			if i4 >= n3 {
-				break
-			}
-		}
-	}
-}
-
-// computes each element of [n0, 8, 16].
-func fill_4(p0 unsafe.Pointer, n0, n1, n2, n3 int) {
-	if vecTier != vecPureGo {
-		fill_4SIMD(p0, n0, n1, n2, n3)
-		return
-	}
-	if n2 < n3 {
-		i4 := n2
-		for {
-			i7 := i4 * 125
-			i8 := i7 + 125
-			var i9 int
-			if i8 < n0 {
-				i9 = i8
-			} else {
-				i9 = n0
-			}
-			if i7 < i9 {
-				i10 := i7
-				for {
-					i12 := i10 * 6400
-					o13 := i12
-					i14 := 0
+				if i11 < i13 {
+					i14 := i11
 					for {
-						i16 := i14 * 640
-						o17 := o13 + i16
+						i16 := i14 * 6400
+						o17 := i16
 						i18 := 0
 						for {
-							o20 := o17 + i18*4
-							*(*int32)(unsafe.Add(p0, o20)) = 0
+							i20 := i18 * 5760
+							o21 := o17 + i20
+							i22 := 0
+							for {
+								o24 := o21 + i22*4
+								*(*int32)(unsafe.Add(p0, o24)) = 0
+								i22 = i22 + 1
+								if i22 >= 160 {
+									break
+								}
+							}
 							i18 = i18 + 1
-							if i18 >= 16 {
+							if i18 >= 2 {
 								break
 							}
 						}
 						i14 = i14 + 1
-						if i14 >= 8 {
+						if i14 >= i13 {
 							break
 						}
 					}
-					i10 = i10 + 1
-					if i10 >= i9 {
-						break
-					}
+				}
+				i8 = i8 + 1
+				if i8 >= i6 {
+					break
 				}
 			}
-			i4 = i4 + 1
-			if i4 >= n3 {
-				break
+		}
+	}
+	i30 := n3 - n1
+	var i31 int
+	if i30 > 0 {
+		i31 = i30
+	} else {
+		i31 = i3
+	}
+	i32 := n4 - n1
+	var i34 int
+	if i32 < n2 {
+		i34 = i32
+	} else {
+		i34 = n2
+	}
+	if i31 < i34 {
+		if i31 < i34 {
+			i36 := i31
+			for {
+				i38 := i36 * 62
+				i39 := i38 + 62
+				var i40 int
+				if i39 < n0 {
+					i40 = i39
+				} else {
+					i40 = n0
+				}
+				if i38 < i40 {
+					i41 := i38
+					for {
+						i43 := i41 * 6400
+						o44 := i43
+						i45 := 0
+						for {
+							i47 := i45 * 640
+							o48 := o44 + i47
+							i49 := 0
+							for {
+								i51 := i49 * 576
+								o52 := o48 + i51
+								i53 := 0
+								for {
+									o55 := o52 + i53*4
+									*(*int32)(unsafe.Add(p1, o55)) = 0
+									i53 = i53 + 1
+									if i53 >= 16 {
+										break
+									}
+								}
+								i49 = i49 + 1
+								if i49 >= 2 {
+									break
+								}
+							}
+							i45 = i45 + 1
+							if i45 >= 8 {
+								break
+							}
+						}
+						i41 = i41 + 1
+						if i41 >= i40 {
+							break
+						}
+					}
+				}
+				i36 = i36 + 1
+				if i36 >= i34 {
+					break
+				}
 			}
 		}
 	}
 }
 
 // is a 3x3 convolution from 16 to 16 channels in 4x4 patches.
-func winograd_1(p0, p1, p2, p3, p4 unsafe.Pointer, n0, n1, n2 int) {
+func winograd_1(p0, p1, p2, p3, p4, p5 unsafe.Pointer, n0, n1, n2 int) {
 	if vecTier != vecPureGo {
-		winograd_1SIMD(p0, p1, p2, p3, p4, n0, n1, n2)
+		winograd_1SIMD(p0, p1, p2, p3, p4, p5, n0, n1, n2)
 		return
 	}
 	var memory [32]uint64
 	local := unsafe.Pointer(&memory)
-	o37 := 0
-	o369 := 160
+	o38 := 0
+	o371 := 160
 	if n1 < n2 {
-		i7 := n1
-		i11 := n0 << 2
-		i274 := 12
-		i276 := 2
-		i277 := 1
+		i8 := n1
+		i12 := n0 << 2
+		i275 := 12
+		i277 := 2
+		i278 := 1
 		for {
-			i9 := i7 * 12
-			i12 := i11 - i9
-			i13 := 0
-			i17 := i12 + -1
+			i10 := i8 * 12
+			i13 := i12 - i10
+			i14 := 0
+			i18 := i13 + -1
 			for {
-				i15 := i13 << 6
-				o16 := i15
-				var i18 int
-				if i13 < i17 {
-					i18 = i13
+				i16 := i14 << 6
+				o17 := i16
+				var i19 int
+				if i14 < i18 {
+					i19 = i14
 				} else {
-					i18 = i17
+					i19 = i18
 				}
-				i19 := i9 + i18
-				i20 := i19 >> 1
+				i20 := i10 + i19
 				i21 := i20 >> 1
-				i22 := i20 & 1
-				i23 := i22 << 2
-				i24 := i19 & 1
-				i25 := i24 << 2
-				i26 := i21 * 6400
-				i27 := i23 * 640
-				i28 := i26 + i27
-				i29 := i25 << 6
-				i30 := i28 + i29
-				o31 := i30
-				i32 := 0
+				i22 := i21 >> 1
+				i23 := i21 & 1
+				i24 := i23 << 2
+				i25 := i20 & 1
+				i26 := i25 << 2
+				i27 := i22 * 6400
+				i28 := i24 * 640
+				i29 := i27 + i28
+				i30 := i26 << 6
+				i31 := i29 + i30
+				o32 := i31
+				i33 := 0
 				for {
-					i34 := i32 << 2
-					o35 := o31 + i34
-					o36 := o16 + i34
-					v38 := *(*float32)(unsafe.Add(p0, o35))
-					v39 := *(*float32)(unsafe.Add(p0, o35+64))
-					v40 := *(*float32)(unsafe.Add(p0, o35+128))
-					v41 := *(*float32)(unsafe.Add(p0, o35+192))
-					v42 := *(*float32)(unsafe.Add(p0, o35+256))
-					v43 := *(*float32)(unsafe.Add(p0, o35+320))
-					v45 := v42 + v38*0.87890625
-					v47 := v45 - v40*2.640625
-					v49 := v42 - v40*2.25
-					v50 := v41 - v39*2.25
-					v52 := v49 + v50*0.625
-					v53 := v49 - v50*0.625
-					v55 := v42 - v40*0.390625
-					v56 := v41 - v39*0.390625
-					v58 := v55 + v56*1.5
-					v59 := v55 - v56*1.5
-					v60 := v43 + v39*0.87890625
-					v61 := v60 - v41*2.640625
-					*(*float32)(unsafe.Add(local, o37)) = v47
-					*(*float32)(unsafe.Add(local, o37+24)) = v52
-					*(*float32)(unsafe.Add(local, o37+48)) = v53
-					*(*float32)(unsafe.Add(local, o37+72)) = v58
-					*(*float32)(unsafe.Add(local, o37+96)) = v59
-					*(*float32)(unsafe.Add(local, o37+120)) = v61
-					v62 := *(*float32)(unsafe.Add(p0, o35+640))
-					v63 := *(*float32)(unsafe.Add(p0, o35+704))
-					v64 := *(*float32)(unsafe.Add(p0, o35+768))
-					v65 := *(*float32)(unsafe.Add(p0, o35+832))
-					v66 := *(*float32)(unsafe.Add(p0, o35+896))
-					v67 := *(*float32)(unsafe.Add(p0, o35+960))
-					v68 := v66 + v62*0.87890625
-					v69 := v68 - v64*2.640625
-					v70 := v66 - v64*2.25
-					v71 := v65 - v63*2.25
-					v72 := v70 + v71*0.625
-					v73 := v70 - v71*0.625
-					v74 := v66 - v64*0.390625
-					v75 := v65 - v63*0.390625
-					v76 := v74 + v75*1.5
-					v77 := v74 - v75*1.5
-					v78 := v67 + v63*0.87890625
-					v79 := v78 - v65*2.640625
-					*(*float32)(unsafe.Add(local, o37+4)) = v69
-					*(*float32)(unsafe.Add(local, o37+28)) = v72
-					*(*float32)(unsafe.Add(local, o37+52)) = v73
-					*(*float32)(unsafe.Add(local, o37+76)) = v76
-					*(*float32)(unsafe.Add(local, o37+100)) = v77
-					*(*float32)(unsafe.Add(local, o37+124)) = v79
-					v80 := *(*float32)(unsafe.Add(p0, o35+1280))
-					v81 := *(*float32)(unsafe.Add(p0, o35+1344))
-					v82 := *(*float32)(unsafe.Add(p0, o35+1408))
-					v83 := *(*float32)(unsafe.Add(p0, o35+1472))
-					v84 := *(*float32)(unsafe.Add(p0, o35+1536))
-					v85 := *(*float32)(unsafe.Add(p0, o35+1600))
-					v86 := v84 + v80*0.87890625
-					v87 := v86 - v82*2.640625
-					v88 := v84 - v82*2.25
-					v89 := v83 - v81*2.25
-					v90 := v88 + v89*0.625
-					v91 := v88 - v89*0.625
-					v92 := v84 - v82*0.390625
-					v93 := v83 - v81*0.390625
-					v94 := v92 + v93*1.5
-					v95 := v92 - v93*1.5
-					v96 := v85 + v81*0.87890625
-					v97 := v96 - v83*2.640625
-					*(*float32)(unsafe.Add(local, o37+8)) = v87
-					*(*float32)(unsafe.Add(local, o37+32)) = v90
-					*(*float32)(unsafe.Add(local, o37+56)) = v91
-					*(*float32)(unsafe.Add(local, o37+80)) = v94
-					*(*float32)(unsafe.Add(local, o37+104)) = v95
-					*(*float32)(unsafe.Add(local, o37+128)) = v97
-					v98 := *(*float32)(unsafe.Add(p0, o35+1920))
-					v99 := *(*float32)(unsafe.Add(p0, o35+1984))
-					v100 := *(*float32)(unsafe.Add(p0, o35+2048))
-					v101 := *(*float32)(unsafe.Add(p0, o35+2112))
-					v102 := *(*float32)(unsafe.Add(p0, o35+2176))
-					v103 := *(*float32)(unsafe.Add(p0, o35+2240))
-					v104 := v102 + v98*0.87890625
-					v105 := v104 - v100*2.640625
-					v106 := v102 - v100*2.25
-					v107 := v101 - v99*2.25
-					v108 := v106 + v107*0.625
-					v109 := v106 - v107*0.625
-					v110 := v102 - v100*0.390625
-					v111 := v101 - v99*0.390625
-					v112 := v110 + v111*1.5
-					v113 := v110 - v111*1.5
-					v114 := v103 + v99*0.87890625
-					v115 := v114 - v101*2.640625
-					*(*float32)(unsafe.Add(local, o37+12)) = v105
-					*(*float32)(unsafe.Add(local, o37+36)) = v108
-					*(*float32)(unsafe.Add(local, o37+60)) = v109
-					*(*float32)(unsafe.Add(local, o37+84)) = v112
-					*(*float32)(unsafe.Add(local, o37+108)) = v113
-					*(*float32)(unsafe.Add(local, o37+132)) = v115
-					v116 := *(*float32)(unsafe.Add(p0, o35+2560))
-					v117 := *(*float32)(unsafe.Add(p0, o35+2624))
-					v118 := *(*float32)(unsafe.Add(p0, o35+2688))
-					v119 := *(*float32)(unsafe.Add(p0, o35+2752))
-					v120 := *(*float32)(unsafe.Add(p0, o35+2816))
-					v121 := *(*float32)(unsafe.Add(p0, o35+2880))
-					v122 := v120 + v116*0.87890625
-					v123 := v122 - v118*2.640625
-					v124 := v120 - v118*2.25
-					v125 := v119 - v117*2.25
-					v126 := v124 + v125*0.625
-					v127 := v124 - v125*0.625
-					v128 := v120 - v118*0.390625
-					v129 := v119 - v117*0.390625
-					v130 := v128 + v129*1.5
-					v131 := v128 - v129*1.5
-					v132 := v121 + v117*0.87890625
-					v133 := v132 - v119*2.640625
-					*(*float32)(unsafe.Add(local, o37+16)) = v123
-					*(*float32)(unsafe.Add(local, o37+40)) = v126
-					*(*float32)(unsafe.Add(local, o37+64)) = v127
-					*(*float32)(unsafe.Add(local, o37+88)) = v130
-					*(*float32)(unsafe.Add(local, o37+112)) = v131
-					*(*float32)(unsafe.Add(local, o37+136)) = v133
-					v134 := *(*float32)(unsafe.Add(p0, o35+3200))
-					v135 := *(*float32)(unsafe.Add(p0, o35+3264))
-					v136 := *(*float32)(unsafe.Add(p0, o35+3328))
-					v137 := *(*float32)(unsafe.Add(p0, o35+3392))
-					v138 := *(*float32)(unsafe.Add(p0, o35+3456))
-					v139 := *(*float32)(unsafe.Add(p0, o35+3520))
-					v140 := v138 + v134*0.87890625
-					v141 := v140 - v136*2.640625
-					v142 := v138 - v136*2.25
-					v143 := v137 - v135*2.25
-					v144 := v142 + v143*0.625
-					v145 := v142 - v143*0.625
-					v146 := v138 - v136*0.390625
-					v147 := v137 - v135*0.390625
-					v148 := v146 + v147*1.5
-					v149 := v146 - v147*1.5
-					v150 := v139 + v135*0.87890625
-					v151 := v150 - v137*2.640625
-					*(*float32)(unsafe.Add(local, o37+20)) = v141
-					*(*float32)(unsafe.Add(local, o37+44)) = v144
-					*(*float32)(unsafe.Add(local, o37+68)) = v145
-					*(*float32)(unsafe.Add(local, o37+92)) = v148
-					*(*float32)(unsafe.Add(local, o37+116)) = v149
-					*(*float32)(unsafe.Add(local, o37+140)) = v151
-					v152 := *(*float32)(unsafe.Add(local, o37))
-					v153 := *(*float32)(unsafe.Add(local, o37+4))
-					v154 := *(*float32)(unsafe.Add(local, o37+8))
-					v155 := *(*float32)(unsafe.Add(local, o37+12))
-					v156 := *(*float32)(unsafe.Add(local, o37+16))
-					v157 := *(*float32)(unsafe.Add(local, o37+20))
-					v158 := v156 + v152*0.87890625
-					v159 := v158 - v154*2.640625
-					v160 := v156 - v154*2.25
-					v161 := v155 - v153*2.25
-					v162 := v160 + v161*0.625
-					v163 := v160 - v161*0.625
-					v164 := v156 - v154*0.390625
-					v165 := v155 - v153*0.390625
-					v166 := v164 + v165*1.5
-					v167 := v164 - v165*1.5
-					v168 := v157 + v153*0.87890625
-					v169 := v168 - v155*2.640625
-					*(*float32)(unsafe.Add(p4, o36)) = v159
-					*(*float32)(unsafe.Add(p4, o36+832)) = v162
-					*(*float32)(unsafe.Add(p4, o36+1664)) = v163
-					*(*float32)(unsafe.Add(p4, o36+2496)) = v166
-					*(*float32)(unsafe.Add(p4, o36+3328)) = v167
-					*(*float32)(unsafe.Add(p4, o36+4160)) = v169
-					v170 := *(*float32)(unsafe.Add(local, o37+24))
-					v171 := *(*float32)(unsafe.Add(local, o37+28))
-					v172 := *(*float32)(unsafe.Add(local, o37+32))
-					v173 := *(*float32)(unsafe.Add(local, o37+36))
-					v174 := *(*float32)(unsafe.Add(local, o37+40))
-					v175 := *(*float32)(unsafe.Add(local, o37+44))
-					v176 := v174 + v170*0.87890625
-					v177 := v176 - v172*2.640625
-					v178 := v174 - v172*2.25
-					v179 := v173 - v171*2.25
-					v180 := v178 + v179*0.625
-					v181 := v178 - v179*0.625
-					v182 := v174 - v172*0.390625
-					v183 := v173 - v171*0.390625
-					v184 := v182 + v183*1.5
-					v185 := v182 - v183*1.5
-					v186 := v175 + v171*0.87890625
-					v187 := v186 - v173*2.640625
-					*(*float32)(unsafe.Add(p4, o36+4992)) = v177
-					*(*float32)(unsafe.Add(p4, o36+5824)) = v180
-					*(*float32)(unsafe.Add(p4, o36+6656)) = v181
-					*(*float32)(unsafe.Add(p4, o36+7488)) = v184
-					*(*float32)(unsafe.Add(p4, o36+8320)) = v185
-					*(*float32)(unsafe.Add(p4, o36+9152)) = v187
-					v188 := *(*float32)(unsafe.Add(local, o37+48))
-					v189 := *(*float32)(unsafe.Add(local, o37+52))
-					v190 := *(*float32)(unsafe.Add(local, o37+56))
-					v191 := *(*float32)(unsafe.Add(local, o37+60))
-					v192 := *(*float32)(unsafe.Add(local, o37+64))
-					v193 := *(*float32)(unsafe.Add(local, o37+68))
-					v194 := v192 + v188*0.87890625
-					v195 := v194 - v190*2.640625
-					v196 := v192 - v190*2.25
-					v197 := v191 - v189*2.25
-					v198 := v196 + v197*0.625
-					v199 := v196 - v197*0.625
-					v200 := v192 - v190*0.390625
-					v201 := v191 - v189*0.390625
-					v202 := v200 + v201*1.5
-					v203 := v200 - v201*1.5
-					v204 := v193 + v189*0.87890625
-					v205 := v204 - v191*2.640625
-					*(*float32)(unsafe.Add(p4, o36+9984)) = v195
-					*(*float32)(unsafe.Add(p4, o36+10816)) = v198
-					*(*float32)(unsafe.Add(p4, o36+11648)) = v199
-					*(*float32)(unsafe.Add(p4, o36+12480)) = v202
-					*(*float32)(unsafe.Add(p4, o36+13312)) = v203
-					*(*float32)(unsafe.Add(p4, o36+14144)) = v205
-					v206 := *(*float32)(unsafe.Add(local, o37+72))
-					v207 := *(*float32)(unsafe.Add(local, o37+76))
-					v208 := *(*float32)(unsafe.Add(local, o37+80))
-					v209 := *(*float32)(unsafe.Add(local, o37+84))
-					v210 := *(*float32)(unsafe.Add(local, o37+88))
-					v211 := *(*float32)(unsafe.Add(local, o37+92))
-					v212 := v210 + v206*0.87890625
-					v213 := v212 - v208*2.640625
-					v214 := v210 - v208*2.25
-					v215 := v209 - v207*2.25
-					v216 := v214 + v215*0.625
-					v217 := v214 - v215*0.625
-					v218 := v210 - v208*0.390625
-					v219 := v209 - v207*0.390625
-					v220 := v218 + v219*1.5
-					v221 := v218 - v219*1.5
-					v222 := v211 + v207*0.87890625
-					v223 := v222 - v209*2.640625
-					*(*float32)(unsafe.Add(p4, o36+14976)) = v213
-					*(*float32)(unsafe.Add(p4, o36+15808)) = v216
-					*(*float32)(unsafe.Add(p4, o36+16640)) = v217
-					*(*float32)(unsafe.Add(p4, o36+17472)) = v220
-					*(*float32)(unsafe.Add(p4, o36+18304)) = v221
-					*(*float32)(unsafe.Add(p4, o36+19136)) = v223
-					v224 := *(*float32)(unsafe.Add(local, o37+96))
-					v225 := *(*float32)(unsafe.Add(local, o37+100))
-					v226 := *(*float32)(unsafe.Add(local, o37+104))
-					v227 := *(*float32)(unsafe.Add(local, o37+108))
-					v228 := *(*float32)(unsafe.Add(local, o37+112))
-					v229 := *(*float32)(unsafe.Add(local, o37+116))
-					v230 := v228 + v224*0.87890625
-					v231 := v230 - v226*2.640625
-					v232 := v228 - v226*2.25
-					v233 := v227 - v225*2.25
-					v234 := v232 + v233*0.625
-					v235 := v232 - v233*0.625
-					v236 := v228 - v226*0.390625
-					v237 := v227 - v225*0.390625
-					v238 := v236 + v237*1.5
-					v239 := v236 - v237*1.5
-					v240 := v229 + v225*0.87890625
-					v241 := v240 - v227*2.640625
-					*(*float32)(unsafe.Add(p4, o36+19968)) = v231
-					*(*float32)(unsafe.Add(p4, o36+20800)) = v234
-					*(*float32)(unsafe.Add(p4, o36+21632)) = v235
-					*(*float32)(unsafe.Add(p4, o36+22464)) = v238
-					*(*float32)(unsafe.Add(p4, o36+23296)) = v239
-					*(*float32)(unsafe.Add(p4, o36+24128)) = v241
-					v242 := *(*float32)(unsafe.Add(local, o37+120))
-					v243 := *(*float32)(unsafe.Add(local, o37+124))
-					v244 := *(*float32)(unsafe.Add(local, o37+128))
-					v245 := *(*float32)(unsafe.Add(local, o37+132))
-					v246 := *(*float32)(unsafe.Add(local, o37+136))
-					v247 := *(*float32)(unsafe.Add(local, o37+140))
-					v248 := v246 + v242*0.87890625
-					v249 := v248 - v244*2.640625
-					v250 := v246 - v244*2.25
-					v251 := v245 - v243*2.25
-					v252 := v250 + v251*0.625
-					v253 := v250 - v251*0.625
-					v254 := v246 - v244*0.390625
-					v255 := v245 - v243*0.390625
-					v256 := v254 + v255*1.5
-					v257 := v254 - v255*1.5
-					v258 := v247 + v243*0.87890625
-					v259 := v258 - v245*2.640625
-					*(*float32)(unsafe.Add(p4, o36+24960)) = v249
-					*(*float32)(unsafe.Add(p4, o36+25792)) = v252
-					*(*float32)(unsafe.Add(p4, o36+26624)) = v253
-					*(*float32)(unsafe.Add(p4, o36+27456)) = v256
-					*(*float32)(unsafe.Add(p4, o36+28288)) = v257
-					*(*float32)(unsafe.Add(p4, o36+29120)) = v259
-					i32 = i32 + 1
-					if i32 >= 16 {
+					i35 := i33 << 2
+					o36 := o32 + i35
+					o37 := o17 + i35
+					v39 := *(*float32)(unsafe.Add(p0, o36))
+					v40 := *(*float32)(unsafe.Add(p0, o36+64))
+					v41 := *(*float32)(unsafe.Add(p0, o36+128))
+					v42 := *(*float32)(unsafe.Add(p0, o36+192))
+					v43 := *(*float32)(unsafe.Add(p0, o36+256))
+					v44 := *(*float32)(unsafe.Add(p0, o36+320))
+					v46 := v43 + v39*0.87890625
+					v48 := v46 - v41*2.640625
+					v50 := v43 - v41*2.25
+					v51 := v42 - v40*2.25
+					v53 := v50 + v51*0.625
+					v54 := v50 - v51*0.625
+					v56 := v43 - v41*0.390625
+					v57 := v42 - v40*0.390625
+					v59 := v56 + v57*1.5
+					v60 := v56 - v57*1.5
+					v61 := v44 + v40*0.87890625
+					v62 := v61 - v42*2.640625
+					*(*float32)(unsafe.Add(local, o38)) = v48
+					*(*float32)(unsafe.Add(local, o38+24)) = v53
+					*(*float32)(unsafe.Add(local, o38+48)) = v54
+					*(*float32)(unsafe.Add(local, o38+72)) = v59
+					*(*float32)(unsafe.Add(local, o38+96)) = v60
+					*(*float32)(unsafe.Add(local, o38+120)) = v62
+					v63 := *(*float32)(unsafe.Add(p0, o36+640))
+					v64 := *(*float32)(unsafe.Add(p0, o36+704))
+					v65 := *(*float32)(unsafe.Add(p0, o36+768))
+					v66 := *(*float32)(unsafe.Add(p0, o36+832))
+					v67 := *(*float32)(unsafe.Add(p0, o36+896))
+					v68 := *(*float32)(unsafe.Add(p0, o36+960))
+					v69 := v67 + v63*0.87890625
+					v70 := v69 - v65*2.640625
+					v71 := v67 - v65*2.25
+					v72 := v66 - v64*2.25
+					v73 := v71 + v72*0.625
+					v74 := v71 - v72*0.625
+					v75 := v67 - v65*0.390625
+					v76 := v66 - v64*0.390625
+					v77 := v75 + v76*1.5
+					v78 := v75 - v76*1.5
+					v79 := v68 + v64*0.87890625
+					v80 := v79 - v66*2.640625
+					*(*float32)(unsafe.Add(local, o38+4)) = v70
+					*(*float32)(unsafe.Add(local, o38+28)) = v73
+					*(*float32)(unsafe.Add(local, o38+52)) = v74
+					*(*float32)(unsafe.Add(local, o38+76)) = v77
+					*(*float32)(unsafe.Add(local, o38+100)) = v78
+					*(*float32)(unsafe.Add(local, o38+124)) = v80
+					v81 := *(*float32)(unsafe.Add(p0, o36+1280))
+					v82 := *(*float32)(unsafe.Add(p0, o36+1344))
+					v83 := *(*float32)(unsafe.Add(p0, o36+1408))
+					v84 := *(*float32)(unsafe.Add(p0, o36+1472))
+					v85 := *(*float32)(unsafe.Add(p0, o36+1536))
+					v86 := *(*float32)(unsafe.Add(p0, o36+1600))
+					v87 := v85 + v81*0.87890625
+					v88 := v87 - v83*2.640625
+					v89 := v85 - v83*2.25
+					v90 := v84 - v82*2.25
+					v91 := v89 + v90*0.625
+					v92 := v89 - v90*0.625
+					v93 := v85 - v83*0.390625
+					v94 := v84 - v82*0.390625
+					v95 := v93 + v94*1.5
+					v96 := v93 - v94*1.5
+					v97 := v86 + v82*0.87890625
+					v98 := v97 - v84*2.640625
+					*(*float32)(unsafe.Add(local, o38+8)) = v88
+					*(*float32)(unsafe.Add(local, o38+32)) = v91
+					*(*float32)(unsafe.Add(local, o38+56)) = v92
+					*(*float32)(unsafe.Add(local, o38+80)) = v95
+					*(*float32)(unsafe.Add(local, o38+104)) = v96
+					*(*float32)(unsafe.Add(local, o38+128)) = v98
+					v99 := *(*float32)(unsafe.Add(p0, o36+1920))
+					v100 := *(*float32)(unsafe.Add(p0, o36+1984))
+					v101 := *(*float32)(unsafe.Add(p0, o36+2048))
+					v102 := *(*float32)(unsafe.Add(p0, o36+2112))
+					v103 := *(*float32)(unsafe.Add(p0, o36+2176))
+					v104 := *(*float32)(unsafe.Add(p0, o36+2240))
+					v105 := v103 + v99*0.87890625
+					v106 := v105 - v101*2.640625
+					v107 := v103 - v101*2.25
+					v108 := v102 - v100*2.25
+					v109 := v107 + v108*0.625
+					v110 := v107 - v108*0.625
+					v111 := v103 - v101*0.390625
+					v112 := v102 - v100*0.390625
+					v113 := v111 + v112*1.5
+					v114 := v111 - v112*1.5
+					v115 := v104 + v100*0.87890625
+					v116 := v115 - v102*2.640625
+					*(*float32)(unsafe.Add(local, o38+12)) = v106
+					*(*float32)(unsafe.Add(local, o38+36)) = v109
+					*(*float32)(unsafe.Add(local, o38+60)) = v110
+					*(*float32)(unsafe.Add(local, o38+84)) = v113
+					*(*float32)(unsafe.Add(local, o38+108)) = v114
+					*(*float32)(unsafe.Add(local, o38+132)) = v116
+					v117 := *(*float32)(unsafe.Add(p0, o36+2560))
+					v118 := *(*float32)(unsafe.Add(p0, o36+2624))
+					v119 := *(*float32)(unsafe.Add(p0, o36+2688))
+					v120 := *(*float32)(unsafe.Add(p0, o36+2752))
+					v121 := *(*float32)(unsafe.Add(p0, o36+2816))
+					v122 := *(*float32)(unsafe.Add(p0, o36+2880))
+					v123 := v121 + v117*0.87890625
+					v124 := v123 - v119*2.640625
+					v125 := v121 - v119*2.25
+					v126 := v120 - v118*2.25
+					v127 := v125 + v126*0.625
+					v128 := v125 - v126*0.625
+					v129 := v121 - v119*0.390625
+					v130 := v120 - v118*0.390625
+					v131 := v129 + v130*1.5
+					v132 := v129 - v130*1.5
+					v133 := v122 + v118*0.87890625
+					v134 := v133 - v120*2.640625
+					*(*float32)(unsafe.Add(local, o38+16)) = v124
+					*(*float32)(unsafe.Add(local, o38+40)) = v127
+					*(*float32)(unsafe.Add(local, o38+64)) = v128
+					*(*float32)(unsafe.Add(local, o38+88)) = v131
+					*(*float32)(unsafe.Add(local, o38+112)) = v132
+					*(*float32)(unsafe.Add(local, o38+136)) = v134
+					v135 := *(*float32)(unsafe.Add(p0, o36+3200))
+					v136 := *(*float32)(unsafe.Add(p0, o36+3264))
+					v137 := *(*float32)(unsafe.Add(p0, o36+3328))
+					v138 := *(*float32)(unsafe.Add(p0, o36+3392))
+					v139 := *(*float32)(unsafe.Add(p0, o36+3456))
+					v140 := *(*float32)(unsafe.Add(p0, o36+3520))
+					v141 := v139 + v135*0.87890625
+					v142 := v141 - v137*2.640625
+					v143 := v139 - v137*2.25
+					v144 := v138 - v136*2.25
+					v145 := v143 + v144*0.625
+					v146 := v143 - v144*0.625
+					v147 := v139 - v137*0.390625
+					v148 := v138 - v136*0.390625
+					v149 := v147 + v148*1.5
+					v150 := v147 - v148*1.5
+					v151 := v140 + v136*0.87890625
+					v152 := v151 - v138*2.640625
+					*(*float32)(unsafe.Add(local, o38+20)) = v142
+					*(*float32)(unsafe.Add(local, o38+44)) = v145
+					*(*float32)(unsafe.Add(local, o38+68)) = v146
+					*(*float32)(unsafe.Add(local, o38+92)) = v149
+					*(*float32)(unsafe.Add(local, o38+116)) = v150
+					*(*float32)(unsafe.Add(local, o38+140)) = v152
+					v153 := *(*float32)(unsafe.Add(local, o38))
+					v154 := *(*float32)(unsafe.Add(local, o38+4))
+					v155 := *(*float32)(unsafe.Add(local, o38+8))
+					v156 := *(*float32)(unsafe.Add(local, o38+12))
+					v157 := *(*float32)(unsafe.Add(local, o38+16))
+					v158 := *(*float32)(unsafe.Add(local, o38+20))
+					v159 := v157 + v153*0.87890625
+					v160 := v159 - v155*2.640625
+					v161 := v157 - v155*2.25
+					v162 := v156 - v154*2.25
+					v163 := v161 + v162*0.625
+					v164 := v161 - v162*0.625
+					v165 := v157 - v155*0.390625
+					v166 := v156 - v154*0.390625
+					v167 := v165 + v166*1.5
+					v168 := v165 - v166*1.5
+					v169 := v158 + v154*0.87890625
+					v170 := v169 - v156*2.640625
+					*(*float32)(unsafe.Add(p5, o37)) = v160
+					*(*float32)(unsafe.Add(p5, o37+832)) = v163
+					*(*float32)(unsafe.Add(p5, o37+1664)) = v164
+					*(*float32)(unsafe.Add(p5, o37+2496)) = v167
+					*(*float32)(unsafe.Add(p5, o37+3328)) = v168
+					*(*float32)(unsafe.Add(p5, o37+4160)) = v170
+					v171 := *(*float32)(unsafe.Add(local, o38+24))
+					v172 := *(*float32)(unsafe.Add(local, o38+28))
+					v173 := *(*float32)(unsafe.Add(local, o38+32))
+					v174 := *(*float32)(unsafe.Add(local, o38+36))
+					v175 := *(*float32)(unsafe.Add(local, o38+40))
+					v176 := *(*float32)(unsafe.Add(local, o38+44))
+					v177 := v175 + v171*0.87890625
+					v178 := v177 - v173*2.640625
+					v179 := v175 - v173*2.25
+					v180 := v174 - v172*2.25
+					v181 := v179 + v180*0.625
+					v182 := v179 - v180*0.625
+					v183 := v175 - v173*0.390625
+					v184 := v174 - v172*0.390625
+					v185 := v183 + v184*1.5
+					v186 := v183 - v184*1.5
+					v187 := v176 + v172*0.87890625
+					v188 := v187 - v174*2.640625
+					*(*float32)(unsafe.Add(p5, o37+4992)) = v178
+					*(*float32)(unsafe.Add(p5, o37+5824)) = v181
+					*(*float32)(unsafe.Add(p5, o37+6656)) = v182
+					*(*float32)(unsafe.Add(p5, o37+7488)) = v185
+					*(*float32)(unsafe.Add(p5, o37+8320)) = v186
+					*(*float32)(unsafe.Add(p5, o37+9152)) = v188
+					v189 := *(*float32)(unsafe.Add(local, o38+48))
+					v190 := *(*float32)(unsafe.Add(local, o38+52))
+					v191 := *(*float32)(unsafe.Add(local, o38+56))
+					v192 := *(*float32)(unsafe.Add(local, o38+60))
+					v193 := *(*float32)(unsafe.Add(local, o38+64))
+					v194 := *(*float32)(unsafe.Add(local, o38+68))
+					v195 := v193 + v189*0.87890625
+					v196 := v195 - v191*2.640625
+					v197 := v193 - v191*2.25
+					v198 := v192 - v190*2.25
+					v199 := v197 + v198*0.625
+					v200 := v197 - v198*0.625
+					v201 := v193 - v191*0.390625
+					v202 := v192 - v190*0.390625
+					v203 := v201 + v202*1.5
+					v204 := v201 - v202*1.5
+					v205 := v194 + v190*0.87890625
+					v206 := v205 - v192*2.640625
+					*(*float32)(unsafe.Add(p5, o37+9984)) = v196
+					*(*float32)(unsafe.Add(p5, o37+10816)) = v199
+					*(*float32)(unsafe.Add(p5, o37+11648)) = v200
+					*(*float32)(unsafe.Add(p5, o37+12480)) = v203
+					*(*float32)(unsafe.Add(p5, o37+13312)) = v204
+					*(*float32)(unsafe.Add(p5, o37+14144)) = v206
+					v207 := *(*float32)(unsafe.Add(local, o38+72))
+					v208 := *(*float32)(unsafe.Add(local, o38+76))
+					v209 := *(*float32)(unsafe.Add(local, o38+80))
+					v210 := *(*float32)(unsafe.Add(local, o38+84))
+					v211 := *(*float32)(unsafe.Add(local, o38+88))
+					v212 := *(*float32)(unsafe.Add(local, o38+92))
+					v213 := v211 + v207*0.87890625
+					v214 := v213 - v209*2.640625
+					v215 := v211 - v209*2.25
+					v216 := v210 - v208*2.25
+					v217 := v215 + v216*0.625
+					v218 := v215 - v216*0.625
+					v219 := v211 - v209*0.390625
+					v220 := v210 - v208*0.390625
+					v221 := v219 + v220*1.5
+					v222 := v219 - v220*1.5
+					v223 := v212 + v208*0.87890625
+					v224 := v223 - v210*2.640625
+					*(*float32)(unsafe.Add(p5, o37+14976)) = v214
+					*(*float32)(unsafe.Add(p5, o37+15808)) = v217
+					*(*float32)(unsafe.Add(p5, o37+16640)) = v218
+					*(*float32)(unsafe.Add(p5, o37+17472)) = v221
+					*(*float32)(unsafe.Add(p5, o37+18304)) = v222
+					*(*float32)(unsafe.Add(p5, o37+19136)) = v224
+					v225 := *(*float32)(unsafe.Add(local, o38+96))
+					v226 := *(*float32)(unsafe.Add(local, o38+100))
+					v227 := *(*float32)(unsafe.Add(local, o38+104))
+					v228 := *(*float32)(unsafe.Add(local, o38+108))
+					v229 := *(*float32)(unsafe.Add(local, o38+112))
+					v230 := *(*float32)(unsafe.Add(local, o38+116))
+					v231 := v229 + v225*0.87890625
+					v232 := v231 - v227*2.640625
+					v233 := v229 - v227*2.25
+					v234 := v228 - v226*2.25
+					v235 := v233 + v234*0.625
+					v236 := v233 - v234*0.625
+					v237 := v229 - v227*0.390625
+					v238 := v228 - v226*0.390625
+					v239 := v237 + v238*1.5
+					v240 := v237 - v238*1.5
+					v241 := v230 + v226*0.87890625
+					v242 := v241 - v228*2.640625
+					*(*float32)(unsafe.Add(p5, o37+19968)) = v232
+					*(*float32)(unsafe.Add(p5, o37+20800)) = v235
+					*(*float32)(unsafe.Add(p5, o37+21632)) = v236
+					*(*float32)(unsafe.Add(p5, o37+22464)) = v239
+					*(*float32)(unsafe.Add(p5, o37+23296)) = v240
+					*(*float32)(unsafe.Add(p5, o37+24128)) = v242
+					v243 := *(*float32)(unsafe.Add(local, o38+120))
+					v244 := *(*float32)(unsafe.Add(local, o38+124))
+					v245 := *(*float32)(unsafe.Add(local, o38+128))
+					v246 := *(*float32)(unsafe.Add(local, o38+132))
+					v247 := *(*float32)(unsafe.Add(local, o38+136))
+					v248 := *(*float32)(unsafe.Add(local, o38+140))
+					v249 := v247 + v243*0.87890625
+					v250 := v249 - v245*2.640625
+					v251 := v247 - v245*2.25
+					v252 := v246 - v244*2.25
+					v253 := v251 + v252*0.625
+					v254 := v251 - v252*0.625
+					v255 := v247 - v245*0.390625
+					v256 := v246 - v244*0.390625
+					v257 := v255 + v256*1.5
+					v258 := v255 - v256*1.5
+					v259 := v248 + v244*0.87890625
+					v260 := v259 - v246*2.640625
+					*(*float32)(unsafe.Add(p5, o37+24960)) = v250
+					*(*float32)(unsafe.Add(p5, o37+25792)) = v253
+					*(*float32)(unsafe.Add(p5, o37+26624)) = v254
+					*(*float32)(unsafe.Add(p5, o37+27456)) = v257
+					*(*float32)(unsafe.Add(p5, o37+28288)) = v258
+					*(*float32)(unsafe.Add(p5, o37+29120)) = v260
+					i33 = i33 + 1
+					if i33 >= 16 {
 						break
 					}
 				}
-				i13 = i13 + 1
-				if i13 >= 12 {
+				i14 = i14 + 1
+				if i14 >= 12 {
 					break
 				}
 			}
-			i263 := 0
+			i264 := 0
 			for {
-				i265 := int(uint(i263) / uint(36))
-				i266 := i265 * 36
-				i267 := i263 - i266
-				i268 := i267 * 832
-				o269 := i268
-				i270 := i267 << 10
-				o271 := i270
-				i272 := 0
+				i266 := int(uint(i264) / uint(36))
+				i267 := i266 * 36
+				i268 := i264 - i267
+				i269 := i268 * 832
+				o270 := i269
+				i271 := i268 << 10
+				o272 := i271
+				i273 := 0
 				for {
-					i275 := i274 - i272
-					var i278 int
-					if i275 >= 2 {
-						i278 = i276
+					i276 := i275 - i273
+					var i279 int
+					if i276 >= 2 {
+						i279 = i277
 					} else {
-						i278 = i277
+						i279 = i278
 					}
-					i279 := i272 << 6
-					o280 := o269 + i279
-					if i278 == 2 {
-						i281 := 0
+					i280 := i273 << 6
+					o281 := o270 + i280
+					if i279 == 2 {
+						i282 := 0
 						for {
-							i285 := i281 << 2
-							o286 := o280 + i285
-							i287 := i281 & 15
-							i288 := i281 - i287
-							i289 := i288 << 6
-							o290 := o271 + i289
-							o293 := o290 + i287*4
-							o294 := o280
-							o295 := o293
-							v297 := float32(0)
+							i286 := i282 << 2
+							o287 := o281 + i286
+							i288 := i282 & 15
+							i289 := i282 - i288
+							i290 := i289 << 6
+							o291 := o272 + i290
+							o294 := o291 + i288*4
+							o295 := o281
+							o296 := o294
 							v298 := float32(0)
 							v299 := float32(0)
 							v300 := float32(0)
@@ -866,316 +963,394 @@ func winograd_1(p0, p1, p2, p3, p4 unsafe.Pointer, n0, n1, n2 int) {
 							v302 := float32(0)
 							v303 := float32(0)
 							v304 := float32(0)
-							i305 := 16
+							v305 := float32(0)
+							i306 := 16
 							for {
-								v306 := *(*float32)(unsafe.Add(p4, o294))
-								v307 := *(*float32)(unsafe.Add(p3, o295))
-								v297 = v297 + v306*v307
-								v308 := *(*float32)(unsafe.Add(p4, o294+64))
-								v301 = v301 + v308*v307
-								v309 := *(*float32)(unsafe.Add(p3, o295+4))
-								v298 = v298 + v306*v309
-								v302 = v302 + v308*v309
-								v310 := *(*float32)(unsafe.Add(p3, o295+8))
-								v299 = v299 + v306*v310
-								v303 = v303 + v308*v310
-								v311 := *(*float32)(unsafe.Add(p3, o295+12))
-								v300 = v300 + v306*v311
-								v304 = v304 + v308*v311
-								o294 = o294 + 4
-								o295 = o295 + 64
-								i305 = i305 + -1
-								if i305 == 0 {
+								v307 := *(*float32)(unsafe.Add(p5, o295))
+								v308 := *(*float32)(unsafe.Add(p4, o296))
+								v298 = v298 + v307*v308
+								v309 := *(*float32)(unsafe.Add(p5, o295+64))
+								v302 = v302 + v309*v308
+								v310 := *(*float32)(unsafe.Add(p4, o296+4))
+								v299 = v299 + v307*v310
+								v303 = v303 + v309*v310
+								v311 := *(*float32)(unsafe.Add(p4, o296+8))
+								v300 = v300 + v307*v311
+								v304 = v304 + v309*v311
+								v312 := *(*float32)(unsafe.Add(p4, o296+12))
+								v301 = v301 + v307*v312
+								v305 = v305 + v309*v312
+								o295 = o295 + 4
+								o296 = o296 + 64
+								i306 = i306 + -1
+								if i306 == 0 {
 									break
 								}
 							}
-							*(*float32)(unsafe.Add(p4, o286+29952)) = v297
-							*(*float32)(unsafe.Add(p4, o286+29956)) = v298
-							*(*float32)(unsafe.Add(p4, o286+29960)) = v299
-							*(*float32)(unsafe.Add(p4, o286+29964)) = v300
-							*(*float32)(unsafe.Add(p4, o286+30016)) = v301
-							*(*float32)(unsafe.Add(p4, o286+30020)) = v302
-							*(*float32)(unsafe.Add(p4, o286+30024)) = v303
-							*(*float32)(unsafe.Add(p4, o286+30028)) = v304
-							i281 = i281 + 4
-							if i281 >= 16 {
+							*(*float32)(unsafe.Add(p5, o287+29952)) = v298
+							*(*float32)(unsafe.Add(p5, o287+29956)) = v299
+							*(*float32)(unsafe.Add(p5, o287+29960)) = v300
+							*(*float32)(unsafe.Add(p5, o287+29964)) = v301
+							*(*float32)(unsafe.Add(p5, o287+30016)) = v302
+							*(*float32)(unsafe.Add(p5, o287+30020)) = v303
+							*(*float32)(unsafe.Add(p5, o287+30024)) = v304
+							*(*float32)(unsafe.Add(p5, o287+30028)) = v305
+							i282 = i282 + 4
+							if i282 >= 16 {
 								break
 							}
 						}
 					} else {
-						i316 := 0
+						i317 := 0
 						for {
-							i320 := i316 << 2
-							o321 := o280 + i320
-							i322 := i316 & 15
-							i323 := i316 - i322
-							i324 := i323 << 6
-							o325 := o271 + i324
-							o328 := o325 + i322*4
-							o329 := o280
-							o330 := o328
-							v331 := float32(0)
+							i321 := i317 << 2
+							o322 := o281 + i321
+							i323 := i317 & 15
+							i324 := i317 - i323
+							i325 := i324 << 6
+							o326 := o272 + i325
+							o329 := o326 + i323*4
+							o330 := o281
+							o331 := o329
 							v332 := float32(0)
 							v333 := float32(0)
 							v334 := float32(0)
-							i335 := 16
+							v335 := float32(0)
+							i336 := 16
 							for {
-								v336 := *(*float32)(unsafe.Add(p4, o329))
-								v337 := *(*float32)(unsafe.Add(p3, o330))
-								v331 = v331 + v336*v337
-								v338 := *(*float32)(unsafe.Add(p3, o330+4))
-								v332 = v332 + v336*v338
-								v339 := *(*float32)(unsafe.Add(p3, o330+8))
-								v333 = v333 + v336*v339
-								v340 := *(*float32)(unsafe.Add(p3, o330+12))
-								v334 = v334 + v336*v340
-								o329 = o329 + 4
-								o330 = o330 + 64
-								i335 = i335 + -1
-								if i335 == 0 {
+								v337 := *(*float32)(unsafe.Add(p5, o330))
+								v338 := *(*float32)(unsafe.Add(p4, o331))
+								v332 = v332 + v337*v338
+								v339 := *(*float32)(unsafe.Add(p4, o331+4))
+								v333 = v333 + v337*v339
+								v340 := *(*float32)(unsafe.Add(p4, o331+8))
+								v334 = v334 + v337*v340
+								v341 := *(*float32)(unsafe.Add(p4, o331+12))
+								v335 = v335 + v337*v341
+								o330 = o330 + 4
+								o331 = o331 + 64
+								i336 = i336 + -1
+								if i336 == 0 {
 									break
 								}
 							}
-							*(*float32)(unsafe.Add(p4, o321+29952)) = v331
-							*(*float32)(unsafe.Add(p4, o321+29956)) = v332
-							*(*float32)(unsafe.Add(p4, o321+29960)) = v333
-							*(*float32)(unsafe.Add(p4, o321+29964)) = v334
-							i316 = i316 + 4
-							if i316 >= 16 {
+							*(*float32)(unsafe.Add(p5, o322+29952)) = v332
+							*(*float32)(unsafe.Add(p5, o322+29956)) = v333
+							*(*float32)(unsafe.Add(p5, o322+29960)) = v334
+							*(*float32)(unsafe.Add(p5, o322+29964)) = v335
+							i317 = i317 + 4
+							if i317 >= 16 {
 								break
 							}
 						}
 					}
-					i272 = i272 + i278
-					if i272 >= 12 {
+					i273 = i273 + i279
+					if i273 >= 12 {
 						break
 					}
 				}
-				i263 = i263 + 1
-				if i263 >= 36 {
+				i264 = i264 + 1
+				if i264 >= 36 {
 					break
 				}
 			}
-			var i347 int
-			if i12 < 12 {
-				i347 = i12
+			var i348 int
+			if i13 < 12 {
+				i348 = i13
 			} else {
-				i347 = i274
+				i348 = i275
 			}
-			if i347 > 0 {
-				i348 := 0
+			if i348 > 0 {
+				i349 := 0
 				for {
-					i350 := i9 + i348
-					i351 := i348 << 6
-					o352 := i351
-					i353 := i350 >> 1
-					i354 := i353 >> 1
-					i355 := i353 & 1
-					i356 := i355 << 2
-					i357 := i350 & 1
-					i358 := i357 << 2
-					i359 := i354 << 12
-					i360 := i356 << 9
-					i361 := i359 + i360
-					i362 := i358 << 6
-					i363 := i361 + i362
-					o364 := i363
-					i365 := 0
+					i351 := i10 + i349
+					i352 := i349 << 6
+					o353 := i352
+					i354 := i351 >> 1
+					i355 := i354 >> 1
+					i356 := i354 & 1
+					i357 := i356 << 2
+					i358 := i351 & 1
+					i359 := i358 << 2
+					i360 := i355 << 12
+					i361 := i357 << 9
+					i362 := i360 + i361
+					i363 := i359 << 6
+					i364 := i362 + i363
+					o365 := i364
+					v366 := float32(0)
+					i367 := 0
 					for {
-						i367 := i365 << 2
-						o368 := o352 + i367
-						v370 := *(*float32)(unsafe.Add(p4, o368+29952))
-						v371 := *(*float32)(unsafe.Add(p4, o368+30784))
-						v372 := *(*float32)(unsafe.Add(p4, o368+31616))
-						v373 := *(*float32)(unsafe.Add(p4, o368+32448))
-						v374 := *(*float32)(unsafe.Add(p4, o368+33280))
-						v375 := *(*float32)(unsafe.Add(p4, o368+34112))
-						v376 := v371 + v372
-						v377 := v371 - v372
+						i369 := i367 << 2
+						o370 := o353 + i369
+						v372 := *(*float32)(unsafe.Add(p5, o370+29952))
+						v373 := *(*float32)(unsafe.Add(p5, o370+30784))
+						v374 := *(*float32)(unsafe.Add(p5, o370+31616))
+						v375 := *(*float32)(unsafe.Add(p5, o370+32448))
+						v376 := *(*float32)(unsafe.Add(p5, o370+33280))
+						v377 := *(*float32)(unsafe.Add(p5, o370+34112))
 						v378 := v373 + v374
 						v379 := v373 - v374
-						v380 := v370 + v376
-						v381 := v380 + v378
-						v382 := float32(v377 * 0.625)
-						v383 := v382 + v379*1.5
-						v384 := float32(v376 * 0.390625)
-						v385 := v384 + v378*2.25
-						v387 := v375 + v377*0.24414062
-						v389 := v387 + v379*3.375
-						*(*float32)(unsafe.Add(local, o369)) = v381
-						*(*float32)(unsafe.Add(local, o369+24)) = v383
-						*(*float32)(unsafe.Add(local, o369+48)) = v385
-						*(*float32)(unsafe.Add(local, o369+72)) = v389
-						v390 := *(*float32)(unsafe.Add(p4, o368+34944))
-						v391 := *(*float32)(unsafe.Add(p4, o368+35776))
-						v392 := *(*float32)(unsafe.Add(p4, o368+36608))
-						v393 := *(*float32)(unsafe.Add(p4, o368+37440))
-						v394 := *(*float32)(unsafe.Add(p4, o368+38272))
-						v395 := *(*float32)(unsafe.Add(p4, o368+39104))
-						v396 := v391 + v392
-						v397 := v391 - v392
+						v380 := v375 + v376
+						v381 := v375 - v376
+						v382 := v372 + v378
+						v383 := v382 + v380
+						v384 := float32(v379 * 0.625)
+						v385 := v384 + v381*1.5
+						v386 := float32(v378 * 0.390625)
+						v387 := v386 + v380*2.25
+						v389 := v377 + v379*0.24414062
+						v391 := v389 + v381*3.375
+						*(*float32)(unsafe.Add(local, o371)) = v383
+						*(*float32)(unsafe.Add(local, o371+24)) = v385
+						*(*float32)(unsafe.Add(local, o371+48)) = v387
+						*(*float32)(unsafe.Add(local, o371+72)) = v391
+						v392 := *(*float32)(unsafe.Add(p5, o370+34944))
+						v393 := *(*float32)(unsafe.Add(p5, o370+35776))
+						v394 := *(*float32)(unsafe.Add(p5, o370+36608))
+						v395 := *(*float32)(unsafe.Add(p5, o370+37440))
+						v396 := *(*float32)(unsafe.Add(p5, o370+38272))
+						v397 := *(*float32)(unsafe.Add(p5, o370+39104))
 						v398 := v393 + v394
 						v399 := v393 - v394
-						v400 := v390 + v396
-						v401 := v400 + v398
-						v402 := float32(v397 * 0.625)
-						v403 := v402 + v399*1.5
-						v404 := float32(v396 * 0.390625)
-						v405 := v404 + v398*2.25
-						v406 := v395 + v397*0.24414062
-						v407 := v406 + v399*3.375
-						*(*float32)(unsafe.Add(local, o369+4)) = v401
-						*(*float32)(unsafe.Add(local, o369+28)) = v403
-						*(*float32)(unsafe.Add(local, o369+52)) = v405
-						*(*float32)(unsafe.Add(local, o369+76)) = v407
-						v408 := *(*float32)(unsafe.Add(p4, o368+39936))
-						v409 := *(*float32)(unsafe.Add(p4, o368+40768))
-						v410 := *(*float32)(unsafe.Add(p4, o368+41600))
-						v411 := *(*float32)(unsafe.Add(p4, o368+42432))
-						v412 := *(*float32)(unsafe.Add(p4, o368+43264))
-						v413 := *(*float32)(unsafe.Add(p4, o368+44096))
-						v414 := v409 + v410
-						v415 := v409 - v410
+						v400 := v395 + v396
+						v401 := v395 - v396
+						v402 := v392 + v398
+						v403 := v402 + v400
+						v404 := float32(v399 * 0.625)
+						v405 := v404 + v401*1.5
+						v406 := float32(v398 * 0.390625)
+						v407 := v406 + v400*2.25
+						v408 := v397 + v399*0.24414062
+						v409 := v408 + v401*3.375
+						*(*float32)(unsafe.Add(local, o371+4)) = v403
+						*(*float32)(unsafe.Add(local, o371+28)) = v405
+						*(*float32)(unsafe.Add(local, o371+52)) = v407
+						*(*float32)(unsafe.Add(local, o371+76)) = v409
+						v410 := *(*float32)(unsafe.Add(p5, o370+39936))
+						v411 := *(*float32)(unsafe.Add(p5, o370+40768))
+						v412 := *(*float32)(unsafe.Add(p5, o370+41600))
+						v413 := *(*float32)(unsafe.Add(p5, o370+42432))
+						v414 := *(*float32)(unsafe.Add(p5, o370+43264))
+						v415 := *(*float32)(unsafe.Add(p5, o370+44096))
 						v416 := v411 + v412
 						v417 := v411 - v412
-						v418 := v408 + v414
-						v419 := v418 + v416
-						v420 := float32(v415 * 0.625)
-						v421 := v420 + v417*1.5
-						v422 := float32(v414 * 0.390625)
-						v423 := v422 + v416*2.25
-						v424 := v413 + v415*0.24414062
-						v425 := v424 + v417*3.375
-						*(*float32)(unsafe.Add(local, o369+8)) = v419
-						*(*float32)(unsafe.Add(local, o369+32)) = v421
-						*(*float32)(unsafe.Add(local, o369+56)) = v423
-						*(*float32)(unsafe.Add(local, o369+80)) = v425
-						v426 := *(*float32)(unsafe.Add(p4, o368+44928))
-						v427 := *(*float32)(unsafe.Add(p4, o368+45760))
-						v428 := *(*float32)(unsafe.Add(p4, o368+46592))
-						v429 := *(*float32)(unsafe.Add(p4, o368+47424))
-						v430 := *(*float32)(unsafe.Add(p4, o368+48256))
-						v431 := *(*float32)(unsafe.Add(p4, o368+49088))
-						v432 := v427 + v428
-						v433 := v427 - v428
+						v418 := v413 + v414
+						v419 := v413 - v414
+						v420 := v410 + v416
+						v421 := v420 + v418
+						v422 := float32(v417 * 0.625)
+						v423 := v422 + v419*1.5
+						v424 := float32(v416 * 0.390625)
+						v425 := v424 + v418*2.25
+						v426 := v415 + v417*0.24414062
+						v427 := v426 + v419*3.375
+						*(*float32)(unsafe.Add(local, o371+8)) = v421
+						*(*float32)(unsafe.Add(local, o371+32)) = v423
+						*(*float32)(unsafe.Add(local, o371+56)) = v425
+						*(*float32)(unsafe.Add(local, o371+80)) = v427
+						v428 := *(*float32)(unsafe.Add(p5, o370+44928))
+						v429 := *(*float32)(unsafe.Add(p5, o370+45760))
+						v430 := *(*float32)(unsafe.Add(p5, o370+46592))
+						v431 := *(*float32)(unsafe.Add(p5, o370+47424))
+						v432 := *(*float32)(unsafe.Add(p5, o370+48256))
+						v433 := *(*float32)(unsafe.Add(p5, o370+49088))
 						v434 := v429 + v430
 						v435 := v429 - v430
-						v436 := v426 + v432
-						v437 := v436 + v434
-						v438 := float32(v433 * 0.625)
-						v439 := v438 + v435*1.5
-						v440 := float32(v432 * 0.390625)
-						v441 := v440 + v434*2.25
-						v442 := v431 + v433*0.24414062
-						v443 := v442 + v435*3.375
-						*(*float32)(unsafe.Add(local, o369+12)) = v437
-						*(*float32)(unsafe.Add(local, o369+36)) = v439
-						*(*float32)(unsafe.Add(local, o369+60)) = v441
-						*(*float32)(unsafe.Add(local, o369+84)) = v443
-						v444 := *(*float32)(unsafe.Add(p4, o368+49920))
-						v445 := *(*float32)(unsafe.Add(p4, o368+50752))
-						v446 := *(*float32)(unsafe.Add(p4, o368+51584))
-						v447 := *(*float32)(unsafe.Add(p4, o368+52416))
-						v448 := *(*float32)(unsafe.Add(p4, o368+53248))
-						v449 := *(*float32)(unsafe.Add(p4, o368+54080))
-						v450 := v445 + v446
-						v451 := v445 - v446
+						v436 := v431 + v432
+						v437 := v431 - v432
+						v438 := v428 + v434
+						v439 := v438 + v436
+						v440 := float32(v435 * 0.625)
+						v441 := v440 + v437*1.5
+						v442 := float32(v434 * 0.390625)
+						v443 := v442 + v436*2.25
+						v444 := v433 + v435*0.24414062
+						v445 := v444 + v437*3.375
+						*(*float32)(unsafe.Add(local, o371+12)) = v439
+						*(*float32)(unsafe.Add(local, o371+36)) = v441
+						*(*float32)(unsafe.Add(local, o371+60)) = v443
+						*(*float32)(unsafe.Add(local, o371+84)) = v445
+						v446 := *(*float32)(unsafe.Add(p5, o370+49920))
+						v447 := *(*float32)(unsafe.Add(p5, o370+50752))
+						v448 := *(*float32)(unsafe.Add(p5, o370+51584))
+						v449 := *(*float32)(unsafe.Add(p5, o370+52416))
+						v450 := *(*float32)(unsafe.Add(p5, o370+53248))
+						v451 := *(*float32)(unsafe.Add(p5, o370+54080))
 						v452 := v447 + v448
 						v453 := v447 - v448
-						v454 := v444 + v450
-						v455 := v454 + v452
-						v456 := float32(v451 * 0.625)
-						v457 := v456 + v453*1.5
-						v458 := float32(v450 * 0.390625)
-						v459 := v458 + v452*2.25
-						v460 := v449 + v451*0.24414062
-						v461 := v460 + v453*3.375
-						*(*float32)(unsafe.Add(local, o369+16)) = v455
-						*(*float32)(unsafe.Add(local, o369+40)) = v457
-						*(*float32)(unsafe.Add(local, o369+64)) = v459
-						*(*float32)(unsafe.Add(local, o369+88)) = v461
-						v462 := *(*float32)(unsafe.Add(p4, o368+54912))
-						v463 := *(*float32)(unsafe.Add(p4, o368+55744))
-						v464 := *(*float32)(unsafe.Add(p4, o368+56576))
-						v465 := *(*float32)(unsafe.Add(p4, o368+57408))
-						v466 := *(*float32)(unsafe.Add(p4, o368+58240))
-						v467 := *(*float32)(unsafe.Add(p4, o368+59072))
-						v468 := v463 + v464
-						v469 := v463 - v464
+						v454 := v449 + v450
+						v455 := v449 - v450
+						v456 := v446 + v452
+						v457 := v456 + v454
+						v458 := float32(v453 * 0.625)
+						v459 := v458 + v455*1.5
+						v460 := float32(v452 * 0.390625)
+						v461 := v460 + v454*2.25
+						v462 := v451 + v453*0.24414062
+						v463 := v462 + v455*3.375
+						*(*float32)(unsafe.Add(local, o371+16)) = v457
+						*(*float32)(unsafe.Add(local, o371+40)) = v459
+						*(*float32)(unsafe.Add(local, o371+64)) = v461
+						*(*float32)(unsafe.Add(local, o371+88)) = v463
+						v464 := *(*float32)(unsafe.Add(p5, o370+54912))
+						v465 := *(*float32)(unsafe.Add(p5, o370+55744))
+						v466 := *(*float32)(unsafe.Add(p5, o370+56576))
+						v467 := *(*float32)(unsafe.Add(p5, o370+57408))
+						v468 := *(*float32)(unsafe.Add(p5, o370+58240))
+						v469 := *(*float32)(unsafe.Add(p5, o370+59072))
 						v470 := v465 + v466
 						v471 := v465 - v466
-						v472 := v462 + v468
-						v473 := v472 + v470
-						v474 := float32(v469 * 0.625)
-						v475 := v474 + v471*1.5
-						v476 := float32(v468 * 0.390625)
-						v477 := v476 + v470*2.25
-						v478 := v467 + v469*0.24414062
-						v479 := v478 + v471*3.375
-						*(*float32)(unsafe.Add(local, o369+20)) = v473
-						*(*float32)(unsafe.Add(local, o369+44)) = v475
-						*(*float32)(unsafe.Add(local, o369+68)) = v477
-						*(*float32)(unsafe.Add(local, o369+92)) = v479
-						i480 := 0
-						o482 := o364 + i367
-						o485 := i367
+						v472 := v467 + v468
+						v473 := v467 - v468
+						v474 := v464 + v470
+						v475 := v474 + v472
+						v476 := float32(v471 * 0.625)
+						v477 := v476 + v473*1.5
+						v478 := float32(v470 * 0.390625)
+						v479 := v478 + v472*2.25
+						v480 := v469 + v471*0.24414062
+						v481 := v480 + v473*3.375
+						*(*float32)(unsafe.Add(local, o371+20)) = v475
+						*(*float32)(unsafe.Add(local, o371+44)) = v477
+						*(*float32)(unsafe.Add(local, o371+68)) = v479
+						*(*float32)(unsafe.Add(local, o371+92)) = v481
+						i482 := 0
+						o484 := o365 + i369
+						o487 := i369
 						for {
-							i483 := i480 << 9
-							o484 := o482 + i483
-							i486 := i480 * 24
-							o487 := o369 + i486
-							v488 := *(*float32)(unsafe.Add(local, o487))
-							v489 := *(*float32)(unsafe.Add(local, o487+4))
-							v490 := *(*float32)(unsafe.Add(local, o487+8))
-							v491 := *(*float32)(unsafe.Add(local, o487+12))
-							v492 := *(*float32)(unsafe.Add(local, o487+16))
-							v493 := *(*float32)(unsafe.Add(local, o487+20))
-							v494 := v489 + v490
-							v495 := v489 - v490
+							i485 := i482 << 9
+							o486 := o484 + i485
+							i488 := i482 * 24
+							o489 := o371 + i488
+							v490 := *(*float32)(unsafe.Add(local, o489))
+							v491 := *(*float32)(unsafe.Add(local, o489+4))
+							v492 := *(*float32)(unsafe.Add(local, o489+8))
+							v493 := *(*float32)(unsafe.Add(local, o489+12))
+							v494 := *(*float32)(unsafe.Add(local, o489+16))
+							v495 := *(*float32)(unsafe.Add(local, o489+20))
 							v496 := v491 + v492
 							v497 := v491 - v492
-							v498 := v488 + v494
-							v499 := v498 + v496
-							v500 := float32(v495 * 0.625)
-							v501 := v500 + v497*1.5
-							v502 := float32(v494 * 0.390625)
-							v503 := v502 + v496*2.25
-							v504 := v493 + v495*0.24414062
-							v505 := v504 + v497*3.375
-							v506 := *(*float32)(unsafe.Add(p2, o485))
-							v507 := v499 + v506
-							v508 := vecRelu(v507)
-							*(*float32)(unsafe.Add(p1, o484)) = v508
-							v509 := *(*float32)(unsafe.Add(p2, o485))
-							v510 := v501 + v509
-							v511 := vecRelu(v510)
-							*(*float32)(unsafe.Add(p1, o484+64)) = v511
-							v512 := *(*float32)(unsafe.Add(p2, o485))
-							v513 := v503 + v512
-							v514 := vecRelu(v513)
-							*(*float32)(unsafe.Add(p1, o484+128)) = v514
-							v515 := *(*float32)(unsafe.Add(p2, o485))
-							v516 := v505 + v515
-							v517 := vecRelu(v516)
-							*(*float32)(unsafe.Add(p1, o484+192)) = v517
-							i480 = i480 + 1
-							if i480 >= 4 {
+							v498 := v493 + v494
+							v499 := v493 - v494
+							v500 := v490 + v496
+							v501 := v500 + v498
+							v502 := float32(v497 * 0.625)
+							v503 := v502 + v499*1.5
+							v504 := float32(v496 * 0.390625)
+							v505 := v504 + v498*2.25
+							v506 := v495 + v497*0.24414062
+							v507 := v506 + v499*3.375
+							v508 := v501 + v503
+							v509 := v508 + v505
+							v510 := v509 + v507
+							v366 = v366 + v510*0
+							v511 := *(*float32)(unsafe.Add(p2, o487))
+							v512 := v501 + v511
+							v513 := vecRelu(v512)
+							*(*float32)(unsafe.Add(p1, o486)) = v513
+							v514 := *(*float32)(unsafe.Add(p2, o487))
+							v515 := v503 + v514
+							v516 := vecRelu(v515)
+							*(*float32)(unsafe.Add(p1, o486+64)) = v516
+							v517 := *(*float32)(unsafe.Add(p2, o487))
+							v518 := v505 + v517
+							v519 := vecRelu(v518)
+							*(*float32)(unsafe.Add(p1, o486+128)) = v519
+							v520 := *(*float32)(unsafe.Add(p2, o487))
+							v521 := v507 + v520
+							v522 := vecRelu(v521)
+							*(*float32)(unsafe.Add(p1, o486+192)) = v522
+							i482 = i482 + 1
+							if i482 >= 4 {
 								break
 							}
 						}
-						i365 = i365 + 1
-						if i365 >= 16 {
+						i367 = i367 + 1
+						if i367 >= 16 {
 							break
 						}
 					}
-					i348 = i348 + 1
-					if i348 >= i347 {
+					v525 := v366 != v366
+					i526 := int(vecMask(v525))
+					if i526 != 0 {
+						i527 := 0
+						i533 := i355 * 6400
+						for {
+							i529 := i527 >> 2
+							i530 := i527 & 3
+							i531 := i357 + i529
+							i532 := i359 + i530
+							i534 := i531 * 640
+							i535 := i533 + i534
+							i536 := i532 << 6
+							i537 := i535 + i536
+							o538 := i537
+							i539 := 0
+							i543 := i529 << 9
+							i544 := i530 << 6
+							i545 := i543 + i544
+							for {
+								i541 := i539 << 2
+								o542 := o365 + i541
+								o546 := o542 + i545
+								o547 := i541
+								i548 := i539 & 15
+								v549 := float32(0)
+								i550 := i539 - i548
+								i551 := i550 * 144
+								i552 := i551 + i548
+								o553 := i552 * 4
+								o554 := o553
+								i555 := 0
+								for {
+									i557 := int(uint(i555) / uint(3))
+									i558 := i557 * 3
+									i559 := i555 - i558
+									i560 := i557 * 640
+									i561 := i559 << 6
+									i562 := i560 + i561
+									o563 := o538 + i562
+									i564 := 0
+									for {
+										o566 := o563 + i564*4
+										v567 := *(*float32)(unsafe.Add(p0, o566))
+										v568 := *(*float32)(unsafe.Add(p3, o554))
+										v549 = v549 + v567*v568
+										o554 = o554 + 64
+										i564 = i564 + 1
+										if i564 >= 16 {
+											break
+										}
+									}
+									i555 = i555 + 1
+									if i555 >= 9 {
+										break
+									}
+								}
+								v573 := *(*float32)(unsafe.Add(p2, o547))
+								v574 := v549 + v573
+								v575 := vecRelu(v574)
+								*(*float32)(unsafe.Add(p1, o546)) = v575
+								i539 = i539 + 1
+								if i539 >= 16 {
+									break
+								}
+							}
+							i527 = i527 + 1
+							if i527 >= 16 {
+								break
+							}
+						}
+					}
+					i349 = i349 + 1
+					if i349 >= i348 {
 						break
 					}
 				}
 			}
-			i7 = i7 + 1
-			if i7 >= n2 {
+			i8 = i8 + 1
+			if i8 >= n2 {
 				break
 			}
 		}

@@ -5,18 +5,18 @@
 #include "textflag.h"
 
 TEXT ·copy_1SIMD(SB), NOSPLIT, $0-48
-	MOVD p0+0(FP), R0
-	MOVD p1+8(FP), R1
-	MOVD n2+32(FP), R2
-	MOVD n3+40(FP), R3
+	MOVD n2+32(FP), R0
+	MOVD n3+40(FP), R1
+	MOVD p0+0(FP), R2
+	MOVD p1+8(FP), R3
 	MOVD n0+16(FP), R4
-	CMP R3, R2
+	CMP R1, R0
 	BGE skip1
-	MOVD n2+32(FP), R2
+	MOVD n2+32(FP), R0
 
 loop2:
 	MOVD $250, R16
-	MUL R16, R2, R5
+	MUL R16, R0, R5
 	ADD $250, R5, R6
 	CMP R4, R6
 	CSEL LT, R6, R4, R6
@@ -25,10 +25,10 @@ loop2:
 
 loop4:
 	LSL $8, R5, R7
-	ADD R7, R0, R7
+	ADD R7, R2, R7
 	MOVD $400, R16
 	MUL R16, R5, R8
-	ADD R8, R1, R8
+	ADD R8, R3, R8
 	MOVD $0, R9
 
 loop5:
@@ -49,140 +49,187 @@ loop5:
 	BLT loop4
 
 skip3:
+	ADD $1, R0, R0
+	CMP R1, R0
+	BLT loop2
+
+skip1:
+	RET
+
+TEXT ·fillBorders_1SIMD(SB), NOSPLIT, $0-88
+	MOVD n7+72(FP), R0
+	MOVD n8+80(FP), R1
+	MOVD $0, R2
+	CMP $0, R0
+	CSEL GT, R0, R2, R3
+	MOVD n1+24(FP), R4
+	CMP R4, R1
+	CSEL LT, R1, R4, R5
+	MOVD p0+0(FP), R6
+	MOVD n0+16(FP), R7
+	CMP R5, R3
+	BGE skip1
+	CMP R5, R3
+	BGE skip2
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+
+loop3:
+	MOVD $800, R16
+	MUL R16, R3, R8
+	ADD $800, R8, R9
+	CMP R7, R9
+	CSEL LT, R9, R7, R9
+	CMP R9, R8
+	BGE skip4
+
+loop5:
+	MOVD $400, R16
+	MUL R16, R8, R10
+	ADD R10, R6, R10
+	MOVD $0, R11
+
+loop6:
+	MOVD $360, R16
+	MUL R16, R11, R12
+	ADD R12, R10, R12
+	WORD $0x3d800180 // str q0, [x12]
+	WORD $0x3d800580 // str q0, [x12, #16]
+	WORD $0x3c818180 // stur q0, [x12, #24]
+	ADD $1, R11, R11
+	CMP $2, R11
+	BLT loop6
+	ADD $1, R8, R8
+	CMP R9, R8
+	BLT loop5
+
+skip4:
+	ADD $1, R3, R3
+	CMP R5, R3
+	BLT loop3
+
+skip2:
+
+skip1:
+	SUB R4, R0, R0
+	CMP $0, R0
+	CSEL GT, R0, R2, R2
+	SUB R4, R1, R1
+	MOVD n5+56(FP), R0
+	MOVD n3+40(FP), R3
+	MUL R3, R0, R3
+	MOVD n6+64(FP), R4
+	MUL R4, R3, R3
+	CMP R3, R1
+	CSEL LT, R1, R3, R3
+	MOVD p1+8(FP), R1
+	MOVD n4+48(FP), R5
+	MOVD n2+32(FP), R6
+	CMP R3, R2
+	BGE skip7
+	CMP R3, R2
+	BGE skip8
+	MOVD $2, R8
+	MOVD $8, R9
+	SUB $4, R7, R10
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	MOVD $4, R11
+	CMP $4, R7
+	CSEL LT, R7, R11, R11
+
+loop9:
+	UDIV R4, R2, R12
+	MUL R4, R12, R13
+	SUB R13, R2, R13
+	MOVD $4544, R16
+	MUL R16, R13, R13
+	ADD $4544, R13, R14
+	CMP R7, R14
+	CSEL LT, R14, R7, R14
+	UDIV R0, R12, R15
+	MUL R0, R15, R19
+	SUB R19, R12, R12
+	MUL R5, R12, R12
+	ADD R5, R12, R19
+	CMP $2, R19
+	CSEL LT, R19, R8, R19
+	MUL R6, R15, R15
+	ADD R6, R15, R20
+	CMP $8, R20
+	CSEL LT, R20, R9, R20
+	CMP R20, R15
+	BGE skip10
+
+loop11:
+	MOVD $40, R16
+	MUL R16, R15, R21
+	ADD R21, R1, R21
+	CMP R19, R12
+	BGE skip12
+	MOVD R12, R22
+
+loop13:
+	MOVD $36, R16
+	MUL R16, R22, R23
+	ADD R23, R21, R23
+	CMP $4, R7
+	BLT skip14
+	CMP R14, R13
+	BGE skip15
+	MOVD R13, R24
+
+loop16:
+	CMP R10, R24
+	CSEL LT, R24, R10, R25
+	MOVD $400, R16
+	MUL R16, R25, R25
+	ADD R25, R23, R25
+	WORD $0xbd000320 // str s0, [x25]
+	ADD $400, R25, R16
+	WORD $0x0d009200 // st1 {v0.s}[1], [x16]
+	ADD $800, R25, R16
+	WORD $0x4d008200 // st1 {v0.s}[2], [x16]
+	ADD $1200, R25, R16
+	WORD $0x4d009200 // st1 {v0.s}[3], [x16]
+	ADD $4, R24, R24
+	CMP R14, R24
+	BLT loop16
+
+skip15:
+	B end17
+
+skip14:
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	CMP $0, R11
+	BLE skip18
+	MOVD R11, R24
+
+loop19:
+	WORD $0xbd0002e1 // str s1, [x23]
+	WORD $0x6e012021 // ext v1.16b, v1.16b, v1.16b, #4
+	ADD $400, R23, R23
+	SUB $1, R24, R24
+	CBNZ R24, loop19
+
+skip18:
+
+end17:
+	ADD $1, R22, R22
+	CMP R19, R22
+	BLT loop13
+
+skip12:
+	ADD $1, R15, R15
+	CMP R20, R15
+	BLT loop11
+
+skip10:
 	ADD $1, R2, R2
 	CMP R3, R2
-	BLT loop2
+	BLT loop9
 
-skip1:
-	RET
+skip8:
 
-TEXT ·fill_1SIMD(SB), NOSPLIT, $0-40
-	MOVD p0+0(FP), R0
-	MOVD n2+24(FP), R1
-	MOVD n3+32(FP), R2
-	MOVD n0+8(FP), R3
-	CMP R2, R1
-	BGE skip1
-	MOVD n2+24(FP), R1
-	WORD $0x6f00e400 // movi v0.2d, #0x0
-
-loop2:
-	MOVD $1600, R16
-	MUL R16, R1, R4
-	ADD $1600, R4, R5
-	CMP R3, R5
-	CSEL LT, R5, R3, R5
-	CMP R5, R4
-	BGE skip3
-
-loop4:
-	MOVD $400, R16
-	MUL R16, R4, R6
-	ADD R6, R0, R6
-	WORD $0x3d8000c0 // str q0, [x6]
-	WORD $0x3d8004c0 // str q0, [x6, #16]
-	WORD $0x3c8180c0 // stur q0, [x6, #24]
-	ADD $1, R4, R4
-	CMP R5, R4
-	BLT loop4
-
-skip3:
-	ADD $1, R1, R1
-	CMP R2, R1
-	BLT loop2
-
-skip1:
-	RET
-
-TEXT ·fill_2SIMD(SB), NOSPLIT, $0-56
-	MOVD p0+0(FP), R0
-	MOVD n4+40(FP), R1
-	MOVD n5+48(FP), R2
-	MOVD n0+8(FP), R3
-	MOVD n3+32(FP), R4
-	MOVD n1+16(FP), R5
-	CMP R2, R1
-	BGE skip1
-	MOVD n4+40(FP), R1
-	MOVD $8, R6
-	SUB $4, R3, R7
-	WORD $0x6f00e400 // movi v0.2d, #0x0
-	MOVD $4, R8
-	CMP $4, R3
-	CSEL LT, R3, R8, R8
-
-loop2:
-	UDIV R4, R1, R9
-	MUL R4, R9, R10
-	SUB R10, R1, R10
-	MOVD $4544, R16
-	MUL R16, R10, R10
-	ADD $4544, R10, R11
-	CMP R3, R11
-	CSEL LT, R11, R3, R11
-	MUL R5, R9, R9
-	ADD R5, R9, R12
-	CMP $8, R12
-	CSEL LT, R12, R6, R12
-	CMP R12, R9
-	BGE skip3
-
-loop4:
-	MOVD $40, R16
-	MUL R16, R9, R13
-	ADD R13, R0, R13
-	CMP $4, R3
-	BLT skip5
-	CMP R11, R10
-	BGE skip6
-	MOVD R10, R14
-
-loop7:
-	CMP R7, R14
-	CSEL LT, R14, R7, R15
-	MOVD $400, R16
-	MUL R16, R15, R15
-	ADD R15, R13, R15
-	WORD $0xbd0001e0 // str s0, [x15]
-	ADD $400, R15, R16
-	WORD $0x0d009200 // st1 {v0.s}[1], [x16]
-	ADD $800, R15, R16
-	WORD $0x4d008200 // st1 {v0.s}[2], [x16]
-	ADD $1200, R15, R16
-	WORD $0x4d009200 // st1 {v0.s}[3], [x16]
-	ADD $4, R14, R14
-	CMP R11, R14
-	BLT loop7
-
-skip6:
-	B end8
-
-skip5:
-	WORD $0x6f00e401 // movi v1.2d, #0x0
-	CMP $0, R8
-	BLE skip9
-	MOVD R8, R14
-
-loop10:
-	WORD $0xbd0001a1 // str s1, [x13]
-	WORD $0x6e012021 // ext v1.16b, v1.16b, v1.16b, #4
-	ADD $400, R13, R13
-	SUB $1, R14, R14
-	CBNZ R14, loop10
-
-skip9:
-
-end8:
-	ADD $1, R9, R9
-	CMP R12, R9
-	BLT loop4
-
-skip3:
-	ADD $1, R1, R1
-	CMP R2, R1
-	BLT loop2
-
-skip1:
+skip7:
 	RET
 
 TEXT ·conv_1SIMD(SB), NOSPLIT, $0-56
@@ -396,163 +443,197 @@ loop5:
 skip1:
 	RET
 
-TEXT ·fill_3SIMD(SB), NOSPLIT, $0-40
-	MOVD p0+0(FP), R0
-	MOVD n2+24(FP), R1
-	MOVD n3+32(FP), R2
-	MOVD n0+8(FP), R3
-	CMP R2, R1
+TEXT ·fillBorders_2SIMD(SB), NOSPLIT, $0-56
+	MOVD n3+40(FP), R0
+	MOVD n4+48(FP), R1
+	MOVD $0, R2
+	CMP $0, R0
+	CSEL GT, R0, R2, R3
+	MOVD n1+24(FP), R4
+	CMP R4, R1
+	CSEL LT, R1, R4, R5
+	MOVD p0+0(FP), R6
+	MOVD n0+16(FP), R7
+	CMP R5, R3
 	BGE skip1
-	MOVD n2+24(FP), R1
+	CMP R5, R3
+	BGE skip2
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 
-loop2:
-	MOVD $100, R16
-	MUL R16, R1, R4
-	ADD $100, R4, R5
-	CMP R3, R5
-	CSEL LT, R5, R3, R5
-	CMP R5, R4
-	BGE skip3
-
-loop4:
-	MOVD $6400, R16
-	MUL R16, R4, R6
-	ADD R6, R0, R6
-	MOVD $0, R7
+loop3:
+	MOVD $50, R16
+	MUL R16, R3, R8
+	ADD $50, R8, R9
+	CMP R7, R9
+	CSEL LT, R9, R7, R9
+	CMP R9, R8
+	BGE skip4
 
 loop5:
-	ADD R7<<2, R6, R8
-	WORD $0x3d800100 // str q0, [x8]
-	WORD $0x3d800500 // str q0, [x8, #16]
-	WORD $0x3d800900 // str q0, [x8, #32]
-	WORD $0x3d800d00 // str q0, [x8, #48]
-	ADD $16, R7, R7
-	CMP $160, R7
-	BLT loop5
-	ADD $1, R4, R4
-	CMP R5, R4
-	BLT loop4
-
-skip3:
-	ADD $1, R1, R1
-	CMP R2, R1
-	BLT loop2
-
-skip1:
-	RET
-
-TEXT ·fill_4SIMD(SB), NOSPLIT, $0-40
-	MOVD p0+0(FP), R0
-	MOVD n2+24(FP), R1
-	MOVD n3+32(FP), R2
-	MOVD n0+8(FP), R3
-	CMP R2, R1
-	BGE skip1
-	MOVD n2+24(FP), R1
-	WORD $0x6f00e400 // movi v0.2d, #0x0
-
-loop2:
-	MOVD $125, R16
-	MUL R16, R1, R4
-	ADD $125, R4, R5
-	CMP R3, R5
-	CSEL LT, R5, R3, R5
-	CMP R5, R4
-	BGE skip3
-
-loop4:
 	MOVD $6400, R16
-	MUL R16, R4, R6
-	ADD R6, R0, R6
-	MOVD $0, R7
+	MUL R16, R8, R10
+	ADD R10, R6, R10
+	MOVD $0, R11
 
-loop5:
-	MOVD $640, R16
-	MUL R16, R7, R8
-	ADD R8, R6, R8
-	WORD $0x3d800100 // str q0, [x8]
-	WORD $0x3d800500 // str q0, [x8, #16]
-	WORD $0x3d800900 // str q0, [x8, #32]
-	WORD $0x3d800d00 // str q0, [x8, #48]
-	ADD $1, R7, R7
-	CMP $8, R7
+loop6:
+	MOVD $5760, R16
+	MUL R16, R11, R12
+	ADD R12, R10, R12
+	MOVD $0, R13
+
+loop7:
+	ADD R13<<2, R12, R14
+	WORD $0x3d8001c0 // str q0, [x14]
+	WORD $0x3d8005c0 // str q0, [x14, #16]
+	WORD $0x3d8009c0 // str q0, [x14, #32]
+	WORD $0x3d800dc0 // str q0, [x14, #48]
+	ADD $16, R13, R13
+	CMP $160, R13
+	BLT loop7
+	ADD $1, R11, R11
+	CMP $2, R11
+	BLT loop6
+	ADD $1, R8, R8
+	CMP R9, R8
 	BLT loop5
-	ADD $1, R4, R4
-	CMP R5, R4
-	BLT loop4
 
-skip3:
-	ADD $1, R1, R1
-	CMP R2, R1
-	BLT loop2
+skip4:
+	ADD $1, R3, R3
+	CMP R5, R3
+	BLT loop3
+
+skip2:
 
 skip1:
-	RET
-
-TEXT ·winograd_1SIMD(SB), $976-64
-	MOVD $vecVectors<>(SB), R17
-	MOVD p0+0(FP), R0
+	SUB R4, R0, R0
+	CMP $0, R0
+	CSEL GT, R0, R2, R2
+	SUB R4, R1, R1
+	MOVD n2+32(FP), R0
+	CMP R0, R1
+	CSEL LT, R1, R0, R0
 	MOVD p1+8(FP), R1
+	CMP R0, R2
+	BGE skip8
+	CMP R0, R2
+	BGE skip9
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+
+loop10:
+	MOVD $62, R16
+	MUL R16, R2, R3
+	ADD $62, R3, R4
+	CMP R7, R4
+	CSEL LT, R4, R7, R4
+	CMP R4, R3
+	BGE skip11
+
+loop12:
+	MOVD $6400, R16
+	MUL R16, R3, R5
+	ADD R5, R1, R5
+	MOVD $0, R6
+
+loop13:
+	MOVD $640, R16
+	MUL R16, R6, R8
+	ADD R8, R5, R8
+	MOVD $0, R9
+
+loop14:
+	MOVD $576, R16
+	MUL R16, R9, R10
+	ADD R10, R8, R10
+	WORD $0x3d800140 // str q0, [x10]
+	WORD $0x3d800540 // str q0, [x10, #16]
+	WORD $0x3d800940 // str q0, [x10, #32]
+	WORD $0x3d800d40 // str q0, [x10, #48]
+	ADD $1, R9, R9
+	CMP $2, R9
+	BLT loop14
+	ADD $1, R6, R6
+	CMP $8, R6
+	BLT loop13
+	ADD $1, R3, R3
+	CMP R4, R3
+	BLT loop12
+
+skip11:
+	ADD $1, R2, R2
+	CMP R0, R2
+	BLT loop10
+
+skip9:
+
+skip8:
+	RET
+
+TEXT ·winograd_1SIMD(SB), $1008-72
+	MOVD $vecVectors<>(SB), R17
+	MOVD n1+56(FP), R0
+	MOVD p0+0(FP), R1
 	MOVD p2+16(FP), R2
-	MOVD p4+32(FP), R3
-	MOVD n1+48(FP), R4
-	MOVD n2+56(FP), R5
-	MOVD n0+40(FP), R6
-	ADD $16, RSP, R7
-	MOVD p3+24(FP), R8
-	ADD $592, RSP, R9
-	CMP R5, R4
+	MOVD p3+24(FP), R3
+	MOVD p5+40(FP), R4
+	MOVD n0+48(FP), R5
+	ADD $16, RSP, R6
+	MOVD p4+32(FP), R7
+	ADD $592, RSP, R8
+	MOVD n2+64(FP), R9
+	CMP R9, R0
 	BGE skip1
-	MOVD n1+48(FP), R4
-	LSL $2, R6, R6
+	MOVD n1+56(FP), R0
+	MOVD R0, 976(RSP)
+	LSL $2, R5, R5
+	MOVD R5, 984(RSP)
 	WORD $0x3dc00220 // ldr q0, [x17]
 	WORD $0x3dc00621 // ldr q1, [x17, #16]
 	WORD $0x3dc00a22 // ldr q2, [x17, #32]
-	MOVD $12, R10
 
 loop2:
+	MOVD 976(RSP), R0
 	MOVD $12, R16
-	MUL R16, R4, R11
-	SUB R11, R6, R12
-	MOVD $0, R13
-	SUB $1, R12, R14
+	MUL R16, R0, R0
+	MOVD 984(RSP), R5
+	SUB R0, R5, R5
+	MOVD $0, R9
+	SUB $1, R5, R10
 
 loop3:
-	LSL $6, R13, R15
-	ADD R15, R3, R15
-	CMP R14, R13
-	CSEL LT, R13, R14, R19
-	ADD R19, R11, R19
-	ASR $1, R19, R20
-	ASR $1, R20, R21
-	AND $1, R20, R20
-	LSL $2, R20, R20
-	AND $1, R19, R19
-	LSL $2, R19, R19
+	LSL $6, R9, R11
+	ADD R11, R4, R11
+	CMP R10, R9
+	CSEL LT, R9, R10, R12
+	ADD R12, R0, R12
+	ASR $1, R12, R13
+	ASR $1, R13, R14
+	AND $1, R13, R13
+	LSL $2, R13, R13
+	AND $1, R12, R12
+	LSL $2, R12, R12
 	MOVD $6400, R16
-	MUL R16, R21, R21
+	MUL R16, R14, R14
 	MOVD $640, R16
-	MUL R16, R20, R20
-	ADD R20, R21, R21
-	LSL $6, R19, R19
-	ADD R19, R21, R21
-	ADD R21, R0, R21
-	MOVD $0, R19
+	MUL R16, R13, R13
+	ADD R13, R14, R14
+	LSL $6, R12, R12
+	ADD R12, R14, R14
+	ADD R14, R1, R14
+	MOVD $0, R12
 	WORD $0x3dc00e23 // ldr q3, [x17, #48]
 	WORD $0x3dc01224 // ldr q4, [x17, #64]
 	WORD $0x3dc01625 // ldr q5, [x17, #80]
 
 loop4:
-	LSL $2, R19, R20
-	ADD R20, R21, R22
-	ADD R20, R15, R20
-	WORD $0x3dc002c6 // ldr q6, [x22]
-	WORD $0x3dc012c7 // ldr q7, [x22, #64]
-	WORD $0x3dc022c8 // ldr q8, [x22, #128]
-	WORD $0x3dc032c9 // ldr q9, [x22, #192]
-	WORD $0x3dc042ca // ldr q10, [x22, #256]
-	WORD $0x3dc052cb // ldr q11, [x22, #320]
+	LSL $2, R12, R13
+	ADD R13, R14, R15
+	ADD R13, R11, R13
+	WORD $0x3dc001e6 // ldr q6, [x15]
+	WORD $0x3dc011e7 // ldr q7, [x15, #64]
+	WORD $0x3dc021e8 // ldr q8, [x15, #128]
+	WORD $0x3dc031e9 // ldr q9, [x15, #192]
+	WORD $0x3dc041ea // ldr q10, [x15, #256]
+	WORD $0x3dc051eb // ldr q11, [x15, #320]
 	WORD $0x4eaa1d4c // mov v12.16b, v10.16b
 	WORD $0x4e23cccc // fmla v12.4s, v6.4s, v3.4s
 	WORD $0x4ea4cd0c // fmls v12.4s, v8.4s, v4.4s
@@ -571,18 +652,18 @@ loop4:
 	WORD $0x4ea2cd0a // fmls v10.4s, v8.4s, v2.4s
 	WORD $0x4e23cceb // fmla v11.4s, v7.4s, v3.4s
 	WORD $0x4ea4cd2b // fmls v11.4s, v9.4s, v4.4s
-	WORD $0x3d8000ec // str q12, [x7]
-	WORD $0x3d8018ee // str q14, [x7, #96]
-	WORD $0x3d8030e6 // str q6, [x7, #192]
-	WORD $0x3d8048ed // str q13, [x7, #288]
-	WORD $0x3d8060ea // str q10, [x7, #384]
-	WORD $0x3d8078eb // str q11, [x7, #480]
-	WORD $0x3dc0a2c6 // ldr q6, [x22, #640]
-	WORD $0x3dc0b2c7 // ldr q7, [x22, #704]
-	WORD $0x3dc0c2c8 // ldr q8, [x22, #768]
-	WORD $0x3dc0d2c9 // ldr q9, [x22, #832]
-	WORD $0x3dc0e2ca // ldr q10, [x22, #896]
-	WORD $0x3dc0f2cb // ldr q11, [x22, #960]
+	WORD $0x3d8000cc // str q12, [x6]
+	WORD $0x3d8018ce // str q14, [x6, #96]
+	WORD $0x3d8030c6 // str q6, [x6, #192]
+	WORD $0x3d8048cd // str q13, [x6, #288]
+	WORD $0x3d8060ca // str q10, [x6, #384]
+	WORD $0x3d8078cb // str q11, [x6, #480]
+	WORD $0x3dc0a1e6 // ldr q6, [x15, #640]
+	WORD $0x3dc0b1e7 // ldr q7, [x15, #704]
+	WORD $0x3dc0c1e8 // ldr q8, [x15, #768]
+	WORD $0x3dc0d1e9 // ldr q9, [x15, #832]
+	WORD $0x3dc0e1ea // ldr q10, [x15, #896]
+	WORD $0x3dc0f1eb // ldr q11, [x15, #960]
 	WORD $0x4eaa1d4c // mov v12.16b, v10.16b
 	WORD $0x4e23cccc // fmla v12.4s, v6.4s, v3.4s
 	WORD $0x4ea4cd0c // fmls v12.4s, v8.4s, v4.4s
@@ -601,18 +682,18 @@ loop4:
 	WORD $0x4ea2cd0a // fmls v10.4s, v8.4s, v2.4s
 	WORD $0x4e23cceb // fmla v11.4s, v7.4s, v3.4s
 	WORD $0x4ea4cd2b // fmls v11.4s, v9.4s, v4.4s
-	WORD $0x3d8004ec // str q12, [x7, #16]
-	WORD $0x3d801cee // str q14, [x7, #112]
-	WORD $0x3d8034e6 // str q6, [x7, #208]
-	WORD $0x3d804ced // str q13, [x7, #304]
-	WORD $0x3d8064ea // str q10, [x7, #400]
-	WORD $0x3d807ceb // str q11, [x7, #496]
-	WORD $0x3dc142c6 // ldr q6, [x22, #1280]
-	WORD $0x3dc152c7 // ldr q7, [x22, #1344]
-	WORD $0x3dc162c8 // ldr q8, [x22, #1408]
-	WORD $0x3dc172c9 // ldr q9, [x22, #1472]
-	WORD $0x3dc182ca // ldr q10, [x22, #1536]
-	WORD $0x3dc192cb // ldr q11, [x22, #1600]
+	WORD $0x3d8004cc // str q12, [x6, #16]
+	WORD $0x3d801cce // str q14, [x6, #112]
+	WORD $0x3d8034c6 // str q6, [x6, #208]
+	WORD $0x3d804ccd // str q13, [x6, #304]
+	WORD $0x3d8064ca // str q10, [x6, #400]
+	WORD $0x3d807ccb // str q11, [x6, #496]
+	WORD $0x3dc141e6 // ldr q6, [x15, #1280]
+	WORD $0x3dc151e7 // ldr q7, [x15, #1344]
+	WORD $0x3dc161e8 // ldr q8, [x15, #1408]
+	WORD $0x3dc171e9 // ldr q9, [x15, #1472]
+	WORD $0x3dc181ea // ldr q10, [x15, #1536]
+	WORD $0x3dc191eb // ldr q11, [x15, #1600]
 	WORD $0x4eaa1d4c // mov v12.16b, v10.16b
 	WORD $0x4e23cccc // fmla v12.4s, v6.4s, v3.4s
 	WORD $0x4ea4cd0c // fmls v12.4s, v8.4s, v4.4s
@@ -631,18 +712,18 @@ loop4:
 	WORD $0x4ea2cd0a // fmls v10.4s, v8.4s, v2.4s
 	WORD $0x4e23cceb // fmla v11.4s, v7.4s, v3.4s
 	WORD $0x4ea4cd2b // fmls v11.4s, v9.4s, v4.4s
-	WORD $0x3d8008ec // str q12, [x7, #32]
-	WORD $0x3d8020ee // str q14, [x7, #128]
-	WORD $0x3d8038e6 // str q6, [x7, #224]
-	WORD $0x3d8050ed // str q13, [x7, #320]
-	WORD $0x3d8068ea // str q10, [x7, #416]
-	WORD $0x3d8080eb // str q11, [x7, #512]
-	WORD $0x3dc1e2c6 // ldr q6, [x22, #1920]
-	WORD $0x3dc1f2c7 // ldr q7, [x22, #1984]
-	WORD $0x3dc202c8 // ldr q8, [x22, #2048]
-	WORD $0x3dc212c9 // ldr q9, [x22, #2112]
-	WORD $0x3dc222ca // ldr q10, [x22, #2176]
-	WORD $0x3dc232cb // ldr q11, [x22, #2240]
+	WORD $0x3d8008cc // str q12, [x6, #32]
+	WORD $0x3d8020ce // str q14, [x6, #128]
+	WORD $0x3d8038c6 // str q6, [x6, #224]
+	WORD $0x3d8050cd // str q13, [x6, #320]
+	WORD $0x3d8068ca // str q10, [x6, #416]
+	WORD $0x3d8080cb // str q11, [x6, #512]
+	WORD $0x3dc1e1e6 // ldr q6, [x15, #1920]
+	WORD $0x3dc1f1e7 // ldr q7, [x15, #1984]
+	WORD $0x3dc201e8 // ldr q8, [x15, #2048]
+	WORD $0x3dc211e9 // ldr q9, [x15, #2112]
+	WORD $0x3dc221ea // ldr q10, [x15, #2176]
+	WORD $0x3dc231eb // ldr q11, [x15, #2240]
 	WORD $0x4eaa1d4c // mov v12.16b, v10.16b
 	WORD $0x4e23cccc // fmla v12.4s, v6.4s, v3.4s
 	WORD $0x4ea4cd0c // fmls v12.4s, v8.4s, v4.4s
@@ -661,18 +742,18 @@ loop4:
 	WORD $0x4ea2cd0a // fmls v10.4s, v8.4s, v2.4s
 	WORD $0x4e23cceb // fmla v11.4s, v7.4s, v3.4s
 	WORD $0x4ea4cd2b // fmls v11.4s, v9.4s, v4.4s
-	WORD $0x3d800cec // str q12, [x7, #48]
-	WORD $0x3d8024ee // str q14, [x7, #144]
-	WORD $0x3d803ce6 // str q6, [x7, #240]
-	WORD $0x3d8054ed // str q13, [x7, #336]
-	WORD $0x3d806cea // str q10, [x7, #432]
-	WORD $0x3d8084eb // str q11, [x7, #528]
-	WORD $0x3dc282c6 // ldr q6, [x22, #2560]
-	WORD $0x3dc292c7 // ldr q7, [x22, #2624]
-	WORD $0x3dc2a2c8 // ldr q8, [x22, #2688]
-	WORD $0x3dc2b2c9 // ldr q9, [x22, #2752]
-	WORD $0x3dc2c2ca // ldr q10, [x22, #2816]
-	WORD $0x3dc2d2cb // ldr q11, [x22, #2880]
+	WORD $0x3d800ccc // str q12, [x6, #48]
+	WORD $0x3d8024ce // str q14, [x6, #144]
+	WORD $0x3d803cc6 // str q6, [x6, #240]
+	WORD $0x3d8054cd // str q13, [x6, #336]
+	WORD $0x3d806cca // str q10, [x6, #432]
+	WORD $0x3d8084cb // str q11, [x6, #528]
+	WORD $0x3dc281e6 // ldr q6, [x15, #2560]
+	WORD $0x3dc291e7 // ldr q7, [x15, #2624]
+	WORD $0x3dc2a1e8 // ldr q8, [x15, #2688]
+	WORD $0x3dc2b1e9 // ldr q9, [x15, #2752]
+	WORD $0x3dc2c1ea // ldr q10, [x15, #2816]
+	WORD $0x3dc2d1eb // ldr q11, [x15, #2880]
 	WORD $0x4eaa1d4c // mov v12.16b, v10.16b
 	WORD $0x4e23cccc // fmla v12.4s, v6.4s, v3.4s
 	WORD $0x4ea4cd0c // fmls v12.4s, v8.4s, v4.4s
@@ -691,18 +772,18 @@ loop4:
 	WORD $0x4ea2cd0a // fmls v10.4s, v8.4s, v2.4s
 	WORD $0x4e23cceb // fmla v11.4s, v7.4s, v3.4s
 	WORD $0x4ea4cd2b // fmls v11.4s, v9.4s, v4.4s
-	WORD $0x3d8010ec // str q12, [x7, #64]
-	WORD $0x3d8028ee // str q14, [x7, #160]
-	WORD $0x3d8040e6 // str q6, [x7, #256]
-	WORD $0x3d8058ed // str q13, [x7, #352]
-	WORD $0x3d8070ea // str q10, [x7, #448]
-	WORD $0x3d8088eb // str q11, [x7, #544]
-	WORD $0x3dc322c6 // ldr q6, [x22, #3200]
-	WORD $0x3dc332c7 // ldr q7, [x22, #3264]
-	WORD $0x3dc342c8 // ldr q8, [x22, #3328]
-	WORD $0x3dc352c9 // ldr q9, [x22, #3392]
-	WORD $0x3dc362ca // ldr q10, [x22, #3456]
-	WORD $0x3dc372cb // ldr q11, [x22, #3520]
+	WORD $0x3d8010cc // str q12, [x6, #64]
+	WORD $0x3d8028ce // str q14, [x6, #160]
+	WORD $0x3d8040c6 // str q6, [x6, #256]
+	WORD $0x3d8058cd // str q13, [x6, #352]
+	WORD $0x3d8070ca // str q10, [x6, #448]
+	WORD $0x3d8088cb // str q11, [x6, #544]
+	WORD $0x3dc321e6 // ldr q6, [x15, #3200]
+	WORD $0x3dc331e7 // ldr q7, [x15, #3264]
+	WORD $0x3dc341e8 // ldr q8, [x15, #3328]
+	WORD $0x3dc351e9 // ldr q9, [x15, #3392]
+	WORD $0x3dc361ea // ldr q10, [x15, #3456]
+	WORD $0x3dc371eb // ldr q11, [x15, #3520]
 	WORD $0x4eaa1d4c // mov v12.16b, v10.16b
 	WORD $0x4e23cccc // fmla v12.4s, v6.4s, v3.4s
 	WORD $0x4ea4cd0c // fmls v12.4s, v8.4s, v4.4s
@@ -721,18 +802,18 @@ loop4:
 	WORD $0x4ea2cd0a // fmls v10.4s, v8.4s, v2.4s
 	WORD $0x4e23cceb // fmla v11.4s, v7.4s, v3.4s
 	WORD $0x4ea4cd2b // fmls v11.4s, v9.4s, v4.4s
-	WORD $0x3d8014ec // str q12, [x7, #80]
-	WORD $0x3d802cee // str q14, [x7, #176]
-	WORD $0x3d8044e6 // str q6, [x7, #272]
-	WORD $0x3d805ced // str q13, [x7, #368]
-	WORD $0x3d8074ea // str q10, [x7, #464]
-	WORD $0x3d808ceb // str q11, [x7, #560]
-	WORD $0x3dc000e6 // ldr q6, [x7]
-	WORD $0x3dc004e7 // ldr q7, [x7, #16]
-	WORD $0x3dc008e8 // ldr q8, [x7, #32]
-	WORD $0x3dc00ce9 // ldr q9, [x7, #48]
-	WORD $0x3dc010ea // ldr q10, [x7, #64]
-	WORD $0x3dc014eb // ldr q11, [x7, #80]
+	WORD $0x3d8014cc // str q12, [x6, #80]
+	WORD $0x3d802cce // str q14, [x6, #176]
+	WORD $0x3d8044c6 // str q6, [x6, #272]
+	WORD $0x3d805ccd // str q13, [x6, #368]
+	WORD $0x3d8074ca // str q10, [x6, #464]
+	WORD $0x3d808ccb // str q11, [x6, #560]
+	WORD $0x3dc000c6 // ldr q6, [x6]
+	WORD $0x3dc004c7 // ldr q7, [x6, #16]
+	WORD $0x3dc008c8 // ldr q8, [x6, #32]
+	WORD $0x3dc00cc9 // ldr q9, [x6, #48]
+	WORD $0x3dc010ca // ldr q10, [x6, #64]
+	WORD $0x3dc014cb // ldr q11, [x6, #80]
 	WORD $0x4eaa1d4c // mov v12.16b, v10.16b
 	WORD $0x4e23cccc // fmla v12.4s, v6.4s, v3.4s
 	WORD $0x4ea4cd0c // fmls v12.4s, v8.4s, v4.4s
@@ -751,18 +832,18 @@ loop4:
 	WORD $0x4ea2cd0a // fmls v10.4s, v8.4s, v2.4s
 	WORD $0x4e23cceb // fmla v11.4s, v7.4s, v3.4s
 	WORD $0x4ea4cd2b // fmls v11.4s, v9.4s, v4.4s
-	WORD $0x3d80028c // str q12, [x20]
-	WORD $0x3d80d28e // str q14, [x20, #832]
-	WORD $0x3d81a286 // str q6, [x20, #1664]
-	WORD $0x3d82728d // str q13, [x20, #2496]
-	WORD $0x3d83428a // str q10, [x20, #3328]
-	WORD $0x3d84128b // str q11, [x20, #4160]
-	WORD $0x3dc018e6 // ldr q6, [x7, #96]
-	WORD $0x3dc01ce7 // ldr q7, [x7, #112]
-	WORD $0x3dc020e8 // ldr q8, [x7, #128]
-	WORD $0x3dc024e9 // ldr q9, [x7, #144]
-	WORD $0x3dc028ea // ldr q10, [x7, #160]
-	WORD $0x3dc02ceb // ldr q11, [x7, #176]
+	WORD $0x3d8001ac // str q12, [x13]
+	WORD $0x3d80d1ae // str q14, [x13, #832]
+	WORD $0x3d81a1a6 // str q6, [x13, #1664]
+	WORD $0x3d8271ad // str q13, [x13, #2496]
+	WORD $0x3d8341aa // str q10, [x13, #3328]
+	WORD $0x3d8411ab // str q11, [x13, #4160]
+	WORD $0x3dc018c6 // ldr q6, [x6, #96]
+	WORD $0x3dc01cc7 // ldr q7, [x6, #112]
+	WORD $0x3dc020c8 // ldr q8, [x6, #128]
+	WORD $0x3dc024c9 // ldr q9, [x6, #144]
+	WORD $0x3dc028ca // ldr q10, [x6, #160]
+	WORD $0x3dc02ccb // ldr q11, [x6, #176]
 	WORD $0x4eaa1d4c // mov v12.16b, v10.16b
 	WORD $0x4e23cccc // fmla v12.4s, v6.4s, v3.4s
 	WORD $0x4ea4cd0c // fmls v12.4s, v8.4s, v4.4s
@@ -781,18 +862,18 @@ loop4:
 	WORD $0x4ea2cd0a // fmls v10.4s, v8.4s, v2.4s
 	WORD $0x4e23cceb // fmla v11.4s, v7.4s, v3.4s
 	WORD $0x4ea4cd2b // fmls v11.4s, v9.4s, v4.4s
-	WORD $0x3d84e28c // str q12, [x20, #4992]
-	WORD $0x3d85b28e // str q14, [x20, #5824]
-	WORD $0x3d868286 // str q6, [x20, #6656]
-	WORD $0x3d87528d // str q13, [x20, #7488]
-	WORD $0x3d88228a // str q10, [x20, #8320]
-	WORD $0x3d88f28b // str q11, [x20, #9152]
-	WORD $0x3dc030e6 // ldr q6, [x7, #192]
-	WORD $0x3dc034e7 // ldr q7, [x7, #208]
-	WORD $0x3dc038e8 // ldr q8, [x7, #224]
-	WORD $0x3dc03ce9 // ldr q9, [x7, #240]
-	WORD $0x3dc040ea // ldr q10, [x7, #256]
-	WORD $0x3dc044eb // ldr q11, [x7, #272]
+	WORD $0x3d84e1ac // str q12, [x13, #4992]
+	WORD $0x3d85b1ae // str q14, [x13, #5824]
+	WORD $0x3d8681a6 // str q6, [x13, #6656]
+	WORD $0x3d8751ad // str q13, [x13, #7488]
+	WORD $0x3d8821aa // str q10, [x13, #8320]
+	WORD $0x3d88f1ab // str q11, [x13, #9152]
+	WORD $0x3dc030c6 // ldr q6, [x6, #192]
+	WORD $0x3dc034c7 // ldr q7, [x6, #208]
+	WORD $0x3dc038c8 // ldr q8, [x6, #224]
+	WORD $0x3dc03cc9 // ldr q9, [x6, #240]
+	WORD $0x3dc040ca // ldr q10, [x6, #256]
+	WORD $0x3dc044cb // ldr q11, [x6, #272]
 	WORD $0x4eaa1d4c // mov v12.16b, v10.16b
 	WORD $0x4e23cccc // fmla v12.4s, v6.4s, v3.4s
 	WORD $0x4ea4cd0c // fmls v12.4s, v8.4s, v4.4s
@@ -811,18 +892,18 @@ loop4:
 	WORD $0x4ea2cd0a // fmls v10.4s, v8.4s, v2.4s
 	WORD $0x4e23cceb // fmla v11.4s, v7.4s, v3.4s
 	WORD $0x4ea4cd2b // fmls v11.4s, v9.4s, v4.4s
-	WORD $0x3d89c28c // str q12, [x20, #9984]
-	WORD $0x3d8a928e // str q14, [x20, #10816]
-	WORD $0x3d8b6286 // str q6, [x20, #11648]
-	WORD $0x3d8c328d // str q13, [x20, #12480]
-	WORD $0x3d8d028a // str q10, [x20, #13312]
-	WORD $0x3d8dd28b // str q11, [x20, #14144]
-	WORD $0x3dc048e6 // ldr q6, [x7, #288]
-	WORD $0x3dc04ce7 // ldr q7, [x7, #304]
-	WORD $0x3dc050e8 // ldr q8, [x7, #320]
-	WORD $0x3dc054e9 // ldr q9, [x7, #336]
-	WORD $0x3dc058ea // ldr q10, [x7, #352]
-	WORD $0x3dc05ceb // ldr q11, [x7, #368]
+	WORD $0x3d89c1ac // str q12, [x13, #9984]
+	WORD $0x3d8a91ae // str q14, [x13, #10816]
+	WORD $0x3d8b61a6 // str q6, [x13, #11648]
+	WORD $0x3d8c31ad // str q13, [x13, #12480]
+	WORD $0x3d8d01aa // str q10, [x13, #13312]
+	WORD $0x3d8dd1ab // str q11, [x13, #14144]
+	WORD $0x3dc048c6 // ldr q6, [x6, #288]
+	WORD $0x3dc04cc7 // ldr q7, [x6, #304]
+	WORD $0x3dc050c8 // ldr q8, [x6, #320]
+	WORD $0x3dc054c9 // ldr q9, [x6, #336]
+	WORD $0x3dc058ca // ldr q10, [x6, #352]
+	WORD $0x3dc05ccb // ldr q11, [x6, #368]
 	WORD $0x4eaa1d4c // mov v12.16b, v10.16b
 	WORD $0x4e23cccc // fmla v12.4s, v6.4s, v3.4s
 	WORD $0x4ea4cd0c // fmls v12.4s, v8.4s, v4.4s
@@ -841,18 +922,18 @@ loop4:
 	WORD $0x4ea2cd0a // fmls v10.4s, v8.4s, v2.4s
 	WORD $0x4e23cceb // fmla v11.4s, v7.4s, v3.4s
 	WORD $0x4ea4cd2b // fmls v11.4s, v9.4s, v4.4s
-	WORD $0x3d8ea28c // str q12, [x20, #14976]
-	WORD $0x3d8f728e // str q14, [x20, #15808]
-	WORD $0x3d904286 // str q6, [x20, #16640]
-	WORD $0x3d91128d // str q13, [x20, #17472]
-	WORD $0x3d91e28a // str q10, [x20, #18304]
-	WORD $0x3d92b28b // str q11, [x20, #19136]
-	WORD $0x3dc060e6 // ldr q6, [x7, #384]
-	WORD $0x3dc064e7 // ldr q7, [x7, #400]
-	WORD $0x3dc068e8 // ldr q8, [x7, #416]
-	WORD $0x3dc06ce9 // ldr q9, [x7, #432]
-	WORD $0x3dc070ea // ldr q10, [x7, #448]
-	WORD $0x3dc074eb // ldr q11, [x7, #464]
+	WORD $0x3d8ea1ac // str q12, [x13, #14976]
+	WORD $0x3d8f71ae // str q14, [x13, #15808]
+	WORD $0x3d9041a6 // str q6, [x13, #16640]
+	WORD $0x3d9111ad // str q13, [x13, #17472]
+	WORD $0x3d91e1aa // str q10, [x13, #18304]
+	WORD $0x3d92b1ab // str q11, [x13, #19136]
+	WORD $0x3dc060c6 // ldr q6, [x6, #384]
+	WORD $0x3dc064c7 // ldr q7, [x6, #400]
+	WORD $0x3dc068c8 // ldr q8, [x6, #416]
+	WORD $0x3dc06cc9 // ldr q9, [x6, #432]
+	WORD $0x3dc070ca // ldr q10, [x6, #448]
+	WORD $0x3dc074cb // ldr q11, [x6, #464]
 	WORD $0x4eaa1d4c // mov v12.16b, v10.16b
 	WORD $0x4e23cccc // fmla v12.4s, v6.4s, v3.4s
 	WORD $0x4ea4cd0c // fmls v12.4s, v8.4s, v4.4s
@@ -871,18 +952,18 @@ loop4:
 	WORD $0x4ea2cd0a // fmls v10.4s, v8.4s, v2.4s
 	WORD $0x4e23cceb // fmla v11.4s, v7.4s, v3.4s
 	WORD $0x4ea4cd2b // fmls v11.4s, v9.4s, v4.4s
-	WORD $0x3d93828c // str q12, [x20, #19968]
-	WORD $0x3d94528e // str q14, [x20, #20800]
-	WORD $0x3d952286 // str q6, [x20, #21632]
-	WORD $0x3d95f28d // str q13, [x20, #22464]
-	WORD $0x3d96c28a // str q10, [x20, #23296]
-	WORD $0x3d97928b // str q11, [x20, #24128]
-	WORD $0x3dc078e6 // ldr q6, [x7, #480]
-	WORD $0x3dc07ce7 // ldr q7, [x7, #496]
-	WORD $0x3dc080e8 // ldr q8, [x7, #512]
-	WORD $0x3dc084e9 // ldr q9, [x7, #528]
-	WORD $0x3dc088ea // ldr q10, [x7, #544]
-	WORD $0x3dc08ceb // ldr q11, [x7, #560]
+	WORD $0x3d9381ac // str q12, [x13, #19968]
+	WORD $0x3d9451ae // str q14, [x13, #20800]
+	WORD $0x3d9521a6 // str q6, [x13, #21632]
+	WORD $0x3d95f1ad // str q13, [x13, #22464]
+	WORD $0x3d96c1aa // str q10, [x13, #23296]
+	WORD $0x3d9791ab // str q11, [x13, #24128]
+	WORD $0x3dc078c6 // ldr q6, [x6, #480]
+	WORD $0x3dc07cc7 // ldr q7, [x6, #496]
+	WORD $0x3dc080c8 // ldr q8, [x6, #512]
+	WORD $0x3dc084c9 // ldr q9, [x6, #528]
+	WORD $0x3dc088ca // ldr q10, [x6, #544]
+	WORD $0x3dc08ccb // ldr q11, [x6, #560]
 	WORD $0x4eaa1d4c // mov v12.16b, v10.16b
 	WORD $0x4e23cccc // fmla v12.4s, v6.4s, v3.4s
 	WORD $0x4ea4cd0c // fmls v12.4s, v8.4s, v4.4s
@@ -901,39 +982,39 @@ loop4:
 	WORD $0x4ea2cd0a // fmls v10.4s, v8.4s, v2.4s
 	WORD $0x4e23cceb // fmla v11.4s, v7.4s, v3.4s
 	WORD $0x4ea4cd2b // fmls v11.4s, v9.4s, v4.4s
-	WORD $0x3d98628c // str q12, [x20, #24960]
-	WORD $0x3d99328e // str q14, [x20, #25792]
-	WORD $0x3d9a0286 // str q6, [x20, #26624]
-	WORD $0x3d9ad28d // str q13, [x20, #27456]
-	WORD $0x3d9ba28a // str q10, [x20, #28288]
-	WORD $0x3d9c728b // str q11, [x20, #29120]
-	ADD $4, R19, R19
-	CMP $16, R19
+	WORD $0x3d9861ac // str q12, [x13, #24960]
+	WORD $0x3d9931ae // str q14, [x13, #25792]
+	WORD $0x3d9a01a6 // str q6, [x13, #26624]
+	WORD $0x3d9ad1ad // str q13, [x13, #27456]
+	WORD $0x3d9ba1aa // str q10, [x13, #28288]
+	WORD $0x3d9c71ab // str q11, [x13, #29120]
+	ADD $4, R12, R12
+	CMP $16, R12
 	BLT loop4
-	ADD $1, R13, R13
-	CMP $12, R13
+	ADD $1, R9, R9
+	CMP $12, R9
 	BLT loop3
-	MOVD $0, R13
+	MOVD $0, R9
 
 loop5:
 	MOVD $0xe38e38e38e38e38f, R16
-	UMULH R16, R13, R14
-	LSR $5, R14
+	UMULH R16, R9, R10
+	LSR $5, R10
 	MOVD $36, R16
-	MUL R16, R14, R14
-	SUB R14, R13, R14
+	MUL R16, R10, R10
+	SUB R10, R9, R10
 	MOVD $832, R16
-	MUL R16, R14, R15
-	ADD R15, R3, R15
-	LSL $10, R14, R14
-	ADD R14, R8, R14
-	MOVD $0, R19
+	MUL R16, R10, R11
+	ADD R11, R4, R11
+	LSL $10, R10, R10
+	ADD R10, R7, R10
+	MOVD $0, R12
 
 loop6:
-	LSL $6, R19, R20
-	ADD R20, R15, R20
-	MOVD R20, R21
-	MOVD R14, R22
+	LSL $6, R12, R13
+	ADD R13, R11, R13
+	MOVD R13, R14
+	MOVD R10, R15
 	WORD $0x6f00e403 // movi v3.2d, #0x0
 	WORD $0x6f00e404 // movi v4.2d, #0x0
 	WORD $0x6f00e405 // movi v5.2d, #0x0
@@ -958,353 +1039,445 @@ loop6:
 	WORD $0x6f00e418 // movi v24.2d, #0x0
 	WORD $0x6f00e419 // movi v25.2d, #0x0
 	WORD $0x6f00e41a // movi v26.2d, #0x0
-	MOVD $8, R23
+	MOVD $8, R19
 
 loop7:
-	WORD $0x3dc002db // ldr q27, [x22]
-	WORD $0xbd4002bc // ldr s28, [x21]
+	WORD $0x3dc001fb // ldr q27, [x15]
+	WORD $0xbd4001dc // ldr s28, [x14]
 	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
-	WORD $0x3dc006dd // ldr q29, [x22, #16]
+	WORD $0x3dc005fd // ldr q29, [x15, #16]
 	WORD $0x4f9c13a4 // fmla v4.4s, v29.4s, v28.s[0]
-	WORD $0x3dc00ade // ldr q30, [x22, #32]
+	WORD $0x3dc009fe // ldr q30, [x15, #32]
 	WORD $0x4f9c13c5 // fmla v5.4s, v30.4s, v28.s[0]
-	WORD $0x3dc00edf // ldr q31, [x22, #48]
+	WORD $0x3dc00dff // ldr q31, [x15, #48]
 	WORD $0x4f9c13e6 // fmla v6.4s, v31.4s, v28.s[0]
-	WORD $0xbd4042bc // ldr s28, [x21, #64]
+	WORD $0xbd4041dc // ldr s28, [x14, #64]
 	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
 	WORD $0x4f9c13a8 // fmla v8.4s, v29.4s, v28.s[0]
 	WORD $0x4f9c13c9 // fmla v9.4s, v30.4s, v28.s[0]
 	WORD $0x4f9c13ea // fmla v10.4s, v31.4s, v28.s[0]
-	WORD $0xbd4082bc // ldr s28, [x21, #128]
+	WORD $0xbd4081dc // ldr s28, [x14, #128]
 	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
 	WORD $0x4f9c13ac // fmla v12.4s, v29.4s, v28.s[0]
 	WORD $0x4f9c13cd // fmla v13.4s, v30.4s, v28.s[0]
 	WORD $0x4f9c13ee // fmla v14.4s, v31.4s, v28.s[0]
-	WORD $0xbd40c2bc // ldr s28, [x21, #192]
+	WORD $0xbd40c1dc // ldr s28, [x14, #192]
 	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
 	WORD $0x4f9c13b0 // fmla v16.4s, v29.4s, v28.s[0]
 	WORD $0x4f9c13d1 // fmla v17.4s, v30.4s, v28.s[0]
 	WORD $0x4f9c13f2 // fmla v18.4s, v31.4s, v28.s[0]
-	WORD $0xbd4102bc // ldr s28, [x21, #256]
+	WORD $0xbd4101dc // ldr s28, [x14, #256]
 	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
 	WORD $0x4f9c13b4 // fmla v20.4s, v29.4s, v28.s[0]
 	WORD $0x4f9c13d5 // fmla v21.4s, v30.4s, v28.s[0]
 	WORD $0x4f9c13f6 // fmla v22.4s, v31.4s, v28.s[0]
-	WORD $0xbd4142bc // ldr s28, [x21, #320]
+	WORD $0xbd4141dc // ldr s28, [x14, #320]
 	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
 	WORD $0x4f9c13b8 // fmla v24.4s, v29.4s, v28.s[0]
 	WORD $0x4f9c13d9 // fmla v25.4s, v30.4s, v28.s[0]
 	WORD $0x4f9c13fa // fmla v26.4s, v31.4s, v28.s[0]
-	WORD $0x3dc012db // ldr q27, [x22, #64]
-	WORD $0xbd4006bc // ldr s28, [x21, #4]
+	WORD $0x3dc011fb // ldr q27, [x15, #64]
+	WORD $0xbd4005dc // ldr s28, [x14, #4]
 	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
-	WORD $0x3dc016dd // ldr q29, [x22, #80]
+	WORD $0x3dc015fd // ldr q29, [x15, #80]
 	WORD $0x4f9c13a4 // fmla v4.4s, v29.4s, v28.s[0]
-	WORD $0x3dc01ade // ldr q30, [x22, #96]
+	WORD $0x3dc019fe // ldr q30, [x15, #96]
 	WORD $0x4f9c13c5 // fmla v5.4s, v30.4s, v28.s[0]
-	WORD $0x3dc01edf // ldr q31, [x22, #112]
+	WORD $0x3dc01dff // ldr q31, [x15, #112]
 	WORD $0x4f9c13e6 // fmla v6.4s, v31.4s, v28.s[0]
-	WORD $0xbd4046bc // ldr s28, [x21, #68]
+	WORD $0xbd4045dc // ldr s28, [x14, #68]
 	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
 	WORD $0x4f9c13a8 // fmla v8.4s, v29.4s, v28.s[0]
 	WORD $0x4f9c13c9 // fmla v9.4s, v30.4s, v28.s[0]
 	WORD $0x4f9c13ea // fmla v10.4s, v31.4s, v28.s[0]
-	WORD $0xbd4086bc // ldr s28, [x21, #132]
+	WORD $0xbd4085dc // ldr s28, [x14, #132]
 	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
 	WORD $0x4f9c13ac // fmla v12.4s, v29.4s, v28.s[0]
 	WORD $0x4f9c13cd // fmla v13.4s, v30.4s, v28.s[0]
 	WORD $0x4f9c13ee // fmla v14.4s, v31.4s, v28.s[0]
-	WORD $0xbd40c6bc // ldr s28, [x21, #196]
+	WORD $0xbd40c5dc // ldr s28, [x14, #196]
 	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
 	WORD $0x4f9c13b0 // fmla v16.4s, v29.4s, v28.s[0]
 	WORD $0x4f9c13d1 // fmla v17.4s, v30.4s, v28.s[0]
 	WORD $0x4f9c13f2 // fmla v18.4s, v31.4s, v28.s[0]
-	WORD $0xbd4106bc // ldr s28, [x21, #260]
+	WORD $0xbd4105dc // ldr s28, [x14, #260]
 	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
 	WORD $0x4f9c13b4 // fmla v20.4s, v29.4s, v28.s[0]
 	WORD $0x4f9c13d5 // fmla v21.4s, v30.4s, v28.s[0]
 	WORD $0x4f9c13f6 // fmla v22.4s, v31.4s, v28.s[0]
-	WORD $0xbd4146bc // ldr s28, [x21, #324]
+	WORD $0xbd4145dc // ldr s28, [x14, #324]
 	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
 	WORD $0x4f9c13b8 // fmla v24.4s, v29.4s, v28.s[0]
 	WORD $0x4f9c13d9 // fmla v25.4s, v30.4s, v28.s[0]
 	WORD $0x4f9c13fa // fmla v26.4s, v31.4s, v28.s[0]
-	ADD $8, R21, R21
-	ADD $128, R22, R22
-	SUB $1, R23, R23
-	CBNZ R23, loop7
-	WORD $0x3d9d4283 // str q3, [x20, #29952]
-	WORD $0x3d9d4684 // str q4, [x20, #29968]
-	WORD $0x3d9d4a85 // str q5, [x20, #29984]
-	WORD $0x3d9d4e86 // str q6, [x20, #30000]
-	WORD $0x3d9d5287 // str q7, [x20, #30016]
-	WORD $0x3d9d5688 // str q8, [x20, #30032]
-	WORD $0x3d9d5a89 // str q9, [x20, #30048]
-	WORD $0x3d9d5e8a // str q10, [x20, #30064]
-	WORD $0x3d9d628b // str q11, [x20, #30080]
-	WORD $0x3d9d668c // str q12, [x20, #30096]
-	WORD $0x3d9d6a8d // str q13, [x20, #30112]
-	WORD $0x3d9d6e8e // str q14, [x20, #30128]
-	WORD $0x3d9d728f // str q15, [x20, #30144]
-	WORD $0x3d9d7690 // str q16, [x20, #30160]
-	WORD $0x3d9d7a91 // str q17, [x20, #30176]
-	WORD $0x3d9d7e92 // str q18, [x20, #30192]
-	WORD $0x3d9d8293 // str q19, [x20, #30208]
-	WORD $0x3d9d8694 // str q20, [x20, #30224]
-	WORD $0x3d9d8a95 // str q21, [x20, #30240]
-	WORD $0x3d9d8e96 // str q22, [x20, #30256]
-	WORD $0x3d9d9297 // str q23, [x20, #30272]
-	WORD $0x3d9d9698 // str q24, [x20, #30288]
-	WORD $0x3d9d9a99 // str q25, [x20, #30304]
-	WORD $0x3d9d9e9a // str q26, [x20, #30320]
-	ADD $6, R19, R19
-	CMP $12, R19
-	BLT loop6
-	ADD $1, R13, R13
-	CMP $36, R13
-	BLT loop5
+	ADD $8, R14, R14
+	ADD $128, R15, R15
+	SUB $1, R19, R19
+	CBNZ R19, loop7
+	WORD $0x3d9d41a3 // str q3, [x13, #29952]
+	WORD $0x3d9d45a4 // str q4, [x13, #29968]
+	WORD $0x3d9d49a5 // str q5, [x13, #29984]
+	WORD $0x3d9d4da6 // str q6, [x13, #30000]
+	WORD $0x3d9d51a7 // str q7, [x13, #30016]
+	WORD $0x3d9d55a8 // str q8, [x13, #30032]
+	WORD $0x3d9d59a9 // str q9, [x13, #30048]
+	WORD $0x3d9d5daa // str q10, [x13, #30064]
+	WORD $0x3d9d61ab // str q11, [x13, #30080]
+	WORD $0x3d9d65ac // str q12, [x13, #30096]
+	WORD $0x3d9d69ad // str q13, [x13, #30112]
+	WORD $0x3d9d6dae // str q14, [x13, #30128]
+	WORD $0x3d9d71af // str q15, [x13, #30144]
+	WORD $0x3d9d75b0 // str q16, [x13, #30160]
+	WORD $0x3d9d79b1 // str q17, [x13, #30176]
+	WORD $0x3d9d7db2 // str q18, [x13, #30192]
+	WORD $0x3d9d81b3 // str q19, [x13, #30208]
+	WORD $0x3d9d85b4 // str q20, [x13, #30224]
+	WORD $0x3d9d89b5 // str q21, [x13, #30240]
+	WORD $0x3d9d8db6 // str q22, [x13, #30256]
+	WORD $0x3d9d91b7 // str q23, [x13, #30272]
+	WORD $0x3d9d95b8 // str q24, [x13, #30288]
+	WORD $0x3d9d99b9 // str q25, [x13, #30304]
+	WORD $0x3d9d9dba // str q26, [x13, #30320]
+	ADD $6, R12, R12
 	CMP $12, R12
-	CSEL LT, R12, R10, R12
-	CMP $0, R12
+	BLT loop6
+	ADD $1, R9, R9
+	CMP $36, R9
+	BLT loop5
+	MOVD $12, R9
+	CMP $12, R5
+	CSEL LT, R5, R9, R9
+	MOVD R9, 992(RSP)
+	MOVD 992(RSP), R5
+	CMP $0, R5
 	BLE skip8
-	MOVD $0, R13
+	MOVD $0, R5
 
 loop9:
-	ADD R13, R11, R14
-	LSL $6, R13, R15
-	ADD R15, R3, R15
-	ASR $1, R14, R19
-	ASR $1, R19, R20
-	AND $1, R19, R19
-	LSL $2, R19, R19
-	AND $1, R14, R14
-	LSL $2, R14, R14
-	LSL $12, R20, R20
-	LSL $9, R19, R19
-	ADD R19, R20, R20
-	LSL $6, R14, R14
-	ADD R14, R20, R20
-	ADD R20, R1, R20
-	MOVD $0, R14
-	WORD $0x3dc01623 // ldr q3, [x17, #80]
-	WORD $0x3dc01a24 // ldr q4, [x17, #96]
-	WORD $0x3dc01e25 // ldr q5, [x17, #112]
+	ADD R5, R0, R9
+	LSL $6, R5, R10
+	ADD R10, R4, R10
+	ASR $1, R9, R11
+	ASR $1, R11, R12
+	AND $1, R11, R11
+	LSL $2, R11, R11
+	AND $1, R9, R9
+	LSL $2, R9, R9
+	LSL $12, R12, R13
+	LSL $9, R11, R14
+	ADD R14, R13, R13
+	LSL $6, R9, R14
+	ADD R14, R13, R13
+	MOVD p1+8(FP), R14
+	ADD R13, R14, R14
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	MOVD $0, R13
+	WORD $0x3dc01624 // ldr q4, [x17, #80]
+	WORD $0x3dc01a25 // ldr q5, [x17, #96]
+	WORD $0x3dc01e26 // ldr q6, [x17, #112]
 
 loop10:
-	LSL $2, R14, R19
-	ADD R19, R15, R21
-	WORD $0x3ddd42a6 // ldr q6, [x21, #29952]
-	WORD $0x3dde12a7 // ldr q7, [x21, #30784]
-	WORD $0x3ddee2a8 // ldr q8, [x21, #31616]
-	WORD $0x3ddfb2a9 // ldr q9, [x21, #32448]
-	WORD $0x3de082aa // ldr q10, [x21, #33280]
-	WORD $0x3de152ab // ldr q11, [x21, #34112]
-	WORD $0x4e28d4ec // fadd v12.4s, v7.4s, v8.4s
-	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
-	WORD $0x4e2ad528 // fadd v8.4s, v9.4s, v10.4s
-	WORD $0x4eaad529 // fsub v9.4s, v9.4s, v10.4s
-	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
-	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	WORD $0x6e20dcea // fmul v10.4s, v7.4s, v0.4s
-	WORD $0x4e22cd2a // fmla v10.4s, v9.4s, v2.4s
-	WORD $0x6e21dd8c // fmul v12.4s, v12.4s, v1.4s
-	WORD $0x4e23cd0c // fmla v12.4s, v8.4s, v3.4s
-	WORD $0x4e24cceb // fmla v11.4s, v7.4s, v4.4s
-	WORD $0x4e25cd2b // fmla v11.4s, v9.4s, v5.4s
-	WORD $0x3d800126 // str q6, [x9]
-	WORD $0x3d80192a // str q10, [x9, #96]
-	WORD $0x3d80312c // str q12, [x9, #192]
-	WORD $0x3d80492b // str q11, [x9, #288]
-	WORD $0x3de222a6 // ldr q6, [x21, #34944]
-	WORD $0x3de2f2a7 // ldr q7, [x21, #35776]
-	WORD $0x3de3c2a8 // ldr q8, [x21, #36608]
-	WORD $0x3de492a9 // ldr q9, [x21, #37440]
-	WORD $0x3de562aa // ldr q10, [x21, #38272]
-	WORD $0x3de632ab // ldr q11, [x21, #39104]
-	WORD $0x4e28d4ec // fadd v12.4s, v7.4s, v8.4s
-	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
-	WORD $0x4e2ad528 // fadd v8.4s, v9.4s, v10.4s
-	WORD $0x4eaad529 // fsub v9.4s, v9.4s, v10.4s
-	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
-	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	WORD $0x6e20dcea // fmul v10.4s, v7.4s, v0.4s
-	WORD $0x4e22cd2a // fmla v10.4s, v9.4s, v2.4s
-	WORD $0x6e21dd8c // fmul v12.4s, v12.4s, v1.4s
-	WORD $0x4e23cd0c // fmla v12.4s, v8.4s, v3.4s
-	WORD $0x4e24cceb // fmla v11.4s, v7.4s, v4.4s
-	WORD $0x4e25cd2b // fmla v11.4s, v9.4s, v5.4s
-	WORD $0x3d800526 // str q6, [x9, #16]
-	WORD $0x3d801d2a // str q10, [x9, #112]
-	WORD $0x3d80352c // str q12, [x9, #208]
-	WORD $0x3d804d2b // str q11, [x9, #304]
-	WORD $0x3de702a6 // ldr q6, [x21, #39936]
-	WORD $0x3de7d2a7 // ldr q7, [x21, #40768]
-	WORD $0x3de8a2a8 // ldr q8, [x21, #41600]
-	WORD $0x3de972a9 // ldr q9, [x21, #42432]
-	WORD $0x3dea42aa // ldr q10, [x21, #43264]
-	WORD $0x3deb12ab // ldr q11, [x21, #44096]
-	WORD $0x4e28d4ec // fadd v12.4s, v7.4s, v8.4s
-	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
-	WORD $0x4e2ad528 // fadd v8.4s, v9.4s, v10.4s
-	WORD $0x4eaad529 // fsub v9.4s, v9.4s, v10.4s
-	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
-	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	WORD $0x6e20dcea // fmul v10.4s, v7.4s, v0.4s
-	WORD $0x4e22cd2a // fmla v10.4s, v9.4s, v2.4s
-	WORD $0x6e21dd8c // fmul v12.4s, v12.4s, v1.4s
-	WORD $0x4e23cd0c // fmla v12.4s, v8.4s, v3.4s
-	WORD $0x4e24cceb // fmla v11.4s, v7.4s, v4.4s
-	WORD $0x4e25cd2b // fmla v11.4s, v9.4s, v5.4s
-	WORD $0x3d800926 // str q6, [x9, #32]
-	WORD $0x3d80212a // str q10, [x9, #128]
-	WORD $0x3d80392c // str q12, [x9, #224]
-	WORD $0x3d80512b // str q11, [x9, #320]
-	WORD $0x3debe2a6 // ldr q6, [x21, #44928]
-	WORD $0x3decb2a7 // ldr q7, [x21, #45760]
-	WORD $0x3ded82a8 // ldr q8, [x21, #46592]
-	WORD $0x3dee52a9 // ldr q9, [x21, #47424]
-	WORD $0x3def22aa // ldr q10, [x21, #48256]
-	WORD $0x3deff2ab // ldr q11, [x21, #49088]
-	WORD $0x4e28d4ec // fadd v12.4s, v7.4s, v8.4s
-	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
-	WORD $0x4e2ad528 // fadd v8.4s, v9.4s, v10.4s
-	WORD $0x4eaad529 // fsub v9.4s, v9.4s, v10.4s
-	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
-	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	WORD $0x6e20dcea // fmul v10.4s, v7.4s, v0.4s
-	WORD $0x4e22cd2a // fmla v10.4s, v9.4s, v2.4s
-	WORD $0x6e21dd8c // fmul v12.4s, v12.4s, v1.4s
-	WORD $0x4e23cd0c // fmla v12.4s, v8.4s, v3.4s
-	WORD $0x4e24cceb // fmla v11.4s, v7.4s, v4.4s
-	WORD $0x4e25cd2b // fmla v11.4s, v9.4s, v5.4s
-	WORD $0x3d800d26 // str q6, [x9, #48]
-	WORD $0x3d80252a // str q10, [x9, #144]
-	WORD $0x3d803d2c // str q12, [x9, #240]
-	WORD $0x3d80552b // str q11, [x9, #336]
-	WORD $0x3df0c2a6 // ldr q6, [x21, #49920]
-	WORD $0x3df192a7 // ldr q7, [x21, #50752]
-	WORD $0x3df262a8 // ldr q8, [x21, #51584]
-	WORD $0x3df332a9 // ldr q9, [x21, #52416]
-	WORD $0x3df402aa // ldr q10, [x21, #53248]
-	WORD $0x3df4d2ab // ldr q11, [x21, #54080]
-	WORD $0x4e28d4ec // fadd v12.4s, v7.4s, v8.4s
-	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
-	WORD $0x4e2ad528 // fadd v8.4s, v9.4s, v10.4s
-	WORD $0x4eaad529 // fsub v9.4s, v9.4s, v10.4s
-	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
-	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	WORD $0x6e20dcea // fmul v10.4s, v7.4s, v0.4s
-	WORD $0x4e22cd2a // fmla v10.4s, v9.4s, v2.4s
-	WORD $0x6e21dd8c // fmul v12.4s, v12.4s, v1.4s
-	WORD $0x4e23cd0c // fmla v12.4s, v8.4s, v3.4s
-	WORD $0x4e24cceb // fmla v11.4s, v7.4s, v4.4s
-	WORD $0x4e25cd2b // fmla v11.4s, v9.4s, v5.4s
-	WORD $0x3d801126 // str q6, [x9, #64]
-	WORD $0x3d80292a // str q10, [x9, #160]
-	WORD $0x3d80412c // str q12, [x9, #256]
-	WORD $0x3d80592b // str q11, [x9, #352]
-	WORD $0x3df5a2a6 // ldr q6, [x21, #54912]
-	WORD $0x3df672a7 // ldr q7, [x21, #55744]
-	WORD $0x3df742a8 // ldr q8, [x21, #56576]
-	WORD $0x3df812a9 // ldr q9, [x21, #57408]
-	WORD $0x3df8e2aa // ldr q10, [x21, #58240]
-	WORD $0x3df9b2ab // ldr q11, [x21, #59072]
-	WORD $0x4e28d4ec // fadd v12.4s, v7.4s, v8.4s
-	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
-	WORD $0x4e2ad528 // fadd v8.4s, v9.4s, v10.4s
-	WORD $0x4eaad529 // fsub v9.4s, v9.4s, v10.4s
-	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
-	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	WORD $0x6e20dcea // fmul v10.4s, v7.4s, v0.4s
-	WORD $0x4e22cd2a // fmla v10.4s, v9.4s, v2.4s
-	WORD $0x6e21dd8c // fmul v12.4s, v12.4s, v1.4s
-	WORD $0x4e23cd0c // fmla v12.4s, v8.4s, v3.4s
-	WORD $0x4e24cceb // fmla v11.4s, v7.4s, v4.4s
-	WORD $0x4e25cd2b // fmla v11.4s, v9.4s, v5.4s
-	WORD $0x3d801526 // str q6, [x9, #80]
-	WORD $0x3d802d2a // str q10, [x9, #176]
-	WORD $0x3d80452c // str q12, [x9, #272]
-	WORD $0x3d805d2b // str q11, [x9, #368]
-	MOVD $0, R21
-	ADD R19, R20, R22
-	ADD R19, R2, R19
-	WORD $0x3dc01626 // ldr q6, [x17, #80]
-	WORD $0x3dc01a27 // ldr q7, [x17, #96]
-	WORD $0x3dc01e28 // ldr q8, [x17, #112]
-	WORD $0x6f00e409 // movi v9.2d, #0x0
+	LSL $2, R13, R15
+	ADD R15, R10, R19
+	WORD $0x3ddd4267 // ldr q7, [x19, #29952]
+	WORD $0x3dde1268 // ldr q8, [x19, #30784]
+	WORD $0x3ddee269 // ldr q9, [x19, #31616]
+	WORD $0x3ddfb26a // ldr q10, [x19, #32448]
+	WORD $0x3de0826b // ldr q11, [x19, #33280]
+	WORD $0x3de1526c // ldr q12, [x19, #34112]
+	WORD $0x4e29d50d // fadd v13.4s, v8.4s, v9.4s
+	WORD $0x4ea9d508 // fsub v8.4s, v8.4s, v9.4s
+	WORD $0x4e2bd549 // fadd v9.4s, v10.4s, v11.4s
+	WORD $0x4eabd54a // fsub v10.4s, v10.4s, v11.4s
+	WORD $0x4e2dd4e7 // fadd v7.4s, v7.4s, v13.4s
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	WORD $0x6e20dd0b // fmul v11.4s, v8.4s, v0.4s
+	WORD $0x4e22cd4b // fmla v11.4s, v10.4s, v2.4s
+	WORD $0x6e21ddad // fmul v13.4s, v13.4s, v1.4s
+	WORD $0x4e24cd2d // fmla v13.4s, v9.4s, v4.4s
+	WORD $0x4e25cd0c // fmla v12.4s, v8.4s, v5.4s
+	WORD $0x4e26cd4c // fmla v12.4s, v10.4s, v6.4s
+	WORD $0x3d800107 // str q7, [x8]
+	WORD $0x3d80190b // str q11, [x8, #96]
+	WORD $0x3d80310d // str q13, [x8, #192]
+	WORD $0x3d80490c // str q12, [x8, #288]
+	WORD $0x3de22267 // ldr q7, [x19, #34944]
+	WORD $0x3de2f268 // ldr q8, [x19, #35776]
+	WORD $0x3de3c269 // ldr q9, [x19, #36608]
+	WORD $0x3de4926a // ldr q10, [x19, #37440]
+	WORD $0x3de5626b // ldr q11, [x19, #38272]
+	WORD $0x3de6326c // ldr q12, [x19, #39104]
+	WORD $0x4e29d50d // fadd v13.4s, v8.4s, v9.4s
+	WORD $0x4ea9d508 // fsub v8.4s, v8.4s, v9.4s
+	WORD $0x4e2bd549 // fadd v9.4s, v10.4s, v11.4s
+	WORD $0x4eabd54a // fsub v10.4s, v10.4s, v11.4s
+	WORD $0x4e2dd4e7 // fadd v7.4s, v7.4s, v13.4s
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	WORD $0x6e20dd0b // fmul v11.4s, v8.4s, v0.4s
+	WORD $0x4e22cd4b // fmla v11.4s, v10.4s, v2.4s
+	WORD $0x6e21ddad // fmul v13.4s, v13.4s, v1.4s
+	WORD $0x4e24cd2d // fmla v13.4s, v9.4s, v4.4s
+	WORD $0x4e25cd0c // fmla v12.4s, v8.4s, v5.4s
+	WORD $0x4e26cd4c // fmla v12.4s, v10.4s, v6.4s
+	WORD $0x3d800507 // str q7, [x8, #16]
+	WORD $0x3d801d0b // str q11, [x8, #112]
+	WORD $0x3d80350d // str q13, [x8, #208]
+	WORD $0x3d804d0c // str q12, [x8, #304]
+	WORD $0x3de70267 // ldr q7, [x19, #39936]
+	WORD $0x3de7d268 // ldr q8, [x19, #40768]
+	WORD $0x3de8a269 // ldr q9, [x19, #41600]
+	WORD $0x3de9726a // ldr q10, [x19, #42432]
+	WORD $0x3dea426b // ldr q11, [x19, #43264]
+	WORD $0x3deb126c // ldr q12, [x19, #44096]
+	WORD $0x4e29d50d // fadd v13.4s, v8.4s, v9.4s
+	WORD $0x4ea9d508 // fsub v8.4s, v8.4s, v9.4s
+	WORD $0x4e2bd549 // fadd v9.4s, v10.4s, v11.4s
+	WORD $0x4eabd54a // fsub v10.4s, v10.4s, v11.4s
+	WORD $0x4e2dd4e7 // fadd v7.4s, v7.4s, v13.4s
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	WORD $0x6e20dd0b // fmul v11.4s, v8.4s, v0.4s
+	WORD $0x4e22cd4b // fmla v11.4s, v10.4s, v2.4s
+	WORD $0x6e21ddad // fmul v13.4s, v13.4s, v1.4s
+	WORD $0x4e24cd2d // fmla v13.4s, v9.4s, v4.4s
+	WORD $0x4e25cd0c // fmla v12.4s, v8.4s, v5.4s
+	WORD $0x4e26cd4c // fmla v12.4s, v10.4s, v6.4s
+	WORD $0x3d800907 // str q7, [x8, #32]
+	WORD $0x3d80210b // str q11, [x8, #128]
+	WORD $0x3d80390d // str q13, [x8, #224]
+	WORD $0x3d80510c // str q12, [x8, #320]
+	WORD $0x3debe267 // ldr q7, [x19, #44928]
+	WORD $0x3decb268 // ldr q8, [x19, #45760]
+	WORD $0x3ded8269 // ldr q9, [x19, #46592]
+	WORD $0x3dee526a // ldr q10, [x19, #47424]
+	WORD $0x3def226b // ldr q11, [x19, #48256]
+	WORD $0x3deff26c // ldr q12, [x19, #49088]
+	WORD $0x4e29d50d // fadd v13.4s, v8.4s, v9.4s
+	WORD $0x4ea9d508 // fsub v8.4s, v8.4s, v9.4s
+	WORD $0x4e2bd549 // fadd v9.4s, v10.4s, v11.4s
+	WORD $0x4eabd54a // fsub v10.4s, v10.4s, v11.4s
+	WORD $0x4e2dd4e7 // fadd v7.4s, v7.4s, v13.4s
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	WORD $0x6e20dd0b // fmul v11.4s, v8.4s, v0.4s
+	WORD $0x4e22cd4b // fmla v11.4s, v10.4s, v2.4s
+	WORD $0x6e21ddad // fmul v13.4s, v13.4s, v1.4s
+	WORD $0x4e24cd2d // fmla v13.4s, v9.4s, v4.4s
+	WORD $0x4e25cd0c // fmla v12.4s, v8.4s, v5.4s
+	WORD $0x4e26cd4c // fmla v12.4s, v10.4s, v6.4s
+	WORD $0x3d800d07 // str q7, [x8, #48]
+	WORD $0x3d80250b // str q11, [x8, #144]
+	WORD $0x3d803d0d // str q13, [x8, #240]
+	WORD $0x3d80550c // str q12, [x8, #336]
+	WORD $0x3df0c267 // ldr q7, [x19, #49920]
+	WORD $0x3df19268 // ldr q8, [x19, #50752]
+	WORD $0x3df26269 // ldr q9, [x19, #51584]
+	WORD $0x3df3326a // ldr q10, [x19, #52416]
+	WORD $0x3df4026b // ldr q11, [x19, #53248]
+	WORD $0x3df4d26c // ldr q12, [x19, #54080]
+	WORD $0x4e29d50d // fadd v13.4s, v8.4s, v9.4s
+	WORD $0x4ea9d508 // fsub v8.4s, v8.4s, v9.4s
+	WORD $0x4e2bd549 // fadd v9.4s, v10.4s, v11.4s
+	WORD $0x4eabd54a // fsub v10.4s, v10.4s, v11.4s
+	WORD $0x4e2dd4e7 // fadd v7.4s, v7.4s, v13.4s
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	WORD $0x6e20dd0b // fmul v11.4s, v8.4s, v0.4s
+	WORD $0x4e22cd4b // fmla v11.4s, v10.4s, v2.4s
+	WORD $0x6e21ddad // fmul v13.4s, v13.4s, v1.4s
+	WORD $0x4e24cd2d // fmla v13.4s, v9.4s, v4.4s
+	WORD $0x4e25cd0c // fmla v12.4s, v8.4s, v5.4s
+	WORD $0x4e26cd4c // fmla v12.4s, v10.4s, v6.4s
+	WORD $0x3d801107 // str q7, [x8, #64]
+	WORD $0x3d80290b // str q11, [x8, #160]
+	WORD $0x3d80410d // str q13, [x8, #256]
+	WORD $0x3d80590c // str q12, [x8, #352]
+	WORD $0x3df5a267 // ldr q7, [x19, #54912]
+	WORD $0x3df67268 // ldr q8, [x19, #55744]
+	WORD $0x3df74269 // ldr q9, [x19, #56576]
+	WORD $0x3df8126a // ldr q10, [x19, #57408]
+	WORD $0x3df8e26b // ldr q11, [x19, #58240]
+	WORD $0x3df9b26c // ldr q12, [x19, #59072]
+	WORD $0x4e29d50d // fadd v13.4s, v8.4s, v9.4s
+	WORD $0x4ea9d508 // fsub v8.4s, v8.4s, v9.4s
+	WORD $0x4e2bd549 // fadd v9.4s, v10.4s, v11.4s
+	WORD $0x4eabd54a // fsub v10.4s, v10.4s, v11.4s
+	WORD $0x4e2dd4e7 // fadd v7.4s, v7.4s, v13.4s
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	WORD $0x6e20dd0b // fmul v11.4s, v8.4s, v0.4s
+	WORD $0x4e22cd4b // fmla v11.4s, v10.4s, v2.4s
+	WORD $0x6e21ddad // fmul v13.4s, v13.4s, v1.4s
+	WORD $0x4e24cd2d // fmla v13.4s, v9.4s, v4.4s
+	WORD $0x4e25cd0c // fmla v12.4s, v8.4s, v5.4s
+	WORD $0x4e26cd4c // fmla v12.4s, v10.4s, v6.4s
+	WORD $0x3d801507 // str q7, [x8, #80]
+	WORD $0x3d802d0b // str q11, [x8, #176]
+	WORD $0x3d80450d // str q13, [x8, #272]
+	WORD $0x3d805d0c // str q12, [x8, #368]
+	MOVD $0, R19
+	ADD R15, R14, R20
+	ADD R15, R2, R15
+	WORD $0x3dc01627 // ldr q7, [x17, #80]
+	WORD $0x3dc01a28 // ldr q8, [x17, #96]
+	WORD $0x3dc01e29 // ldr q9, [x17, #112]
+	WORD $0x6f00e40a // movi v10.2d, #0x0
 
 loop11:
-	LSL $9, R21, R23
-	ADD R23, R22, R23
+	LSL $9, R19, R21
+	ADD R21, R20, R21
 	MOVD $96, R16
-	MUL R16, R21, R24
-	ADD R24, R9, R24
-	WORD $0x3dc0030a // ldr q10, [x24]
-	WORD $0x3dc0070b // ldr q11, [x24, #16]
-	WORD $0x3dc00b0c // ldr q12, [x24, #32]
-	WORD $0x3dc00f0d // ldr q13, [x24, #48]
-	WORD $0x3dc0130e // ldr q14, [x24, #64]
-	WORD $0x3dc0170f // ldr q15, [x24, #80]
-	WORD $0x4e2cd570 // fadd v16.4s, v11.4s, v12.4s
-	WORD $0x4eacd56b // fsub v11.4s, v11.4s, v12.4s
-	WORD $0x4e2ed5ac // fadd v12.4s, v13.4s, v14.4s
-	WORD $0x4eaed5ad // fsub v13.4s, v13.4s, v14.4s
-	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
-	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
-	WORD $0x6e20dd6e // fmul v14.4s, v11.4s, v0.4s
-	WORD $0x4e22cdae // fmla v14.4s, v13.4s, v2.4s
-	WORD $0x6e21de10 // fmul v16.4s, v16.4s, v1.4s
-	WORD $0x4e26cd90 // fmla v16.4s, v12.4s, v6.4s
-	WORD $0x4e27cd6f // fmla v15.4s, v11.4s, v7.4s
-	WORD $0x4e28cdaf // fmla v15.4s, v13.4s, v8.4s
-	WORD $0x3dc0026b // ldr q11, [x19]
-	WORD $0x4e2bd54a // fadd v10.4s, v10.4s, v11.4s
-	WORD $0x4e2af52a // fmax v10.4s, v9.4s, v10.4s
-	WORD $0x3d8002ea // str q10, [x23]
-	WORD $0x3dc0026a // ldr q10, [x19]
-	WORD $0x4e2ad5ce // fadd v14.4s, v14.4s, v10.4s
-	WORD $0x4e2ef52e // fmax v14.4s, v9.4s, v14.4s
-	WORD $0x3d8012ee // str q14, [x23, #64]
-	WORD $0x3dc0026a // ldr q10, [x19]
-	WORD $0x4e2ad610 // fadd v16.4s, v16.4s, v10.4s
-	WORD $0x4e30f530 // fmax v16.4s, v9.4s, v16.4s
-	WORD $0x3d8022f0 // str q16, [x23, #128]
-	WORD $0x3dc0026a // ldr q10, [x19]
-	WORD $0x4e2ad5ef // fadd v15.4s, v15.4s, v10.4s
-	WORD $0x4e2ff52f // fmax v15.4s, v9.4s, v15.4s
-	WORD $0x3d8032ef // str q15, [x23, #192]
-	ADD $1, R21, R21
-	CMP $4, R21
+	MUL R16, R19, R22
+	ADD R22, R8, R22
+	WORD $0x3dc002cb // ldr q11, [x22]
+	WORD $0x3dc006cc // ldr q12, [x22, #16]
+	WORD $0x3dc00acd // ldr q13, [x22, #32]
+	WORD $0x3dc00ece // ldr q14, [x22, #48]
+	WORD $0x3dc012cf // ldr q15, [x22, #64]
+	WORD $0x3dc016d0 // ldr q16, [x22, #80]
+	WORD $0x4e2dd591 // fadd v17.4s, v12.4s, v13.4s
+	WORD $0x4eadd58c // fsub v12.4s, v12.4s, v13.4s
+	WORD $0x4e2fd5cd // fadd v13.4s, v14.4s, v15.4s
+	WORD $0x4eafd5ce // fsub v14.4s, v14.4s, v15.4s
+	WORD $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	WORD $0x4e2dd56b // fadd v11.4s, v11.4s, v13.4s
+	WORD $0x6e20dd8f // fmul v15.4s, v12.4s, v0.4s
+	WORD $0x4e22cdcf // fmla v15.4s, v14.4s, v2.4s
+	WORD $0x6e21de31 // fmul v17.4s, v17.4s, v1.4s
+	WORD $0x4e27cdb1 // fmla v17.4s, v13.4s, v7.4s
+	WORD $0x4e28cd90 // fmla v16.4s, v12.4s, v8.4s
+	WORD $0x4e29cdd0 // fmla v16.4s, v14.4s, v9.4s
+	WORD $0x4e2fd56c // fadd v12.4s, v11.4s, v15.4s
+	WORD $0x4e31d58c // fadd v12.4s, v12.4s, v17.4s
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD $0x4e2acd83 // fmla v3.4s, v12.4s, v10.4s
+	WORD $0x3dc001ec // ldr q12, [x15]
+	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
+	WORD $0x4e2bf54b // fmax v11.4s, v10.4s, v11.4s
+	WORD $0x3d8002ab // str q11, [x21]
+	WORD $0x3dc001eb // ldr q11, [x15]
+	WORD $0x4e2bd5ef // fadd v15.4s, v15.4s, v11.4s
+	WORD $0x4e2ff54f // fmax v15.4s, v10.4s, v15.4s
+	WORD $0x3d8012af // str q15, [x21, #64]
+	WORD $0x3dc001eb // ldr q11, [x15]
+	WORD $0x4e2bd631 // fadd v17.4s, v17.4s, v11.4s
+	WORD $0x4e31f551 // fmax v17.4s, v10.4s, v17.4s
+	WORD $0x3d8022b1 // str q17, [x21, #128]
+	WORD $0x3dc001eb // ldr q11, [x15]
+	WORD $0x4e2bd610 // fadd v16.4s, v16.4s, v11.4s
+	WORD $0x4e30f550 // fmax v16.4s, v10.4s, v16.4s
+	WORD $0x3d8032b0 // str q16, [x21, #192]
+	ADD $1, R19, R19
+	CMP $4, R19
 	BLT loop11
-	ADD $4, R14, R14
-	CMP $16, R14
+	ADD $4, R13, R13
+	CMP $16, R13
 	BLT loop10
-	ADD $1, R13, R13
-	CMP R12, R13
+	WORD $0x4e23e463 // fcmeq v3.4s, v3.4s, v3.4s
+	WORD $0x6e205863 // mvn v3.16b, v3.16b
+	WORD $0x6eb0a864 // umaxv s4, v3.4s
+	WORD $0x4e042c8a // smov x10, v4.s[0]
+	CBZ R10, skip12
+	MOVD $0, R10
+	MOVD $6400, R16
+	MUL R16, R12, R12
+
+loop13:
+	ASR $2, R10, R13
+	AND $3, R10, R15
+	ADD R13, R11, R19
+	ADD R15, R9, R20
+	MOVD $640, R16
+	MUL R16, R19, R19
+	ADD R19, R12, R19
+	LSL $6, R20, R20
+	ADD R20, R19, R19
+	ADD R19, R1, R19
+	MOVD $0, R20
+	LSL $9, R13, R13
+	LSL $6, R15, R15
+	ADD R15, R13, R13
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+
+loop14:
+	LSL $2, R20, R15
+	ADD R15, R14, R21
+	ADD R13, R21, R21
+	ADD R15, R2, R15
+	AND $15, R20, R22
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	SUB R22, R20, R23
+	MOVD $144, R16
+	MUL R16, R23, R23
+	ADD R22, R23, R23
+	ADD R23<<2, R3, R23
+	MOVD $0, R22
+
+loop15:
+	MOVD $0xaaaaaaaaaaaaaaab, R16
+	UMULH R16, R22, R24
+	LSR $1, R24
+	MOVD $3, R16
+	MUL R16, R24, R25
+	SUB R25, R22, R25
+	MOVD $640, R16
+	MUL R16, R24, R24
+	LSL $6, R25, R25
+	ADD R25, R24, R24
+	ADD R24, R19, R24
+	MOVD $0, R25
+
+loop16:
+	ADD R25<<2, R24, R26
+	WORD $0xbd400345 // ldr s5, [x26]
+	WORD $0x3dc002e6 // ldr q6, [x23]
+	WORD $0x4f8510c4 // fmla v4.4s, v6.4s, v5.s[0]
+	ADD $64, R23, R23
+	ADD $1, R25, R25
+	CMP $16, R25
+	BLT loop16
+	ADD $1, R22, R22
+	CMP $9, R22
+	BLT loop15
+	WORD $0x3dc001e5 // ldr q5, [x15]
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	WORD $0x4e24f464 // fmax v4.4s, v3.4s, v4.4s
+	WORD $0x3d8002a4 // str q4, [x21]
+	ADD $4, R20, R20
+	CMP $16, R20
+	BLT loop14
+	ADD $1, R10, R10
+	CMP $16, R10
+	BLT loop13
+
+skip12:
+	ADD $1, R5, R5
+	MOVD 992(RSP), R9
+	CMP R9, R5
 	BLT loop9
 
 skip8:
-	ADD $1, R4, R4
-	CMP R5, R4
+	MOVD 976(RSP), R0
+	ADD $1, R0, R0
+	MOVD R0, 976(RSP)
+	MOVD 976(RSP), R0
+	MOVD n2+64(FP), R5
+	CMP R5, R0
 	BLT loop2
 
 skip1:
 	RET
 
 TEXT ·reduceMax_1SIMD(SB), NOSPLIT, $0-48
-	MOVD p0+0(FP), R0
-	MOVD p1+8(FP), R1
-	MOVD n2+32(FP), R2
-	MOVD n3+40(FP), R3
+	MOVD n2+32(FP), R0
+	MOVD n3+40(FP), R1
+	MOVD p0+0(FP), R2
+	MOVD p1+8(FP), R3
 	MOVD n0+16(FP), R4
-	CMP R3, R2
+	CMP R1, R0
 	BGE skip1
-	MOVD n2+32(FP), R2
+	MOVD n2+32(FP), R0
 	LSL $2, R4, R4
 
 loop2:
 	MOVD $62, R16
-	MUL R16, R2, R5
+	MUL R16, R0, R5
 	ADD $62, R5, R6
 	CMP R4, R6
 	CSEL LT, R6, R4, R6
@@ -1313,9 +1486,9 @@ loop2:
 
 loop4:
 	LSL $10, R5, R7
-	ADD R7, R0, R7
+	ADD R7, R2, R7
 	LSL $8, R5, R8
-	ADD R8, R1, R8
+	ADD R8, R3, R8
 	MOVD $0, R9
 
 loop5:
@@ -1355,26 +1528,26 @@ loop6:
 	BLT loop4
 
 skip3:
-	ADD $1, R2, R2
-	CMP R3, R2
+	ADD $1, R0, R0
+	CMP R1, R0
 	BLT loop2
 
 skip1:
 	RET
 
 TEXT ·transpose_1SIMD(SB), NOSPLIT, $0-48
-	MOVD p0+0(FP), R0
-	MOVD p1+8(FP), R1
-	MOVD n2+32(FP), R2
-	MOVD n3+40(FP), R3
+	MOVD n2+32(FP), R0
+	MOVD n3+40(FP), R1
+	MOVD p0+0(FP), R2
+	MOVD p1+8(FP), R3
 	MOVD n0+16(FP), R4
-	CMP R3, R2
+	CMP R1, R0
 	BGE skip1
-	MOVD n2+32(FP), R2
+	MOVD n2+32(FP), R0
 
 loop2:
 	MOVD $46, R16
-	MUL R16, R2, R5
+	MUL R16, R0, R5
 	ADD $46, R5, R6
 	CMP R4, R6
 	CSEL LT, R6, R4, R6
@@ -1383,8 +1556,8 @@ loop2:
 
 loop4:
 	LSL $10, R5, R7
-	ADD R7, R0, R8
-	ADD R7, R1, R7
+	ADD R7, R2, R8
+	ADD R7, R3, R7
 	MOVD $0, R9
 
 loop5:
@@ -1424,8 +1597,8 @@ loop6:
 	BLT loop4
 
 skip3:
-	ADD $1, R2, R2
-	CMP R3, R2
+	ADD $1, R0, R0
+	CMP R1, R0
 	BLT loop2
 
 skip1:
@@ -1899,14 +2072,14 @@ skip1:
 
 TEXT ·reduceMaxExpBelowDiv_1SIMD(SB), NOSPLIT, $0-56
 	MOVD $vecVectors<>(SB), R17
-	MOVD p0+0(FP), R0
-	MOVD p1+8(FP), R1
-	MOVD n2+40(FP), R2
-	MOVD n3+48(FP), R3
+	MOVD n2+40(FP), R0
+	MOVD n3+48(FP), R1
+	MOVD p0+0(FP), R2
+	MOVD p1+8(FP), R3
 	MOVD n0+24(FP), R4
-	CMP R3, R2
+	CMP R1, R0
 	BGE skip1
-	MOVD n2+40(FP), R2
+	MOVD n2+40(FP), R0
 	SUB $4, R4, R5
 	WORD $0x3dc02220 // ldr q0, [x17, #128]
 	WORD $0x3dc02621 // ldr q1, [x17, #144]
@@ -1926,7 +2099,7 @@ TEXT ·reduceMaxExpBelowDiv_1SIMD(SB), NOSPLIT, $0-56
 
 loop2:
 	MOVD $136, R16
-	MUL R16, R2, R6
+	MUL R16, R0, R6
 	ADD $136, R6, R7
 	CMP R4, R7
 	CSEL LT, R7, R4, R7
@@ -1941,8 +2114,8 @@ loop5:
 	CSEL LT, R8, R5, R9
 	MOVD $40, R16
 	MUL R16, R9, R9
-	ADD R9, R0, R10
-	ADD R9, R1, R9
+	ADD R9, R2, R10
+	ADD R9, R3, R9
 	WORD $0x3dc0222d // ldr q13, [x17, #128]
 	WORD $0x3dc0222e // ldr q14, [x17, #128]
 	WORD $0x3dc0222f // ldr q15, [x17, #128]
@@ -2243,8 +2416,8 @@ skip3:
 loop11:
 	MOVD $40, R16
 	MUL R16, R6, R8
-	ADD R8, R0, R9
-	ADD R8, R1, R8
+	ADD R8, R2, R9
+	ADD R8, R3, R8
 	WORD $0x3dc0222d // ldr q13, [x17, #128]
 	WORD $0x3dc0222e // ldr q14, [x17, #128]
 	WORD $0x3dc0012f // ldr q15, [x9]
@@ -2355,8 +2528,8 @@ loop11:
 skip10:
 
 end9:
-	ADD $1, R2, R2
-	CMP R3, R2
+	ADD $1, R0, R0
+	CMP R1, R0
 	BLT loop2
 
 skip1:

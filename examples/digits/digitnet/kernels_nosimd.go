@@ -12,17 +12,13 @@ const vecTier = vecPureGo
 
 func copy_1SIMD(p0, p1 unsafe.Pointer, n0, n1, n2, n3 int) {}
 
-func fill_1SIMD(p0 unsafe.Pointer, n0, n1, n2, n3 int) {}
-
-func fill_2SIMD(p0 unsafe.Pointer, n0, n1, n2, n3, n4, n5 int) {}
+func fillBorders_1SIMD(p0, p1 unsafe.Pointer, n0, n1, n2, n3, n4, n5, n6, n7, n8 int) {}
 
 func conv_1SIMD(p0, p1, p2, p3 unsafe.Pointer, n0, n1, n2 int) {}
 
-func fill_3SIMD(p0 unsafe.Pointer, n0, n1, n2, n3 int) {}
+func fillBorders_2SIMD(p0, p1 unsafe.Pointer, n0, n1, n2, n3, n4 int) {}
 
-func fill_4SIMD(p0 unsafe.Pointer, n0, n1, n2, n3 int) {}
-
-func winograd_1SIMD(p0, p1, p2, p3, p4 unsafe.Pointer, n0, n1, n2 int) {}
+func winograd_1SIMD(p0, p1, p2, p3, p4, p5 unsafe.Pointer, n0, n1, n2 int) {}
 
 func reduceMax_1SIMD(p0, p1 unsafe.Pointer, n0, n1, n2, n3 int) {}
 

@@ -43,22 +43,16 @@ func vecDotsAllowed() bool { return vecSetting("onnxcdot") != "0" }
 func copy_1SIMD(p0, p1 unsafe.Pointer, n0, n1, n2, n3 int)
 
 //go:noescape
-func fill_1SIMD(p0 unsafe.Pointer, n0, n1, n2, n3 int)
-
-//go:noescape
-func fill_2SIMD(p0 unsafe.Pointer, n0, n1, n2, n3, n4, n5 int)
+func fillBorders_1SIMD(p0, p1 unsafe.Pointer, n0, n1, n2, n3, n4, n5, n6, n7, n8 int)
 
 //go:noescape
 func conv_1SIMD(p0, p1, p2, p3 unsafe.Pointer, n0, n1, n2 int)
 
 //go:noescape
-func fill_3SIMD(p0 unsafe.Pointer, n0, n1, n2, n3 int)
+func fillBorders_2SIMD(p0, p1 unsafe.Pointer, n0, n1, n2, n3, n4 int)
 
 //go:noescape
-func fill_4SIMD(p0 unsafe.Pointer, n0, n1, n2, n3 int)
-
-//go:noescape
-func winograd_1SIMD(p0, p1, p2, p3, p4 unsafe.Pointer, n0, n1, n2 int)
+func winograd_1SIMD(p0, p1, p2, p3, p4, p5 unsafe.Pointer, n0, n1, n2 int)
 
 //go:noescape
 func reduceMax_1SIMD(p0, p1 unsafe.Pointer, n0, n1, n2, n3 int)

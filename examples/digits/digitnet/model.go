@@ -15,16 +15,6 @@ import (
 	_ "embed"
 )
 
-// Inputs holds what a run reads. A Shape may be nil where len(Data) settles it.
-type Inputs struct {
-	Image Tensor[float32] `onnx:"image"` // [batch, 1, 8, 8]
-}
-
-// Outputs holds what a run writes, in the capacity that it finds there if that is enough.
-type Outputs struct {
-	Probabilities Tensor[float32] `onnx:"probabilities"` // [batch, 10]
-}
-
 // Model runs the model. It is safe for use by many goroutines at once.
 type Model struct {
 	engine rtEngine
@@ -33,7 +23,7 @@ type Model struct {
 // New returns a Model. It is cheap: the weights are used where they lie in the program.
 func New(options ...Option) (*Model, error) {
 	m := new(Model)
-	if err := m.engine.Open(&modelSpec, kernelsSupported(), options); err != nil {
+	if err := m.engine.Open("digitnet", kernelsSupported(), options); err != nil {
 		return nil, err
 	}
 	m.engine.SetPace(kernelsTier().pace)
@@ -41,26 +31,6 @@ func New(options ...Option) (*Model, error) {
 		return nil, err
 	}
 	return m, nil
-}
-
-// Run computes the outputs. An input may share memory with an output, and is then
-// overwritten; outputs must not overlap. After an error, the elements of out are unspecified.
-func (m *Model) Run(ctx context.Context, in *Inputs, out *Outputs) (err error) {
-	if in == nil || out == nil {
-		return modelSpec.Error(ErrInput, "in or out is nil")
-	}
-	f, err := m.engine.Acquire(ctx)
-	if err != nil {
-		return err
-	}
-	defer f.Release(&err)
-	rtFeed(f, 0, in.Image)
-	rtOffer(f, 0, out.Probabilities)
-	f.Bind()
-	f.readSizes()
-	f.run()
-	rtDeliver(f, 0, &out.Probabilities)
-	return nil
 }
 
 // Close waits for the runs under way, then frees the Model's memory and workers.
@@ -72,6 +42,36 @@ func (m *Model) Close() error {
 // neon+dot, neon or purego.
 func (m *Model) Backend() string {
 	return kernelsTier().name
+}
+
+// Inputs holds what a run reads. A Shape may be nil where len(Data) settles it.
+type Inputs struct {
+	Image Tensor[float32] `onnx:"image"` // [batch, 1, 8, 8]
+}
+
+// Outputs holds what a run writes, in the capacity that it finds there if that is enough.
+type Outputs struct {
+	Probabilities Tensor[float32] `onnx:"probabilities"` // [batch, 10]
+}
+
+// Run computes the outputs. An input may share memory with an output, and is then
+// overwritten; outputs must not overlap. After an error, the elements of out are unspecified.
+func (m *Model) Run(ctx context.Context, in *Inputs, out *Outputs) (err error) {
+	if in == nil || out == nil {
+		return modelSpec.Error(ErrInput, "in or out is nil")
+	}
+	f, err := m.engine.Acquire(ctx, &modelSpec)
+	if err != nil {
+		return err
+	}
+	defer f.Release(&err)
+	rtFeed(f, 0, in.Image)
+	rtOffer(f, 0, out.Probabilities)
+	f.Bind()
+	f.readSizes()
+	f.run()
+	rtDeliver(f, 0, &out.Probabilities)
+	return nil
 }
 
 // Metadata describes the model that the package was generated from.
@@ -101,7 +101,7 @@ var weightsData1 []byte
 
 var weightsSegments = []rtSegment{
 	{
-		rtBlob: rtBlob{Size: 87936, Identity: "053ea44a47abcce3b35cda1e (model 7f30225d159a, onnxc 0.1.0)"},
+		rtBlob: rtBlob{Size: 97152, Identity: "c3bfe19afcd5703a89852f80 (model 7f30225d159a, onnxc 0.1.0)"},
 		Pieces: []rtPiece{{"weights.bin", &weightsData1, 0}},
 	},
 }

@@ -19,6 +19,16 @@ import (
 	"weak"
 )
 
+// customResult holds an output of a custom operator until a step copies it to its place.
+type customResult struct {
+	// tensor is what the function is given, as a Tensor of its own element type. It lies here
+	// because a pointer to a local one would cost an allocation.
+	tensor Tensor[byte]
+	want   []int // a size, or ^k for the k-th that the function chooses
+	shape  []int
+	memory memoryBlock
+}
+
 // Info describes the model that the package was generated from.
 type Info struct {
 	Producer, ProducerVersion string
@@ -34,7 +44,9 @@ type Option func(*settings)
 
 type settings struct {
 	threads     int
+	maxRuns     int
 	memoryLimit int64
+	custom      map[string]any // the functions of custom operators, each of its own type
 	weightsFile string
 	weights     []byte
 }
@@ -43,25 +55,31 @@ type settings struct {
 // own. 0, the default, follows GOMAXPROCS. Results do not depend on it.
 func WithThreads(n int) Option { return func(s *settings) { s.threads = n } }
 
-// WithMemoryLimit bounds the working memory and outputs of each run; beyond it, the run
-// fails with ErrLimit. 0 means the default: 4 GiB, or 1 GiB where addresses have 32 bits.
+// WithMemoryLimit bounds the working memory and outputs that each run holds, with what it
+// keeps from earlier runs; one that needs more fails with ErrLimit.
+// 0 means the default: 4 GiB, or 1 GiB where addresses have 32 bits.
 func WithMemoryLimit(bytes int64) Option { return func(s *settings) { s.memoryLimit = bytes } }
 
-// rtSpec describes a model's boundary to the code that checks it.
+// rtSpec describes a graph's boundary to the code that checks it.
 type rtSpec struct {
-	Name    string // of the package
+	Name    string // of the package and, if that has named graphs, of the graph
 	Inputs  []rtInputSpec
 	Outputs []string // as errors name them
 	States  []rtStateSpec
+	// Likely has, for each symbol, a size or ^k for the first symbol that it goes with. It settles
+	// an input that has no Shape, where nothing else does. It is nil if no two go together.
+	Likely []int
+	Rules  []rtSizeRule
 }
 
 // rtEngine holds what the runs of one Model share.
 type rtEngine struct {
 	settings
-	spec      *rtSpec
+	name      string // of the package; empty until Open has succeeded
 	segments  [rtSegmentCount]unsafe.Pointer
 	unmap     func() error
 	extraPace int64
+	turns     chan struct{} // has an element for each run under way; nil if they are not limited
 
 	mu      sync.Mutex
 	drained sync.Cond // signals that running has come down to 0
@@ -81,7 +99,8 @@ type rtEngine struct {
 const tickPeriod = time.Second
 
 // Open applies the options. supported tells whether the kernels can run on this processor.
-func (e *rtEngine) Open(spec *rtSpec, supported bool, options []Option) error {
+func (e *rtEngine) Open(name string, supported bool, options []Option) error {
+	spec := rtSpec{Name: name}
 	for _, option := range options {
 		if option != nil {
 			option(&e.settings)
@@ -92,6 +111,8 @@ func (e *rtEngine) Open(spec *rtSpec, supported bool, options []Option) error {
 		return spec.Error(nil, "the package has no kernels for this processor or for the purego tag; regenerate it with purego in --target")
 	case e.threads < 0:
 		return spec.Error(ErrInput, "WithThreads: the count is negative")
+	case e.maxRuns < 0:
+		return spec.Error(ErrInput, "WithMaxRuns: the count is negative")
 	case e.memoryLimit < 0:
 		return spec.Error(ErrInput, "WithMemoryLimit: the limit is negative")
 	case e.memoryLimit == 0 && (math.MaxInt == math.MaxInt32 || runtime.GOARCH == "wasm"):
@@ -99,22 +120,30 @@ func (e *rtEngine) Open(spec *rtSpec, supported bool, options []Option) error {
 	case e.memoryLimit == 0:
 		e.memoryLimit = 4 << 30
 	}
-	e.spec, e.drained.L = spec, &e.mu
+	if e.maxRuns > 0 {
+		e.turns = make(chan struct{}, e.maxRuns)
+	}
+	e.name, e.drained.L = name, &e.mu
 	return nil
 }
 
-// Acquire starts a run. The caller must defer the frame's Release.
-func (e *rtEngine) Acquire(ctx context.Context) (*rtFrame, error) {
+// Acquire starts a run of a graph, in a frame that any graph may have used.
+// The caller must defer the frame's Release.
+func (e *rtEngine) Acquire(ctx context.Context, spec *rtSpec) (*rtFrame, error) {
 	switch {
-	case e.spec == nil:
+	case e.name == "":
 		return nil, &runError{"the Model was not made by New", ErrClosed}
 	case ctx == nil:
-		return nil, e.spec.Error(ErrInput, "the context is nil")
+		return nil, spec.Error(ErrInput, "the context is nil")
+	}
+	if err := e.awaitTurn(ctx); err != nil {
+		return nil, spec.Error(err, "run stopped while it waited for its turn: "+err.Error())
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.closed {
-		return nil, e.spec.Error(ErrClosed, "the model is closed")
+		e.endTurn()
+		return nil, spec.Error(ErrClosed, "the model is closed")
 	}
 	e.running++
 	var f *rtFrame
@@ -127,13 +156,13 @@ func (e *rtEngine) Acquire(ctx context.Context) (*rtFrame, error) {
 	if f == nil {
 		f = &rtFrame{engine: e, weights: e.segments, trimmed: e.ticks}
 	}
-	f.ctx = ctx
+	f.ctx, f.spec = ctx, spec
 	return f, nil
 }
 
 // Release ends a run, and stores in err the error with which a step ended it.
 func (f *rtFrame) Release(err *error) {
-	e, failure := f.engine, recover()
+	e, spec, failure := f.engine, f.spec, recover()
 	f.forget()
 	e.mu.Lock()
 	if f.released = e.ticks; f.released-f.trimmed >= 2 {
@@ -150,12 +179,13 @@ func (f *rtFrame) Release(err *error) {
 		e.startTimer()
 	}
 	e.mu.Unlock()
+	e.endTurn()
 	switch failure := failure.(type) {
 	case nil:
 	case *runError:
 		*err = failure
 	case runtime.Error:
-		*err = e.spec.Error(failure, "internal error: "+failure.Error())
+		*err = spec.Error(failure, "internal error: "+failure.Error())
 	default:
 		panic(failure)
 	}
@@ -238,12 +268,24 @@ func (e *runError) Error() string { return e.text }
 
 func (e *runError) Unwrap() error { return e.cause }
 
+// InvalidInput reports whether the error is the caller's mistake. Unlike ErrInput, it is the
+// same in every generated package.
+func (e *runError) InvalidInput() bool {
+	var inner interface{ InvalidInput() bool }
+	return errors.Is(e.cause, ErrInput) || errors.As(e.cause, &inner) && inner.InvalidInput()
+}
+
 // Error returns an error that starts with the package's name.
 func (s *rtSpec) Error(cause error, text string) error { return &runError{s.Name + ": " + text, cause} }
 
+// Error returns an error that is about no one graph.
+func (e *rtEngine) Error(cause error, text string) error {
+	return (&rtSpec{Name: e.name}).Error(cause, text)
+}
+
 // fail ends the run. Here and elsewhere, who names the input, output or node concerned.
 func (f *rtFrame) fail(cause error, who, problem string) {
-	panic(f.engine.spec.Error(cause, who+": "+problem))
+	panic(f.spec.Error(cause, who+": "+problem))
 }
 
 // Poll ends the run if its context has ended. Being a real call, it is also where the
@@ -267,6 +309,63 @@ func shapeText[T int | int64](shape []T) string {
 	return text + "]"
 }
 
+// rtSizeRule is what the model demands of an input's size, or of the sum of several.
+type rtSizeRule struct {
+	Name                  string
+	Symbols               []int
+	Least, Most, Multiple int64 // 0 for no demand
+}
+
+// isUnset reports whether the caller left the input's field at its zero value.
+func (in *inputPort) isUnset() bool { return in.fed && in.data == nil && len(in.given) == 0 }
+
+// plainInputs returns the inputs that are one of the caller's fields each, unlike the parts of a sequence.
+func (f *rtFrame) plainInputs() []int {
+	var plain []int
+	specs := f.spec.Inputs
+	for i, spec := range specs {
+		isPart := i > 0 && specs[i-1].Who == spec.Who || i+1 < len(specs) && specs[i+1].Who == spec.Who
+		if !isPart && strings.HasPrefix(spec.Who, "input ") {
+			plain = append(plain, i)
+		}
+	}
+	return plain
+}
+
+// unsetInputs returns a clause that names the inputs that are not set, or "". Such an input is
+// an empty tensor, which some models take, so it is worth a word only once a run has failed.
+func (f *rtFrame) unsetInputs() string {
+	var names []string
+	for _, i := range f.plainInputs() {
+		if f.inputs[i].isUnset() {
+			names = append(names, strings.TrimPrefix(f.spec.Inputs[i].Who, "input "))
+		}
+	}
+	switch len(names) {
+	case 0:
+		return ""
+	case 1:
+		return "; input " + names[0] + " is not set"
+	}
+	return "; inputs " + shortList(names) + " are not set"
+}
+
+func shortList(items []string) string {
+	const most = 8
+	if len(items) > most {
+		return strings.Join(items[:most], ", ") + " and " + strconv.Itoa(len(items)-most) + " more"
+	}
+	return strings.Join(items, ", ")
+}
+
+// refuseLength ends the run because of an input that has no Shape.
+func (f *rtFrame) refuseLength(in *inputPort, spec *rtInputSpec, problem string) {
+	if in.isUnset() {
+		f.fail(ErrInput, spec.Who, "it is not set; want shape "+spec.Want)
+	}
+	f.fail(ErrInput, spec.Who, problem+f.unsetInputs())
+}
+
 // rtFrame holds everything that one run reads and writes.
 type rtFrame struct {
 	rtSizes
@@ -276,12 +375,19 @@ type rtFrame struct {
 	inputs  [rtInputCount]inputPort
 	outputs [rtOutputCount]outputPort
 	symbols [rtSymbolCount]int64 // the sizes that the inputs give; -1 until one does
+	static  memoryBlock          // holds the arena
 	scratch memoryBlock
 	zeros   [2]memoryBlock // numbers and strings, for absent inputs
 
+	results    []*customResult
+	resizer    *imageResizer
+	randomness [2]uint64 // the last input of a model that draws random numbers
+
 	engine   *rtEngine
+	spec     *rtSpec // of the graph that runs
 	ctx      context.Context
 	used     int64 // bytes counted against the memory limit
+	surplus  int64 // at least the bytes that blocks have beyond what they are charged
 	overflow bool  // a size does not fit in an int64
 	// The work in launches that could be shared: so far, and in the last run.
 	cycles, lastCycles int64
@@ -345,12 +451,13 @@ func clearBytes(data unsafe.Pointer, size int, text bool) {
 	}
 }
 
-// fit makes the block hold size bytes, of garbage.
-func (b *memoryBlock) fit(size int, text bool) unsafe.Pointer {
+// fit makes the block hold size bytes, of garbage. New memory for a block that has grown, and so
+// tends to grow again, has up to headroom bytes more.
+func (b *memoryBlock) fit(size, headroom int, text bool) unsafe.Pointer {
 	b.peak = max(b.peak, size)
-	if size > b.size || b.data == nil || rtInstrumented && size != b.size {
+	if size > b.size || b.data == nil || text != b.text || rtInstrumented && size != b.size {
 		if b.size > 0 && !rtInstrumented {
-			size += size / 4 &^ (cacheLine - 1) // what has grown once tends to grow again
+			size += headroom &^ (cacheLine - 1)
 		}
 		b.data, b.size, b.text = allocateBytes(size, text), size, text
 	}
@@ -381,13 +488,24 @@ func (f *rtFrame) trim() {
 	for i := range f.outputs {
 		f.outputs[i].spare.trim()
 	}
+	f.static.trim()
+	for _, r := range f.results {
+		r.memory.trim()
+	}
+	for i := 0; f.resizer != nil && i < len(f.resizer.inputs); i++ {
+		f.resizer.inputs[i].trim()
+	}
 	f.scratch.trim()
+	f.arena = f.static.data
 }
 
 // forget readies the frame for another run, and drops what it holds of the caller's.
 func (f *rtFrame) forget() {
+	f.static.charged = 0
+	f.surplus = int64(f.static.size) + int64(f.scratch.size)
 	for i := range f.slots {
 		f.slots[i].forget()
+		f.surplus += int64(f.slots[i].size)
 	}
 	for i := range f.inputs {
 		in := &f.inputs[i]
@@ -396,24 +514,25 @@ func (f *rtFrame) forget() {
 	for i := range f.outputs {
 		out := &f.outputs[i]
 		out.data, out.home, out.homeShape, out.bytes, out.offered = nil, nil, nil, 0, false
+		out.carried = nil
 		out.spare.forget()
+		f.surplus += int64(out.spare.size)
 	}
 	f.ctx, f.used, f.overflow, f.scratch.charged = nil, 0, false, 0
 	f.cycles, f.lastCycles = 0, f.cycles
 }
 
 // Start is the first step of a run whose inputs have been bound.
-func (f *rtFrame) Start() {
+func (f *rtFrame) Start(arenaBytes int64) {
 	f.Poll()
-	if f.used += rtArenaBytes; f.used > f.engine.memoryLimit || rtArenaBytes > maxBlockBytes {
+	if f.used += arenaBytes; f.used > f.engine.memoryLimit || arenaBytes > maxBlockBytes {
 		f.exceed("the model", "its working memory")
 	}
-	if f.arena == nil {
-		f.arena = allocateBytes(rtNarrow(rtArenaBytes), false)
-	}
-	if rtInstrumented {
-		poison(f.arena, rtNarrow(rtArenaBytes))
-	}
+	f.surplus -= f.static.surplus()
+	f.static.charged = int(arenaBytes)
+	f.surplus += f.static.surplus()
+	f.keepWithinLimit()
+	f.arena = f.static.fit(int(arenaBytes), 0, false)
 }
 
 func (f *rtFrame) exceed(who, what string) {
@@ -437,24 +556,50 @@ func (f *rtFrame) charge(who string, b *memoryBlock, elemSize int, shape []int64
 		product = 0
 	}
 	if bytes := int(product); bytes > b.charged {
+		f.surplus -= b.surplus()
 		f.used, b.charged = f.used+int64(bytes-b.charged), bytes
+		f.surplus += b.surplus()
 	}
 	if overflow || f.used > f.engine.memoryLimit {
 		f.exceed(who, "a tensor of shape "+shapeText(shape))
 	}
+	f.keepWithinLimit()
 	return int(product)
 }
 
 // Reserve makes a slot hold a tensor, of garbage.
 func (f *rtFrame) Reserve(who string, slot, elemSize int, shape ...int64) {
 	b := &f.slots[slot]
-	b.fit(f.charge(who, b, elemSize, shape), elemSize < 0)
+	size := f.charge(who, b, elemSize, shape)
+	f.fit(b, size, size/4, elemSize < 0)
 }
 
 // Scratch returns memory for one call of a kernel.
 func (f *rtFrame) Scratch(who string, bytes int64) unsafe.Pointer {
+	if bytes > 0 && bytes <= maxBlockBytes {
+		bytes = (bytes + cacheLine - 1) &^ (cacheLine - 1)
+	}
 	size := f.charge(who, &f.scratch, 1, []int64{bytes})
-	return f.scratch.fit((size+cacheLine-1)&^(cacheLine-1), false)
+	return f.fit(&f.scratch, size, size/4, false)
+}
+
+// rtImageSpec describes an input that is made from pictures.
+type rtImageSpec struct {
+	Count, Width, Height int // 0 where the caller chooses
+	Channels, ElemSize   int
+	// The input has the axes [batch, channel, y, x] or, if ChannelsLast, [batch, y, x, channel].
+	HasBatchAxis, HasChannelAxis, ChannelsLast bool
+	Antialias, Letterbox, TopLeft              bool
+
+	// These pack n pixels, to a word for each. In YCbCr, 1<<shift pixels share their chroma.
+	FromGray, FromNRGBA func(packed, src unsafe.Pointer, n int)
+	FromYCbCr           func(packed, y, cb, cr unsafe.Pointer, n, shift int)
+	// Across resizes a packed row to a plane of n floats for each channel, by a resizeTable.
+	Across func(planes, packed, starts, weights unsafe.Pointer, n, taps int)
+	// Down mixes a ring of taps such rows, from the oldest on, into n pixels of the input.
+	Down func(dst, ring, weights unsafe.Pointer, n, plane, taps, oldest, weightStride int)
+	// Fill writes n pixels of padding. It is nil without Letterbox.
+	Fill func(dst unsafe.Pointer, n, plane int)
 }
 
 // rtInputSpec describes one tensor that a run reads.
@@ -469,7 +614,7 @@ type inputPort struct {
 	count, bytes int
 	given        []int // the caller's shape; empty if it is to be inferred
 	fed, bound   bool
-	zeroShape    []int // of an optional that is absent
+	ownShape     []int // of an optional that is absent, or of pictures
 }
 
 // rtFeed gives the run an input.
@@ -485,7 +630,7 @@ func (f *rtFrame) Bind() {
 	for k := range f.symbols {
 		f.symbols[k] = -1
 	}
-	specs := f.engine.spec.Inputs
+	specs := f.spec.Inputs
 	for i := range specs {
 		in := &f.inputs[i]
 		if in.bound = !in.fed || len(in.given) > 0; in.fed && in.bound {
@@ -507,11 +652,34 @@ func (f *rtFrame) Bind() {
 		if open < 0 {
 			return
 		}
+		for i := open; i < len(specs) && !progress; i++ {
+			progress = !f.inputs[i].bound && f.shareSizes(&specs[i])
+		}
 		if !progress {
-			f.fail(ErrInput, specs[open].Who, "Shape is nil, and a length of "+strconv.Itoa(f.inputs[open].count)+
+			f.refuseLength(&f.inputs[open], &specs[open], "Shape is nil, and a length of "+strconv.Itoa(f.inputs[open].count)+
 				" does not settle "+specs[open].Want)
 		}
 	}
+}
+
+// shareSizes gives the open axes of an input the sizes of axes that they go with, and reports whether there are any.
+func (f *rtFrame) shareSizes(spec *rtInputSpec) (shared bool) {
+	likely := f.spec.Likely
+	for _, want := range spec.Shape {
+		if want >= 0 || f.symbols[^want] >= 0 || likely == nil {
+			continue
+		}
+		size := int64(likely[^want])
+		for k := 0; k < len(likely) && size <= 0; k++ { // an absent optional has the size 0
+			if likely[k] == likely[^want] {
+				size = max(size, f.symbols[k])
+			}
+		}
+		if size >= 0 {
+			f.symbols[^want], shared = size, true
+		}
+	}
+	return shared
 }
 
 func (f *rtFrame) bindShape(in *inputPort, spec *rtInputSpec) {
@@ -579,7 +747,7 @@ func (f *rtFrame) inferShape(in *inputPort, spec *rtInputSpec) bool {
 		}
 	}
 	if raised(size, power)*known != count || size > math.MaxInt32 {
-		f.fail(ErrInput, spec.Who, "Data has "+strconv.Itoa(in.count)+" elements, which does not fit shape "+spec.Want+f.knownSizes(spec))
+		f.refuseLength(in, spec, "Data has "+strconv.Itoa(in.count)+" elements, which does not fit shape "+spec.Want+f.knownSizes(spec))
 	}
 	for _, want := range spec.Shape {
 		if want < 0 && f.symbols[^want] < 0 {
@@ -608,6 +776,53 @@ func (f *rtFrame) knownSizes(spec *rtInputSpec) string {
 	return text
 }
 
+func (b *memoryBlock) surplus() int64 { return int64(max(b.size-b.charged, 0)) }
+
+// room returns how many more bytes the frame may hold.
+func (f *rtFrame) room() int64 { return max(f.engine.memoryLimit-f.used-f.surplus, 0) }
+
+// headroom returns as much of what is wanted as leaves room for others.
+func (f *rtFrame) headroom(wanted int) int { return int(min(int64(wanted), f.room()/2)) }
+
+// fit is memoryBlock.fit for a block that has been charged, or has room, for its size.
+func (f *rtFrame) fit(b *memoryBlock, size, headroom int, text bool) unsafe.Pointer {
+	before, uncharged := b.surplus(), int64(max(size-max(b.size, b.charged), 0))
+	f.surplus += uncharged
+	data := b.fit(size, f.headroom(headroom), text)
+	f.surplus += b.surplus() - before - uncharged
+	return data
+}
+
+// keepWithinLimit gives up all surplus if there is too much. That moves blocks, so no step may
+// hold a pointer across a reservation.
+func (f *rtFrame) keepWithinLimit() {
+	if f.used+f.surplus <= f.engine.memoryLimit {
+		return
+	}
+	for i := range f.slots {
+		f.slots[i].shrink()
+	}
+	for i := range f.outputs {
+		out := &f.outputs[i]
+		inUse := out.data != nil && out.data == out.spare.data
+		if out.spare.shrink(); inUse {
+			out.data = out.spare.data
+		}
+	}
+	f.static.shrink()
+	f.scratch.shrink()
+	f.arena, f.surplus = f.static.data, 0
+}
+
+// shrink cuts a block down to what it is charged, and keeps those contents.
+func (b *memoryBlock) shrink() {
+	if b.size > b.charged {
+		old := b.data
+		b.data, b.size = allocateBytes(b.charged, b.text), b.charged
+		moveBytes(b.data, old, b.size, b.text)
+	}
+}
+
 // rtTestAllocator supplies the memory of an instrumented package. It need only align a block
 // to the greatest power of two, up to 64, that divides its size.
 var rtTestAllocator func(bytes int) unsafe.Pointer
@@ -622,6 +837,8 @@ type outputPort struct {
 	room      int
 	homeShape []int
 	spare     memoryBlock // for an output that has no home, or whose home an input still needs
+
+	carried *carriedTensor // the state that it feeds, during a stream's step
 }
 
 // rtOffer lends the run an output's capacity. An output that is not offered stays in the frame.
@@ -633,7 +850,7 @@ func rtOffer[T any](f *rtFrame, i int, t Tensor[T]) {
 
 // ReserveOutput sets an output's shape and finds it memory that overlaps no input.
 func (f *rtFrame) ReserveOutput(i, elemSize int, shape ...int64) {
-	out, names, text := &f.outputs[i], f.engine.spec.Outputs, elemSize < 0
+	out, names, text := &f.outputs[i], f.spec.Outputs, elemSize < 0
 	size := f.charge(names[i], &out.spare, elemSize, shape)
 	out.shape, out.bytes = out.shape[:0], size
 	for _, n := range shape {
@@ -642,10 +859,10 @@ func (f *rtFrame) ReserveOutput(i, elemSize int, shape ...int64) {
 	switch {
 	case !out.offered && out.data != nil: // a stream has placed it
 	case !out.offered:
-		out.data = out.spare.fit(size, text)
+		out.data = f.fit(&out.spare, size, size/4, text)
 	case size > out.room:
 		if out.room > 0 {
-			size += size / 4 &^ (cacheLine - 1)
+			size += f.headroom(size/4) &^ (cacheLine - 1)
 		}
 		out.home, out.room = allocateBytes(size, text), size
 		out.data = out.home
@@ -658,7 +875,7 @@ func (f *rtFrame) ReserveOutput(i, elemSize int, shape ...int64) {
 		}
 		for j := range f.inputs {
 			if in := &f.inputs[j]; overlaps(out.home, size, in.data, in.bytes) {
-				out.data = out.spare.fit(size, text)
+				out.data = f.fit(&out.spare, size, size/4, text)
 				break
 			}
 		}
@@ -714,6 +931,18 @@ func (f *rtFrame) shapeIsShared(i int, shape []int) bool {
 	return false
 }
 
+// pixelSource is a picture as the kernels read it. Every frame has a place for one, so it names
+// no type of package image.
+type pixelSource struct {
+	kind                     pixelKind
+	left, top, width, height int
+	pixels, cb, cr           []byte
+	stride, chromaStride     int
+	shiftX, shiftY           int // 1<<shift pixels share their chroma
+}
+
+type pixelKind uint8
+
 // Amounts of work, in estimated processor cycles.
 const (
 	// ThreadCycles is the least work for which a thread that is awake pays.
@@ -759,8 +988,11 @@ func (f *rtFrame) Launch(who string, tiles, tileCycles, scratchBytes int64, body
 			defer pool.finish()
 			if scratchBytes > 0 {
 				job.scratchStride = (int(scratchBytes) + 2*cacheLine - 1) &^ (cacheLine - 1)
-				threads = max(min(threads, maxBlockBytes/job.scratchStride), 1)
-				job.scratch = f.scratch.fit(threads*job.scratchStride, false)
+				fitting := min(int64(max(f.scratch.size, f.scratch.charged))+f.room(), maxBlockBytes) / int64(job.scratchStride)
+				threads = int(max(min(int64(threads), fitting), 1))
+				if threads > 1 {
+					job.scratch = f.fit(&f.scratch, threads*job.scratchStride, 0, false)
+				}
 			}
 			job.least = claimCycles/tileCycles + 1
 			pool.start(job, tiles, threads)
@@ -929,8 +1161,24 @@ func (p *workerPool) dismiss() {
 	p.exited.Wait()
 }
 
-// rtNarrow converts a size to an int, saturating where that has 32 bits.
-func rtNarrow(n int64) int { return int(max(min(n, math.MaxInt), math.MinInt)) }
+// imageResizer holds a frame's inputs that are made from pictures, and the picture under way.
+type imageResizer struct {
+	inputs       [rtInputCount]memoryBlock
+	across, down resizeTable
+	source       pixelSource
+	spec         *rtImageSpec
+	corner       unsafe.Pointer // of the picture's area in the input
+	rowBytes     int            // of the input
+	plane        int            // its pixels
+}
+
+// resizeTable says how one axis is resized: position i is a weighted sum of taps pixels, from starts[i] on.
+type resizeTable struct {
+	taps    int
+	starts  []int32   // followed by a vector of zeros
+	weights []float32 // [taps, len(starts)]
+	memory  memoryBlock
+}
 
 // rtSizeDiv divides, rounding down. It gives 0 for a divisor of 0.
 func rtSizeDiv(a, b int64) int64 {
@@ -964,11 +1212,52 @@ type rtStateSpec struct {
 	Input, Output int
 	ElemSize      int
 	// Start is the shape of the zeros that the first step reads: a size, or ^k for the
-	// frame's symbol k, which counts as 1 if no other input gives it.
+	// frame's symbol k, which another input gives. If none does, the first state must be set.
 	Start []int
 	// Axis is the axis along which steps append in place, or -1. Such a state lies as if
 	// that axis had the size of its capacity.
 	Axis int
+	Once bool // the first step that gives it any elements sets it, and later ones only read it
+}
+
+type carriedTensor struct {
+	memory   memoryBlock
+	shape    []int
+	capacity int // along StateSpec.Axis
+	set      bool
+	settled  bool // it is StateSpec.Once, and steps no longer change it
+	extended bool // the step under way appends in place
+
+	saved          memoryBlock // the last positions, while a step overwrites them
+	savedPositions int
+}
+
+// WithMaxRuns lets at most n runs hold working memory at once. Others wait for their turn,
+// until their context ends. 0, the default, is no limit.
+func WithMaxRuns(n int) Option { return func(s *settings) { s.maxRuns = n } }
+
+// awaitTurn returns nil once the caller may start a run, which it must follow with endTurn.
+func (e *rtEngine) awaitTurn(ctx context.Context) error {
+	if e.turns == nil {
+		return nil
+	}
+	select {
+	case e.turns <- struct{}{}: // without asking for the context's channel, which may allocate
+		return nil
+	default:
+	}
+	select {
+	case e.turns <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (e *rtEngine) endTurn() {
+	if e.turns != nil {
+		<-e.turns
+	}
 }
 
 // A blob of weights starts with a header, whose numbers are little-endian:
@@ -1022,8 +1311,8 @@ func (b *rtBlob) Mismatch(head string, size int64) string {
 	return ""
 }
 
-func (b *rtBlob) refusal(spec *rtSpec, name, problem string) error {
-	return spec.Error(nil, name+" "+problem+"; the code needs the weights "+strconv.Quote(b.Identity)+
+func (b *rtBlob) refusal(e *rtEngine, name, problem string) error {
+	return e.Error(nil, name+" "+problem+"; the code needs the weights "+strconv.Quote(b.Identity)+
 		" in format version "+strconv.Itoa(rtBlobVersion)+", "+strconv.FormatInt(b.Size, 10)+
 		" bytes; regenerate the code and its weights together with onnxc compile")
 }
@@ -1061,11 +1350,11 @@ func (e *rtEngine) Embed(segments []rtSegment) error {
 		s := &segments[k]
 		first := *s.Pieces[0].Data
 		if problem := s.Mismatch(bytesAsText(first), int64(len(first))*int64(len(s.Pieces))); problem != "" {
-			return s.refusal(e.spec, s.Pieces[0].Name, problem)
+			return s.refusal(e, s.Pieces[0].Name, problem)
 		}
 		for _, piece := range s.Pieces[1:] {
 			if len(*piece.Data) != len(first) || rtPieceMark(*piece.Data) != piece.Mark {
-				return s.refusal(e.spec, piece.Name, "does not continue "+s.Pieces[0].Name+
+				return s.refusal(e, piece.Name, "does not continue "+s.Pieces[0].Name+
 					": it is foreign, truncated or a Git LFS pointer, with "+strconv.Itoa(len(*piece.Data))+" bytes")
 			}
 		}
