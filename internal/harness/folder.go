@@ -77,11 +77,13 @@ func WithRanks(options compile.Options, graph *onnx.Graph, values map[string]onn
 func (t *Test) Check(ctx context.Context, threads int) error {
 	for _, set := range t.Sets {
 		outputs, err := t.Run(ctx, set.Inputs, threads)
-		for i := 0; err == nil && i < len(t.Outputs); i++ {
-			err = set.Check(t.Outputs[i].Name, outputs[t.Outputs[i].Name], t.Tolerance)
-		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", set.Name, err)
+		}
+		for _, output := range t.Outputs {
+			if err := set.Check(output.Name, outputs[output.Name], t.Tolerance); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
