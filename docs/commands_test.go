@@ -58,7 +58,7 @@ cd "$ONNXC"
 git init -q
 git add -A
 git -c user.name=test -c user.email=test@example.com commit -q -m copy
-for model in "$ONNXC_ZOO"/models/*; do ln -s "$model/model.onnx" "$(basename "$model").onnx"; done
+for model in "$ONNXC_ZOO"/{models,jobs}/*; do ln -s "$model/model.onnx" "$(basename "$model").onnx"; done
 go install ./cmd/onnxc
 `
 
