@@ -92,7 +92,12 @@ func (op *Op) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 	if p.hasSingleRows() {
 		scratch = scratch.Add(p.keyCount.Times(floatSize))
 	}
-	return []*kernel.Launch{{
+	var launches []*kernel.Launch
+	if p.canSkip() {
+		survey := p.survey(inputs[keys], inputs[values])
+		launches, operands = append(launches, survey), append(operands, survey.Operands[surveyResult])
+	}
+	return append(launches, &kernel.Launch{
 		Name:       "attention",
 		Doc:        fmt.Sprintf("attends over keys of size %d and values of size %d, for up to %d queries at a time.", p.keySize, p.valueSize, tileRows),
 		Operands:   operands,
@@ -101,7 +106,7 @@ func (op *Op) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 		Scratch:    scratch,
 		Traits:     vec.Traits{Narrow: dim.AtMost(p.queryCount, dim.Of(maxSingleRows)) && max(p.keySize, p.valueSize) <= target.AVX2.Lanes},
 		Body:       p.body,
-	}}
+	})
 }
 
 // matrix is the part of an operand that a tile works on.
@@ -135,6 +140,9 @@ type tile struct {
 	rows     vec.Int
 	keys     vec.Int
 	scratch  vec.Ptr
+	// surveyed points to the survey's results for the head, if blocks can be skipped.
+	surveyed   vec.Ptr
+	isSurveyed vec.Cond
 }
 
 // from returns the tile of count queries, starting at a later one.
@@ -190,23 +198,33 @@ func (t tile) attend(vectors int) {
 
 // head returns all the queries at an index into the batch axes.
 func (p *problem) head(b *vec.Builder, args kernel.Args, index vec.Int) tile {
-	t := tile{problem: p, b: b, keys: args.Dim(p.keyCount), scratch: args.Scratch()}
-	shape := p.operands[output].Shape
+	t := tile{problem: p, b: b, keys: args.Dim(p.keyCount), scratch: args.Scratch(), matrices: p.matricesAt(args, p.operands, index)}
+	if p.canSkip() {
+		t.surveyed = args.Operand(len(p.operands)).Index(index.Mul(t.keys.CeilDiv(vec.Const(blockKeys))), floatSize)
+		t.isSurveyed = args.Dim(p.queryCount).Gt(vec.Const(maxSingleRows))
+	}
+	return t
+}
+
+// matricesAt returns the parts of a launch's first operands at an index into the batch axes.
+func (p *problem) matricesAt(args kernel.Args, operands []kernel.Operand, index vec.Int) []matrix {
+	var matrices []matrix
+	shape := operands[0].Shape
 	last := len(shape) - 1
-	for i, o := range p.operands {
-		t.matrices = append(t.matrices, matrix{o.Elem, args.Operand(i), args.Dim(o.Strides[p.RowAxis]), args.Dim(o.Strides[last])})
+	for i, o := range operands {
+		matrices = append(matrices, matrix{o.Elem, args.Operand(i), args.Dim(o.Strides[p.RowAxis]), args.Dim(o.Strides[last])})
 	}
 	for axis := last - 1; axis >= 0; axis-- {
 		if axis == p.RowAxis || shape[axis] == dim.One {
 			continue
 		}
 		size := args.Dim(shape[axis])
-		for i, o := range p.operands {
-			t.matrices[i].first = t.matrices[i].first.Add(index.Mod(size).Mul(args.Dim(o.Strides[axis].Times(o.Elem.Size()))))
+		for i, o := range operands {
+			matrices[i].first = matrices[i].first.Add(index.Mod(size).Mul(args.Dim(o.Strides[axis].Times(o.Elem.Size()))))
 		}
 		index = index.Div(size)
 	}
-	return t
+	return matrices
 }
 
 // normalized divides a weighted sum by the total weight, of which inverse is the reciprocal.

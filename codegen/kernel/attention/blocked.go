@@ -4,11 +4,13 @@ import (
 	"math"
 	"slices"
 
+	"github.com/onnxc/onnxc/codegen/kernel"
 	"github.com/onnxc/onnxc/codegen/kernel/lanes"
 	"github.com/onnxc/onnxc/codegen/kernel/multiply"
 	"github.com/onnxc/onnxc/codegen/target"
 	"github.com/onnxc/onnxc/codegen/vec"
 	"github.com/onnxc/onnxc/codegen/vec/vmath"
+	"github.com/onnxc/onnxc/ir/dim"
 )
 
 // The blocked form gives each query a lane. Both products then take their other factor, a key
@@ -207,12 +209,52 @@ func offset(p vec.Ptr, bytes vec.Int) vec.Ptr {
 	return p.Add(bytes)
 }
 
+// masksAreVectors reports whether each mask has a number for each query, or one for each key.
+func (p *problem) masksAreVectors() bool {
+	return !slices.ContainsFunc(p.operands[firstMask:], func(mask kernel.Operand) bool {
+		return mask.Strides[mask.Rank()-1] != dim.Zero && mask.Strides[p.RowAxis] != dim.Zero
+	})
+}
+
+// vectorScore loads the masks of the group's queries, if masksAreVectors. It returns what turns
+// the products of a key and one vector of queries into scores.
+func (g *group) vectorScore() func(product vec.Vec, key vec.Int, vector int) vec.Vec {
+	b, masks := g.b, g.matrices[firstMask:]
+	ofQueries := make([][]vec.Vec, len(masks))
+	for i, m := range masks {
+		for v := 0; v < g.vectors && !m.row.Is(0); v++ {
+			ofQueries[i] = append(ofQueries[i], g.perQuery(m, vec.Const(v*b.Lanes)))
+		}
+	}
+	return func(product vec.Vec, key vec.Int, vector int) vec.Vec {
+		return lanes.Eval(b, g.Score, func(input int) vec.Vec {
+			switch {
+			case input == 0:
+				return product
+			case ofQueries[input-1] != nil:
+				return ofQueries[input-1][vector]
+			}
+			return lanes.Broadcast(b, masks[input-1].elem, masks[input-1].at(vec.Const(0), key))
+		})[0]
+	}
+}
+
 // applyScore turns a block's products into scores.
 func (g *group) applyScore(first, count vec.Int) {
 	if len(g.Score.Terms) == 1 {
 		return
 	}
 	b := g.b
+	if g.masksAreVectors() {
+		score := g.vectorScore()
+		b.For(vec.Const(0), count, 1, func(key vec.Int) {
+			for v := range g.vectors {
+				at := g.scores.from(key).at(0, v)
+				b.Store(at, score(b.Load(at), first.Add(key), v))
+			}
+		})
+		return
+	}
 	g.forSquares(count, func(row, column, count vec.Int) {
 		var masks [][]vec.Vec
 		for _, m := range g.matrices[firstMask:] {
