@@ -58,6 +58,15 @@ func mayRead(op string, operands []*Value) bool {
 	return !slices.Contains(finiteOperators, op) || !some(isSpecial)
 }
 
+// dividesByNoise reports whether a divisor may round to 0. Nudging does not show that in x / x.
+func (g *generator) dividesByNoise(n *onnx.Node) bool {
+	if n.OpType != "Div" {
+		return false
+	}
+	divisor := g.lookup(n.Inputs[1:])[0]
+	return divisor.holds(func(x float64) bool { return math.Abs(x) < divisor.Tolerance })
+}
+
 // evaluate fills in the results of a node. It reports false if the node is invalid, too large,
 // or so sensitive to rounding, as a comparison of nearly equal numbers is, that right answers could differ.
 func (g *generator) evaluate(n *onnx.Node, results []*Value) bool {
@@ -66,7 +75,7 @@ func (g *generator) evaluate(n *onnx.Node, results []*Value) bool {
 		own = 0
 	}
 	read, limit := g.lookup(n.Reads()), maxMagnitude
-	if !mayRead(n.OpType, read) {
+	if !mayRead(n.OpType, read) || g.dividesByNoise(n) {
 		return false
 	}
 	if g.extreme || g.maxElements == maxRow {
