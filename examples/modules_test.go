@@ -34,6 +34,11 @@ func TestChat(t *testing.T) {
 	testModule(t, copyModule(t, "chat", map[string]string{"decoder.onnx": "jobs/qwen"}))
 }
 
+// The model is included, but Beam takes minutes to fetch and build, so this too waits for the zoo.
+func TestBatch(t *testing.T) {
+	testModule(t, copyModule(t, "batch", nil))
+}
+
 func samplesFolder(t *testing.T) string {
 	folder := filepath.Join(reference.Zoo(t), "samples")
 	if _, err := os.Stat(folder); err != nil {
@@ -72,6 +77,9 @@ func testModule(t *testing.T, dir string, flags ...string) {
 	runGo(t, dir, "mod", "edit", "-replace", "github.com/onnxc/onnxc="+checkout(t))
 	runGo(t, dir, "generate")
 	runGo(t, dir, "vet", "./...")
+	if linter := os.Getenv("ONNXC_LINTER"); linter != "" {
+		run(t, dir, linter, "run", "--config", filepath.Join(checkout(t), ".golangci.yml"), ".")
+	}
 	output := runGo(t, dir, append([]string{"test", "-v", "."}, flags...)...)
 	if t.Log(output); strings.Contains(output, "--- SKIP") {
 		t.Error("a test was skipped")
@@ -80,11 +88,16 @@ func testModule(t *testing.T, dir string, flags ...string) {
 
 func runGo(t *testing.T, dir string, args ...string) string {
 	t.Helper()
-	command := exec.CommandContext(t.Context(), "go", args...)
+	return run(t, dir, "go", args...)
+}
+
+func run(t *testing.T, dir, program string, args ...string) string {
+	t.Helper()
+	command := exec.CommandContext(t.Context(), program, args...)
 	command.Dir = dir
 	output, err := command.CombinedOutput()
 	if err != nil {
-		t.Fatalf("go %s: %v\n%s", strings.Join(args, " "), err, output)
+		t.Fatalf("%s %s: %v\n%s", program, strings.Join(args, " "), err, output)
 	}
 	return string(output)
 }
