@@ -30,7 +30,7 @@ func (c ceilings) visit(r *ir.Region, outer map[dim.Dim]int) {
 		}
 		holds := func(size int) bool { return guard.Cond.Eval(func(int) int64 { return int64(size) }) != 0 }
 		// These sizes are multiples of whatever a guard may ask a size to be a multiple of.
-		if slices.ContainsFunc([]int{2 * highestCeiling, 315 * 2 * highestCeiling}, holds) {
+		if slices.ContainsFunc([]int{2 * highestCeiling, 2 * highestCeiling * 3 * 3 * 5 * 7}, holds) {
 			continue
 		}
 		size, symbol := highestCeiling, guard.Cond.Symbols()[0]

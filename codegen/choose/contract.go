@@ -90,7 +90,9 @@ func matMulForms(b *ir.Builder, x, y *ir.Value) []productForm {
 	forms := func(x, y *ir.Value, penalty float64, restore func(*ir.Value) *ir.Value) []productForm {
 		var forms []productForm
 		for _, y := range asIsOrDense(b, y) {
-			forms = append(forms, productForm{matMulLabel, b.Unsqueeze(x, rank-1), b.Unsqueeze(swap(y), rank-2), 1, penalty, restore, 0})
+			forms = append(forms, productForm{
+				label: matMulLabel, x: b.Unsqueeze(x, rank-1), w: b.Unsqueeze(swap(y), rank-2), depth: 1, penalty: penalty, restore: restore,
+			})
 		}
 		return forms
 	}
@@ -143,10 +145,12 @@ func convForms(b *ir.Builder, x, w *ir.Value, conv *ir.Conv, shape []dim.Dim) []
 	}
 	last := slices.Concat([]int{0}, positions, []int{1, 2}, ir.Iota(weights.Rank())[3+spatial:])
 	for _, x := range inputs {
-		forms = append(forms, productForm{label, b.Transpose(windows(x), last...), b.Transpose(weights, last...), 1 + spatial, 0,
-			func(v *ir.Value) *ir.Value {
+		forms = append(forms, productForm{
+			label: label, x: b.Transpose(windows(x), last...), w: b.Transpose(weights, last...), depth: 1 + spatial,
+			restore: func(v *ir.Value) *ir.Value {
 				return b.MoveAxis(b.Reshape(v, slices.Concat(shape[:1], shape[2:], shape[1:2])...), -1, 1)
-			}, 0})
+			},
+		})
 	}
 	// A wide result is better for the next layer with its channels last.
 	penalty := 0.0
@@ -154,8 +158,10 @@ func convForms(b *ir.Builder, x, w *ir.Value, conv *ir.Conv, shape []dim.Dim) []
 		penalty = transposeCycles(contract.TypicalCount(shape))
 	}
 	for _, x := range asIsOrDense(b, x) {
-		forms = append(forms, productForm{label + "Planar", windows(x), weights, 1 + spatial, penalty,
-			func(v *ir.Value) *ir.Value { return b.Reshape(v, shape...) }, 0})
+		forms = append(forms, productForm{
+			label: label + "Planar", x: windows(x), w: weights, depth: 1 + spatial, penalty: penalty,
+			restore: func(v *ir.Value) *ir.Value { return b.Reshape(v, shape...) },
+		})
 	}
 	return forms
 }
@@ -165,7 +171,11 @@ func channelsLast(b *ir.Builder, x *ir.Value) *ir.Value {
 	return b.MoveAxis(b.Dense(b.MoveAxis(x, 1, -1), 1), -1, 1)
 }
 
-func transposeCycles(elements float64) float64 { return 20 + elements/2.5 }
+// transposeCycles estimates a transposing copy with AVX2, where loads and stores set the pace.
+func transposeCycles(elements float64) float64 {
+	const callCycles, elementsPerCycle = 20, 2.5
+	return callCycles + elements/elementsPerCycle
+}
 
 // layoutForecast tells the strides that values will have once ChooseLayouts has run.
 type layoutForecast map[*ir.Value][]dim.Dim

@@ -69,7 +69,8 @@ func firstRadix(length int) int {
 	if length <= directLength {
 		return length
 	}
-	for radix := min(int(math.Sqrt(float64(length))), 16); radix > 1; radix-- {
+	const bestRadix = 16 // its butterflies fill a register tile
+	for radix := min(int(math.Sqrt(float64(length))), bestRadix); radix > 1; radix-- {
 		if length%radix == 0 {
 			return radix
 		}
@@ -88,7 +89,8 @@ type fourierBuilder struct {
 
 // root returns the kth power of the nth root of unity. On the axes it is exact.
 func (f fourierBuilder) root(k, n int) (re, im float64) {
-	if k %= n; 4*k%n == 0 {
+	k %= n
+	if 4*k%n == 0 {
 		return []float64{1, 0, -1, 0}[4*k/n], f.sign * []float64{0, 1, 0, -1}[4*k/n]
 	}
 	im, re = math.Sincos(f.sign * 2 * math.Pi * float64(k) / float64(n))

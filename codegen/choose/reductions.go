@@ -69,9 +69,10 @@ func poolOneAxisFirst(b *ir.Builder, windows *ir.Value, op *ir.Reduce, tap int) 
 	position, taps := positions[0], windows.Shape[tap]
 	between := ir.WithDim(x.Shape, from, windows.Shape[position])
 	// The tensor in between costs about as much as four more taps.
+	const tapsBetween, worthwhileShare = 4, 0.75
 	cost := func(d dim.Dim) float64 { return float64(d.Nominal()) }
 	before := cost(windows.Count())
-	if after := float64(cost(dim.Product(between...))*(cost(taps)+4)) + before/cost(taps); !(after < 0.75*before) {
+	if after := float64(cost(dim.Product(between...))*(cost(taps)+tapsBetween)) + before/cost(taps); !(after < worthwhileShare*before) {
 		return nil
 	}
 	first := ir.IdentityView(x.Rank())

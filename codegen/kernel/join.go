@@ -22,6 +22,7 @@ func Join(name, doc string, launches []*Launch) *Launch {
 		parts = append(parts, part{len(joined.Operands), joined.Tiles, l.Tiles, l.Body})
 		joined.Operands = append(joined.Operands, l.Operands...)
 		joined.Dims = append(append(joined.Dims, l.Dims...), l.Tiles)
+		joined.Derived = append(joined.Derived, l.Derived...)
 		joined.Tiles, joined.Narrow = joined.Tiles.Add(l.Tiles), joined.Narrow && l.Narrow
 		if allSingle {
 			joined.Tiles, joined.TileCycles = dim.One, joined.TileCycles.Add(l.TileCycles)

@@ -93,8 +93,9 @@ func (e *emitter) inPanels(layer int, direction, firstRow, rows vec.Int) {
 	}
 	_, weightBytes, _ := e.matrices()
 	t := tile{
-		e, e.layers[layer], direction, firstRow, rows, vec.Const(reversed).Shr(direction).And(vec.Const(1)).Ne(vec.Const(0)),
-		e.args.Operand(e.panels.operand).Index(direction.Plus(first), weightBytes),
+		emitter: e, layerPlaces: e.layers[layer], direction: direction, firstRow: firstRow, rows: rows,
+		reverse: vec.Const(reversed).Shr(direction).And(vec.Const(1)).Ne(vec.Const(0)),
+		weights: e.args.Operand(e.panels.operand).Index(direction.Plus(first), weightBytes),
 	}
 	e.resume(func(statesOf func(int) []place) {
 		t.eachState(statesOf(layer), func(_ vec.Int, slot vec.Ptr, r run, j, count vec.Int) { b.Store(slot, e.load(r, j, count)) })

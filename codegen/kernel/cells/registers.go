@@ -11,6 +11,9 @@ import (
 // maxUnits is how many hidden units, of all directions together, stay in registers.
 const maxUnits = 32
 
+// maxUnrolledWeights bounds the weights of a gate, whose products are all written out.
+const maxUnrolledWeights = 256
+
 // pitch is the number of lanes between directions: a power of two, so that each vector
 // finds an element of its directions' states in one other.
 func (s shape) pitch() int { return 1 << bits.Len(uint(s.hidden-1)) }
@@ -18,7 +21,7 @@ func (s shape) pitch() int { return 1 << bits.Len(uint(s.hidden-1)) }
 func (s shape) units() int { return s.pitch() * len(s.directions) }
 
 func (s shape) fitsRegisters() bool {
-	return s.units() <= maxUnits && s.units()*s.hidden <= 256 && !s.hasLengths && !s.QuantizeHidden
+	return s.units() <= maxUnits && s.units()*s.hidden <= maxUnrolledWeights && !s.hasLengths && !s.QuantizeHidden
 }
 
 // packRegisters returns [gates*hidden + extras, units]: what each unit multiplies an element

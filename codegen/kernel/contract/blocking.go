@@ -8,7 +8,10 @@ import (
 const (
 	smallShareCycles = 4096      // enough to drown the cost of finding a share's place
 	largeShareCycles = 256 << 10 // the most between two chances to preempt
-	prefetchEvery    = 2         // depth steps
+	lowestTileCost   = 3         // in rows: even a lower tile is bound by the speed at which its panel arrives
+	tileSetUpCycles  = 16
+	fewestRowTiles   = 4 // in a block, however large a row is
+	prefetchEvery    = 2 // depth steps
 )
 
 // cut divides some units into count blocks of each units; the last may be shorter.
@@ -39,14 +42,8 @@ func (v *version) shares() dim.Dim {
 }
 
 func (v *version) chooseBlocks() {
-	depth := sizeOf(v.depth)
+	depth, unit := sizeOf(v.depth), v.roughTileCycles()
 	rowTiles, panels := v.row.size.CeilDiv(dim.Of(v.height)), v.lane.size.CeilDiv(dim.Of(v.width))
-	// Even the smallest tile is bound by the speed at which its panel arrives.
-	unit := depth.Times(ceilDiv(max(v.height, 3)*v.width, v.machine.Lanes*v.machine.MultipliesPerCycle))
-	if v.widens(v.machine) {
-		unit = unit.Times(2)
-	}
-	unit = unit.Plus(16 + 2*v.height*v.width/v.machine.Lanes)
 	// These stay in the second cache: rows while panels pass by, or weights while rows do.
 	rowBlockBytes, smallWeightBytes := v.machine.SecondCacheBytes*3/8, v.machine.SecondCacheBytes*3/16
 	within := func(cycles int, each dim.Dim) dim.Dim { return dim.Of(cycles).Div(dim.Max(each, dim.One)) }
@@ -70,21 +67,36 @@ func (v *version) chooseBlocks() {
 	} else {
 		limit := within(4*smallShareCycles, unit)
 		if v.lane.moves(second) || v.staged[first] {
-			limit = dim.Min(within(largeShareCycles, unit), dim.Max(within(rowBlockBytes, v.rowFootprint().Times(v.height)), dim.Of(4)))
+			limit = dim.Min(within(largeShareCycles, unit), dim.Max(within(rowBlockBytes, v.rowFootprint().Times(v.height)), dim.Of(fewestRowTiles)))
 		}
 		v.cutRows(rowTiles, limit)
 		v.columns = cutInto(panels, within(smallShareCycles, dim.Product(unit, v.rows.each, v.lines.each)))
 		if v.inPanels(second) {
-			passes := dim.Max(v.rows.each.Mul(v.lines.each), dim.One)
-			v.prefetchStep = dim.Of(prefetchEvery * v.width * v.types[second].Size()).CeilDiv(passes)
-			if !passes.IsConst() {
-				v.prefetchStep = dim.Min(v.prefetchStep, dim.Of(target.CacheLine))
-			}
-			// A single pass reads one stream, which the processor follows best unaided.
-			v.prefetchStep = v.prefetchStep.Mul(dim.Less(dim.One, passes))
+			v.prefetchStep = v.bytesToPrefetch()
 		}
 	}
 	v.shareCycles = dim.Product(unit, v.rows.each, v.lines.each, v.columns.each)
+}
+
+// roughTileCycles estimates one register tile, for a depth that only a run may know.
+func (v *version) roughTileCycles() dim.Dim {
+	m := v.machine
+	cycles := sizeOf(v.depth).Times(ceilDiv(max(v.height, lowestTileCost)*v.width, m.Lanes*m.MultipliesPerCycle))
+	if v.widens(m) {
+		cycles = cycles.Times(2)
+	}
+	return cycles.Plus(tileSetUpCycles + 2*v.height*v.width/m.Lanes) // each sum is cleared and stored
+}
+
+// bytesToPrefetch spreads the next panel over the passes that a block's rows make down this one.
+func (v *version) bytesToPrefetch() dim.Dim {
+	passes := dim.Max(v.rows.each.Mul(v.lines.each), dim.One)
+	bytes := dim.Of(prefetchEvery * v.width * v.types[second].Size()).CeilDiv(passes)
+	if !passes.IsConst() {
+		bytes = dim.Min(bytes, dim.Of(target.CacheLine))
+	}
+	// A single pass reads one stream, which the processor follows best unaided.
+	return bytes.Mul(dim.Less(dim.One, passes))
 }
 
 // cutRows makes blocks of about limit register tiles: part of a line, or several lines.

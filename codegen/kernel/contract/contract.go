@@ -36,7 +36,9 @@ func (*Product) Name() string { return "product" }
 func (p *Product) Tail() ir.Expr { return p.Epilogue }
 
 // WithTail implements ir.Headed.
-func (p *Product) WithTail(tail ir.Expr) ir.Op { return &Product{p.Label, p.Depth, tail, p.Shared} }
+func (p *Product) WithTail(tail ir.Expr) ir.Op {
+	return &Product{Label: p.Label, Depth: p.Depth, Epilogue: tail, Shared: p.Shared}
+}
 
 // New adds a Product without an epilogue.
 func New(b *ir.Builder, label string, x, w *ir.Value, depth int) *ir.Value {
@@ -130,5 +132,6 @@ func Estimate(x, w kernel.Operand, depth int) float64 {
 		_, cycles := p.cheapestTile(target.AVX2VNNI)
 		return cycles
 	}
-	return p.chooseForm()
+	_, cycles := p.cheapestTile(lead)
+	return min(cycles, p.dotCycles(lead))
 }

@@ -238,11 +238,13 @@ func (w *writer) eachRowTile(at cursor, tiles span, body func(cursor, heights)) 
 // heightFor chooses the next tile's height when some rows are left. Short sums overlap one
 // another in the processor, so for them a few heights do, and keep the code small.
 func (w *writer) heightFor(left vec.Int, tall int) heights {
+	const mostHeights, longSum = 6, 96
 	h := heights{vec.Const(1), []int{1}}
-	if tall <= 6 && w.typicalDepth() >= 96 {
+	if tall <= mostHeights && w.typicalDepth() >= longSum {
 		h.actual = left.Min(vec.Const(tall))
-		if tall > 3 {
-			h.actual = left.Plus(-tall-1).Within(vec.Const(tall-3)).Select(left.Plus(1).Shr(vec.Const(1)), h.actual)
+		if tall > 3 { // a tall tile and then a very low one are slower than two halves
+			leavesFew, half := left.Plus(-tall-1).Within(vec.Const(tall-3)), left.Plus(1).Shr(vec.Const(1))
+			h.actual = leavesFew.Select(half, h.actual)
 		}
 		for height := 2; height <= tall; height++ {
 			h.possible = slices.Insert(h.possible, 0, height)

@@ -100,10 +100,11 @@ func panelFor(columns int) int {
 
 // isPackable reports whether an operand is constant and does not repeat its elements.
 func isPackable(o kernel.Operand) bool {
+	const mostRepeated = 4096 // so few elements may be stored even if they do repeat
 	count, static := o.StaticCount()
 	_, fixed := dim.Consts(o.Strides)
 	stored, _ := ir.TypeOf(o.Elem, o.Buffer.Shape...).StaticCount()
-	return o.Buffer.Kind == kernel.Constant && static && fixed && o.Offset.IsConst() && 0 < count && count <= max(stored, 4096)
+	return o.Buffer.Kind == kernel.Constant && static && fixed && o.Offset.IsConst() && 0 < count && count <= max(stored, mostRepeated)
 }
 
 func axisOf(operands []kernel.Operand, i int, size dim.Dim) axis {
@@ -178,9 +179,8 @@ func sizeOf(axes []axis) dim.Dim {
 	return size
 }
 
-// chooseForm settles whether to use dot products, and returns the lead machine's cycles.
-func (p *problem) chooseForm() float64 {
+// chooseForm settles whether to use dot products.
+func (p *problem) chooseForm() {
 	_, cycles := p.cheapestTile(lead)
 	p.dot = p.dotCycles(lead) < cycles
-	return min(cycles, p.dotCycles(lead))
 }

@@ -7,8 +7,9 @@ import (
 )
 
 const (
-	maxUnrolled = 80 // products in the body of a depth loop
-	minUnrolled = 32
+	maxUnrolled     = 80 // products in the body of a depth loop
+	minUnrolled     = 32
+	minChainedDepth = 32 // shorter sums overlap the next tile's, and need no partial sums
 )
 
 // step is a position along the depth: its byte offset in each factor.
@@ -118,7 +119,7 @@ func (w *writer) outerProducts(at cursor, height int, c columns) [][]vec.Vec {
 	}
 
 	a.chains = []multiply.Tile{multiply.TileOf(b, height, c.vectors, a.startOfSum)}
-	if b.Lanes > 1 && !w.addsSeparately(b.Machine) && w.typicalDepth() >= 32 {
+	if b.Lanes > 1 && !w.addsSeparately(b.Machine) && w.typicalDepth() >= minChainedDepth {
 		for len(a.chains) < min(chains(b.Machine, height*c.vectors), len(steps)*by) {
 			a.chains = append(a.chains, multiply.NewTile(b, height, c.vectors))
 		}

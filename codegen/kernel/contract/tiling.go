@@ -72,12 +72,12 @@ func (p *problem) cheapestTile(m target.Machine) (best candidate, least float64)
 // tallestTile bounds the rows of a register tile. A run-time number of rows needs code for
 // lower tiles too, and rows that are a multiple of 1 KB apart compete for the ways of the cache.
 func tallestTile(row axis) int {
-	const cacheWays, aliasingStride = 8, 1024
+	const cacheWays, aliasingStride, mostRows = 8, 1024, 12
 	stride, fixed := row.strides[first].Const()
 	if !row.size.IsConst() || !fixed || stride != 0 && stride%aliasingStride == 0 {
 		return cacheWays
 	}
-	return 12
+	return mostRows
 }
 
 // tileVectors lists the widths that a register tile may have. Over panels, each tile must

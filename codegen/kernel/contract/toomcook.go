@@ -70,7 +70,8 @@ func newFiltering(outputs, taps int) filtering {
 // wholeFiltering is a filtering of at most 4 inputs whose coefficients are all whole. Its
 // outputs must be shifted right by so many bits.
 func wholeFiltering(outputs, taps int) (f filtering, shift int) {
-	if f = newFiltering(outputs, taps); taps == 1 {
+	f = newFiltering(outputs, taps)
+	if taps == 1 {
 		return f, 0
 	}
 	for _, row := range f.filter {

@@ -109,10 +109,11 @@ func (c *Case) Check(symbols ...int) error {
 			several, err := r.launch(m, singly)
 			for i := 0; err == nil && i < len(c.Outputs); i++ {
 				got := r.read(c.Outputs[i])
-				if first = append(first, got); singly && !got.Equal(first[i]) {
+				first = append(first, got)
+				if singly && !got.Equal(first[i]) {
 					err = fmt.Errorf("output %d depends on the grouping of tiles", i)
-				} else if err = r.compare(c.Outputs[i], got, want[i]); err != nil {
-					err = fmt.Errorf("output %d: %w", i, err)
+				} else if wrong := r.compare(c.Outputs[i], got, want[i]); wrong != nil {
+					err = fmt.Errorf("output %d: %w", i, wrong)
 				}
 			}
 			if err != nil {
@@ -189,7 +190,8 @@ func (r *run) launch(m target.Machine, singly bool) (several bool, err error) {
 			r.prepared[m.Name] = append(r.prepared[m.Name], vectest.Prepare(l.Kernel(), m))
 		}
 		tiles, share := r.int(l.Tiles), 1
-		if several = several || tiles > 1; !singly {
+		several = several || tiles > 1
+		if !singly {
 			share = tiles
 		}
 		for r.round = range max(r.int(l.Rounds), 1) {
