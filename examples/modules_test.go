@@ -81,7 +81,8 @@ func testModule(t *testing.T, dir string, flags ...string) {
 		run(t, dir, linter, "run", "--config", filepath.Join(checkout(t), ".golangci.yml"), ".")
 	}
 	output := runGo(t, dir, append([]string{"test", "-v", "."}, flags...)...)
-	if t.Log(output); strings.Contains(output, "--- SKIP") {
+	t.Log(output)
+	if strings.Contains(output, "--- SKIP") {
 		t.Error("a test was skipped")
 	}
 }

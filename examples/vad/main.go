@@ -78,7 +78,8 @@ func segments(probabilities []float32, length int) []segment {
 	var found []segment
 	speaking := false
 	for i, p := range probabilities {
-		if speaking = p >= speechAbove || speaking && p >= silenceBelow; !speaking {
+		speaking = p >= speechAbove || speaking && p >= silenceBelow
+		if !speaking {
 			continue
 		}
 		if start := i * chunkSize; len(found) == 0 || start-found[len(found)-1].end >= minPause {

@@ -25,7 +25,8 @@ func TestFindsSpeechBetweenSilences(t *testing.T) {
 	}
 	total := 0
 	for _, s := range segments(probabilities, len(signal)) {
-		if total += s.end - s.start; s.start < len(silence)-chunkSize || s.end > len(silence)+len(speech)+minSpeech {
+		total += s.end - s.start
+		if s.start < len(silence)-chunkSize || s.end > len(silence)+len(speech)+minSpeech {
 			t.Errorf("%v reaches into the silence", s)
 		}
 	}

@@ -16,8 +16,9 @@ import (
 )
 
 const (
-	side    = 8    // of the images that the model takes
-	maxSide = 2048 // of the images that are decoded
+	side     = 8    // of the images that the model takes
+	maxSide  = 2048 // of the images that are decoded
+	leastInk = 64   // of 255: fainter marks do not count towards the digit's box
 )
 
 // ErrImage is wrapped by errors that are the image's fault.
@@ -84,7 +85,8 @@ func findInk(picture image.Image) (ink *image.Gray, box image.Rectangle) {
 	draw.Draw(ink, ink.Rect, picture, ink.Rect.Min, draw.Over)
 	paper := ink.Pix[0]
 	for i, v := range ink.Pix {
-		if ink.Pix[i] = max(v, paper) - min(v, paper); ink.Pix[i] > 64 {
+		ink.Pix[i] = max(v, paper) - min(v, paper)
+		if ink.Pix[i] > leastInk {
 			x, y := i%ink.Stride, i/ink.Stride
 			box = box.Union(image.Rect(x, y, x+1, y+1))
 		}

@@ -87,6 +87,17 @@ func TestONNXBackendTests(t *testing.T) {
 	}
 }
 
+// The zoo's faults are models that once went wrong, and its jobs the parts of whole tasks.
+func TestFaultsAndJobs(t *testing.T) {
+	levels := []int{2}
+	if isFull() {
+		levels = []int{0, 2}
+	}
+	for _, level := range levels {
+		verify(t, find(t, reference.Zoo(t), "faults", "jobs"), compile.Options{Level: level, Targets: []string{"native"}}, nil)
+	}
+}
+
 // By default, -O0 gets only the models that are small enough to be quick without vector code.
 func TestZoo(t *testing.T) {
 	const smallModel = 1 << 20

@@ -147,7 +147,8 @@ func (c *Case) Save(dir string) error {
 		if err == nil {
 			data, err = marshal()
 		}
-		if path = filepath.Join(dir, path); err == nil {
+		path = filepath.Join(dir, path)
+		if err == nil {
 			err = os.MkdirAll(filepath.Dir(path), 0o755)
 		}
 		if err == nil {

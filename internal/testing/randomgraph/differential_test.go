@@ -116,7 +116,8 @@ func TestPassesAndPlans(t *testing.T) {
 		if c := randomgraph.Numbered(seed); check(c) != nil {
 			t.Logf("seed %d fails, with passes %v left out", seed, disable)
 			report(t, c, check)
-			if failures++; failures == maxFailures {
+			failures++
+			if failures == maxFailures {
 				t.Fatalf("stopped at seed %d", seed)
 			}
 		}

@@ -335,10 +335,10 @@ func (g *generator) addN(op string, outputs int, inputs operands, attrs ...*onnx
 	return results
 }
 
-// maybe returns what make does, or nil for an input that is left out.
-func (g *generator) maybe(make func() *Value) *Value {
+// maybe returns what create does, or nil for an input that is left out.
+func (g *generator) maybe(create func() *Value) *Value {
 	if g.chance(0.3) {
 		return nil
 	}
-	return make()
+	return create()
 }

@@ -11,7 +11,8 @@ import (
 // weights returns random weights for sums of so many products, sometimes as an input.
 func (g *generator) weights(elem ir.DType, depth int, shape ...int) *Value {
 	v := g.random(elem, 1.5/math.Sqrt(float64(max(depth, 1))), shape...)
-	if v.constant = g.chance(0.9); !v.constant || g.chance(0.9) {
+	v.constant = g.chance(0.9)
+	if !v.constant || g.chance(0.9) {
 		return v
 	}
 	// Stored as float16, which holds these values exactly.
@@ -26,14 +27,17 @@ func (g *generator) weights(elem ir.DType, depth int, shape ...int) *Value {
 
 // follow adds what often comes after a layer, and can fuse with it.
 func (g *generator) follow(y *Value) {
-	for g.chance(0.5) && g.try(func() {
+	next := func() {
 		if y.rank() > 2 && g.chance(0.2) {
 			y = g.batchNormalize(y)
 		} else {
 			y = oneOf(g, g.activate, g.combine)(y)
 		}
-	}) {
-		continue
+	}
+	for g.chance(0.5) {
+		if !g.try(next) {
+			return
+		}
 	}
 }
 

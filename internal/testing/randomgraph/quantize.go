@@ -55,7 +55,8 @@ func (g *generator) quantize() {
 	switch g.IntN(5) {
 	case 0, 1:
 		y := g.add(op, operands{g.dequantizeLinear(g.quantizeLinear(x)), g.dequantizeLinear(w)}, attrs...)
-		if g.follow(y); g.chance(0.6) {
+		g.follow(y)
+		if g.chance(0.6) {
 			g.try(func() { g.dequantizeLinear(g.quantizeLinear(g.floats(0, 6))) })
 		}
 	case 2:

@@ -69,7 +69,8 @@ func TestONNXRuntimeAgrees(t *testing.T) {
 			t.Logf("%s: %s", c.Name, verdict)
 		}
 	}
-	if t.Logf("%d of %d graphs were compared", len(all)-refused, len(all)); refused > len(all)/2 {
+	t.Logf("%d of %d graphs were compared", len(all)-refused, len(all))
+	if refused > len(all)/2 {
 		t.Error("ONNX Runtime takes too few of the graphs")
 	}
 }
