@@ -2,6 +2,7 @@ package frontend
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/onnxc/onnxc/frontend/lowering"
 	"github.com/onnxc/onnxc/frontend/ops"
@@ -31,4 +32,16 @@ func findOperator(s *scope, domain, name string) (lowering.Operator, bool) {
 		}
 	}
 	return lowering.Operator{}, false
+}
+
+// Supported lists the operators that can be compiled, each after its domain and a dot if it has one.
+func Supported() []string {
+	var names []string
+	for domain := range domains {
+		for _, op := range slices.Concat(tablesOf(nil, domain)...) {
+			names = append(names, strings.TrimPrefix(domain+"."+op.Name, "."))
+		}
+	}
+	slices.Sort(names)
+	return names
 }

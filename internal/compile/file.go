@@ -50,7 +50,7 @@ func Files(sources []Source, to Destination) (_ *Result, err error) {
 		o.Package = codegen.PackageName(filepath.Base(absolute))
 	}
 	result.Package = o.Package
-	views, err := generate(sources, o.Package)
+	views, err := Graphs(sources, o.Package)
 	if err != nil {
 		return nil, err
 	}

@@ -35,9 +35,9 @@ func CheckSources(sources []Source) error {
 	return codegen.CheckGraphNames(names)
 }
 
-// generate compiles the models, and returns the package as each of them sees it.
+// Graphs compiles the models, and returns the package as each of them sees it.
 // An error starts with the path of the model concerned, or of all.
-func generate(sources []Source, packageName string) ([]*codegen.Package, error) {
+func Graphs(sources []Source, packageName string) ([]*codegen.Package, error) {
 	graphs, programs := make([]codegen.Graph, len(sources)), make([]*ir.Program, len(sources))
 	var paths []string
 	for i, source := range sources {

@@ -67,12 +67,16 @@ type Package struct {
 	// Seed, if not nil, gives each call the source rand.NewPCG(*Seed, 0), where the model takes one.
 	Seed *uint64
 
+	graph               string // its name in Go, if the package has several
 	profile, instrument bool
 	size                int64
 	workspace           *Workspace
 	binary              *binary
 	buildError          error
 }
+
+// key names the package, or its graph, to the driver.
+func (p *Package) key() string { return p.Dir + p.graph }
 
 // New makes an empty workspace.
 func New(options Options) (*Workspace, error) {
@@ -251,9 +255,10 @@ func mainFile(packages []*Package) *jen.File {
 			return jen.Id(name).Assert(jen.Op("*").Qual(path, typeName))
 		}
 		fields := jen.Dict{
-			jen.Id("Inputs"): jen.Qual(path, "Inputs").Values(), jen.Id("Outputs"): jen.Qual(path, "Outputs").Values(),
+			jen.Id("Inputs"): jen.Qual(path, p.graph+"Inputs").Values(), jen.Id("Outputs"): jen.Qual(path, p.graph+"Outputs").Values(),
 			jen.Id("Run"): jen.Func().Params(jen.Id("ctx").Qual("context", "Context"), jen.List(jen.Id("m"), jen.Id("in"), jen.Id("out")).Any()).Error().
-				Block(jen.Return(argument("m", "Model").Dot("Run").Call(jen.Id("ctx"), argument("in", "Inputs"), argument("out", "Outputs")))),
+				Block(jen.Return(argument("m", "Model").Dot(cmp.Or(p.graph, "Run")).
+					Call(jen.Id("ctx"), argument("in", p.graph+"Inputs"), argument("out", p.graph+"Outputs")))),
 		}
 		for name, has := range map[string]bool{"New": true, "WithThreads": true, "WithWeightsFile": p.External, "Profile": p.profile, "Instrument": p.instrument} {
 			if has {
@@ -263,7 +268,7 @@ func mainFile(packages []*Package) *jen.File {
 		if len(p.States) > 0 {
 			fields[jen.Id("Streams")] = streamsOf(driver, path)
 		}
-		table[jen.Lit(p.Dir)] = jen.Values(fields)
+		table[jen.Lit(p.key())] = jen.Values(fields)
 	}
 	file.Func().Id("main").Params().Block(jen.Qual(driver, "Main").Call(jen.Map(jen.String()).Qual(driver, "Package").Values(table)))
 	return file

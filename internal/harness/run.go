@@ -53,6 +53,12 @@ func (p *Package) Bench(ctx context.Context, inputs map[string]onnx.Value, threa
 	return t, err
 }
 
+// Cancellation returns the longest time that a run can take to return once its context has ended.
+func (p *Package) Cancellation(ctx context.Context, inputs map[string]onnx.Value, threads int) (time.Duration, error) {
+	response, err := p.call(ctx, inputs, driver.Request{Threads: threads, Cancel: true})
+	return response.Cancellation, err
+}
+
 func (p *Package) call(ctx context.Context, inputs map[string]onnx.Value, request driver.Request) (driver.Response, error) {
 	switch {
 	case p.buildError != nil:
@@ -60,7 +66,7 @@ func (p *Package) call(ctx context.Context, inputs map[string]onnx.Value, reques
 	case p.binary == nil:
 		return driver.Response{}, errors.New("the package has not been built")
 	}
-	request.Package, request.WeightsFile = p.Dir, filepath.Join(p.workspace.Dir, p.Dir, codegen.WeightsFile)
+	request.Package, request.WeightsFile = p.key(), filepath.Join(p.workspace.Dir, p.Dir, codegen.WeightsFile)
 	if p.Random && p.Seed != nil {
 		request.Seeded, request.Seed = true, *p.Seed
 	}

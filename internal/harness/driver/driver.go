@@ -38,13 +38,15 @@ type Request struct {
 	Seed        uint64
 	WeightsFile string
 	Duration    time.Duration // if not 0, how long to time further runs for
+	Cancel      bool          // further runs are to show how long a cancellation takes
 }
 
 // Response answers a Request.
 type Response struct {
-	Error   string
-	Outputs []Value
-	Timing  Timing
+	Error        string
+	Outputs      []Value
+	Timing       Timing
+	Cancellation time.Duration
 }
 
 // Timing is what timed runs measured.
@@ -163,7 +165,11 @@ func (s *server) run(p Package, request Request) (response Response, err error) 
 			return response, fmt.Errorf("the run changed input %q", in.Type().Elem().Field(i).Tag.Get("onnx"))
 		}
 	}
-	for i := range s.out.Elem().NumField() {
+	if request.Cancel {
+		response.Cancellation, err = measureCancellation(func(ctx context.Context) error { return p.Run(ctx, s.model, inputs, outputs) })
+		return response, err
+	}
+	for i := 0; request.Duration == 0 && i < s.out.Elem().NumField(); i++ {
 		response.Outputs = append(response.Outputs, load(s.out.Elem().Field(i)))
 	}
 	if request.Duration > 0 {

@@ -21,23 +21,21 @@ import (
 	"github.com/onnxc/onnxc/internal/compile"
 	"github.com/onnxc/onnxc/internal/harness"
 	"github.com/onnxc/onnxc/internal/testfolder"
+	"github.com/onnxc/onnxc/internal/testing/onnxruntime"
 )
 
 type comparison struct {
 	threads  []int
 	rounds   int
 	duration time.Duration
-	ort      *onnxRuntime
+	ort      *onnxruntime.Timer
 }
 
 // settle outlasts the spinning of either side's threads, which would slow the other.
 const settle = 50 * time.Millisecond
 
 func main() {
-	c, python := comparison{threads: []int{1}}, "python3"
-	if zoo := os.Getenv("ONNXC_ZOO"); zoo != "" {
-		python = filepath.Join(zoo, "env", "reference", "bin", "python")
-	}
+	c, python := comparison{threads: []int{1}}, onnxruntime.DefaultPython()
 	flag.StringVar(&python, "python", python, "a Python that has onnx and onnxruntime")
 	flag.IntVar(&c.rounds, "rounds", 5, "how many turns each side has")
 	flag.DurationVar(&c.duration, "time", 300*time.Millisecond, "the length of a turn, which has at least five runs")
@@ -72,10 +70,10 @@ func (c *comparison) run(python string, paths []string) error {
 	if err != nil {
 		return err
 	}
-	if c.ort, err = startONNXRuntime(ctx, python); err != nil {
+	if c.ort, err = onnxruntime.Start(ctx, python); err != nil {
 		return err
 	}
-	fmt.Printf("%s, ONNX Runtime %s, onnxc %s.\n\n", harness.Hardware(), c.ort.version, compile.Version)
+	fmt.Printf("%s, ONNX Runtime %s, onnxc %s.\n\n", harness.Hardware(), c.ort.Version, compile.Version)
 	heading := "| model |"
 	for _, n := range c.threads {
 		heading += fmt.Sprintf(" ONNX Runtime, %d thread%s | onnxc | ratio |", n, "s"[:min(n-1, 1)])
@@ -89,7 +87,7 @@ func (c *comparison) run(python string, paths []string) error {
 			break
 		}
 	}
-	return errors.Join(append(failures, c.ort.stop())...)
+	return errors.Join(append(failures, c.ort.Stop())...)
 }
 
 func (c *comparison) row(ctx context.Context, folder testfolder.Folder) (row string, err error) {
@@ -112,7 +110,9 @@ func (c *comparison) row(ctx context.Context, folder testfolder.Folder) (row str
 		}
 		var theirs, ours []time.Duration
 		for range c.rounds {
-			median, err := c.ort.median(ortRequest{folder.Model, filepath.Join(folder.Dir, set.Name), threads, c.duration.Seconds()})
+			median, err := c.ort.Median(onnxruntime.Request{
+				Model: folder.Model, DataSet: filepath.Join(folder.Dir, set.Name), Threads: threads, Seconds: c.duration.Seconds(),
+			})
 			if err != nil {
 				return "", err
 			}

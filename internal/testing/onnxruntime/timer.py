@@ -1,4 +1,4 @@
-"""Times ONNX Runtime for the compare command.
+"""Times ONNX Runtime for package onnxruntime.
 
 Reads one request a line, as JSON, and answers each with the median nanoseconds of a run.
 The first line written is ONNX Runtime's version.
@@ -16,18 +16,29 @@ import onnx
 import onnxruntime as ort
 
 
-def prepare(model: str, data_set: Path, threads: int) -> Callable[[], object]:
-    """Returns the fastest way to run the model: on bound buffers, where its types allow."""
+def read(path: Path) -> np.ndarray:
+    return np.array(onnx.numpy_helper.to_array(onnx.load_tensor(str(path))))
+
+
+def prepare(model: str, data_set: Path, threads: int, answer: bool) -> Callable[[], object]:
+    """Returns the fastest way to run the model: on bound buffers, where its types allow.
+
+    An input_K.pb beside a keys_K.pb holds the values of a map.
+    """
     options = ort.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = threads, 4
     session = ort.InferenceSession(model, options, providers=["CPUExecutionProvider"])
     names = [port.name for port in session.get_inputs()]
-    feed: dict[str, np.ndarray] = {}
+    feed: dict[str, np.ndarray | dict[object, object]] = {}
     for path in data_set.glob("input_*.pb"):
         tensor = onnx.load_tensor(str(path))
         name = tensor.name if tensor.name in names else names[int(path.stem.removeprefix("input_"))]
-        feed[name] = np.array(onnx.numpy_helper.to_array(tensor))
+        values, keys = np.array(onnx.numpy_helper.to_array(tensor)), path.with_name(path.name.replace("input", "keys"))
+        feed[name] = dict(zip(read(keys).tolist(), values.tolist())) if keys.exists() else values
     results = session.run(None, feed)
+    for i, result in enumerate(results):
+        if answer and isinstance(result, np.ndarray):
+            onnx.save_tensor(onnx.numpy_helper.from_array(result), str(data_set / f"output_{i}.pb"))
     try:
         binding = session.io_binding()
         buffers = [ort.OrtValue.ortvalue_from_numpy(array) for array in [*feed.values(), *results]]
@@ -64,7 +75,7 @@ def main() -> None:
     subject, run = None, None
     for line in sys.stdin:
         request = json.loads(line)
-        wanted = (request["Model"], Path(request["DataSet"]), request["Threads"])
+        wanted = (request["Model"], Path(request["DataSet"]), request["Threads"], request["Answer"])
         answer: dict[str, int | str]
         try:
             if run is None or wanted != subject:
