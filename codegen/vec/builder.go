@@ -13,6 +13,9 @@ type Builder struct {
 	blocks  []*block   // those still open, outermost first
 	regs    []register // by program.Reg
 	known   map[program.Instr]program.Reg
+
+	splats   map[program.Reg]uint32 // the short constants whose lanes are alike
+	extended map[program.Reg]Vec    // for a short mask, the long one that it was made from
 }
 
 type block struct {
@@ -36,6 +39,9 @@ func newBuilder(m target.Machine, p *program.Program) *Builder {
 		blocks:  []*block{{}},
 		regs:    []register{{block: &block{closed: true}}},
 		known:   map[program.Instr]program.Reg{},
+
+		splats:   map[program.Reg]uint32{},
+		extended: map[program.Reg]Vec{},
 	}
 }
 

@@ -224,6 +224,11 @@ func shuffleCase() testCase {
 			small := b.ToFloat(nibble(b, x, 0))
 			factor := b.BroadcastLane(b.ToFloat(nibble(b, y, 1)), lane)
 			out.vecs(b.BroadcastLane(x, lane), b.FMA(small, factor, small), b.FNMA(factor, small, small), b.Mul(factor, small))
+			window := make([]int, b.Lanes)
+			for i := range window {
+				window[i] = lane + i
+			}
+			out.vecs(b.Shuffle(x, y, window))
 			for range 4 {
 				from := random.Perm(2 * b.Lanes)[:b.Lanes]
 				out.vecs(b.Shuffle(x, y, from), b.Shuffle(b.Load(in), b.Load(in.At(40)), from), b.Shuffle(x, x, from))
@@ -300,7 +305,7 @@ func scalarCase() testCase {
 }
 
 func allCases() []testCase {
-	cases := slices.Concat(laneCases(), memoryCases(), []testCase{shuffleCase(), selectCase(), dotCase(), scalarCase()})
+	cases := slices.Concat(laneCases(), memoryCases(), longCases(), []testCase{shuffleCase(), selectCase(), dotCase(), scalarCase()})
 	for seed := range *randomPrograms {
 		cases = append(cases, randomCase(seed))
 	}

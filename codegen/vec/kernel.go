@@ -121,7 +121,8 @@ func (k Kernel) Key() Key {
 }
 
 // Func is a function of one to three Vecs that touches no memory. A one-lane
-// machine has one copy per package, which its kernels call; others inline it.
+// machine has one copy per package, which its kernels call; others inline it,
+// as all do for long vectors.
 type Func struct {
 	Name string // a Go identifier, unique in the generated package
 	Body func(b *Builder, args ...Vec) Vec
@@ -132,21 +133,21 @@ type Func struct {
 
 // Call applies f.
 func (b *Builder) Call(f *Func, args ...Vec) Vec {
-	if b.Lanes > 1 {
+	if b.Lanes > 1 || args[0].IsLong() {
 		return f.Body(b, args...)
 	}
 	f.once.Do(func() {
 		inner := newBuilder(b.Machine, &program.Program{Name: f.Name, Vecs: len(args)})
 		params := make([]Vec, len(args))
 		for i := range params {
-			params[i] = Vec{inner.pure(program.Vec, program.Instr{Op: program.Arg, Imm: int64(i)})}
+			params[i] = Vec{reg: inner.pure(program.Vec, program.Instr{Op: program.Arg, Imm: int64(i)})}
 		}
 		inner.emit(instr(program.Return, f.Body(inner, params...)))
 		f.shared = inner.finish()
 	})
 	in := instr(program.Call, args...)
 	in.Callee = f.shared
-	return Vec{b.pure(program.Vec, in)}
+	return Vec{reg: b.pure(program.Vec, in)}
 }
 
 // Pointer is parameter p<i>.

@@ -1,6 +1,10 @@
 package vec
 
-import "github.com/onnxc/onnxc/codegen/vec/internal/program"
+import (
+	"slices"
+
+	"github.com/onnxc/onnxc/codegen/vec/internal/program"
+)
 
 // Shuffle takes lane i of its result from lane from[i] of x followed by y, so
 // from has Lanes entries below 2*Lanes. An entry of -1 leaves that lane arbitrary.
@@ -10,6 +14,9 @@ func (b *Builder) Shuffle(x, y Vec, from []int) Vec {
 }
 
 func (b *Builder) shuffleBy(x, y Vec, from func(lane int) int) Vec {
+	if x.IsLong() || y.IsLong() {
+		return b.shuffleLong(b.Extend(x), b.Extend(y), from)
+	}
 	table := make([]byte, b.Lanes)
 	var usesX, usesY bool
 	inPlace := true
@@ -38,7 +45,7 @@ func (b *Builder) shuffleBy(x, y Vec, from func(lane int) int) Vec {
 	}
 	in := instr(program.Shuffle, x, y)
 	in.Table = string(table)
-	return Vec{b.pure(program.Vec, in)}
+	return Vec{reg: b.pure(program.Vec, in)}
 }
 
 // swapLanes exchanges each lane i with lane i^bits.
@@ -61,7 +68,7 @@ func (b *Builder) Reverse(x Vec) Vec { return b.swapLanes(x, b.Lanes-1) }
 
 // Interleave gives x0 y0 x1 y1 ..., as two vectors.
 func (b *Builder) Interleave(x, y Vec) (low, high Vec) {
-	if b.Lanes == 8 {
+	if b.Lanes == 8 && !x.IsLong() {
 		low, high = b.zip(x, y, 1)
 		return b.exchange(low, high, 4)
 	}
@@ -87,20 +94,28 @@ func (b *Builder) exchange(x, y Vec, run int) (low, high Vec) {
 	return b.shuffleBy(x, y, at), b.shuffleBy(x, y, func(i int) int { return at(i) + run })
 }
 
+// zipped returns the lanes within which zip is cheaper than exchange.
+func zipped(x Vec) int {
+	if x.IsLong() {
+		return 1
+	}
+	return 4
+}
+
 // Transpose returns the columns of a square of Lanes rows.
 func (b *Builder) Transpose(rows []Vec) []Vec {
 	b.require(len(rows) == b.Lanes, "a transpose needs as many rows as lanes")
 	if b.Lanes == 1 {
 		return []Vec{b.Value(rows[0])}
 	}
-	out := make([]Vec, b.Lanes)
-	for i := 0; i < b.Lanes; i += 4 {
+	out, done := slices.Clone(rows), zipped(rows[0])
+	for i := 0; i < b.Lanes && done > 1; i += 4 {
 		low01, high01 := b.zip(rows[i], rows[i+1], 1)
 		low23, high23 := b.zip(rows[i+2], rows[i+3], 1)
 		out[i], out[i+1] = b.zip(low01, low23, 2)
 		out[i+2], out[i+3] = b.zip(high01, high23, 2)
 	}
-	for run := 4; run < b.Lanes; run *= 2 {
+	for run := done; run < b.Lanes; run *= 2 {
 		for i := range out {
 			if i&run == 0 {
 				out[i], out[i+run] = b.exchange(out[i], out[i+run], run)
@@ -137,7 +152,7 @@ func (b *Builder) ReduceEach(xs []Vec, combine func(x, y Vec) Vec) Vec {
 		var merged []Vec
 		for i := 0; i < len(xs); i += 2 {
 			x, y := xs[i], xs[min(i+1, len(xs)-1)]
-			if run < 4 {
+			if run < zipped(x) {
 				merged = append(merged, combine(b.zip(x, y, run)))
 			} else {
 				merged = append(merged, combine(b.exchange(x, y, run)))

@@ -21,7 +21,8 @@ const (
 	Bool   = program.Bool   // a mask lane, a byte that is 0 or 1 in memory
 	U8Pair = program.U8Pair // two bytes, as a lane's 16-bit halves for DotPairs; loads only
 	I8Pair = program.I8Pair
-	I64    = program.I64 // for LoadInt and StoreInt only
+	I64    = program.I64 // a lane of a long vector
+	F64    = program.F64
 )
 
 func (b *Builder) access(op program.Op, t Type, p Ptr) program.Instr {
@@ -50,6 +51,9 @@ func (b *Builder) All() Int { return Const(b.Lanes) }
 
 // LoadAs reads n elements of type t and zeroes the other lanes.
 func (b *Builder) LoadAs(t Type, p Ptr, n Int) Vec {
+	if isLong(t) {
+		return b.loadLong(t, p, n)
+	}
 	count, fixed := n.Const()
 	if b.Masks && !fixed {
 		return b.loadWith(t, func(t Type) program.Instr {
@@ -61,7 +65,7 @@ func (b *Builder) LoadAs(t Type, p Ptr, n Int) Vec {
 	if b.Family == target.X86 && !b.Masks && t.Size() == 4 && (!fixed || count > 0 && count < b.Lanes && count&(count-1) != 0) {
 		in := b.access(program.LoadMasked, F32, p)
 		in.Args[0] = b.FirstN(n).reg
-		return Vec{b.define(program.Vec, in)}
+		return Vec{reg: b.define(program.Vec, in)}
 	}
 	if fixed {
 		return b.load(t, p, min(count, b.Lanes))
@@ -120,7 +124,6 @@ func (b *Builder) load(t Type, p Ptr, count int) Vec {
 
 // loadWith reads any type, given the instruction for those that the back ends know.
 func (b *Builder) loadWith(t Type, read func(Type) program.Instr) Vec {
-	b.require(t != I64, "vectors have no 64-bit lanes")
 	switch t {
 	case Bool:
 		return b.GreaterI32(b.loadWith(U8, read), b.Zero())
@@ -129,11 +132,15 @@ func (b *Builder) loadWith(t Type, read func(Type) program.Instr) Vec {
 	case I32:
 		t = F32
 	}
-	return Vec{b.define(program.Vec, read(t))}
+	return Vec{reg: b.define(program.Vec, read(t))}
 }
 
 // StoreAs writes the first n lanes as elements of type t.
 func (b *Builder) StoreAs(t Type, p Ptr, v Vec, n Int) {
+	if isLong(t) {
+		b.storeLong(t, p, v, n)
+		return
+	}
 	if t == Bool {
 		t, v = U8, b.ShiftRight(v, 31)
 	}
@@ -173,6 +180,7 @@ func (b *Builder) store(t Type, p Ptr, v Vec, count int) {
 func (b *Builder) storing(op program.Op, t Type, p Ptr, v Vec) program.Instr {
 	b.require(t <= F16, "this type cannot be stored from a vector")
 	b.require(v.reg != 0, "a Vec was never set")
+	b.require(!v.IsLong(), "a long vector is stored as shorter elements")
 	if t == I32 {
 		t = F32
 	}
@@ -186,13 +194,16 @@ func (b *Builder) Broadcast(p Ptr) Vec {
 	if b.Lanes == 1 {
 		return b.Load(p)
 	}
-	return Vec{b.define(program.Vec, b.access(program.Broadcast, F32, p))}
+	return Vec{reg: b.define(program.Vec, b.access(program.Broadcast, F32, p))}
 }
 
 // BroadcastAs reads one element of type t into every lane.
 func (b *Builder) BroadcastAs(t Type, p Ptr) Vec {
-	if t.Size() == 4 {
+	switch t.Size() {
+	case 4:
 		return b.Broadcast(p)
+	case 8:
+		return b.broadcastLong(t, p)
 	}
 	return b.BroadcastLane(b.load(t, p, 1), 0)
 }
@@ -202,7 +213,7 @@ func (b *Builder) BroadcastAs(t Type, p Ptr) Vec {
 func (b *Builder) Gather(p Ptr, index Vec) Vec {
 	in := b.access(program.Gather, F32, p)
 	in.Args[0] = index.reg
-	return Vec{b.define(program.Vec, in)}
+	return Vec{reg: b.define(program.Vec, in)}
 }
 
 // Prefetch hints that p will soon be read. It may be out of bounds.

@@ -16,7 +16,7 @@ func (b *Builder) LoadStrided(t Type, p Ptr, stride, n Int) Vec {
 	case !fixed:
 		return b.loadStridedLoop(t, p, stride, n)
 	case count <= 1:
-		return b.load(t, p, count)
+		return b.LoadAs(t, p, n)
 	case stride.Is(0):
 		return b.KeepN(b.BroadcastAs(t, p), n, b.Zero())
 	case stride.Is(-size):
@@ -73,7 +73,7 @@ func (b *Builder) loadEveryOther(t Type, p Ptr, count int) Vec {
 
 func (b *Builder) loadStridedLoop(t Type, p Ptr, stride, n Int) Vec {
 	n = n.Min(b.All())
-	v, at := b.Var(b.Zero()), b.PtrVar(p.Add(stride.Mul(n)))
+	v, at := b.Var(b.zeroOf(t)), b.PtrVar(p.Add(stride.Mul(n)))
 	b.Repeat(n, func() {
 		b.SetPtr(at, at.Index(stride, -1))
 		b.Set(v, b.KeepN(b.BroadcastAs(t, at), Const(1), b.rotate(v, -1)))

@@ -113,7 +113,7 @@ func needsTemp(in *program.Instr) bool {
 	switch in.Op {
 	case program.FMA, program.FNMA, program.MulAddHalves, program.DotSignedBytes:
 		return in.Dst != in.Args[2]
-	case program.MulPairs, program.ShiftRightBy, program.AnyLane, program.Gather:
+	case program.MulPairs, program.ShiftRightBy, program.AnyLane, program.Gather, program.MulLow:
 		return true
 	case program.Store:
 		return in.Type != program.F32
@@ -126,6 +126,9 @@ func needsTemp(in *program.Instr) bool {
 
 func (f *function) vector(in *program.Instr) {
 	d, a, b, c, temp := f.v(in.Dst), f.v(in.Args[0]), f.v(in.Args[1]), f.v(in.Args[2]), f.v(in.Temp)
+	if in.Long && f.longVector(in) {
+		return
+	}
 	switch op, shift := in.Op, uint32(in.Imm); op {
 	case program.Const:
 		if in.IsSplat() && in.Lane(0) == 0 {
@@ -152,7 +155,7 @@ func (f *function) vector(in *program.Instr) {
 		f.product(in, sum)
 		f.copyVec(d, sum)
 	case program.CmpNotEqual:
-		f.encode(forms[program.CmpEqual], d, a, b)
+		f.encode(sized(in, forms[program.CmpEqual]), d, a, b)
 		f.encode(not, d, d, 0)
 	case program.Select:
 		switch d {
@@ -185,9 +188,9 @@ func (f *function) vector(in *program.Instr) {
 		case op == program.Or && a == b:
 			f.copyVec(d, a)
 		case forms[op].bits != 0:
-			f.encode(forms[op], d, a, b)
+			f.encode(sized(in, forms[op]), d, a, b)
 		case reversedForms[op].bits != 0:
-			f.encode(reversedForms[op], d, b, a)
+			f.encode(sized(in, reversedForms[op]), d, b, a)
 		default:
 			panic(fmt.Sprintf("neon: no instructions for operation %d", op))
 		}
@@ -201,7 +204,7 @@ func (f *function) product(in *program.Instr, d uint32) {
 		f.encode(addLow, d, a, b)
 		f.encode(addHigh, d, a, b)
 	case in.Count == 0:
-		f.encode(forms[in.Op], d, a, b)
+		f.encode(sized(in, forms[in.Op]), d, a, b)
 	default:
 		form, lane := byElement[in.Op], uint32(in.Count-1)
 		f.word(form.bits|lane&1<<21|lane>>1<<11|b<<16|a<<5|d, form.spelling, d, a, b, lane)
@@ -216,14 +219,14 @@ func multiplyByElement(p *program.Program) {
 	elementUses := make([]int, len(p.Classes))
 	for at := range p.Code {
 		in := &p.Code[at]
-		for i := 1; i >= 0 && in.Count == 0 && byElement[in.Op].bits != 0; i-- {
+		for i := 1; i >= 0 && in.Count == 0 && !in.Long && byElement[in.Op].bits != 0; i-- {
 			factor, r := in.Args[i], &ranges[in.Args[i]]
 			def := &p.Code[r.Start]
 			switch lane, spreads := spreadLane(def); {
 			case len(r.Writes) != 1:
 			case spreads && !ranges[def.Args[0]].WrittenIn(r.Start, r.End):
 				in.Args[0], in.Args[1], in.Count = in.Args[1-i], def.Args[0], lane+1
-			case def.Op == program.Broadcast:
+			case def.Op == program.Broadcast && !def.Long:
 				in.Args[0], in.Args[1], in.Count = in.Args[1-i], factor, 1
 				// A plain load takes an offset, which a broadcast does not.
 				if elementUses[factor]++; elementUses[factor] == r.Uses {

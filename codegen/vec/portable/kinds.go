@@ -19,7 +19,9 @@ const (
 	truth
 )
 
-func (k kind) String() string { return [...]string{float: "float32", bits: "int32", truth: "bool"}[k] }
+func (k kind) String() string {
+	return [...]string{float: "float32", bits: "int32", truth: "bool", double: "float64", long: "int64"}[k]
+}
 
 // kindsOf gives the kinds of an operation's lane arguments and of its result.
 func kindsOf(in *program.Instr) (args, result kind) {
@@ -40,6 +42,8 @@ func kindsOf(in *program.Instr) (args, result kind) {
 		return float, truth
 	case op == program.EqualI32 || op == program.GreaterI32:
 		return bits, truth
+	case op == program.ToDouble || op == program.ToSingle:
+		return float, float
 	case op == program.ToFloat:
 		return bits, float
 	case op == program.TruncToInt || op == program.RoundToInt:

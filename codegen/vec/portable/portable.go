@@ -60,6 +60,7 @@ type function struct {
 func (w *Writer) translate(p *program.Program) []jen.Code {
 	f := &function{Program: p, writer: w, ranges: program.Ranges(p.Code, len(p.Classes)), declared: make([]bool, len(p.Classes))}
 	f.inferKinds()
+	f.inferLongKinds()
 	f.inferBases()
 	body := f.statements()
 	if slices.ContainsFunc(p.Code, func(in program.Instr) bool { return in.Op == program.Local }) {
@@ -98,6 +99,8 @@ func (f *function) statements() []jen.Code {
 			f.pointer(in)
 		case in.Dst != 0 && f.Classes[in.Dst] == program.Int || in.Op == program.IntStore:
 			f.integer(in)
+		case f.isLong(in):
+			f.longLane(in)
 		default:
 			f.lane(in)
 		}
@@ -110,7 +113,7 @@ func (f *function) statements() []jen.Code {
 func (f *function) add(statement jen.Code) { f.block = append(f.block, statement) }
 
 func (f *function) name(r program.Reg) string {
-	return [...]string{program.Int: "i", program.Ptr: "o", program.Vec: "v"}[f.Classes[r]] + strconv.Itoa(int(r))
+	return [...]string{program.Int: "i", program.Ptr: "o", program.Vec: "v", program.Long: "v"}[f.Classes[r]] + strconv.Itoa(int(r))
 }
 
 // only is the instruction that assigns r, if there is one alone and it is an op.

@@ -130,76 +130,96 @@ func mask(set bool) uint32 {
 }
 
 func floatLane(op program.Op, x, y float32) uint32 {
-	through := func(f func(float64) float64) float32 { return float32(f(float64(x))) }
 	switch op {
-	case program.Add:
-		x += y
-	case program.Sub:
-		x -= y
-	case program.Mul:
-		x *= y
-	case program.Div:
-		x /= y
-	case program.Sqrt:
-		x = through(math.Sqrt)
-	case program.Min:
-		x = min(x, y)
-	case program.Max:
-		x = max(x, y)
-	case program.MinFast, program.AtMost:
-		if less := x < y; !less {
-			x = y
-		}
-	case program.MaxFast, program.AtLeast:
-		if greater := x > y; !greater {
-			x = y
-		}
 	case program.Abs:
 		return math.Float32bits(x) &^ (1 << 31)
 	case program.Neg:
 		return math.Float32bits(x) ^ 1<<31
-	case program.Floor:
-		x = through(math.Floor)
-	case program.Ceil:
-		x = through(math.Ceil)
-	case program.Trunc:
-		x = through(math.Trunc)
-	case program.Round:
-		x = through(math.RoundToEven)
-	case program.CmpEqual:
-		return mask(x == y)
-	case program.CmpNotEqual:
-		return mask(x != y)
-	case program.CmpLess:
-		return mask(x < y)
-	case program.CmpLessEqual:
-		return mask(x <= y)
-	default:
-		panic(fmt.Sprintf("vectest: operation %d has no meaning", op))
 	}
-	return math.Float32bits(x)
+	if holds, ok := compareFloats(op, x, y); ok {
+		return mask(holds)
+	}
+	return math.Float32bits(floatArithmetic(op, x, y))
+}
+
+func compareFloats[T float32 | float64](op program.Op, x, y T) (holds, isComparison bool) {
+	switch op {
+	case program.CmpEqual:
+		return x == y, true
+	case program.CmpNotEqual:
+		return x != y, true
+	case program.CmpLess:
+		return x < y, true
+	case program.CmpLessEqual:
+		return x <= y, true
+	}
+	return false, false
+}
+
+func floatArithmetic[T float32 | float64](op program.Op, x, y T) T {
+	switch op {
+	case program.Add:
+		return x + y
+	case program.Sub:
+		return x - y
+	case program.Mul:
+		return x * y
+	case program.Div:
+		return x / y
+	case program.Sqrt:
+		return T(math.Sqrt(float64(x)))
+	case program.Min:
+		return min(x, y)
+	case program.Max:
+		return max(x, y)
+	case program.MinFast, program.AtMost:
+		if x < y {
+			return x
+		}
+		return y
+	case program.MaxFast, program.AtLeast:
+		if x > y {
+			return x
+		}
+		return y
+	case program.Floor:
+		return T(math.Floor(float64(x)))
+	case program.Ceil:
+		return T(math.Ceil(float64(x)))
+	case program.Trunc:
+		return T(math.Trunc(float64(x)))
+	case program.Round:
+		return T(math.RoundToEven(float64(x)))
+	}
+	panic(fmt.Sprintf("vectest: operation %d has no meaning", op))
+}
+
+func integerArithmetic[T int32 | int64](op program.Op, x, y T) T {
+	switch op {
+	case program.And:
+		return x & y
+	case program.Or:
+		return x | y
+	case program.Xor:
+		return x ^ y
+	case program.AndNot:
+		return y &^ x
+	case program.AddI32:
+		return x + y
+	case program.SubI32:
+		return x - y
+	case program.MulI32:
+		return x * y
+	case program.MinI32:
+		return min(x, y)
+	case program.MaxI32:
+		return max(x, y)
+	}
+	panic(fmt.Sprintf("vectest: operation %d has no meaning", op))
 }
 
 func integerLane(op program.Op, x, y int32) uint32 {
 	switch op {
-	case program.And:
-		x &= y
-	case program.Or:
-		x |= y
-	case program.Xor:
-		x ^= y
-	case program.AndNot:
-		x = y &^ x
-	case program.AddI32:
-		x += y
-	case program.SubI32:
-		x -= y
-	case program.MulI32:
-		x *= y
-	case program.MinI32:
-		x = min(x, y)
-	case program.MaxI32:
-		x = max(x, y)
 	case program.EqualI32:
 		return mask(x == y)
 	case program.GreaterI32:
@@ -227,7 +247,7 @@ func integerLane(op program.Op, x, y int32) uint32 {
 	case program.SubPairs:
 		x = (x-y)&0xffff | (x>>16-y>>16)<<16
 	default:
-		panic(fmt.Sprintf("vectest: operation %d has no meaning", op))
+		x = integerArithmetic(op, x, y)
 	}
 	return uint32(x)
 }

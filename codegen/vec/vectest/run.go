@@ -160,9 +160,12 @@ func (f *frame) run() lanes {
 		case program.Move:
 			f.values[in.Dst] = f.values[in.Args[0]]
 		default:
-			if in.Op < program.Const {
+			switch {
+			case in.Op < program.Const:
 				f.scalar(in)
-			} else {
+			case in.Long:
+				f.longVector(in)
+			default:
 				f.vector(in)
 			}
 		}

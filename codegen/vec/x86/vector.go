@@ -54,6 +54,7 @@ var forms = [program.NumOps]form{
 	program.AddPairs:     {opcode: "VPADDW"},
 	program.SubPairs:     {opcode: "VPSUBW"},
 	program.MulBytePairs: {opcode: "VPMADDUBSW"},
+	program.MulLow:       {opcode: "VPMULUDQ"},
 }
 
 func inMemory(in *program.Instr, arg int) bool {
@@ -114,8 +115,8 @@ func (f *function) vector(in *program.Instr) {
 		f.fused(in, "VFNMADD")
 	case program.Min, program.Max:
 		// A NaN in b comes through by itself, and a mask is a NaN.
-		f.op("VCMPPS", operand.U8(3), f.v(a), f.v(a), f.v(in.Temp))
-		f.op(forms[in.Op-program.Min+program.MinFast].opcode, f.place(in, b), f.v(a), dst)
+		f.op(sized(in, "VCMPPS"), operand.U8(3), f.v(a), f.v(a), f.v(in.Temp))
+		f.op(sized(in, forms[in.Op-program.Min+program.MinFast].opcode), f.place(in, b), f.v(a), dst)
 		f.op("VORPS", f.v(in.Temp), dst, dst)
 	case program.Abs:
 		f.op("VANDPS", f.splat(1<<31-1), f.v(a), dst)
@@ -124,9 +125,9 @@ func (f *function) vector(in *program.Instr) {
 	case program.Select:
 		f.op("VBLENDVPS", f.v(a), f.place(in, b), f.v(in.Args[2]), dst)
 	case program.ShiftLeft:
-		f.op("VPSLLD", operand.U8(in.Imm), f.v(a), dst)
+		f.op(sized(in, "VPSLLD"), operand.U8(in.Imm), f.v(a), dst)
 	case program.ShiftRight:
-		f.op("VPSRLD", operand.U8(in.Imm), f.v(a), dst)
+		f.op(sized(in, "VPSRLD"), operand.U8(in.Imm), f.v(a), dst)
 	case program.ShiftRightSigned:
 		f.op("VPSRAD", operand.U8(in.Imm), f.v(a), dst)
 	case program.EvenBytes:
@@ -136,12 +137,18 @@ func (f *function) vector(in *program.Instr) {
 		f.op("VPSRAW", operand.U8(8), f.v(a), dst)
 	case program.DotPairs, program.DotBytes:
 		f.dot(in)
+	case program.Extend:
+		f.op("VPMOVSXDQ", f.part(a, f.vectorBytes()/2), dst)
+	case program.ToDouble:
+		f.op("VCVTPS2PD", f.part(a, f.vectorBytes()/2), dst)
+	case program.ToSingle:
+		f.toSingle(in)
 	case program.Load:
 		f.load(in)
 	case program.LoadMasked:
 		f.op("VMASKMOVPS", f.address(in, 0), f.v(a), dst)
 	case program.Broadcast:
-		f.op("VBROADCASTSS", f.address(in, 0), dst)
+		f.op(sized(in, "VBROADCASTSS"), f.address(in, 0), dst)
 	case program.Gather:
 		f.gather(in)
 	case program.Store:
@@ -172,7 +179,7 @@ func (f *function) simple(in *program.Instr) {
 	if opcode == "VROUNDPS" && f.machine.Masks {
 		opcode = "VRNDSCALEPS"
 	}
-	f.op(opcode, append(operands, f.place(in, a), f.v(in.Dst))...)
+	f.op(sized(in, opcode), append(operands, f.place(in, a), f.v(in.Dst))...)
 }
 
 func (f *function) copyVec(in *program.Instr, from, to program.Reg) {
@@ -189,6 +196,8 @@ func (f *function) copyVec(in *program.Instr, from, to program.Reg) {
 
 func (f *function) constant(in *program.Instr) {
 	switch dst := f.v(in.Dst); {
+	case !in.IsSplat() && in.Table[8:] == in.Table[:len(in.Table)-8]:
+		f.op("VBROADCASTSD", f.longConstant(in.Table[:8]), dst)
 	case !in.IsSplat():
 		f.op("VMOVUPS", f.vectorConstant(in.Table), dst)
 	case in.Lane(0) == 0:
@@ -206,16 +215,16 @@ func (f *function) fused(in *program.Instr, prefix string) {
 	}
 	switch {
 	case f.same(c, in.Dst):
-		f.op(prefix+"231PS", f.place(in, b), f.v(a), dst)
+		f.op(sized(in, prefix+"231PS"), f.place(in, b), f.v(a), dst)
 	case f.same(a, in.Dst) && f.inRegister(b):
-		f.op(prefix+"213PS", f.place(in, c), f.v(b), dst)
+		f.op(sized(in, prefix+"213PS"), f.place(in, c), f.v(b), dst)
 	case f.same(a, in.Dst):
-		f.op(prefix+"132PS", f.place(in, b), f.v(c), dst)
+		f.op(sized(in, prefix+"132PS"), f.place(in, b), f.v(c), dst)
 	case f.inRegister(b):
 		f.copyVec(in, c, in.Dst)
-		f.op(prefix+"231PS", f.v(b), f.v(a), dst)
+		f.op(sized(in, prefix+"231PS"), f.v(b), f.v(a), dst)
 	default:
 		f.copyVec(in, b, in.Dst)
-		f.op(prefix+"213PS", f.v(c), f.v(a), dst)
+		f.op(sized(in, prefix+"213PS"), f.v(c), f.v(a), dst)
 	}
 }

@@ -66,6 +66,7 @@ func fuseComparisons(p *program.Program) {
 		x, y := comparison.Args[0], comparison.Args[1]
 		if isComparison(comparison.Op) && mask.Uses == 1 && len(mask.Writes) == 1 && mask.Start > blockStart &&
 			!ranges[x].WrittenIn(mask.Start, at) && !ranges[y].WrittenIn(mask.Start, at) {
+			in.Long = comparison.Long
 			in.Op, in.Imm, in.Args = program.CompareSelect, int64(comparison.Op), [6]program.Reg{x, y, in.Args[1], in.Args[2]}
 		}
 	}
@@ -90,7 +91,7 @@ func spreads(in *program.Instr) bool {
 	case program.Move, program.MulPairs, program.AddPairs, program.SubPairs, program.MulBytePairs:
 		return false
 	}
-	return true
+	return !in.Long
 }
 
 func needsTempWide(in *program.Instr) bool {
@@ -111,10 +112,10 @@ func (f *function) wideVector(in *program.Instr) bool {
 	switch op := in.Op; {
 	case isComparison(op):
 		f.compareToMask(in, op)
-		f.op("VPMOVM2D", scratchMask, f.v(in.Dst))
+		f.op(sized(in, "VPMOVM2D"), scratchMask, f.v(in.Dst))
 	case op == program.CompareSelect:
 		f.compareToMask(in, program.Op(in.Imm))
-		f.op("VBLENDMPS", f.place(in, in.Args[2]), f.v(in.Args[3]), scratchMask, f.v(in.Dst))
+		f.op(sized(in, "VBLENDMPS"), f.place(in, in.Args[2]), f.v(in.Args[3]), scratchMask, f.v(in.Dst))
 	case op == program.Select:
 		f.op("VPMOVD2M", f.v(a), scratchMask)
 		f.op("VBLENDMPS", f.place(in, b), f.v(in.Args[2]), scratchMask, f.v(in.Dst))
@@ -124,9 +125,9 @@ func (f *function) wideVector(in *program.Instr) bool {
 			a, b = b, a
 		}
 		const ordered = 7
-		f.op("VCMPPS", operand.U8(ordered), f.v(a), f.v(a), scratchMask)
+		f.op(sized(in, "VCMPPS"), operand.U8(ordered), f.v(a), f.v(a), scratchMask)
 		f.copyVec(in, a, in.Dst)
-		f.op(forms[op-program.Min+program.MinFast].opcode, f.place(in, b), f.v(a), scratchMask, f.v(in.Dst))
+		f.op(sized(in, forms[op-program.Min+program.MinFast].opcode), f.place(in, b), f.v(a), scratchMask, f.v(in.Dst))
 	case op == program.SplatInt:
 		f.op("VPBROADCASTD", f.gp(a).As32(), f.v(in.Dst))
 	case op == program.Shuffle:
@@ -153,5 +154,5 @@ func (f *function) compareToMask(in *program.Instr, comparison program.Op) {
 	if mode := forms[comparison].mode; mode != nil {
 		operands = slices.Insert(operands, 0, mode)
 	}
-	f.op(forms[comparison].opcode, operands...)
+	f.op(sized(in, forms[comparison].opcode), operands...)
 }

@@ -51,6 +51,8 @@ func (f *function) wideShuffle(in *program.Instr) {
 		f.op(plan.opcode, f.x(a), dst)
 	case plan.opcode == "VBLENDMPS":
 		f.op(plan.opcode, f.v(b), f.v(a), f.mask(uint16(plan.control.(operand.U16))), dst)
+	case plan.opcode == "VALIGND": // It has its first lanes last.
+		f.op(plan.opcode, plan.control, f.v(a), f.v(b), dst)
 	case plan.control == nil:
 		f.op(plan.opcode, f.v(b), f.v(a), dst)
 	default:

@@ -19,6 +19,7 @@ const (
 	Int Class = iota
 	Ptr
 	Vec
+	Long // 64 bits, on a one-lane machine
 )
 
 // Type is the form of an element in memory.
@@ -38,6 +39,7 @@ const (
 	U8Pair
 	I8Pair
 	I64
+	F64
 )
 
 // Size is the number of bytes of memory behind one lane.
@@ -47,7 +49,7 @@ func (t Type) Size() int {
 		return 1
 	case F32, I32:
 		return 4
-	case I64:
+	case I64, F64:
 		return 8
 	}
 	return 2
@@ -186,6 +188,13 @@ const (
 	EvenBytes // the low byte of each 16-bit half, sign-extended
 	OddBytes  // the high byte
 
+	// These are always Long. The half of a register that they read or write is the first.
+	Extend   // the int32 lanes of half of a, as int64
+	ToDouble // the float32 lanes of half of a, as float64
+	ToSingle // a as float32, in half of the result
+	Shorten  // the low 32 bits of a; only on a one-lane machine
+	MulLow   // the product of the unsigned low 32 bits of a and b
+
 	// These are only for machines that have them.
 	MulBytePairs   // for each 16-bit half, the saturated sum of the products of a's unsigned and b's signed bytes
 	DotPairs       // c + MulPairs
@@ -237,6 +246,7 @@ type Instr struct {
 	Relation Relation
 	Count    uint8
 	Scale    uint8
+	Long     bool // lanes have 64 bits: the operation is on float64 or int64, whatever its name
 	Dst      Reg
 	Temp     Reg // a spare vector register, given by the allocator where the back end asks
 	Args     [6]Reg
@@ -287,6 +297,9 @@ func (p *Program) AppendKey(key []byte) []byte {
 			numbers[in.Dst] = defined
 		}
 		key = append(key, byte(in.Op), byte(in.Type), byte(in.Relation), in.Count, in.Scale, byte(len(in.Table)))
+		if in.Long {
+			key[len(key)-1] |= 0x80
+		}
 		key = binary.AppendUvarint(key, numbers[in.Dst])
 		for _, arg := range in.Args {
 			key = binary.AppendUvarint(key, numbers[arg])

@@ -130,7 +130,7 @@ func (a *allocator) foldLoads() {
 			}
 			def := a.Code[r.Start]
 			whole := def.Op == program.Load && def.Type == program.F32 && int(def.Count) == a.Lanes
-			spread := def.Op == program.Broadcast && a.target.Spreads != nil && a.target.Spreads(in)
+			spread := def.Op == program.Broadcast && !def.Long && a.target.Spreads != nil && a.target.Spreads(in)
 			switch base, index := def.Args[program.Base], def.Args[program.Index]; {
 			case (def.Op == program.Const || def.Op == program.Arg) && loops[r.Start] == loops[at]:
 				a.Places[arg] = Place{Kind: Origin, Source: &def}
