@@ -74,12 +74,9 @@ func (s *scope) lowerLoop(n *lowering.Node) {
 		return true
 	}
 	n.Give(loop(n.Builder, limit, proceed, starts, carried, func(b *ir.Builder, iteration *ir.Value, carried []lowering.Value) (*ir.Value, []lowering.Value) {
-		yes := b.Scalar(ir.Bool, 1)
-		inputs := []lowering.Value{asDeclared(b, iteration, declared[0]), asDeclared(b, yes, declared[1])}
+		inputs := []lowering.Value{asDeclared(b, iteration, declared[0]), asDeclared(b, b.Scalar(ir.Bool, 1), declared[1])}
 		results := s.lowerGraph(b, body, append(inputs, carried...), firstSymbol)
-		if n.Has(0) && !n.Has(1) {
-			return yes, results[1:] // a plain counted loop ignores the body's condition
-		}
+		// This counts even where the node has no condition, which is how ONNX Script writes a for with a break.
 		return lowering.ScalarOf(b, results[0], ir.Bool, "the body's condition"), results[1:]
 	})...)
 }

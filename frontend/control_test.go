@@ -141,6 +141,22 @@ func TestLoopGrowsAValueAndStopsEarly(t *testing.T) {
 	expectRun(t, p, "[1][1] [0][]", ramp(1), integer(-1))
 }
 
+func TestCountedLoopHeedsABreak(t *testing.T) {
+	p := lowerVerified(t, `
+		input trips int64[]
+		const last int64[] 2
+		counts = Loop(trips, _) body={
+			input i
+			input c
+			more = Less(i, last)
+			output more
+			output i
+		}
+		output counts`, Options{})
+	expectRun(t, p, "[3][0 1 2]", integer(9))
+	expectRun(t, p, "[2][0 1]", integer(2))
+}
+
 const runningSum = `num_scan_inputs=1 body={
 		input sum
 		input item

@@ -122,6 +122,13 @@ func TestLongReflection(t *testing.T) {
 		on("[9][4 3 2 1 2 3 4 3 2]", []int{4}), on("[8][2 3 2 1 2 3 2 1]", []int{3}), on("[6][1 1 1 1 1 1]", []int{1}), on("an empty axis", []int{0}))
 }
 
+// The new size, n+1 or n+2, is a multiple of the old one, but no constant multiple.
+func TestResizeToAComputedSize(t *testing.T) {
+	const model = "input x int32[1]\ninput like int32[n]\nconst more int64[1] %d\nn = Shape(like)\nsize = Add(n, more)\ny = Resize(x, _, _, size)\noutput y"
+	expectShapes(t, fmt.Sprintf(model, 1), on("[1][1]", []int{1}, []int{0}), on("[3][1 1 1]", []int{1}, []int{2}))
+	expectShapes(t, fmt.Sprintf(model, 2), on("[3][1 1 1]", []int{1}, []int{1}))
+}
+
 func TestAxesOfOneNameMayDiffer(t *testing.T) {
 	model := "input a int32[n]\ninput b int32[n]\ny0 = Add(a, b)\n"
 	for i := range 200 {

@@ -88,8 +88,9 @@ func rangeLength(n *lowering.Node, start, limit, delta *ir.Value) dim.Dim {
 		}
 	}
 	if len(whole) < 3 {
-		wide := func(v *ir.Value) *ir.Value { return n.Cast(v, ir.Float64) }
-		steps := n.Apply(ir.Ceil, n.Div(n.Sub(wide(limit), wide(start)), wide(delta)))
+		// The distance is rounded in the operands' own type, so that from 0.1 to 1.1 it is 1 and no more.
+		distance := n.Cast(n.Sub(limit, start), ir.Float64)
+		steps := n.Apply(ir.Ceil, n.Div(distance, n.Cast(delta, ir.Float64)))
 		return n.ReadSize(n.Apply(ir.Max, steps, n.Like(steps, 0)))
 	}
 	facts := n.Facts()

@@ -123,8 +123,8 @@ func (r resizer) bySizes(x *ir.Value, axes []int, sizes []dim.Dim, policy string
 		r.Require(r.Facts().LessEqual(dim.Zero, sizes[i]), "a size of %d is negative", sizes[i])
 		scale := r.Div(r.DimAs(ir.Float64, sizes[i]), r.DimAs(ir.Float64, x.Shape[axis]))
 		resized[i] = resizedAxis{axis: axis, size: sizes[i], scale: scale}
-		if factor, ok := sizes[i].DivExact(x.Shape[axis]); ok {
-			resized[i].factor, _ = factor.Const()
+		if factor, ok := sizes[i].DivExact(x.Shape[axis]); ok && factor.IsConst() {
+			resized[i].factor = int(factor.Offset())
 		}
 		switch {
 		case i == 0:

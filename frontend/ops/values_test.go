@@ -53,6 +53,7 @@ func TestOperatorValues(t *testing.T) {
 		{"opset 1; " + sixFloats + `y = Cast(x) to="INT32"`, "int32[2, 3] 1 2 3 4 5 6"},
 		{"opset 1; " + sixFloats + "y = Reshape(x) shape=[-1, 2]", "float32[3, 2] 1 2 3 4 5 6"},
 		{"opset 1; " + sixFloats + "const t float32[] 2; const a float32[] 0; y = Tile(x, t, a)", "float32[4, 3] 1 2 3 4 5 6 1 2 3 4 5 6"},
+		{"const a float32[] 0.1; const b float32[] 1.1; const d float32[] 0.5; y = Range(a, b, d)", "float32[2] 0.1 0.6"},
 		{"const x float32[4] nan -0.5 0 inf; y = Sign(x)", "float32[4] nan -1 0 1"},
 		{"const x int64[2] 3 -2; const e int32[2] 39 3; y = Pow(x, e)", "int64[2] 4052555153018976267 -8"},
 		{"const x float32[3] 2049 1e6 -7.9; y = Cast(x) to=10", "float32[3] 2048 inf -7.8984375"},
