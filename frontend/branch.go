@@ -54,11 +54,17 @@ func (p *path) enter(g *onnx.Graph) {
 func (p *path) values(names []string) []lowering.Value {
 	values := make([]lowering.Value, len(names))
 	for i, name := range names {
-		if values[i] = p.scope.lookup(name); values[i] == nil {
-			ir.Failf("nothing computes %q", name)
-		}
+		values[i] = p.value(name)
 	}
 	return values
+}
+
+func (p *path) value(name string) lowering.Value {
+	v := p.scope.lookup(name)
+	if v == nil {
+		ir.Failf("nothing computes %q", name)
+	}
+	return v
 }
 
 // runUntil lowers steps until at most so many are left. An If may take further ones with it.
@@ -68,12 +74,13 @@ func (p *path) runUntil(left int) {
 		p.todo = now.next
 		blame(now.node, func() {
 			effort := p.scope.effort
-			if effort.lowered++; effort.lowered > 64*effort.modelNodes+50_000 {
+			effort.lowered++
+			if effort.lowered > effort.allowance(modelBudget) {
 				lowering.Refusef("its branches and loops nest too deeply to compile; fix the sizes or inputs that steer them with --dim or --const")
 			}
 			if now.branch != nil {
 				for i, output := range now.branch.Outputs[:len(now.node.Outputs)] {
-					p.scope.values[now.node.Outputs[i]] = p.values([]string{output.Name})[0]
+					p.scope.values[now.node.Outputs[i]] = p.value(output.Name)
 				}
 				delete(p.scope.values, "")
 				return
@@ -130,12 +137,16 @@ func (p *path) decideOutsideLoop(cond dim.Dim) {
 
 // lowerIf lowers an If by itself, with nothing after it to settle branches of different rank.
 func (s *scope) lowerIf(n *lowering.Node) {
-	names := slices.DeleteFunc(slices.Clone(n.Source.Outputs), func(name string) bool { return name == "" })
-	p := &path{b: n.Builder, scope: s.nested(), results: names}
+	p := &path{b: n.Builder, scope: s.nested(), results: namedOutputs(n.Source)}
 	p.branch(n)
 	for i, name := range n.Source.Outputs {
 		n.Outputs[i] = p.scope.lookup(name)
 	}
+}
+
+// namedOutputs returns a new list of the outputs that a node does not leave out.
+func namedOutputs(n *onnx.Node) []string {
+	return slices.DeleteFunc(slices.Clone(n.Outputs), func(name string) bool { return name == "" })
 }
 
 // branch lowers an If. A branch that cannot run is never typed.

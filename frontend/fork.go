@@ -33,11 +33,12 @@ func (p *path) newFork(source *onnx.Node, cond *ir.Value, todo *step) *fork {
 	return f
 }
 
+// run lowers both arms, a step further each time, until they can be joined.
 func (f *fork) run() {
 	effort := f.outer.scope.effort
 	var limit int
 	var lastRead map[string]int
-	live := slices.DeleteFunc(slices.Clone(f.source.Outputs), func(name string) bool { return name == "" })
+	live := namedOutputs(f.source)
 	done := f.outer.todo
 	for left := done.length(); ; left = done.length() - 1 {
 		if !f.advance(left) {
@@ -47,15 +48,14 @@ func (f *fork) run() {
 			live = append(live, done.node.Outputs...)
 		}
 		if lastRead == nil {
-			lastRead, limit = f.outer.lastReads(), effort.lowered+4*effort.modelNodes+2000
+			lastRead, limit = f.outer.lastReads(), effort.lowered+effort.allowance(forkBudget)
 		}
 		isRead := func(name string) bool {
 			last, read := lastRead[name]
 			return read && last <= done.length()
 		}
 		live = slices.DeleteFunc(live, func(name string) bool { return !isRead(name) && !slices.Contains(f.outer.results, name) })
-		// Forks within forks multiply, so there is a limit for all of them together too.
-		tired := effort.lowered > min(limit, 16*effort.modelNodes+5000)
+		tired := effort.lowered > min(limit, effort.allowance(allForksBudget))
 		clash := f.join(live, func(name string) bool { return tired || !isRead(name) })
 		if clash == "" {
 			return

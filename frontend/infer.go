@@ -148,10 +148,11 @@ func (f inference) branches(n *onnx.Node) {
 	}
 	if condition := f.Values[n.Inputs[0]]; condition != nil && condition.Elem == ir.Bool {
 		if known, ok := condition.Symbolic(); ok && len(known) == 1 && known[0].IsConst() {
+			taken := yes
 			if known[0] == dim.Zero {
-				yes = no
+				taken = no
 			}
-			for i, v := range f.graph(yes) {
+			for i, v := range f.graph(taken) {
 				f.set(n.Outputs[i], v)
 			}
 			return
@@ -232,11 +233,13 @@ func (f inference) loopShape(n *onnx.Node, body *onnx.Graph) (loopShape, bool) {
 			shape.params[i] = &v.Type
 		}
 	}
-	if scanned := n.Attr("num_scan_inputs"); n.OpType == "Loop" {
+	scanned := n.Attr("num_scan_inputs")
+	switch {
+	case n.OpType == "Loop":
 		shape.firstParam, shape.firstResult, shape.carried = 2, 1, len(n.Inputs)-2
-	} else if scanned != nil && scanned.Int > 0 && n.Opset >= 9 {
+	case scanned != nil && scanned.Int > 0 && n.Opset >= 9:
 		shape.carried = len(n.Inputs) - int(scanned.Int)
-	} else {
+	default:
 		return shape, false
 	}
 	if shape.carried < 0 || len(body.Inputs) != len(n.Inputs) || len(body.Outputs) < shape.firstResult+max(shape.carried, len(n.Outputs)) {

@@ -100,11 +100,12 @@ func steadyLoop(b *ir.Builder, limit, proceed *ir.Value, carried []lowering.Valu
 		outputs := trial.Loop(limit, proceed, lowering.SpreadAll(trial, forms, carried), func(inner *ir.Builder, iteration *ir.Value, params []*ir.Value) (*ir.Value, []*ir.Value, []*ir.Value) {
 			again, results := body(inner, iteration, collectParams(inner, forms, params))
 			for i, f := range widened {
-				var ok bool
-				if widened[i], ok = lowering.JoinForms(f, lowering.FormOf(results[i]), isOuter); !ok {
+				joined, ok := lowering.JoinForms(f, lowering.FormOf(results[i]), isOuter)
+				if !ok {
 					clash = fmt.Sprintf("carried value %d starts as %s and becomes %s", i, lowering.DescribeValue(carried[i]), lowering.DescribeValue(results[i]))
 				}
-				stable = stable && ok && forms[i].Equal(widened[i])
+				widened[i] = joined
+				stable = stable && ok && forms[i].Equal(joined)
 			}
 			if !stable {
 				return again, params, nil
@@ -114,7 +115,8 @@ func steadyLoop(b *ir.Builder, limit, proceed *ir.Value, carried []lowering.Valu
 		if stable {
 			b.Inline(trial)
 			return lowering.CollectAll(forms, outputs), ""
-		} else if clash != "" {
+		}
+		if clash != "" {
 			return nil, clash
 		}
 		forms = widened

@@ -29,14 +29,15 @@ type Options struct {
 func Specialize(model *onnx.Model, options Options) (*onnx.Model, error) {
 	special := *model
 	special.Graph = model.Graph.Clone()
-	err := options.fixInputs(special.Graph)
-	if err == nil && len(options.Outputs) > 0 {
-		if special.Graph, err = special.Graph.Prune(options.keptOutputs()); err != nil {
-			err = fmt.Errorf("--output: %w", err)
-		}
-	}
-	if err != nil {
+	if err := options.fixInputs(special.Graph); err != nil {
 		return nil, err
+	}
+	if len(options.Outputs) > 0 {
+		pruned, err := special.Graph.Prune(options.keptOutputs())
+		if err != nil {
+			return nil, fmt.Errorf("--output: %w", err)
+		}
+		special.Graph = pruned
 	}
 	return &special, nil
 }
@@ -208,7 +209,8 @@ func constShape(t *onnx.Type, values int) ([]int, error) {
 	var sizes []int64
 	var open []int
 	for i, d := range t.Shape {
-		if sizes = append(sizes, d.Size); d.Size < 0 {
+		sizes = append(sizes, d.Size)
+		if d.Size < 0 {
 			sizes[i], open = 1, append(open, i)
 		}
 	}

@@ -16,7 +16,8 @@ func addInput(b *ir.Builder, input *onnx.ValueInfo, options Options, ties *ties)
 	b.Origins = []ir.Origin{{Name: input.Name, OpType: "input"}}
 	var present *ir.Value
 	if t != nil && t.Kind == onnx.KindOptional {
-		port.Optional, t, present = true, t.Inner, b.Region.NewParam(ir.TypeOf(ir.Bool))
+		port.Optional, t = true, t.Inner
+		present = b.Region.NewParam(ir.TypeOf(ir.Bool))
 	}
 	inner := t
 	if t != nil && (t.Kind == onnx.KindSequence || t.Kind == onnx.KindMap && !port.Optional) {
@@ -36,12 +37,15 @@ func addInput(b *ir.Builder, input *onnx.ValueInfo, options Options, ties *ties)
 			ir.Failf("input %q has type %v, which is not supported", input.Name, input.Type)
 		}
 		length := b.Program.NewSize()
-		port.Kind, v = ir.MapPort, lowering.Dictionary{Keys: b.Region.NewParam(ir.TypeOf(t.Key, length)), Values: b.Region.NewParam(ir.TypeOf(port.Elem, length))}
+		keys := b.Region.NewParam(ir.TypeOf(t.Key, length))
+		values := b.Region.NewParam(ir.TypeOf(port.Elem, length))
+		port.Kind, v = ir.MapPort, lowering.Dictionary{Keys: keys, Values: values}
 	default:
 		if !t.HasShape {
 			ir.Failf("input %q has no rank; give one with --shape %s=1,3,224,224", input.Name, escaped(input.Name))
 		}
-		v = lowering.Tensor{Value: tensorParam(b, input.Name, ir.TypeOf(t.Elem, inputShape(b.Program, t, ties, !port.Optional)...), channelsLast)}
+		shape := inputShape(b.Program, t, ties, !port.Optional)
+		v = lowering.Tensor{Value: tensorParam(b, input.Name, ir.TypeOf(t.Elem, shape...), channelsLast)}
 	}
 	if channelsLast {
 		checkChannels(input.Name, v)
@@ -57,11 +61,13 @@ func addInput(b *ir.Builder, input *onnx.ValueInfo, options Options, ties *ties)
 func inputShape(p *ir.Program, t *onnx.Type, ties *ties, mayTie bool) []dim.Dim {
 	shape := make([]dim.Dim, len(t.Shape))
 	for i, d := range t.Shape {
-		if shape[i] = dim.Of(d.Size); d.Size >= 0 {
+		if d.Size >= 0 {
+			shape[i] = dim.Of(d.Size)
 			continue
 		}
 		symbol := p.NewSize()
-		if shape[i] = symbol; mayTie {
+		shape[i] = symbol
+		if mayTie {
 			shape[i] = ties.declare(symbol, d.Name)
 		}
 		if shape[i] == symbol && d.Name != "" {

@@ -18,9 +18,6 @@ type scope struct {
 	custom customOperators
 }
 
-// effort counts the nodes lowered, since branches and loops lower some more than once.
-type effort struct{ modelNodes, lowered int }
-
 func (s *scope) nested() *scope {
 	if s.effort == nil {
 		s.effort = &effort{}
@@ -70,11 +67,13 @@ func (s *scope) lowerNode(b *ir.Builder, source *onnx.Node) {
 	n.CheckAttrs()
 	n.CheckInputs()
 	for i, name := range source.Outputs {
-		if name != "" && n.Outputs[i] == nil {
-			ir.Failf("output %q is not one that the operator gives", name)
-		} else if name != "" {
-			s.values[name] = n.Outputs[i]
+		if name == "" {
+			continue
 		}
+		if n.Outputs[i] == nil {
+			ir.Failf("output %q is not one that the operator gives", name)
+		}
+		s.values[name] = n.Outputs[i]
 	}
 }
 

@@ -20,6 +20,7 @@ type Form struct {
 
 type formKind uint8
 
+// The kinds of form, one for each kind of Value but Maybe.
 const (
 	TensorForm formKind = iota
 	AnyRankForm
@@ -96,7 +97,8 @@ func (f Form) Equal(g Form) bool {
 func (f Form) Spread(b *ir.Builder, v Value) []*ir.Value {
 	var parts []*ir.Value
 	if m, ok := v.(Maybe); ok {
-		if parts, v = []*ir.Value{m.Present}, m.Content; m.isEmpty() {
+		parts, v = []*ir.Value{m.Present}, m.Content
+		if m.isEmpty() {
 			v = f.Placeholder(b)
 		}
 	} else if f.Optional {

@@ -81,10 +81,11 @@ func ByRank(b *ir.Builder, rank dim.Dim, ranks []int, build func(b *ir.Builder, 
 	isFirst := b.Facts().Equal(rank, dim.Of(ranks[0]))
 	branches := b.Branch(b.DimTensor(ir.Bool, []dim.Dim{isFirst}))
 	var values [2]Value
-	for i, some := range [][]int{ranks[:1], ranks[1:]} {
+	split := [2][]int{ranks[:1], ranks[1:]}
+	for i, some := range split {
 		if fault := ir.Catch(func() { values[i] = ByRank(branches.Arms[i], rank, some, build) }); fault != nil {
 			b.Require(dim.Equal(isFirst, dim.Of(i)), "at rank %d, "+fault.Error(), rank)
-			return ByRank(b, rank, [][]int{ranks[1:], ranks[:1]}[i], build)
+			return ByRank(b, rank, split[1-i], build)
 		}
 	}
 	form, _ := JoinRanks(FormOf(values[0]), FormOf(values[1]))

@@ -11,10 +11,11 @@ import (
 type ItemShape struct {
 	none   bool      // there is no item, so every claim holds
 	Ranked bool      // the items have one rank
-	Sizes  []dim.Dim // varying along an axis where they may differ
+	Sizes  []dim.Dim // Varying along an axis where they may differ
 	mixed  []int     // if they have no one rank: the ranks that they may have, or nil for any
 }
 
+// Varying stands for a size in which the items of a sequence may differ.
 var Varying = dim.Of(-1)
 
 func commonShape(items []*ir.Value) ItemShape {

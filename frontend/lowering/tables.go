@@ -38,11 +38,13 @@ func (n *Node) OptionalList(names ...string) *ir.Tensor {
 		default:
 			ir.Failf("attribute %q is of kind %v, but must hold values", name, a.Kind)
 		}
-		if t.Len() > 0 && list != nil {
-			ir.Failf("only one of the attributes %q may be given", names)
-		} else if t.Len() > 0 {
-			list = t
+		if t.Len() == 0 {
+			continue
 		}
+		if list != nil {
+			ir.Failf("only one of the attributes %q may be given", names)
+		}
+		list = t
 	}
 	return list
 }

@@ -43,7 +43,8 @@ func (d *decoder) model(wire *pb.Model) (*Model, error) {
 	}
 	d.opsets = m.Opsets
 	var err error
-	if m.Graph, err = d.graph(wire.Graph); err != nil {
+	m.Graph, err = d.graph(wire.Graph)
+	if err != nil {
 		return nil, err
 	}
 	for _, wire := range wire.Functions {
@@ -94,10 +95,12 @@ func (d *decoder) function(wire *pb.Function, modelOpsets map[string]int) (*Func
 		}
 	}
 	var err error
-	if f.Defaults, err = d.attrs(wire.Defaults); err != nil {
+	f.Defaults, err = d.attrs(wire.Defaults)
+	if err != nil {
 		return nil, err
 	}
-	if f.ValueInfo, err = decodeValueInfo(wire.ValueInfo); err != nil {
+	f.ValueInfo, err = decodeValueInfo(wire.ValueInfo)
+	if err != nil {
 		return nil, err
 	}
 	f.Nodes, err = d.nodeList(wire.Nodes)
@@ -112,16 +115,20 @@ func (d *decoder) graph(wire *pb.Graph) (*Graph, error) {
 	defer func() { d.depth-- }()
 	g := &Graph{Name: wire.GetName(), Doc: wire.GetDoc(), Metadata: decodeProperties(wire.Metadata), unknown: wire.ProtoReflect().GetUnknown()}
 	var err error
-	if g.Inputs, err = decodeValueInfo(wire.Inputs); err != nil {
+	g.Inputs, err = decodeValueInfo(wire.Inputs)
+	if err != nil {
 		return nil, err
 	}
-	if g.Outputs, err = decodeValueInfo(wire.Outputs); err != nil {
+	g.Outputs, err = decodeValueInfo(wire.Outputs)
+	if err != nil {
 		return nil, err
 	}
-	if g.ValueInfo, err = decodeValueInfo(wire.ValueInfo); err != nil {
+	g.ValueInfo, err = decodeValueInfo(wire.ValueInfo)
+	if err != nil {
 		return nil, err
 	}
-	if g.Nodes, err = d.nodeList(wire.Nodes); err != nil {
+	g.Nodes, err = d.nodeList(wire.Nodes)
+	if err != nil {
 		return nil, err
 	}
 	seen := map[string]*ir.Tensor{}
@@ -156,7 +163,8 @@ func (d *decoder) graph(wire *pb.Graph) (*Graph, error) {
 var errNodes = fmt.Errorf("the model has more than the limit of %d nodes", MaxNodes)
 
 func (d *decoder) nodeList(wires []*pb.Node) ([]*Node, error) {
-	if d.nodes += len(wires); d.nodes > MaxNodes {
+	d.nodes += len(wires)
+	if d.nodes > MaxNodes {
 		return nil, errNodes
 	}
 	var nodes []*Node
@@ -168,9 +176,11 @@ func (d *decoder) nodeList(wires []*pb.Node) ([]*Node, error) {
 		}
 		n.Opset = d.opsets[n.Domain]
 		var err error
-		if n.Attrs, err = d.attrs(wire.Attrs); errors.Is(err, errNesting) {
+		n.Attrs, err = d.attrs(wire.Attrs)
+		if errors.Is(err, errNesting) {
 			return nil, errNesting // without the whole way down
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, fmt.Errorf("%v: %w", n, err)
 		}
 		if a := n.Attr("sparse_value"); a != nil && n.Domain == "" && n.OpType == "Constant" {
@@ -314,7 +324,8 @@ func decodeType(wire *pb.Type, depth int) (*Type, error) {
 		t.Kind, inner = KindOptional, wire.Optional.Inner
 	case wire.Map != nil:
 		t.Kind, inner = KindMap, wire.Map.Inner
-		if t.Key, err = elementType(wire.Map.GetKey()); err != nil {
+		t.Key, err = elementType(wire.Map.GetKey())
+		if err != nil {
 			return nil, err
 		}
 	case len(t.unknown) > 0:

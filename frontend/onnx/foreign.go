@@ -45,9 +45,12 @@ const (
 	pickleRemedy = "export the model with torch.onnx.export or skl2onnx"
 )
 
+// headBytes is how much of a file is read to tell what it is.
+const headBytes = 512
+
 // describeForeign says what a file that did not parse is instead, or returns nil.
 func describeForeign(file *io.SectionReader) error {
-	head := make([]byte, 512)
+	head := make([]byte, headBytes)
 	n, _ := file.ReadAt(head, 0) // a short file gives a short head
 	head = head[:n]
 	what, remedy := describeText(head)
@@ -70,7 +73,7 @@ func describeText(head []byte) (what, remedy string) {
 	text := strings.ToLower(strings.TrimSpace(strings.TrimPrefix(string(head), "\ufeff")))
 	isControl := func(r rune) bool { return r < ' ' && r != '\n' && r != '\r' && r != '\t' }
 	// The head may end inside a character.
-	if text == "" || strings.ContainsFunc(text, isControl) || !utf8.Valid(head) && len(head) < 512 {
+	if text == "" || strings.ContainsFunc(text, isControl) || !utf8.Valid(head) && len(head) < headBytes {
 		return "", ""
 	}
 	switch {

@@ -36,7 +36,8 @@ func (m *Model) InlineFunctions() (*Model, error) {
 		return nil, err
 	}
 	var err error
-	if inlined.Graph, err = x.graph(m.Graph, &frame{}); err != nil {
+	inlined.Graph, err = x.graph(m.Graph, &frame{})
+	if err != nil {
 		return nil, err
 	}
 	for n := range inlined.Graph.AllNodes() {
@@ -116,7 +117,8 @@ func (x *inliner) size(g *Graph, stack []*Function) (int, error) {
 			}
 			x.sizes[f] = size
 		}
-		if total += 1 + x.sizes[f]; total > MaxNodes {
+		total += 1 + x.sizes[f]
+		if total > MaxNodes {
 			return 0, errExpansion
 		}
 	}
@@ -157,10 +159,12 @@ func (x *inliner) graph(g *Graph, outer *frame) (*Graph, error) {
 // expand appends copies of nodes to out, with calls replaced.
 func (x *inliner) expand(out *Graph, nodes []*Node, f *frame) error {
 	// Graphs passed as attributes can multiply what size counted.
-	if x.nodes += len(nodes); x.nodes > MaxNodes {
+	x.nodes += len(nodes)
+	if x.nodes > MaxNodes {
 		return errExpansion
 	}
-	if x.depth++; x.depth > 2*MaxNesting+1 {
+	x.depth++
+	if x.depth > 2*MaxNesting+1 {
 		return errNesting
 	}
 	defer func() { x.depth-- }()

@@ -2,6 +2,7 @@ package onnx
 
 import (
 	"bufio"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -16,6 +17,10 @@ const (
 	bulkBytes = 1024
 	// paddedLength is the size of a length that is filled in after its message.
 	paddedLength = 5
+	// headLength holds a field's tag, and the length or number that follows it.
+	headLength = 2 * binary.MaxVarintLen64
+	// maxTexts bounds the names and strings of a file, of which a record has several.
+	maxTexts = 8 * MaxRecords
 )
 
 // skeleton returns the file's message with the elements of each large tensor replaced by
@@ -37,7 +42,8 @@ type scanner struct {
 
 // message copies the fields from the current position up to end.
 func (s *scanner) message(message protoreflect.MessageDescriptor, end int64, depth int) error {
-	if s.records++; s.records > MaxRecords {
+	s.records++
+	if s.records > MaxRecords {
 		return fmt.Errorf("the file has more than the limit of %d records (nodes, attributes, tensors and types)", MaxRecords)
 	}
 	// A subgraph is three messages deep, and the innermost has types of its own.
@@ -47,7 +53,7 @@ func (s *scanner) message(message protoreflect.MessageDescriptor, end int64, dep
 	fields, size := message.Fields(), end-s.pos
 	for s.pos < end {
 		start := s.pos
-		head, _ := s.in.Peek(int(min(end-s.pos, 20))) // a short head fails to parse below
+		head, _ := s.in.Peek(int(min(end-s.pos, headLength))) // a short head fails to parse below
 		number, wireType, n := protowire.ConsumeTag(head)
 		if n < 0 {
 			return s.damaged(start)
@@ -64,7 +70,9 @@ func (s *scanner) message(message protoreflect.MessageDescriptor, end int64, dep
 			m = protowire.ConsumeFieldValue(number, wireType, head[n:])
 		}
 		if m < 0 || length > uint64(end-s.pos-int64(n+m)) {
-			if depth == 0 && field != nil && length <= MaxFileBytes && (wireType == protowire.BytesType) == (field.Kind() != protoreflect.Int64Kind) {
+			// A field of the model itself, in its right form, that runs past the end shows a file that was cut short.
+			rightForm := field != nil && (wireType == protowire.BytesType) == (field.Kind() != protoreflect.Int64Kind)
+			if depth == 0 && rightForm && length <= MaxFileBytes {
 				return s.truncated(start + int64(n+max(m, 1)) + int64(length))
 			}
 			return s.damaged(start)
@@ -82,8 +90,9 @@ func (s *scanner) message(message protoreflect.MessageDescriptor, end int64, dep
 			s.skip(int64(n+m) + body)
 		default:
 			if wireType == protowire.BytesType {
-				if s.texts++; s.texts > 8*MaxRecords {
-					return fmt.Errorf("the file has more than the limit of %d names and strings", 8*MaxRecords)
+				s.texts++
+				if s.texts > maxTexts {
+					return fmt.Errorf("the file has more than the limit of %d names and strings", maxTexts)
 				}
 			}
 			err = s.copy(n + m + int(body))

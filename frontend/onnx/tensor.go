@@ -51,7 +51,8 @@ func elementType(code int32) (ir.DType, error) {
 
 // allocate returns a tensor of zeros, counted against the limit on all constants.
 func (d *decoder) allocate(elem ir.DType, shape []int, count int64) (*ir.Tensor, error) {
-	if d.weightBytes += count * int64(elem.Size()); d.weightBytes > MaxWeightBytes {
+	d.weightBytes += count * int64(elem.Size())
+	if d.weightBytes > MaxWeightBytes {
 		return nil, fmt.Errorf("the model's constants exceed the limit of %d GiB in memory", MaxWeightBytes>>30)
 	}
 	return ir.NewTensor(elem, shape...), nil
@@ -158,7 +159,8 @@ func (d *decoder) sparse(wire *pb.SparseTensor) (*ir.Tensor, error) {
 	if err != nil {
 		return nil, err
 	}
-	if d.sparseBytes += count * int64(values.Elem.Size()); d.sparseBytes > MaxSparseBytes {
+	d.sparseBytes += count * int64(values.Elem.Size())
+	if d.sparseBytes > MaxSparseBytes {
 		return nil, fmt.Errorf("the model's sparse constants exceed the limit of %d GiB once dense; save them as dense tensors", MaxSparseBytes>>30)
 	}
 	dense, err := d.allocate(values.Elem, shape, count)

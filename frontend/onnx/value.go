@@ -32,21 +32,24 @@ func ParseValue(data []byte, kind TypeKind) (name string, v Value, err error) {
 	switch kind {
 	case KindTensor:
 		var wire pb.Tensor
-		if err = unmarshal(&wire, "TensorProto"); err == nil {
-			v, err = d.tensorValue(&wire)
+		if err := unmarshal(&wire, "TensorProto"); err != nil {
+			return "", v, err
 		}
+		v, err = d.tensorValue(&wire)
 		return wire.GetName(), v, err
 	case KindSequence, KindOptional:
 		var wire pb.Container
-		if err = unmarshal(&wire, "SequenceProto or OptionalProto"); err == nil {
-			v, err = d.container(&wire, kind)
+		if err := unmarshal(&wire, "SequenceProto or OptionalProto"); err != nil {
+			return "", v, err
 		}
+		v, err = d.container(&wire, kind)
 		return wire.GetName(), v, err
 	case KindMap:
 		var wire pb.Map
-		if err = unmarshal(&wire, "MapProto"); err == nil {
-			v, err = d.mapValue(&wire)
+		if err := unmarshal(&wire, "MapProto"); err != nil {
+			return "", v, err
 		}
+		v, err = d.mapValue(&wire)
 		return wire.GetName(), v, err
 	}
 	return "", v, errors.New("sparse and opaque values are not supported")

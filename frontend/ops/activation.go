@@ -17,20 +17,18 @@ var activationOperators = []lowering.Operator{
 	{Name: "HardSigmoid", Since: 1, Lower: floatFunction(func(n *lowering.Node, x *ir.Value) *ir.Value {
 		return HardSigmoidOf(n, x, n.Float("alpha", 0.2), n.Float("beta", 0.5))
 	})},
-	{Name: "HardSwish", Since: 14, Lower: floatFunction(func(n *lowering.Node, x *ir.Value) *ir.Value { return n.Mul(x, HardSigmoidOf(n, x, 1.0/6, 0.5)) })},
+	{Name: "HardSwish", Since: 14, Lower: floatFunction(HardSwishOf)},
 	{Name: "LeakyRelu", Since: 1, Lower: floatFunction(func(n *lowering.Node, x *ir.Value) *ir.Value { return LeakyOf(n, x, n.Like(x, n.Float("alpha", 0.01))) })},
 	{Name: "Mish", Since: 18, Lower: floatFunction(func(n *lowering.Node, x *ir.Value) *ir.Value {
 		return n.Mul(x, n.Apply(ir.Tanh, n.Apply(ir.Softplus, x)))
 	})},
 	{Name: "PRelu", Since: 1, Lower: lowerPRelu},
-	{Name: "Relu", Since: 1, Lower: func(n *lowering.Node) { n.Out(n.Apply(ir.Max, n.In(0), n.Like(n.In(0), 0))) }},
+	{Name: "Relu", Since: 1, Lower: func(n *lowering.Node) { n.Out(ReluOf(n, n.In(0))) }},
 	{Name: "Selu", Since: 1, Lower: floatFunction(seluOf)},
 	{Name: "Shrink", Since: 9, Lower: lowerShrink},
 	{Name: "Sigmoid", Since: 1, Lower: unary(ir.Sigmoid)},
 	{Name: "Softplus", Since: 1, Lower: unary(ir.Softplus)},
-	{Name: "Softsign", Since: 1, Lower: floatFunction(func(n *lowering.Node, x *ir.Value) *ir.Value {
-		return n.Div(x, n.Add(n.Apply(ir.Abs, x), n.Like(x, 1)))
-	})},
+	{Name: "Softsign", Since: 1, Lower: floatFunction(SoftsignOf)},
 	{Name: "Swish", Since: 24, Lower: floatFunction(func(n *lowering.Node, x *ir.Value) *ir.Value {
 		return SwishOf(n, x, n.Float("alpha", 1))
 	})},
@@ -39,7 +37,7 @@ var activationOperators = []lowering.Operator{
 	})},
 	{Name: "Tanh", Since: 1, Lower: unary(ir.Tanh)},
 	{Name: "ThresholdedRelu", Since: 1, Lower: floatFunction(func(n *lowering.Node, x *ir.Value) *ir.Value {
-		return n.Apply(ir.Select, n.Apply(ir.Less, n.Like(x, n.Float("alpha", 1)), x), x, n.Like(x, 0))
+		return ThresholdedOf(n, x, n.Float("alpha", 1))
 	})},
 }
 
@@ -62,6 +60,19 @@ func whereNegative(n *lowering.Node, x, y *ir.Value) *ir.Value {
 	return n.Apply(ir.Select, n.Apply(ir.Less, x, n.Like(x, 0)), y, x)
 }
 
+// ReluOf returns x, or 0 where it is negative.
+func ReluOf(n *lowering.Node, x *ir.Value) *ir.Value { return n.Apply(ir.Max, x, n.Like(x, 0)) }
+
+// ThresholdedOf returns x where it exceeds the threshold, and 0 elsewhere.
+func ThresholdedOf(n *lowering.Node, x *ir.Value, threshold float64) *ir.Value {
+	return n.Apply(ir.Select, n.Apply(ir.Less, n.Like(x, threshold), x), x, n.Like(x, 0))
+}
+
+// SoftsignOf returns x / (|x| + 1).
+func SoftsignOf(n *lowering.Node, x *ir.Value) *ir.Value {
+	return n.Div(x, n.Add(n.Apply(ir.Abs, x), n.Like(x, 1)))
+}
+
 // LeakyOf returns x, times slope where it is negative.
 func LeakyOf(n *lowering.Node, x, slope *ir.Value) *ir.Value {
 	return whereNegative(n, x, n.Mul(x, slope))
@@ -77,8 +88,14 @@ func celuOf(n *lowering.Node, x *ir.Value) *ir.Value {
 	return whereNegative(n, x, ScaledBy(n, n.Sub(n.Apply(ir.Exp, n.Div(x, n.Like(x, alpha))), n.Like(x, 1)), alpha))
 }
 
+// The defaults of Selu's attributes, from opset 6 on.
+const (
+	SeluAlpha = 1.6732632423543772
+	SeluGamma = 1.0507009873554805
+)
+
 func seluOf(n *lowering.Node, x *ir.Value) *ir.Value {
-	alpha, gamma := 1.6732632423543772, 1.0507009873554805
+	alpha, gamma := SeluAlpha, SeluGamma
 	if n.Opset < 6 {
 		alpha, gamma = 1.6732, 1.0507
 	}
@@ -89,6 +106,11 @@ func seluOf(n *lowering.Node, x *ir.Value) *ir.Value {
 func HardSigmoidOf(n *lowering.Node, x *ir.Value, alpha, beta float64) *ir.Value {
 	line := n.Add(ScaledBy(n, x, alpha), n.Like(x, beta))
 	return n.Apply(ir.Min, n.Apply(ir.Max, line, n.Like(x, 0)), n.Like(x, 1))
+}
+
+// HardSwishOf returns x times a hard sigmoid that rises from -3 to 3.
+func HardSwishOf(n *lowering.Node, x *ir.Value) *ir.Value {
+	return n.Mul(x, HardSigmoidOf(n, x, 1.0/6, 0.5))
 }
 
 // SwishOf returns x * sigmoid(alpha * x).

@@ -14,6 +14,8 @@ import (
 const (
 	maxTracedElements = 64
 	maxTracedSteps    = 64
+	maxExact          = 1 << 24 // up to here, a float32 holds every whole number
+	finestConstant    = 256     // a constant is followed if it is a multiple of one over this
 )
 
 // fraction is the number top / bottom, where bottom is positive.
@@ -53,15 +55,16 @@ func traceSizes(n *lowering.Node, v *ir.Value, finish func(fraction) (dim.Dim, b
 	}
 	ds := make([]dim.Dim, len(fractions))
 	for i, f := range fractions {
-		var ok bool
-		if ds[i], ok = finish(f); !ok {
+		d, ok := finish(f)
+		if !ok {
 			return nil, false
 		}
+		ds[i] = d
 	}
 	for _, d := range t.small {
 		const message = "the model computes a size in floating point, where %d is too large to be exact"
-		n.Require(n.Facts().LessEqual(d, dim.Of(1<<24)), message, d)
-		n.Require(n.Facts().LessEqual(dim.Of(-1<<24), d), message, d)
+		n.Require(n.Facts().LessEqual(d, dim.Of(maxExact)), message, d)
+		n.Require(n.Facts().LessEqual(dim.Of(-maxExact), d), message, d)
 	}
 	return ds, true
 }
@@ -69,15 +72,17 @@ func traceSizes(n *lowering.Node, v *ir.Value, finish func(fraction) (dim.Dim, b
 // trace returns the elements of v, or nil if they are not known.
 func (t *sizeTracer) trace(v *ir.Value) []fraction {
 	count, static := v.StaticCount()
-	if t.steps++; !static || count == 0 || count > maxTracedElements || t.steps > maxTracedSteps || v.Node == nil {
+	t.steps++
+	if !static || count == 0 || count > maxTracedElements || t.steps > maxTracedSteps || v.Node == nil {
 		return nil
 	}
 	fractions := make([]fraction, count)
 	if ds, ok := v.Symbolic(); ok {
 		for i, d := range ds {
-			if fractions[i] = (fraction{d, 1}); !t.keepSmall(d) {
+			if !t.keepSmall(d) {
 				return nil
 			}
+			fractions[i] = fraction{d, 1}
 		}
 		return fractions
 	}
@@ -87,10 +92,10 @@ func (t *sizeTracer) trace(v *ir.Value) []fraction {
 	if c := v.Constant(); c != nil {
 		for i := range fractions {
 			x, bottom := c.Float(i), 1
-			for ; x != math.Trunc(x) && bottom < 256; bottom *= 2 {
+			for ; x != math.Trunc(x) && bottom < finestConstant; bottom *= 2 {
 				x *= 2
 			}
-			if x != math.Trunc(x) || math.Abs(x) > 1<<24 {
+			if x != math.Trunc(x) || math.Abs(x) > maxExact {
 				return nil
 			}
 			fractions[i] = fraction{dim.Of(int(x)), bottom}
@@ -106,9 +111,10 @@ func (t *sizeTracer) trace(v *ir.Value) []fraction {
 	return nil
 }
 
+// keepSmall reports whether d is within maxExact, or can be required to be once tracing succeeds.
 func (t *sizeTracer) keepSmall(d dim.Dim) bool {
 	if n, ok := d.Const(); ok {
-		return -1<<24 <= n && n <= 1<<24
+		return -maxExact <= n && n <= maxExact
 	}
 	t.small = append(t.small, d)
 	return !d.HasSigned()
@@ -125,8 +131,9 @@ func (t *sizeTracer) traceMove(v *ir.Value) []fraction {
 			return nil
 		}
 		shape, _ := dim.Consts(input.Shape)
-		inputs = append(inputs, scratch.DimTensor(ir.Int64, dim.List(ir.Iota(len(all) + len(fractions))[len(all):]...), shape...))
+		first := len(all)
 		all = append(all, fractions...)
+		inputs = append(inputs, scratch.DimTensor(ir.Int64, dim.List(ir.Iota(len(all))[first:]...), shape...))
 	}
 	positions := scratch.Emit1(v.Node.Op, ir.TypeOf(ir.Int64, v.Shape...), inputs...).Constant()
 	if positions == nil {
@@ -151,7 +158,7 @@ func (t *sizeTracer) traceArithmetic(fn ir.Fn, inputs []*ir.Value) []fraction {
 	results := make([]fraction, len(xs))
 	for i, x := range xs {
 		f, ok := applyToFractions(fn, x, ys[i])
-		if !ok || f.bottom > 1<<24 || !t.keepSmall(f.top) {
+		if !ok || f.bottom > maxExact || !t.keepSmall(f.top) {
 			return nil
 		}
 		if whole, ok := f.top.DivExact(dim.Of(f.bottom)); ok {

@@ -21,22 +21,13 @@ func signalInput(n *lowering.Node, x *ir.Value) *ir.Value {
 	return x
 }
 
-// soleDim returns an input that holds one integer.
-func soleDim(n *lowering.Node, i int) dim.Dim {
-	ds := n.Dims(i)
-	if len(ds) != 1 {
-		ir.Failf("input %q has %d elements, but must have one", n.Source.Inputs[i], len(ds))
-	}
-	return ds[0]
-}
-
 func lowerDFT(n *lowering.Node) {
 	x := signalInput(n, n.In(0))
 	last, axis := x.Rank()-1, dim.Of(-2)
 	if n.Opset < 20 {
 		axis = dim.Of(n.Int("axis", 1))
 	} else if n.Has(2) {
-		axis = soleDim(n, 2)
+		axis = n.OneDim(2)
 	}
 	given := axis
 	axis = axis.Add(dim.Less(axis, dim.Zero).Times(x.Rank()))
@@ -63,11 +54,12 @@ func lowerDFT(n *lowering.Node) {
 func transformAxis(n *lowering.Node, x *ir.Value, axis int) *ir.Value {
 	op := &ir.Fourier{Length: x.Shape[axis], Inverse: n.Flag("inverse")}
 	onesided := n.Flag("onesided")
-	if op.Hermitian = onesided && op.Inverse; op.Hermitian {
+	op.Hermitian = onesided && op.Inverse
+	if op.Hermitian {
 		op.Length = op.Length.Plus(-1).Times(2)
 	}
 	if n.Has(1) {
-		op.Length = soleDim(n, 1)
+		op.Length = n.OneDim(1)
 	}
 	return n.MoveAxis(fourier(n, op, n.MoveAxis(x, axis, -2), onesided), -2, axis)
 }
@@ -92,9 +84,9 @@ func lowerSTFT(n *lowering.Node) {
 		ir.Failf("the signal has shape %v, but must be [batch, samples, parts]", x.Shape)
 	}
 	x = signalInput(n, x)
-	step, length := soleDim(n, 1), x.Shape[1]
+	step, length := n.OneDim(1), x.Shape[1]
 	if n.Has(3) {
-		length = soleDim(n, 3)
+		length = n.OneDim(3)
 	} else if n.Has(2) {
 		length = n.InRank(2, 1).Shape[0]
 	}

@@ -54,8 +54,10 @@ func fitLattice(count int, shape []dim.Dim, read func(i int, point []int)) *latt
 				loop.axis, loop.step = axis, coordinate-l.start[axis]
 			}
 		}
-		for copy(expected, l.start); loop.count*stride < count; loop.count++ {
-			if expected[loop.axis] = l.start[loop.axis] + loop.count*loop.step; !slices.Equal(at(loop.count*stride), expected) {
+		copy(expected, l.start)
+		for ; loop.count*stride < count; loop.count++ {
+			expected[loop.axis] = l.start[loop.axis] + loop.count*loop.step
+			if !slices.Equal(at(loop.count*stride), expected) {
 				break
 			}
 		}
@@ -102,8 +104,9 @@ func viewLattice(n *lowering.Node, x *ir.Value, l *lattice) *ir.Value {
 func (l *lattice) isBox(shape []dim.Dim) bool {
 	moved := map[int]bool{}
 	for _, loop := range l.loops {
-		size, _ := shape[loop.axis].Const()
-		if moved[loop.axis] || loop.step < 1 || loop.step > 1 && (!shape[loop.axis].IsConst() || loop.step*loop.count > size) {
+		size, static := shape[loop.axis].Const()
+		groupsFit := static && loop.step*loop.count <= size
+		if moved[loop.axis] || loop.step < 1 || loop.step > 1 && !groupsFit {
 			return false
 		}
 		moved[loop.axis] = true

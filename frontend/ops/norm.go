@@ -89,9 +89,8 @@ func lowerInstanceNorm(n *lowering.Node) {
 
 func lowerGroupNorm(n *lowering.Node) {
 	n.Ignore("stash_type") // statistics are never less precise than float32
-	n.Need("num_groups")
-	x, groups := n.In(0), dim.Of(n.Int("num_groups", 0))
-	if x.Rank() < 2 || groups.Offset() < 1 {
+	x, groups := n.In(0), n.PositiveAttr("num_groups", 0)
+	if x.Rank() < 2 {
 		ir.Failf("an input of shape %v does not divide into %v groups", x.Shape, groups)
 	}
 	n.Require(dim.Equal(x.Shape[1].Mod(groups), dim.Zero), "%d channels do not divide into %d groups", x.Shape[1], groups)
@@ -127,7 +126,8 @@ func lowerBatchNorm(n *lowering.Node) {
 	mean, variance := PerChannel(n, n.In(3), x, "the mean"), PerChannel(n, n.In(4), x, "the variance")
 	momentum := n.Float("momentum", 0.9)
 	// Before opset 14, asking for the statistics is what selects training.
-	if tests := n.Flag("is_test"); n.Flag("training_mode") || n.Opset < 14 && !tests && n.Wants(1) {
+	wantsStatistics := !n.Flag("is_test") && n.Opset < 14 && n.Wants(1)
+	if n.Flag("training_mode") || wantsStatistics {
 		axes := slices.Delete(ir.Iota(x.Rank()), 1, 2)
 		batchMean := n.Mean(x, axes...)
 		centred := n.Sub(x, batchMean)
@@ -158,7 +158,7 @@ func lowerLRN(n *lowering.Node) {
 		n.Out(n.Div(x, n.Apply(ir.Pow, base, n.Like(x, beta))))
 		return
 	}
-	root := n.Apply(ir.Sqrt, base)
+	root := n.Apply(ir.Sqrt, base) // the usual power is a root times its root
 	n.Out(n.Div(x, n.Mul(root, n.Apply(ir.Sqrt, root))))
 }
 

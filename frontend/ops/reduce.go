@@ -35,11 +35,12 @@ func reduction(since int, reduce reducer) func(*lowering.Node) {
 	return func(n *lowering.Node) {
 		x, keep := n.In(0), n.Int("keepdims", 1) != 0
 		axes, _ := n.DimsOrAttr(1, "axes", since)
-		if none := n.Flag("noop_with_empty_axes"); len(axes) == 0 && !none {
+		if !n.Flag("noop_with_empty_axes") && len(axes) == 0 {
 			axes = dim.List(ir.Iota(x.Rank())...)
 		}
 		if known, ok := dim.Consts(axes); ok {
-			if x = reduce(n, x, known); !keep {
+			x = reduce(n, x, known)
+			if !keep {
 				x = n.Squeeze(x, known...)
 			}
 			n.Out(x)
@@ -54,7 +55,8 @@ func reduction(since int, reduce reducer) func(*lowering.Node) {
 			shape[rank+i] = n.NameSize(dim.Select(choice.Has(i), d, dim.One))
 		}
 		reduced := ir.Iota(2 * rank)[rank:]
-		if x = n.Squeeze(reduce(n, n.View(x, view, shape), reduced), reduced...); !keep {
+		x = n.Squeeze(reduce(n, n.View(x, view, shape), reduced), reduced...)
+		if !keep {
 			x = n.DropChosen(x, choice)
 		}
 		n.Out(x)

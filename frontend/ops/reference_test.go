@@ -137,7 +137,9 @@ func TestReductionsAndSearchesMatchONNXRuntime(t *testing.T) {
 	for _, op := range []string{"Sum", "Mean", "Max", "Min", "Prod", "L1", "L2", "LogSumExp", "SumSquare"} {
 		for keep := range 2 {
 			l.addBothWays(fmt.Sprintf("opset 18; input x float32[2, n, 3]; y = Reduce%s(x, a) keepdims=%d", op, keep), map[string][]int64{"a": {-1, 0}})
-			l.add("opset 11; input x int32[2, n]; y = Reduce%s(x) axes=[0] keepdims=%d", strings.TrimPrefix(op, "LogSumExp")+map[string]string{"LogSumExp": "Sum"}[op], keep)
+			if op != "LogSumExp" {
+				l.add("opset 11; input x int32[2, n]; y = Reduce%s(x) axes=[0] keepdims=%d", op, keep)
+			}
 		}
 	}
 	for flag := range 2 {

@@ -67,7 +67,8 @@ func lowerResize(n *lowering.Node) {
 	x := n.In(0)
 	axes := n.Ints("axes", ir.Iota(x.Rank())...)
 	for i, axis := range axes {
-		if axes[i] = ir.Axis(axis, x.Rank()); slices.Contains(axes[:i], axes[i]) {
+		axes[i] = ir.Axis(axis, x.Rank())
+		if slices.Contains(axes[:i], axes[i]) {
 			ir.Failf("attribute \"axes\" names axis %d twice", axes[i])
 		}
 	}

@@ -32,9 +32,15 @@ type sampleTap struct {
 	inside        *ir.Value // nil if the pixel always exists
 }
 
+// maxSampledAxes bounds the spatial axes, since each multiplies the pixels that a sample reads.
+const maxSampledAxes = 5
+
 // sample reads x, of shape [images, channels, spatial...], at positions: a tensor
 // [images, samples...] for each spatial axis. It returns [images, samples..., channels].
 func (s sampler) sample(x *ir.Value, positions []*ir.Value) *ir.Value {
+	if len(positions) > maxSampledAxes {
+		lowering.Refusef("sampling over %d spatial axes is beyond the limit of %d", len(positions), maxSampledAxes)
+	}
 	pixels := s.Flatten(s.MoveAxis(x, 1, -1), 0, x.Rank()-1)
 	s.Require(dim.Less(pixels.Shape[0], dim.Of(dim.MaxSize)), "%d pixels are too many to sample from", pixels.Shape[0])
 	blank := s.DimAs(ir.Int32, pixels.Shape[0])
@@ -135,9 +141,6 @@ func LowerGridSample(n *lowering.Node) {
 	if s.mode == "bicubic" {
 		s.mode = "cubic"
 	}
-	if rank > 5 {
-		lowering.Refusef("sampling over %d spatial axes is beyond the limit of 5", rank)
-	}
 	grid := n.InRank(1, x.Rank())
 	grid = n.Conform(grid, ir.WithDim(ir.WithDim(grid.Shape, 0, x.Shape[0]), rank+1, dim.Of(rank)), "the grid")
 	positions := make([]*ir.Value, rank)
@@ -187,10 +190,7 @@ func lowerDeformConv(n *lowering.Node) {
 	x := n.In(0)
 	w := filtersFor(n, x, n.In(1))
 	s, rank := slidingOver(n, x, w.Shape[2:]), spatialRank(x)
-	groups, offsetGroups := dim.Of(n.Int("group", 1)), dim.Of(n.Int("offset_group", 1))
-	if groups.Offset() < 1 || offsetGroups.Offset() < 1 || rank > 5 {
-		ir.Failf("group %v, offset_group %v or %d spatial axes are out of range", groups, offsetGroups, rank)
-	}
+	groups, offsetGroups := n.PositiveAttr("group", 1), n.PositiveAttr("offset_group", 1)
 	batch, channels, taps := x.Shape[0], x.Shape[1], dim.Product(s.kernel...)
 	n.Unify(w.Shape[1].Mul(groups), channels, "weight has %d input channels, input has %d")
 	counts := make([]dim.Dim, rank)
@@ -202,16 +202,16 @@ func lowerDeformConv(n *lowering.Node) {
 		v = n.Conform(v, slices.Concat([]dim.Dim{batch, offsetGroups.Mul(taps).Times(width)}, counts), what)
 		return n.Reshape(v, slices.Concat([]dim.Dim{batch.Mul(offsetGroups)}, s.kernel, dim.List(width), counts)...)
 	}
-	offsets, positions := perTap(n.In(2), rank, "the offset"), make([]*ir.Value, rank)
-	for i := range positions {
+	offsets, places := perTap(n.In(2), rank, "the offset"), make([]*ir.Value, rank)
+	for i := range places {
 		steps := func(count dim.Dim, step, axis int) *ir.Value {
 			return n.Along(ScaledBy(n, n.Arange(count), float64(step)), axis, 1+2*rank)
 		}
 		regular := n.Add(steps(s.kernel[i], s.dilations[i], 1+i), n.Sub(steps(counts[i], s.strides[i], 1+rank+i), n.DimScalar(s.before[i])))
-		positions[i] = n.Add(n.Cast(regular, x.Elem), n.Index(offsets, 1+rank, dim.Of(i)))
+		places[i] = n.Add(n.Cast(regular, x.Elem), n.Index(offsets, 1+rank, dim.Of(i)))
 	}
 	images := n.Flatten(n.SplitAxis(x, 1, offsetGroups, channels.Div(offsetGroups)), 0, 2)
-	columns := sampler{Node: n, mode: "linear", padding: "zeros"}.sample(images, positions)
+	columns := sampler{Node: n, mode: "linear", padding: "zeros"}.sample(images, places)
 	if n.Has(4) {
 		columns = n.Mul(columns, n.MoveAxis(perTap(n.In(4), 1, "the mask"), 1+rank, -1))
 	}
@@ -274,7 +274,7 @@ func lowerRoiAlign(n *lowering.Node) {
 	images := n.Conform(n.In(2), rois.Shape[:1], "the list of batch indices")
 	halfPixel := n.Choice("coordinate_transformation_mode", "half_pixel", "output_half_pixel") == "half_pixel" &&
 		(n.Opset >= 16 || n.HasAttr("coordinate_transformation_mode"))
-	shape := []dim.Dim{rois.Shape[0], dim.Of(n.Int("output_height", 1)), dim.Of(n.Int("output_width", 1)), x.Shape[1]}
+	shape := []dim.Dim{rois.Shape[0], n.PositiveAttr("output_height", 1), n.PositiveAttr("output_width", 1), x.Shape[1]}
 	y := n.Call("RoiAlign", ir.TypeOf(x.Elem, shape...), []*ir.Value{n.MoveAxis(x, 1, -1), rois, images},
 		ir.FloatParam(n.Float("spatial_scale", 1)), ir.IntParam(n.Int("sampling_ratio", 0)),
 		ir.BoolParam(halfPixel), ir.BoolParam(n.Choice("mode", "avg", "max") == "max"))

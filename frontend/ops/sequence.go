@@ -224,7 +224,8 @@ func lowerOptional(n *lowering.Node) {
 	if t == nil || t.Kind != onnx.KindTensor || t.Elem.Storage() == ir.Invalid {
 		lowering.Refusef("an optional of type %v is not supported", declared.Type)
 	}
-	if empty.Elem = t.Elem; empty.Kind == lowering.TensorForm {
+	empty.Elem = t.Elem
+	if empty.Kind == lowering.TensorForm {
 		empty.Ranks = []int{len(t.Shape)}
 	}
 	n.Give(lowering.Maybe{Present: n.Scalar(ir.Bool, 0), Content: empty.Placeholder(n.Builder)})

@@ -133,7 +133,8 @@ func lowerReshape(n *lowering.Node) {
 			rest = x.Count().Div(known)
 		}
 		for i, is := range inferred {
-			if shape[i] = dim.Select(is, rest, shape[i]); !is.IsConst() {
+			shape[i] = dim.Select(is, rest, shape[i])
+			if !is.IsConst() {
 				shape[i] = n.NameSize(shape[i])
 			}
 		}
@@ -253,17 +254,8 @@ func lowerTile(n *lowering.Node) {
 	n.Out(n.Reshape(n.View(x, view, spread), shape...))
 }
 
-func blockSize(n *lowering.Node) dim.Dim {
-	n.Need("blocksize")
-	block := n.Int("blocksize", 0)
-	if block < 1 || block > dim.MaxSize {
-		ir.Failf("blocksize %d is out of range", block)
-	}
-	return dim.Of(block)
-}
-
 func lowerDepthToSpace(n *lowering.Node) {
-	x, block := n.InRank(0, 4), blockSize(n)
+	x, block := n.InRank(0, 4), n.PositiveAttr("blocksize", 0)
 	depth := x.Shape[1].Div(block.Mul(block))
 	var spread *ir.Value
 	if n.Choice("mode", "DCR", "CRD") == "DCR" {
@@ -275,7 +267,7 @@ func lowerDepthToSpace(n *lowering.Node) {
 }
 
 func lowerSpaceToDepth(n *lowering.Node) {
-	x, block := n.InRank(0, 4), blockSize(n)
+	x, block := n.InRank(0, 4), n.PositiveAttr("blocksize", 0)
 	height, width := x.Shape[2].Div(block), x.Shape[3].Div(block)
 	blocks := n.SplitAxis(n.SplitAxis(x, 3, width, block), 2, height, block)
 	order := []int{0, 3, 5, 1, 2, 4}

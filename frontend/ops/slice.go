@@ -35,7 +35,8 @@ func lowerSlice(n *lowering.Node) {
 	view, shape := ir.IdentityView(x.Rank()), make([]dim.Dim, x.Rank())
 	for i, d := range x.Shape {
 		view.Start[i], view.Axes[i].Step = choice.Pick(i, starts, dim.Zero), choice.Pick(i, steps, dim.One)
-		if shape[i] = choice.Pick(i, counts, d); !choice.Has(i).IsConst() {
+		shape[i] = choice.Pick(i, counts, d)
+		if !choice.Has(i).IsConst() {
 			shape[i] = n.ChosenSize(shape[i])
 		}
 	}

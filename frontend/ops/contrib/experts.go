@@ -206,7 +206,7 @@ func activateExperts(n *lowering.Node, x, linear *ir.Value) *ir.Value {
 	n.Ignore("activation_alpha", "activation_beta", "swiglu_limit", "swiglu_fusion") // SwiGLU alone has them
 	switch n.Choice("activation_type", "relu", "gelu", "silu", "identity", "swiglu") {
 	case "relu":
-		x = n.Apply(ir.Max, x, n.Like(x, 0))
+		x = ops.ReluOf(n, x)
 	case "gelu":
 		x = ops.GeluOf(n, x, true)
 	case "silu":

@@ -2,6 +2,7 @@ package contrib
 
 import (
 	"github.com/onnxc/onnxc/frontend/lowering"
+	"github.com/onnxc/onnxc/frontend/ops"
 	"github.com/onnxc/onnxc/ir"
 )
 
@@ -16,7 +17,7 @@ func lowerDistances(n *lowering.Node) {
 	a, b := n.InRank(0, 2), n.InRank(1, 2)
 	b = n.Conform(b, ir.WithDim(b.Shape, 1, a.Shape[1]), "the second set of points")
 	differences := n.Sub(n.Unsqueeze(a, 1), n.Unsqueeze(b, 0))
-	distances := n.Squeeze(n.Reduce(ir.Add, n.Mul(differences, differences), 2), 2)
+	distances := n.Squeeze(ops.SumOfSquares(n, differences, []int{2}), 2)
 	if n.Choice("metric", "sqeuclidean", "euclidean") == "euclidean" {
 		distances = n.Apply(ir.Sqrt, distances)
 	}

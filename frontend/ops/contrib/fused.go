@@ -92,7 +92,7 @@ func fusedActivation(n *lowering.Node, x *ir.Value, parameter func(i int, fallba
 	case "":
 		return x
 	case "Relu":
-		return n.Apply(ir.Max, x, n.Like(x, 0))
+		return ops.ReluOf(n, x)
 	case "Sigmoid", "Softplus", "Tanh":
 		return n.Apply(ir.Fn(name), x)
 	case "Clip":
@@ -102,7 +102,7 @@ func fusedActivation(n *lowering.Node, x *ir.Value, parameter func(i int, fallba
 	case "HardSigmoid":
 		return ops.HardSigmoidOf(n, x, parameter(0, 0.2), parameter(1, 0.5))
 	case "HardSwish":
-		return n.Mul(x, ops.HardSigmoidOf(n, x, 1.0/6, 0.5))
+		return ops.HardSwishOf(n, x)
 	case "LeakyRelu":
 		return ops.LeakyOf(n, x, n.Like(x, parameter(0, 0.01)))
 	case "ParametricSoftplus":
@@ -110,11 +110,11 @@ func fusedActivation(n *lowering.Node, x *ir.Value, parameter func(i int, fallba
 	case "ScaledTanh":
 		return ops.ScaledBy(n, n.Apply(ir.Tanh, ops.ScaledBy(n, x, parameter(1, 1))), parameter(0, 1))
 	case "Selu":
-		return ops.ScaledBy(n, ops.EluOf(n, x, parameter(0, 1.6732632423543772)), parameter(1, 1.0507009873554805))
+		return ops.ScaledBy(n, ops.EluOf(n, x, parameter(0, ops.SeluAlpha)), parameter(1, ops.SeluGamma))
 	case "Softsign":
-		return n.Div(x, n.Add(n.Apply(ir.Abs, x), n.Like(x, 1)))
+		return ops.SoftsignOf(n, x)
 	case "ThresholdedRelu":
-		return n.Apply(ir.Select, n.Apply(ir.Less, n.Like(x, parameter(0, 1)), x), x, n.Like(x, 0))
+		return ops.ThresholdedOf(n, x, parameter(0, 1))
 	default:
 		lowering.Refusef("the activation %q is not supported", name)
 		return nil

@@ -79,7 +79,8 @@ func (s *decodingStep) ages(firstRows *ir.Value, keys dim.Dim) *ir.Value {
 
 func lowerGroupQueryAttention(n *lowering.Node) {
 	s := newDecodingStep(n, n.In(5), 1, n.In(6))
-	if epsilon := n.Float("qk_norm_epsilon", 1e-6); n.Has(14) || n.Has(15) {
+	epsilon := n.Float("qk_norm_epsilon", 1e-6)
+	if n.Has(14) || n.Has(15) {
 		s.q = ops.ScaleAndShift(n, ops.DivideByRMS(n, s.q, epsilon, -1).Value, n.InRank(14, 1), nil)
 		s.k = ops.ScaleAndShift(n, ops.DivideByRMS(n, s.k, epsilon, -1).Value, n.InRank(15, 1), nil)
 	}
@@ -137,8 +138,8 @@ func (s *decodingStep) biasFor(rows cacheRows, bias *ir.Value) *ir.Value {
 
 // softmaxWithSink is a softmax in which one more score, if the node gives it, takes a share.
 func softmaxWithSink(n *lowering.Node, scores *ir.Value) *ir.Value {
-	sink := n.Like(scores, 0)
-	if smooth := n.Int("smooth_softmax", -1) == 1; n.Has(11) {
+	sink, smooth := n.Like(scores, 0), n.Int("smooth_softmax", -1) == 1
+	if n.Has(11) {
 		sink = ops.PerChannel(n, n.In(11), scores, "the head sink")
 	} else if !smooth {
 		return n.Softmax(scores, -1)

@@ -177,7 +177,8 @@ func lowerCastMap(n *lowering.Node) {
 	m := n.Dictionary(0)
 	to := map[string]ir.DType{"TO_FLOAT": ir.Float32, "TO_STRING": ir.String, "TO_INT64": ir.Int64}[n.Choice("cast_to", "TO_FLOAT", "TO_STRING", "TO_INT64")]
 	m.Values = ops.CastTo(n, m.Values, to)
-	if length := dim.Of(n.Int("max_map", 1)); n.Choice("map_form", "DENSE", "SPARSE") == "SPARSE" {
+	length := dim.Of(n.Int("max_map", 1))
+	if n.Choice("map_form", "DENSE", "SPARSE") == "SPARSE" {
 		n.Out(valuesAt(n, m, n.Arange(length), ops.CastTo(n, n.Scalar(ir.Float32, 0), to)))
 	} else {
 		n.Out(n.Unsqueeze(m.Values, 0))
@@ -187,5 +188,5 @@ func lowerCastMap(n *lowering.Node) {
 func lowerZipMap(n *lowering.Node) {
 	keys, rows := n.ListAttr("classlabels_strings", "classlabels_int64s"), featureRows(n, n.Cast(n.In(0), ir.Float32))
 	rows = n.Conform(rows, []dim.Dim{rows.Shape[0], dim.Of(keys.Len())}, "the tensor of scores")
-	copy(n.Outputs, []lowering.Value{lowering.ZipMap{Keys: keys, Values: rows}})
+	n.Give(lowering.ZipMap{Keys: keys, Values: rows})
 }

@@ -116,12 +116,13 @@ func (p *forestPacker) pack(i int) packedNode {
 	if i < 0 || i >= len(p.nodes) {
 		ir.Failf("a tree refers to a node that does not exist")
 	}
-	if known := p.packed[i]; known != nil && known.leaves == 0 {
-		ir.Failf("the nodes of a tree form a cycle")
-	} else if known != nil {
+	if known := p.packed[i]; known != nil {
+		if known.leaves == 0 {
+			ir.Failf("the nodes of a tree form a cycle")
+		}
 		return *known
 	}
-	p.packed[i] = &packedNode{}
+	p.packed[i] = &packedNode{} // without leaves, while its children are packed
 	if node := p.nodes[i]; node.mode == "LEAF" {
 		*p.packed[i] = p.leaf(node.votes)
 	} else {
@@ -131,12 +132,13 @@ func (p *forestPacker) pack(i int) packedNode {
 }
 
 func (p *forestPacker) leaf(votes []treeVote) packedNode {
-	votes = slices.DeleteFunc(slices.Clone(votes), func(v treeVote) bool {
+	for _, v := range votes {
 		if v.target < 0 || v.target >= p.targets {
 			ir.Failf("a leaf votes for target %d of %d", v.target, p.targets)
 		}
-		return p.sum && v.weight == 0
-	})
+	}
+	votes = slices.DeleteFunc(slices.Clone(votes), func(v treeVote) bool { return p.sum && v.weight == 0 })
+	// Every leaf needs a vote, so one without gets a vote that changes nothing.
 	if len(votes) == 0 && p.sum {
 		votes = []treeVote{{}}
 	} else if len(votes) == 0 {
@@ -148,7 +150,7 @@ func (p *forestPacker) leaf(votes []treeVote) packedNode {
 		for _, v := range votes {
 			p.voteTargets, p.voteWeights = append(p.voteTargets, int64(v.target)), append(p.voteWeights, v.weight)
 		}
-		p.voteTargets[len(p.voteTargets)-1] ^= -1
+		p.voteTargets[len(p.voteTargets)-1] ^= -1 // the complement marks a leaf's last vote
 	}
 	return packedNode{threshold: p.votesAt[key], leaves: 1}
 }
@@ -160,6 +162,7 @@ func (p *forestPacker) split(node treeNode, yes, no packedNode) packedNode {
 	}
 	p.features = max(p.features, node.feature+1)
 	cuts, startsTrue := p.cuts(node)
+	// A NaN takes whichever extreme key gives its answer. If neither does, the least key gets an answer of its own.
 	least := int64(-1) << (p.key.Bits() - 1)
 	nan := least
 	switch missingTrue := node.missingTrue || node.mode == "BRANCH_NEQ"; {
@@ -176,9 +179,10 @@ func (p *forestPacker) split(node treeNode, yes, no packedNode) packedNode {
 	}
 	var search func(first, end int) packedNode
 	search = func(first, end int) packedNode {
-		if first == end && startsTrue == (first%2 == 0) {
-			return yes
-		} else if first == end {
+		if first == end {
+			if startsTrue == (first%2 == 0) {
+				return yes
+			}
 			return no
 		}
 		middle := (first + end) / 2
@@ -186,6 +190,7 @@ func (p *forestPacker) split(node treeNode, yes, no packedNode) packedNode {
 		children := p.place(low)
 		p.place(high)
 		share := low.leaves / (low.leaves + high.leaves)
+		// The conversions forbid a fused multiply-add, so that every host writes the same table.
 		depth := 1 + float64(share*low.depth) + float64((1-share)*high.depth)
 		return packedNode{cuts[middle], p.columnOf[column], children, min(low.leaves+high.leaves, 1<<53), depth}
 	}
