@@ -149,3 +149,9 @@ func (b *Builder) Cast(x *Value, elem DType) *Value {
 	}
 	return b.ApplyAs(Convert, elem, x)
 }
+
+// ToUnsigned returns int8 values as uint8, 128 higher.
+func (b *Builder) ToUnsigned(v *Value) *Value {
+	wide := b.Cast(v, Int32)
+	return b.Cast(b.Add(wide, b.Like(wide, 128)), Uint8)
+}

@@ -115,7 +115,7 @@ func (e *evaluator) demand(vs ...*Value) error {
 		if err := e.demand(v.Node.Inputs...); err != nil {
 			return err
 		}
-		if err := e.node(v.Node); err != nil {
+		if err := e.fold(v.Node); err != nil {
 			return err
 		}
 	}
@@ -133,7 +133,7 @@ func (e *evaluator) node(n *Node) error {
 func (e *evaluator) compute(n *Node, inputs []*Tensor) ([]*Tensor, error) {
 	switch op := n.Op.(type) {
 	case *Const:
-		return []*Tensor{op.Tensor}, nil
+		return []*Tensor{op.Tensor.Revealed()}, nil
 	case *Reshape:
 		return []*Tensor{inputs[0].Reshaped(e.ints(n.Output().Shape)...)}, nil
 	case *ReadDim:

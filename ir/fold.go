@@ -29,7 +29,7 @@ type foldCost struct {
 // markConstant decides whether n can be computed at compile time, in time and memory that
 // are in proportion to the model's size. What cannot is left to each run.
 func (n *Node) markConstant() {
-	n.constant, n.cost = false, foldCost{}
+	n.constant, n.sealed, n.cost = false, false, foldCost{}
 	if len(n.Regions) > 0 || n.HasEffect() {
 		return
 	}
@@ -37,6 +37,7 @@ func (n *Node) markConstant() {
 		if !v.IsConstant() {
 			return
 		}
+		n.sealed = n.sealed || v.Node.sealed
 		n.cost = foldCost{n.cost.stored + v.Node.cost.stored, n.cost.work + v.Node.cost.work}
 	}
 	elements := 0.0
@@ -45,11 +46,14 @@ func (n *Node) markConstant() {
 		if !ok {
 			return
 		}
+		if n.sealed && v.Elem == String { // strings lie in the code, not among the weights
+			return
+		}
 		elements += float64(count)
 	}
-	switch n.Op.(type) {
+	switch op := n.Op.(type) {
 	case *Const:
-		n.constant, n.cost.stored = true, elements
+		n.constant, n.sealed, n.cost.stored = true, op.Tensor.IsSealed(), elements
 		return
 	case *MatMul:
 		n.cost.work += float64(elements * float64(n.Inputs[0].Dim(-1).Offset()/16))
@@ -83,9 +87,20 @@ func DimsOf(op Op) []dim.Dim {
 	return dims
 }
 
-// Constant computes v, or returns nil if that takes run-time data or fails. It keeps
-// nothing: ask once for a large value.
+// Constant is Folded for a caller that reads the elements: it returns nil if they would be sealed.
 func (v *Value) Constant() *Tensor {
+	if v.IsSealed() {
+		return nil
+	}
+	return v.Folded()
+}
+
+// IsSealed reports whether v is a constant that comes from a sealed tensor.
+func (v *Value) IsSealed() bool { return v.IsConstant() && v.Node.sealed }
+
+// Folded computes v, or returns nil if that takes run-time data or fails. The result may be
+// sealed. It keeps nothing: ask once for a large value.
+func (v *Value) Folded() *Tensor {
 	if !v.IsConstant() {
 		return nil
 	}
@@ -99,11 +114,9 @@ func (v *Value) Constant() *Tensor {
 // Splat returns the value of every element of v, if it is a constant number or boolean
 // (as 0 or 1), however it is broadcast. Integers that float64 would round do not count.
 func (v *Value) Splat() (float64, bool) {
-	for v.Node != nil && len(v.Node.Inputs) == 1 && isRearrangement(v.Node.Op) {
-		v = v.Node.Inputs[0]
-	}
+	v = beforeRearranging(v)
 	c, ok := OpOf[*Const](v)
-	if !ok || v.Elem == String || c.Tensor.Len() == 0 {
+	if !ok || v.Elem == String || c.Tensor.Len() == 0 || c.Tensor.IsSealed() {
 		return 0, false
 	}
 	bytes, size := c.Tensor.Bytes(), v.Elem.Size()
@@ -112,6 +125,26 @@ func (v *Value) Splat() (float64, bool) {
 	}
 	x := c.Tensor.Float(0)
 	return x, v.Elem.IsFloat() || -1<<53 < x && x < 1<<53
+}
+
+// Uniform is Splat as a scalar, or nil. It also finds a single sealed number, however that is broadcast.
+func (v *Value) Uniform() *Tensor {
+	if x, ok := v.Splat(); ok {
+		t := NewTensor(v.Elem.Storage())
+		t.SetFloat(0, x)
+		return t
+	}
+	if c, ok := OpOf[*Const](beforeRearranging(v)); ok && c.Tensor.IsSealed() && c.Tensor.Len() == 1 {
+		return c.Tensor.Reshaped().As(v.Elem.Storage())
+	}
+	return nil
+}
+
+func beforeRearranging(v *Value) *Value {
+	for v.Node != nil && len(v.Node.Inputs) == 1 && isRearrangement(v.Node.Op) {
+		v = v.Node.Inputs[0]
+	}
+	return v
 }
 
 func isRearrangement(op Op) bool {
@@ -163,7 +196,7 @@ func (b *Builder) fold(n *Node) []*Value {
 		}
 	}
 	e := newEvaluator()
-	if e.demand(n.Inputs...) != nil || e.node(n) != nil {
+	if e.demand(n.Inputs...) != nil || e.fold(n) != nil {
 		return nil // the run reports it, if it gets there
 	}
 	folded := make([]*Value, len(n.Outputs))

@@ -62,7 +62,7 @@ func (e *evaluator) call(call *Call, tensors []*Tensor) error {
 	for i, t := range tensors {
 		args[i] = reflect.New(f.Type().In(i)).Elem()
 		args[i].FieldByName("Shape").Set(reflect.ValueOf(t.Shape))
-		args[i].FieldByName("Data").Set(t.data)
+		args[i].FieldByName("Data").Set(t.elements())
 	}
 	for i, p := range call.Params {
 		args[len(tensors)+i] = e.param(p).Convert(f.Type().In(len(tensors) + i))
@@ -108,7 +108,7 @@ func copyStrided(dst, src window, shape []int) {
 	args := []reflect.Value{{}, {}, reflect.ValueOf(shape)}
 	for i, w := range []window{dst, src} {
 		args[i] = reflect.New(f.Type().In(i)).Elem()
-		args[i].FieldByName("Data").Set(w.tensor.data)
+		args[i].FieldByName("Data").Set(w.tensor.elements())
 		args[i].FieldByName("Offset").SetInt(int64(w.offset))
 		args[i].FieldByName("Strides").Set(reflect.ValueOf(w.strides))
 	}

@@ -269,6 +269,9 @@ func formatElements(t *Tensor) string {
 		}
 		return strconv.FormatInt(t.Int(i), 10)
 	}
+	if t.IsSealed() {
+		return "swappable"
+	}
 	if t.Len() > maxPrinted {
 		return "{" + joined(Iota(summaryLength), element) + ", ...}"
 	}

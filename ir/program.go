@@ -113,6 +113,7 @@ type Node struct {
 	Origins []Origin  // the ONNX nodes that it stands for, the principal one first
 
 	constant bool // computable at compile time
+	sealed   bool // constant, and computed from a sealed tensor
 	cost     foldCost
 	released bool // no longer counted among the uses of its inputs
 }

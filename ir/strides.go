@@ -1,6 +1,7 @@
 package ir
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/onnxc/onnxc/ir/dim"
@@ -45,9 +46,11 @@ func Restride(shape, strides, to []dim.Dim) ([]dim.Dim, bool) {
 
 // Strided copies out the array of this shape that lies at offset in t, with these strides.
 func (t *Tensor) Strided(offset int, strides, shape []int) *Tensor {
-	out := NewTensor(t.Elem, shape...)
-	copyStrided(whole(out), window{t, offset, strides}, shape)
-	return out
+	return t.Rearrange(fmt.Sprint("strided ", offset, strides), func(t *Tensor) *Tensor {
+		out := NewTensor(t.Elem, shape...)
+		copyStrided(whole(out), window{t, offset, strides}, shape)
+		return out
+	})
 }
 
 // IsAlias reports whether an operation shows its input's memory in another way, where the

@@ -2,7 +2,6 @@ package ir
 
 import (
 	"fmt"
-	"math"
 	"reflect"
 	"slices"
 	"unsafe"
@@ -23,6 +22,7 @@ type Tensor struct {
 	Elem  DType
 	Shape []int
 	data  reflect.Value // a slice of Elem.Storage()
+	seal  *seal         // nil unless the tensor is sealed
 }
 
 var goTypes = map[DType]reflect.Type{
@@ -43,7 +43,7 @@ func DTypeOf[T Element]() DType {
 // NewTensor returns a tensor of zeros.
 func NewTensor(elem DType, shape ...int) *Tensor {
 	n := product(shape)
-	return &Tensor{elem, shape, reflect.MakeSlice(reflect.SliceOf(goTypes[elem.Storage()]), n, n)}
+	return &Tensor{elem, shape, reflect.MakeSlice(reflect.SliceOf(goTypes[elem.Storage()]), n, n), nil}
 }
 
 // TensorOf wraps data without copying it. With no shape, the tensor is a scalar.
@@ -51,14 +51,14 @@ func TensorOf[T Element](data []T, shape ...int) *Tensor {
 	if product(shape) != len(data) {
 		panic(fmt.Sprintf("ir: %d elements for shape %v", len(data), shape))
 	}
-	return &Tensor{DTypeOf[T](), shape, reflect.ValueOf(data)}
+	return &Tensor{DTypeOf[T](), shape, reflect.ValueOf(data), nil}
 }
 
 // VectorOf wraps data as a tensor of rank 1.
 func VectorOf[T Element](data ...T) *Tensor { return TensorOf(data, len(data)) }
 
 // Data returns the elements of t, whose storage type must be T.
-func Data[T Element](t *Tensor) []T { return t.data.Interface().([]T) }
+func Data[T Element](t *Tensor) []T { return t.elements().Interface().([]T) }
 
 // Len returns the number of elements.
 func (t *Tensor) Len() int { return t.data.Len() }
@@ -68,7 +68,7 @@ func (t *Tensor) As(elem DType) *Tensor {
 	if elem.Storage() != t.Elem.Storage() {
 		panic(fmt.Sprintf("ir: %v is not stored like %v", elem, t.Elem))
 	}
-	return &Tensor{elem, t.Shape, t.data}
+	return &Tensor{elem, t.Shape, t.data, t.seal}
 }
 
 // Reshaped returns the same elements under another shape.
@@ -76,7 +76,7 @@ func (t *Tensor) Reshaped(shape ...int) *Tensor {
 	if product(shape) != t.Len() {
 		panic(fmt.Sprintf("ir: cannot reshape %v to %v", t.Shape, shape))
 	}
-	return &Tensor{t.Elem, shape, t.data}
+	return &Tensor{t.Elem, shape, t.data, t.seal}
 }
 
 // Bytes returns the memory of a tensor that does not hold strings, without copying.
@@ -84,12 +84,15 @@ func (t *Tensor) Bytes() []byte {
 	if t.Elem == String {
 		panic("ir: a string tensor has no bytes")
 	}
-	return unsafe.Slice((*byte)(t.data.UnsafePointer()), t.Len()*t.Elem.Size())
+	return unsafe.Slice((*byte)(t.elements().UnsafePointer()), t.ByteCount())
 }
+
+// ByteCount returns the length of Bytes.
+func (t *Tensor) ByteCount() int { return t.Len() * t.Elem.Size() }
 
 // Float returns element i of a numeric or boolean tensor.
 func (t *Tensor) Float(i int) float64 {
-	switch v := t.data.Index(i); {
+	switch v := t.elements().Index(i); {
 	case v.CanFloat():
 		return v.Float()
 	case v.CanUint():
@@ -101,7 +104,7 @@ func (t *Tensor) Float(i int) float64 {
 
 // Int returns element i of a numeric or boolean tensor, truncated.
 func (t *Tensor) Int(i int) int64 {
-	switch v := t.data.Index(i); {
+	switch v := t.elements().Index(i); {
 	case v.CanInt():
 		return v.Int()
 	case v.CanUint():
@@ -117,7 +120,7 @@ func (t *Tensor) Int(i int) int64 {
 
 // SetFloat stores x, converted, in element i of a numeric or boolean tensor.
 func (t *Tensor) SetFloat(i int, x float64) {
-	switch v := t.data.Index(i); {
+	switch v := t.elements().Index(i); {
 	case v.CanFloat():
 		v.SetFloat(x)
 	case v.CanUint() && x >= 0:
@@ -129,7 +132,7 @@ func (t *Tensor) SetFloat(i int, x float64) {
 
 // SetInt stores x, converted, in element i of a numeric or boolean tensor.
 func (t *Tensor) SetInt(i int, x int64) {
-	switch v := t.data.Index(i); {
+	switch v := t.elements().Index(i); {
 	case v.CanInt():
 		v.SetInt(x)
 	case v.CanUint():
@@ -158,7 +161,7 @@ func (t *Tensor) Equal(u *Tensor) bool {
 	if t.Elem == String {
 		return slices.Equal(Data[string](t), Data[string](u))
 	}
-	return string(t.Bytes()) == string(u.Bytes())
+	return t.SameBytes(u)
 }
 
 func product(shape []int) int {
@@ -167,9 +170,4 @@ func product(shape []int) int {
 		n *= d
 	}
 	return n
-}
-
-// AllFinite reports whether a float32 tensor holds no NaN and no infinity.
-func (t *Tensor) AllFinite() bool {
-	return !slices.ContainsFunc(Data[float32](t), func(v float32) bool { return !(math.Abs(float64(v)) <= math.MaxFloat32) })
 }

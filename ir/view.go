@@ -1,7 +1,6 @@
 package ir
 
 import (
-	"math"
 	"slices"
 
 	"github.com/onnxc/onnxc/ir/dim"
@@ -374,7 +373,7 @@ func (b *Builder) Pad(x, fill *Value, before, after []dim.Dim) *Value {
 	return b.View(x, crop, cropped)
 }
 
-// PerChannel returns v's values along an axis, if it is a finite constant that varies along no other.
+// PerChannel returns v's values along an axis, if it is a constant that varies along no other.
 func (b *Builder) PerChannel(v *Value, axis int) *Value {
 	source, view := SplitView(v)
 	for j, a := range view.Axes {
@@ -382,14 +381,9 @@ func (b *Builder) PerChannel(v *Value, axis int) *Value {
 			return nil
 		}
 	}
-	values := b.View(source, &View{Start: view.Start, Axes: view.Axes[axis : axis+1]}, v.Shape[axis:axis+1]).Constant()
+	values := b.View(source, &View{Start: view.Start, Axes: view.Axes[axis : axis+1]}, v.Shape[axis:axis+1]).Folded()
 	if values == nil {
 		return nil
-	}
-	for i := range values.Len() {
-		if x := values.Float(i); math.IsNaN(x) || math.IsInf(x, 0) {
-			return nil
-		}
 	}
 	return b.Const(values)
 }

@@ -23,11 +23,13 @@ func FoldAffine(p *ir.Program) {
 		if !ok || product.Uses != 1 || op.Fn == ir.Add && shift == nil {
 			return nil
 		}
-		if constant = b.PerChannel(constant, axis); constant == nil {
+		constant = b.PerChannel(constant, axis)
+		if constant == nil {
 			return nil
 		}
 		if shift != nil {
-			if shift = b.PerChannel(shift, axis); shift == nil {
+			shift = b.PerChannel(shift, axis)
+			if shift == nil {
 				return nil
 			}
 			shift = b.Along(b.Apply(op.Fn, shift, constant), axis, product.Rank())
@@ -82,8 +84,8 @@ func scaleWeights(b *ir.Builder, n *ir.Node, scales *ir.Value) *ir.Value {
 			compact = ir.WithDim(compact, j, dim.One)
 		}
 	}
-	scaled := b.Mul(b.View(source, view, compact), b.Along(scales, axis, weights.Rank())).Constant()
-	if scaled == nil {
+	scaled := b.Mul(b.View(source, view, compact), b.Along(scales, axis, weights.Rank())).Folded()
+	if scaled == nil || !b.AdmitsFinite(scales.Folded()) {
 		return nil
 	}
 	return b.Emit1(n.Op, n.Output().Type, n.Inputs[0], b.Broadcast(b.Const(scaled), weights.Shape))

@@ -29,26 +29,31 @@ func KeepBytes(p *ir.Program) {
 }
 
 // grid is one scale and zero point for a whole tensor of bytes.
-type grid struct {
-	elem        ir.DType
-	scale, zero float64
-}
+type grid struct{ scale, zero *ir.Tensor }
 
-// gridOf returns the grid with which v's node quantises or dequantises, if that loses nothing
-// of what is on the grid already.
+// gridOf returns the grid with which v's node quantises or dequantises.
 func gridOf(v *ir.Value, fn ir.Fn) (grid, bool) {
 	operands, ok := ir.Operands(v, fn)
-	if !ok || operands[1].Elem != ir.Float32 {
+	if !ok || operands[1].Elem != ir.Float32 || operands[2].Elem != ir.Uint8 && operands[2].Elem != ir.Int8 {
 		return grid{}, false
 	}
-	scale, oneScale := operands[1].Splat()
-	zero, oneZero := operands[2].Splat()
-	elem := operands[2].Elem
-	return grid{elem, scale, zero}, oneScale && oneZero && scale > 1e-30 && scale < 1e30 && (elem == ir.Uint8 || elem == ir.Int8)
+	g := grid{operands[1].Uniform(), operands[2].Uniform()}
+	return g, g.scale != nil && g.zero != nil
 }
 
-func (g grid) quantise(b *ir.Builder, x *ir.Value) *ir.Value {
-	return b.Apply(ir.Quantize, x, b.Scalar(ir.Float32, g.scale), b.Scalar(g.elem, g.zero))
+// takesBack reports whether quantising on g restores the bytes that were dequantised from another grid.
+func (g grid) takesBack(b *ir.Builder, from grid) bool {
+	return g.scale.Equal(from.scale) && g.zero.Equal(from.zero) &&
+		b.Admits(g.scale, "a scale between 1e-30 and 1e30", func(scale float64) bool { return scale > 1e-30 && scale < 1e30 })
+}
+
+func (g grid) apply(b *ir.Builder, fn ir.Fn, x *ir.Value) *ir.Value {
+	return b.Apply(fn, x, b.Const(g.scale), b.Const(g.zero))
+}
+
+// unsigned returns the same grid for bytes that are 128 higher.
+func (g grid) unsigned(b *ir.Builder) grid {
+	return grid{g.scale, b.ToUnsigned(b.Const(g.zero)).Folded()}
 }
 
 // onlyPicks reports whether each element of an operation's result is one of its inputs', chosen
@@ -65,7 +70,7 @@ func onlyPicks(op ir.Op) bool {
 
 // bytesBehind returns v on the grid, if v only rearranges values that come from it; or else nil.
 func (g grid) bytesBehind(b *ir.Builder, v *ir.Value) *ir.Value {
-	if from, ok := gridOf(v, ir.Dequantize); ok && from == g {
+	if from, ok := gridOf(v, ir.Dequantize); ok && g.takesBack(b, from) {
 		return v.Node.Inputs[0]
 	}
 	if v.Node == nil || v.IsConstant() || !onlyPicks(v.Node.Op) {
@@ -77,7 +82,7 @@ func (g grid) bytesBehind(b *ir.Builder, v *ir.Value) *ir.Value {
 		if fill, known := inputs[1].Splat(); !known || math.IsNaN(fill) {
 			return nil
 		}
-		moved, inputs[1] = inputs[:1], g.quantise(b, inputs[1])
+		moved, inputs[1] = inputs[:1], g.apply(b, ir.Quantize, inputs[1])
 	}
 	for i, input := range moved {
 		moved[i] = g.bytesBehind(b, input)
@@ -85,7 +90,7 @@ func (g grid) bytesBehind(b *ir.Builder, v *ir.Value) *ir.Value {
 			return nil
 		}
 	}
-	return b.Emit1(v.Node.Op, ir.TypeOf(g.elem, v.Shape...), inputs...)
+	return b.Emit1(v.Node.Op, ir.TypeOf(g.zero.Elem, v.Shape...), inputs...)
 }
 
 // withoutSign notes n's result as uint8, 128 higher, if it is int8 that comes from a Quantize.
@@ -93,13 +98,13 @@ func (g grid) bytesBehind(b *ir.Builder, v *ir.Value) *ir.Value {
 func withoutSign(b *ir.Builder, n *ir.Node, unsigned map[*ir.Value]*ir.Value) *ir.Value {
 	v := n.Output()
 	if g, ok := gridOf(v, ir.Dequantize); ok && unsigned[n.Inputs[0]] != nil {
-		return b.Apply(ir.Dequantize, unsigned[n.Inputs[0]], b.Scalar(ir.Float32, g.scale), b.Scalar(ir.Uint8, g.zero+128))
+		return g.unsigned(b).apply(b, ir.Dequantize, unsigned[n.Inputs[0]])
 	}
 	if v.Elem != ir.Int8 {
 		return nil
 	}
 	if g, ok := gridOf(v, ir.Quantize); ok {
-		unsigned[v] = grid{ir.Uint8, g.scale, g.zero + 128}.quantise(b, n.Inputs[0])
+		unsigned[v] = g.unsigned(b).apply(b, ir.Quantize, n.Inputs[0])
 		return nil
 	}
 	if !onlyPicks(n.Op) {
@@ -108,8 +113,8 @@ func withoutSign(b *ir.Builder, n *ir.Node, unsigned map[*ir.Value]*ir.Value) *i
 	inputs := make([]*ir.Value, len(n.Inputs))
 	for i, input := range n.Inputs {
 		inputs[i] = unsigned[input]
-		if value, known := input.Splat(); known {
-			inputs[i] = b.Full(ir.Uint8, value+128, input.Shape...)
+		if value := input.Uniform(); value != nil {
+			inputs[i] = b.Broadcast(b.ToUnsigned(b.Const(value)), input.Shape)
 		}
 		if inputs[i] == nil {
 			return nil

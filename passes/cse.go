@@ -57,7 +57,9 @@ func ShareCommon(p *ir.Program) {
 func hashAttributes(seed maphash.Seed, n *ir.Node) uint64 {
 	var h maphash.Hash
 	h.SetSeed(seed)
-	if c, ok := n.Op.(*ir.Const); ok && c.Tensor.Elem != ir.String {
+	if c, ok := n.Op.(*ir.Const); ok && c.Tensor.IsSealed() {
+		maphash.WriteComparable(&h, c.Tensor.Digest())
+	} else if ok && c.Tensor.Elem != ir.String {
 		bytes := c.Tensor.Bytes()
 		_, _ = h.Write(bytes[:min(len(bytes), 4096)]) // cannot fail
 	}

@@ -48,7 +48,7 @@ func foldWhere(p *ir.Program, worthwhile func(n *ir.Node, bytes, from int) bool)
 		}
 		folded := make([]*ir.Value, len(n.Outputs))
 		for i, v := range n.Outputs {
-			t := v.Constant()
+			t := v.Folded()
 			if t == nil {
 				return nil
 			}

@@ -21,8 +21,8 @@ func GatherOneHot(p *ir.Program) {
 			return nil
 		}
 		// A key that matches no position picks a further row, of zeros.
-		table := b.Concat(0, b.Reshape(matrix, depth, columns), b.Full(ir.Float32, 0, dim.One, columns)).Constant()
-		if table == nil || !table.AllFinite() {
+		table := b.Concat(0, b.Reshape(matrix, depth, columns), b.Full(ir.Float32, 0, dim.One, columns)).Folded()
+		if table == nil || !b.AdmitsFinite(table) {
 			return nil
 		}
 		none := b.DimAs(keys.Elem, depth)
@@ -58,7 +58,7 @@ func oneHotKeys(b *ir.Builder, x *ir.Value) *ir.Value {
 	last := x.Rank() - 1
 	keySource, keyView := ir.SplitView(keys)
 	counted := b.PerChannel(positions, last)
-	if keyView.Axes[last] != ir.Stay || counted == nil {
+	if keyView.Axes[last] != ir.Stay || counted == nil || counted.IsSealed() {
 		return nil
 	}
 	for i, position := range counted.Constant().Ints() {

@@ -1,10 +1,12 @@
 package choose
 
 import (
+	"fmt"
 	"math"
 	"slices"
 
 	"github.com/onnxc/onnxc/codegen/kernel/contract"
+	"github.com/onnxc/onnxc/codegen/weights"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
 )
@@ -64,51 +66,74 @@ func storedBytes(b *ir.Builder, v *ir.Value) (bytes, zero *ir.Value) {
 	}
 	bytes, zero = b.Retype(bytes, elem), b.Cast(zero, ir.Int32)
 	if elem == ir.Int8 {
-		bytes, zero = toUnsigned(b, bytes), b.Add(zero, b.Like(zero, 128))
+		bytes, zero = b.ToUnsigned(bytes), b.Add(zero, b.Like(zero, 128))
 	}
 	return bytes, zero
-}
-
-// toUnsigned adds 128 to int8 values.
-func toUnsigned(b *ir.Builder, v *ir.Value) *ir.Value {
-	wide := b.Cast(v, ir.Int32)
-	return b.Cast(b.Add(wide, b.Like(wide, 128)), ir.Uint8)
 }
 
 // byteWeights is constant weights, moved into the range of an int8.
 type byteWeights struct {
 	moved *ir.Value
-	// These have a number for each sum. offsets is nil if no weight had to move.
+	// These have a number for each sum. offsets is nil if no weight has to move.
 	offsets, totals *ir.Value
 }
 
-// toByteWeights takes whole weights whose last axes are the depth of each sum. It reports
-// false if the weights of some sum span more than a byte.
-func toByteWeights(b *ir.Builder, w *ir.Value, depthAxes int) (byteWeights, bool) {
-	whole := w.Constant()
+// toByteWeights takes the whole weights of the contraction n, with the depth of each sum as
+// their last axes. It reports false if the weights of some sum may span more than a byte.
+func toByteWeights(b *ir.Builder, n *ir.Node, w *ir.Value, depthAxes int) (byteWeights, bool) {
+	whole := w.Folded()
 	if whole == nil {
 		return byteWeights{}, false
 	}
 	sums := whole.Shape[:len(whole.Shape)-depthAxes]
-	moved, offsets, totals := ir.NewTensor(ir.Int8, whole.Shape...), ir.NewTensor(ir.Int32, sums...), ir.NewTensor(ir.Int32, sums...)
-	depth, anyMoved := whole.Len()/totals.Len(), false
-	for i := range totals.Len() {
-		column, into := ir.Data[int16](whole)[i*depth:][:depth], ir.Data[int8](moved)[i*depth:]
-		least, most := int32(slices.Min(column)), int32(slices.Max(column))
-		if most-least > math.MaxUint8 {
-			return byteWeights{}, false
-		}
-		offset, total := min(least-math.MinInt8, 0)+max(most-math.MaxInt8, 0), int32(0)
-		for k, weight := range column {
-			into[k], total = int8(int32(weight)-offset), total+int32(weight)
-		}
-		ir.Data[int32](offsets)[i], ir.Data[int32](totals)[i], anyMoved = offset, total, anyMoved || offset != 0
+	depth, _ := dim.Product(w.Shape[len(sums):]...).Const()
+	bounds := whole.Bounds()
+	if bounds.Most-bounds.Least > math.MaxUint8 && !hasZeroPointPerSum(b, n) && !sumsSpanBytes(whole, depth) {
+		return byteWeights{}, false
 	}
-	result := byteWeights{moved: b.Const(moved), totals: b.Const(totals)}
-	if anyMoved {
-		result.offsets = b.Const(offsets)
+	parts := ir.Derive(fmt.Sprint("bytes ", depth), []*ir.Tensor{whole}, func(inputs []*ir.Tensor) []*ir.Tensor {
+		moved, offsets, totals := ir.NewTensor(ir.Int8, whole.Shape...), ir.NewTensor(ir.Int32, sums...), ir.NewTensor(ir.Int32, sums...)
+		for i := range totals.Len() {
+			column, into := ir.Data[int16](inputs[0])[i*depth:][:depth], ir.Data[int8](moved)[i*depth:]
+			offset, total := int32(weights.ByteBias(int(slices.Min(column)), int(slices.Max(column)))), int32(0)
+			for k, weight := range column {
+				into[k], total = int8(int32(weight)-offset), total+int32(weight)
+			}
+			ir.Data[int32](offsets)[i], ir.Data[int32](totals)[i] = offset, total
+		}
+		return []*ir.Tensor{moved, offsets, totals}
+	})
+	result := byteWeights{moved: b.Const(parts[0]), totals: b.Const(parts[2])}
+	if !bounds.Within(ir.Int8) {
+		result.offsets = b.Const(parts[1])
 	}
 	return result, true
+}
+
+// sumsSpanBytes reports whether each run of depth weights is known to span no more than a byte.
+func sumsSpanBytes(whole *ir.Tensor, depth int) bool {
+	if whole.IsSealed() {
+		return false
+	}
+	for column := range slices.Chunk(ir.Data[int16](whole), depth) {
+		if int(slices.Max(column))-int(slices.Min(column)) > math.MaxUint8 {
+			return false
+		}
+	}
+	return true
+}
+
+// hasZeroPointPerSum reports whether the weights of the contraction n are bytes less a zero point
+// that is the same throughout each sum. They then span no more than a byte, whatever their values.
+func hasZeroPointPerSum(b *ir.Builder, n *ir.Node) bool {
+	w := n.Inputs[1]
+	source, view := ir.SplitView(w)
+	terms := difference(source)
+	if terms == nil {
+		return false
+	}
+	least, most := wholeRange(terms[0])
+	return most-least <= math.MaxUint8 && alongSums(b, n, b.View(terms[1], view, w.Shape)) != nil
 }
 
 // correct turns sums of the stored bytes into those of the whole numbers. shape makes a number
@@ -126,7 +151,7 @@ func (w byteWeights) correct(b *ir.Builder, sums, zero *ir.Value, shape func(*ir
 func (q quantisedLowering) bytesMatMul(b *ir.Builder, n *ir.Node, a, zero *ir.Value) (emit func() *ir.Value, cycles float64) {
 	rank := a.Rank()
 	a, y := withoutBatchRepeats(b, a, wholeAs(b, n.Inputs[1], ir.Int16))
-	w, ok := toByteWeights(b, b.MoveAxis(y, rank-1, rank-2), 1)
+	w, ok := toByteWeights(b, n, b.MoveAxis(y, rank-1, rank-2), 1)
 	if !ok {
 		return nil, math.Inf(1)
 	}
@@ -140,7 +165,7 @@ func (q quantisedLowering) bytesMatMul(b *ir.Builder, n *ir.Node, a, zero *ir.Va
 
 func (q quantisedLowering) bytesConv(b *ir.Builder, n *ir.Node, conv *ir.Conv, a, zero *ir.Value) (emit func() *ir.Value, cycles float64) {
 	whole, shape := wholeAs(b, n.Inputs[1], ir.Int16), n.Output().Shape
-	w, ok := toByteWeights(b, whole, whole.Rank()-1)
+	w, ok := toByteWeights(b, n, whole, whole.Rank()-1)
 	if !ok || w.offsets != nil && conv.Groups > 1 {
 		return nil, math.Inf(1)
 	}

@@ -34,7 +34,7 @@ func findPackedTable(table *ir.Tensor, products []*ir.Node) (packedTable, bool) 
 			continue
 		}
 		bytes := packedWeights(product)
-		if bytes == nil || bytes.Elem != ir.Int8 || bytes.Len() > math.MaxInt32 {
+		if bytes == nil || bytes.IsSealed() || bytes.Elem != ir.Int8 || bytes.Len() > math.MaxInt32 {
 			continue
 		}
 		for _, word := range []int{1, 2, 4} {

@@ -1,6 +1,7 @@
 package choose
 
 import (
+	"fmt"
 	"math"
 	"slices"
 
@@ -87,18 +88,20 @@ func holdsNibbles(v *ir.Value) bool {
 // pickNibbles gathers rows of a table that it stores with two elements in each byte.
 func pickNibbles(b *ir.Builder, table *ir.Tensor, indices *ir.Value) *ir.Value {
 	least, _ := table.Elem.Limits()
-	packed := ir.TensorOf(packBits(table.Bytes(), 4, uint8(-least)), table.Shape[0], table.Shape[1]/2)
+	packed := packBits(table, 4, uint8(-least)).Reshaped(table.Shape[0], table.Shape[1]/2)
 	rows := b.Cast(b.Unpack(b.Gather(b.Const(packed), 0, indices), 4), table.Elem.Storage())
 	return b.Add(rows, b.Like(rows, least))
 }
 
 // packBits adds an offset to each element, which must then fit in bits, and packs them from the low end of each byte.
-func packBits(elements []byte, bits int, offset uint8) []byte {
-	packed := make([]byte, len(elements)*bits/8)
-	for i, element := range elements {
-		packed[i*bits/8] |= (element + offset) << (i * bits % 8)
-	}
-	return packed
+func packBits(elements *ir.Tensor, bits int, offset uint8) *ir.Tensor {
+	return elements.Derive(fmt.Sprint("bits ", bits, offset), func(elements *ir.Tensor) *ir.Tensor {
+		packed := make([]byte, elements.Len()*bits/8)
+		for i, element := range elements.Bytes() {
+			packed[i*bits/8] |= (element + offset) << (i * bits % 8)
+		}
+		return ir.VectorOf(packed...)
+	})
 }
 
 // Embeddings keeps a table of 16-bit numbers at 16 bits, and has a table that a matrix
@@ -119,7 +122,7 @@ func Embeddings(p *ir.Program, others []*ir.Program) {
 			return nil
 		}
 		stored, ok := ir.OpOf[*ir.Const](table)
-		if ok && len(others) > 0 && (table.Elem == ir.Int8 || table.Elem == ir.Uint8) {
+		if ok && len(others) > 0 && !table.IsSealed() && (table.Elem == ir.Int8 || table.Elem == ir.Uint8) {
 			return ir.One(pickBytes(b, n, stored.Tensor, products))
 		}
 		if !ok || table.Elem != ir.Float32 {
@@ -131,7 +134,7 @@ func Embeddings(p *ir.Program, others []*ir.Program) {
 				op.Panel, tied = max(op.Panel, panelWidth(product)), true
 			}
 		}
-		if op.Panel == 1 && (tied || lookup.Form(ir.Data[float32](stored.Tensor)) == vec.F32) {
+		if op.Panel == 1 && (tied || op.Form(stored.Tensor).Elem == vec.F32) {
 			return nil
 		}
 		count := n.Inputs[1].Count()
@@ -151,6 +154,9 @@ func multipliesBy(product *ir.Node, table *ir.Tensor) bool {
 		return false
 	}
 	offset, strides := view.Apply(ir.RowMajor(source.Shape))
+	if table.IsSealed() || stored.Tensor.IsSealed() {
+		return table.SameBytes(stored.Tensor) && strides[len(strides)-1] == dim.One
+	}
 	for i := range samples {
 		row, column := i*table.Shape[0]/samples, i%table.Shape[1]
 		at := offset.Add(strides[len(strides)-2].Times(row)).Add(strides[len(strides)-1].Times(column))

@@ -74,7 +74,7 @@ func (q quantisedLowering) dequantisedProduct(b *ir.Builder, n *ir.Node) *ir.Val
 	x, w := n.Inputs[0], n.Inputs[1]
 	wScale, wLimit := scaleOf(b, w), 0.0
 	if wScale != nil {
-		wScale, wLimit = scaleOfSums(b, n, wScale), wholeLimit(w)
+		wScale, wLimit = alongSums(b, n, wScale), wholeLimit(w)
 	}
 	if wScale == nil || wLimit > math.MaxInt16 {
 		return nil
@@ -108,9 +108,9 @@ func depthOf(n *ir.Node) dim.Dim {
 	return n.Inputs[0].Dim(-1)
 }
 
-// scaleOfSums turns the scales of the second factor of n into ones that broadcast against its
-// result, or nil if they vary within a sum.
-func scaleOfSums(b *ir.Builder, n *ir.Node, scale *ir.Value) *ir.Value {
+// alongSums turns the scales or zero points of the second factor of n into ones that broadcast
+// against its result, or nil if they vary within a sum.
+func alongSums(b *ir.Builder, n *ir.Node, scale *ir.Value) *ir.Value {
 	if single := uniform(b, scale); single != nil {
 		return single
 	}
@@ -118,7 +118,8 @@ func scaleOfSums(b *ir.Builder, n *ir.Node, scale *ir.Value) *ir.Value {
 	if _, ok := n.Op.(*ir.Conv); ok {
 		axis, along = 0, 1
 	}
-	if scale = b.PerChannel(scale, axis); scale == nil {
+	scale = b.PerChannel(scale, axis)
+	if scale == nil || !b.AdmitsFinite(scale.Folded()) {
 		return nil
 	}
 	return b.Along(scale, along, n.Output().Rank())
@@ -183,7 +184,7 @@ func denseOrConstant(b *ir.Builder, v *ir.Value) *ir.Value {
 func toWholeWords(b *ir.Builder, v *ir.Value, axis, perWord int) *ir.Value {
 	size := v.Shape[axis]
 	v = extend(b, v, ir.WithDim(make([]dim.Dim, v.Rank()), axis, size.CeilDiv(dim.Of(perWord)).Times(perWord).Sub(size)))
-	if known := v.Constant(); known != nil {
+	if known := v.Folded(); known != nil {
 		return b.Const(known)
 	}
 	return v

@@ -18,7 +18,7 @@ func LowBit(p *ir.Program) {
 		var w blockWeights
 		switch op := n.Op.(type) {
 		case *ir.BlockMatMul:
-			w = blockWeights{op.Bits, op.RoundsRows, n.Inputs[1].Constant(), n.Inputs[2].Constant(), n.Inputs[3].Constant()}
+			w = blockWeights{op.Bits, op.RoundsRows, n.Inputs[1].Folded(), n.Inputs[2].Folded(), n.Inputs[3].Folded()}
 		case *ir.MatMul:
 			if !n.Inputs[0].IsConstant() && n.Output().Elem == ir.Float32 {
 				w = dequantizedWeights(b, n.Inputs[1])
@@ -80,7 +80,7 @@ func dequantizedWeights(b *ir.Builder, w *ir.Value) blockWeights {
 			return blockWeights{}
 		}
 	}
-	elements := operands[0].Constant()
+	elements := operands[0].Folded()
 	if elements == nil {
 		return blockWeights{}
 	}
@@ -88,29 +88,18 @@ func dequantizedWeights(b *ir.Builder, w *ir.Value) blockWeights {
 	zeros := b.Cast(b.Index(operands[2], 2, dim.Zero), ir.Float32)
 	return blockWeights{
 		bits:   bits,
-		packed: ir.TensorOf(packBits(elements.Bytes(), bits, uint8(-least)), columns, depth/block, block*bits/8),
-		scales: b.Index(operands[1], 2, dim.Zero).Constant(),
-		zeros:  b.Sub(zeros, b.Like(zeros, float64(least))).Constant(),
+		packed: packBits(elements, bits, uint8(-least)).Reshaped(columns, depth/block, block*bits/8),
+		scales: b.Index(operands[1], 2, dim.Zero).Folded(),
+		zeros:  b.Sub(zeros, b.Like(zeros, float64(least))).Folded(),
 	}
 }
 
 // narrowestBits returns how many bits hold each of some 8-bit integers once least is subtracted.
 func narrowestBits(t *ir.Tensor) (bits, least int) {
-	var seen [256]bool
-	for _, element := range t.Bytes() {
-		seen[element] = true
-	}
-	least, most := 255, -128
-	for element, occurs := range seen {
-		if t.Elem.IsSigned() {
-			element = int(int8(element))
-		}
-		if occurs {
-			least, most = min(least, element), max(most, element)
-		}
-	}
-	for bits = 2; most-least >= 1<<bits; {
+	bounds := t.Bounds()
+	bits = 2
+	for int(bounds.Most-bounds.Least) >= 1<<bits {
 		bits *= 2
 	}
-	return bits, least
+	return bits, int(bounds.Least)
 }

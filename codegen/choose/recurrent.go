@@ -120,7 +120,7 @@ func Cells(p *ir.Program) {
 		if !ok || !cells.Supports(n) {
 			return nil
 		}
-		weights, extra := n.Inputs[1].Constant(), n.Inputs[2].Constant()
+		weights, extra := n.Inputs[1].Folded(), n.Inputs[2].Folded()
 		if weights == nil || extra == nil {
 			return nil
 		}

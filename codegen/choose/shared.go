@@ -59,6 +59,7 @@ func sharing(p *ir.Program, n *ir.Node) int {
 }
 
 // factorsOf returns the input and the stored weights of a matrix product by a large constant, or nil.
+// Sealed weights are each graph's own.
 func factorsOf(n *ir.Node) (x *ir.Value, weights *ir.Tensor) {
 	switch n.Op.(type) {
 	case *ir.MatMul, *ir.BlockMatMul:
@@ -73,7 +74,7 @@ func factorsOf(n *ir.Node) (x *ir.Value, weights *ir.Tensor) {
 		return nil, nil
 	}
 	weights = largestSource(w, map[*ir.Value]bool{})
-	if weights == nil || weights.Len() < minSharedWeights {
+	if weights == nil || weights.IsSealed() || weights.Len() < minSharedWeights {
 		return nil, nil
 	}
 	return x, weights

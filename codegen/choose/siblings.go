@@ -98,7 +98,7 @@ func mergeProducts(b *ir.Builder, family []*ir.Node) []*ir.Value {
 				return nil
 			}
 		}
-		joined := b.Concat(axis, pieces...).Constant()
+		joined := b.Concat(axis, pieces...).Folded()
 		if joined == nil {
 			return nil
 		}

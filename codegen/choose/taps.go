@@ -22,7 +22,7 @@ func Taps(p *ir.Program) {
 		if !ok || !padded.Node.Inputs[1].IsSplat(0) || !slices.Equal(padded.Shape[:2], padded.Node.Inputs[0].Shape[:2]) || !paysToSplit(n, conv, pad) {
 			return nil
 		}
-		if known := w.Constant(); known == nil || !known.AllFinite() {
+		if known := w.Folded(); known == nil || !b.AdmitsFinite(known) {
 			return nil
 		}
 		ones := slices.Repeat([]int{1}, len(conv.Strides))

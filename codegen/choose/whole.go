@@ -77,8 +77,8 @@ func wholeRange(v *ir.Value) (least, most float64) {
 		return math.Inf(-1), math.Inf(1)
 	}
 	if known, ok := ir.OpOf[*ir.Const](v); ok && known.Tensor.Len() <= 1<<16 {
-		values := append(known.Tensor.Ints(), 0)
-		return float64(slices.Min(values)), float64(slices.Max(values))
+		bounds := known.Tensor.Bounds()
+		return min(bounds.Least, 0), max(bounds.Most, 0)
 	}
 	return v.Elem.Limits()
 }
@@ -103,7 +103,7 @@ func wholeAs(b *ir.Builder, v *ir.Value, elem ir.DType) *ir.Value {
 	} else if whole = wholeAs(b, terms[0], elem); !terms[1].IsSplat(0) {
 		whole = b.Sub(whole, wholeAs(b, terms[1], elem))
 	}
-	if known := whole.Constant(); known != nil {
+	if known := whole.Folded(); known != nil {
 		return b.Const(known)
 	}
 	return whole

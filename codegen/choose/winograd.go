@@ -50,8 +50,8 @@ func (l layoutForecast) winograd(b *ir.Builder, n *ir.Node, x, w *ir.Value) (emi
 	if x.Rank() == 3 {
 		x, w, shape = b.Unsqueeze(x, 2), b.Unsqueeze(w, 2), slices.Insert(slices.Clone(shape), 2, dim.One)
 	}
-	filters := b.Transpose(w, 2, 3, 1, 0).Constant()
-	if filters == nil || filters.Elem == ir.Float32 && !filters.AllFinite() {
+	filters := b.Transpose(w, 2, 3, 1, 0).Folded()
+	if filters == nil || filters.Elem == ir.Float32 && !b.AdmitsFinite(filters) {
 		return nil, math.Inf(1)
 	}
 	shape = ir.Pick(shape, []int{0, 2, 3, 1})

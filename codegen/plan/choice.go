@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"slices"
+
 	"github.com/onnxc/onnxc/codegen/kernel"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
@@ -17,9 +19,11 @@ func (p *planner) chooseConstant(n *ir.Node, at int, cond dim.Dim) bool {
 	if yes == nil || no == nil {
 		return false
 	}
-	both := ir.NewTensor(v.Elem, yes.Len()+no.Len())
-	copy(both.Bytes(), yes.Bytes())
-	copy(both.Bytes()[len(yes.Bytes()):], no.Bytes())
+	both := ir.Derive("join", []*ir.Tensor{yes, no}, func(parts []*ir.Tensor) []*ir.Tensor {
+		joined := ir.NewTensor(v.Elem, yes.Len()+no.Len())
+		copy(joined.Bytes(), slices.Concat(parts[0].Bytes(), parts[1].Bytes()))
+		return []*ir.Tensor{joined}
+	})[0]
 	p.operands[v] = kernel.Operand{
 		Type: v.Type, Buffer: kernel.Weights(both).Buffer,
 		Offset: dim.Equal(cond, dim.Zero).Times(yes.Len()), Strides: ir.RowMajor(v.Shape),
@@ -37,5 +41,5 @@ func storedConstant(v *ir.Value) *ir.Tensor {
 	if v == source {
 		return stored.Tensor
 	}
-	return v.Constant()
+	return v.Folded()
 }

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"bytes"
 	"hash/crc32"
 	"slices"
 
@@ -121,9 +120,8 @@ func (p *planner) firstEqual(buffer *kernel.Buffer) *kernel.Buffer {
 	if first := p.equals[buffer]; first != nil {
 		return first
 	}
-	data, first := buffer.Data.Bytes(), buffer
-	hash := crc32.ChecksumIEEE(data)
-	if i := slices.IndexFunc(p.constants[hash], func(old *kernel.Buffer) bool { return bytes.Equal(old.Data.Bytes(), data) }); i >= 0 {
+	first, hash := buffer, checksum(buffer.Data)
+	if i := slices.IndexFunc(p.constants[hash], func(old *kernel.Buffer) bool { return old.Data.SameBytes(buffer.Data) }); i >= 0 {
 		first = p.constants[hash][i]
 	} else {
 		p.constants[hash] = append(p.constants[hash], buffer)
@@ -133,6 +131,15 @@ func (p *planner) firstEqual(buffer *kernel.Buffer) *kernel.Buffer {
 	}
 	p.equals[buffer] = first
 	return first
+}
+
+// checksum is equal for tensors that are known to have the same bytes.
+func checksum(t *ir.Tensor) uint32 {
+	if t.IsSealed() {
+		recipe := t.Digest()
+		return crc32.ChecksumIEEE(recipe[:])
+	}
+	return crc32.ChecksumIEEE(t.Bytes())
 }
 
 func isWeights(b *kernel.Buffer) bool { return b.Kind == kernel.Constant && b.Elem != ir.String }
@@ -148,7 +155,7 @@ func (p *planner) placeWeights() {
 		first := p.firstEqual(buffer)
 		if _, placed := places[first]; !placed {
 			places[first] = aligned(p.WeightBytes)
-			p.Weights, p.WeightBytes = append(p.Weights, buffer), places[first]+len(buffer.Data.Bytes())
+			p.Weights, p.WeightBytes = append(p.Weights, buffer), places[first]+buffer.Data.ByteCount()
 		}
 		buffer.Place = places[first]
 	}

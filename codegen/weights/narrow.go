@@ -1,8 +1,8 @@
 package weights
 
 import (
+	"fmt"
 	"math"
-	"slices"
 
 	"github.com/onnxc/onnxc/codegen/vec"
 	"github.com/onnxc/onnxc/ir"
@@ -32,59 +32,68 @@ func (f Form) Load(b *vec.Builder, p vec.Ptr, count vec.Int) vec.Vec {
 	return v
 }
 
-// NarrowFloats returns values in the smallest form that changes none of them.
-func NarrowFloats(values []float32) (*ir.Tensor, Form) {
-	if len(values) >= minNarrowWeights {
-		if bytes, bias, exact := toBytes(values); exact {
-			return ir.VectorOf(bytes...), Form{vec.I8, bias}
-		}
-		if halves, exact := toHalves(values); exact {
-			return ir.VectorOf(halves...), Form{Elem: vec.F16}
+// Narrowest returns the first of the offered forms that changes no element of t, or else the
+// full one: F32 for float32, and I32 for the int16 of a paired product.
+func Narrowest(t *ir.Tensor, offered ...vec.Type) Form {
+	bounds := t.Bounds()
+	least, most := min(bounds.Least, 0), max(bounds.Most, 0)
+	for _, elem := range offered {
+		switch {
+		case (elem == vec.I8 || elem == vec.I8Pair) && bounds.Whole && most-least <= math.MaxUint8:
+			return Form{elem, ByteBias(int(least), int(most))}
+		case elem == vec.U8 && bounds.Within(ir.Uint8), elem == vec.F16 && bounds.Float16, elem == vec.BF16 && bounds.BFloat16:
+			return Form{Elem: elem}
 		}
 	}
-	return ir.VectorOf(values...), Form{Elem: vec.F32}
+	if t.Elem == ir.Int16 {
+		return Form{Elem: vec.I32}
+	}
+	return Form{Elem: vec.F32}
 }
 
-// NarrowPairs is NarrowFloats for the integers of a paired product.
-func NarrowPairs(values []int16) (*ir.Tensor, Form) {
-	if bytes, bias, exact := toBytes(values); exact {
-		return ir.VectorOf(bytes...), Form{vec.I8Pair, bias}
+// ForProduct returns the narrowest form in which a matrix product can read its panels.
+func ForProduct(t *ir.Tensor) Form {
+	switch {
+	case t.Elem == ir.Int16:
+		return Narrowest(t, vec.I8Pair)
+	case t.Len() < minNarrowWeights:
+		return Form{Elem: vec.F32}
 	}
-	return ir.VectorOf(values...), Form{Elem: vec.I32}
+	return Narrowest(t, vec.I8, vec.F16)
 }
 
-// toBytes encodes values as bytes plus a bias, if they are whole numbers that span no more.
-func toBytes[T int16 | float32](values []T) (bytes []int8, bias int, exact bool) {
-	least, most := 0, 0
-	for _, v := range values {
-		if f := float64(v); !(math.Abs(f) <= math.MaxUint8) || f != math.Trunc(f) {
-			return nil, 0, false
-		}
-		least, most = min(least, int(v)), max(most, int(v))
+// ByteBias returns the least amount whose subtraction brings a range that spans no more than
+// a byte into that of an int8.
+func ByteBias(least, most int) int { return min(least-math.MinInt8, 0) + max(most-math.MaxInt8, 0) }
+
+// Store returns t in a form that Narrowest has chosen for it.
+func (f Form) Store(t *ir.Tensor) *ir.Tensor {
+	if f.Elem == vec.F32 || f.Elem == vec.I32 {
+		return t
 	}
-	if most-least > math.MaxUint8 {
-		return nil, 0, false
+	return t.Derive(fmt.Sprint("narrow ", f), f.encode).Reshaped(t.Shape...)
+}
+
+func (f Form) encode(t *ir.Tensor) *ir.Tensor {
+	if f.Elem == vec.I8Pair {
+		return converted(ir.Data[int16](t), func(v int16) int8 { return int8(int(v) - f.Bias) })
 	}
-	bias = min(least-math.MinInt8, 0) + max(most-math.MaxInt8, 0)
-	bytes = make([]int8, len(values))
+	values := ir.Data[float32](t)
+	switch f.Elem {
+	case vec.I8:
+		return converted(values, func(v float32) int8 { return int8(int(v) - f.Bias) })
+	case vec.U8:
+		return converted(values, func(v float32) uint8 { return uint8(v) })
+	case vec.BF16:
+		return converted(values, func(v float32) uint16 { return uint16(math.Float32bits(v) >> 16) })
+	}
+	return converted(values, func(v float32) uint16 { return kernels.FloatBits(float64(v), kernels.Float16, false) })
+}
+
+func converted[From, To ir.Element](values []From, convert func(From) To) *ir.Tensor {
+	results := make([]To, len(values))
 	for i, v := range values {
-		bytes[i] = int8(int(v) - bias)
+		results[i] = convert(v)
 	}
-	return bytes, bias, true
-}
-
-// toHalves encodes values as float16, if that changes none of them.
-func toHalves(values []float32) (halves []uint16, exact bool) {
-	const droppedBits = 1<<13 - 1
-	if slices.ContainsFunc(values, func(v float32) bool { return math.Float32bits(v)&droppedBits != 0 }) {
-		return nil, false
-	}
-	halves = make([]uint16, len(values))
-	for i, v := range values {
-		halves[i] = kernels.FloatBits(float64(v), kernels.Float16, false)
-		if kernels.FloatFromBits(halves[i], kernels.Float16) != v {
-			return nil, false
-		}
-	}
-	return halves, true
+	return ir.VectorOf(results...)
 }

@@ -129,7 +129,7 @@ func (c *Cells) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 		l.Operands = append(l.Operands, o)
 		return place{len(l.Operands) - 1, o.Strides}
 	}
-	var weights []cellWeights
+	var weights []*ir.Tensor
 	for i := range c.Layers {
 		in, out := inputs[i*layerInputs:], outputs[i*layerOutputs:]
 		layer := layerPlaces{projected: add(in[inProjected]), y: add(out[outY])}
@@ -139,12 +139,12 @@ func (c *Cells) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 		for state := range p.states() {
 			layer.initial, layer.final = append(layer.initial, add(in[inH+state])), append(layer.final, add(out[outH+state]))
 		}
-		p.layers, weights = append(p.layers, layer), append(weights, p.split(in[inWeights].Known(), in[inExtra].Known())...)
+		p.layers, weights = append(p.layers, layer), append(weights, in[inWeights].Known(), in[inExtra].Known())
 	}
-	p.panels = add(kernel.Weights(p.packPanels(weights)))
+	p.panels = add(p.pack("panels", weights, p.packPanels))
 	var stepCycles dim.Dim
 	if p.fitsRegisters() {
-		p.registers = add(kernel.Weights(p.packRegisters(weights)))
+		p.registers = add(p.pack("registers", weights, p.packRegisters))
 		p.tileRows, l.Tiles, stepCycles = dim.One, p.batch, dim.Of(100+p.units()*p.Cell.Gates()*(p.hidden+16)/16)
 	} else {
 		rowCycles := p.Cell.Gates() * p.hidden * (p.hidden + 20) / 16
@@ -175,6 +175,18 @@ func (s shape) states() int {
 
 // cellWeights is one direction's [gates*hidden, hidden] weights and [extras, hidden] extra input.
 type cellWeights struct{ recurrent, extra []float32 }
+
+// pack lays out the weights and the extra input of each layer in one of the two forms.
+func (s shape) pack(form string, layers []*ir.Tensor, layOut func([]cellWeights) *ir.Tensor) kernel.Operand {
+	recipe := fmt.Sprint("cells in ", form, s.Cell, s.resetsFirst())
+	return kernel.Weights(ir.Derive(recipe, layers, func(layers []*ir.Tensor) []*ir.Tensor {
+		var weights []cellWeights
+		for layer := range slices.Chunk(layers, 2) {
+			weights = append(weights, s.split(layer[0], layer[1])...)
+		}
+		return []*ir.Tensor{layOut(weights)}
+	})[0])
+}
 
 func (s shape) split(recurrent, extra *ir.Tensor) []cellWeights {
 	var weights []cellWeights

@@ -1,6 +1,7 @@
 package contract
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/onnxc/onnxc/codegen/kernel"
@@ -16,11 +17,9 @@ const filterChunk = 16
 
 // inPanels stores float32 filters as [panels, taps, channels, columns of a panel].
 func (p *patching) inPanels(filters *ir.Tensor) kernel.Operand {
-	count := func(n, stride int) []int { return multiples(dim.Of(n), dim.Of(stride), 1) }
-	panels := weights.Panels(ir.Data[float32](filters), []int{0}, count(p.filterCount, 1), count(p.taps()*p.channels, p.filterCount), p.panel())
-	narrow, form := weights.NarrowFloats(panels)
-	p.form = form
-	return kernel.Weights(narrow)
+	panels := weights.Panels(filters, []int{0}, ir.Iota(p.filterCount), weights.Multiples(p.taps()*p.channels, p.filterCount), p.panel())
+	p.form = weights.ForProduct(panels)
+	return kernel.Weights(p.form.Store(panels))
 }
 
 // pointProducts plans, for each point, [patches, channels] times the transformed filters.
@@ -29,8 +28,9 @@ func (p *patching) pointProducts(data, filters, stored, products kernel.Operand)
 	late := p.form.Elem != vec.F32
 	points := kernel.Temp(p.word(), dim.List(p.points(), p.channels, p.filterCount)...)
 	if !late {
-		transformed := transformFilters(ir.Data[float32](filters.Buffer.Data), p.down.filter, p.across.filter)
-		points = kernel.Weights(ir.TensorOf(transformed, p.points(), p.channels, p.filterCount))
+		points = kernel.Weights(filters.Buffer.Data.Derive(fmt.Sprint("winograd", p.down.filter, p.across.filter), func(filters *ir.Tensor) *ir.Tensor {
+			return ir.TensorOf(transformFilters(ir.Data[float32](filters), p.down.filter, p.across.filter), p.points(), p.channels, p.filterCount)
+		}))
 	}
 	data.Shape, data.Strides = slices.Insert(slices.Clone(data.Shape), 2, dim.One), slices.Insert(slices.Clone(data.Strides), 2, dim.Zero)
 	points.Shape = []dim.Dim{points.Shape[0], dim.One, points.Shape[2], points.Shape[1]}

@@ -1,6 +1,7 @@
 package contract
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/onnxc/onnxc/codegen/kernel"
@@ -63,22 +64,21 @@ func (p *problem) pack(w kernel.Operand) kernel.Operand {
 func (p *problem) gather(w kernel.Operand, starts, columns, depth []int, width int) (*ir.Tensor, weights.Form) {
 	// The elements of a word lie side by side, as if they were neighbouring columns.
 	inWords := func(count int) []int { return sums(columns, multiples(dim.Of(count), w.Strides[w.Rank()-1], 1)) }
-	switch p.factors {
-	case quads:
-		values := weights.Panels(ir.Data[int8](w.Buffer.Data), starts, inWords(4), depth, 4*width)
-		return ir.VectorOf(withColumnSums(values, len(depth), width)...), weights.Form{Elem: vec.I32}
-	case pairs:
-		values := weights.Panels(ir.Data[int16](w.Buffer.Data), starts, inWords(2), depth, 2*width)
-		if p.inPanels(second) {
-			return weights.NarrowPairs(values)
-		}
-		return ir.VectorOf(values...), weights.Form{Elem: vec.I32}
+	if p.factors == quads {
+		panels := weights.Panels(w.Buffer.Data, starts, inWords(4), depth, 4*width)
+		return panels.Derive(fmt.Sprint("column sums ", len(depth), width), func(panels *ir.Tensor) *ir.Tensor {
+			return ir.VectorOf(withColumnSums(ir.Data[int8](panels), len(depth), width)...)
+		}), weights.Form{Elem: vec.I32}
 	}
-	values := weights.Panels(ir.Data[float32](w.Buffer.Data), starts, columns, depth, width)
+	form := weights.Form{Elem: vec.F32}
+	if p.factors == pairs {
+		columns, width, form.Elem = inWords(2), 2*width, vec.I32
+	}
+	panels := weights.Panels(w.Buffer.Data, starts, columns, depth, width)
 	if p.inPanels(second) {
-		return weights.NarrowFloats(values)
+		form = weights.ForProduct(panels)
 	}
-	return ir.VectorOf(values...), weights.Form{Elem: vec.F32}
+	return form.Store(panels), form
 }
 
 // PanelWidth returns how many columns of a constant second factor Launches would interleave

@@ -64,8 +64,8 @@ func ChooseWinograd(shape []dim.Dim, filters *ir.Tensor) (best *Winograd, cycles
 	if late {
 		spans, channels = spans[:1], channels/2
 	} else {
-		_, form := weights.NarrowFloats(ir.Data[float32](filters))
-		if late = form.Elem != vec.F32; tapsDown == 1 || tapsAcross == 1 {
+		late = weights.ForProduct(filters).Elem != vec.F32
+		if tapsDown == 1 || tapsAcross == 1 {
 			spans = append(spans, 8) // errors multiply across axes
 		}
 	}

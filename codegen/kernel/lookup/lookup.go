@@ -6,14 +6,12 @@ package lookup
 
 import (
 	"fmt"
-	"math"
-	"slices"
 
 	"github.com/onnxc/onnxc/codegen/kernel"
 	"github.com/onnxc/onnxc/codegen/vec"
+	"github.com/onnxc/onnxc/codegen/weights"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
-	"github.com/onnxc/onnxc/rt/kernels"
 )
 
 // Op picks rows of a constant float32 matrix by a vector of int32 indices, all of them in
@@ -32,48 +30,18 @@ func (*Op) Expand(b *ir.Builder, _ *ir.Node, inputs []*ir.Value) []*ir.Value {
 	return []*ir.Value{b.Gather(inputs[0], 0, inputs[1])}
 }
 
-// Form returns the narrowest of F16, BF16 and F32 that holds all of values exactly.
-func Form(values []float32) vec.Type {
-	lowBits := uint32(0)
-	for _, v := range values {
-		if lowBits |= math.Float32bits(v); lowBits&(1<<13-1) != 0 {
-			return vec.F32
-		}
+// Form returns the narrowest form in which the kernel can read a table.
+func (op *Op) Form(table *ir.Tensor) weights.Form {
+	if op.Panel > 1 { // products have no bfloat16
+		return weights.Narrowest(table, vec.F16)
 	}
-	switch {
-	case !slices.ContainsFunc(values, func(v float32) bool { return kernels.RoundFloat(float64(v), kernels.Float16, false) != v }):
-		return vec.F16
-	case lowBits&(1<<16-1) == 0:
-		return vec.BF16
-	}
-	return vec.F32
+	return weights.Narrowest(table, vec.F16, vec.BF16)
 }
 
 // stored returns a table as [panels, columns, Panel], in its narrowest form.
 func (op *Op) stored(table *ir.Tensor) (*ir.Tensor, vec.Type) {
-	values, form := ir.Data[float32](table), Form(ir.Data[float32](table))
-	if form == vec.BF16 && op.Panel > 1 { // products have no such form
-		form = vec.F32
-	}
-	switch form {
-	case vec.F16:
-		return interleave(values, table.Shape[1], op.Panel, func(v float32) uint16 { return kernels.FloatBits(float64(v), kernels.Float16, false) }), form
-	case vec.BF16:
-		return interleave(values, table.Shape[1], op.Panel, func(v float32) uint16 { return uint16(math.Float32bits(v) >> 16) }), form
-	}
-	return interleave(values, table.Shape[1], op.Panel, func(v float32) float32 { return v }), form
-}
-
-func interleave[T uint16 | float32](values []float32, columns, panel int, encode func(float32) T) *ir.Tensor {
-	rows := len(values) / columns
-	stored := make([]T, (rows+panel-1)/panel*panel*columns)
-	for row := range rows {
-		first := row/panel*panel*columns + row%panel
-		for column, v := range values[row*columns:][:columns] {
-			stored[first+column*panel] = encode(v)
-		}
-	}
-	return ir.VectorOf(stored...)
+	rows, columns, form := table.Shape[0], table.Shape[1], op.Form(table)
+	return form.Store(weights.Panels(table, []int{0}, weights.Multiples(rows, columns), ir.Iota(columns), op.Panel)), form.Elem
 }
 
 // Launches implements kernel.Generator.

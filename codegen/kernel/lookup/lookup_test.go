@@ -19,7 +19,7 @@ func TestEachFormAndPanel(t *testing.T) {
 		for i := range table.Len() {
 			table.SetFloat(i, float64(i-100)*c.unit)
 		}
-		if got := Form(ir.Data[float32](table)); got != c.form {
+		if got := (&Op{Panel: 1}).Form(table).Elem; got != c.form {
 			t.Errorf("multiples of %v take form %v, want %v", c.unit, got, c.form)
 		}
 		for _, panel := range []int{1, 16} {

@@ -7,12 +7,12 @@ package lowbit
 
 import (
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/onnxc/onnxc/codegen/kernel"
 	"github.com/onnxc/onnxc/codegen/target"
 	"github.com/onnxc/onnxc/codegen/vec"
+	"github.com/onnxc/onnxc/codegen/weights"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
 )
@@ -136,36 +136,37 @@ func (p *problem) words(packed *ir.Tensor) *ir.Tensor {
 			}
 		}
 	}
-	joined := make([]uint32, packed.Len()/WordBytes)
-	for i, value := range ir.Data[uint8](packed) {
-		joined[i/WordBytes] |= spread[i%WordBytes][value]
-	}
-	return ir.TensorOf(joined, packed.Shape[0], len(joined)/packed.Shape[0])
+	return packed.Derive(fmt.Sprint("words ", p.Bits), func(bytes *ir.Tensor) *ir.Tensor {
+		joined := make([]uint32, bytes.Len()/WordBytes)
+		for i, value := range ir.Data[uint8](bytes) {
+			joined[i/WordBytes] |= spread[i%WordBytes][value]
+		}
+		return ir.TensorOf(joined, p.columns, len(joined)/p.columns)
+	})
 }
 
 // inPanels turns [columns, lines] into the constant [panels, lines, columns of a panel].
 func (p *problem) inPanels(t *ir.Tensor) kernel.Operand {
 	const width = target.PanelColumns
 	lines, panels := t.Shape[1], p.sharesAcross()*shareColumns/width
-	padded := ir.NewTensor(t.Elem, panels*width, lines)
-	copy(padded.Bytes(), t.Bytes())
+	padded := t.Rearrange("zeros after", func(t *ir.Tensor) *ir.Tensor {
+		padded := ir.NewTensor(t.Elem, panels*width, lines)
+		copy(padded.Bytes(), t.Bytes())
+		return padded
+	})
 	return kernel.Weights(padded.Strided(0, []int{width * lines, 1, lines}, []int{panels, lines, width}))
 }
 
 // zeroPoints stores the zero points as narrowly as is exact.
 func (p *problem) zeroPoints(t *ir.Tensor) kernel.Operand {
-	zeros := ir.Data[float32](t)
-	if p.zero = zeros[0]; !slices.ContainsFunc(zeros, func(z float32) bool { return z != p.zero }) {
-		return kernel.Weights(ir.VectorOf(p.zero))
-	}
-	narrow := make([]uint8, len(zeros))
-	for i, z := range zeros {
-		if !(z >= 0 && z <= math.MaxUint8) || float32(uint8(z)) != z {
-			p.zeroElem = ir.Float32
-			return p.inPanels(t)
+	if !t.IsSealed() {
+		zeros := ir.Data[float32](t)
+		if !slices.ContainsFunc(zeros, func(z float32) bool { return z != zeros[0] }) {
+			p.zero = zeros[0]
+			return kernel.Weights(ir.VectorOf(p.zero))
 		}
-		narrow[i] = uint8(z)
 	}
-	p.zeroElem = ir.Uint8
-	return p.inPanels(ir.TensorOf(narrow, t.Shape...))
+	stored := weights.Narrowest(t, vec.U8).Store(t)
+	p.zeroElem = stored.Elem.Storage()
+	return p.inPanels(stored)
 }

@@ -1,6 +1,7 @@
 package ml
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/onnxc/onnxc/frontend/lowering"
@@ -69,11 +70,14 @@ func samples(n *lowering.Node) *ir.Value {
 
 // matrixAttr returns a list of numbers as a matrix with this many rows, of the type of x.
 func matrixAttr(n *lowering.Node, name string, rows int, x *ir.Value) *ir.Value {
-	values := n.NumberList(name)
-	if rows < 1 || len(values) == 0 || len(values)%rows != 0 {
-		ir.Failf("attribute %q has %d values, which do not make %d rows", name, len(values), rows)
+	list := cmp.Or(n.OptionalList(name), ir.VectorOf[float32]())
+	if list.Elem == ir.String {
+		ir.Failf("attribute %q must hold numbers", name)
 	}
-	return n.Numbers(x.Elem, values, rows, len(values)/rows)
+	if rows < 1 || list.Len() == 0 || list.Len()%rows != 0 {
+		ir.Failf("attribute %q has %d values, which do not make %d rows", name, list.Len(), rows)
+	}
+	return n.Cast(n.Const(list.Reshaped(rows, list.Len()/rows)), x.Elem)
 }
 
 // linearScores multiplies the samples by rows of coefficients, and adds the named offsets.
