@@ -28,8 +28,13 @@ func prepare(model *onnx.Model, options Options) (*onnx.Graph, error) {
 		return nil, err
 	}
 	dropUnused(g)
-	separateNames(g, g.Defined(), map[string]string{}, onnx.NewNamer(g))
+	SeparateNames(g)
 	return g, nil
+}
+
+// SeparateNames renames values in the subgraphs of g, so that each name is defined once in all.
+func SeparateNames(g *onnx.Graph) {
+	separateNames(g, g.Defined(), map[string]string{}, onnx.NewNamer(g))
 }
 
 func dropUnused(g *onnx.Graph) {
