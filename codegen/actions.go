@@ -73,31 +73,33 @@ func elementLiterals(t *ir.Tensor) jen.Code {
 // the buffer, where the garbage collector must never see a pointer, so it is the buffer's start.
 func (w *stepWriter) address(o kernel.Operand) *jen.Statement {
 	base, place := w.base(o.Buffer)
-	offset := o.Offset
-	if size, fixed := ir.TypeOf(o.Buffer.Elem, o.Buffer.Shape...).StaticCount(); offset != dim.Zero &&
-		(!fixed || !offset.IsConst() || offset.Offset() < 0 || offset.Offset() >= int64(size)) {
-		offset = offset.Mul(nonEmpty(o.Shape))
+	size, fixed := ir.TypeOf(o.Buffer.Elem, o.Buffer.Shape...).StaticCount()
+	offset, placed := o.Offset.Const()
+	var unsure []dim.Dim // the sizes that may be 0
+	for _, d := range o.Shape {
+		if least, _ := d.Bounds(); least <= 0 && !slices.Contains(unsure, d) {
+			unsure = append(unsure, d)
+		}
 	}
-	switch {
-	case offset == dim.Zero && place == 0:
+	bytes := func() jen.Code {
+		if o.Elem == ir.String {
+			return jen.Op("-").Int64().Call(runtimeName("TextSize")).Op("*").Int64().Call(w.sizes.wide(o.Offset))
+		}
+		return w.sizes.wide(o.Offset.Times(o.Elem.Size()).Plus(place))
+	}
+	switch isInside := placed && (offset == 0 || fixed && offset > 0 && offset < size); {
+	case o.Offset == dim.Zero && place == 0:
 		return base
-	case o.Elem == ir.String:
-		return jen.Qual("unsafe", "Add").Call(base, jen.Op("-").Add(runtimeName("TextSize")).Op("*").Add(w.sizes.index(offset)))
+	case !isInside && unsure != nil && (o.Buffer.Kind == kernel.Slot || o.Buffer.Kind == kernel.TextSlot):
+		return frame("InSlot").Call(jen.Lit(w.slot(o.Buffer)), bytes())
+	case !isInside && unsure != nil:
+		return runtimeName("Within").Call(append([]jen.Code{base, bytes()}, w.sizes.list(unsure, w.sizes.wide)...)...)
+	case placed && o.Elem != ir.String:
+		return jen.Qual("unsafe", "Add").Call(base, w.sizes.index(dim.Of(offset*o.Elem.Size()+place)))
+	case placed:
+		return jen.Qual("unsafe", "Add").Call(base, jen.Op("-").Add(runtimeName("TextSize")).Op("*").Add(w.sizes.index(o.Offset)))
 	}
-	bytes := offset.Times(o.Elem.Size()).Plus(place)
-	if bytes.IsConst() {
-		return jen.Qual("unsafe", "Add").Call(base, w.sizes.index(bytes))
-	}
-	return jen.Qual("unsafe", "Add").Call(base, w.sizes.wide(bytes))
-}
-
-// nonEmpty returns 1 where a shape has elements, and else 0.
-func nonEmpty(shape []dim.Dim) dim.Dim {
-	all := dim.One
-	for _, size := range shape {
-		all = all.Mul(dim.Less(dim.Zero, size))
-	}
-	return all
+	return jen.Qual("unsafe", "Add").Call(base, bytes())
 }
 
 func (w *stepWriter) reserve(who jen.Code, a *plan.Reserve) jen.Code {
@@ -139,53 +141,6 @@ func integerLiteral(elem ir.DType, n int64) *jen.Statement {
 		return jen.Id(strconv.FormatUint(uint64(n)<<spare>>spare, 10))
 	}
 	return number(n << spare >> spare)
-}
-
-// directCycles returns the work of a launch that is one plain call: it has one tile, or is
-// too little to share.
-func directCycles(a *plan.Launch) (cycles int, direct bool) {
-	cycles, known := a.Tiles.Mul(a.TileCycles).Const()
-	if !known {
-		return engine.CallCycles, a.IsSingle()
-	}
-	return cycles, a.IsSingle() || a.Tiles.IsConst() && cycles < 2*engine.ThreadCycles
-}
-
-// launchCycles returns the work that a launch does without looking at the context.
-func launchCycles(a *plan.Launch) int {
-	if cycles, direct := directCycles(a); direct {
-		return cycles
-	}
-	return 0
-}
-
-func (w *stepWriter) launch(who jen.Code, a *plan.Launch) jen.Code {
-	var args []jen.Code
-	for _, o := range a.Operands {
-		args = append(args, w.address(o))
-	}
-	_, direct := directCycles(a)
-	scratch, reserve := jen.Id("_"), jen.Null()
-	switch {
-	case a.Scratch == dim.Zero:
-	case direct:
-		// First, because it may move the memory that the other arguments point to.
-		reserve = frame("Scratch").Call(who, w.sizes.checked(a.Scratch)).Line()
-		args = append(args, frame("scratch").Dot("data"))
-	default:
-		scratch = jen.Id("scratch")
-		args = append(args, scratch)
-	}
-	args = append(args, w.sizes.list(a.Ints(), w.sizes.saturated)...)
-	switch {
-	case a.IsSingle():
-		return reserve.Id(a.Kernel).Call(args...)
-	case direct:
-		return reserve.Id(a.Kernel).Call(append(args, jen.Lit(0), w.sizes.index(a.Tiles))...)
-	}
-	body := jen.Func().Params(frameParam(), jen.Add(scratch, unsafePointer()), jen.List(jen.Id("first"), jen.Id("end")).Int()).
-		Block(jen.Id(a.Kernel).Call(append(args, jen.Id("first"), jen.Id("end"))...))
-	return frame("Launch").Call(who, w.sizes.wide(a.Tiles), w.sizes.wide(a.TileCycles), w.sizes.checked(a.Scratch), body)
 }
 
 func (w *stepWriter) call(who jen.Code, a *plan.Call) jen.Code {

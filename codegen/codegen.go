@@ -5,6 +5,7 @@ package codegen
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"go/format"
 	"slices"
@@ -74,11 +75,12 @@ type generator struct {
 
 // bundle is what the graphs of a package have in common.
 type bundle struct {
-	graphs  []*generator
-	weights *weightLayout
-	runtime *prune.Selection
-	customs []*customFunction
-	files   []pkgdir.File
+	graphs    []*generator
+	weights   *weightLayout
+	runtime   *prune.Selection
+	launchers *launchers
+	customs   []*customFunction
+	files     []pkgdir.File
 }
 
 // Generate returns the package for a plan. Its files share the plan's weights.
@@ -113,21 +115,28 @@ func (g *generator) describePorts() (err error) {
 
 // addFiles writes the whole package, by the options of this graph.
 func (g *generator) addFiles() error {
-	steps, err := render(g.stepsFile())
-	if err != nil {
+	stepsFile, sizesFile, launchersFile := g.runFiles()
+	steps, stepsErr := render(stepsFile)
+	sizes, sizesErr := render(sizesFile)
+	launchers, launchersErr := render(launchersFile)
+	if err := cmp.Or(stepsErr, sizesErr, launchersErr); err != nil {
 		return err
 	}
-	g.weights.seal(steps, g.packageInfo())
+	g.weights.seal(slices.Concat(steps, sizes, launchers), g.packageInfo())
 	model, err := render(g.modelFile())
 	if err != nil {
 		return err
 	}
-	if err := g.checkDeclarations(model, steps); err != nil {
+	if err := g.checkDeclarations(model, steps, sizes); err != nil {
 		return err
 	}
 	g.add(pkgdir.MainFile, model)
 	g.add(pkgdir.KeyFile, steps)
-	if err := g.addRuntime("runtime.go", g.runtime.Take([][]byte{model, steps}, g.apiNames()...)); err != nil {
+	g.add("steps_sizes.go", sizes)
+	if len(g.launchers.declarations) > 0 {
+		g.add("steps_launchers.go", launchers)
+	}
+	if err := g.addRuntime("runtime.go", g.runtime.Take([][]byte{model, steps, sizes, launchers}, g.apiNames()...)); err != nil {
 		return err
 	}
 	if err := g.addSelfTests(); err != nil {

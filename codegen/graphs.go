@@ -15,7 +15,6 @@ import (
 
 	"github.com/onnxc/onnxc/codegen/internal/prune"
 	"github.com/onnxc/onnxc/codegen/plan"
-	"github.com/onnxc/onnxc/ir/dim"
 	"github.com/onnxc/onnxc/rt/engine"
 )
 
@@ -28,11 +27,11 @@ type Graph struct {
 // GenerateGraphs writes one package for plans of one plan.Shared. It returns the package as
 // each graph sees it: the files are the same in all.
 func GenerateGraphs(graphs []Graph) ([]*Package, error) {
-	b := &bundle{weights: layOutWeights(graphs[0].Plan, graphs[0].Options), runtime: prune.NewSelection()}
+	b := &bundle{weights: layOutWeights(graphs[0].Plan, graphs[0].Options), runtime: prune.NewSelection(), launchers: newLaunchers()}
 	var views []*Package
 	for _, graph := range graphs {
 		p, options := graph.Plan, graph.Options
-		g := &generator{Options: options, bundle: b, plan: p, sizes: newSizes(p.Program.SymbolNames)}
+		g := &generator{Options: options, bundle: b, plan: p, sizes: newSizes(p)}
 		g.result = &Package{Name: options.Package, States: p.Program.States, WeightBytes: p.WeightBytes}
 		if options.Graph != "" {
 			g.graph = FieldName(options.Graph)
@@ -207,22 +206,10 @@ func (g *generator) packageDoc() string {
 
 // sizeFields declares the frame's sizes. A run sets each before it reads it, so graphs share them.
 func (b *bundle) sizeFields() []jen.Code {
-	if len(b.graphs) == 1 {
-		return b.graphs[0].sizes.declaration()
-	}
-	all, longest := newSizes(nil), b.graphs[0].sizes
+	var fields []jen.Code
+	declared := map[string]bool{}
 	for _, g := range b.graphs {
-		for _, symbol := range g.sizes.symbols {
-			if !slices.ContainsFunc(all.symbols, func(other *dim.Atom) bool { return all.fields[other] == g.sizes.fields[symbol] }) {
-				all.field(symbol)
-			}
-		}
-		if len(g.sizes.derived) > len(longest.derived) {
-			longest = g.sizes
-		}
+		fields = append(fields, g.sizes.declaration(declared)...)
 	}
-	for _, a := range longest.derived {
-		all.field(a)
-	}
-	return all.declaration()
+	return fields
 }

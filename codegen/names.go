@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"go/token"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -167,15 +168,15 @@ func quoted(text string) string {
 	return strconv.Quote(text)
 }
 
-// plainNames returns the names of symbols, in quotes unless they are identifiers.
-func plainNames(names map[int]string) map[int]string {
-	plain := map[int]string{}
-	for id, name := range names {
-		if plain[id] = name; name != "" && (!token.IsIdentifier(name) || len(name) > 64) {
-			plain[id] = quoted(name)
-		}
+// plainLabel matches the names that need no quotes: identifiers, perhaps with the number of an axis.
+var plainLabel = regexp.MustCompile(`^([\pL_][\pL\p{Nd}_]*(\[\d+\])?)?$`)
+
+// plainName returns the name of a size, in quotes unless it is plain.
+func plainName(name string) string {
+	if !plainLabel.MatchString(name) || len(name) > 64 {
+		return quoted(name)
 	}
-	return plain
+	return name
 }
 
 // stringLiteral prefers back quotes for text that has double ones.

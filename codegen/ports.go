@@ -67,9 +67,8 @@ func (t symbolTable) likely(p *plan.Plan) []dim.Dim {
 	return likely
 }
 
-// bindInputs returns the code that sets the symbols, and checks the axes that follow from them.
-func (w *stepWriter) bindInputs() []jen.Code {
-	var code, checks []jen.Code
+// bindInputs returns the code that sets the symbols, and that which checks the axes that follow from them.
+func (w *stepWriter) bindInputs() (code, checks []jen.Code) {
 	for k, d := range inputSymbols(w.plan).axes {
 		size := frame("symbols").Index(jen.Lit(k))
 		if _, ok := d.Symbol(); ok {
@@ -81,9 +80,9 @@ func (w *stepWriter) bindInputs() []jen.Code {
 		message := fmt.Sprintf("axis %d has size %%d, but the other inputs make it %%d", slices.Index(shapeOf(field), d))
 		check := jen.If(jen.Add(size).Op("!=").Add(w.sizes.wide(d))).Block(
 			frame("Reject").Call(stringLiteral("input "+quoted(field.Name)), jen.Lit(message), size, w.sizes.wide(d)))
-		checks = append(append(checks, w.sizes.flush()...), check)
+		checks = append(checks, check)
 	}
-	return append(code, checks...)
+	return code, checks
 }
 
 // spec declares the description of the boundary.

@@ -74,7 +74,7 @@ func inputConditions(p *plan.Plan) []dim.Dim {
 	var conditions []dim.Dim
 	for _, step := range steps {
 		guard, ok := step.Action.(*plan.Guard)
-		if budget := 300; !ok || !isShort(guard.Cond, &budget) || slices.ContainsFunc(guard.Cond.Symbols(), isInner) {
+		if budget := 300; !ok || !isShort(guard.Cond, &budget, func(*dim.Atom) string { return "" }) || slices.ContainsFunc(guard.Cond.Symbols(), isInner) {
 			continue
 		}
 		cond := guard.Cond.Substitute(func(symbol dim.Dim) dim.Dim { return likely[slices.Index(table.axes, symbol)] })
@@ -175,7 +175,7 @@ func (g *generator) ruleSubject(rule *sizeRule) string {
 	var names []string
 	for _, size := range rule.sizes {
 		id, _ := size.Symbol()
-		name := g.sizes.names[id]
+		name := plainName(g.plan.Program.SymbolNames[id])
 		for _, f := range g.result.Inputs {
 			if axis := slices.Index(g.plan.Boundary()[f.Tensors()[0].Place].Shape, size); name == "" && axis >= 0 {
 				name = fmt.Sprintf("axis %d of %s", axis, quoted(f.Name))

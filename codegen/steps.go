@@ -23,19 +23,24 @@ const stepsPerFunction = 50
 type stepWriter struct {
 	*generator
 	functions []jen.Code
+	sizing    []jen.Code            // the methods that only work out and check sizes
 	texts     map[*ir.Tensor]string // the variables that hold constant strings
 	tables    []jen.Code
 	unpolled  int // estimated cycles since the context was last checked
 }
 
-func (g *generator) stepsFile() *jen.File {
-	var declarations []jen.Code
+// runFiles writes the steps of every graph, the arithmetic on their sizes, and their launchers.
+func (g *generator) runFiles() (steps, sizes, launchers *jen.File) {
+	steps, sizes, launchers = g.newFile(), g.newFile(), g.newFile()
+	var sizing []jen.Code
 	for _, graph := range g.graphs {
-		declarations = append(declarations, graph.stepDeclarations()...)
+		w := &stepWriter{generator: graph, texts: map[*ir.Tensor]string{}}
+		declareAll(steps, w.declarations())
+		sizing = append(sizing, w.sizing...)
 	}
-	file := g.newFile()
-	file.Add(comment("The extents of the frame that holds a run's memory."))
-	file.Const().Defs(
+	declareAll(launchers, g.launchers.declarations)
+	sizes.Add(comment("The extents of the frame that holds a run's memory."))
+	sizes.Const().Defs(
 		runtimeName("InputCount").Op("=").Lit(g.most(func(g *generator) int { return len(g.plan.Inputs) })),
 		runtimeName("OutputCount").Op("=").Lit(g.most(func(g *generator) int { return len(g.plan.Outputs) })),
 		runtimeName("SymbolCount").Op("=").Lit(g.most(func(g *generator) int { return len(inputSymbols(g.plan).axes) })),
@@ -43,31 +48,44 @@ func (g *generator) stepsFile() *jen.File {
 		runtimeName("SegmentCount").Op("=").Lit(len(g.weights.segments)),
 		runtimeName("StateCount").Op("=").Lit(g.most(func(g *generator) int { return len(g.plan.States) })),
 		runtimeName("ShapeInts").Op("=").Lit(g.most(func(g *generator) int { return g.shapeInts })),
+		runtimeName("OperandCount").Op("=").Lit(g.launchers.mostOperands),
+		runtimeName("ExtentCount").Op("=").Lit(g.launchers.mostExtents),
 		runtimeName("Instrumented").Op("=").Lit(g.Instrument),
 	)
-	file.Line().Add(comment("rtSizes holds the sizes that are known only at run time, and what is derived from them."))
-	file.Type().Add(runtimeName("Sizes")).Struct(g.sizeFields()...)
+	sizes.Line().Add(comment("rtSizes holds the sizes that are known only at run time. Those that follow from one are numbered after it."))
+	sizes.Type().Add(runtimeName("Sizes")).Struct(g.sizeFields()...)
+	declareAll(sizes, sizing)
+	return steps, sizes, launchers
+}
+
+func declareAll(file *jen.File, declarations []jen.Code) {
 	for _, declaration := range declarations {
 		file.Line().Add(declaration)
 	}
-	return file
 }
 
-// stepDeclarations writes the methods of the frame that run the graph, and their tables.
-func (g *generator) stepDeclarations() []jen.Code {
-	w := &stepWriter{generator: g, texts: map[*ir.Tensor]string{}}
-	binding := w.bindInputs()
-	capacities := w.capacityFunctions()
-	body := []jen.Code{frame("Start").Call(jen.Lit(g.plan.ArenaBytes))}
-	if g.Profile {
+// declarations writes the methods of the frame that run the graph, and their tables.
+func (w *stepWriter) declarations() []jen.Code {
+	symbols, checks := w.bindInputs()
+	w.sizing = w.capacityFunctions()
+	body := []jen.Code{frame("Start").Call(jen.Lit(w.plan.ArenaBytes))}
+	if w.Profile {
 		body = append(body, lap(jen.Id("stepCount").Op("+").Lit(1)), lap(jen.Id("stepCount")))
 	}
-	steps := w.versions()
-	entries := []jen.Code{
-		g.frameMethod("readSizes", "takes the sizes from inputs that have been bound.").Params().Block(binding...),
-		g.frameMethod("run", "computes the outputs.").Params().Block(append(body, steps...)...),
+	general := w.plan.General
+	if general != nil {
+		unusual := w.sizes.condition(general.Unless, false)
+		body = append(append(body, w.derive()...), jen.If(unusual).Block(frame(w.private("runGeneral")).Call(), jen.Return()))
 	}
-	return slices.Concat(entries, capacities, w.functions, w.tables)
+	w.sizes.branch(func() { body = append(body, w.version("checkSizes", w.plan.Steps)...) })
+	w.sizing = slices.Insert(w.sizing, 0, jen.Code(w.frameMethod("readSizes", "takes the sizes from inputs that have been bound, and works out what follows from them.").
+		Params().Block(slices.Concat(symbols, w.sizes.takeSettled(), checks)...)))
+	if general != nil {
+		steps := append([]jen.Code{frame(w.private("readGeneralSizes")).Call()}, w.version("checkGeneralSizes", general.Steps)...)
+		w.functions = append(w.functions, w.frameMethod("runGeneral", "serves unusual shapes: axes of one name that differ, or empty ones.").Params().Block(steps...))
+		w.sizing = append(w.sizing, w.frameMethod("readGeneralSizes", "works out the further sizes that unusual shapes need.").Params().Block(w.sizes.takeSettled()...))
+	}
+	return slices.Concat([]jen.Code{w.frameMethod("run", "computes the outputs.").Params().Block(body...)}, w.functions, w.tables)
 }
 
 // frameMethod starts the declaration of the graph's own version of a method of the frame.
@@ -75,31 +93,50 @@ func (g *generator) frameMethod(name, doc string) *jen.Statement {
 	return comment(g.private(name) + " " + doc).Line().Func().Params(frameParam()).Id(g.private(name))
 }
 
-// versions writes the usual steps and, if there are general ones, the choice between them.
-func (w *stepWriter) versions() []jen.Code {
-	general := w.plan.General
-	if general == nil {
-		steps, _ := w.block(w.plan.Steps)
-		return steps
+// version writes the usual or the general steps. The guards that they start with go in a method of this name.
+func (w *stepWriter) version(checks string, steps []*plan.Step) (code []jen.Code) {
+	var guards []jen.Code
+	for ; len(steps) > 0 && isGuard(steps[0]); steps = steps[1:] {
+		statements, _ := w.step(steps[0])
+		guards = append(guards, statements...)
 	}
-	unusual := w.sizes.condition(general.Unless, false)
-	code := append(w.sizes.flush(), jen.If(unusual).Block(frame(w.private("runGeneral")).Call(), jen.Return()), jen.Empty())
-	w.sizes.branch(func() {
-		steps, _ := w.block(w.plan.Steps)
-		code = append(code, steps...)
-	})
-	steps, _ := w.block(general.Steps)
-	w.functions = append(w.functions, w.frameMethod("runGeneral", "serves unusual shapes: axes of one name that differ, or empty ones.").Params().Block(steps...))
-	return code
+	if guards != nil {
+		w.sizing = append(w.sizing, w.frameMethod(checks, "rejects inputs whose sizes the model's nodes cannot take.").Params().Block(guards...))
+		code = append(code, frame(w.private(checks)).Call())
+	}
+	rest, _ := w.block(steps)
+	return append(code, rest...)
+}
+
+func isGuard(step *plan.Step) bool {
+	_, ok := step.Action.(*plan.Guard)
+	return ok
+}
+
+// derive returns what works out the sizes that the expressions made since its last call need.
+func (w *stepWriter) derive() []jen.Code {
+	const mostInline = 2
+	assignments := w.sizes.flush()
+	if len(assignments) <= mostInline {
+		return assignments
+	}
+	name := "deriveSizes" + strconv.Itoa(len(w.sizing)+1)
+	w.sizing = append(w.sizing, w.frameMethod(name, "works out sizes that follow from what the run has found.").Params().Block(assignments...))
+	return []jen.Code{frame(w.private(name)).Call()}
 }
 
 // block writes steps, in functions of their own if they are many, and returns how many it left inline.
 func (w *stepWriter) block(steps []*plan.Step) (code []jen.Code, inline int) {
 	var calls []jen.Code
+	var nodes []ir.Origin
 	split := func() {
 		name := w.private("steps" + strconv.Itoa(len(w.functions)+1))
 		w.functions = append(w.functions, jen.Func().Params(frameParam()).Id(name).Params().Block(code...))
-		calls, code, inline = append(calls, frame(name).Call()), nil, 0
+		call := frame(name).Call()
+		if nodes != nil {
+			call.Add(comment(originText(nodes[0]) + " to " + originText(nodes[len(nodes)-1])))
+		}
+		calls, code, nodes, inline = append(calls, call), nil, nil, 0
 	}
 	previous := ""
 	for _, step := range steps {
@@ -117,7 +154,7 @@ func (w *stepWriter) block(steps []*plan.Step) (code []jen.Code, inline int) {
 				code = append(code, comment(heading))
 			}
 		}
-		code, inline = append(code, statements...), inline+count
+		code, nodes, inline = append(code, statements...), append(nodes, step.Origins...), inline+count
 	}
 	if calls == nil {
 		return code, inline
@@ -185,13 +222,13 @@ func (w *stepWriter) step(step *plan.Step) (code []jen.Code, count int) {
 	case *plan.Copy:
 		code = w.work(step, "CopyStrided", w.copy(a), copyCycles(a))
 	}
-	return append(w.sizes.flush(), code...), 1
+	return append(w.derive(), code...), 1
 }
 
 // work surrounds a statement that takes time with its shapes and, when one is due, a look at the context.
 func (w *stepWriter) work(step *plan.Step, name string, statement jen.Code, cycles int) []jen.Code {
-	info := StepInfo{Kernel: name, Shapes: w.operandsText(step.Operands()), Nodes: step.Origins}
-	code := []jen.Code{comment(info.Shapes), statement}
+	info := StepInfo{Kernel: name, Shapes: w.operandsText(step.Operands(), w.sizes.shapeText), Nodes: step.Origins}
+	code := []jen.Code{comment(w.operandsText(step.Operands(), w.sizes.fieldsText)), statement}
 	if w.unpolled += cycles; w.unpolled > engine.CallCycles {
 		code, w.unpolled = append([]jen.Code{frame("Poll").Call()}, code...), cycles
 	}
@@ -204,11 +241,11 @@ func (w *stepWriter) work(step *plan.Step, name string, statement jen.Code, cycl
 
 func lap(step jen.Code) jen.Code { return jen.Id("stopwatch").Dot("Lap").Call(step) }
 
-func (w *stepWriter) operandsText(operands []kernel.Operand) string {
+func (w *stepWriter) operandsText(operands []kernel.Operand, shapeText func([]dim.Dim) string) string {
 	const most = 8
 	var texts []string
 	for _, o := range operands[:min(len(operands), most)] {
-		texts = append(texts, o.Elem.String()+w.sizes.shapeText(o.Shape))
+		texts = append(texts, o.Elem.String()+shapeText(o.Shape))
 	}
 	if len(operands) > most {
 		texts = append(texts, "...")
@@ -235,14 +272,14 @@ func (w *stepWriter) bind(who jen.Code, symbols []dim.Dim, values []jen.Code, kn
 		w.sizes.changed(symbol.Atom())
 	}
 	if targets == nil {
-		return w.sizes.flush()
+		return w.derive()
 	}
-	return append(w.sizes.flush(), jen.List(targets...).Op("=").List(sources...))
+	return append(w.derive(), jen.List(targets...).Op("=").List(sources...))
 }
 
 func (w *stepWriter) branch(a *plan.If) ([]jen.Code, int) {
 	statement := jen.If(w.sizes.condition(a.Cond, true))
-	code, total := w.sizes.flush(), 1
+	code, total := w.derive(), 1
 	before, after := w.unpolled, 0
 	for i, steps := range [][]*plan.Step{a.Then, a.Else} {
 		w.unpolled = before
@@ -262,20 +299,15 @@ func (w *stepWriter) branch(a *plan.If) ([]jen.Code, int) {
 
 func (w *stepWriter) loop(a *plan.Loop) ([]jen.Code, int) {
 	plan.Walk(a.Body, func(step *plan.Step) {
-		switch assignment := step.Action.(type) {
-		case *plan.Read:
-			w.sizes.changed(assignment.Symbol.Atom())
-		case *plan.Bind:
-			for _, symbol := range assignment.Symbols {
-				w.sizes.changed(symbol.Atom())
-			}
+		for _, symbol := range step.Assigns() {
+			w.sizes.changed(symbol.Atom())
 		}
 	})
 	var code []jen.Code
 	total := 1
 	w.sizes.branch(func() {
 		exit := jen.If(w.sizes.condition(a.Cond, false)).Block(jen.Break())
-		code, w.unpolled = append(w.sizes.flush(), exit, frame("Poll").Call(), jen.Empty()), 0
+		code, w.unpolled = append(w.derive(), exit, frame("Poll").Call(), jen.Empty()), 0
 		body, count := w.block(a.Body)
 		code, total = append(code, body...), total+count
 	})

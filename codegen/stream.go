@@ -63,7 +63,7 @@ func (w *stepWriter) extend(a *plan.Extend) []jen.Code {
 	capacity := w.plan.States[a.State].InputCapacity.Atom()
 	statement := w.sizes.field(capacity).Op("=").Add(frame("ExtendState")).Call(jen.Lit(a.State), w.sizes.checked(a.Length), starts)
 	w.sizes.changed(capacity)
-	return append(w.sizes.flush(), statement)
+	return append(w.derive(), statement)
 }
 
 func (g *generator) declareStream(declare func(doc string, code ...jen.Code)) {

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/onnxc/onnxc/codegen/kernel"
-	"github.com/onnxc/onnxc/codegen/kernel/loops"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
 )
@@ -64,6 +63,7 @@ func (p *planner) build() {
 		p.General.Steps = p.program(usual.General.Program, p.General.Inputs, p.General.Outputs)
 	}
 	p.Symbols = usual.Symbols
+	p.nameSymbols()
 	p.nameKernels()
 	p.placeWeights()
 	p.placeBuffers()
@@ -179,11 +179,11 @@ func (p *planner) node(n *ir.Node) {
 		p.loop(n, op, inputs)
 	case *ir.Map:
 		if outputs := p.outputs(n); !allEmpty(outputs) {
-			p.launch(loops.Launches(op, inputs, outputs))
+			p.launchMap(op, inputs, outputs)
 		}
 	case kernel.Generator:
 		if outputs := p.outputs(n); !allEmpty(outputs) {
-			p.launch(op.Launches(inputs, outputs))
+			p.launchGenerator(op, inputs, outputs)
 		}
 	case ir.Library:
 		if p.appendToState(n, inputs) {
@@ -253,31 +253,6 @@ func (p *planner) reserveAgain(buffer *kernel.Buffer) {
 	case kernel.Slot, kernel.TextSlot, kernel.Output:
 		p.add(&Reserve{Buffer: buffer})
 	}
-}
-
-func (p *planner) launch(launches []*kernel.Launch) {
-	for _, l := range launches {
-		for _, o := range l.Operands {
-			p.reserve(o.Buffer)
-			if isWeights(o.Buffer) {
-				p.firstEqual(o.Buffer)
-			}
-		}
-		switch {
-		case l.Tiles == dim.Zero:
-		case l.Rounds == dim.Zero || l.Rounds == dim.One:
-			p.add(&Launch{Launch: l})
-		default:
-			p.launchInRounds(l)
-		}
-	}
-}
-
-func (p *planner) launchInRounds(l *kernel.Launch) {
-	l.Round = p.Program.NewSize()
-	counter := []dim.Dim{l.Round}
-	p.add(&Bind{counter, []dim.Dim{dim.Zero}})
-	p.add(&Loop{dim.Less(l.Round, l.Rounds), []*Step{p.step(&Launch{Launch: l}), p.step(&Bind{counter, []dim.Dim{l.Round.Plus(1)}})}})
 }
 
 // hoistGuards moves each guard up to where its symbols are bound. Bad shapes then fail

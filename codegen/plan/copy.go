@@ -3,7 +3,6 @@ package plan
 import (
 	"github.com/onnxc/onnxc/codegen/kernel"
 	"github.com/onnxc/onnxc/codegen/kernel/lanes"
-	"github.com/onnxc/onnxc/codegen/kernel/loops"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
 )
@@ -17,7 +16,7 @@ func (p *planner) copy(dst, src kernel.Operand) {
 	src.Shape = dst.Shape
 	if p.vector && lanes.Holds(dst.Elem) {
 		identity := &ir.Map{Expr: ir.IdentityExpr(dst.Elem), Shape: dst.Shape}
-		p.launch(loops.Launches(identity, []kernel.Operand{src}, []kernel.Operand{dst}))
+		p.launchMap(identity, []kernel.Operand{src}, []kernel.Operand{dst})
 		return
 	}
 	p.add(collapsedCopy(dst, src))

@@ -16,6 +16,7 @@ func (p *planner) nameKernels() {
 			// Every name ends in a number after an underscore, as nothing else in a package does.
 			taken[k.Name]++
 			k.Name += "_" + strconv.Itoa(taken[k.Name])
+			k.Doc = p.inWords(launch, k.Doc)
 			names[key], p.Kernels = k.Name, append(p.Kernels, k)
 		}
 		launch.Kernel = names[key]

@@ -15,21 +15,31 @@ func (p *planner) pad(n *ir.Node, op *ir.Pad, inputs []kernel.Operand) {
 	whole := p.outputs(n)[0]
 	p.copy(parts(n, whole)[0], inputs[0])
 	value, known := n.Inputs[1].Splat()
-	var fills []*kernel.Launch
-	for _, border := range borders(whole, op, n.Inputs[0].Shape) {
-		if known && p.vector && lanes.Holds(border.Elem) {
-			constant := ir.Expr{Terms: []ir.Term{{Kind: ir.ConstTerm, Elem: border.Elem, Value: value}}, Results: []int{0}}
-			fills = append(fills, loops.Launches(&ir.Map{Expr: constant, Shape: border.Shape}, nil, []kernel.Operand{border})...)
-			continue
-		}
+	edges := borders(whole, op, n.Inputs[0].Shape)
+	if known && p.vector && lanes.Holds(whole.Elem) {
+		p.fill(whole, edges, value)
+		return
+	}
+	for _, border := range edges {
 		scalar := inputs[1]
 		scalar.Shape, scalar.Strides = border.Shape, make([]dim.Dim, border.Rank())
 		p.copy(border, scalar)
 	}
-	if len(fills) > 1 {
-		fills = []*kernel.Launch{kernel.Join("fillBorders", "fills the borders of "+dim.FormatShape(whole.Shape, nil)+".", fills)}
+}
+
+// fill writes a constant to the borders of a tensor, in one launch.
+func (p *planner) fill(whole kernel.Operand, borders []kernel.Operand, value float64) {
+	constant := ir.Expr{Terms: []ir.Term{{Kind: ir.ConstTerm, Elem: whole.Elem, Value: value}}, Results: []int{0}}
+	ps := newParameters(append([]kernel.Operand{whole}, borders...), nil)
+	var fills []*kernel.Launch
+	for _, border := range ps.hideOperands(borders) {
+		fills = append(fills, loops.Launches(&ir.Map{Expr: constant, Shape: border.Shape}, nil, []kernel.Operand{border})...)
 	}
-	p.launch(fills)
+	if len(fills) > 1 {
+		doc := "fills the borders of " + dim.FormatShape(mapDims(whole.Shape, ps.hide), nil) + "."
+		fills = []*kernel.Launch{kernel.Join("fillBorders", doc, fills)}
+	}
+	p.launch(ps, fills)
 }
 
 // borders returns the parts of a padded tensor that surround its interior. Two of equal

@@ -25,6 +25,9 @@ type Plan struct {
 	General          *General // may be nil
 	ArenaBytes       int      // for the Static buffers, whose places are multiples of 64
 	Symbols          int      // symbol IDs are below this; the plan adds some to the program's
+	// Labels has a name for people for each symbol, by ID: the model's, or else one such as x[0]. Identifiers
+	// has the same as Go names, which may repeat.
+	Labels, Identifiers map[int]string
 
 	extended map[*kernel.Buffer]int // the outputs that an Extend places, and their states
 }
@@ -46,12 +49,6 @@ type Action interface{ isAction() }
 type Reserve struct {
 	Buffer *kernel.Buffer
 	Keep   bool
-}
-
-// Launch runs the vector kernel called Kernel.
-type Launch struct {
-	*kernel.Launch
-	Kernel string
 }
 
 // Call runs a kernel of package rt on dense operands.
@@ -142,6 +139,19 @@ func (s *Step) Operands() []kernel.Operand {
 		if a.Starts != nil {
 			return []kernel.Operand{*a.Starts}
 		}
+	}
+	return nil
+}
+
+// Assigns returns the symbols that the step itself sets.
+func (s *Step) Assigns() []dim.Dim {
+	switch a := s.Action.(type) {
+	case *Read:
+		return []dim.Dim{a.Symbol}
+	case *Bind:
+		return a.Symbols
+	case *Custom:
+		return a.Symbols
 	}
 	return nil
 }

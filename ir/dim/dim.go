@@ -130,6 +130,9 @@ func atom(kind Kind, id int, bounds interval, args ...Dim) Dim {
 		a.lastSymbol = id
 	}
 	key := binary.AppendVarint([]byte{byte(kind)}, int64(id))
+	if a.IsParameter() {
+		key = binary.AppendVarint(binary.AppendVarint(key, bounds.lo), bounds.hi)
+	}
 	for _, arg := range args {
 		key = binary.AppendVarint(key, arg.offset)
 		var hash [16]byte

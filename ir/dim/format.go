@@ -14,7 +14,19 @@ var functionNames = map[Kind]string{
 func (d Dim) String() string { return d.Format(nil) }
 
 // Format is String with names for some symbols, by ID.
-func (d Dim) Format(names map[int]string) string {
+func (d Dim) Format(names map[int]string) string { return d.FormatWith(symbolsNamed(names)) }
+
+func symbolsNamed(names map[int]string) func(*Atom) string {
+	return func(a *Atom) string {
+		if a.IsSymbol() {
+			return names[a.ID]
+		}
+		return ""
+	}
+}
+
+// FormatWith is String with names for the atoms for which name returns one.
+func (d Dim) FormatWith(name func(*Atom) string) string {
 	if d.poly == nil {
 		return strconv.FormatInt(d.offset, 10)
 	}
@@ -22,7 +34,7 @@ func (d Dim) Format(names map[int]string) string {
 	for i, t := range d.allTerms() {
 		var factors []string
 		for _, a := range t.Atoms {
-			factors = append(factors, a.format(names))
+			factors = append(factors, a.format(name))
 		}
 		if t.Coef >= 0 && i > 0 {
 			text.WriteByte('+')
@@ -38,25 +50,29 @@ func (d Dim) Format(names map[int]string) string {
 	return text.String()
 }
 
-func (a *Atom) format(names map[int]string) string {
-	switch {
-	case a.IsSymbol() && names[a.ID] != "":
-		return names[a.ID]
+func (a *Atom) format(name func(*Atom) string) string {
+	switch given := name(a); {
+	case given != "":
+		return given
+	case a.IsParameter():
+		return "$" + strconv.Itoa(a.ID-firstParameter)
 	case a.Kind == KindSize:
 		return "n" + strconv.Itoa(a.ID)
 	case a.Kind == KindSigned:
 		return "s" + strconv.Itoa(a.ID)
 	}
-	return functionNames[a.Kind] + "(" + join(a.Args, names) + ")"
+	return functionNames[a.Kind] + "(" + join(a.Args, name) + ")"
 }
 
 // FormatShape writes a shape in brackets, with names for some symbols.
-func FormatShape(shape []Dim, names map[int]string) string { return "[" + join(shape, names) + "]" }
+func FormatShape(shape []Dim, names map[int]string) string {
+	return "[" + join(shape, symbolsNamed(names)) + "]"
+}
 
-func join(ds []Dim, names map[int]string) string {
+func join(ds []Dim, name func(*Atom) string) string {
 	parts := make([]string, len(ds))
 	for i, d := range ds {
-		parts[i] = d.Format(names)
+		parts[i] = d.FormatWith(name)
 	}
 	return strings.Join(parts, ", ")
 }

@@ -41,7 +41,7 @@ func (t Term) nominal() int64 {
 
 func (a *Atom) nominal() int64 {
 	if a.IsSymbol() {
-		return nominalSymbol
+		return min(nominalSymbol, a.bounds.hi)
 	}
 	args := make([]Dim, len(a.Args))
 	for i, arg := range a.Args {

@@ -152,6 +152,7 @@ func TestLaunchRunsEachTileOnce(t *testing.T) {
 	for _, c := range [][2]int64{{1, 1e6}, {2, 1e6}, {7, 100}, {1001, 5000}, {100_000, 10}, {0, 5}} {
 		counts := make([]atomic.Int32, c[0])
 		mustRunOn(t, e, func(f *Frame) {
+			f.Scratch("", 100)
 			f.Launch("", c[0], c[1], 100, func(_ *Frame, scratch unsafe.Pointer, first, end int) {
 				*(*int)(scratch) = first
 				if runtime.Gosched(); *(*int)(scratch) != first || uintptr(scratch)%64 != 0 {

@@ -10,7 +10,7 @@ import (
 
 // Frame holds everything that one run reads and writes.
 type Frame struct {
-	Sizes
+	size    Sizes
 	arena   unsafe.Pointer // for values of constant size
 	weights [SegmentCount]unsafe.Pointer
 	slots   [SlotCount]memoryBlock // for the other values
@@ -33,6 +33,10 @@ type Frame struct {
 	overflow bool  // a size does not fit in an int64
 	// The work in launches that could be shared: so far, and in the last run.
 	cycles, lastCycles int64
+
+	// The arguments of the launch under way, for its threads.
+	operands [OperandCount]unsafe.Pointer
+	extents  [ExtentCount]int
 
 	ints     [2 * ShapeInts]int // a ring of the shapes and strides that kernels are given
 	nextInts int
@@ -160,6 +164,7 @@ func (f *Frame) forget() {
 		out.spare.forget()
 		f.surplus += int64(out.spare.size)
 	}
+	clear(f.operands[:])
 	f.ctx, f.used, f.overflow, f.scratch.charged = nil, 0, false, 0
 	f.cycles, f.lastCycles = 0, f.cycles
 }
@@ -225,6 +230,15 @@ func (f *Frame) Enlarge(who string, slot, elemSize int, shape ...int64) {
 		moveBytes(b.data, old.data, old.size, b.text)
 	}
 	b.peak = max(b.peak, size)
+}
+
+// InSlot points some bytes into a slot. An empty tensor may start outside it, where the garbage
+// collector must never see a pointer, and then gets the slot's start.
+func (f *Frame) InSlot(slot int, bytes int64) unsafe.Pointer {
+	if b := &f.slots[slot]; uint64(bytes) < uint64(b.size) {
+		return unsafe.Add(b.data, bytes)
+	}
+	return f.slots[slot].data
 }
 
 // Scratch returns memory for one call of a kernel.

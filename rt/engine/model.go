@@ -13,6 +13,8 @@ const (
 	SegmentCount = 1
 	StateCount   = 1
 	ShapeInts    = 64
+	OperandCount = 4
+	ExtentCount  = 4
 )
 
 // Sizes has a field for each size that is known only at run time.

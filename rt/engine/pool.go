@@ -34,7 +34,18 @@ const spinTime = 200 * time.Microsecond
 // TileFunc runs a kernel on a range of tiles. It captures nothing, so making one is free.
 type TileFunc func(f *Frame, scratch unsafe.Pointer, first, end int)
 
-// Launch runs every tile, in short calls, on as many threads as the work is worth.
+// PassOperands keeps the pointers of the next launch, where its threads find them.
+func (f *Frame) PassOperands(pointers ...unsafe.Pointer) { copy(f.operands[:], pointers) }
+
+// PassExtents does the same for its integers.
+func (f *Frame) PassExtents(extents ...int64) {
+	for i, extent := range extents {
+		f.extents[i] = Narrow(extent)
+	}
+}
+
+// Launch runs every tile, in short calls, on as many threads as the work is worth. The
+// caller has reserved any scratch memory, since that may move what the kernel is to work on.
 func (f *Frame) Launch(who string, tiles, tileCycles, scratchBytes int64, body TileFunc) {
 	if tiles <= 0 {
 		return
@@ -46,7 +57,7 @@ func (f *Frame) Launch(who string, tiles, tileCycles, scratchBytes int64, body T
 	tileCycles = min(max(tileCycles+tileCycles*f.engine.extraPace/usualPace, 1), 1<<18)
 	job := tileJob{frame: f, body: body, most: int64(max(CallCycles/uint32(tileCycles), 1))}
 	if scratchBytes > 0 {
-		job.scratch = f.Scratch(who, scratchBytes)
+		job.scratch = f.scratch.data
 	}
 	if threads := f.threadsFor(tiles, tiles*tileCycles); threads > 1 {
 		if pool, threads := f.engine.borrowPool(threads); pool != nil {

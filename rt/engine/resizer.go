@@ -77,6 +77,7 @@ func resizeImage(f *Frame, who string, spec *ImageSpec, picture image.Image, at 
 	planResize(f, who, &r.down, r.source.height, at.Area.Dy(), spec.Antialias)
 	width, height := int64(at.Area.Dx()), int64(at.Area.Dy())
 	scratchBytes := 4 * (int64(r.source.width) + int64(r.down.taps*spec.Channels)*width)
+	scratch := f.Scratch(who, scratchBytes)
 	if r.source.kind != otherPixels {
 		freshRows := min(int64(r.source.height)/height+1, int64(r.down.taps))
 		cycles := freshRows*(int64(r.source.width)+2*width*int64(r.across.taps)) + width*int64(r.down.taps)
@@ -84,7 +85,7 @@ func resizeImage(f *Frame, who string, spec *ImageSpec, picture image.Image, at 
 		return
 	}
 	// The caller's own methods run on the caller's goroutine only.
-	resizeRows(r, f.Scratch(who, scratchBytes), 0, int(height), func(y int, buffer unsafe.Pointer) unsafe.Pointer {
+	resizeRows(r, scratch, 0, int(height), func(y int, buffer unsafe.Pointer) unsafe.Pointer {
 		f.Poll()
 		packAnyRow(picture, r.source.left, r.source.top+y, Elements[uint32](buffer, r.source.width))
 		return buffer

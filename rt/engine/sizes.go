@@ -70,6 +70,17 @@ func (f *Frame) Ints(ns ...int) []int {
 	return f.ints[start:f.nextInts:f.nextInts]
 }
 
+// Within points some bytes into a buffer, to a tensor that has these sizes. An empty one may start
+// outside the buffer, where the garbage collector must never see a pointer, and so gets its start.
+func Within(buffer unsafe.Pointer, bytes int64, sizes ...int64) unsafe.Pointer {
+	for _, size := range sizes {
+		if size <= 0 {
+			return buffer
+		}
+	}
+	return unsafe.Add(buffer, bytes)
+}
+
 // Elements returns the count elements at data.
 func Elements[T any](data unsafe.Pointer, count int) []T {
 	if count <= 0 {

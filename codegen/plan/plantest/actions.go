@@ -37,7 +37,7 @@ func (m *memory) do(action plan.Action) error {
 		}
 		m.copy(m.pointer(a.Dst), m.pointer(a.Src), a, 0)
 	case *plan.Launch:
-		if err := m.launch(a.Launch); err != nil {
+		if err := m.launch(a); err != nil {
 			return fmt.Errorf("%s on %s: %w", a.Kernel, m.Machine.Name, err)
 		}
 	case *plan.Call:

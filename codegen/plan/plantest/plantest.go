@@ -108,21 +108,25 @@ func (m *memory) copy(dst, src vectest.Buffer, c *plan.Copy, axis int) {
 	}
 }
 
-func (m *memory) launch(l *kernel.Launch) error {
-	tiles := m.int(l.Tiles)
+func (m *memory) launch(l *plan.Launch) error {
+	tiles := m.int(l.Actual(l.Tiles))
 	if tiles == 0 || !l.Only.Has(m.Machine) {
 		return nil
 	}
-	prepared := vectest.Prepare(l.Kernel(), m.Machine)
+	prepared := vectest.Prepare(l.Launch.Kernel(), m.Machine)
+	var ints []int
+	for _, d := range l.Ints() {
+		ints = append(ints, m.int(l.Actual(d)))
+	}
 	call := func(tileRange ...int) error {
 		var pointers []vectest.Buffer
 		for _, o := range l.Operands {
 			pointers = append(pointers, m.pointer(o))
 		}
 		if l.Scratch != dim.Zero {
-			pointers = append(pointers, vectest.Buffer{Bytes: poisoned(ir.Uint8, m.int(l.Scratch)).Bytes()})
+			pointers = append(pointers, vectest.Buffer{Bytes: poisoned(ir.Uint8, m.int(l.Actual(l.Scratch))).Bytes()})
 		}
-		return prepared.Run(pointers, slices.Concat(m.ints(l.Ints()), tileRange)...)
+		return prepared.Run(pointers, slices.Concat(ints, tileRange)...)
 	}
 	if l.IsSingle() {
 		return call()
