@@ -108,31 +108,8 @@ func (tolerance Tolerance) CompareTensors(got, want *ir.Tensor) error {
 		return fmt.Errorf("got shape %v, want %v", got.Shape, want.Shape)
 	}
 	wrong, worst, worstExcess := 0, 0, 0.0
-	var errorSquares, wantSquares float64
 	for i := range want.Len() {
-		excess := 0.0 // how far the element is beyond what is allowed
-		switch {
-		case want.Elem == ir.String:
-			if ir.Data[string](got)[i] != ir.Data[string](want)[i] {
-				excess = 1
-			}
-		case !want.Elem.IsFloat():
-			if got.Int(i) != want.Int(i) {
-				excess = max(math.Abs(got.Float(i)-want.Float(i)), 1)
-			}
-		default:
-			g, w := got.Float(i), want.Float(i)
-			switch {
-			case math.IsNaN(g) || math.IsNaN(w) || math.IsInf(g, 0) || math.IsInf(w, 0):
-				if g != w && (!math.IsNaN(g) || !math.IsNaN(w)) {
-					excess = math.Inf(1)
-				}
-			case tolerance.RelativeL2 > 0:
-				errorSquares, wantSquares = errorSquares+(g-w)*(g-w), wantSquares+w*w
-			default:
-				excess = math.Abs(g-w) - (tolerance.Atol + tolerance.Rtol*math.Abs(w))
-			}
-		}
+		excess := tolerance.excess(got, want, i)
 		if excess > 0 {
 			wrong++
 		}
@@ -148,11 +125,53 @@ func (tolerance Tolerance) CompareTensors(got, want *ir.Tensor) error {
 		return fmt.Errorf("%d of %d elements differ%s; the worst is at %v: got %s, want %s",
 			wrong, want.Len(), bound, coordinates(worst, want.Shape), tensorfile.Element(got, worst), tensorfile.Element(want, worst))
 	}
-	if math.Sqrt(errorSquares) > tolerance.RelativeL2*math.Sqrt(wantSquares) {
-		return fmt.Errorf("the relative L2 error is %.3g, above %g", math.Sqrt(errorSquares/wantSquares), tolerance.RelativeL2)
+	if want.Elem.IsFloat() && tolerance.RelativeL2 > 0 {
+		return tolerance.compareNorms(got, want)
 	}
 	return nil
 }
+
+// excess returns how far element i is beyond what is allowed of it alone; it is positive if that is wrong.
+func (tolerance Tolerance) excess(got, want *ir.Tensor, i int) float64 {
+	if want.Elem == ir.String {
+		if ir.Data[string](got)[i] == ir.Data[string](want)[i] {
+			return 0
+		}
+		return 1
+	}
+	g, w := got.Float(i), want.Float(i)
+	switch {
+	case !want.Elem.IsFloat():
+		if got.Int(i) == want.Int(i) {
+			return 0
+		}
+		return max(math.Abs(g-w), 1) // large integers may be equal as floats
+	case g == w || math.IsNaN(g) && math.IsNaN(w):
+		return 0
+	case !isFinite(g) || !isFinite(w):
+		return math.Inf(1)
+	case tolerance.RelativeL2 > 0:
+		return 0
+	}
+	return math.Abs(g-w) - (tolerance.Atol + tolerance.Rtol*math.Abs(w))
+}
+
+// compareNorms holds the finite elements to RelativeL2. Sums of squares would overflow or vanish for some float64s.
+func (tolerance Tolerance) compareNorms(got, want *ir.Tensor) error {
+	var errorNorm, wantNorm float64
+	for i := range want.Len() {
+		if w := want.Float(i); isFinite(w) {
+			errorNorm = math.Hypot(errorNorm, got.Float(i)-w)
+			wantNorm = math.Hypot(wantNorm, w)
+		}
+	}
+	if errorNorm > tolerance.RelativeL2*wantNorm {
+		return fmt.Errorf("the relative L2 error is %.3g, above %g", errorNorm/wantNorm, tolerance.RelativeL2)
+	}
+	return nil
+}
+
+func isFinite(x float64) bool { return !math.IsInf(x, 0) && !math.IsNaN(x) }
 
 func coordinates(offset int, shape []int) []int {
 	index := make([]int, len(shape))

@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/onnxc/onnxc/internal/tensorfile"
+	"github.com/onnxc/onnxc/ir"
+	"github.com/onnxc/onnxc/ir/dim"
 )
 
 // ChannelsLast returns the data set with axis 1 of the named inputs and outputs moved to the end.
@@ -13,16 +15,17 @@ func (s DataSet) ChannelsLast(names []string) DataSet {
 	for _, values := range []map[string]tensorfile.Value{s.Inputs, s.Outputs} {
 		for name, v := range values {
 			if t := v.Tensor; slices.Contains(names, name) && t != nil && len(t.Shape) > 2 {
-				strides := make([]int, len(t.Shape))
-				for axis, stride := len(strides)-1, 1; axis >= 0; axis, stride = axis-1, stride*t.Shape[axis] {
-					strides[axis] = stride
-				}
-				last := func(ns []int) []int { return slices.Concat(ns[:1], ns[2:], ns[1:2]) }
-				values[name] = tensorfile.Value{Tensor: t.Strided(0, last(strides), last(t.Shape))}
+				values[name] = tensorfile.Value{Tensor: withChannelsLast(t)}
 			}
 		}
 	}
 	return s
+}
+
+func withChannelsLast(t *ir.Tensor) *ir.Tensor {
+	strides, _ := dim.Consts(ir.RowMajor(dim.List(t.Shape...)))
+	moved := func(axes []int) []int { return slices.Concat(axes[:1], axes[2:], axes[1:2]) }
+	return t.Strided(0, moved(strides), moved(t.Shape))
 }
 
 // LastPositions returns the data set with only the last position of the named outputs' second-last axis.

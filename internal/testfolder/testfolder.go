@@ -5,15 +5,11 @@
 package testfolder
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/onnxc/onnxc/frontend/onnx"
-	"github.com/onnxc/onnxc/internal/tensorfile"
 )
 
 const (
@@ -78,119 +74,16 @@ func find(dir string, depth int) ([]Folder, error) {
 		absolute, err := filepath.Abs(dir)
 		return []Folder{{filepath.Base(absolute), dir, model}}, err
 	}
+	if depth == 0 {
+		return nil, nil
+	}
 	var found []Folder
-	for i := 0; i < len(subfolders) && depth > 0; i++ {
-		more, err := find(subfolders[i], depth-1)
+	for _, subfolder := range subfolders {
+		more, err := find(subfolder, depth-1)
 		if err != nil {
 			return nil, err
 		}
 		found = append(found, more...)
 	}
 	return found, nil
-}
-
-// DataSet is the inputs of one run and the outputs expected of it, by their ONNX names.
-type DataSet struct {
-	Name            string
-	Inputs, Outputs map[string]tensorfile.Value
-}
-
-// DataSets reads all of the folder's data sets, in numerical order; having none is an error.
-// g is the model's graph as loaded. Files go to its inputs and outputs by position, unless
-// each of them names its own.
-func (f Folder) DataSets(g *onnx.Graph) ([]DataSet, error) {
-	names, err := numbered(f.Dir, dataSetPrefix, "")
-	if err != nil {
-		return nil, err
-	}
-	if len(names) == 0 {
-		return nil, fmt.Errorf("%s: has no %s0 folder of inputs and outputs", f.Dir, dataSetPrefix)
-	}
-	isInput := map[string]bool{}
-	for _, in := range g.Inputs {
-		isInput[in.Name] = true
-	}
-	defined := g.Defined()
-	sets := make([]DataSet, len(names))
-	for i, name := range names {
-		dir := filepath.Join(f.Dir, name)
-		sets[i].Name = name
-		if sets[i].Inputs, err = readValues(dir, "input", g.RunInputs(), isInput); err != nil {
-			return nil, err
-		}
-		if sets[i].Outputs, err = readValues(dir, "output", g.Outputs, defined); err != nil {
-			return nil, err
-		}
-	}
-	return sets, nil
-}
-
-// numbered lists the entries of dir that are a number between prefix and suffix, in order.
-func numbered(dir, prefix, suffix string) ([]string, error) {
-	entries, err := os.ReadDir(dir)
-	var names []string
-	for _, entry := range entries {
-		rest, hasPrefix := strings.CutPrefix(entry.Name(), prefix)
-		number, hasSuffix := strings.CutSuffix(rest, suffix)
-		if hasPrefix && hasSuffix && number != "" && strings.Trim(number, "0123456789") == "" {
-			names = append(names, entry.Name())
-		}
-	}
-	slices.SortStableFunc(names, func(a, b string) int { return cmp.Compare(len(a), len(b)) })
-	return names, err
-}
-
-func readValues(dir, role string, ports []*onnx.ValueInfo, nameable map[string]bool) (map[string]tensorfile.Value, error) {
-	files, err := numbered(dir, role+"_", ".pb")
-	if err != nil {
-		return nil, err
-	}
-	byName, byPosition := map[string]tensorfile.Value{}, map[string]tensorfile.Value{}
-	for i, file := range files {
-		path := filepath.Join(dir, file)
-		data, err := os.ReadFile(path)
-		if err != nil {
-			return nil, err
-		}
-		port := &onnx.ValueInfo{}
-		if i < len(ports) {
-			port = ports[i]
-		}
-		name, v, err := tensorfile.ParsePB(data, port.Type)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", path, err)
-		}
-		if nameable[name] {
-			byName[name] = v
-		}
-		byPosition[port.Name] = v
-	}
-	if len(byName) == len(files) {
-		return byName, nil
-	}
-	if len(files) != len(ports) {
-		return nil, fmt.Errorf("%s: has %d %s files, and the model has %d %ss", dir, len(files), role, len(ports), role)
-	}
-	return byPosition, nil
-}
-
-// Input returns the value of an input, or an error that names it.
-func (s DataSet) Input(name string) (tensorfile.Value, error) {
-	v, ok := s.Inputs[name]
-	if !ok {
-		return v, fmt.Errorf("%s has no file for input %q", s.Name, name)
-	}
-	return v, nil
-}
-
-// Check compares one output with the expected value, and describes any difference.
-func (s DataSet) Check(name string, got tensorfile.Value, tolerance Tolerance) error {
-	want, ok := s.Outputs[name]
-	if !ok {
-		return fmt.Errorf("%s has no file for output %q", s.Name, name)
-	}
-	if err := tolerance.Compare(got, want); err != nil {
-		return fmt.Errorf("%s: output %q: %w", s.Name, name, err)
-	}
-	return nil
 }

@@ -43,6 +43,8 @@ func TestCompare(t *testing.T) {
 		{vector(10, 0.9), vector(10., 0), l2, ""},
 		{vector(10, 1.1), vector(10., 0), l2, "relative L2 error is 0.11"},
 		{vector(10, nan), vector(10., 0), l2, "got NaN"},
+		{vector(3e200), vector(1e200), l2, "relative L2 error is 2,"},
+		{vector(3e-200), vector(1e-200), l2, "relative L2 error is 2,"},
 		{vector(1.), sequence(vector(1.)), l2, "got a tensor, want a sequence"},
 		{sequence(vector(1.), vector(2.)), sequence(vector(1.), vector(3.)), l2, "item 1: "},
 		{sequence(), sequence(vector(1.)), l2, "of 0 items, want 1"},
@@ -87,6 +89,41 @@ func TestFind(t *testing.T) {
 	}
 	if _, err := Find(filepath.Join(root, "c")); err == nil {
 		t.Error("a folder without tests was accepted")
+	}
+}
+
+func TestFilesThatNameTheirPortsMayComeInAnyOrder(t *testing.T) {
+	folder := Folder{Dir: t.TempDir()}
+	set := filepath.Join(folder.Dir, "test_data_set_0")
+	if err := os.Mkdir(set, 0o777); err != nil {
+		t.Fatal(err)
+	}
+	write := func(file, name string, tensor *ir.Tensor) {
+		data, err := onnx.MarshalTensor(name, tensor)
+		if err == nil {
+			err = os.WriteFile(filepath.Join(set, file), data, 0o666)
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	const oneAndAHalf = 0x3fc0 // as the bits of a bfloat16
+	write("input_0.pb", "counts", ir.VectorOf[uint16](oneAndAHalf))
+	write("input_1.pb", "narrow", ir.VectorOf[uint16](oneAndAHalf))
+	write("output_0.pb", "plain", ir.VectorOf[float32](2))
+	sets, err := folder.DataSets(&onnx.Graph{
+		Inputs:  []*onnx.ValueInfo{{Name: "narrow", Type: &onnx.Type{Elem: ir.BFloat16}}, {Name: "counts", Type: &onnx.Type{Elem: ir.Uint16}}},
+		Outputs: []*onnx.ValueInfo{{Name: "list", Type: &onnx.Type{Kind: onnx.KindSequence}}, {Name: "plain", Type: &onnx.Type{Elem: ir.Float32}}},
+		Nodes:   []*onnx.Node{{Outputs: []string{"list", "plain"}}},
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if narrow, counts := sets[0].Inputs["narrow"].Tensor, sets[0].Inputs["counts"].Tensor; narrow.Float(0) != 1.5 || counts.Int(0) != oneAndAHalf {
+		t.Errorf("the inputs are %v and %v", narrow.Float(0), counts.Float(0))
+	}
+	if err := sets[0].Check("plain", vector[float32](2), DefaultTolerance); err != nil {
+		t.Error(err)
 	}
 }
 
