@@ -3,6 +3,7 @@ package tensorfile
 import (
 	"fmt"
 	"math"
+	"math/big"
 	"slices"
 
 	"github.com/onnxc/onnxc/frontend/onnx"
@@ -26,11 +27,13 @@ func Conform(v Value, port *onnx.Type) (Value, error) {
 	var err error
 	switch v.Kind {
 	case onnx.KindTensor:
-		if v.Tensor, err = Convert(v.Tensor, port.Elem); err == nil {
+		v.Tensor, err = Convert(v.Tensor, port.Elem)
+		if err == nil {
 			v.Tensor, err = fitRank(v.Tensor, port)
 		}
 	case onnx.KindMap:
-		if v.Keys, err = Convert(v.Keys, port.Key); err == nil && port.Inner != nil {
+		v.Keys, err = Convert(v.Keys, port.Key)
+		if err == nil && port.Inner != nil {
 			v.Tensor, err = Convert(v.Tensor, port.Inner.Elem)
 		}
 	default:
@@ -73,29 +76,39 @@ func Convert(t *ir.Tensor, elem ir.DType) (*ir.Tensor, error) {
 	return out, nil
 }
 
+// convertElement sets element i of out from t's, and reports whether Conform's rules allow that.
 func convertElement(out, t *ir.Tensor, i int) bool {
 	x := t.Float(i)
 	switch {
-	case out.Elem.IsFloat():
-		rounded := x
-		if out.Elem.IsNarrow() {
-			rounded = float64(kernels.RoundFloat(x, kernels.FloatFormat(out.Elem), false))
-		}
-		out.SetFloat(i, rounded)
-		if !t.Elem.IsFloat() {
-			return out.Float(i) == x
-		}
-		return isFinite(out.Float(i)) || !isFinite(x)
-	case out.Elem == ir.Bool:
-		out.SetFloat(i, x)
-		return x == 0 || x == 1
-	case t.Elem.IsFloat():
+	case out.Elem.IsFloat() && out.Elem.IsNarrow():
+		out.SetFloat(i, float64(kernels.RoundFloat(x, kernels.FloatFormat(out.Elem), false)))
+	case out.Elem.IsFloat() || t.Elem.IsFloat():
 		out.SetFloat(i, x)
 	default:
 		out.SetInt(i, t.Int(i))
 	}
-	lo, hi := out.Elem.Limits()
-	return out.Float(i) == x && x >= lo && x <= hi
+	if out.Elem.IsFloat() && t.Elem.IsFloat() {
+		return isFinite(out.Float(i)) || !isFinite(x)
+	}
+	if out.Elem.IsInteger() {
+		// A narrow type has less room than its storage.
+		if lo, hi := out.Elem.Limits(); x < lo || x > hi {
+			return false
+		}
+	}
+	const exactBelow = 1 << 53 // float64 holds every smaller integer
+	return out.Float(i) == x && (math.Abs(x) < exactBelow || exactly(out, i).Cmp(exactly(t, i)) == 0)
+}
+
+// exactly returns element i of t, which is a number and not NaN, without rounding.
+func exactly(t *ir.Tensor, i int) *big.Float {
+	switch {
+	case t.Elem.IsFloat():
+		return big.NewFloat(t.Float(i))
+	case t.Elem.IsUnsigned():
+		return new(big.Float).SetUint64(uint64(t.Int(i)))
+	}
+	return new(big.Float).SetInt64(t.Int(i))
 }
 
 func isFinite(x float64) bool { return !math.IsInf(x, 0) && !math.IsNaN(x) }

@@ -74,7 +74,8 @@ func ParseNPY(data []byte) (*ir.Tensor, error) {
 	if elem != ir.String {
 		return t, onnx.ReadElements(bytes.NewReader(body), t)
 	}
-	for i, texts := 0, ir.Data[string](t); i < len(texts); i++ {
+	texts := ir.Data[string](t)
+	for i := range texts {
 		texts[i] = decodeText(body[i*width:(i+1)*width], unit)
 	}
 	return t, nil
@@ -85,6 +86,7 @@ func parseHeader(data []byte) (h npyHeader, body []byte, err error) {
 	if !ok {
 		return h, nil, errors.New("is not a NumPy .npy file; save the array with numpy.save")
 	}
+	// Two bytes of version come next, and then the header's length in two or four.
 	if len(rest) < 6 {
 		return h, nil, errHeader
 	}
@@ -124,18 +126,20 @@ func (h npyHeader) element() (elem ir.DType, width, unit int, err error) {
 	if h.descr == "" {
 		return 0, 0, 0, errors.New("it is a structured array; save one of its fields")
 	}
+	const maxLength = 1 << 24
 	length, _ := strconv.Atoi(h.descr[1:]) // zero is refused below
 	switch kind := h.descr[0]; {
 	case kind == 'O':
 		return 0, 0, 0, errors.New("it holds pickled Python objects; convert it with astype(str) or astype(numpy.float32) before saving")
-	case kind == 'S' && length > 0 && length < 1<<24:
+	case kind == 'S' && length > 0 && length < maxLength:
 		return ir.String, length, 1, nil
-	case kind == 'U' && length > 0 && length < 1<<24:
+	case kind == 'U' && length > 0 && length < maxLength:
 		return ir.String, 4 * length, 4, nil
 	}
 	return 0, 0, 0, fmt.Errorf("its dtype %q is not supported; convert it with astype(numpy.float32) before saving", h.descr)
 }
 
+// toRowMajor reorders elements of this width from Fortran's order, in which the first axis runs fastest.
 func toRowMajor(data []byte, shape []int, width int) []byte {
 	out := make([]byte, len(data))
 	for i := range len(data) / width {
@@ -181,7 +185,8 @@ func EncodeNPY(t *ir.Tensor) []byte {
 		shape += ","
 	}
 	header := fmt.Sprintf("{'descr': '%s', 'fortran_order': False, 'shape': (%s), }", descr, shape)
-	const prefix, alignment = len(npyMagic) + 4, 64
+	const prefix = len(npyMagic) + 4 // with the version and the header's length
+	const alignment = 64             // of the data
 	header += strings.Repeat(" ", alignment-1-(prefix+len(header))%alignment) + "\n"
 	file := binary.LittleEndian.AppendUint16([]byte(npyMagic+"\x01\x00"), uint16(len(header)))
 	return slices.Concat(file, []byte(header), body)

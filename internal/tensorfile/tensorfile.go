@@ -31,7 +31,8 @@ func Read(path string, port *onnx.Type) (Value, error) {
 	case bytes.HasPrefix(data, []byte(npyMagic)) || filepath.Ext(path) == ".npy":
 		v.Tensor, err = ParseNPY(data)
 	default:
-		if _, v, err = ParsePB(data, port); err != nil && filepath.Ext(path) != ".pb" {
+		_, v, err = ParsePB(data, port)
+		if err != nil && filepath.Ext(path) != ".pb" {
 			err = errors.New("is neither a NumPy .npy file nor an ONNX .pb value; save the array with numpy.save")
 		}
 	}
