@@ -44,7 +44,7 @@ func multiplyAdds(r *ir.Region) (total dim.Dim) {
 		}
 		var count dim.Dim
 		switch n.Op.(type) {
-		case *ir.MatMul:
+		case *ir.MatMul, *ir.BlockMatMul:
 			count = n.Output().Count().Mul(n.Inputs[0].Dim(-1))
 		case *ir.Conv:
 			count = n.Output().Count().Mul(dim.Product(n.Inputs[1].Shape[1:]...))
@@ -73,14 +73,17 @@ func growingBuffers(p *plan.Plan) (count int) {
 
 // symbolNames adds to the model's names for input sizes a name such as "image[2]" for the rest.
 func symbolNames(p *ir.Program) map[int]string {
-	names, params := map[int]string{}, p.Body.Params
-	for _, port := range p.Inputs {
-		for axis, d := range params[0].Shape {
+	names := map[int]string{}
+	for i, port := range p.Inputs {
+		first := ir.FirstValue(p.Inputs, i)
+		if port.Optional {
+			first++ // past the flag that says whether it is there
+		}
+		for axis, d := range p.Body.Params[first].Shape {
 			if id, ok := d.Symbol(); ok && names[id] == "" {
 				names[id] = cmp.Or(p.SymbolNames[id], fmt.Sprintf("%s[%d]", port.Name, axis))
 			}
 		}
-		params = params[port.Width():]
 	}
 	return names
 }

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/onnxc/onnxc/frontend"
 	"github.com/onnxc/onnxc/frontend/onnx"
 	"github.com/onnxc/onnxc/ir"
 )
@@ -23,14 +22,16 @@ func originName(n *onnx.Node) string {
 // of what reads them, and the nodes of a subgraph lead into the node that holds it.
 type onnxDrawer struct {
 	drawing
-	types map[string]*onnx.Type
+	customOps map[string]string
+	types     map[string]*onnx.Type
 	// names gives, for a value, the name of the original model's node that computes it.
 	names map[string]string
 }
 
-func drawONNX(g *onnx.Graph, original *onnx.Graph) *drawing {
-	d := onnxDrawer{types: map[string]*onnx.Type{}, names: map[string]string{}}
-	for n := range original.AllNodes() {
+// drawONNX draws the model's graph, or one that was made from it.
+func (r *Report) drawONNX(g *onnx.Graph) *drawing {
+	d := onnxDrawer{customOps: r.options.CustomOps, types: map[string]*onnx.Type{}, names: map[string]string{}}
+	for n := range r.inlined.Graph.AllNodes() {
 		for _, name := range n.Outputs {
 			d.names[name] = originName(n)
 		}
@@ -61,15 +62,15 @@ func portBox(role, name, typeText string) *box {
 
 func (d *onnxDrawer) nodes(g *onnx.Graph, makers map[string]*box, inside string) {
 	for _, n := range g.Nodes {
-		if a := n.Attr("value"); n.OpType == "Constant" && n.Domain == "" && len(n.Outputs) == 1 {
-			if a != nil && a.Tensor != nil {
+		if n.OpType == "Constant" && n.Domain == "" && len(n.Outputs) == 1 {
+			if a := n.Attr("value"); a != nil && a.Tensor != nil {
 				d.types[n.Outputs[0]] = onnx.TypeOf(a.Tensor)
 			}
 			continue
 		}
 		b := &box{Kind: "node", Label: n.OpType, Caption: originName(n), Nodes: []string{originName(n)}}
 		b.Details = [][2]string{{"node", originName(n)}, {"operator", fmt.Sprintf("%s, opset %d of %s", n.OpType, n.Opset, domainName(n.Domain))}}
-		if !frontend.Supports(n) {
+		if op := operatorOf(n); !op.Supported && d.customOps[op.FullName()] == "" {
 			b.Kind = "unsupported"
 		}
 		if inside != "" {
@@ -100,7 +101,7 @@ func (d *onnxDrawer) nodes(g *onnx.Graph, makers map[string]*box, inside string)
 			}
 			makers[name] = b
 		}
-		delete(makers, "")
+		delete(makers, "") // the empty name stands for an input or output that is left out
 		d.add(b, sources...)
 	}
 }
@@ -124,14 +125,15 @@ type programDrawer struct {
 	sources map[*ir.Value][]*box
 }
 
-func drawProgram(p *ir.Program, steps []step) *drawing {
+func (r *Report) drawProgram() *drawing {
+	p, steps := r.plan.Program, r.steps
 	d := programDrawer{program: p, steps: steps, stepsOf: map[*ir.Node][]int{}, sources: map[*ir.Value][]*box{}}
 	for i, s := range steps {
 		d.stepsOf[s.source.Node] = append(d.stepsOf[s.source.Node], i)
 	}
 	params := p.Body.Params
 	for _, port := range p.Inputs {
-		b := d.add(portBox("input", port.Name, d.typeText(params[0])))
+		b := d.add(portBox("input", port.Name, typeOfPort(r.Inputs, port.Name)))
 		for _, v := range params[:port.Width()] {
 			d.sources[v] = []*box{b}
 		}
@@ -140,7 +142,7 @@ func drawProgram(p *ir.Program, steps []step) *drawing {
 	d.region(p.Body)
 	results := p.Body.Results
 	for _, port := range p.Outputs {
-		d.add(portBox("output", port.Name, d.typeText(results[0])), d.sourcesOf(results[:port.Width()])...)
+		d.add(portBox("output", port.Name, typeOfPort(r.Outputs, port.Name)), d.sourcesOf(results[:port.Width()])...)
 		results = results[port.Width():]
 	}
 	d.layOut()

@@ -74,12 +74,14 @@ func kernelsOf(p *plan.Plan, files []pkgdir.File) (kernels []*Kernel, steps []st
 				size = sizes[codegen.RuntimeName(name)]
 			}
 			k = &Kernel{Name: name, Vector: vector, Instructions: size.instructions, SourceBytes: size.bytes, Nodes: []string{}}
-			kernels, byName[name] = append(kernels, k), k
+			kernels = append(kernels, k)
+			byName[name] = k
 		}
 		k.Steps++
 		for _, origin := range s.Origins {
 			if !seen[need{name, origin}] {
-				k.Nodes, seen[need{name, origin}] = append(k.Nodes, origin.Name), true
+				seen[need{name, origin}] = true
+				k.Nodes = append(k.Nodes, origin.Name)
 			}
 		}
 		steps = append(steps, step{Kernel: name, source: s, kernel: k})

@@ -38,6 +38,8 @@ const (
 	boxGap, wireGap     = 14, 10
 	// maxWireRows bounds the work on long wires; beyond it they go straight, behind boxes.
 	maxWireRows = 2_000_000
+	// pullToMiddle scales the place that a box wishes for, or the graph would drift sideways.
+	pullToMiddle = 0.8
 )
 
 func (d *drawing) add(b *box, sources ...*box) *box {
@@ -105,7 +107,8 @@ func (d *drawing) layOut() {
 		var items []item
 		for _, it := range above {
 			if lastRead[it.box] > row && wires < maxWireRows {
-				items, wires = append(items, item{it.box, true, it.x}), wires+1
+				items = append(items, item{box: it.box, isWire: true, x: it.x})
+				wires++
 			}
 		}
 		for _, b := range boxes {
@@ -116,7 +119,7 @@ func (d *drawing) layOut() {
 			if len(b.sources) == 0 && len(above) > 0 {
 				it.x = above[len(above)-1].x + boxWidth
 			}
-			it.x *= 0.8 // a pull to the middle, or the graph would drift sideways
+			it.x *= pullToMiddle
 			items = append(items, it)
 		}
 		spread(items)
@@ -161,11 +164,13 @@ func spread(items []item) {
 		if it.isWire {
 			width = wireGap
 		}
-		offsets[i], taken = taken+width/2, taken+width
+		offsets[i] = taken + width/2
+		taken += width
 		last := run{it.x - offsets[i], 1}
 		for len(runs) > 0 && mean(runs[len(runs)-1]) > mean(last) {
 			previous := runs[len(runs)-1]
-			last, runs = run{last.sum + previous.sum, last.count + previous.count}, runs[:len(runs)-1]
+			runs = runs[:len(runs)-1]
+			last = run{last.sum + previous.sum, last.count + previous.count}
 		}
 		runs = append(runs, last)
 	}

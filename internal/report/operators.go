@@ -30,7 +30,7 @@ func (op Operator) FullName() string {
 func Operators(m *onnx.Model) []Operator {
 	counts := map[Operator]int{}
 	for n := range m.Graph.AllNodes() {
-		counts[Operator{Domain: domainName(n.Domain), Name: n.OpType, Opset: n.Opset, Supported: frontend.Supports(n)}]++
+		counts[operatorOf(n)]++
 	}
 	operators := []Operator{}
 	for _, op := range slices.SortedFunc(maps.Keys(counts), compareOperators) {
@@ -38,6 +38,10 @@ func Operators(m *onnx.Model) []Operator {
 		operators = append(operators, op)
 	}
 	return operators
+}
+
+func operatorOf(n *onnx.Node) Operator {
+	return Operator{Domain: domainName(n.Domain), Name: n.OpType, Opset: n.Opset, Supported: frontend.Supports(n)}
 }
 
 func compareOperators(a, b Operator) int {

@@ -57,7 +57,7 @@ type block struct {
 	Bytes   int    `json:"bytes"`
 	First   int    `json:"first"`
 	Last    int    `json:"last"`
-	Step    int    `json:"step"` // the first kernel call that touches it, as an index of pageData.Steps
+	Step    int    `json:"step"` // the first kernel call that touches it, as an index of pageData.Steps, or -1
 	Type    string `json:"type"`
 	Growing bool   `json:"growing"`
 }
@@ -70,17 +70,17 @@ func (r *Report) WriteHTML(w io.Writer) error {
 		Report: r, Title: filepath.Base(r.Model), Subtitle: r.origin(), Figures: r.figures(), TotalNanos: r.totalNanos(),
 		ByTime: slices.SortedStableFunc(slices.Values(r.Kernels), func(a, b *Kernel) int { return cmp.Compare(b.Nanos, a.Nanos) }),
 		Style:  template.CSS(pageStyle), Script: template.JS(script), ScriptHash: base64.StdEncoding.EncodeToString(hash[:]),
-		Data: pageData{map[string]*drawing{"original": drawONNX(r.inlined.Graph, r.inlined.Graph)}, r.steps, []block{}},
+		Data: pageData{Drawings: map[string]*drawing{"original": r.drawONNX(r.inlined.Graph)}, Steps: r.steps, Blocks: []block{}},
 	}
 	if r.Compiles {
-		p.Data.Drawings["compiled"], p.Data.Blocks = drawProgram(r.plan.Program, r.steps), r.blocks()
+		p.Data.Drawings["compiled"], p.Data.Blocks = r.drawProgram(), r.blocks()
 		p.Stages = append(p.Stages, stage{"compiled", fmt.Sprintf("Compiled: %d steps", len(r.steps))})
 	}
 	// A model that cannot be optimised does not compile either, and the page says why.
 	options := rewrite.Options{}
 	options.Model.ChannelsLast = r.options.ChannelsLast
 	if result, err := rewrite.Optimize(r.inlined, options); err == nil {
-		p.Data.Drawings["optimized"] = drawONNX(result.Model.Graph, r.inlined.Graph)
+		p.Data.Drawings["optimized"] = r.drawONNX(result.Model.Graph)
 		p.Stages = append(p.Stages, stage{"optimized", fmt.Sprintf("Optimised ONNX: %d nodes", result.After)})
 	}
 	t, err := template.New("page").Funcs(template.FuncMap{"duration": duration}).Parse(pageHTML)
@@ -118,7 +118,10 @@ func (r *Report) blocks() []block {
 		if !called {
 			call = -1
 		}
-		next := block{b.Place, size(b), life.First, life.Last, call, typeText(b.Elem, b.Shape, p.Program.SymbolNames), b.Kind == kernel.Slot}
+		next := block{
+			Offset: b.Place, Bytes: size(b), First: life.First, Last: life.Last, Step: call,
+			Type: typeText(b.Elem, b.Shape, p.Program.SymbolNames), Growing: b.Kind == kernel.Slot,
+		}
 		if next.Growing {
 			next.Offset = slotEnds[b.Place]
 		}

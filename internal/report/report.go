@@ -72,10 +72,12 @@ func New(path string, m *onnx.Model, options compile.Options) (*Report, error) {
 		Operators: Operators(inlined), Unsupported: []string{}, Parameters: parameters(inlined.Graph), Kernels: []*Kernel{},
 		model: m, options: options.Options, inlined: inlined, steps: []step{},
 	}
-	if r.Inputs, err = declaredPorts(inlined.Graph.RunInputs(), options.Renames); err != nil {
+	r.Inputs, err = declaredPorts(inlined.Graph.RunInputs(), options.Renames)
+	if err != nil {
 		return nil, err
 	}
-	if r.Outputs, err = declaredPorts(inlined.Graph.Outputs, options.Renames); err != nil {
+	r.Outputs, err = declaredPorts(inlined.Graph.Outputs, options.Renames)
+	if err != nil {
 		return nil, err
 	}
 	if m.ProducerVersion != "" {
@@ -132,22 +134,33 @@ func compiledPorts(declared []Port, fields []codegen.Field, names map[int]string
 		ports[i] = Port{Name: f.Name, Field: f.GoName, GoType: f.GoType()}
 		if f.Kind == ir.TensorPort && !f.Optional && !f.VariesInRank {
 			ports[i].Type = typeText(f.Elem, f.Buffers[0].Shape, names)
-		} else if at := slices.IndexFunc(declared, func(p Port) bool { return p.Name == f.Name }); at >= 0 {
-			ports[i].Type = declared[at].Type
+		} else {
+			ports[i].Type = typeOfPort(declared, f.Name)
 		}
 	}
 	return ports
 }
 
+func typeOfPort(ports []Port, name string) string {
+	for _, port := range ports {
+		if port.Name == name {
+			return port.Type
+		}
+	}
+	return ""
+}
+
 // typeText writes a type with "?" for a size whose formula is long or has a symbol without a name.
 func typeText(elem ir.DType, shape []dim.Dim, names map[int]string) string {
+	const longestSize = 40
 	isNameless := func(symbol dim.Dim) bool {
 		id, _ := symbol.Symbol()
 		return names[id] == ""
 	}
 	sizes := make([]string, len(shape))
 	for i, d := range shape {
-		if sizes[i] = d.Format(names); len(sizes[i]) > 40 || slices.ContainsFunc(d.Symbols(), isNameless) {
+		sizes[i] = d.Format(names)
+		if len(sizes[i]) > longestSize || slices.ContainsFunc(d.Symbols(), isNameless) {
 			sizes[i] = "?"
 		}
 	}

@@ -48,7 +48,8 @@ func TestReport(t *testing.T) {
 	}
 	var nodes []string
 	for _, k := range r.Kernels {
-		if nodes = append(nodes, k.Nodes...); k.SourceBytes == 0 || k.Vector != (k.Instructions > 0) {
+		nodes = append(nodes, k.Nodes...)
+		if k.SourceBytes == 0 || k.Vector != (k.Instructions > 0) {
 			t.Errorf("kernel %+v has no size", k)
 		}
 	}
@@ -63,6 +64,40 @@ func TestCountsThatDependOnSizes(t *testing.T) {
 	r := describe(onnxtext.Parse("input x float32[batch, ?, 3]\nconst w float32[3, 4]\nm = MatMul(x, w)\ny = Softmax(m)\noutput y"))
 	if r.MultiplyAdds != nil || r.MultiplyAddsFormula != "12*batch*x[1]" || r.Outputs[0].Type != "float32[batch, ?, 4]" {
 		t.Errorf("got %q and %v", r.MultiplyAddsFormula, r.Outputs)
+	}
+}
+
+func TestProductsByPackedWeightsAreCounted(t *testing.T) {
+	r := describe(onnxtext.Parse(`opset com.microsoft 1
+		input x float32[3, 32]
+		const packed uint8[16, 1, 16]
+		const scales float32[16]
+		y = com.microsoft.MatMulNBits(x, packed, scales) K=32 N=16 bits=4 block_size=32
+		output y`))
+	if r.MultiplyAdds == nil || *r.MultiplyAdds != 3*32*16 {
+		t.Errorf("got %v (%s)", r.figures(), r.Error)
+	}
+}
+
+func TestOptionalInputIsDescribedByItsTensor(t *testing.T) {
+	m := onnxtext.Parse("opset 18\ninput x float32[?, 3]\nconst w float32[3, 4]\nv = OptionalGetElement(x)\ny = MatMul(v, w)\noutput y")
+	x := m.Graph.Inputs[0]
+	x.Type = &onnx.Type{Kind: onnx.KindOptional, Inner: x.Type}
+	r := describe(m)
+	if r.MultiplyAddsFormula != "12*x[0]" {
+		t.Fatalf("got %q (%s)", r.MultiplyAddsFormula, r.Error)
+	}
+	if got := r.drawProgram().Boxes[0].Caption; got != r.Inputs[0].Type {
+		t.Errorf("the input is drawn as %s, want %s", got, r.Inputs[0].Type)
+	}
+}
+
+func TestCustomOperatorIsDrawnAsSupported(t *testing.T) {
+	options := compile.Options{Level: 2}
+	options.CustomOps = map[string]string{"custom.Warp": "in0"}
+	r := must(New("model.onnx", onnxtext.Parse("opset custom 1\ninput x float32[2]\ny = custom.Warp(x)\noutput y"), options))
+	if !r.Compiles || len(r.Unsupported) > 0 || strings.Contains(pageOf(t, r), `"kind":"unsupported"`) {
+		t.Errorf("got %+v, or a page that marks the node", r)
 	}
 }
 

@@ -11,6 +11,9 @@ import (
 	"unicode"
 )
 
+// longestFormula is the most characters of a formula that are worth showing.
+const longestFormula = 80
+
 // figure is a headline number with its label.
 type figure struct{ Label, Value string }
 
@@ -22,7 +25,7 @@ func (r *Report) figures() []figure {
 	multiplyAdds, arena := r.MultiplyAddsFormula, byteSize(r.ArenaBytes)
 	if r.MultiplyAdds != nil {
 		multiplyAdds = grouped(*r.MultiplyAdds)
-	} else if len(multiplyAdds) > 80 {
+	} else if len(multiplyAdds) > longestFormula {
 		multiplyAdds = "depend on input sizes (fix them with --dim or --shape)"
 	}
 	if r.GrowingBuffers > 0 {
@@ -82,7 +85,11 @@ func (r *Report) WriteText(w io.Writer) error {
 		return []string{key, fmt.Sprintf("%.100s", r.Metadata[key])}
 	}))
 	table("operators", rowsOf(r.Operators, func(op Operator) []string {
-		return []string{op.FullName(), strconv.Itoa(op.Nodes), map[bool]string{false: "unsupported"}[op.Supported]}
+		note := ""
+		if !op.Supported {
+			note = "unsupported"
+		}
+		return []string{op.FullName(), strconv.Itoa(op.Nodes), note}
 	}))
 	total := r.totalNanos()
 	table("kernels", rowsOf(r.Kernels, func(k *Kernel) []string {
