@@ -4,16 +4,12 @@
 package clib
 
 import (
-	"bytes"
 	"context"
 	"embed"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"text/template"
@@ -48,12 +44,6 @@ type member struct {
 	State                                    []port
 }
 
-// output is a file of the workspace, and where it goes.
-type output struct {
-	from, to string
-	mark     string // how an earlier one starts; "" if any file may be replaced
-}
-
 // Build writes a library to path and, beside it, its header and any external weights. It
 // returns their paths.
 func Build(ctx context.Context, models []Model, path string, progress func(stage string)) (written []string, err error) {
@@ -67,7 +57,7 @@ func Build(ctx context.Context, models []Model, path string, progress func(stage
 		stem = filepath.Join(filepath.Dir(path), before)
 	}
 	lib := library{Header: pkgdir.Header, Guard: "ONNXC_" + strings.ToUpper(memberName(filepath.Base(stem))) + "_H", Module: harness.Module}
-	outputs := []output{{"library.h", stem + ".h", "// " + pkgdir.Header}, {from: "library.out", to: path}}
+	outputs := []output{{from: "library.h", to: stem + ".h", mark: "// " + pkgdir.Header}, {from: "library.out", to: path}}
 	for i, model := range models {
 		m, err := addModel(w, model, "model"+strconv.Itoa(i), progress)
 		if err != nil {
@@ -75,7 +65,8 @@ func Build(ctx context.Context, models []Model, path string, progress func(stage
 		}
 		if m.External {
 			to := stem + "." + m.Name + ".weights"
-			m.WeightsFile, outputs = strconv.Quote(filepath.Base(to)), append(outputs, output{filepath.Join(m.Package, codegen.WeightsFile), to, engine.BlobMagic})
+			m.WeightsFile = strconv.Quote(filepath.Base(to))
+			outputs = append(outputs, output{from: filepath.Join(m.Package, codegen.WeightsFile), to: to, mark: engine.BlobMagic})
 		}
 		lib.Models = append(lib.Models, m)
 	}
@@ -106,8 +97,9 @@ func addModel(w *harness.Workspace, model Model, dir string, progress func(strin
 	if err != nil {
 		return m, fmt.Errorf("%s: %w", model.Path, err)
 	}
-	m.Random, m.State = p.Random, slices.DeleteFunc(slices.Clone(m.Inputs), func(p port) bool { return !p.isState })
-	m.External, m.Streams, m.StepInputs, m.StepOutputs = p.External, len(p.States) > 0, withoutState(m.Inputs), withoutState(m.Outputs)
+	m.Random, m.External, m.Streams = p.Random, p.External, len(p.States) > 0
+	m.StepInputs, m.State = splitState(m.Inputs)
+	m.StepOutputs, _ = splitState(m.Outputs)
 	return m, pkgdir.Dump(filepath.Join(w.Dir, dir), p.Files)
 }
 
@@ -132,6 +124,7 @@ func link(ctx context.Context, w *harness.Workspace, name string) error {
 	flags := "-ldflags=-s -w"
 	switch system = strings.TrimSpace(system); {
 	case strings.ContainsAny(name, " ,'\"") || system == "windows":
+		// Such a name cannot be passed on to the linker, and Windows has no flag for it.
 	case system == "darwin" || system == "ios":
 		flags += " -extldflags=-Wl,-install_name,@rpath/" + name
 	default:
@@ -143,79 +136,4 @@ func link(ctx context.Context, w *harness.Workspace, name string) error {
 		return fmt.Errorf("a C library needs cgo, and so a C compiler: %w", err)
 	}
 	return os.Rename(linked, filepath.Join(w.Dir, "library.out"))
-}
-
-// checkOutputs refuses to replace a file that onnxc did not write.
-func checkOutputs(outputs []output) error {
-	if outputs[0].to == outputs[1].to {
-		return fmt.Errorf("%s is the name of the header; give the library's, such as libmodel.so", outputs[0].to)
-	}
-	for _, o := range outputs {
-		file, err := os.Open(o.to)
-		if errors.Is(err, fs.ErrNotExist) {
-			continue
-		} else if err != nil {
-			return err
-		}
-		head, err := io.ReadAll(io.LimitReader(file, 64))
-		if err := errors.Join(err, file.Close()); err != nil {
-			return err
-		}
-		if o.mark == "" && !isLibrary(head) || !bytes.HasPrefix(head, []byte(o.mark)) {
-			return fmt.Errorf("%s is in the way, and onnxc did not generate it; move it, or choose another name with -o", o.to)
-		}
-	}
-	return nil
-}
-
-// isLibrary reports whether a file is empty or starts as ELF, Mach-O or PE does.
-func isLibrary(head []byte) bool {
-	for _, magic := range []string{"\x7fELF", "\xcf\xfa\xed\xfe", "\xca\xfe\xba\xbe", "MZ"} {
-		if bytes.HasPrefix(head, []byte(magic)) {
-			return true
-		}
-	}
-	return len(head) == 0
-}
-
-// install copies every file to its folder before it renames any into place.
-func install(dir string, outputs []output) (written []string, err error) {
-	if err := os.MkdirAll(filepath.Dir(outputs[0].to), 0o777); err != nil {
-		return nil, err
-	}
-	stage, err := os.MkdirTemp(filepath.Dir(outputs[0].to), ".onnxc-")
-	if err != nil {
-		return nil, err
-	}
-	defer func() { err = errors.Join(err, os.RemoveAll(stage)) }()
-	for i, o := range outputs {
-		if err := copyFile(filepath.Join(stage, strconv.Itoa(i)), filepath.Join(dir, o.from)); err != nil {
-			return nil, err
-		}
-	}
-	for i, o := range outputs {
-		if err := os.Rename(filepath.Join(stage, strconv.Itoa(i)), o.to); err != nil {
-			return written, err
-		}
-		written = append(written, o.to)
-	}
-	return written, nil
-}
-
-func copyFile(to, from string) (err error) {
-	src, err := os.Open(from)
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, src.Close()) }()
-	info, err := src.Stat()
-	if err != nil {
-		return err
-	}
-	dst, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, info.Mode())
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(dst, src)
-	return errors.Join(err, dst.Sync(), dst.Close())
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/onnxc/onnxc/codegen"
 	"github.com/onnxc/onnxc/ir"
@@ -44,10 +45,12 @@ func CheckName(name string) error {
 
 // memberName returns a Go field's name in snake case.
 func memberName(goName string) string {
-	name := strings.Trim(notWordly.ReplaceAllString(strings.ToLower(wordStart.ReplaceAllString(goName, "${1}_${2}")), "_"), "_")
-	if name == "" || name[0] <= '9' {
+	words := strings.ToLower(wordStart.ReplaceAllString(goName, "${1}_${2}"))
+	name := strings.Trim(notWordly.ReplaceAllString(words, "_"), "_")
+	switch {
+	case name == "" || unicode.IsDigit(rune(name[0])):
 		return "x" + name
-	} else if slices.Contains(reserved, name) {
+	case slices.Contains(reserved, name):
 		return name + "_"
 	}
 	return name
@@ -100,6 +103,14 @@ func howToLeaveOut(role string, f codegen.Field) string {
 	return prune
 }
 
-func withoutState(ports []port) []port {
-	return slices.DeleteFunc(slices.Clone(ports), func(p port) bool { return p.isState })
+// splitState separates the ports that a step takes from those that its stream carries.
+func splitState(ports []port) (step, state []port) {
+	for _, p := range ports {
+		if p.isState {
+			state = append(state, p)
+		} else {
+			step = append(step, p)
+		}
+	}
+	return step, state
 }

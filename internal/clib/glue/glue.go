@@ -164,6 +164,10 @@ type GoTensor[T any] = struct {
 	Data  []T
 }
 
+// maxBufferBytes is beyond any real buffer, and within what a Go slice may span.
+const maxBufferBytes = min(math.MaxInt, 1<<46)
+
+// elements returns the first elements of a tensor's buffer in place, or sets *err.
 func elements[T any](t *Tensor, count uint, who string, err *error) []T {
 	var element T
 	problem := ""
@@ -174,7 +178,7 @@ func elements[T any](t *Tensor, count uint, who string, err *error) []T {
 		problem = "data is NULL"
 	case uintptr(t.Data)%unsafe.Alignof(element) != 0:
 		problem = "data is not aligned to its elements"
-	case count > min(math.MaxInt, 1<<46)/uint(unsafe.Sizeof(element)):
+	case count > maxBufferBytes/uint(unsafe.Sizeof(element)):
 		problem = "no buffer has " + strconv.FormatUint(uint64(count), 10) + " elements"
 	default:
 		return unsafe.Slice((*T)(t.Data), count)
