@@ -1,65 +1,12 @@
 package pipeline_test
 
 import (
-	"math"
 	"testing"
 
 	"github.com/onnxc/onnxc/codegen/kernel/attention"
 	"github.com/onnxc/onnxc/codegen/kernel/launchtest"
-	"github.com/onnxc/onnxc/frontend"
-	"github.com/onnxc/onnxc/internal/pipeline"
-	"github.com/onnxc/onnxc/internal/testing/evalcheck"
-	"github.com/onnxc/onnxc/internal/testing/onnxtext"
 	"github.com/onnxc/onnxc/ir"
 )
-
-// optimisedAlike returns a model's program at -O2, having checked it against -O0 on random
-// inputs in which every size that is not constant is 3.
-func optimisedAlike(t *testing.T, model string) *ir.Program {
-	t.Helper()
-	p, err := frontend.Lower(onnxtext.Parse(model), frontend.Options{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	var inputs []*ir.Tensor
-	for i, param := range p.Body.Params {
-		var shape []int
-		for _, d := range param.Shape {
-			shape = append(shape, int(d.Eval(func(int) int64 { return 3 })))
-		}
-		inputs = append(inputs, launchtest.Random(i, param.Elem, shape...))
-	}
-	want, err := p.Eval(inputs)
-	if err != nil {
-		t.Fatal(err)
-	}
-	if err := evalcheck.Optimize(p, pipeline.Options{Level: 2}); err != nil {
-		t.Fatal(err)
-	}
-	got, err := p.Eval(inputs)
-	if err != nil {
-		t.Fatal(err)
-	}
-	for output := range want {
-		for i := range want[output].Len() {
-			x, y := got[output].Float(i), want[output].Float(i)
-			if math.IsNaN(x) != math.IsNaN(y) || math.Abs(x-y) > 1e-5*(1+math.Abs(y)) {
-				t.Fatalf("element %d of output %d is %v, want %v", i, output, x, y)
-			}
-		}
-	}
-	return p
-}
-
-func nodesOf[T ir.Op](p *ir.Program) []*ir.Node {
-	var nodes []*ir.Node
-	p.Body.Walk(func(n *ir.Node) {
-		if _, ok := n.Op.(T); ok {
-			nodes = append(nodes, n)
-		}
-	})
-	return nodes
-}
 
 const attentionInputs = `opset 23
 input q float32[2, 4, L, 5]
@@ -201,22 +148,14 @@ func TestPlainAttentionGoesInBlocks(t *testing.T) {
 		input k float32[2, 1, K, 2]
 		y = Attention(q, k, k) is_causal=1
 		output y`
-	whole, err := frontend.Lower(onnxtext.Parse(model), frontend.Options{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	blocked, _ := frontend.Lower(onnxtext.Parse(model), frontend.Options{})
-	if err := evalcheck.Optimize(blocked, pipeline.Options{Level: 0}); err != nil || len(nodesOf[*ir.Loop](blocked)) != 1 {
-		t.Fatalf("%v\n%s", err, blocked)
+	whole, blocked := lowered(t, model), optimised(t, model, 0)
+	if len(nodesOf[*ir.Loop](blocked)) != 1 {
+		t.Fatalf("there is no loop:\n%v", blocked)
 	}
 	for _, queries := range []int{0, 1, 256, 600} {
 		inputs := []*ir.Tensor{launchtest.Random(1, ir.Float32, 2, 1, queries, 2), launchtest.Random(2, ir.Float32, 2, 1, 300, 2)}
-		want, err := whole.Eval(inputs)
-		if err != nil {
-			t.Fatal(err)
-		}
-		if got, err := blocked.Eval(inputs); err != nil || !got[0].Equal(want[0]) {
-			t.Errorf("%d queries give other results in blocks: %v", queries, err)
+		if !evaluate(t, blocked, inputs...)[0].Equal(evaluate(t, whole, inputs...)[0]) {
+			t.Errorf("%d queries give other results in blocks", queries)
 		}
 	}
 }

@@ -9,10 +9,8 @@ import (
 	"github.com/onnxc/onnxc/codegen/plan"
 	"github.com/onnxc/onnxc/codegen/plan/plantest"
 	"github.com/onnxc/onnxc/codegen/vec/vectest"
-	"github.com/onnxc/onnxc/frontend"
 	"github.com/onnxc/onnxc/internal/pipeline"
 	"github.com/onnxc/onnxc/internal/testfolder"
-	"github.com/onnxc/onnxc/internal/testing/onnxtext"
 	"github.com/onnxc/onnxc/ir"
 )
 
@@ -26,27 +24,18 @@ d = Add(c, x)
 y = Softmax(d) axis=1
 output y`
 
-func lowerSmallNetwork(t *testing.T) *ir.Program {
-	t.Helper()
-	p, err := frontend.Lower(onnxtext.Parse(smallNetwork), frontend.Options{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	return p
-}
-
 func TestStoppingAfterAnyRewriteIsRight(t *testing.T) {
 	x := launchtest.Random(1, ir.Float32, 1, 8, 6, 6)
-	want, err := lowerSmallNetwork(t).Eval([]*ir.Tensor{x})
+	want, err := lowered(t, smallNetwork).Eval([]*ir.Tensor{x})
 	if err != nil {
 		t.Fatal(err)
 	}
 	all := &ir.Budget{Limit: math.MaxInt}
-	if err := pipeline.Run(lowerSmallNetwork(t), pipeline.Options{Level: 2, Budget: all}); err != nil || all.Used < 10 {
+	if err := pipeline.Run(lowered(t, smallNetwork), pipeline.Options{Level: 2, Budget: all}); err != nil || all.Used < 10 {
 		t.Fatalf("%d rewrites: %v", all.Used, err)
 	}
 	for limit := 1; limit <= all.Used; limit++ {
-		p, budget := lowerSmallNetwork(t), &ir.Budget{Limit: limit}
+		p, budget := lowered(t, smallNetwork), &ir.Budget{Limit: limit}
 		if err := pipeline.Run(p, pipeline.Options{Level: 2, Verify: true, Budget: budget}); err != nil || budget.Used != limit {
 			t.Fatalf("%d rewrites of %d: %v", budget.Used, limit, err)
 		}
@@ -69,7 +58,7 @@ func TestVerifyNamesThePassAfterABreak(t *testing.T) {
 		p.Body.Results[0].Elem = ir.Int32
 		return nil
 	}
-	err := pipeline.Run(lowerSmallNetwork(t), pipeline.Options{Level: 1, Verify: true, After: breakIt})
+	err := pipeline.Run(lowered(t, smallNetwork), pipeline.Options{Level: 1, Verify: true, After: breakIt})
 	if err == nil || !strings.HasPrefix(err.Error(), "pass cse: ") {
 		t.Errorf("got %v, want an error of the second pass", err)
 	}

@@ -10,28 +10,16 @@ import (
 	"github.com/onnxc/onnxc/ir"
 )
 
-// requireSameAtLevel2 checks that optimising keeps a model's outputs, and returns the optimised program.
-func requireSameAtLevel2(t *testing.T, text string, inputs ...*ir.Tensor) *ir.Program {
-	t.Helper()
-	want, err := signalProgram(t, text, 0).Eval(inputs)
-	if err != nil {
-		t.Fatal(err)
-	}
-	optimised := signalProgram(t, text, 2)
-	requireSignals(t, text, optimised, inputs, want...)
-	return optimised
-}
-
 func TestSearchesBecomeReductions(t *testing.T) {
 	nan, inf := float32(math.NaN()), float32(math.Inf(1))
 	x := ir.TensorOf([]float32{1, 3, 3, 1, 2, nan, 5, nan, -inf, -inf, -inf, -inf, inf, 0, inf, 0}, 4, 4)
 	for i := range 8 {
 		text := fmt.Sprintf("opset 13\ninput x float32[n, 4]\ny = %s(x) axis=%d select_last_index=%d\noutput y", []string{"ArgMax", "ArgMin"}[i%2], i/2%2, i/4)
-		if p := requireSameAtLevel2(t, text, x); strings.Contains(p.String(), "FindExtreme") {
+		if p := optimisedAlike(t, text, x); strings.Contains(p.String(), "FindExtreme") {
 			t.Errorf("the search remains:\n%v", p)
 		}
 	}
-	_, err := signalProgram(t, "opset 13\ninput x float32[n, 4]\ny = ArgMax(x)\noutput y", 2).Eval([]*ir.Tensor{ir.NewTensor(ir.Float32, 0, 4)})
+	_, err := optimised(t, "opset 13\ninput x float32[n, 4]\ny = ArgMax(x)\noutput y", 2).Eval([]*ir.Tensor{ir.NewTensor(ir.Float32, 0, 4)})
 	if err == nil || !strings.Contains(err.Error(), "an empty axis") {
 		t.Errorf("an empty axis gives %v", err)
 	}
@@ -44,7 +32,7 @@ func TestLargeWindowsAreSeparated(t *testing.T) {
 		"MaxPool(x) kernel_shape=[3, 3] pads=[1, 1, 1, 1]":                   1,
 		"MaxPool(x) kernel_shape=[4, 4] strides=[4, 4]":                      1,
 	} {
-		p := requireSameAtLevel2(t, "opset 19\ninput x float32[1, 2, 24, 25]\ny = "+pool+"\noutput y", launchtest.Random(1, ir.Float32, 1, 2, 24, 25))
+		p := optimisedAlike(t, "opset 19\ninput x float32[1, 2, 24, 25]\ny = "+pool+"\noutput y", launchtest.Random(1, ir.Float32, 1, 2, 24, 25))
 		if got := countOps(p, "map"); got != maps {
 			t.Errorf("%s takes %d maps, want %d", pool, got, maps)
 		}
@@ -62,7 +50,7 @@ func TestGathersAreFused(t *testing.T) {
 		y = Add(both, bias)
 		output y`
 	x := launchtest.Random(1, ir.Float32, 2, 6, 7)
-	p := requireSameAtLevel2(t, text, x, ir.VectorOf[int64](0, 5, -6, 1, 1, 2, -1, 3, 4))
+	p := optimisedAlike(t, text, x, ir.VectorOf[int64](0, 5, -6, 1, 1, 2, -1, 3, 4))
 	if countOps(p, "gathering") != 1 || countOps(p, "gather")+countOps(p, "map") != 0 {
 		t.Errorf("want one kernel:\n%v", p)
 	}
@@ -80,7 +68,7 @@ func TestTableIsTransposedBeforeItGrows(t *testing.T) {
 		tall = Gather(planes, rows) axis=1
 		y = Relu(tall)
 		output y`
-	p := requireSameAtLevel2(t, text, launchtest.Random(1, ir.Float32, 2, 9, 3))
+	p := optimisedAlike(t, text, launchtest.Random(1, ir.Float32, 2, 9, 3))
 	if countOps(p, "map") != 1 || p.Body.Results[0].Node.Op.Name() != "gathering" {
 		t.Errorf("want a copy and then the gather:\n%v", p)
 	}

@@ -15,11 +15,11 @@ import (
 // requireSameInKernels checks the vector kernels of a model against its operators taken one by one.
 func requireSameInKernels(t *testing.T, text string, x *ir.Tensor) {
 	t.Helper()
-	want, err := signalProgram(t, text, 0).Eval([]*ir.Tensor{x})
+	want, err := optimised(t, text, 0).Eval([]*ir.Tensor{x})
 	if err != nil {
 		t.Fatal(err)
 	}
-	planned, err := plan.Build(signalProgram(t, text, 2))
+	planned, err := plan.Build(optimised(t, text, 2))
 	if err != nil {
 		t.Fatal(err)
 	}

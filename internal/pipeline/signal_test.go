@@ -5,57 +5,16 @@ import (
 	"math"
 	"math/cmplx"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/onnxc/onnxc/codegen/kernel/launchtest"
-	"github.com/onnxc/onnxc/frontend"
 	"github.com/onnxc/onnxc/internal/pipeline"
-	"github.com/onnxc/onnxc/internal/testing/evalcheck"
-	"github.com/onnxc/onnxc/internal/testing/onnxtext"
+	"github.com/onnxc/onnxc/internal/testfolder"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
 )
 
-// signalProgram lowers and optimises a model.
-func signalProgram(t *testing.T, text string, level int) *ir.Program {
-	t.Helper()
-	p, err := frontend.Lower(onnxtext.Parse(text), frontend.Options{})
-	if err == nil {
-		err = evalcheck.Optimize(p, pipeline.Options{Level: level})
-	}
-	if err != nil {
-		t.Fatalf("%v\n%s", err, text)
-	}
-	return p
-}
-
-func requireSignals(t *testing.T, text string, p *ir.Program, inputs []*ir.Tensor, want ...*ir.Tensor) {
-	t.Helper()
-	got, err := p.Eval(inputs)
-	if err != nil {
-		t.Fatalf("%v\n%s", err, text)
-	}
-	for k, w := range want {
-		if fmt.Sprint(got[k].Shape) != fmt.Sprint(w.Shape) {
-			t.Fatalf("output %d has shape %v, want %v\n%s", k, got[k].Shape, w.Shape, text)
-		}
-		for i := range w.Len() {
-			if !(math.Abs(got[k].Float(i)-w.Float(i)) <= 3e-5) {
-				t.Fatalf("element %d of output %d is %v, want %v\n%s", i, k, got[k].Float(i), w.Float(i), text)
-			}
-		}
-	}
-}
-
-func countOps(p *ir.Program, name string) (count int) {
-	p.Body.Walk(func(n *ir.Node) {
-		if n.Op.Name() == name {
-			count++
-		}
-	})
-	return count
-}
+var signalTolerance = testfolder.Tolerance{Atol: 3e-5}
 
 // dftByDefinition transforms each [samples, parts] row.
 func dftByDefinition(x *ir.Tensor, n int, inverse, onesided bool) *ir.Tensor {
@@ -101,8 +60,8 @@ func TestFourierTransforms(t *testing.T) {
 			x := launchtest.Random(n, ir.Float32, 1+n%3, samples, parts)
 			want := dftByDefinition(x, n, inverse == 1, onesided == 1)
 			for level, left := range map[int]int{0: 1, 2: 0} {
-				p := signalProgram(t, text, level)
-				requireSignals(t, text, p, []*ir.Tensor{x}, want)
+				p := optimised(t, text, level)
+				requireOutputs(t, p, signalTolerance, []*ir.Tensor{x}, want)
 				if got := countOps(p, "fourier"); got != left {
 					t.Errorf("level %d leaves %d transforms\n%s", level, got, text)
 				}
@@ -111,88 +70,15 @@ func TestFourierTransforms(t *testing.T) {
 	}
 }
 
-// requireSameCells checks that optimising a model with static inputs keeps its outputs.
-func requireSameCells(t *testing.T, text string) *ir.Program {
-	t.Helper()
-	var inputs []*ir.Tensor
-	for i, v := range signalProgram(t, text, 0).Body.Params {
-		inputs = append(inputs, launchtest.Random(i, v.Elem, v.Shape[0].Nominal(), v.Shape[1].Nominal(), v.Shape[2].Nominal()))
-	}
-	return requireSameAtLevel2(t, text, inputs...)
-}
-
-func TestSingleStepsUnroll(t *testing.T) {
-	for node, gates := range map[string]int{
-		"y, last = RNN(x, w, r, b, _, h)":                       1,
-		"y, last = GRU(x, w, r, b, _, h) clip=0.5":              3,
-		"y, last = GRU(x, w, r, b, _, h) linear_before_reset=1": 3,
-		"y, _, last = LSTM(x, w, r, b, _, h, h, p) clip=0.5":    4,
-		"y, last = LSTM(x, w, r, _, _, h, h) input_forget=1":    4,
-	} {
-		p := requireSameCells(t, fmt.Sprintf(`opset 14
-			input x float32[1, 3, 2]
-			input h float32[2, 3, 5]
-			const w float32[2, %[1]d, 2]
-			const r float32[2, %[1]d, 5]
-			const b float32[2, %d]
-			const p float32[2, 15]
-			%s direction="bidirectional"
-			output y
-			output last`, 5*gates, 10*gates, node))
-		if countOps(p, "recurrence")+countOps(p, "cells") > 0 {
-			t.Errorf("%s is not unrolled", node)
-		}
-	}
-}
-
-func TestOnlyIndependentCellsShareAKernel(t *testing.T) {
-	for second, kernels := range map[string]int{"z": 1, "flat": 2} {
-		p := requireSameCells(t, `opset 14
-			input x float32[6, 1, 4]
-			input z float32[6, 1, 4]
-			const w float32[1, 12, 4]
-			const r float32[1, 12, 4]
-			const one int64[1] 1
-			a = GRU(x, w, r)
-			flat = Squeeze(a, one)
-			b = GRU(`+second+`, w, r) direction="reverse"
-			output flat
-			output b`)
-		if got := countOps(p, "cells"); got != kernels {
-			t.Errorf("with input %s there are %d kernels, want %d", second, got, kernels)
-		}
-	}
-}
-
-func TestSequenceLengthsAreChecked(t *testing.T) {
-	const text = `opset 14
-		input x float32[2, 2, 1]
-		input lengths int32[2]
-		const w float32[1, 1, 1]
-		y = RNN(x, w, w, _, lengths)
-		output y`
-	for _, level := range []int{0, 2} {
-		for _, bad := range []int32{-1, 3} {
-			_, err := signalProgram(t, text, level).Eval([]*ir.Tensor{ir.NewTensor(ir.Float32, 2, 2, 1), ir.VectorOf(1, bad)})
-			if want := fmt.Sprintf("length of %d is outside the 2 steps", bad); err == nil || !strings.Contains(err.Error(), want) {
-				t.Errorf("level %d: got %v, want %q", level, err, want)
-			}
-		}
-	}
-}
-
 // requireSameAfterSTFT runs that pass alone, and checks that it keeps the outputs.
 func requireSameAfterSTFT(t *testing.T, p *ir.Program, inputs ...*ir.Tensor) {
 	t.Helper()
-	want, err := p.Eval(inputs)
-	if err != nil {
-		t.Fatal(err)
-	}
+	want := evaluate(t, p, inputs...)
 	others := slices.DeleteFunc(pipeline.Names(), func(name string) bool { return name == "stft" })
 	if err := pipeline.Run(p, pipeline.Options{Level: 2, Disable: others}); err != nil {
 		t.Fatal(err)
 	}
-	requireSignals(t, "", p, inputs, want...)
+	requireOutputs(t, p, signalTolerance, inputs, want...)
 }
 
 func TestConvolutionWithAFourierBasis(t *testing.T) {
@@ -200,10 +86,11 @@ func TestConvolutionWithAFourierBasis(t *testing.T) {
 	hann := func(tap int) float64 { return 0.5 - 0.5*math.Cos(2*math.Pi*float64(tap)/length) }
 	cos, sin := math.Cos, math.Sin
 	negated := func(x float64) float64 { return -sin(x) }
+	type waves = []func(float64) float64
 	for _, c := range []struct {
-		parts []func(float64) float64
+		parts waves
 		flaw  float64
-	}{{[]func(float64) float64{cos, negated}, 0}, {[]func(float64) float64{cos}, 0}, {[]func(float64) float64{sin}, 0}, {[]func(float64) float64{cos, sin}, 1e-5}} {
+	}{{waves{cos, negated}, 0}, {waves{cos}, 0}, {waves{sin}, 0}, {waves{cos, sin}, 1e-5}} {
 		filters := ir.NewTensor(ir.Float32, bins*len(c.parts), 1, length)
 		for i := range filters.Len() {
 			filter, tap := i/length, i%length
