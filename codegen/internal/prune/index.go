@@ -161,8 +161,10 @@ func (f sourceFile) describe(decl ast.Decl, doc *ast.CommentGroup, global map[st
 				d.imports = append(d.imports, f.importPath(id.Name))
 			}
 		case *ast.Ident:
-			if local := n.Obj != nil && n.Obj != f.Scope.Lookup(n.Name); global[n.Name] && !local && !members[n] {
-				if d.uses = append(d.uses, Name(n.Name)); Name(n.Name) != n.Name {
+			local := n.Obj != nil && n.Obj != f.Scope.Lookup(n.Name)
+			if global[n.Name] && !local && !members[n] {
+				d.uses = append(d.uses, Name(n.Name))
+				if Name(n.Name) != n.Name {
 					renamed = append(renamed, n.Pos())
 				}
 			}
@@ -172,8 +174,11 @@ func (f sourceFile) describe(decl ast.Decl, doc *ast.CommentGroup, global map[st
 	start := decl.Pos()
 	if doc != nil {
 		start = doc.Pos()
+		// The comment starts with the name that it describes, which changes there too.
 		word, _, _ := strings.Cut(doc.Text(), " ")
-		if fn, ok := decl.(*ast.FuncDecl); global[word] && Name(word) != word && (!ok || fn.Recv == nil) && strings.HasPrefix(doc.List[0].Text, "// "+word) {
+		fn, isFunc := decl.(*ast.FuncDecl)
+		isMethod := isFunc && fn.Recv != nil
+		if global[word] && Name(word) != word && !isMethod && strings.HasPrefix(doc.List[0].Text, "// "+word) {
 			renamed = append(renamed, start+token.Pos(len("// ")))
 		}
 	}

@@ -21,13 +21,15 @@ type Part struct {
 // Selection is the declarations that a package has been given so far.
 type Selection struct {
 	*index
-	reached, taken  map[*declaration]bool
-	named, selected map[string]bool
+	reached  map[*declaration]bool
+	taken    map[*declaration]bool // those that Take has returned
+	named    map[string]bool       // package-level names in use
+	selected map[string]bool       // names of methods that may be called
 }
 
 // NewSelection returns an empty selection.
 func NewSelection() *Selection {
-	r := &Selection{load(), map[*declaration]bool{}, map[*declaration]bool{}, map[string]bool{}, map[string]bool{}}
+	r := &Selection{index: load(), reached: map[*declaration]bool{}, taken: map[*declaration]bool{}, named: map[string]bool{}, selected: map[string]bool{}}
 	for _, name := range standIns {
 		for _, declared := range r.byName[name][0].names {
 			r.named[declared] = true
@@ -52,7 +54,8 @@ func (r *Selection) Take(sources [][]byte, names ...string) []Part {
 	byConstraint := map[string][]*declaration{}
 	for _, d := range r.all {
 		if r.reached[d] && !r.taken[d] {
-			byConstraint[d.constraint], r.taken[d] = append(byConstraint[d.constraint], d), true
+			r.taken[d] = true
+			byConstraint[d.constraint] = append(byConstraint[d.constraint], d)
 		}
 	}
 	var parts []Part

@@ -41,7 +41,8 @@ func TestManyGoroutines(t *testing.T) {
 						ctx.polls = (g + i) % 7
 					}
 					err := m.Run(ctx, &dense.Inputs{X: floats{Data: ramp(sizes[k] * 64)}}, &out)
-					if ctx.polls < 0 != errors.Is(err, context.Canceled) || ctx.polls >= 0 && !slices.Equal(out.Y.Data, want[k]) {
+					stopped := ctx.polls < 0
+					if stopped != errors.Is(err, context.Canceled) || !stopped && !slices.Equal(out.Y.Data, want[k]) {
 						t.Errorf("%d rows: error %v, or another result than a lone run's", sizes[k], err)
 					}
 				}
@@ -94,7 +95,8 @@ func TestNoAllocation(t *testing.T) {
 	for range rounds {
 		runAll()
 	}
-	if runtime.ReadMemStats(&after); after.Mallocs-before.Mallocs >= rounds {
+	runtime.ReadMemStats(&after)
+	if after.Mallocs-before.Mallocs >= rounds {
 		t.Errorf("%d allocations in %d runs", after.Mallocs-before.Mallocs, 4*rounds)
 	}
 }

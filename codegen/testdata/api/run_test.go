@@ -168,7 +168,8 @@ type stopAfter struct {
 }
 
 func (c *stopAfter) Err() error {
-	if c.polls--; c.polls < 0 {
+	c.polls--
+	if c.polls < 0 {
 		return c.then()
 	}
 	return nil

@@ -71,19 +71,13 @@ func TestStartThatNothingShowsIsAskedFor(t *testing.T) {
 
 func TestMemoryLimitCountsWhatIsKept(t *testing.T) {
 	const limit, length = 8 << 20, 2_000_000
-	live := func() int64 {
-		var stats runtime.MemStats
-		runtime.GC()
-		runtime.ReadMemStats(&stats)
-		return int64(stats.HeapAlloc)
-	}
 	m, data := open(limited.New(limited.WithMemoryLimit(limit)))(t), make([]float32, length)
 	var out limited.Outputs
-	before := live()
+	before := liveBytes()
 	for _, lengths := range [][2]int{{length, 1}, {1, length}, {length / 2, length / 2}, {length, 1}} {
 		in := limited.Inputs{A: limited.Tensor[float32]{Data: data[:lengths[0]]}, B: limited.Tensor[float32]{Data: data[:lengths[1]]}}
 		ok(t, m.Run(t.Context(), &in, &out))
-		if held := live() - before; held > limit+limit/50 {
+		if held := liveBytes() - before; held > limit+limit/50 {
 			t.Errorf("after lengths %v, %d bytes are held", lengths, held)
 		}
 	}

@@ -19,7 +19,7 @@ type (
 )
 
 func keepAbove(_ context.Context, a *above.AboveAttributes, x floats, kept *floats, where *ints) error {
-	if a.Limit == 7 != slices.Equal(a.Tags, []string{"a", "b"}) {
+	if (a.Limit == 7) != slices.Equal(a.Tags, []string{"a", "b"}) {
 		return errors.New("the attributes are another node's")
 	}
 	for i, v := range x.Data {
@@ -30,11 +30,12 @@ func keepAbove(_ context.Context, a *above.AboveAttributes, x floats, kept *floa
 	return nil
 }
 
-// countDown returns the input 0, -1, -2 and so on, and the outputs for it.
+// countDown returns the input 0, 0, -2, -3 and so on, and the outputs for it.
 func countDown(n int) (in *above.Inputs, both []float32, where []int64) {
 	in = &above.Inputs{X: floats{Data: make([]float32, n)}}
 	for i := 2; i < n; i++ {
-		in.X.Data[i], both, where = float32(-i), append(both, float32(2*i)), append(where, int64(i))
+		in.X.Data[i] = float32(-i)
+		both, where = append(both, float32(2*i)), append(where, int64(i))
 	}
 	return in, append(both, both[min(2, len(both)):]...), where
 }

@@ -74,7 +74,8 @@ func TestGTCRNStream(t *testing.T) {
 		in.Mix.Data, step.Mix.Data = frame, frame
 		ok(t, m.Run(ctx, &in, &want))
 		in.ConvCache, in.TraCache, in.InterCache = want.ConvCacheOut, want.TraCacheOut, want.InterCacheOut
-		if ok(t, stream.Step(ctx, &step, &got)); !slices.Equal(got.Enh.Data, want.Enh.Data) {
+		ok(t, stream.Step(ctx, &step, &got))
+		if !slices.Equal(got.Enh.Data, want.Enh.Data) {
 			t.Fatal("Step differs from Run")
 		}
 	}
@@ -85,7 +86,8 @@ func TestGTCRNStream(t *testing.T) {
 		ok(t, stream.Step(ctx, &step, &got))
 	}
 	growth := liveBytes() - bytes
-	if t.Logf("%d steps add %d bytes", steps, growth); growth > 100_000 || runtime.NumGoroutine() > goroutines+runtime.GOMAXPROCS(0) {
+	t.Logf("%d steps add %d bytes", steps, growth)
+	if growth > 100_000 || runtime.NumGoroutine() > goroutines+runtime.GOMAXPROCS(0) {
 		t.Error("memory or goroutines grew")
 	}
 
@@ -96,7 +98,8 @@ func TestGTCRNStream(t *testing.T) {
 		ok(t, streams[i].Step(ctx, &step, &got))
 	}
 	growth = liveBytes() - bytes
-	if t.Logf("1,000 streams take %d bytes", growth); growth > 150e6 {
+	t.Logf("1,000 streams take %d bytes", growth)
+	if growth > 150e6 {
 		t.Error("that is over 150 MB")
 	}
 	runtime.KeepAlive(streams)
@@ -116,7 +119,8 @@ func TestSileroStream(t *testing.T) {
 		step.Input, step.Sr = in.Input, in.Sr
 		ok(t, m.Run(ctx, &in, &want))
 		in.State = want.StateN
-		if ok(t, stream.Step(ctx, &step, &got)); !slices.Equal(got.Output.Data, want.Output.Data) {
+		ok(t, stream.Step(ctx, &step, &got))
+		if !slices.Equal(got.Output.Data, want.Output.Data) {
 			t.Fatal("Step differs from Run")
 		}
 	}
@@ -140,7 +144,8 @@ func TestDecoderStream(t *testing.T) {
 		for i := 1; i < outputs.NumField(); i++ {
 			inputs.Field(i + 1).Set(outputs.Field(i))
 		}
-		if ok(t, stream.Step(ctx, &step, &got)); !slices.Equal(got.Logits.Data, want.Logits.Data) {
+		ok(t, stream.Step(ctx, &step, &got))
+		if !slices.Equal(got.Logits.Data, want.Logits.Data) {
 			t.Fatalf("Step differs from Run at %d tokens", total)
 		}
 		last := got.Logits.Data[len(got.Logits.Data)-got.Logits.Shape[2]:]
@@ -181,7 +186,8 @@ func TestManyShapesTakeNoMoreMemory(t *testing.T) {
 		}
 		peak = max(peak, liveBytes())
 	}
-	if t.Logf("%d bytes after the largest shape, at most %d over %d others", bytes, peak, shapes); peak > bytes*3/2 {
+	t.Logf("%d bytes after the largest shape, at most %d over %d others", bytes, peak, shapes)
+	if peak > bytes*3/2 {
 		t.Error("memory grew")
 	}
 }
