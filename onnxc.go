@@ -57,6 +57,9 @@ type Options struct {
 	DisablePasses   []string
 	Targets         []string // of "avx512", "avx2", "neon", "purego" and "native"; by default, all back ends
 	ExternalWeights bool
+	// SwappableWeights is ExternalWeights with code that also runs the weights which WriteWeights
+	// takes from another model with the same graph.
+	SwappableWeights bool
 
 	DumpIR   []string           // passes, "lower" or "all", after which the IR is printed to Dump
 	Dump     io.Writer          // nil discards
@@ -99,6 +102,7 @@ func sourceOf(path string, options Options) compile.Source {
 	return compile.Source{Path: path, WithTest: options.WithTest, Options: compile.Options{
 		Options: lowering, Package: options.Package, Renames: options.Renames, Images: options.Images,
 		Level: int(O0 - options.Level), Disable: options.DisablePasses, Targets: options.Targets, External: options.ExternalWeights,
-		DumpIR: options.DumpIR, Dump: options.Dump, Progress: options.Progress,
+		Swappable: options.SwappableWeights,
+		DumpIR:    options.DumpIR, Dump: options.Dump, Progress: options.Progress,
 	}}
 }

@@ -28,6 +28,9 @@ func (g *generator) modelFile() *jen.File {
 		jen.Func().Params(modelParam()).Id("Close").Params().Error().Block(jen.Return(jen.Id("m").Dot("engine").Dot("Close").Call())))
 	declare("Backend names the kernels that run on this processor: avx512+vnni, avx512, avx2+vnni, avx2,\nneon+dot, neon or purego.",
 		jen.Func().Params(modelParam()).Id("Backend").Params().String().Block(jen.Return(tier("name"))))
+	if g.weights.swappable != nil {
+		declare(weightsHashDoc, weightsHashFunc())
+	}
 	if g.graph != "" {
 		declare("Metadata describes the package as a whole. Each graph has a function like it.", metadataFunc("Metadata", g.packageInfo()))
 	}
@@ -85,6 +88,9 @@ func returnIfError(call jen.Code, results ...jen.Code) jen.Code {
 }
 
 func (g *generator) newDoc() string {
+	if g.weights.swappable != nil {
+		return "New returns a Model. One of the options must be WithWeightsFile or WithWeights, to give it\n" + WeightsFile + " or a file that onnxc weights has made for this package."
+	}
 	if g.weights.external {
 		return "New returns a Model. One of the options must be WithWeightsFile or WithWeights, to give it\n" + WeightsFile + "."
 	}
@@ -98,7 +104,9 @@ func (g *generator) newFunc() jen.Code {
 		body.Add(returnIfError(engine("Open").Call(jen.Lit(g.Package), jen.Id("kernelsSupported").Call(), jen.Id("options")), jen.Nil()))
 		g.requireCustoms(body)
 		body.Add(engine("SetPace").Call(tier("pace")))
-		if g.weights.external {
+		if g.weights.swappable != nil {
+			body.Add(returnIfError(engine("LoadSwappable").Call(jen.Op("&").Id("weightsBlob")), jen.Nil()))
+		} else if g.weights.external {
 			body.Add(returnIfError(engine("LoadWeights").Call(jen.Op("&").Id("weightsBlob")), jen.Nil()))
 		} else if len(g.weights.segments) > 0 {
 			body.Add(returnIfError(engine("Embed").Call(jen.Id("weightsSegments")), jen.Nil()))

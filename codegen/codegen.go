@@ -33,6 +33,8 @@ type Options struct {
 	SelfTest *SelfTest // may be nil
 	// External keeps the weights out of the program, as happens anyway beyond MaxEmbedBytes.
 	External bool
+	// Swappable, if set, keeps them out too, and has New take any that have their layout.
+	Swappable *Swappable
 	// FileBytes bounds a file of embedded weights. 0 means MaxFileBytes.
 	FileBytes int
 	// Profile adds the function Profile, which returns the total time and count of each of

@@ -1,7 +1,6 @@
 package codegen
 
 import (
-	"crypto/sha256"
 	"fmt"
 	"go/ast"
 	"go/parser"
@@ -177,11 +176,11 @@ func (g *generator) packageInfo() engine.Info {
 	if len(g.graphs) == 1 {
 		return g.Info
 	}
-	var hashes []byte
+	var sources []Source
 	for _, graph := range g.graphs {
-		hashes = fmt.Appendf(hashes, "%s=%s\n", graph.Graph, graph.Info.SourceHash)
+		sources = append(sources, Source{graph.Graph, graph.Info.SourceHash})
 	}
-	return engine.Info{SourceHash: fmt.Sprintf("%x", sha256.Sum256(hashes)), CompilerVersion: g.Info.CompilerVersion}
+	return engine.Info{SourceHash: sourceHash(sources), CompilerVersion: g.Info.CompilerVersion}
 }
 
 // packageFlags records the flags of every graph.

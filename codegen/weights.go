@@ -38,14 +38,15 @@ type segment struct {
 }
 
 type weightLayout struct {
-	segments []*segment
-	external bool
+	segments  []*segment
+	external  bool
+	swappable *Swappable // may be nil
 }
 
 // layOutWeights cuts the weights into segments between buffers. A buffer too large for one
 // file gets a segment of several.
 func layOutWeights(p *plan.Plan, options Options) *weightLayout {
-	l := &weightLayout{external: options.External || p.WeightBytes > MaxEmbedBytes}
+	l := &weightLayout{external: options.External || options.Swappable != nil || p.WeightBytes > MaxEmbedBytes, swappable: options.Swappable}
 	limit := int64(cmp.Or(options.FileBytes, MaxFileBytes))
 	begin := func(start int) *segment {
 		header := make([]byte, engine.BlobHeaderBytes)
@@ -57,7 +58,7 @@ func layOutWeights(p *plan.Plan, options Options) *weightLayout {
 		last = begin(0)
 	}
 	for _, buffer := range p.Weights {
-		data := buffer.Data.Bytes()
+		data := buffer.Data.Revealed().Bytes()
 		if len(data) == 0 {
 			continue
 		}
@@ -98,24 +99,35 @@ func (l *weightLayout) locate(place int) (index, offset int) {
 
 // seal writes the headers, which tie the weights to the code that reads them.
 func (l *weightLayout) seal(code []byte, info engine.Info) {
+	if l.swappable != nil {
+		l.sealSwappable(info)
+		return
+	}
 	codeHash := sha256.Sum256(code)
 	for i, s := range l.segments {
-		digest, checksum := sha256.New(), crc32.New(crc32.MakeTable(crc32.Castagnoli))
+		digest := sha256.New()
 		digest.Write(binary.AppendUvarint(codeHash[:], uint64(i)))
 		for _, chunk := range s.chunks[1:] {
 			digest.Write(chunk)
-			_, _ = checksum.Write(chunk) // a hash never fails
 		}
 		s.Identity = fmt.Sprintf("%.12x (model %.12s, onnxc %.32s)", digest.Sum(nil), cmp.Or(info.SourceHash, "unknown"), info.CompilerVersion)
-		header := append(s.chunks[0][:0], engine.BlobMagic...)
-		header = binary.LittleEndian.AppendUint32(header, engine.BlobVersion)
-		header = binary.LittleEndian.AppendUint32(header, checksum.Sum32())
-		header = binary.LittleEndian.AppendUint64(header, uint64(s.Size))
-		copy(s.chunks[0][len(header):], s.Identity)
+		s.writeHeader()
 	}
 }
 
-// files returns the pieces of every segment.
+func (s *segment) writeHeader() {
+	checksum := crc32.New(crc32.MakeTable(crc32.Castagnoli))
+	for _, chunk := range s.chunks[1:] {
+		_, _ = checksum.Write(chunk) // a hash never fails
+	}
+	header := append(s.chunks[0][:0], engine.BlobMagic...)
+	header = binary.LittleEndian.AppendUint32(header, engine.BlobVersion)
+	header = binary.LittleEndian.AppendUint32(header, checksum.Sum32())
+	header = binary.LittleEndian.AppendUint64(header, uint64(s.Size))
+	copy(s.chunks[0][len(header):], s.Identity)
+}
+
+// files returns the pieces of every segment, and then any GraphFile.
 func (l *weightLayout) files() []pkgdir.File {
 	var files []pkgdir.File
 	for _, s := range l.segments {
@@ -133,6 +145,9 @@ func (l *weightLayout) files() []pkgdir.File {
 				file.Chunks, chunk, room = append(file.Chunks, chunk[:n]), chunk[n:], room-n
 			}
 		}
+	}
+	if l.swappable != nil {
+		files = append(files, pkgdir.File{Name: GraphFile, Chunks: [][]byte{l.swappable.Record}})
 	}
 	return files
 }

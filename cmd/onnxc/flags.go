@@ -43,14 +43,14 @@ func addModelFlagsFor(command *cobra.Command, passNames []string, stages ...stri
 	flags.IntVarP(&m.level, "opt-level", "O", 2, "optimise at `LEVEL` 0 (not at all), 1 (the graph) or 2 (fully)")
 	flags.StringSliceVar(&m.disable, "disable-pass", nil, "leave out the pass `NAME`")
 	flags.StringSliceVar(&m.targets, "target", nil, "generate only this `LIST` of avx512, avx2, neon, purego, native (default all, chosen at run time)")
-	flags.StringVar(&m.weights, "weights", "embed", "`embed` the weights in the program, or keep them external")
+	flags.StringVar(&m.weights, "weights", "embed", "`embed` the weights in the program, or keep them external, or external and swappable")
 	flags.StringSliceVar(&m.dumpIR, "dump-ir", nil, "print the IR after "+strings.Join(slices.Concat([]string{"`PASS`"}, stages, []string{"all"}), " or "))
 	flags.BoolVar(&m.verifyIR, "verify-ir", false, "check the IR after lowering and after each pass")
 	flags.BoolVar(&m.timePasses, "time-passes", false, "print each pass's time and number of rewrites")
 	flags.IntVar(&m.maxRewrites, "max-rewrites", 0, "stop optimising after `N` rewrites, to find a faulty one")
 	for flag, choices := range map[string][]string{
 		"opt-level": {"0", "1", "2"}, "disable-pass": passNames, "target": {"avx512", "avx2", "neon", "purego", "native"},
-		"weights": {"embed", "external"}, "dump-ir": slices.Concat(passNames, stages, []string{"all"}),
+		"weights": {"embed", "external", "swappable"}, "dump-ir": slices.Concat(passNames, stages, []string{"all"}),
 	} {
 		cobra.CheckErr(command.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)))
 	}
@@ -62,15 +62,15 @@ func addModelFlagsFor(command *cobra.Command, passNames []string, stages ...stri
 func (m *modelFlags) options(command *cobra.Command) (o compile.Options, err error) {
 	o = compile.Options{Level: m.level, Disable: m.disable, Targets: m.targets, External: m.weights == "external", DumpIR: m.dumpIR, Dump: command.ErrOrStderr()}
 	o.Outputs, o.ChannelsLast = m.outputs, m.channelsLast
-	o.VerifyIR, o.MaxRewrites = m.verifyIR, m.maxRewrites
+	o.VerifyIR, o.MaxRewrites, o.Swappable = m.verifyIR, m.maxRewrites, m.weights == "swappable"
 	if m.timePasses {
 		o.PassTimes = command.ErrOrStderr()
 	}
 	if command.Name() == "compile" {
 		o.Dump = command.OutOrStdout()
 	}
-	if !o.External && m.weights != "embed" {
-		return o, usagef("--weights %s: the choices are embed and external", m.weights)
+	if !o.External && !o.Swappable && m.weights != "embed" {
+		return o, usagef("--weights %s: the choices are embed, external and swappable", m.weights)
 	}
 	if o.Dims, err = assignments("dim", "NAME=N, with N at least 0", m.dims, parseSize); err != nil {
 		return o, err

@@ -36,6 +36,7 @@ func newRoot() *cobra.Command {
 	root.SetVersionTemplate("onnxc {{.Version}}\n")
 	root.AddCommand(
 		newCompileCommand(),
+		newWeightsCommand(),
 		newRunCommand(),
 		newVerifyCommand(),
 		newBenchCommand(),

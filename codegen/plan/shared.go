@@ -1,8 +1,14 @@
 package plan
 
 import (
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"slices"
+
 	"github.com/onnxc/onnxc/codegen/kernel"
 	"github.com/onnxc/onnxc/codegen/vec"
+	"github.com/onnxc/onnxc/ir"
 )
 
 // Shared is what the plans of one package have in common. It grows with each that is built.
@@ -29,4 +35,17 @@ func NewShared() *Shared {
 		equals:       map[*kernel.Buffer]*kernel.Buffer{},
 		places:       map[*kernel.Buffer]int{},
 	}
+}
+
+// Digest identifies where each of the weights lies, what it is computed from, and the kernels
+// that read them. It depends neither on names nor on the values of sealed tensors.
+func (s *Shared) Digest() ir.Digest {
+	var text []byte
+	for _, buffer := range s.Weights {
+		text = fmt.Appendf(text, "%d %x\n", buffer.Place, buffer.Data.Digest())
+	}
+	for _, key := range slices.SortedFunc(maps.Keys(s.kernelNames), func(a, b vec.Key) int { return slices.Compare(a[:], b[:]) }) {
+		text = append(text, key[:]...)
+	}
+	return sha256.Sum256(text)
 }

@@ -40,9 +40,11 @@ type Options struct {
 	Images   map[string]string // the options of --image, by input
 	Targets  []string
 	External bool
-	DumpIR   []string // names of passes, LowerStage or "all"
-	Dump     io.Writer
-	VerifyIR bool
+	// Swappable is External with code that does not depend on the weights' values.
+	Swappable bool
+	DumpIR    []string // names of passes, LowerStage or "all"
+	Dump      io.Writer
+	VerifyIR  bool
 	// MaxRewrites, if above 0, stops optimising after that many rewrites.
 	MaxRewrites int
 	PassTimes   io.Writer // if set, gets a line for each pass
@@ -185,11 +187,19 @@ func Model(model *onnx.Model, o Options) (*codegen.Package, error) {
 func Planned(model *onnx.Model, o Options) (_ *plan.Plan, _ *codegen.Package, err error) {
 	defer Recover(&err)
 	info := infoOf(model) // first, so that weights which the passes replace can be collected
+	model, graph, err := o.seal(model)
+	if err != nil {
+		return nil, nil, err
+	}
 	p, err := Plan(model, o)
 	if err != nil {
 		return nil, nil, err
 	}
 	options, err := o.forCodegen(info)
+	if err != nil {
+		return nil, nil, err
+	}
+	options.Swappable, err = describeSwappable([]sealedGraph{graph}, p.Shared)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -252,7 +262,9 @@ func (o Options) flags() string {
 	if len(o.Targets) > 0 {
 		add("target", strings.Join(slices.Sorted(slices.Values(o.Targets)), ","))
 	}
-	if o.External {
+	if o.Swappable {
+		add("weights", "swappable")
+	} else if o.External {
 		add("weights", "external")
 	}
 	if o.SelfTest != nil {

@@ -86,7 +86,7 @@ func graphNotes(p *codegen.Package) []string {
 
 func sizeNotes(p *codegen.Package, size int64, o Options) []string {
 	var notes []string
-	if p.External && !o.External {
+	if p.External && !o.External && !o.Swappable {
 		notes = append(notes, fmt.Sprintf("%d MiB of weights are more than Go can embed, so they are external: give New WithWeightsFile(%q)", p.WeightBytes>>20, codegen.WeightsFile))
 	}
 	if size > moduleZipBytes && p.External {

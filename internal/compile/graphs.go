@@ -11,6 +11,7 @@ import (
 	"github.com/onnxc/onnxc/frontend/onnx"
 	"github.com/onnxc/onnxc/internal/pipeline"
 	"github.com/onnxc/onnxc/ir"
+	"github.com/onnxc/onnxc/rt/engine"
 )
 
 // Source is one of the models of a package.
@@ -38,39 +39,62 @@ func CheckSources(sources []Source) error {
 // Graphs compiles the models, and returns the package as each of them sees it.
 // An error starts with the path of the model concerned, or of all.
 func Graphs(sources []Source, packageName string) ([]*codegen.Package, error) {
-	graphs, programs := make([]codegen.Graph, len(sources)), make([]*ir.Program, len(sources))
+	models := make([]loweredModel, len(sources))
 	var paths []string
 	for i, source := range sources {
 		source.Options.Package, paths = packageName, append(paths, source.Path)
 		var err error
-		programs[i], graphs[i].Options, err = source.load()
+		models[i], err = source.load()
 		if err != nil {
 			return nil, err
 		}
 	}
-	views, err := translate(sources, programs, graphs)
+	views, err := translate(models)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", strings.Join(paths, ", "), err)
 	}
 	return views, nil
 }
 
-// translate takes lowered programs through the remaining stages.
-func translate(sources []Source, programs []*ir.Program, graphs []codegen.Graph) (_ []*codegen.Package, err error) {
+// loweredModel is a Source on its way to the passes.
+type loweredModel struct {
+	options Options
+	info    engine.Info
+	program *ir.Program
+	sealed  sealedGraph
+}
+
+// translate takes lowered models through the remaining stages.
+func translate(models []loweredModel) (_ []*codegen.Package, err error) {
 	defer Recover(&err)
-	var options []Options
-	for _, source := range sources {
-		options = append(options, source.Options)
-	}
-	plans, err := planAll(programs, options)
+	plans, sealed, err := planModels(models)
 	if err != nil {
 		return nil, err
 	}
-	for i := range graphs {
+	graphs := make([]codegen.Graph, len(models))
+	for i, model := range models {
 		graphs[i].Plan = plans[i]
+		graphs[i].Options, err = model.options.forCodegen(model.info)
+		if err != nil {
+			return nil, err
+		}
 	}
-	options[0].announce("generating code")
+	graphs[0].Options.Swappable, err = describeSwappable(sealed, plans[0].Shared)
+	if err != nil {
+		return nil, err
+	}
+	models[0].options.announce("generating code")
 	return codegen.GenerateGraphs(graphs)
+}
+
+func planModels(models []loweredModel) (plans []*plan.Plan, sealed []sealedGraph, err error) {
+	var programs []*ir.Program
+	var options []Options
+	for _, model := range models {
+		programs, options, sealed = append(programs, model.program), append(options, model.options), append(sealed, model.sealed)
+	}
+	plans, err = planAll(programs, options)
+	return plans, sealed, err
 }
 
 // planAll optimises and plans the programs of one package.
@@ -96,26 +120,28 @@ func planAll(programs []*ir.Program, options []Options) ([]*plan.Plan, error) {
 }
 
 // load reads and lowers the model.
-func (s Source) load() (*ir.Program, codegen.Options, error) {
+func (s Source) load() (loweredModel, error) {
 	o := s.Options
 	o.announce("loading")
 	model, err := onnx.Load(s.Path)
 	if err != nil {
-		return nil, codegen.Options{}, err
+		return loweredModel{}, err
 	}
 	if s.WithTest != "" {
 		o.SelfTest, err = readSelfTest(s.WithTest, model.Graph, o.Options)
 		if err != nil {
-			return nil, codegen.Options{}, err
+			return loweredModel{}, err
 		}
 	}
-	info := infoOf(model)
-	program, err := lower(model, o)
-	if err != nil {
-		return nil, codegen.Options{}, fmt.Errorf("%s: %w", s.Path, err)
+	lowered := loweredModel{options: o, info: infoOf(model)}
+	model, lowered.sealed, err = o.seal(model)
+	if err == nil {
+		lowered.program, err = lower(model, o)
 	}
-	options, err := o.forCodegen(info)
-	return program, options, err
+	if err != nil {
+		return loweredModel{}, fmt.Errorf("%s: %w", s.Path, err)
+	}
+	return lowered, nil
 }
 
 // stateFlag matches what comes before the value of a flag that a note advises.

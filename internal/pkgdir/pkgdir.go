@@ -124,6 +124,12 @@ func scan(dir string) (contents, error) {
 	return c, nil
 }
 
+// RecordIn returns the Record of the package in dir, which is zero if there is none.
+func RecordIn(dir string) (Record, error) {
+	c, err := scan(dir)
+	return c.record, err
+}
+
 // ErrStale is wrapped by Check's error for a package that differs from the wanted one.
 var ErrStale = errors.New("the package is stale")
 

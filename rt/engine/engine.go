@@ -60,11 +60,12 @@ type Spec struct {
 // Engine holds what the runs of one Model share.
 type Engine struct {
 	settings
-	name      string // of the package; empty until Open has succeeded
-	segments  [SegmentCount]unsafe.Pointer
-	unmap     func() error
-	extraPace int64
-	turns     chan struct{} // has an element for each run under way; nil if they are not limited
+	name        string // of the package; empty until Open has succeeded
+	segments    [SegmentCount]unsafe.Pointer
+	unmap       func() error
+	weightsHash string // see WeightsHash
+	extraPace   int64
+	turns       chan struct{} // has an element for each run under way; nil if they are not limited
 
 	mu      sync.Mutex
 	drained sync.Cond // signals that running has come down to 0

@@ -24,6 +24,10 @@ func WithWeights(data []byte) Option {
 
 // LoadWeights checks the weights that the options name, checksum included, and uses them.
 func (e *Engine) LoadWeights(blob *Blob) error {
+	return e.loadWeights(blob, func(name, problem string) error { return blob.refusal(e, name, problem) })
+}
+
+func (e *Engine) loadWeights(blob *Blob, refusal func(name, problem string) error) error {
 	name, data, unmap := "the data given to WithWeights", e.weights, func() error { return nil }
 	switch {
 	case e.weightsFile != "":
@@ -43,7 +47,7 @@ func (e *Engine) LoadWeights(blob *Blob) error {
 		}
 	}
 	if problem != "" {
-		return errors.Join(blob.refusal(e, name, problem), unmap())
+		return errors.Join(refusal(name, problem), unmap())
 	}
 	e.segments[0], e.unmap = unsafe.Pointer(&data[0]), unmap
 	if uintptr(e.segments[0])%32 != 0 {

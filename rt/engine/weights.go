@@ -35,6 +35,8 @@ func littleEndian(bytes string) (n int64) {
 	return n
 }
 
+const otherWeights = "holds the weights "
+
 // Mismatch says how a file of this size that starts with head differs from the blob, or returns "".
 func (b *Blob) Mismatch(head string, size int64) string {
 	switch {
@@ -49,7 +51,7 @@ func (b *Blob) Mismatch(head string, size int64) string {
 	}
 	switch identity, _, _ := strings.Cut(head[24:BlobHeaderBytes], "\x00"); {
 	case identity != b.Identity:
-		return "holds the weights " + strconv.Quote(identity)
+		return otherWeights + strconv.Quote(identity)
 	case size < b.Size:
 		return "is truncated to " + strconv.FormatInt(size, 10) + " bytes"
 	case size > b.Size || littleEndian(head[16:24]) != size:
@@ -59,9 +61,11 @@ func (b *Blob) Mismatch(head string, size int64) string {
 }
 
 func (b *Blob) refusal(e *Engine, name, problem string) error {
-	return e.Error(nil, name+" "+problem+"; the code needs the weights "+strconv.Quote(b.Identity)+
-		" in format version "+strconv.Itoa(BlobVersion)+", "+strconv.FormatInt(b.Size, 10)+
-		" bytes; regenerate the code and its weights together with onnxc compile")
+	return e.Error(nil, name+" "+problem+"; the code needs "+b.describe()+"; regenerate the code and its weights together with onnxc compile")
+}
+
+func (b *Blob) describe() string {
+	return "the weights " + strconv.Quote(b.Identity) + " in format version " + strconv.Itoa(BlobVersion) + ", " + strconv.FormatInt(b.Size, 10) + " bytes"
 }
 
 // Segment is a blob inside the program. One that is too large for a file is cut into equal pieces.

@@ -1,0 +1,107 @@
+package compile
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/onnxc/onnxc/codegen"
+	"github.com/onnxc/onnxc/frontend/onnx"
+	"github.com/onnxc/onnxc/internal/pkgdir"
+)
+
+// Retrained is a model that supplies the weights of one of a package's graphs.
+type Retrained struct {
+	Graph string // may be "" if the package has only one
+	Path  string
+}
+
+// Weights writes the models' weights to the file out, for a package whose weights are swappable.
+// target is its folder or its codegen.GraphFile. progress may be nil.
+//
+// It fills the package's outlines, and takes them through the same stages as when the package
+// was compiled. Since no stage can read a weight, they make the same plan.
+func Weights(models []Retrained, target, out string, progress func(stage string)) (err error) {
+	defer Recover(&err)
+	r, err := readRecord(target)
+	if err != nil {
+		return err
+	}
+	paths, err := r.pathsOf(models)
+	if err != nil {
+		return fmt.Errorf("%s: %w", target, err)
+	}
+	if err := pkgdir.CheckWeightsPath(out); err != nil {
+		return err
+	}
+	lowered, sources := make([]loweredModel, len(r.Graphs)), make([]codegen.Source, len(r.Graphs))
+	for i, graph := range r.Graphs {
+		lowered[i], err = graph.load(paths[i], progress)
+		if err != nil {
+			return err
+		}
+		sources[i] = codegen.Source{Graph: graph.Name, Hash: lowered[i].info.SourceHash}
+	}
+	plans, graphs, err := planModels(lowered)
+	if err != nil {
+		return fmt.Errorf("%s: %w", strings.Join(paths, ", "), err)
+	}
+	if identity := identityOf(graphs, plans[0].Shared); identity != r.Identity {
+		return fmt.Errorf("%s needs the weights %q, and this onnxc makes %q; use the onnxc that generated it, or generate it again", target, r.Identity, identity)
+	}
+	lowered[0].options.announce("writing")
+	return pkgdir.WriteWeights(out, codegen.SwappableWeights(plans[0], r.Identity, sources))
+}
+
+// load lowers the graph with the weights of the model at path.
+func (g recordedGraph) load(path string, progress func(stage string)) (loweredModel, error) {
+	o := g.options()
+	o.Progress = progress
+	o.announce("loading")
+	model, err := onnx.Load(path)
+	if err != nil {
+		return loweredModel{}, err
+	}
+	lowered := loweredModel{options: o, info: infoOf(model)}
+	model, lowered.sealed, err = o.fill(g.Outline, model)
+	if err == nil {
+		lowered.program, err = lower(model, o)
+	}
+	if err != nil {
+		return loweredModel{}, fmt.Errorf("%s: %w", path, err)
+	}
+	return lowered, nil
+}
+
+// pathsOf returns the path of the model for each of the record's graphs.
+func (r *record) pathsOf(models []Retrained) ([]string, error) {
+	if len(models) == 1 && len(r.Graphs) == 1 && models[0].Graph == "" {
+		return []string{models[0].Path}, nil
+	}
+	if r.Graphs[0].Name == "" {
+		return nil, errors.New("the package has one graph, which has no name, so give it one model without NAME=")
+	}
+	var names []string
+	for _, g := range r.Graphs {
+		names = append(names, g.Name)
+	}
+	advice := fmt.Sprintf("give NAME=MODEL for each of its graphs: %s", strings.Join(names, ", "))
+	paths := make([]string, len(names))
+	for _, model := range models {
+		switch at := slices.Index(names, model.Graph); {
+		case model.Graph == "":
+			return nil, fmt.Errorf("%s has no name; %s", model.Path, advice)
+		case at < 0:
+			return nil, fmt.Errorf("the package has no graph %q; %s", model.Graph, advice)
+		case paths[at] != "":
+			return nil, fmt.Errorf("the graph %s is given twice", model.Graph)
+		default:
+			paths[at] = model.Path
+		}
+	}
+	if at := slices.Index(paths, ""); at >= 0 {
+		return nil, fmt.Errorf("there is no model for the graph %s; %s", names[at], advice)
+	}
+	return paths, nil
+}
