@@ -39,7 +39,7 @@ type library struct {
 
 type member struct {
 	Name, Package, WeightsFile               string
-	External, Streams, Random                bool
+	External, Swappable, Streams, Random     bool
 	Inputs, Outputs, StepInputs, StepOutputs []port
 	State                                    []port
 }
@@ -52,10 +52,7 @@ func Build(ctx context.Context, models []Model, path string, progress func(stage
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, w.Close()) }()
-	stem := strings.TrimSuffix(path, filepath.Ext(path))
-	if before, _, versioned := strings.Cut(filepath.Base(path), ".so."); versioned {
-		stem = filepath.Join(filepath.Dir(path), before)
-	}
+	stem := stemOf(path)
 	lib := library{Header: pkgdir.Header, Guard: "ONNXC_" + strings.ToUpper(memberName(filepath.Base(stem))) + "_H", Module: harness.Module}
 	outputs := []output{{from: "library.h", to: stem + ".h", mark: "// " + pkgdir.Header}, {from: "library.out", to: path}}
 	for i, model := range models {
@@ -67,6 +64,9 @@ func Build(ctx context.Context, models []Model, path string, progress func(stage
 			to := stem + "." + m.Name + ".weights"
 			m.WeightsFile = strconv.Quote(filepath.Base(to))
 			outputs = append(outputs, output{from: filepath.Join(m.Package, codegen.WeightsFile), to: to, mark: engine.BlobMagic})
+		}
+		if m.Swappable {
+			outputs = append(outputs, output{filepath.Join(m.Package, codegen.GraphFile), stem + "." + m.Name + graphSuffix, compile.RecordMagic})
 		}
 		lib.Models = append(lib.Models, m)
 	}
@@ -81,7 +81,7 @@ func Build(ctx context.Context, models []Model, path string, progress func(stage
 }
 
 func addModel(w *harness.Workspace, model Model, dir string, progress func(string)) (member, error) {
-	m := member{Name: model.Name, Package: dir}
+	m := member{Name: model.Name, Package: dir, Swappable: model.Options.Swappable}
 	source, err := onnx.Load(model.Path)
 	if err != nil {
 		return m, err

@@ -83,7 +83,7 @@ func poisoned(elem ir.DType, shape ...int) *ir.Tensor {
 
 func (m *memory) tensor(buffer *kernel.Buffer) *ir.Tensor {
 	if buffer.Kind == kernel.Constant {
-		return buffer.Data
+		return buffer.Data.Revealed()
 	}
 	if m.buffers[buffer] == nil {
 		m.buffers[buffer] = poisoned(buffer.Elem, m.ints(buffer.Shape)...)
