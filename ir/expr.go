@@ -53,6 +53,15 @@ func (e Expr) InputCount() int {
 	return count
 }
 
+// Widest returns the bytes of the largest element of any term.
+func (e Expr) Widest() int {
+	size := 0
+	for _, t := range e.Terms {
+		size = max(size, t.Elem.Size())
+	}
+	return size
+}
+
 // Build spells the expression out in primitives. Reductions run along axes of shape.
 func (e Expr) Build(b *Builder, inputs []*Value, shape []dim.Dim, axes []int) []*Value {
 	values := make([]*Value, len(e.Terms))
@@ -102,7 +111,7 @@ func (m *Map) Expand(b *Builder, n *Node, inputs []*Value) []*Value {
 
 // Headed is an operation that can apply an elementwise Epilogue to its result before it
 // stores it. The epilogue's input 0 is that result. Its other inputs are the node's last
-// ones and have the output's shape. It has one result, and no reduction.
+// ones and have the output's shape. It has one result, no reduction, and no element of 64 bits.
 type Headed interface {
 	Composite
 	Tail() Expr

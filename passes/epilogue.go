@@ -25,7 +25,7 @@ func FuseEpilogues(p *ir.Program) {
 
 // headOf returns the operation behind input i of a Map, if the Map can become its epilogue.
 func headOf(n *ir.Node, i int, keepLayout bool) (*ir.Node, ir.Headed) {
-	if source, ok := soleSource(n, i, keepLayout); ok && len(source.Node.Outputs) == 1 {
+	if source, ok := soleSource(n, i, keepLayout); ok && len(source.Node.Outputs) == 1 && n.Op.(*ir.Map).Expr.Widest() <= 4 {
 		if head, ok := source.Node.Op.(ir.Headed); ok {
 			return source.Node, head
 		}

@@ -9,8 +9,8 @@ import (
 
 // VectorCode is what the layout pass needs to know of the kernels.
 type VectorCode struct {
-	Holds     func(ir.DType) bool // whether a Map can copy such elements
-	Generates func(ir.Op) bool    // whether the operation is a kernel family's, which chose its layout
+	Holds     func(ir.Type) bool // whether a Map should copy such a tensor
+	Generates func(ir.Op) bool   // whether the operation is a kernel family's, which chose its layout
 }
 
 // ChooseLayouts permutes the axes of Maps, Concats, Pads and Gathers, so that each writes
@@ -29,7 +29,7 @@ func ChooseLayouts(p *ir.Program, code VectorCode) {
 		case *ir.Gather:
 			return ir.One(layOutGather(b, n, op))
 		case *ir.Reshape, *ir.Dense:
-			if ir.NeedsCopy(n) && code.Holds(n.Output().Elem) {
+			if ir.NeedsCopy(n) && code.Holds(n.Output().Type) {
 				return b.Emit(op, []*ir.Value{b.CopyInOrder(n.Inputs[0], orderToAlias(n, ir.Spacing(n.Inputs[0])))}, n.Output().Type)
 			}
 		}

@@ -42,10 +42,10 @@ func isVectorGather(n *ir.Node) bool {
 		return false
 	}
 	op, ok := n.Op.(*ir.Gather)
-	if !ok || !lanes.Holds(n.Output().Elem) || dim.AtMost(n.Output().Count(), dim.Of(fewestGathered-1)) {
+	if !ok || !lanes.Worthwhile(n.Output().Type) || dim.AtMost(n.Output().Count(), dim.Of(fewestGathered-1)) {
 		return false
 	}
-	// Only elements that fill a lane can be picked one by one.
+	// Only elements of 32 bits can be picked one by one.
 	x := n.Inputs[0]
 	return x.Elem.Size() == 4 || op.Axis < x.Rank()-1 && x.Dim(-1) != dim.One
 }
@@ -69,7 +69,7 @@ func gatherWithin(b *ir.Builder, n *ir.Node, expr ir.Expr, inputs []*ir.Value, a
 	operands := slices.Clone(inputs)
 	for i, v := range inputs {
 		source, view := ir.SplitView(v)
-		if !isVectorGather(source.Node) || !absorbs(v) || source != v && v.Elem.Size() < 4 {
+		if !isVectorGather(source.Node) || !absorbs(v) || source != v && v.Elem.Size() != 4 {
 			continue
 		}
 		chain, lookup := gatherChain(source.Node), loops.Lookup{Input: i, View: *view}

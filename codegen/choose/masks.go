@@ -58,7 +58,7 @@ func (m *maskBuilder) isMatrix(v *ir.Value) bool {
 func (m *maskBuilder) operands(v *ir.Value) (*ir.Map, []*ir.Value) {
 	source, view := ir.SplitView(v)
 	producer, ok := ir.MapOf(source)
-	if !ok || len(producer.Axes) > 0 {
+	if !ok || len(producer.Axes) > 0 || producer.Expr.Widest() > 4 {
 		return nil, nil
 	}
 	var inputs []*ir.Value

@@ -16,7 +16,7 @@ func Reductions(p *ir.Program) {
 	p.RewriteRepeatedly(func(b *ir.Builder, n *ir.Node) []*ir.Value {
 		switch op := n.Op.(type) {
 		case *ir.Call:
-			if op.Func == "FindExtreme" && lanes.Holds(n.Inputs[0].Elem) && n.Inputs[0].Count() != dim.Zero {
+			if op.Func == "FindExtreme" && lanes.Worthwhile(n.Inputs[0].Type) && n.Inputs[0].Count() != dim.Zero {
 				return ir.One(findByReducing(b, n.Inputs[0], op.Params[0].Ints[0].Nominal(), op.Params[1].Ints[0] == dim.One, op.Params[2].Ints[0] == dim.One))
 			}
 			if op.Func == "Accumulate" {
@@ -88,7 +88,7 @@ func poolOneAxisFirst(b *ir.Builder, windows *ir.Value, op *ir.Reduce, tap int) 
 func scanAcross(b *ir.Builder, x *ir.Value, params []ir.Param) *ir.Value {
 	const fewestColumns = 4
 	axis, fixed := params[0].Ints[0].Const()
-	if !fixed || !lanes.Holds(x.Elem) || dim.AtMost(dim.Product(x.Shape[axis+1:]...), dim.Of(fewestColumns-1)) {
+	if !fixed || !lanes.Worthwhile(x.Type) || dim.AtMost(dim.Product(x.Shape[axis+1:]...), dim.Of(fewestColumns-1)) {
 		return nil
 	}
 	flag := func(i int) bool { return params[i].Ints[0] == dim.One }

@@ -17,16 +17,12 @@ func Maps(p *ir.Program) {
 		var axes []int
 		switch op := n.Op.(type) {
 		case *ir.Elementwise:
-			elems := make([]ir.DType, len(n.Inputs))
-			for i, v := range n.Inputs {
-				elems[i] = v.Elem
-			}
-			if !lanes.Supports(op.Fn, n.Output().Elem, elems...) {
+			if !suitsLanes(op.Fn, n) {
 				return nil
 			}
 			term = ir.Term{Kind: ir.ApplyTerm, Fn: op.Fn}
 		case *ir.Reduce:
-			if elem := n.Output().Elem; !lanes.Supports(op.Fn, elem, elem, elem) {
+			if !suitsLanes(op.Fn, n) {
 				return nil
 			}
 			term, axes = ir.Term{Kind: ir.ReduceTerm, Fn: op.Fn}, op.Axes
@@ -40,4 +36,19 @@ func Maps(p *ir.Program) {
 		term.Elem = n.Output().Elem
 		return ir.One(e.EmitMap(b, e.Term(term), n.Inputs[0].Shape, axes, n.Output().Shape))
 	})
+}
+
+// suitsLanes reports whether vector code can and should do an elementwise node or a reduction.
+func suitsLanes(fn ir.Fn, n *ir.Node) bool {
+	result, elems := n.Output().Elem, []ir.DType{}
+	for _, v := range n.Inputs {
+		if !lanes.Worthwhile(v.Type) || !lanes.Worthwhile(ir.TypeOf(result, v.Shape...)) {
+			return false
+		}
+		elems = append(elems, v.Elem)
+	}
+	divisor, known := n.Inputs[len(n.Inputs)-1].Splat()
+	// Small integers that are divided are positions, whatever their type.
+	divides := known && lanes.DividesBy(fn, result, divisor) && lanes.Worthwhile(ir.TypeOf(ir.Int64, n.Output().Shape...))
+	return divides || lanes.Computes(fn, result, elems...)
 }

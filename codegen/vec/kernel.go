@@ -121,8 +121,7 @@ func (k Kernel) Key() Key {
 }
 
 // Func is a function of one to three Vecs that touches no memory. A one-lane
-// machine has one copy per package, which its kernels call; others inline it,
-// as all do for long vectors.
+// machine has one copy per package, which its kernels call; others inline it.
 type Func struct {
 	Name string // a Go identifier, unique in the generated package
 	Body func(b *Builder, args ...Vec) Vec
@@ -133,7 +132,7 @@ type Func struct {
 
 // Call applies f.
 func (b *Builder) Call(f *Func, args ...Vec) Vec {
-	if b.Lanes > 1 || args[0].IsLong() {
+	if b.Lanes > 1 {
 		return f.Body(b, args...)
 	}
 	f.once.Do(func() {

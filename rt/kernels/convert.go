@@ -5,6 +5,7 @@ import "math"
 // Convert converts numbers. Integers wrap around. A float becomes an integer by
 // truncation to int64 if the target has 64 bits or is uint32, and else to int32; NaN
 // and what is out of that range give its least value, which then wraps to the target.
+// Only a uint64 has a range of its own, up to 2^64.
 func Convert[To, From Number](out Tensor[To], x Tensor[From]) {
 	if !isFloat[From]() || isFloat[To]() {
 		for i := range out.Data {
@@ -20,7 +21,7 @@ func Convert[To, From Number](out Tensor[To], x Tensor[From]) {
 		switch v := float64(x.Data[i]); {
 		case v >= -limit && v < limit:
 			out.Data[i] = To(int64(v))
-		case v >= 1<<63 && v < 1<<64:
+		case v >= 1<<63 && v < 1<<64 && uint64(To(0)-1) == math.MaxUint64 && To(0)-1 > 0:
 			out.Data[i] = To(uint64(v))
 		default:
 			out.Data[i] = To(int64(-limit))

@@ -62,6 +62,10 @@ func Apply(b *vec.Builder, terms []ir.Term, term int, args []vec.Vec) vec.Vec {
 			q = b.SubI32(q, args[2])
 		}
 		return b.Mul(b.ToFloat(q), args[1])
+	case ir.Div, ir.Rem, ir.Mod:
+		if t.Elem.IsInteger() {
+			return integers{b, t.Elem.Storage()}.divide(t.Fn, args[0], arg(1).Value)
+		}
 	case ir.Min, ir.Max:
 		for i := range 2 {
 			if limit := arg(i); t.Elem.IsFloat() && limit.Kind == ir.ConstTerm && !math.IsNaN(limit.Value) {
@@ -119,6 +123,12 @@ func applyFloat(b *vec.Builder, fn ir.Fn, args ...vec.Vec) vec.Vec {
 		return b.Max(args[0], args[1])
 	case ir.Pow:
 		return vmath.Pow(b, args[0], args[1])
+	case ir.Rem:
+		return vmath.Remainder(b, args[0], args[1])
+	case ir.Mod:
+		rest, sign := vmath.Remainder(b, args[0], args[1]), b.And(args[1], b.SplatBits(1<<31))
+		opposed := b.Less(b.Xor(rest, sign), b.Zero())
+		return b.Or(b.Abs(b.Select(opposed, b.Add(rest, args[1]), rest)), sign)
 	case MulAdd:
 		return b.FMA(args[0], args[1], args[2])
 	case MulSub:
@@ -127,43 +137,8 @@ func applyFloat(b *vec.Builder, fn ir.Fn, args ...vec.Vec) vec.Vec {
 	return floatFunctions[fn](b, args[0])
 }
 
-func applyInteger(b *vec.Builder, fn ir.Fn, elem ir.DType, args ...vec.Vec) vec.Vec {
-	switch fn {
-	case ir.Add:
-		return wrap(b, elem, b.AddI32(args[0], args[1]))
-	case ir.Sub:
-		return wrap(b, elem, b.SubI32(args[0], args[1]))
-	case ir.Mul:
-		return wrap(b, elem, b.MulI32(args[0], args[1]))
-	case ir.Min:
-		return b.MinI32(args[0], args[1])
-	case ir.Max:
-		return b.MaxI32(args[0], args[1])
-	case ir.Neg:
-		return wrap(b, elem, b.SubI32(b.Zero(), args[0]))
-	case ir.Abs:
-		return wrap(b, elem, b.MaxI32(args[0], b.SubI32(b.Zero(), args[0])))
-	case ir.Scramble:
-		fold := func(x vec.Vec, shift int) vec.Vec { return b.Xor(x, b.ShiftRight(x, shift)) }
-		x := b.MulI32(fold(args[0], 16), b.SplatBits(0x85ebca6b))
-		return fold(b.MulI32(fold(x, 13), b.SplatBits(0xc2b2ae35)), 16)
-	}
-	panic("lanes: " + string(fn) + " does not apply to " + elem.String())
-}
-
-// wrap reduces int32 lanes to the range of an integer type.
-func wrap(b *vec.Builder, elem ir.DType, x vec.Vec) vec.Vec {
-	spare := 32 - 8*elem.Size()
-	switch {
-	case spare == 0:
-		return x
-	case elem.IsSigned():
-		return b.ShiftRightSigned(b.ShiftLeft(x, spare), spare)
-	}
-	return b.And(x, b.SplatBits(math.MaxUint32>>spare))
-}
-
 func compare(b *vec.Builder, fn ir.Fn, elem ir.DType, x, y vec.Vec) vec.Vec {
+	n := integers{b, elem.Storage()}
 	switch float := elem.IsFloat(); {
 	case fn == ir.Equal && float:
 		return b.Equal(x, y)
@@ -172,30 +147,11 @@ func compare(b *vec.Builder, fn ir.Fn, elem ir.DType, x, y vec.Vec) vec.Vec {
 	case float:
 		return b.LessEqual(x, y)
 	case fn == ir.Equal:
-		return b.EqualI32(x, y)
+		return n.pick(b.EqualI32, b.EqualI64)(x, y)
 	case fn == ir.Less:
-		return b.LessI32(x, y)
+		return n.less(x, y)
 	}
-	return b.Not(b.GreaterI32(x, y))
-}
-
-func convert(b *vec.Builder, to, from ir.DType, x vec.Vec) vec.Vec {
-	switch {
-	case to.Storage() == from.Storage():
-		return x
-	case from == ir.Bool:
-		return b.And(x, Constant(b, to, 1))
-	case to.IsFloat():
-		return b.ToFloat(x)
-	case from.IsFloat():
-		fits := b.Less(b.Abs(x), b.Splat(1<<31))
-		return wrap(b, to, b.Select(fits, b.TruncToInt(x), b.SplatI32(math.MinInt32)))
-	}
-	least, most := to.Storage().Limits()
-	if low, high := from.Storage().Limits(); least <= low && high <= most {
-		return x
-	}
-	return wrap(b, to, x)
+	return b.Not(n.less(y, x))
 }
 
 // quantize rounds x, which is already divided by the scale, adds the zero point and saturates.
@@ -230,6 +186,7 @@ var functionCosts = map[ir.Fn]int{
 	ir.Exp: 13, ir.Sigmoid: 16, ir.Tanh: 16, ir.Erf: 20, Gelu: 22, GeluTanh: 20, ir.Log: 22,
 	ir.Tan: 40, ir.Asin: 38, ir.Acos: 40, ir.Sinh: 36, ir.Cosh: 26, ir.Asinh: 60, ir.Acosh: 54, ir.Atanh: 46,
 	ir.Softplus: 36, ir.Sin: 26, ir.Cos: 26, ir.Atan: 26, ir.Pow: 70, Silu: 16, ExpBelow: 11, ir.Scramble: 10,
+	ir.Rem: 40, ir.Mod: 44,
 }
 
 // Cost estimates the instructions that a term takes for one vector. Two run in a cycle.
@@ -237,7 +194,14 @@ func Cost(t ir.Term) int {
 	if t.Kind == ir.ConstTerm {
 		return 0
 	}
-	return max(functionCosts[t.Fn], 1)
+	cost := max(functionCosts[t.Fn], 1)
+	switch {
+	case IsLong(t.Elem) && cost > 2: // twice the registers, and twice the terms of a series
+		return 4 * cost
+	case IsLong(t.Elem):
+		return 2 * cost
+	}
+	return cost
 }
 
 // ExprCost is the sum of Cost over an expression.

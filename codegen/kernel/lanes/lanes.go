@@ -1,11 +1,12 @@
 // Package lanes evaluates an ir.Expr on vectors, as the kernels of package rt would on
-// elements. A float32 lane is itself, an integer lane is its value as an int32, and a bool
-// lane is a mask.
+// elements. A float32 lane is itself, an integer lane is its value as an int32 (a uint32's is its
+// bits), and a bool lane is a mask. Elements of 64 bits are the lanes of long vectors.
 //
 // It is part of the compiler's insides, not an API.
 package lanes
 
 import (
+	"math"
 	"slices"
 
 	"github.com/onnxc/onnxc/codegen/vec"
@@ -15,12 +16,31 @@ import (
 var memoryTypes = map[ir.DType]vec.Type{
 	ir.Float32: vec.F32, ir.Int32: vec.I32, ir.Bool: vec.Bool,
 	ir.Uint8: vec.U8, ir.Int8: vec.I8, ir.Uint16: vec.U16, ir.Int16: vec.I16,
+	ir.Uint32: vec.I32, ir.Float64: vec.F64, ir.Int64: vec.I64, ir.Uint64: vec.I64,
 }
 
-// Holds reports whether a lane can hold an element of this type.
+// IsLong reports whether an element of this type takes a lane of a long vector.
+func IsLong(elem ir.DType) bool { return elem.Size() == 8 }
+
+// Holds reports whether a short lane holds the value of an element of this type. Every kernel
+// family takes such elements. Maps also take the other numbers, where that is Worthwhile.
 func Holds(elem ir.DType) bool {
 	_, ok := memoryTypes[elem.Storage()]
-	return ok
+	return ok && !IsLong(elem) && elem != ir.Uint32
+}
+
+// Worthwhile reports whether vector code should work on a tensor of this type. Models compute
+// their shapes and positions in small tensors of int64, and those would not repay a kernel.
+func Worthwhile(t ir.Type) bool {
+	const mostPlainFloats, mostPlainIntegers = 32, 64 * 64 // the last is a matrix of unknown sizes
+	switch count := t.Count().Nominal(); {
+	case Holds(t.Elem):
+		return true
+	case t.Elem.IsFloat():
+		return count > mostPlainFloats
+	default:
+		return t.Elem.IsInteger() && count > mostPlainIntegers
+	}
 }
 
 // Type returns the form in memory of an element that a lane holds.
@@ -32,14 +52,22 @@ func Type(elem ir.DType) vec.Type {
 	return t
 }
 
-// Supports reports whether fn can be evaluated on these types. For a reduction, pass its
-// element type as the result and the one argument.
+// Supports reports whether fn can be evaluated on these types, all of which a lane Holds.
 func Supports(fn ir.Fn, result ir.DType, args ...ir.DType) bool {
-	if !Holds(result) || slices.ContainsFunc(args, func(t ir.DType) bool { return !Holds(t) }) {
+	return Holds(result) && !slices.ContainsFunc(args, func(t ir.DType) bool { return !Holds(t) }) && Computes(fn, result, args...)
+}
+
+// Computes is Supports for lanes of any length. For a reduction, pass its element type as the
+// result and the one argument.
+func Computes(fn ir.Fn, result ir.DType, args ...ir.DType) bool {
+	all := append([]ir.DType{result}, args...)
+	if slices.ContainsFunc(all, func(t ir.DType) bool { return !t.IsNumber() && t != ir.Bool }) {
 		return false
 	}
 	switch fn {
-	case ir.Add, ir.Sub, ir.Mul, ir.Min, ir.Max, ir.Neg, ir.Abs, ir.Convert, ir.Quantize, ir.Dequantize:
+	case ir.Convert:
+		return result.IsNumber() && (!slices.Contains(all, ir.Uint64) || !slices.ContainsFunc(all, ir.DType.IsFloat))
+	case ir.Add, ir.Sub, ir.Mul, ir.Min, ir.Max, ir.Neg, ir.Abs, ir.Quantize, ir.Dequantize:
 		return result.IsNumber()
 	case ir.Equal, ir.Less, ir.LessEqual, ir.And, ir.Or, ir.Xor, ir.Not, ir.Select:
 		return true
@@ -47,8 +75,16 @@ func Supports(fn ir.Fn, result ir.DType, args ...ir.DType) bool {
 		return result == ir.Int32
 	case ir.Div, ir.Pow:
 		return result.IsFloat()
+	case ir.Rem, ir.Mod:
+		return result.Storage() == ir.Float32
 	}
 	return result.IsFloat() && floatFunctions[fn] != nil
+}
+
+// DividesBy reports whether fn is a division of integers that can be evaluated with this
+// constant as its second argument. Any other might have to report a division by zero.
+func DividesBy(fn ir.Fn, elem ir.DType, divisor float64) bool {
+	return (fn == ir.Div || fn == ir.Rem || fn == ir.Mod) && elem.IsInteger() && elem != ir.Uint64 && divisor != 0
 }
 
 // Load reads n adjacent elements.
@@ -78,15 +114,24 @@ func StoreStrided(b *vec.Builder, elem ir.DType, p vec.Ptr, stride vec.Int, v ve
 	b.StoreStrided(Type(elem), p, stride.Times(elem.Size()), v, n)
 }
 
-// Constant is a number, or a boolean given as 0 or 1, in every lane.
+// Constant is a number, or a boolean given as 0 or 1, in every lane. The greatest integer of
+// 64 bits is given as the float64 that it rounds to.
 func Constant(b *vec.Builder, elem ir.DType, value float64) vec.Vec {
 	switch {
+	case elem == ir.Float64:
+		return b.SplatF64(value)
+	case elem == ir.Uint64 && value == 0x1p64:
+		return b.SplatI64(-1)
+	case elem == ir.Int64 && value == 0x1p63:
+		return b.SplatI64(math.MaxInt64)
+	case IsLong(elem):
+		return b.SplatI64(int64(value))
 	case elem.IsFloat():
 		return b.Splat(float32(value))
 	case elem == ir.Bool && value != 0:
 		return b.SplatI32(-1)
 	}
-	return b.SplatI32(int32(value))
+	return b.SplatI32(int32(int64(value)))
 }
 
 // Eval computes the results of an expression without reductions, such as an epilogue. It

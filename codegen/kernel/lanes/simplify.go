@@ -11,6 +11,7 @@ import (
 // Simplify returns an expression that is cheaper on vectors, for Values and Apply only. It
 // has one term for each input that it reads. Whatever feeds a comparison or a rounding keeps
 // its exact arithmetic, as do Exact terms and a division by a constant that reaches a result.
+// Arithmetic in float64 stays as it is.
 //
 // What it does to a term depends on the rest of the expression. So an expression that is
 // computed in parts must be simplified whole, and the parts not again.
@@ -48,7 +49,7 @@ func rewrite(e ir.Expr, rule func(*rewriter, int) (ir.Term, bool)) ir.Expr {
 		}
 	}
 	for i := range n {
-		if t := r.terms[i]; t.Kind == ir.ApplyTerm && t.Elem.IsFloat() {
+		if t := r.terms[i]; t.Kind == ir.ApplyTerm && t.Elem.Storage() == ir.Float32 {
 			if better, ok := rule(r, i); ok {
 				r.terms[i] = better
 			}

@@ -224,6 +224,9 @@ func (r *run) compare(o kernel.Operand, got, want *ir.Tensor) error {
 	for i := range got.Len() {
 		x, y := got.Float(i), want.Float(i)
 		near := o.Elem.IsFloat() && !math.IsInf(y, 0) && math.Abs(x-y) <= r.Tolerance*(1+math.Abs(y))
+		if o.Elem.IsInteger() && got.Int(i) != want.Int(i) {
+			return fmt.Errorf("element %d of %v is %v, want %v", i, got.Shape, got.Int(i), want.Int(i))
+		}
 		if x != y && !near && (!math.IsNaN(x) || !math.IsNaN(y)) {
 			return fmt.Errorf("element %d of %v is %v, want %v", i, got.Shape, x, y)
 		}

@@ -19,8 +19,8 @@ type Gathering struct {
 }
 
 // Lookup gathers an input along each of Axes in turn, and then views it in the map's shape.
-// If there are several axes, they differ and their indices are vectors. If the elements are
-// narrower than a lane, the indices must not change along the map's last axis.
+// If there are several axes, they differ and their indices are vectors. Unless the elements
+// have 32 bits, the indices must not change along the map's last axis.
 type Lookup struct {
 	Input int
 	Axes  []int

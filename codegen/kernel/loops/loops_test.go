@@ -66,6 +66,14 @@ var recipes = []recipe{
 		e := f.apply(ir.Exp, f.apply(ir.Sub, x[0], f.reduce(ir.Max, x[0])))
 		return []int{f.apply(ir.Mul, e, f.apply(ir.Div, f.number(1), f.reduce(ir.Add, e)))}
 	}},
+	{"longs", ir.Int64, 2, 0, false, func(f *formula, x []int) []int { return []int{f.apply(ir.Mul, x[0], x[1])} }},
+	{"longRange", ir.Int64, 1, 3, true, func(f *formula, x []int) []int {
+		return []int{f.reduce(ir.Add, x[0]), f.reduce(ir.Min, x[0]), f.reduce(ir.Max, x[0])}
+	}},
+	{"doubleSoftmax", ir.Float64, 1, 0, true, func(f *formula, x []int) []int {
+		e := f.apply(ir.Exp, f.apply(ir.Sub, x[0], f.reduce(ir.Max, x[0])))
+		return []int{f.apply(ir.Div, e, f.reduce(ir.Add, e))}
+	}},
 	{"norm", ir.Float32, 3, 1, true, func(f *formula, x []int) []int {
 		mean := f.apply(ir.Div, f.reduce(ir.Add, x[0]), f.number(1000))
 		centred := f.apply(ir.Sub, x[0], mean)
@@ -78,6 +86,9 @@ var recipes = []recipe{
 func (r recipe) newCase(shape []dim.Dim, axes []int, gap int, lay func(i int) kernel.Operand) *launchtest.Case {
 	var f formula
 	c := &launchtest.Case{Tolerance: 2e-5}
+	if r.elem == ir.Float64 {
+		c.Tolerance = 1e-14
+	}
 	var x []int
 	for i := range r.inputs {
 		x, c.Inputs = append(x, f.input(i, r.elem)), append(c.Inputs, lay(i))
@@ -269,7 +280,11 @@ func TestBroadcastDecidedAtRunTime(t *testing.T) {
 var edges = []float64{
 	0, math.Copysign(0, -1), 0.5, -0.5, 1, -1, 1.5, 2.5, -2.5, 3, 127.5, 128, -128.5, 255, 255.5, 2049, 32767, -32768, 65504, 65520,
 	3e-8, 6.1e-5, 1 << 31, -1 << 31, 1e10, math.Inf(1), math.Inf(-1), math.NaN(),
+	1<<31 - 0.5, 1<<32 - 1, 1<<63 - 1024, 1<<63 + 2048, -1 << 63, 1e300,
 }
+
+// integerEdges stand for the edges that no integer has. The last two round twice on their way through a float64.
+var integerEdges = []int64{math.MaxInt64, math.MinInt64, math.MinInt64 + 1, 1<<53 + 1, 0x123456789abcdef, 1<<60 + 1<<36 + 1, -1<<54 - 1<<30 - 1}
 
 // checkOnEdges compares a formula with the evaluator on every pair of edges.
 func checkOnEdges(t *testing.T, f formula, tolerance float64, inputs ...ir.DType) {
@@ -284,6 +299,8 @@ func checkOnEdges(t *testing.T, f formula, tolerance float64, inputs ...ir.DType
 		for k := range x.Len() {
 			if edge := edges[[]int{k, k / len(edges), k / 3}[i]%len(edges)]; elem.IsFloat() || math.Abs(edge) < 1e11 {
 				x.SetFloat(k, edge)
+			} else {
+				x.SetInt(k, integerEdges[(k+i*k/len(edges))%len(integerEdges)])
 			}
 		}
 		c.Inputs = append(c.Inputs, kernel.Weights(x))
@@ -297,7 +314,7 @@ func checkOnEdges(t *testing.T, f formula, tolerance float64, inputs ...ir.DType
 func TestFunctionsAgreeWithRuntime(t *testing.T) {
 	t.Parallel()
 	try := func(fn ir.Fn, result ir.DType, args ...ir.DType) {
-		if !lanes.Supports(fn, result, args...) {
+		if !lanes.Computes(fn, result, args...) {
 			t.Errorf("%s of %v is not supported", fn, args)
 		}
 		var f formula
@@ -307,7 +324,7 @@ func TestFunctionsAgreeWithRuntime(t *testing.T) {
 		f.add(ir.Term{Kind: ir.ApplyTerm, Elem: result, Fn: fn, Args: ir.Iota(len(args))})
 		checkOnEdges(t, f, 0, args...)
 	}
-	numbers := []ir.DType{ir.Float32, ir.Int32, ir.Uint8, ir.Int8, ir.Uint16, ir.Int16}
+	numbers := []ir.DType{ir.Float32, ir.Int32, ir.Uint8, ir.Int8, ir.Uint16, ir.Int16, ir.Float64, ir.Int64, ir.Uint32, ir.Uint64}
 	for _, elem := range numbers {
 		for _, fn := range []ir.Fn{ir.Add, ir.Sub, ir.Mul, ir.Min, ir.Max} {
 			try(fn, elem, elem, elem)
@@ -319,9 +336,11 @@ func TestFunctionsAgreeWithRuntime(t *testing.T) {
 		try(ir.Abs, elem, elem)
 		try(ir.Select, elem, ir.Bool, elem, elem)
 		for _, from := range append(numbers, ir.Bool) {
-			try(ir.Convert, elem, from)
+			if (elem != ir.Uint64 || !from.IsFloat()) && (from != ir.Uint64 || !elem.IsFloat()) {
+				try(ir.Convert, elem, from)
+			}
 		}
-		if elem.IsInteger() {
+		if elem.IsInteger() && lanes.Holds(elem) {
 			try(ir.Dequantize, ir.Float32, elem, ir.Float32, elem)
 		}
 		if elem.Size() < 4 {
@@ -333,6 +352,27 @@ func TestFunctionsAgreeWithRuntime(t *testing.T) {
 	}
 	for _, fn := range []ir.Fn{ir.Floor, ir.Ceil, ir.Round, ir.Sqrt, ir.RoundHalf} {
 		try(fn, ir.Float32, ir.Float32)
+	}
+	for _, fn := range []ir.Fn{ir.Floor, ir.Ceil, ir.Round, ir.Sqrt} {
+		try(fn, ir.Float64, ir.Float64)
+	}
+	try(ir.Div, ir.Float64, ir.Float64, ir.Float64)
+	try(ir.Rem, ir.Float32, ir.Float32, ir.Float32)
+	try(ir.Mod, ir.Float32, ir.Float32, ir.Float32)
+}
+
+func TestDivisionByConstants(t *testing.T) {
+	t.Parallel()
+	for elem, divisors := range map[ir.DType][]float64{
+		ir.Int64: {1, -1, 2, -8, 3, -7, 1000003, 1<<53 - 1}, ir.Int32: {-1, 7, math.MinInt32}, ir.Uint32: {3, math.MaxUint32}, ir.Int8: {-1, 5},
+	} {
+		for _, divisor := range divisors {
+			for _, fn := range []ir.Fn{ir.Div, ir.Rem, ir.Mod} {
+				var f formula
+				f.apply(fn, f.input(0, elem), f.add(ir.Term{Kind: ir.ConstTerm, Elem: elem, Value: divisor}))
+				checkOnEdges(t, f, 0, elem)
+			}
+		}
 	}
 }
 

@@ -64,7 +64,7 @@ func (e *emitter) runPass(s sweep, ps pass, stashed bool) {
 		values := lanes.NewValues(b, terms, func(term int) (vec.Vec, bool) {
 			switch {
 			case term == e.costly && usesStash && stashed:
-				return b.Load(stash), true
+				return b.LoadAs(e.stashType(), stash, b.All()), true
 			case e.varies[term] && terms[term].Kind == ir.InputTerm:
 				return e.load(p.at, terms[term].Input, e.laneAxis(), p.count), true
 			}
@@ -72,7 +72,7 @@ func (e *emitter) runPass(s sweep, ps pass, stashed bool) {
 			return v, ok
 		})
 		if usesStash && !stashed {
-			b.Store(stash, values.Of(e.costly))
+			b.StoreAs(e.stashType(), stash, values.Of(e.costly), b.All())
 		}
 		for i, term := range ps.reductions {
 			e.accumulate(accumulators[i][p.strand*s.chains+p.chain], term, values, p.fresh)
@@ -81,7 +81,7 @@ func (e *emitter) runPass(s sweep, ps pass, stashed bool) {
 			e.store(p.at, output, e.laneAxis(), values.Of(e.expr.Results[output]), p.count)
 		}
 		if usesStash {
-			b.Advance(stash, vec.Const(4*b.Lanes))
+			b.Advance(stash, vec.Const(e.stashType().Size()*b.Lanes))
 		}
 	})
 	for i, term := range ps.reductions {

@@ -130,7 +130,7 @@ func (s *schedule) accessCost(operand int) float64 {
 	stride, count := lane.strides[operand], float64(min(max(lane.size.Nominal(), 1), modelLanes))
 	_, width := s.sideAxis()
 	switch {
-	case s.gathersLanes(operand) && s.elems[operand].Size() < 4:
+	case s.gathersLanes(operand) && s.elems[operand].Size() != 4:
 		return math.Inf(1)
 	case s.gathersLanes(operand):
 		return 20
@@ -250,6 +250,9 @@ func (s *schedule) unroll(b *vec.Builder) int {
 	if s.form == along { // a row is never cut
 		most = maxUnroll
 	}
+	if b.Lanes > 1 && s.expr.Widest() > 4 { // a vector is two registers already
+		most = min(most, maxUnroll/2)
+	}
 	body := s.vectorCost()
 	if s.form == flat {
 		body *= float64(max(s.sideWidth, 1) * extent(s.reduced).Nominal())
@@ -272,13 +275,21 @@ func (s *schedule) stashes() bool {
 	return s.costly >= 0 && (s.form == along || s.form == across && dim.AtMost(extent(s.reduced), dim.Of(maxStashedRow)))
 }
 
+// stashType is the form in which a lane of the costly term is stored whole.
+func (s *schedule) stashType() vec.Type {
+	if elem := s.expr.Terms[s.costly].Elem; lanes.IsLong(elem) {
+		return lanes.Type(elem)
+	}
+	return vec.F32
+}
+
 func (s *schedule) stashBytes() dim.Dim {
 	switch {
 	case !s.stashes():
 		return dim.Zero
 	case s.form == along:
 		padded := extent(s.reduced[:len(s.reduced)-1]).Mul(s.laneAxis().size.Plus(target.MaxLanes))
-		return padded.Times(4 * s.group)
+		return padded.Times(s.stashType().Size() * s.group)
 	}
-	return extent(s.reduced).Times(4 * (laneGranule + target.MaxLanes))
+	return extent(s.reduced).Times(s.stashType().Size() * (laneGranule + target.MaxLanes))
 }

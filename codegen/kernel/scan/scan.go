@@ -30,19 +30,24 @@ func (op *Op) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 	const shareColumns = 1024
 	elem, shape, strides := outputs[0].Elem, outputs[0].Shape, [][]dim.Dim{inputs[0].Strides, outputs[0].Strides}
 	fn, across := ir.Add, shape[2].CeilDiv(dim.Of(shareColumns))
+	totals := vec.F32
+	if lanes.IsLong(elem) {
+		totals = lanes.Type(elem)
+	}
 	if op.Product {
 		fn = ir.Mul
 	}
 	return []*kernel.Launch{{
 		Name: "scan" + string(fn), Doc: "accumulates along the middle axis of " + dim.FormatShape(shape, nil) + ".",
-		Operands: []kernel.Operand{inputs[0], outputs[0]}, Dims: []dim.Dim{across}, Scratch: dim.Of(4 * shareColumns),
+		Operands: []kernel.Operand{inputs[0], outputs[0]}, Dims: []dim.Dim{across}, Scratch: dim.Of(totals.Size() * shareColumns),
 		Tiles: shape[0].Mul(across), TileCycles: shape[1].Mul(dim.Min(shape[2], dim.Of(shareColumns)).Div(dim.Of(4)).Plus(4)),
 		Body: func(b *vec.Builder, args kernel.Args) {
 			first, end := args.Tiles()
+			total := func(column vec.Int) vec.Ptr { return args.Scratch().Index(column, totals.Size()) }
 			b.For(first, end, 1, func(share vec.Int) {
 				block, start := share.Div(args.Dim(across)), share.Mod(args.Dim(across)).Times(shareColumns)
 				columns, steps := args.Dim(shape[2]).Sub(start).Min(vec.Const(shareColumns)), args.Dim(shape[1])
-				b.For(vec.Const(0), columns, b.Lanes, func(i vec.Int) { b.Store(args.Scratch().Index(i, 4), lanes.Identity(b, fn, elem)) })
+				b.For(vec.Const(0), columns, b.Lanes, func(i vec.Int) { b.StoreAs(totals, total(i), lanes.Identity(b, fn, elem), b.All()) })
 				b.For(vec.Const(0), steps, 1, func(step vec.Int) {
 					if op.Reverse {
 						step = steps.Plus(-1).Sub(step)
@@ -54,9 +59,9 @@ func (op *Op) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 					}
 					b.ForLanes(columns, func(i, count vec.Int) {
 						from, fromStride := at(0, i)
-						before := b.Load(args.Scratch().Index(i, 4))
+						before := b.LoadAs(totals, total(i), b.All())
 						result := lanes.Combine(b, fn, elem, before, lanes.LoadStrided(b, elem, from, fromStride, count))
-						b.Store(args.Scratch().Index(i, 4), result)
+						b.StoreAs(totals, total(i), result, b.All())
 						if op.Exclusive {
 							result = before
 						}

@@ -9,28 +9,28 @@ import (
 // The functions here are made of the others, by identities that lose no digits.
 
 // Tan is the tangent, of any finite x.
-func Tan(b *vec.Builder, x vec.Vec) vec.Vec { return b.Call(tan, x) }
+func Tan(b *vec.Builder, x vec.Vec) vec.Vec { return either(b, tan, longTan, x) }
 
 // Asin is the arcsine.
-func Asin(b *vec.Builder, x vec.Vec) vec.Vec { return b.Call(asin, x) }
+func Asin(b *vec.Builder, x vec.Vec) vec.Vec { return either(b, asin, longAsin, x) }
 
 // Acos is the arccosine.
-func Acos(b *vec.Builder, x vec.Vec) vec.Vec { return b.Call(acos, x) }
+func Acos(b *vec.Builder, x vec.Vec) vec.Vec { return either(b, acos, longAcos, x) }
 
 // Sinh is the hyperbolic sine.
-func Sinh(b *vec.Builder, x vec.Vec) vec.Vec { return b.Call(sinh, x) }
+func Sinh(b *vec.Builder, x vec.Vec) vec.Vec { return either(b, sinh, longSinh, x) }
 
 // Cosh is the hyperbolic cosine.
-func Cosh(b *vec.Builder, x vec.Vec) vec.Vec { return b.Call(cosh, x) }
+func Cosh(b *vec.Builder, x vec.Vec) vec.Vec { return either(b, cosh, longCosh, x) }
 
 // Asinh is the inverse hyperbolic sine.
-func Asinh(b *vec.Builder, x vec.Vec) vec.Vec { return b.Call(asinh, x) }
+func Asinh(b *vec.Builder, x vec.Vec) vec.Vec { return either(b, asinh, longAsinh, x) }
 
 // Acosh is the inverse hyperbolic cosine.
-func Acosh(b *vec.Builder, x vec.Vec) vec.Vec { return b.Call(acosh, x) }
+func Acosh(b *vec.Builder, x vec.Vec) vec.Vec { return either(b, acosh, longAcosh, x) }
 
 // Atanh is the inverse hyperbolic tangent.
-func Atanh(b *vec.Builder, x vec.Vec) vec.Vec { return b.Call(atanh, x) }
+func Atanh(b *vec.Builder, x vec.Vec) vec.Vec { return either(b, atanh, longAtanh, x) }
 
 var (
 	tan = shared("vecTan", func(b *vec.Builder, x vec.Vec) vec.Vec {

@@ -57,7 +57,7 @@ var (
 )
 
 // Exp is e to the power x. Results below 2e-38 may be 0.
-func Exp(b *vec.Builder, x vec.Vec) vec.Vec { return b.Call(exp, x) }
+func Exp(b *vec.Builder, x vec.Vec) vec.Vec { return either(b, exp, longExp, x) }
 
 // ExpNonPositive is a slightly faster Exp for x that is NaN or at most 0, as in a softmax.
 func ExpNonPositive(b *vec.Builder, x vec.Vec) vec.Vec {
@@ -92,16 +92,16 @@ func ExpNonPositiveEach(b *vec.Builder, xs []vec.Vec) []vec.Vec {
 }
 
 // Sigmoid is 1 / (1 + exp(-x)).
-func Sigmoid(b *vec.Builder, x vec.Vec) vec.Vec { return b.Call(sigmoid, x) }
+func Sigmoid(b *vec.Builder, x vec.Vec) vec.Vec { return either(b, sigmoid, longSigmoid, x) }
 
 // Silu is x * Sigmoid(x), at the cost of Sigmoid alone.
 func Silu(b *vec.Builder, x vec.Vec) vec.Vec { return b.Call(silu, x) }
 
 // Tanh is the hyperbolic tangent.
-func Tanh(b *vec.Builder, x vec.Vec) vec.Vec { return b.Call(tanh, x) }
+func Tanh(b *vec.Builder, x vec.Vec) vec.Vec { return either(b, tanh, longTanh, x) }
 
 // Erf is the error function.
-func Erf(b *vec.Builder, x vec.Vec) vec.Vec { return b.Call(erf, x) }
+func Erf(b *vec.Builder, x vec.Vec) vec.Vec { return either(b, erf, longErf, x) }
 
 // Gelu is x * (1 + erf(x/√2)) / 2.
 func Gelu(b *vec.Builder, x vec.Vec) vec.Vec { return b.Call(gelu, x) }
@@ -110,4 +110,4 @@ func Gelu(b *vec.Builder, x vec.Vec) vec.Vec { return b.Call(gelu, x) }
 func GeluTanh(b *vec.Builder, x vec.Vec) vec.Vec { return b.Call(geluTanh, x) }
 
 // Softplus is log(1 + exp(x)), without overflow.
-func Softplus(b *vec.Builder, x vec.Vec) vec.Vec { return b.Call(softplus, x) }
+func Softplus(b *vec.Builder, x vec.Vec) vec.Vec { return either(b, softplus, longSoftplus, x) }

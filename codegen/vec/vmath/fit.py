@@ -59,3 +59,16 @@ show("sinTail", "sin(x) = x + x³ P(x²) for |x| <= 0.8", fit(x * x, (np.sin(x) 
 show("cosTail", "cos(x) = 1 + x² P(x²) for |x| <= 0.8", fit(x * x, (np.cos(x) - 1) / x**2, np.cos(x) / x**2, 2))
 x = nodes(1e-2, 1)
 show("atanTail", "atan(x) = x + x³ P(x²) for |x| <= 1", fit(x * x, (np.arctan(x) - x) / x**3, np.arctan(x) / x**3, 6))
+
+t = nodes(-0.5, 1 / 3)
+x = 3 * (1 + t) / (1 - t)
+tail = np.vectorize(math.erfc)(x)
+scaled = np.polynomial.Chebyshev.fit(t, tail * np.exp(x * x), 13, w=np.exp(-x * x) + 1e-6).convert(kind=np.polynomial.Polynomial)
+print(f"\n// erfc(x) = exp(-x²) P((x-3)/(x+3)) for 1 <= x <= 6, within {np.abs(scaled(t) * np.exp(-x * x) - tail).max():.0e} absolute.")
+print("var scaledErfc = series{\n" + "".join(f"{float(c)!r},\n" for c in scaled.coef) + "}")
+
+# Machin's formula gives π in whole numbers.
+unit, digits = 1 << 1400, 49
+pi = sum((-1) ** k * (16 * unit // 5 ** (2 * k + 1) - 4 * unit // 239 ** (2 * k + 1)) // (2 * k + 1) for k in range(400))
+words = [f"{(2 * unit << 24 * k) // pi % (1 << 24):#08x}," + "\n" * (k % 7 == 0) for k in range(1, digits + 1)]
+print("\n// The digits of 2/π after the point, of 24 bits each.\nvar twoOverPi = [...]int{\n" + "".join(words) + "}")

@@ -7,11 +7,16 @@ import (
 )
 
 // Log is the natural logarithm.
-func Log(b *vec.Builder, x vec.Vec) vec.Vec { return b.Call(log, x) }
+func Log(b *vec.Builder, x vec.Vec) vec.Vec { return either(b, log, longLog, x) }
 
 // Pow is x to the power y, with the special cases of C's powf. Results below
 // 2e-38 may be 0.
-func Pow(b *vec.Builder, x, y vec.Vec) vec.Vec { return b.Call(pow, x, y) }
+func Pow(b *vec.Builder, x, y vec.Vec) vec.Vec {
+	if x.IsLong() {
+		return longPow(b, x, y)
+	}
+	return b.Call(pow, x, y)
+}
 
 // decompose gives x, if positive and finite, as m * 2^e with m within a factor √2 of 1.
 func decompose(b *vec.Builder, x vec.Vec) (m, e vec.Vec) {

@@ -7,13 +7,13 @@ import (
 )
 
 // Sin is the sine, of any finite x.
-func Sin(b *vec.Builder, x vec.Vec) vec.Vec { return b.Call(sin, x) }
+func Sin(b *vec.Builder, x vec.Vec) vec.Vec { return either(b, sin, longSin, x) }
 
 // Cos is the cosine, of any finite x.
-func Cos(b *vec.Builder, x vec.Vec) vec.Vec { return b.Call(cos, x) }
+func Cos(b *vec.Builder, x vec.Vec) vec.Vec { return either(b, cos, longCos, x) }
 
 // Atan is the arctangent.
-func Atan(b *vec.Builder, x vec.Vec) vec.Vec { return b.Call(atan, x) }
+func Atan(b *vec.Builder, x vec.Vec) vec.Vec { return either(b, atan, longAtan, x) }
 
 var (
 	sin = shared("vecSin", func(b *vec.Builder, x vec.Vec) vec.Vec {

@@ -19,6 +19,14 @@ func shared(name string, body func(b *vec.Builder, x vec.Vec) vec.Vec) *vec.Func
 	return &vec.Func{Name: name, Body: func(b *vec.Builder, args ...vec.Vec) vec.Vec { return body(b, args[0]) }}
 }
 
+// either applies a function for float32 or, to a long vector, its like for float64.
+func either(b *vec.Builder, short *vec.Func, long func(*vec.Builder, vec.Vec) vec.Vec, x vec.Vec) vec.Vec {
+	if x.IsLong() {
+		return long(b, x)
+	}
+	return b.Call(short, x)
+}
+
 // polynomial is coefficients from the constant term up.
 type polynomial []float32
 
