@@ -11,6 +11,9 @@ import (
 // real model's tensors, because views split axes.
 const MaxRank = 32
 
+// tooManyElements is a count that no memory holds.
+const tooManyElements = 1 << 48
+
 // TypeError is what a Builder panics with when the operands do not fit an operation.
 // Catch turns it into an error.
 type TypeError struct {
@@ -95,7 +98,7 @@ func (b *Builder) NewNode(op Op, inputs []*Value, outputs ...Type) *Node {
 				Failf("a size is the product of more than %d others, which is beyond the limit", maxDegree)
 			}
 		}
-		if count, _ := t.StaticCount(); count >= 1<<48 {
+		if count, _ := t.StaticCount(); count >= tooManyElements {
 			Failf("a tensor of shape %v is too large", t.Shape)
 		}
 		n.Outputs = append(n.Outputs, &Value{Type: t, Node: n})

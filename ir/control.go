@@ -47,13 +47,14 @@ func (c *Branches) Join() []*Value {
 	symbols := map[[2]dim.Dim]dim.Dim{}
 	var defines []dim.Dim
 	var types []Type
-	var results [2][]*Value
+	var yesResults, noResults []*Value
 	for i, x := range yes.Results {
 		y := no.Results[i]
 		if x.Elem.Storage() != y.Elem.Storage() || x.Rank() != y.Rank() {
 			Failf("one branch gives %v and the other %v", x.Type, y.Type)
 		}
-		if joined[i] = c.joinOutside(x, y); joined[i] != nil {
+		joined[i] = c.joinOutside(x, y)
+		if joined[i] != nil {
 			continue
 		}
 		shape := slices.Clone(x.Shape)
@@ -69,9 +70,9 @@ func (c *Branches) Join() []*Value {
 			shape[axis] = symbols[pair]
 		}
 		types = append(types, Type{x.Elem, shape})
-		results = [2][]*Value{append(results[0], x), append(results[1], y)}
+		yesResults, noResults = append(yesResults, x), append(noResults, y)
 	}
-	yes.Results, no.Results = results[0], results[1]
+	yes.Results, no.Results = yesResults, noResults
 	n := b.NewNode(&If{}, []*Value{c.cond}, types...)
 	n.Regions, n.Defines = []*Region{yes, no}, defines
 	b.Append(n)
@@ -141,7 +142,7 @@ func (b *Builder) Loop(limit, proceed *Value, carried []*Value, body LoopBody) [
 			shape := slices.Clone(v.Shape)
 			for axis, d := range types[i].Shape {
 				switch {
-				case slices.Contains(defines, d):
+				case slices.Contains(defines, d): // known to change
 				case inner.Facts().Equal(d, shape[axis]) == dim.One:
 					shape[axis] = d
 				default:

@@ -20,7 +20,8 @@ func (e *ExprBuilder) Term(t Term) int {
 			math.Float64bits(t.Value) == math.Float64bits(u.Value) && slices.Equal(t.Args, u.Args)
 	})
 	if i < 0 {
-		i, e.Terms = len(e.Terms), append(e.Terms, t)
+		i = len(e.Terms)
+		e.Terms = append(e.Terms, t)
 	}
 	return i
 }
@@ -32,19 +33,25 @@ func (e *ExprBuilder) Input(v *Value) int {
 	}
 	i := slices.IndexFunc(e.Inputs, func(w *Value) bool { return sameView(v, w) })
 	if i < 0 {
-		i, e.Inputs = len(e.Inputs), append(e.Inputs, v)
+		i = len(e.Inputs)
+		e.Inputs = append(e.Inputs, v)
 	}
 	return e.Term(Term{Kind: InputTerm, Elem: v.Elem, Input: i})
 }
 
+// sameView reports whether v and w show the same elements of one value in the same places.
 func sameView(v, w *Value) bool {
 	x, first := SplitView(v)
 	y, second := SplitView(w)
-	sameAxes := x == y && slices.Equal(v.Shape, w.Shape) && slices.Equal(first.Start, second.Start)
-	for j := 0; sameAxes && j < v.Rank(); j++ {
-		sameAxes = v.Shape[j] == dim.One || first.Axes[j] == second.Axes[j]
+	if x != y || !slices.Equal(v.Shape, w.Shape) || !slices.Equal(first.Start, second.Start) {
+		return false
 	}
-	return sameAxes
+	for j, size := range v.Shape {
+		if size != dim.One && first.Axes[j] != second.Axes[j] {
+			return false
+		}
+	}
+	return true
 }
 
 // Splice adds another expression, with input giving the term for each of its inputs, and

@@ -9,9 +9,9 @@ import (
 // facts is what the guards so far have established, here and in enclosing regions.
 type facts struct {
 	outer *facts
-	holds map[dim.Dim]bool  // conditions
-	floor map[dim.Dim]int64 // least values, of dims without a constant term
-	reads map[*Value][]dim.Dim
+	holds map[dim.Dim]bool     // conditions
+	floor map[dim.Dim]int64    // least values, of dims without a constant term
+	reads map[*Value][]dim.Dim // what ReadDims gave for each value
 }
 
 // Facts compares dims in the light of the guards that precede a builder's position.
@@ -36,7 +36,7 @@ func (k Facts) AtMost(a, b dim.Dim) bool {
 		return true
 	}
 	if max(a.Offset(), b.Offset()) > 1<<62 || min(a.Offset(), b.Offset()) < -1<<62 {
-		return false
+		return false // their difference may overflow
 	}
 	gap := b.Sub(a)
 	for f := k.f; f != nil; f = f.outer {
@@ -111,17 +111,25 @@ func (b *Builder) Learn(cond dim.Dim) {
 		b.holds, b.floor = map[dim.Dim]bool{}, map[dim.Dim]int64{}
 	}
 	b.holds[cond] = true
-	var nonnegative dim.Dim
-	if a := cond.Atom(); a != nil && a.Kind == dim.KindPositive {
-		nonnegative = a.Args[0].Plus(-1)
-	} else if a := dim.Not(cond).Atom(); a != nil && a.Kind == dim.KindPositive {
-		nonnegative = a.Args[0].Times(-1)
-	} else {
+	nonnegative, ok := asInequality(cond)
+	if !ok {
 		return
 	}
-	if old, ok := b.floor[nonnegative.Variable()]; !ok || -nonnegative.Offset() > old {
-		b.floor[nonnegative.Variable()] = -nonnegative.Offset()
+	variable, least := nonnegative.Variable(), -nonnegative.Offset()
+	if old, ok := b.floor[variable]; !ok || least > old {
+		b.floor[variable] = least
 	}
+}
+
+// asInequality returns d if the condition says that d >= 0.
+func asInequality(cond dim.Dim) (d dim.Dim, ok bool) {
+	if a := cond.Atom(); a != nil && a.Kind == dim.KindPositive {
+		return a.Args[0].Plus(-1), true
+	}
+	if a := dim.Not(cond).Atom(); a != nil && a.Kind == dim.KindPositive {
+		return a.Args[0].Times(-1), true
+	}
+	return dim.Zero, false
 }
 
 // Require makes sure of a condition: at compile time if it is constant, else by a guard.
@@ -150,15 +158,25 @@ func (b *Builder) Unify(x, y dim.Dim, message string) dim.Dim {
 	return x
 }
 
+// complexity ranks the spellings of a size: a function counts for more than a symbol, and
+// depending on data for more than any ordinary number of those.
 func complexity(d dim.Dim) int {
+	const ofSize, ofSigned, ofFunction, ofData = 1, 2, 3, 100
 	score := 0
 	for _, t := range d.Terms() {
 		for _, a := range t.Atoms {
-			score += 1 + int(min(a.Kind, dim.KindDiv))
+			switch a.Kind {
+			case dim.KindSize:
+				score += ofSize
+			case dim.KindSigned:
+				score += ofSigned
+			default:
+				score += ofFunction
+			}
 		}
 	}
 	if d.HasSigned() {
-		score += 100
+		score += ofData
 	}
 	return score
 }

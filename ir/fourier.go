@@ -23,12 +23,15 @@ func (f *Fourier) Call(*Node) *Call {
 	return &Call{"Fourier", []Param{DimParam(f.Length), BoolParam(f.Inverse), BoolParam(f.Hermitian)}}
 }
 
+// The elements of scratch that kernels.Fourier needs for each sample: of any length, and of a power of two.
+const fourierScratch, powerOfTwoScratch = 22, 3
+
 // Fourier transforms x and returns [rows..., bins, parts].
 func (b *Builder) Fourier(op *Fourier, x *Value, bins dim.Dim, parts int) *Value {
 	shape := slices.Concat(x.Shape[:x.Rank()-2], []dim.Dim{bins, dim.Of(parts)})
-	scratch := op.Length.Times(22)
+	scratch := op.Length.Times(fourierScratch)
 	if n, ok := op.Length.Const(); ok && n&(n-1) == 0 {
-		scratch = op.Length.Times(3)
+		scratch = op.Length.Times(powerOfTwoScratch)
 	}
 	return b.Emit(op, []*Value{x}, Type{x.Elem, shape}, TypeOf(Float64, scratch))[0]
 }

@@ -27,7 +27,7 @@ func NeedsCopy(n *Node) bool {
 	return !ok
 }
 
-// OrderBy sorts axes by distance, outermost first. One without stays behind the axis before it.
+// OrderBy sorts axes by distance, outermost first. One whose distance is 0 follows the axis before it.
 func OrderBy(distances []int) []int {
 	keys := slices.Clone(distances)
 	previous := slices.Max(append(slices.Clone(keys), 0))

@@ -26,10 +26,6 @@ type Conv struct {
 	Groups             int
 }
 
-// Gather picks positions along an axis by int64 indices, negative ones from the end.
-// An index out of range is a run-time error.
-type Gather struct{ Axis int }
-
 // Name implements Op.
 func (*Reduce) Name() string { return "reduce" }
 
@@ -42,9 +38,6 @@ func (*MatMul) Name() string { return "matmul" }
 // Name implements Op.
 func (*Conv) Name() string { return "conv" }
 
-// Name implements Op.
-func (*Gather) Name() string { return "gather" }
-
 // Call implements Library.
 func (r *Reduce) Call(*Node) *Call { return &Call{Func: "Reduce" + string(r.Fn)} }
 
@@ -55,9 +48,6 @@ func (*MatMul) Call(*Node) *Call { return &Call{Func: "MatMul"} }
 func (c *Conv) Call(*Node) *Call {
 	return &Call{"Conv", []Param{IntsParam(c.Strides), IntsParam(c.Dilations), IntParam(c.Groups)}}
 }
-
-// Call implements Library.
-func (g *Gather) Call(*Node) *Call { return &Call{"Gather", []Param{IntParam(g.Axis)}} }
 
 // Expand implements Composite.
 func (s *Softmax) Expand(b *Builder, _ *Node, inputs []*Value) []*Value {
@@ -70,7 +60,8 @@ func (b *Builder) Reduce(fn Fn, x *Value, axes ...int) *Value {
 	op, shape := &Reduce{Fn: fn}, slices.Clone(x.Shape)
 	for i, reduced := range axisSet(axes, x.Rank()) {
 		if reduced && shape[i] != dim.One {
-			op.Axes, shape[i] = append(op.Axes, i), dim.One
+			op.Axes = append(op.Axes, i)
+			shape[i] = dim.One
 		}
 	}
 	if len(op.Axes) == 0 {
@@ -141,74 +132,3 @@ func (b *Builder) Conv(x, w *Value, conv Conv) *Value {
 	x = b.View(x, IdentityView(x.Rank()), WithDim(x.Shape, 1, channels))
 	return b.Emit1(&conv, Type{x.Elem, shape}, x, w)
 }
-
-// Gather picks positions along an axis of x; the axes of indices take its place.
-// Indices that are known and evenly spaced make a view.
-func (b *Builder) Gather(x *Value, axis int, indices *Value) *Value {
-	axis = Axis(axis, x.Rank())
-	if !indices.Elem.IsInteger() {
-		Failf("indices must be integers, not %v", indices.Elem)
-	}
-	shape := slices.Concat(x.Shape[:axis], indices.Shape, x.Shape[axis+1:])
-	if picked := b.gatherEvenly(x, axis, indices); picked != nil {
-		return b.Reshape(picked, shape...)
-	}
-	if view := gridOfIndices(x, axis, indices); view != nil {
-		return b.View(x, view, shape)
-	}
-	return b.Emit1(&Gather{axis}, Type{x.Elem, shape}, x, b.Cast(indices, Int64))
-}
-
-func (b *Builder) gatherEvenly(x *Value, axis int, indices *Value) *Value {
-	known, ok := indices.Symbolic()
-	if !ok || len(known) == 0 || known[0].HasSigned() {
-		return nil
-	}
-	size, facts := x.Shape[axis], b.Facts()
-	wrap := func(index dim.Dim) dim.Dim { return index.Add(facts.Less(index, dim.Zero).Mul(size)) }
-	first, step := wrap(known[0]), dim.One
-	if len(known) > 1 {
-		step = wrap(known[1]).Sub(first)
-	}
-	for i, index := range known {
-		if !step.IsConst() || wrap(index) != first.Add(step.Times(i)) {
-			return nil
-		}
-	}
-	for _, index := range []dim.Dim{known[0], known[len(known)-1]} {
-		const message = "index %d is out of range for an axis of size %d"
-		b.Require(facts.Less(index, size), message, index, size)
-		b.Require(facts.LessEqual(size.Times(-1), index), message, index, size)
-	}
-	return b.SliceStep(x, axis, first, dim.Of(len(known)), step)
-}
-
-// gridOfIndices returns the view that constant indices amount to, if they step evenly
-// along each of their axes and are in range: windows, as exporters spell an unfold.
-func gridOfIndices(x *Value, axis int, indices *Value) *View {
-	size, static := x.Shape[axis].Const()
-	known := indices.Constant()
-	if !static || known == nil || known.Len() == 0 {
-		return nil
-	}
-	var axes []ViewAxis
-	for j, count := range known.Shape {
-		block := product(known.Shape[j+1:])
-		var step int64
-		if count > 1 {
-			step = known.Int(block) - known.Int(0)
-		}
-		for i := range known.Len() {
-			if index := known.Int(i); index < 0 || index >= int64(size) || i/block%count > 0 && index != known.Int(i-block)+step {
-				return nil
-			}
-		}
-		axes = append(axes, ViewAxis{axis, dim.Of(step)})
-	}
-	view := IdentityView(x.Rank())
-	view.Start[axis], view.Axes = dim.Of(known.Int(0)), slices.Replace(view.Axes, axis, axis+1, axes...)
-	return view
-}
-
-// Arange returns the int64 vector 0, 1, ..., count-1.
-func (b *Builder) Arange(count dim.Dim) *Value { return b.Call("Arange", TypeOf(Int64, count), nil) }

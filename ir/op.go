@@ -5,12 +5,12 @@ import "github.com/onnxc/onnxc/ir/dim"
 // Op is an operation with its attributes: a pointer to a struct of exported fields,
 // which does not change once a node holds it.
 //
-// Apart from the core operations in this file, an Op is a Library or a Composite.
+// Apart from Custom and the core operations in this file, an Op is a Library or a Composite.
 type Op interface {
 	Name() string
 }
 
-// Library is an operation that a function of package rt computes.
+// Library is an operation that a function of rt/kernels computes.
 type Library interface {
 	Op
 	Call(n *Node) *Call

@@ -22,7 +22,7 @@ type Activation struct {
 	Alpha, Beta float32
 }
 
-// ActivationKind numbers the functions as package rt does.
+// ActivationKind numbers the functions as rt/kernels does.
 type ActivationKind int
 
 // The kinds of activation.

@@ -71,20 +71,24 @@ func rewriteRegion(b *Builder, rule Rule) (changed bool) {
 			continue
 		}
 		changed = true
-		outputs = slices.Clone(outputs)
 		for i, v := range n.Outputs {
-			outputs[i] = b.respell(outputs[i], v.Shape)
-			if outputs[i].Elem.Storage() != v.Elem.Storage() || !slices.Equal(outputs[i].Shape, v.Shape) {
-				panic("ir: a rule replaces " + n.Op.Name() + " " + v.String() + " by " + outputs[i].String())
-			}
-			v.replacement = outputs[i]
-			outputs[i].Uses += v.Uses
+			b.replace(v, outputs[i])
 		}
 		b.releaseUnused(mark)
 		release(n)
 	}
 	resolve(b.Region.Results)
 	return changed
+}
+
+// replace has the readers of v, which are yet to be visited, read another value.
+func (b *Builder) replace(v, by *Value) {
+	by = b.respell(by, v.Shape)
+	if by.Elem.Storage() != v.Elem.Storage() || !slices.Equal(by.Shape, v.Shape) {
+		panic("ir: a rule replaces " + v.Node.Op.Name() + " " + v.String() + " by " + by.String())
+	}
+	v.replacement = by
+	by.Uses += v.Uses
 }
 
 // respell returns v with exactly these dims, if guards have shown them to equal its own.
@@ -115,81 +119,6 @@ func resolve(values []*Value) {
 	}
 }
 
-func (n *Node) isUnused() bool {
-	return !slices.ContainsFunc(n.Outputs, func(v *Value) bool { return v.Uses > 0 }) && !n.HasEffect()
-}
-
-// releaseUnused releases the unused nodes from position mark on.
-func (b *Builder) releaseUnused(mark int) {
-	for _, n := range slices.Backward(b.Region.Nodes[mark:]) {
-		if n.isUnused() {
-			release(n)
-		}
-	}
-}
-
-// release takes back a dead node's uses of its inputs.
-func release(n *Node) {
-	if n.released {
-		return
-	}
-	n.released = true
-	for _, v := range n.Inputs {
-		if v.Uses--; v.Node != nil && v.Node.isUnused() {
-			release(v.Node)
-		}
-	}
-}
-
-// Sweep removes dead nodes and counts the uses of every value.
-func (p *Program) Sweep() {
-	reset := func(values []*Value) {
-		for _, v := range values {
-			v.Uses = 0
-		}
-	}
-	reset(p.Body.Params)
-	p.Body.Walk(func(n *Node) {
-		n.released = false
-		reset(n.Outputs)
-		for _, r := range n.Regions {
-			reset(r.Params)
-		}
-	})
-	sweep(p.Body)
-}
-
-func sweep(r *Region) {
-	for _, v := range r.Results {
-		v.Uses++
-	}
-	for i, n := range slices.Backward(r.Nodes) {
-		if n.isUnused() {
-			r.Nodes[i] = nil
-			continue
-		}
-		for _, v := range n.Inputs {
-			v.Uses++
-		}
-		for _, inner := range n.Regions {
-			sweep(inner)
-		}
-	}
-	r.Nodes = slices.DeleteFunc(r.Nodes, func(n *Node) bool { return n == nil })
-}
-
-// Users returns the nodes that read each value, in order, once for each input that does.
-// A region's results are uses without a user.
-func (p *Program) Users() map[*Value][]*Node {
-	users := map[*Value][]*Node{}
-	p.Body.Walk(func(n *Node) {
-		for _, v := range n.Inputs {
-			users[v] = append(users[v], n)
-		}
-	})
-	return users
-}
-
 // Widen gives every value its storage type. Lowering needs the narrow types; passes do not.
 func (p *Program) Widen() {
 	widen := func(values []*Value) {
@@ -217,7 +146,10 @@ const maxRounds = 32
 
 // RewriteRepeatedly applies the rule until it changes nothing.
 func (p *Program) RewriteRepeatedly(rule Rule) {
-	for round := 0; round < maxRounds && p.Rewrite(rule); round++ {
+	for range maxRounds {
+		if !p.Rewrite(rule) {
+			return
+		}
 	}
 }
 

@@ -13,7 +13,7 @@ import (
 type scanner struct {
 	rest     string
 	program  *Program
-	elements int
+	elements int // of the constants so far
 }
 
 // sees skips blanks and comments within a line, and reports whether a token comes next.
@@ -81,7 +81,8 @@ func (s *scanner) quoted() string {
 func (s *scanner) dim() dim.Dim {
 	s.sees("")
 	d, rest, err := dim.Parse(s.rest)
-	s.rest, s.program.Symbols = rest, max(s.program.Symbols, d.LastSymbol()+1)
+	s.rest = rest
+	s.program.Symbols = max(s.program.Symbols, d.LastSymbol()+1)
 	return must(d, err)
 }
 
@@ -108,7 +109,8 @@ func (s *scanner) valueType() Type {
 func (s *scanner) tensor(t Type) *Tensor {
 	shape, _ := dim.Consts(t.Shape)
 	count, static := t.StaticCount()
-	expect(static && slices.Min(append(shape, 0)) == 0 && count <= maxParsedElements-s.elements, "a constant cannot have shape %v", t.Shape)
+	isNegative := func(size int) bool { return size < 0 }
+	expect(static && !slices.ContainsFunc(shape, isNegative) && count <= maxParsedElements-s.elements, "a constant cannot have shape %v", t.Shape)
 	s.elements += count
 	tensor, given := NewTensor(t.Elem, shape...), 0
 	s.need("{")
@@ -195,7 +197,8 @@ func (s *scanner) expr() Expr {
 		})
 		return list
 	}
-	for s.need("{"); !s.accept("return"); {
+	s.need("{")
+	for !s.accept("return") {
 		s.need("t" + strconv.Itoa(len(e.Terms)) + "=")
 		t := Term{Kind: ApplyTerm, Elem: Float32}
 		if s.accept("reduce.") {

@@ -41,7 +41,8 @@ func (v *Value) DependsOn(source *Value) bool {
 		if n == nil || seen[n] {
 			continue
 		}
-		seen[n], todo = true, append(todo, n.Inputs...)
+		seen[n] = true
+		todo = append(todo, n.Inputs...)
 		for _, r := range n.Regions {
 			todo = append(todo, r.Results...)
 		}

@@ -22,7 +22,8 @@ type Presumer interface {
 // Presume reports whether a condition that holds in most runs is known to from here on. If not,
 // the caller must build for both cases.
 func (b *Builder) Presume(cond dim.Dim) bool {
-	if cond = b.Facts().decide(cond); cond.IsConst() {
+	cond = b.Facts().decide(cond)
+	if cond.IsConst() {
 		return cond == dim.One
 	}
 	if b.Presumer == nil || !b.Presumer.Grant(cond) {

@@ -36,7 +36,7 @@ func Verify(p *Program) error {
 	})
 }
 
-// A program that a test builds by hand may have no ports.
+// checkPorts allows no ports at all, as in a program that a test builds by hand.
 func checkPorts(kind string, ports []Port, values []*Value) {
 	width := 0
 	for _, port := range ports {

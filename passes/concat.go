@@ -60,7 +60,8 @@ func viewParts(b *ir.Builder, v *ir.Value) *ir.Value {
 	}
 	first, step, count := view.Start[concat.Axis], view.Axes[along].Step, v.Shape[along]
 	whole := first == dim.Zero && step == dim.One && count == source.Shape[concat.Axis]
-	if _, static := dim.Consts([]dim.Dim{first, step, count}); !whole && (!static || !dim.AtMost(dim.One, dim.Min(step, count))) {
+	knownRun := first.IsConst() && step.IsConst() && count.IsConst() && dim.AtMost(dim.One, dim.Min(step, count))
+	if !whole && !knownRun {
 		return nil
 	}
 	var parts []*ir.Value
@@ -71,6 +72,7 @@ func viewParts(b *ir.Builder, v *ir.Value) *ir.Value {
 			if !to.IsConst() {
 				return nil
 			}
+			// position gives the first of the view's elements that lies at or after an index.
 			position := func(index dim.Dim) dim.Dim { return dim.Min(dim.Max(index.Sub(first).CeilDiv(step), dim.Zero), count) }
 			from, to = position(from), position(to)
 		}

@@ -54,6 +54,7 @@ func fuseProducer(b *ir.Builder, n *ir.Node, input *ir.Value) *ir.Value {
 		return nil
 	}
 	axes := m.Axes
+	// see shows an input of the producer as a read shows its output.
 	see := func(read, v *ir.Value) *ir.Value {
 		_, view := ir.SplitView(read)
 		return b.View(v, view, read.Shape)
@@ -63,14 +64,16 @@ func fuseProducer(b *ir.Builder, n *ir.Node, input *ir.Value) *ir.Value {
 		for _, read := range reads {
 			elements += read.Count().Nominal()
 		}
-		if !exclusive && !onlyWidens(source.Node) || elements > source.Count().Nominal() || len(axes) > 0 && awaitsEpilogue(source.Node) {
+		repeatsWork := !exclusive && !onlyWidens(source.Node) || elements > source.Count().Nominal()
+		if repeatsWork || len(axes) > 0 && awaitsEpilogue(source.Node) {
 			return nil
 		}
 	} else {
 		if !exclusive || !sameRows(m, producer) || slices.ContainsFunc(reads, func(read *ir.Value) bool { return !isAligned(read) }) {
 			return nil
 		}
-		axes, see = producer.Axes, func(_, v *ir.Value) *ir.Value { return v }
+		axes = producer.Axes
+		see = func(_, v *ir.Value) *ir.Value { return v }
 	}
 	var e ir.ExprBuilder
 	result := e.Splice(m.Expr, func(i int) int {
@@ -91,7 +94,8 @@ func readsOf(n *ir.Node, source *ir.Value) (reads []*ir.Value, exclusive bool) {
 	exclusive = true
 	for _, v := range n.Inputs {
 		if viewed, _ := ir.SplitView(v); viewed == source {
-			reads, exclusive = append(reads, v), exclusive && (v == source || v.Uses == 1)
+			reads = append(reads, v)
+			exclusive = exclusive && (v == source || v.Uses == 1)
 		}
 	}
 	return reads, exclusive && source.Uses == len(reads)
@@ -117,12 +121,16 @@ func sameRows(m, producer *ir.Map) bool {
 // isAligned reports whether v is a value, or that value broadcast along its axes of size 1.
 func isAligned(v *ir.Value) bool {
 	source, view := ir.SplitView(v)
-	aligned := source.Rank() == v.Rank()
-	for j := 0; aligned && j < v.Rank(); j++ {
-		aligned = source.Shape[j] == dim.One ||
-			source.Shape[j] == v.Shape[j] && view.Start[j] == dim.Zero && view.Axes[j] == ir.ViewAxis{From: j, Step: dim.One}
+	if source.Rank() != v.Rank() {
+		return false
 	}
-	return aligned
+	for j, size := range source.Shape {
+		whole := size == v.Shape[j] && view.Start[j] == dim.Zero && view.Axes[j] == ir.ViewAxis{From: j, Step: dim.One}
+		if size != dim.One && !whole {
+			return false
+		}
+	}
+	return true
 }
 
 // readsRowTwice reports whether an expression uses a reduction's result along the row.
@@ -152,11 +160,13 @@ func fuseIntoProducer(b *ir.Builder, n *ir.Node, i int, keepLayout bool) *ir.Val
 		return nil
 	}
 	var e ir.ExprBuilder
-	result, ok := spliceAbove(b, &e, n, i, e.Splice(producer.Expr, func(j int) int { return e.Input(source.Node.Inputs[j]) }))
+	produced := e.Splice(producer.Expr, func(j int) int { return e.Input(source.Node.Inputs[j]) })
+	result, ok := spliceAbove(b, &e, n, i, produced)
 	if !ok {
 		return nil
 	}
-	return replay(b, n.Inputs[i], ir.Inherit(e.EmitMap(b, result, producer.Shape, producer.Axes, source.Shape), source.Node, n))
+	fused := e.EmitMap(b, result, producer.Shape, producer.Axes, source.Shape)
+	return replay(b, n.Inputs[i], ir.Inherit(fused, source.Node, n))
 }
 
 // soleSource returns the computed value that input i of an elementwise Map rearranges,

@@ -12,9 +12,13 @@ import (
 func KeepRoundings(p *ir.Program) {
 	a := roundings{exact: map[*ir.Value]bool{}, noisy: map[*ir.Value]bool{}}
 	p.Body.Walk(a.noteNoise)
-	for count := -1; count != len(a.exact); { // a Loop reads what it has yet to compute
-		count = len(a.exact)
+	// A need may go round a Loop, so the search goes on until it finds no more.
+	for {
+		found := len(a.exact)
 		a.visit(p.Body)
+		if len(a.exact) == found {
+			return
+		}
 	}
 }
 

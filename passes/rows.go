@@ -11,7 +11,10 @@ import (
 // its memory grows with the tokens and not with their square. It serves the levels that have no
 // attention kernel.
 func AttendInBlocks(p *ir.Program) {
-	const mostScores, blockRows = 1 << 22, 256
+	const (
+		mostScores = 1 << 22 // of a head that goes whole: 16 MiB
+		blockRows  = 256
+	)
 	p.Rewrite(func(b *ir.Builder, n *ir.Node) []*ir.Value {
 		if _, ok := n.Op.(*ir.MatMul); !ok {
 			return nil
@@ -27,7 +30,8 @@ func AttendInBlocks(p *ir.Program) {
 		all := b.Loop(b.DimScalar(rows.CeilDiv(dim.Of(blockRows))), always, []*ir.Value{none},
 			func(b *ir.Builder, iteration *ir.Value, done []*ir.Value) (*ir.Value, []*ir.Value, []*ir.Value) {
 				start := dim.Min(b.ReadSize(iteration).Times(blockRows), rows)
-				block := rowBlock{b, start, dim.Max(dim.Min(rows.Sub(start), dim.Of(blockRows)), dim.Zero), map[*ir.Value]*ir.Value{}}
+				count := dim.Max(dim.Min(rows.Sub(start), dim.Of(blockRows)), dim.Zero)
+				block := rowBlock{b, start, count, map[*ir.Value]*ir.Value{}}
 				return always, []*ir.Value{b.Concat(axis, done[0], b.MatMul(block.of(weights), n.Inputs[1]))}, nil
 			})[0]
 		return ir.One(b.View(all, ir.IdentityView(y.Rank()), y.Shape))

@@ -35,6 +35,7 @@ func Simplify(p *ir.Program) {
 	})
 }
 
+// dropNeutral returns the operand that fn would leave as it is, or nil.
 func dropNeutral(fn ir.Fn, xs []*ir.Value) *ir.Value {
 	switch fn {
 	case ir.Add, ir.Sub, ir.Or, ir.Mul, ir.Div, ir.And:
@@ -54,7 +55,10 @@ func dropNeutral(fn ir.Fn, xs []*ir.Value) *ir.Value {
 		}
 	case ir.Select:
 		if cond, ok := xs[0].Splat(); ok {
-			return xs[2-int(cond)]
+			if cond != 0 {
+				return xs[1]
+			}
+			return xs[2]
 		}
 	}
 	return nil
@@ -65,7 +69,10 @@ func shrinkBroadcast(b *ir.Builder, n *ir.Node) *ir.Value {
 	out := n.Output()
 	shape := slices.Clone(out.Shape)
 	for axis := range shape {
-		moves := func(v *ir.Value) bool { _, view := ir.SplitView(v); return view.Axes[axis] != ir.Stay }
+		moves := func(v *ir.Value) bool {
+			_, view := ir.SplitView(v)
+			return view.Axes[axis] != ir.Stay
+		}
 		if !slices.ContainsFunc(n.Inputs, moves) {
 			shape[axis] = dim.One
 		}
@@ -86,7 +93,7 @@ func shrinkBroadcast(b *ir.Builder, n *ir.Node) *ir.Value {
 func keepsOrder(v *ir.Value) bool {
 	if view, ok := ir.OpOf[*ir.View](v); ok {
 		order, ok := view.Permutation(v.Node.Inputs[0].Shape, v.Shape)
-		return ok && slices.IsSorted(slices.DeleteFunc(order, func(axis int) bool { return v.Shape[axis] == dim.One }))
+		return ok && isNatural(order, v.Shape)
 	}
 	_, ok := ir.OpOf[*ir.Reshape](v)
 	return ok
@@ -147,7 +154,8 @@ func dropUnreadRows(b *ir.Builder, n *ir.Node, op *ir.Conv) *ir.Value {
 	x, conv := n.Inputs[0], &ir.Conv{Strides: op.Strides, Dilations: slices.Clone(op.Dilations), Groups: op.Groups}
 	for i, dilation := range op.Dilations {
 		if dilation > 1 && n.Output().Shape[2+i] == dim.One {
-			x, conv.Dilations[i] = b.SliceStep(x, 2+i, dim.Zero, n.Inputs[1].Shape[2+i], dim.Of(dilation)), 1
+			x = b.SliceStep(x, 2+i, dim.Zero, n.Inputs[1].Shape[2+i], dim.Of(dilation))
+			conv.Dilations[i] = 1
 		}
 	}
 	if slices.Equal(conv.Dilations, op.Dilations) {
@@ -207,15 +215,19 @@ func viewThroughReshape(b *ir.Builder, view *ir.View, shape []dim.Dim, reshaped 
 	source := reshaped.Node.Inputs[0]
 	offset, strides := view.Apply(ir.RowMajor(reshaped.Shape))
 	sizes, static := dim.Consts(source.Shape)
-	steps, fixed := dim.Consts(append(strides, offset))
-	if !static || !fixed || slices.Contains(sizes, 0) || slices.Min(steps) < 0 {
+	steps, fixedSteps := dim.Consts(strides)
+	rest, fixedStart := offset.Const()
+	if !static || !fixedSteps || !fixedStart || slices.Contains(sizes, 0) {
 		return nil
 	}
+	if rest < 0 || slices.ContainsFunc(steps, func(step int) bool { return step < 0 }) {
+		return nil
+	}
+	// The start and the steps are written as digits, with the input's sizes as their radices.
 	direct := &ir.View{Start: make([]dim.Dim, len(sizes)), Axes: slices.Repeat([]ir.ViewAxis{ir.Stay}, len(shape))}
-	rest := steps[len(shape)]
 	for axis, size := range slices.Backward(sizes) {
 		direct.Start[axis], rest = dim.Of(rest%size), rest/size
-		for j, step := range steps[:len(shape)] {
+		for j, step := range steps {
 			if step%size != 0 {
 				direct.Axes[j], steps[j] = ir.ViewAxis{From: axis, Step: dim.Of(step)}, 0
 			} else {
@@ -223,12 +235,13 @@ func viewThroughReshape(b *ir.Builder, view *ir.View, shape []dim.Dim, reshaped 
 			}
 		}
 	}
-	if rest != 0 || slices.Max(append(steps[:len(shape)], 0)) != 0 {
+	if rest != 0 || slices.ContainsFunc(steps, func(step int) bool { return step != 0 }) {
 		return nil
 	}
 	return viewOfPart(b, direct, shape, source, make([]dim.Dim, len(sizes)))
 }
 
+// mergePads makes one Pad of two that have the same fill.
 func mergePads(b *ir.Builder, n *ir.Node, op *ir.Pad) *ir.Value {
 	inner, ok := ir.OpOf[*ir.Pad](n.Inputs[0])
 	fill, known := n.Inputs[1].Splat()

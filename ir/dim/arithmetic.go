@@ -23,7 +23,8 @@ func (d Dim) Sub(e Dim) Dim {
 	}
 	terms, wrapped := d.allTerms(), false
 	for _, t := range e.allTerms() {
-		terms, wrapped = append(terms, Term{-t.Coef, t.Atoms}), wrapped || t.Coef == math.MinInt64
+		terms = append(terms, Term{-t.Coef, t.Atoms})
+		wrapped = wrapped || t.Coef == math.MinInt64
 	}
 	return sumTerms(terms, wrapped)
 }
@@ -50,8 +51,10 @@ func (d Dim) Mul(e Dim) Dim {
 		for _, t := range e.allTerms() {
 			atoms := slices.Concat(s.Atoms, t.Atoms)
 			slices.SortFunc(atoms, compareAtoms)
+			// A condition is its own square.
 			atoms = slices.CompactFunc(atoms, func(a, b *Atom) bool { return a == b && a.isIndicator() })
-			terms, wrapped = append(terms, Term{s.Coef * t.Coef, atoms}), wrapped || mulOverflows(s.Coef, t.Coef)
+			terms = append(terms, Term{s.Coef * t.Coef, atoms})
+			wrapped = wrapped || mulOverflows(s.Coef, t.Coef)
 		}
 	}
 	return sumTerms(terms, wrapped)
@@ -66,6 +69,9 @@ func Product(ds ...Dim) Dim {
 	return product
 }
 
+// maxQuotientTerms is where DivExact gives up its long division.
+const maxQuotientTerms = 64
+
 // DivExact returns q such that q * e == d as polynomials, if there is one.
 func (d Dim) DivExact(e Dim) (Dim, bool) {
 	if e == Zero {
@@ -75,7 +81,7 @@ func (d Dim) DivExact(e Dim) (Dim, bool) {
 	quotient := Zero
 	for steps := 0; d != Zero; steps++ {
 		t := d.allTerms()[0]
-		if t.Coef%lead.Coef != 0 || t.Coef == math.MinInt64 && lead.Coef == -1 || steps > 64 {
+		if t.Coef%lead.Coef != 0 || t.Coef == math.MinInt64 && lead.Coef == -1 || steps > maxQuotientTerms {
 			return Zero, false
 		}
 		atoms := slices.Clone(t.Atoms)
@@ -116,6 +122,7 @@ func (d Dim) Div(e Dim) Dim {
 	return atom(KindDiv, 0, bounds, d, e)
 }
 
+// divConst is Div for a positive constant. The terms that k divides move out of the quotient.
 func (d Dim) divConst(k int64) Dim {
 	whole := []Term{{Coef: floorDiv(d.offset, k)}}
 	var rest []Term
@@ -225,59 +232,8 @@ func sorted(ds ...Dim) []Dim {
 	return ds
 }
 
-// Less returns 1 where a < b and 0 elsewhere.
-func Less(a, b Dim) Dim {
-	switch {
-	case AtMost(b, a):
-		return Zero
-	case a.poly == b.poly || a.interval().hi < b.interval().lo || subtractable(a, b) && AtMost(a.Plus(1), b):
-		return One
-	}
-	gap := b.Sub(a)
-	if a != Zero && !gap.fits() {
-		return Not(Equal(Min(a, b), b))
-	}
-	return atom(KindPositive, 0, interval{0, 1}, gap)
-}
-
-// LessEqual returns 1 where a <= b and 0 elsewhere.
-func LessEqual(a, b Dim) Dim { return Not(Less(b, a)) }
-
-// Equal returns 1 where a == b and 0 elsewhere.
-func Equal(a, b Dim) Dim {
-	if a == b {
-		return One
-	}
-	x, y := a.interval(), b.interval()
-	diff := a.Sub(b)
-	bounds := diff.interval()
-	if x.hi < y.lo || y.hi < x.lo || diff.poly == nil || subtractable(a, b) && (bounds.lo > 0 || bounds.hi < 0) {
-		return Zero
-	}
-	g := diff.Variable().content()
-	if diff.offset%g != 0 {
-		return Zero
-	}
-	if g > 1 {
-		diff = diff.divConst(g)
-	}
-	if diff.Terms()[0].Coef < 0 && !slices.ContainsFunc(diff.allTerms(), func(t Term) bool { return t.Coef == math.MinInt64 }) {
-		diff = diff.Times(-1)
-	}
-	if at := diff.Variable().Atom(); at != nil && at.isIndicator() {
-		return Select(at.Dim(), Equal(Of(diff.offset+1), Zero), Equal(Of(diff.offset), Zero))
-	}
-	return atom(KindIsZero, 0, interval{0, 1}, diff)
-}
-
-// Not negates a condition: a dim that is 0 or 1. Conditions multiply for "and".
-func Not(cond Dim) Dim { return One.Sub(cond) }
-
-// Or returns the disjunction of two conditions.
-func Or(a, b Dim) Dim { return a.Add(b).Sub(a.Mul(b)) }
-
-// Select returns a where the condition is 1 and b where it is 0.
-func Select(cond, a, b Dim) Dim { return cond.Mul(a).Add(Not(cond).Mul(b)) }
+// maxBroadcast bounds a size that comes of a broadcast. It is beyond any tensor's, but not huge.
+const maxBroadcast = 1<<47 - 1
 
 // Broadcast returns the size that ds broadcast to, provided that they do.
 func Broadcast(ds ...Dim) Dim {
@@ -300,7 +256,7 @@ func Broadcast(ds ...Dim) Dim {
 	case 1:
 		return args[0]
 	}
-	return atom(KindBroadcast, 0, interval{0, math.MaxInt64 >> 16}, args...)
+	return atom(KindBroadcast, 0, interval{0, maxBroadcast}, args...)
 }
 
 // Apply builds an atom of a kind that has arguments.

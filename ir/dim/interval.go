@@ -103,18 +103,33 @@ func AtMost(a, b Dim) bool {
 	case subtractable(a, b) && b.Sub(a).interval().lo >= 0:
 		return true
 	}
-	if at := a.Variable().Atom(); at != nil && !at.isOpaque() && subtractable(a, b) {
-		rest := b.Plus(-int(a.offset))
-		if at.Kind == KindMin && (AtMost(at.Args[0], rest) || AtMost(at.Args[1], rest)) ||
-			at.Kind == KindMax && AtMost(at.Args[0], rest) && AtMost(at.Args[1], rest) ||
-			at.Kind == KindDiv && at.Args[0].interval().lo >= 0 && at.Args[1].interval().lo >= 0 && AtMost(at.Args[0], rest) {
-			return true
-		}
+	if !subtractable(a, b) {
+		return false
 	}
-	if at := b.Variable().Atom(); at != nil && !at.isOpaque() && subtractable(a, b) {
-		rest := a.Plus(-int(b.offset))
-		return at.Kind == KindMax && (AtMost(rest, at.Args[0]) || AtMost(rest, at.Args[1])) ||
-			at.Kind == KindMin && AtMost(rest, at.Args[0]) && AtMost(rest, at.Args[1])
+	left, right := a.Variable().Atom(), b.Variable().Atom()
+	return left != nil && left.atMost(b.Plus(-int(a.offset))) || right != nil && right.atLeast(a.Plus(-int(b.offset)))
+}
+
+// atMost reports whether a <= limit follows from a's arguments.
+func (a *Atom) atMost(limit Dim) bool {
+	switch a.Kind {
+	case KindMin:
+		return AtMost(a.Args[0], limit) || AtMost(a.Args[1], limit)
+	case KindMax:
+		return !a.isOpaque() && AtMost(a.Args[0], limit) && AtMost(a.Args[1], limit)
+	case KindDiv:
+		return a.Args[0].interval().lo >= 0 && a.Args[1].interval().lo >= 0 && AtMost(a.Args[0], limit)
+	}
+	return false
+}
+
+// atLeast reports whether limit <= a follows from a's arguments.
+func (a *Atom) atLeast(limit Dim) bool {
+	switch a.Kind {
+	case KindMin:
+		return AtMost(limit, a.Args[0]) && AtMost(limit, a.Args[1])
+	case KindMax:
+		return !a.isOpaque() && (AtMost(limit, a.Args[0]) || AtMost(limit, a.Args[1]))
 	}
 	return false
 }
