@@ -16,7 +16,8 @@ func prepare(model *onnx.Model, options Options) (*onnx.Graph, error) {
 	if err != nil {
 		return nil, err
 	}
-	if model, err = Specialize(model, options); err != nil {
+	model, err = Specialize(model, options)
+	if err != nil {
 		return nil, err
 	}
 	g := model.Graph

@@ -119,7 +119,8 @@ func scatterSelection(n *lowering.Node, x, updates *ir.Value, s selection) *ir.V
 func scatterWith(n *lowering.Node, fn ir.Fn, x, updates *ir.Value, s selection) *ir.Value {
 	if s.lattice != nil && s.lattice.isBox(x.Shape) {
 		old := viewLattice(n, x, s.lattice)
-		if updates = n.Reshape(updates, old.Shape...); fn != "" {
+		updates = n.Reshape(updates, old.Shape...)
+		if fn != "" {
 			updates = n.Apply(fn, old, updates)
 		}
 		return replaceBox(n, x, updates, s.lattice)

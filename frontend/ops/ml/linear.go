@@ -168,11 +168,12 @@ func lowerSVMClassifier(n *lowering.Node) {
 	margins := pairwiseMargins(n, classes, perClass)
 	rows := ir.TypeOf(margins.Elem, margins.Shape[0], dim.Of(classes))
 	scores := margins
+	n.Ignore("prob_b") // it counts only beside prob_a
 	if slopes := n.OptionalList("prob_a"); slopes != nil {
 		odds := n.Add(n.Mul(margins, perFeature(n, margins, slopes)), perFeature(n, margins, n.ListAttr("prob_b")))
 		scratch := ir.TypeOf(ir.Float64, dim.Of(classes+2), dim.Of(classes))
 		scores = n.CallN("CoupleProbabilities", []ir.Type{rows, scratch}, []*ir.Value{n.Apply(ir.Sigmoid, n.Apply(ir.Neg, odds))})[0]
-	} else if n.Ignore("prob_b"); classes == 2 {
+	} else if classes == 2 {
 		scores = bothClasses(n, margins, false)
 	}
 	classify(n, labels, n.Call("CountWins", rows, []*ir.Value{margins}), scores)
