@@ -6,6 +6,7 @@ import (
 
 	"github.com/onnxc/onnxc/codegen/kernel"
 	"github.com/onnxc/onnxc/codegen/kernel/contract"
+	"github.com/onnxc/onnxc/codegen/target"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
 )
@@ -96,10 +97,13 @@ func matMulForms(b *ir.Builder, x, y *ir.Value) []productForm {
 		}
 		return forms
 	}
+	alongColumns := forms(x, y, 0, func(v *ir.Value) *ir.Value { return v })
+	// Rows whose number only a run knows are often just one, which would leave most lanes idle.
+	if columns, fixed := y.Dim(-1).Const(); fixed && columns >= target.MaxLanes && !x.Dim(-2).IsConst() {
+		return alongColumns
+	}
 	results := contract.TypicalCount(x.Shape[:rank-1]) * contract.TypicalCount(y.Shape[rank-1:])
-	return slices.Concat(
-		forms(x, y, 0, func(v *ir.Value) *ir.Value { return v }),
-		forms(swap(y), swap(x), transposeCycles(results), swap))
+	return slices.Concat(alongColumns, forms(swap(y), swap(x), transposeCycles(results), swap))
 }
 
 // withoutBatchRepeats leaves each batch axis its size in at least one of two matrices.

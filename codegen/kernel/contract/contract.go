@@ -100,6 +100,11 @@ func (p *Product) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 		operands = append(operands, table)
 	}
 	p.chooseForm(sums)
+	if size := sums.partSize(); size > 0 {
+		operands = append(operands, kernel.Temp(ir.Float32, outputs[0].Shape...))
+		sums = newProblem(operands, p.Depth, plusEarlierParts(p.Epilogue, len(inputs)-1))
+		return slices.Concat(sums.stage(operands), sums.launchParts(p.Label, operands, size))
+	}
 	launches := sums.stage(operands)
 	if sums.factors == quads {
 		widening, widened := widenBytes(operands[first])

@@ -189,6 +189,25 @@ func TestMatMulForms(t *testing.T) {
 	}
 }
 
+func TestDeepProductsGoInParts(t *testing.T) {
+	for name, c := range map[string]struct {
+		describe func(*model) *ir.Value
+		kernel   string
+	}{
+		"weights": {func(m *model) *ir.Value {
+			return m.Apply(ir.Max, m.Add(m.MatMul(m.input(dynamic(3), 6151), m.weights(6151, 31)), m.weights(31)), m.input(dynamic(3), 31))
+		}, "sums 1537 products for each of n0 by 31"},
+		"half-precision weights": {func(m *model) *ir.Value {
+			return m.MatMul(m.input(dynamic(2), 4800), m.Const(m.Apply(ir.RoundHalf, m.weights(4800, 16)).Constant()))
+		}, "sums 1600 products"},
+		"two inputs": {func(m *model) *ir.Value { return m.MatMul(m.input(dynamic(2), 4800), m.input(4800, 16)) }, "sums 1600 products"},
+		"convolution": {convCase{input: []int{1, 520, dynamic(5), 3}, filters: []int{16, 520, 3, 3}, stride: 2, dilation: 1, groups: 1, channelsLast: true}.describe(true),
+			"sums 1560 products"},
+	} {
+		t.Run(name, func(t *testing.T) { expectKernel(t, check(t, c.describe), c.kernel) })
+	}
+}
+
 func TestHalfPrecisionWeightsStayHalf(t *testing.T) {
 	describe := func(m *model) *ir.Value {
 		return m.MatMul(m.input(7, 64), m.Const(m.Apply(ir.RoundHalf, m.weights(64, 48)).Constant()))

@@ -132,8 +132,11 @@ func (c candidate) tileCycles() float64 {
 // loadTraffic. A tile's columns should stay in the second cache, beside rows and the next columns.
 func (c candidate) vectorTraffic() float64 {
 	m := c.machine
-	reread := typical(c.row.size) > c.height
-	if reread && c.typicalDepth()*float64(4*m.Lanes*c.vectors) > float64(m.SecondCacheBytes*3/5) {
+	reread, depth := typical(c.row.size) > c.height, c.typicalDepth()
+	if c.isDeep() {
+		depth = partDepth
+	}
+	if reread && depth*float64(4*m.Lanes*c.vectors) > float64(m.SecondCacheBytes*3/5) {
 		return farTraffic
 	}
 	return m.VectorTraffic
