@@ -206,7 +206,7 @@ func wordsMatMul(b *ir.Builder, x, y *ir.Value, perWord int) productForm {
 	}
 	x = inWords(b, denseOrConstant(b, toWholeWords(b, x, rank-1, perWord)), rank-1, perWord)
 	y = b.MoveAxis(denseOrConstant(b, inWords(b, toWholeWords(b, y, rank-2, perWord), rank-2, perWord)), rank-1, rank-2)
-	return productForm{integerMatMulLabel, b.Unsqueeze(x, rank-1), b.Unsqueeze(y, rank-2), 2, 0, restore, 0}
+	return productForm{label: integerMatMulLabel, x: b.Unsqueeze(x, rank-1), w: b.Unsqueeze(y, rank-2), depth: 2, restore: restore}
 }
 
 func wordsConv(b *ir.Builder, x, w *ir.Value, conv *ir.Conv, shape []dim.Dim, perWord int) productForm {

@@ -74,9 +74,14 @@ func paysToSplit(n *ir.Node, conv *ir.Conv, pad *ir.Pad) bool {
 		}
 		useful = useful * float64(reached) / float64(outputs*weights[axis])
 	}
-	limit := 0.9
+	const (
+		channelsPerResult = 8   // whose products take as long as writing and adding a tap's result
+		worthwhileShare   = 0.9 // of the whole convolution's time
+		winogradShare     = 0.4 // the same where Winograd's algorithm competes
+	)
+	limit := worthwhileShare
 	if slices.Max(conv.Dilations) == 1 {
-		limit = 0.4 // Winograd's algorithm would save as much
+		limit = winogradShare
 	}
-	return useful+8/float64(weights[1]) < limit
+	return useful+channelsPerResult/float64(weights[1]) < limit
 }

@@ -100,8 +100,10 @@ func wholeAs(b *ir.Builder, v *ir.Value, elem ir.DType) *ir.Value {
 	var whole *ir.Value
 	if terms := difference(v); terms == nil {
 		whole = b.Cast(v, elem)
-	} else if whole = wholeAs(b, terms[0], elem); !terms[1].IsSplat(0) {
-		whole = b.Sub(whole, wholeAs(b, terms[1], elem))
+	} else if terms[1].IsSplat(0) {
+		whole = wholeAs(b, terms[0], elem)
+	} else {
+		whole = b.Sub(wholeAs(b, terms[0], elem), wholeAs(b, terms[1], elem))
 	}
 	if known := whole.Folded(); known != nil {
 		return b.Const(known)

@@ -33,8 +33,10 @@ func Winograd(p *ir.Program) {
 	})
 }
 
-// winogradHandicap is the least speed-up for which the larger errors are accepted.
-const winogradHandicap = 1.25
+const (
+	winogradHandicap = 1.25 // the least speed-up for which the larger errors are accepted
+	exactHandicap    = 1.1  // the same for integers, where it only adds code
+)
 
 // winograd returns what builds the contraction n of these inputs as a contract.Winograd,
 // and its cycles times the handicap; or nil and infinity.
@@ -61,7 +63,7 @@ func (l layoutForecast) winograd(b *ir.Builder, n *ir.Node, x, w *ir.Value) (emi
 	}
 	dense, handicap := 1, winogradHandicap
 	if x.Elem == ir.Uint8 {
-		dense, handicap = 4, 1.1 // its words must be aligned, and it is exact
+		dense, handicap = quad, exactHandicap // its words must be aligned
 	}
 	return func() *ir.Value {
 		overhang := func(size dim.Dim, patch int) dim.Dim { return size.CeilDiv(dim.Of(patch)).Times(patch).Sub(size) }

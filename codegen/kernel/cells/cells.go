@@ -28,8 +28,13 @@ const (
 	outY, outH, outC, layerOutputs                                    = 0, 1, 2, 3
 )
 
-// roundCycles bounds the work of a tile in one round.
-const roundCycles = 250_000
+// These are rough figures for AVX2. They only divide the work among rounds and threads.
+const (
+	roundCycles      = 250_000 // the most work of a share in one round
+	stepLatency      = 100     // cycles from one state to the next, however small the cell
+	productsPerCycle = 16
+	gateProducts     = 20 // that take as long as a gate's activation
+)
 
 // Name implements ir.Op.
 func (*Cells) Name() string { return "cells" }
@@ -145,19 +150,19 @@ func (c *Cells) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 	var stepCycles dim.Dim
 	if p.fitsRegisters() {
 		p.registers = add(p.pack("registers", weights, p.packRegisters))
-		p.tileRows, l.Tiles, stepCycles = dim.One, p.batch, dim.Of(100+p.units()*p.Cell.Gates()*(p.hidden+16)/16)
+		p.tileRows, l.Tiles, stepCycles = dim.One, p.batch, dim.Of(stepLatency+p.units()*p.Cell.Gates()*(p.hidden+gateProducts)/productsPerCycle)
 	} else {
-		rowCycles := p.Cell.Gates() * p.hidden * (p.hidden + 20) / 16
+		rowCycles := p.Cell.Gates() * p.hidden * (p.hidden + gateProducts) / productsPerCycle
 		p.tileRows = dim.Min(p.batch, dim.Of(min(max(roundCycles/rowCycles/groupRows, 1), maxGroups)*groupRows))
 		if p.QuantizeHidden {
 			p.tileRows = p.batch
 		}
 		p.tileRows = dim.Max(p.tileRows, dim.One)
-		l.Tiles, stepCycles = p.batch.CeilDiv(p.tileRows).Times(len(p.directions)), p.tileRows.Plus(1).Times(rowCycles).Plus(100)
+		l.Tiles, stepCycles = p.batch.CeilDiv(p.tileRows).Times(len(p.directions)), p.tileRows.Plus(1).Times(rowCycles).Plus(stepLatency)
 	}
 	p.stepsPerRound = dim.Max(dim.Of(roundCycles).Div(stepCycles), dim.One)
 	l.Rounds = dim.Max(p.steps.CeilDiv(p.stepsPerRound), dim.One)
-	l.TileCycles = dim.Min(p.steps, p.stepsPerRound).Mul(stepCycles).Plus(100)
+	l.TileCycles = dim.Min(p.steps, p.stepsPerRound).Mul(stepCycles).Plus(stepLatency)
 	l.Scratch = p.tileRows.Times(p.rowBytes())
 	l.Dims = []dim.Dim{p.stepsPerRound, p.tileRows}
 	l.Narrow = p.units() <= target.AVX2.Lanes

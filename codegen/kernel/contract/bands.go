@@ -14,9 +14,10 @@ import (
 // infinity take the whole depth, since those times zero are NaN.
 
 const (
-	minBandedDepth = 32
-	bandColumns    = 8 // a narrow panel has a narrow band; this is also the bytes of its entry
-	bandStep       = 4 // bands begin and end at multiples of this, which suits unrolling
+	minBandedDepth      = 32
+	leastSkippedPercent = 60 // what repays the narrow panels
+	bandColumns         = 8  // a narrow panel has a narrow band; this is also the bytes of its entry
+	bandStep            = 4  // bands begin and end at multiples of this, which suits unrolling
 )
 
 // findBands looks for a constant matrix of which most can be skipped. It then returns a
@@ -43,7 +44,7 @@ func (p *problem) findBands(w kernel.Operand) (table kernel.Operand, found bool)
 		entries = append(entries, int32(start), int32(length))
 		skipped, panels = skipped+len(depth)-length, panels+1
 	}
-	if panels < 2 || 5*skipped < 3*panels*len(depth) {
+	if panels < 2 || 100*skipped < leastSkippedPercent*panels*len(depth) {
 		return table, false
 	}
 	// An entry has as many bytes as a panel has columns, so it moves with the lane axis.
@@ -58,7 +59,8 @@ func (p *problem) findBands(w kernel.Operand) (table kernel.Operand, found bool)
 // checkFinite notes whether some rows of the first factor allow zeros to be skipped.
 func (w *writer) checkFinite(at cursor, rows vec.Int) {
 	b := w.b
-	if w.skipping = w.banded && b.Lanes > 1; !w.skipping {
+	w.skipping = w.banded && b.Lanes > 1
+	if !w.skipping {
 		return
 	}
 	poison, stride := b.Var(b.Zero()), w.args.Dim(w.depth[0].strides[first])

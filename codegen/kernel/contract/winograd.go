@@ -104,7 +104,10 @@ func ChooseWinograd(shape []dim.Dim, filters *ir.Tensor) (best *Winograd, cycles
 }
 
 // transformCycles estimates the transform of one point for so many channels.
-func transformCycles(channels int) float64 { return float64(channels) / 2.5 }
+func transformCycles(channels int) float64 {
+	const channelsPerCycle = 2.5 // with AVX2, where loads and stores set the pace
+	return float64(channels) / channelsPerCycle
+}
 
 // WholeWinogradFits reports whether no step of a Winograd of bytes can overflow, given the
 // number of products in a sum. The transforms make a sum four times too large.

@@ -52,7 +52,9 @@ func (*Product) Name() string { return "lowbit" }
 func (p *Product) Tail() ir.Expr { return p.Epilogue }
 
 // WithTail implements ir.Headed.
-func (p *Product) WithTail(tail ir.Expr) ir.Op { return &Product{p.Bits, p.RoundsRows, tail, p.Shared} }
+func (p *Product) WithTail(tail ir.Expr) ir.Op {
+	return &Product{Bits: p.Bits, RoundsRows: p.RoundsRows, Epilogue: tail, Shared: p.Shared}
+}
 
 // Expand implements ir.Composite.
 func (p *Product) Expand(b *ir.Builder, n *ir.Node, inputs []*ir.Value) []*ir.Value {
@@ -66,7 +68,7 @@ type problem struct {
 	blocks, blockWords int
 	rows               dim.Dim
 	shareRows          int
-	zeroElem           ir.DType // Invalid if all blocks have the zero point zero
+	zeroElem           ir.DType // Invalid if all blocks have one zero point, which the next field holds
 	zero               float32
 	operands           []kernel.Operand // without their buffers
 }

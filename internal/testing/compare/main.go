@@ -40,7 +40,8 @@ func main() {
 	flag.IntVar(&c.rounds, "rounds", 5, "how many turns each side has")
 	flag.DurationVar(&c.duration, "time", 300*time.Millisecond, "the length of a turn, which has at least five runs")
 	flag.Func("threads", "thread counts, such as 1,2 (default 1)", c.setThreads)
-	if flag.Parse(); flag.NArg() == 0 || c.rounds < 1 {
+	flag.Parse()
+	if flag.NArg() == 0 || c.rounds < 1 {
 		fmt.Fprintln(os.Stderr, "usage: compare [flags] FOLDER...")
 		flag.PrintDefaults()
 		os.Exit(2)
@@ -81,9 +82,13 @@ func (c *comparison) run(python string, paths []string) error {
 	fmt.Printf("%s allocations | tier |\n|---|%s---|\n", heading, strings.Repeat("---:|", 3*len(c.threads)+1))
 	var failures []error
 	for _, folder := range folders {
-		if row, err := c.row(ctx, folder); err == nil {
+		row, err := c.row(ctx, folder)
+		if err == nil {
 			fmt.Println(row)
-		} else if failures = append(failures, fmt.Errorf("%s: %w", folder.Name, err)); ctx.Err() != nil {
+			continue
+		}
+		failures = append(failures, fmt.Errorf("%s: %w", folder.Name, err))
+		if ctx.Err() != nil {
 			break
 		}
 	}
