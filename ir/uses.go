@@ -29,7 +29,9 @@ func release(n *Node) {
 	}
 }
 
-// Sweep removes dead nodes and counts the uses of every value.
+// Sweep removes dead nodes and counts the uses of every value. A Loop counts as one more use of
+// each computed value that its body reads from outside, since it may read it many times. So a rule
+// that moves work to its sole reader moves none into a loop.
 func (p *Program) Sweep() {
 	reset := func(values []*Value) {
 		for _, v := range values {
@@ -62,8 +64,36 @@ func sweep(r *Region) {
 		for _, inner := range n.Regions {
 			sweep(inner)
 		}
+		if _, isLoop := n.Op.(*Loop); isLoop {
+			countRereads(n.Regions[0])
+		}
 	}
 	r.Nodes = slices.DeleteFunc(r.Nodes, func(n *Node) bool { return n == nil })
+}
+
+// countRereads adds a use to the values that a loop's body takes from outside, but for constants.
+func countRereads(body *Region) {
+	seen := map[*Value]bool{} // defined inside, or counted
+	define := func(values []*Value) {
+		for _, v := range values {
+			seen[v] = true
+		}
+	}
+	define(body.Params)
+	body.Walk(func(n *Node) {
+		define(n.Outputs)
+		for _, r := range n.Regions {
+			define(r.Params)
+		}
+	})
+	body.Walk(func(n *Node) {
+		for _, v := range n.Inputs {
+			if !seen[v] && !v.IsConstant() {
+				seen[v] = true
+				v.Uses++
+			}
+		}
+	})
 }
 
 // Users returns the nodes that read each value, in order, once for each input that does.
