@@ -1,6 +1,8 @@
 package kernel
 
 import (
+	"crypto/sha256"
+	"encoding/binary"
 	"fmt"
 	"slices"
 
@@ -47,63 +49,55 @@ type Launch struct {
 	Rounds, Round dim.Dim
 	vec.Traits
 	Body func(b *vec.Builder, args Args)
+
+	surveyed *survey
 }
 
-// Ints returns the run-time integers that the kernel takes: the atoms of its dims.
-func (l *Launch) Ints() []dim.Dim {
-	var ints []dim.Dim
-	var add func(ds []dim.Dim, derived bool)
-	add = func(ds []dim.Dim, derived bool) {
-		for _, d := range ds {
-			for _, term := range d.Terms() {
-				for _, a := range term.Atoms {
-					switch {
-					case slices.Contains(ints, a.Dim()):
-					case derived && canDerive(a):
-						add(a.Args, true)
-					default:
-						ints = append(ints, a.Dim())
-					}
-				}
-			}
-		}
-	}
-	for _, o := range l.Operands {
-		add(o.Shape, false)
-		add(o.Strides, false)
-	}
-	add(l.Dims, false)
-	add([]dim.Dim{l.Round}, false)
-	add(l.Derived, true)
-	return ints
+// survey is what describing a kernel for every machine shows.
+type survey struct {
+	ints []dim.Dim
+	key  vec.Key
 }
 
-// canDerive reports whether a kernel can work an atom out from its arguments.
-func canDerive(a *dim.Atom) bool {
-	switch a.Kind {
-	case dim.KindMin, dim.KindMax, dim.KindPositive, dim.KindIsZero:
-		return true
-	case dim.KindDiv:
-		leastDividend, _ := a.Args[0].Bounds()
-		leastDivisor, _ := a.Args[1].Bounds()
-		return leastDividend >= 0 && leastDivisor > 0
+// mostInts bounds the dims that a kernel may ask for.
+const mostInts = 1 << 16
+
+// survey describes the kernel, once, and notes the dims that it asks for. The launch must be complete.
+func (l *Launch) survey() *survey {
+	if l.surveyed == nil {
+		s := &survey{}
+		code := l.kernel(&s.ints, mostInts).Key()
+		s.key = sha256.Sum256(binary.AppendUvarint(code[:], uint64(len(s.ints))))
+		l.surveyed = s
 	}
-	return false
+	return l.surveyed
 }
+
+// Ints returns the run-time integers that the kernel takes: the dims that Body asks for, on any machine.
+func (l *Launch) Ints() []dim.Dim { return slices.Clip(l.survey().ints) }
+
+// Key is equal for launches that one kernel can serve.
+func (l *Launch) Key() vec.Key { return l.survey().key }
 
 // IsSingle reports whether the launch has exactly one tile. Its kernel then takes no range.
 func (l *Launch) IsSingle() bool { return l.Tiles == dim.One }
 
 // Kernel returns the launch's kernel.
 func (l *Launch) Kernel() vec.Kernel {
+	ints := l.Ints()
+	return l.kernel(&ints, len(ints))
+}
+
+// kernel returns the kernel with room for so many ints. Its body adds to them any that they lack.
+func (l *Launch) kernel(ints *[]dim.Dim, room int) vec.Kernel {
 	// The kernel outlives the launch's operands, which may hold large constants.
-	shared := Args{operands: len(l.Operands), ints: l.Ints(), end: vec.Const(1), round: l.Round}
+	shared := Args{operands: len(l.Operands), ints: ints, room: room, end: vec.Const(1), round: l.Round}
 	body, single := l.Body, l.IsSingle()
-	k := vec.Kernel{Name: l.Name, Doc: l.Doc, Pointers: shared.operands, Ints: len(shared.ints), Traits: l.Traits, Body: func(b *vec.Builder) {
+	k := vec.Kernel{Name: l.Name, Doc: l.Doc, Pointers: shared.operands, Ints: room, Traits: l.Traits, Body: func(b *vec.Builder) {
 		args := shared
 		args.b = b
 		if !single {
-			args.first, args.end = b.Int(len(args.ints)), b.Int(len(args.ints)+1)
+			args.first, args.end = b.Int(room), b.Int(room+1)
 		}
 		body(b, args)
 	}}
@@ -120,7 +114,8 @@ func (l *Launch) Kernel() vec.Kernel {
 type Args struct {
 	b            *vec.Builder
 	operands     int
-	ints         []dim.Dim
+	ints         *[]dim.Dim
+	room         int // for ints
 	firstOperand int // where the body's own start, in a joined launch
 	first, end   vec.Int
 	round        dim.Dim
@@ -138,43 +133,24 @@ func (a Args) Tiles() (first, end vec.Int) { return a.first, a.end }
 // Round returns the number of the round.
 func (a Args) Round() vec.Int { return a.Dim(a.round) }
 
-// Dim returns a dim that is a polynomial in the atoms of the launch's operands, Dims and Derived.
+// Dim returns the value of any dim. The caller works it out, unless it is a multiple of one that the
+// kernel has asked for before, so the code does not depend on how sizes and strides come about.
 func (a Args) Dim(d dim.Dim) vec.Int {
-	sum := vec.Const(int(d.Offset()))
-	for _, term := range d.Terms() {
-		product := vec.Const(1)
-		for _, atom := range term.Atoms {
-			product = product.Mul(a.atom(atom))
-		}
-		sum = sum.Add(product.Mul(vec.Const(int(term.Coef))))
+	if n, ok := d.Const(); ok {
+		return vec.Const(n)
 	}
-	return sum
-}
-
-func (a Args) atom(atom *dim.Atom) vec.Int {
-	if i := slices.Index(a.ints, atom.Dim()); i >= 0 {
-		return a.b.Int(i)
-	}
-	if !canDerive(atom) {
-		panic(fmt.Sprintf("kernel: %v is not among the launch's dims", atom.Dim()))
-	}
-	x, zero, one := a.Dim(atom.Args[0]), vec.Const(0), vec.Const(1)
-	switch atom.Kind {
-	case dim.KindPositive:
-		return x.Gt(zero).Select(one, zero)
-	case dim.KindIsZero:
-		return x.Eq(zero).Select(one, zero)
-	case dim.KindDiv:
-		return x.Div(a.Dim(atom.Args[1]))
-	}
-	for _, arg := range atom.Args[1:] {
-		if atom.Kind == dim.KindMin {
-			x = x.Min(a.Dim(arg))
-		} else {
-			x = x.Max(a.Dim(arg))
+	lead := d.Terms()[0]
+	for i, known := range *a.ints {
+		other := known.Terms()[0]
+		if factor := lead.Coef / other.Coef; slices.Equal(lead.Atoms, other.Atoms) && known.Mul(dim.Of(factor)) == d {
+			return a.b.Int(i).Times(int(factor))
 		}
 	}
-	return x
+	if len(*a.ints) == a.room {
+		panic(fmt.Sprintf("kernel: %v is not among the launch's ints", d))
+	}
+	*a.ints = append(*a.ints, d)
+	return a.b.Int(len(*a.ints) - 1)
 }
 
 // WorthWidening reports whether a kernel should have a version for AVX-512, given its estimated

@@ -10,9 +10,9 @@ func (p *planner) nameKernels() {
 		if !ok {
 			return
 		}
-		k := launch.Launch.Kernel()
-		key := k.Key()
+		key := launch.Key()
 		if names[key] == "" {
+			k := launch.Launch.Kernel()
 			// Every name ends in a number after an underscore, as nothing else in a package does.
 			taken[k.Name]++
 			k.Name += "_" + strconv.Itoa(taken[k.Name])
