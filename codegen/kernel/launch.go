@@ -55,17 +55,18 @@ type Launch struct {
 
 // survey is what describing a kernel for every machine shows.
 type survey struct {
-	ints []dim.Dim
-	key  vec.Key
+	round dim.Dim // the launch's, which is set late
+	ints  []dim.Dim
+	key   vec.Key
 }
 
 // mostInts bounds the dims that a kernel may ask for.
 const mostInts = 1 << 16
 
-// survey describes the kernel, once, and notes the dims that it asks for. The launch must be complete.
+// survey describes the kernel, once, and notes the dims that it asks for.
 func (l *Launch) survey() *survey {
-	if l.surveyed == nil {
-		s := &survey{}
+	if l.surveyed == nil || l.surveyed.round != l.Round {
+		s := &survey{round: l.Round}
 		code := l.kernel(&s.ints, mostInts).Key()
 		s.key = sha256.Sum256(binary.AppendUvarint(code[:], uint64(len(s.ints))))
 		l.surveyed = s

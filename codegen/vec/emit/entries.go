@@ -48,8 +48,11 @@ func (w writer) entries() ([]byte, error) {
 		file.Line().Add(declaration)
 	}
 	var text bytes.Buffer
-	err := file.Render(&text)
-	return text.Bytes(), err
+	file.NoFormat = true
+	if err := file.Render(&text); err != nil {
+		return nil, err
+	}
+	return portable.Tidy(text.Bytes())
 }
 
 func paramNames(k vec.Kernel) (pointers, ints []string) {

@@ -104,7 +104,7 @@ func (f *function) value(r program.Reg, want kind) *jen.Statement {
 	if constant := f.only(r, program.Const); constant != nil {
 		return convert(call("vecFloat", number(int64(int32(constant.Lane(0))))), float, want)
 	}
-	return convert(jen.Id(f.name(r)), f.kinds[r], want)
+	return convert(f.use(r), f.kinds[r], want)
 }
 
 // operand is like value, but may be an untyped constant.

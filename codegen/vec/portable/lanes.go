@@ -33,30 +33,19 @@ var (
 func (f *function) lane(in *program.Instr) {
 	a, b := in.Args[0], in.Args[1]
 	own := f.kinds[in.Dst]
-	choose := func(condition jen.Code, yes, no program.Reg) {
-		f.branch(in.Dst, own.String(), condition, yes, no, func(from program.Reg) jen.Code {
-			return jen.Id(f.name(in.Dst)).Op("=").Add(f.operand(from, own))
-		})
-	}
 	switch in.Op {
 	case program.Return:
 		f.add(jen.Return(f.operand(a, float)))
 	case program.Store, program.StoreLane:
 		f.store(in)
 	case program.Select:
-		choose(f.value(a, truth), b, in.Args[2])
-	case program.MinFast, program.AtMost:
-		choose(f.operand(a, float).Op("<").Add(f.operand(b, float)), a, b)
-	case program.MaxFast, program.AtLeast:
-		if limit := f.only(a, program.Const); limit != nil && limit.Lane(0) == 0 {
-			f.add(jen.Id(f.name(in.Dst)).Op(f.assignment(in.Dst)).Add(convert(call("vecRelu", f.operand(b, float)), float, own)))
-		} else {
-			choose(f.operand(a, float).Op(">").Add(f.operand(b, float)), a, b)
-		}
+		f.branch(in.Dst, own.String(), f.value(a, truth), b, in.Args[2], func(from program.Reg) jen.Code {
+			return jen.Id(f.name(in.Dst)).Op("=").Add(f.operand(from, own))
+		})
 	default:
 		if f.only(in.Dst, program.Const) == nil && (in.Op != program.Move || a != in.Dst) {
 			value, k := f.expression(in)
-			f.add(jen.Id(f.name(in.Dst)).Op(f.assignment(in.Dst)).Add(convert(value, k, own)))
+			f.define(in.Dst, convert(value, k, own))
 		}
 	}
 }
@@ -88,6 +77,13 @@ func (f *function) expression(in *program.Instr) (*jen.Statement, kind) {
 		return jen.Id("x" + strconv.FormatInt(in.Imm, 10)), float
 	case program.Call:
 		return f.callShared(in), float
+	case program.MinFast, program.AtMost:
+		return call("vecLesser", f.operand(a, float), f.operand(b, float)), float
+	case program.MaxFast, program.AtLeast:
+		if limit := f.only(a, program.Const); limit != nil && limit.Lane(0) == 0 {
+			return call("vecRelu", f.operand(b, float)), float
+		}
+		return call("vecGreater", f.operand(a, float), f.operand(b, float)), float
 	case program.SplatInt:
 		return call("int32", f.scalar(a)), bits
 	case program.Load, program.Gather:

@@ -66,7 +66,7 @@ func (f *function) longValue(r program.Reg, want kind) *jen.Statement {
 	if f.Classes[r] != program.Long {
 		return f.value(r, want)
 	}
-	return convertLong(jen.Id(f.name(r)), f.kinds[r], want)
+	return convertLong(f.use(r), f.kinds[r], want)
 }
 
 func convertLong(x *jen.Statement, from, to kind) *jen.Statement {
@@ -98,7 +98,7 @@ func (f *function) longLane(in *program.Instr) {
 		choose(f.longValue(a, double).Op(">").Add(f.longValue(b, double)), a, b)
 	default:
 		if in.Op != program.Move || a != in.Dst {
-			f.add(jen.Id(f.name(in.Dst)).Op(f.assignment(in.Dst)).Add(convertLong(f.longExpression(in, args, result), result, own)))
+			f.define(in.Dst, convertLong(f.longExpression(in, args, result), result, own))
 		}
 	}
 }

@@ -53,6 +53,10 @@ type function struct {
 	kinds    []kind
 	bases    []string // for each pointer, the expression for its base
 	declared []bool
+	folds    []bool // by register: its one use computes it
+	folded   []*jen.Statement
+	counted  map[int]countedLoop // by the place of the Loop
+	inClause []bool              // by place: a for clause does the instruction's work
 	at       int
 	block    []jen.Code
 }
@@ -62,6 +66,8 @@ func (w *Writer) translate(p *program.Program) []jen.Code {
 	f.inferKinds()
 	f.inferLongKinds()
 	f.inferBases()
+	f.findCountedLoops()
+	f.findFolds()
 	body := f.statements()
 	if slices.ContainsFunc(p.Code, func(in program.Instr) bool { return in.Op == program.Local }) {
 		body = append([]jen.Code{
@@ -78,6 +84,9 @@ func (f *function) statements() []jen.Code {
 	f.block = nil
 	for ; f.at < len(f.Code); f.at++ {
 		in := &f.Code[f.at]
+		if f.inClause[f.at] {
+			continue
+		}
 		if in.Op == program.Else || in.Op == program.End || in.Op == program.Repeat {
 			break
 		}
@@ -91,10 +100,9 @@ func (f *function) statements() []jen.Code {
 			}
 			f.add(statement)
 		case in.Op == program.Loop:
-			f.at++
-			body := f.statements()
-			repeat := &f.Code[f.at]
-			f.add(jen.For().Block(append(body, jen.If(f.condition(repeat, repeat.Relation.Not())).Block(jen.Break()))...))
+			f.add(f.loop())
+		case f.startsAtZero(in):
+			f.declareZeros()
 		case in.Dst != 0 && f.Classes[in.Dst] == program.Ptr:
 			f.pointer(in)
 		case in.Dst != 0 && f.Classes[in.Dst] == program.Int || in.Op == program.IntStore:
@@ -108,6 +116,29 @@ func (f *function) statements() []jen.Code {
 	inner := f.block
 	f.block = outer
 	return inner
+}
+
+// startsAtZero reports whether an instruction declares a variable of one lane whose bits are zero.
+func (f *function) startsAtZero(in *program.Instr) bool {
+	if f.Classes[in.Dst] != program.Vec || f.declared[in.Dst] || len(f.ranges[in.Dst].Writes) == 1 {
+		return false
+	}
+	if in.Op == program.Move {
+		in = f.only(in.Args[0], program.Const)
+	}
+	return in != nil && in.Op == program.Const && in.Lane(0) == 0
+}
+
+// declareZeros declares such variables together, from here on for as long as they are of one kind.
+func (f *function) declareZeros() {
+	own := f.kinds[f.Code[f.at].Dst]
+	var names []jen.Code
+	for ; f.at < len(f.Code) && f.startsAtZero(&f.Code[f.at]) && f.kinds[f.Code[f.at].Dst] == own; f.at++ {
+		r := f.Code[f.at].Dst
+		names, f.declared[r] = append(names, jen.Id(f.name(r))), true
+	}
+	f.at--
+	f.add(jen.Var().List(names...).Id(own.String()))
 }
 
 func (f *function) add(statement jen.Code) { f.block = append(f.block, statement) }

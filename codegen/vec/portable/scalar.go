@@ -28,7 +28,7 @@ var elementTypes = [...]string{
 func (f *function) scalar(r program.Reg) *jen.Statement {
 	switch arg := f.only(r, program.Arg); {
 	case arg == nil:
-		return jen.Id(f.name(r))
+		return f.use(r)
 	case f.Classes[r] == program.Int:
 		return jen.Id(f.paramName(arg))
 	}
@@ -74,8 +74,11 @@ func (f *function) integer(in *program.Instr) {
 	case program.IntDiv:
 		value = call("int", call("uint", f.scalar(a)).Op("/").Add(call("uint", f.second(in))))
 	case program.IntSelect:
-		f.selectScalar(in)
-		return
+		if f.extremum(in) == "" {
+			f.selectScalar(in)
+			return
+		}
+		value = call(f.extremum(in), f.scalar(in.Args[2]), f.scalar(in.Args[3]))
 	case program.IntLoad:
 		if value = f.element(in, elementTypes[in.Type], 0); in.Type == program.I64 {
 			value = call("vecInt", value)
@@ -94,7 +97,7 @@ func (f *function) integer(in *program.Instr) {
 		}
 		value = f.scalar(a).Op(integerOperators[in.Op]).Add(b)
 	}
-	f.add(jen.Id(f.name(in.Dst)).Op(f.assignment(in.Dst)).Add(value))
+	f.define(in.Dst, value)
 }
 
 // inferBases finds the pointers that stay in one buffer. Each of the others
@@ -166,6 +169,10 @@ func (f *function) pointer(in *program.Instr) {
 		if f.only(a, program.Arg) == nil {
 			offset = f.scalar(a).Op("+").Add(offset)
 		}
+	}
+	if f.folds[in.Dst] {
+		f.define(in.Dst, offset)
+		return
 	}
 	f.add(f.setScalar(in.Dst, f.sourceBases(in)[0], offset))
 }
