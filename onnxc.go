@@ -90,19 +90,21 @@ func Compile(path string, options Options) (*Result, error) {
 }
 
 func sourceOf(path string, options Options) compile.Source {
-	lowering := frontend.Options{Dims: options.Dims, Shapes: options.Shapes, Consts: options.Consts, Outputs: options.Outputs, ChannelsLast: options.ChannelsLast}
-	lowering.CustomOps = options.CustomOps
-	for _, state := range options.States {
-		lowering.States = append(lowering.States, [2]string{state.Input, state.Output})
+	lowering := frontend.Options{
+		Dims: options.Dims, Shapes: options.Shapes, Consts: options.Consts, Outputs: options.Outputs, ChannelsLast: options.ChannelsLast,
+		CustomOps: options.CustomOps, States: pairsOf(options.States), StatesOnce: pairsOf(options.StatesOnce), Last: options.Last,
 	}
-	for _, state := range options.StatesOnce {
-		lowering.StatesOnce = append(lowering.StatesOnce, [2]string{state.Input, state.Output})
-	}
-	lowering.Last = options.Last
 	return compile.Source{Path: path, WithTest: options.WithTest, Options: compile.Options{
 		Options: lowering, Package: options.Package, Renames: options.Renames, Images: options.Images,
 		Level: int(O0 - options.Level), Disable: options.DisablePasses, Targets: options.Targets, External: options.ExternalWeights,
 		Swappable: options.SwappableWeights,
 		DumpIR:    options.DumpIR, Dump: options.Dump, Progress: options.Progress,
 	}}
+}
+
+func pairsOf(states []State) (pairs [][2]string) {
+	for _, state := range states {
+		pairs = append(pairs, [2]string{state.Input, state.Output})
+	}
+	return pairs
 }

@@ -2,7 +2,7 @@ package ir
 
 import "github.com/onnxc/onnxc/ir/dim"
 
-// Fn is a function of corresponding elements. Its value names its kernel in package rt,
+// Fn is a function of corresponding elements. Its value names its kernel in rt/kernels,
 // which documents it.
 type Fn string
 
@@ -90,6 +90,14 @@ func Operands(v *Value, fn Fn) ([]*Value, bool) {
 		return v.Node.Inputs, true
 	}
 	return nil, false
+}
+
+// ConstantLast orders the two operands of a commutative function.
+func ConstantLast(xs []*Value) (*Value, *Value) {
+	if source, _ := SplitView(xs[0]); source.IsConstant() {
+		return xs[1], xs[0]
+	}
+	return xs[0], xs[1]
 }
 
 // BroadcastAll stretches xs to their common shape.

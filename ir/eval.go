@@ -158,14 +158,15 @@ func (e *evaluator) compute(n *Node, inputs []*Tensor) ([]*Tensor, error) {
 		return e.branch(n, inputs)
 	case *Loop:
 		return e.loop(n, op, inputs)
-	case Library:
+	case Library: // is called below, even if it is a Composite too
 	case Composite:
 		return e.composite(n, op, inputs)
 	}
 	outputs := make([]*Tensor, len(n.Outputs))
 	for i, v := range n.Outputs {
 		shape := e.ints(v.Shape)
-		if count, _ := TypeOf(v.Elem, dim.List(shape...)...).StaticCount(); count > dim.MaxSize || slices.Min(append(shape, 0)) < 0 {
+		count, _ := TypeOf(v.Elem, dim.List(shape...)...).StaticCount()
+		if count > dim.MaxSize || slices.ContainsFunc(shape, isNegative) {
 			return nil, fmt.Errorf("cannot hold a tensor of shape %v", shape)
 		}
 		outputs[i] = NewTensor(v.Elem, shape...)
@@ -223,7 +224,11 @@ func (e *evaluator) bind(n *Node, shape []dim.Dim, actual []int) {
 }
 
 func (e *evaluator) branch(n *Node, inputs []*Tensor) ([]*Tensor, error) {
-	results, err := e.region(n.Regions[1-inputs[0].Int(0)], nil)
+	arm := n.Regions[0]
+	if inputs[0].Int(0) == 0 {
+		arm = n.Regions[1]
+	}
+	results, err := e.region(arm, nil)
 	for i, t := range results {
 		e.bind(n, n.Outputs[i].Shape, t.Shape)
 	}
@@ -246,25 +251,32 @@ func (e *evaluator) loop(n *Node, op *Loop, inputs []*Tensor) ([]*Tensor, error)
 		}
 		proceed, carried = results[0], results[1:1+op.Carried]
 		for i, t := range results[1+op.Carried:] {
-			if scanned[i] = append(scanned[i], t); !slices.Equal(t.Shape, scanned[i][0].Shape) {
+			scanned[i] = append(scanned[i], t)
+			if !slices.Equal(t.Shape, scanned[i][0].Shape) {
 				return nil, fmt.Errorf("a loop's scan output changes shape from %v to %v", scanned[i][0].Shape, t.Shape)
 			}
 		}
 	}
 	outputs := slices.Clone(carried)
 	for i, items := range scanned {
-		v := n.Outputs[op.Carried+i]
-		actual := make([]int, v.Rank())
-		if actual[0] = len(items); len(items) > 0 {
-			copy(actual[1:], items[0].Shape)
-		}
-		e.bind(n, v.Shape, actual)
-		for j, item := range items {
-			items[j] = item.Reshaped(append([]int{1}, item.Shape...)...)
-		}
-		stacked := NewTensor(v.Elem, e.ints(v.Shape)...)
-		e.move(&Concat{}, stacked, items)
-		outputs = append(outputs, stacked)
+		outputs = append(outputs, e.stack(n.Outputs[op.Carried+i], items))
 	}
 	return outputs, nil
+}
+
+// stack makes a loop's scanned output of what each iteration gave, and binds its symbols.
+func (e *evaluator) stack(v *Value, items []*Tensor) *Tensor {
+	actual := make([]int, v.Rank())
+	actual[0] = len(items)
+	if len(items) > 0 {
+		copy(actual[1:], items[0].Shape)
+	}
+	e.bind(v.Node, v.Shape, actual)
+	parts := make([]*Tensor, len(items))
+	for i, item := range items {
+		parts[i] = item.Reshaped(append([]int{1}, item.Shape...)...)
+	}
+	stacked := NewTensor(v.Elem, e.ints(v.Shape)...)
+	e.move(&Concat{}, stacked, parts)
+	return stacked
 }

@@ -65,13 +65,6 @@ func (e Expr) Widest() int {
 // Build spells the expression out in primitives. Reductions run along axes of shape.
 func (e Expr) Build(b *Builder, inputs []*Value, shape []dim.Dim, axes []int) []*Value {
 	values := make([]*Value, len(e.Terms))
-	pick := func(terms []int) []*Value {
-		picked := make([]*Value, len(terms))
-		for i, term := range terms {
-			picked[i] = values[term]
-		}
-		return picked
-	}
 	for i, t := range e.Terms {
 		switch t.Kind {
 		case InputTerm:
@@ -79,12 +72,12 @@ func (e Expr) Build(b *Builder, inputs []*Value, shape []dim.Dim, axes []int) []
 		case ConstTerm:
 			values[i] = b.Scalar(t.Elem, t.Value)
 		case ApplyTerm:
-			values[i] = b.ApplyAs(t.Fn, t.Elem, pick(t.Args)...)
+			values[i] = b.ApplyAs(t.Fn, t.Elem, Pick(values, t.Args)...)
 		case ReduceTerm:
 			values[i] = b.Reduce(t.Fn, b.Broadcast(values[t.Args[0]], shape), axes...)
 		}
 	}
-	return pick(e.Results)
+	return Pick(values, e.Results)
 }
 
 // Map evaluates an expression over Shape in one kernel. With reductions along Axes it

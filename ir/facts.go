@@ -196,17 +196,3 @@ func (f *facts) rememberRead(v *Value, ds []dim.Dim) {
 	}
 	f.reads[v] = ds
 }
-
-// IsSplat reports whether every element of v is known to be x.
-func (v *Value) IsSplat(x float64) bool {
-	value, ok := v.Splat()
-	return ok && value == x
-}
-
-// ConstantLast orders the two operands of a commutative function.
-func ConstantLast(xs []*Value) (*Value, *Value) {
-	if source, _ := SplitView(xs[0]); source.IsConstant() {
-		return xs[1], xs[0]
-	}
-	return xs[0], xs[1]
-}

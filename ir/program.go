@@ -67,6 +67,14 @@ func (p Port) Width() int {
 	return width
 }
 
+// FirstValue returns where the values of a port start among the body's parameters or results.
+func FirstValue(ports []Port, index int) (at int) {
+	for _, port := range ports[:index] {
+		at += port.Width()
+	}
+	return at
+}
+
 // State is a pair of tensor ports, by index, that a stream feeds back between steps.
 type State struct {
 	Input, Output int
@@ -189,8 +197,8 @@ func (t Type) String() string { return t.Elem.String() + dim.FormatShape(t.Shape
 type Value struct {
 	Type
 	Node *Node // nil for a parameter
-	// Uses counts the inputs and results that read the value. Program.Sweep sets it and
-	// Program.Rewrite keeps it up to date.
+	// Uses counts the inputs and results that read the value, and the loops that do so again and
+	// again. Program.Sweep sets it and Program.Rewrite keeps it up to date.
 	Uses int
 
 	replacement *Value

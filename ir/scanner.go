@@ -109,7 +109,6 @@ func (s *scanner) valueType() Type {
 func (s *scanner) tensor(t Type) *Tensor {
 	shape, _ := dim.Consts(t.Shape)
 	count, static := t.StaticCount()
-	isNegative := func(size int) bool { return size < 0 }
 	expect(static && !slices.ContainsFunc(shape, isNegative) && count <= maxParsedElements-s.elements, "a constant cannot have shape %v", t.Shape)
 	s.elements += count
 	tensor, given := NewTensor(t.Elem, shape...), 0

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"fmt"
+	"math"
 	"reflect"
 	"slices"
 )
@@ -126,7 +127,10 @@ func (e *evaluator) fold(n *Node) error {
 	if !slices.ContainsFunc(inputs, (*Tensor).IsSealed) {
 		return e.node(n)
 	}
-	if _, reshapes := n.Op.(*Reshape); reshapes || isRearrangement(n.Op) && inputs[0].Len() == 1 && n.Output().Count().Is(1) {
+	// What leaves the bytes as they are keeps the recipe too.
+	_, reshapes := n.Op.(*Reshape)
+	viewsOneElement := isRearrangement(n.Op) && inputs[0].Len() == 1 && n.Output().Count().Is(1)
+	if reshapes || viewsOneElement {
 		e.set(n.Outputs, []*Tensor{inputs[0].Reshaped(e.ints(n.Output().Shape)...)})
 		return nil
 	}
@@ -164,5 +168,5 @@ func (b *Builder) Admits(t *Tensor, what string, test func(x float64) bool) bool
 
 // AdmitsFinite is Admits for the test that an element is neither NaN nor infinite.
 func (b *Builder) AdmitsFinite(t *Tensor) bool {
-	return b.Admits(t, "finite", func(x float64) bool { return x-x == 0 })
+	return b.Admits(t, "finite", func(x float64) bool { return math.Abs(x) <= math.MaxFloat64 })
 }

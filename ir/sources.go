@@ -6,14 +6,6 @@ import (
 	"github.com/onnxc/onnxc/ir/dim"
 )
 
-// FirstValue returns where the values of a port start among the body's parameters or results.
-func FirstValue(ports []Port, index int) (at int) {
-	for _, port := range ports[:index] {
-		at += port.Width()
-	}
-	return at
-}
-
 // Alternatives returns the values that v may be, looking through Ifs.
 func (v *Value) Alternatives() []*Value {
 	if _, ok := OpOf[*If](v); !ok {

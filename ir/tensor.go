@@ -164,6 +164,8 @@ func (t *Tensor) Equal(u *Tensor) bool {
 	return t.SameBytes(u)
 }
 
+func isNegative(size int) bool { return size < 0 }
+
 func product(shape []int) int {
 	n := 1
 	for _, d := range shape {

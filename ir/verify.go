@@ -332,7 +332,7 @@ func checkExpansion(n *Node, op Composite) {
 // scratchBuilder returns a builder for a program whose parameters have the types of n's inputs.
 func scratchBuilder(n *Node) *Builder {
 	b := NewProgram()
-	b.Program.Symbols = 1 << 30 // clear of the symbols in use
+	b.Program.Symbols = 1 << 29 // above any program's symbols, and below those of dim.Parameter
 	for _, v := range n.Inputs {
 		b.Region.NewParam(v.Type)
 	}

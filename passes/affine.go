@@ -35,25 +35,18 @@ func FoldAffine(p *ir.Program) {
 			shift = b.Along(b.Apply(op.Fn, shift, constant), axis, product.Rank())
 		}
 		if op.Fn == ir.Mul {
-			if product = scaleWeights(b, product.Node, constant); product == nil {
+			unscaled := product.Node
+			product = scaleWeights(b, unscaled, constant)
+			if product == nil {
 				return nil
 			}
-			product.Node.Origins = nil
-			product.Node.AddOrigins(firstProduct(x), n)
+			ir.Inherit(product, unscaled, n)
 		}
 		if shift == nil {
 			return ir.One(product)
 		}
 		return ir.One(b.Add(product, shift))
 	})
-}
-
-// firstProduct returns the Conv or MatMul that x is, or is a shift of.
-func firstProduct(x *ir.Value) *ir.Node {
-	if terms, ok := ir.Operands(x, ir.Add); ok {
-		x, _ = ir.ConstantLast(terms)
-	}
-	return x.Node
 }
 
 // channelAxis returns the output axis that the weights of a Conv or a MatMul run along.
@@ -65,13 +58,17 @@ func channelAxis(v *ir.Value) (int, bool) {
 	return v.Rank() - 1, ok
 }
 
+// maxCopiedBytes is the size up to which shared weights are worth storing again, scaled.
+const maxCopiedBytes = 64 << 10
+
 // scaleWeights returns the product n with its output channels scaled, or nil. Weights that
-// are shared, or are to stay narrow, are left alone.
+// are large and shared, or are to stay narrow, are left alone.
 func scaleWeights(b *ir.Builder, n *ir.Node, scales *ir.Value) *ir.Value {
 	weights := n.Inputs[1]
 	source, view := ir.SplitView(weights)
 	stored, ok := ir.OpOf[*ir.Const](source)
-	if !ok || stored.Tensor.Elem.IsNarrow() || (source.Uses > 1 || weights.Uses > 1) && byteCount(source) > 1<<16 {
+	shared := source.Uses > 1 || weights.Uses > 1
+	if !ok || stored.Tensor.Elem.IsNarrow() || shared && byteCount(source) > maxCopiedBytes {
 		return nil
 	}
 	_, isConv := n.Op.(*ir.Conv)

@@ -82,7 +82,8 @@ func (g grid) bytesBehind(b *ir.Builder, v *ir.Value) *ir.Value {
 		if fill, known := inputs[1].Splat(); !known || math.IsNaN(fill) {
 			return nil
 		}
-		moved, inputs[1] = inputs[:1], g.apply(b, ir.Quantize, inputs[1])
+		moved = inputs[:1]
+		inputs[1] = g.apply(b, ir.Quantize, inputs[1])
 	}
 	for i, input := range moved {
 		moved[i] = g.bytesBehind(b, input)

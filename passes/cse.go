@@ -2,6 +2,7 @@ package passes
 
 import (
 	"hash/maphash"
+	"math"
 	"reflect"
 	"slices"
 
@@ -21,16 +22,7 @@ func ShareCommon(p *ir.Program) {
 		region *ir.Region
 	}
 	outer := map[*ir.Region]*ir.Region{}
-	var link func(r *ir.Region)
-	link = func(r *ir.Region) {
-		for _, n := range r.Nodes {
-			for _, inner := range n.Regions {
-				outer[inner] = r
-				link(inner)
-			}
-		}
-	}
-	link(p.Body)
+	linkRegions(p.Body, outer)
 	seed := maphash.MakeSeed()
 	seen := map[key][]candidate{}
 	p.Rewrite(func(b *ir.Builder, n *ir.Node) []*ir.Value {
@@ -51,6 +43,16 @@ func ShareCommon(p *ir.Program) {
 		seen[k] = append(seen[k], candidate{n, b.Region})
 		return nil
 	})
+}
+
+// linkRegions notes, for each region within r, the one that encloses it.
+func linkRegions(r *ir.Region, outer map[*ir.Region]*ir.Region) {
+	for _, n := range r.Nodes {
+		for _, inner := range n.Regions {
+			outer[inner] = r
+			linkRegions(inner, outer)
+		}
+	}
 }
 
 // hashAttributes spreads nodes with the same operation and inputs; it need not tell all apart.
@@ -77,5 +79,26 @@ func sameNode(a, b *ir.Node) bool {
 	if c, ok := a.Op.(*ir.Const); ok {
 		return c.Tensor.Equal(b.Op.(*ir.Const).Tensor)
 	}
-	return reflect.DeepEqual(a.Op, b.Op)
+	return reflect.DeepEqual(a.Op, b.Op) && sameSigns(reflect.ValueOf(a.Op).Elem(), reflect.ValueOf(b.Op).Elem())
+}
+
+// sameSigns reports whether the floats in two deeply equal attributes agree in sign, as 0 and -0 do not.
+func sameSigns(a, b reflect.Value) bool {
+	switch a.Kind() {
+	case reflect.Float32, reflect.Float64:
+		return math.Signbit(a.Float()) == math.Signbit(b.Float())
+	case reflect.Struct:
+		for i := range a.NumField() {
+			if !sameSigns(a.Field(i), b.Field(i)) {
+				return false
+			}
+		}
+	case reflect.Slice, reflect.Array:
+		for i := range a.Len() {
+			if !sameSigns(a.Index(i), b.Index(i)) {
+				return false
+			}
+		}
+	}
+	return true
 }

@@ -25,12 +25,15 @@ func FuseEpilogues(p *ir.Program) {
 
 // headOf returns the operation behind input i of a Map, if the Map can become its epilogue.
 func headOf(n *ir.Node, i int, keepLayout bool) (*ir.Node, ir.Headed) {
-	if source, ok := soleSource(n, i, keepLayout); ok && len(source.Node.Outputs) == 1 && n.Op.(*ir.Map).Expr.Widest() <= 4 {
-		if head, ok := source.Node.Op.(ir.Headed); ok {
-			return source.Node, head
-		}
+	source, ok := soleSource(n, i, keepLayout)
+	if !ok || len(source.Node.Outputs) != 1 || n.Op.(*ir.Map).Expr.Widest() > ir.Float32.Size() {
+		return nil, nil
 	}
-	return nil, nil
+	head, ok := source.Node.Op.(ir.Headed)
+	if !ok {
+		return nil, nil
+	}
+	return source.Node, head
 }
 
 // awaitsEpilogue reports whether a Map is likely to cost nothing, as an epilogue.

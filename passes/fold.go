@@ -5,12 +5,14 @@ import "github.com/onnxc/onnxc/ir"
 // FoldConstants computes what depends on constants alone, unless the result would be much
 // larger than they are. Quantised weights stay quantised, for the recognisers.
 func FoldConstants(p *ir.Program) {
-	foldWhere(p, func(n *ir.Node, bytes, from int) bool { return bytes <= 2*from+16<<10 && !widensQuantised(n) })
+	const growth, spareBytes = 2, 16 << 10 // enough to widen 32 bits to 64, and for any small table
+	foldWhere(p, func(n *ir.Node, bytes, from int) bool { return bytes <= growth*from+spareBytes && !widensQuantised(n) })
 }
 
 // FoldWeights also widens the quantised weights that no recogniser has taken as they are.
 func FoldWeights(p *ir.Program) {
-	foldWhere(p, func(_ *ir.Node, bytes, from int) bool { return bytes <= 8*from+1<<20 })
+	const growth, spareBytes = 8, 1 << 20 // enough to widen 4 bits to 32
+	foldWhere(p, func(_ *ir.Node, bytes, from int) bool { return bytes <= growth*from+spareBytes })
 }
 
 // foldWhere folds the constant nodes that worthwhile accepts, given the bytes of their
@@ -40,7 +42,7 @@ func foldWhere(p *ir.Program, worthwhile func(n *ir.Node, bytes, from int) bool)
 			bytes += byteCount(v)
 		}
 		for _, v := range n.Inputs {
-			from = min(from+sourceBytes(v), 1<<40)
+			from = min(from+sourceBytes(v), 1<<40) // sums along paths that rejoin must not overflow
 		}
 		unfolded[n] = from
 		if !worthwhile(n, bytes, from) {

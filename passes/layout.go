@@ -30,7 +30,8 @@ func ChooseLayouts(p *ir.Program, code VectorCode) {
 			return ir.One(layOutGather(b, n, op))
 		case *ir.Reshape, *ir.Dense:
 			if ir.NeedsCopy(n) && code.Holds(n.Output().Type) {
-				return b.Emit(op, []*ir.Value{b.CopyInOrder(n.Inputs[0], orderToAlias(n, ir.Spacing(n.Inputs[0])))}, n.Output().Type)
+				copied := b.CopyInOrder(n.Inputs[0], orderToAlias(n, ir.Spacing(n.Inputs[0])))
+				return ir.One(b.Emit1(op, n.Output().Type, copied))
 			}
 		}
 		return nil
@@ -55,7 +56,7 @@ func (code VectorCode) mainInput(inputs []*ir.Value) *ir.Value {
 	var main *ir.Value
 	best := 0
 	for _, v := range inputs {
-		score := 2
+		score := 2 // for each element, which leaves room to break a tie
 		for axis, distance := range ir.Spacing(v) {
 			if distance != 0 {
 				score *= v.Shape[axis].Nominal()
@@ -86,7 +87,8 @@ func (code VectorCode) layOutMap(b *ir.Builder, n *ir.Node, m *ir.Map) []*ir.Val
 	if isNatural(order, n.Output().Shape) {
 		return nil
 	}
-	permuted := &ir.Map{Expr: m.Expr, Shape: ir.Pick(m.Shape, order), Axes: slices.Sorted(slices.Values(ir.Pick(ir.Inverse(order), m.Axes)))}
+	axes := slices.Sorted(slices.Values(ir.Pick(ir.Inverse(order), m.Axes)))
+	permuted := &ir.Map{Expr: m.Expr, Shape: ir.Pick(m.Shape, order), Axes: axes}
 	inputs := make([]*ir.Value, len(n.Inputs))
 	for i, v := range n.Inputs {
 		inputs[i] = b.Transpose(v, order...)
@@ -120,7 +122,7 @@ func (code VectorCode) layOutParts(b *ir.Builder, n *ir.Node, wish []int, users 
 	order := ir.OrderBy(wish)
 	for _, user := range users {
 		if _, ok := user.Op.(*ir.Reshape); ok {
-			order = orderToAlias(user, slices.Clone(wish))
+			order = orderToAlias(user, wish)
 		}
 	}
 	inputs := slices.Clone(n.Inputs)
@@ -154,13 +156,14 @@ func inOrder(b *ir.Builder, v *ir.Value, order []int) *ir.Value {
 }
 
 // orderToAlias returns an order for the input of a Reshape or Dense that suits it, and is
-// otherwise like the one that the distances give. It overwrites them.
+// otherwise like the one that the distances give.
 func orderToAlias(n *ir.Node, distances []int) []int {
 	x := n.Inputs[0]
 	if _, ok := n.Op.(*ir.Dense); ok || x.Count() != n.Output().Count() {
 		return ir.Iota(x.Rank())
 	}
 	// Axes that merge must stay together; they go where the innermost of them is.
+	distances = slices.Clone(distances)
 	cuts := ir.RowMajor(n.Output().Shape)
 	first := 0
 	for axis, inner := range ir.RowMajor(x.Shape) {
@@ -219,6 +222,7 @@ func wishedOrders(p *ir.Program) map[*ir.Value][]int {
 	return wishes
 }
 
+// wishThroughView gives each axis of a view's input the least distance that is wished of a move along it.
 func wishThroughView(view *ir.View, wish []int) []int {
 	distances := make([]int, len(view.Start))
 	for j, a := range view.Axes {

@@ -60,3 +60,16 @@ func TestJumpsSeeUnfusedValues(t *testing.T) {
 		requireSameInKernels(t, line+rest, ir.VectorOf[float32](10, 20, 30, 10, 40, 50, 10, 60, 70))
 	}
 }
+
+func TestZerosOfEitherSignAreNotShared(t *testing.T) {
+	optimisedAlike(t, `input x float32[40]
+		const one float32[] 1
+		const zero float32[] 0
+		const negative float32[] -0
+		a = Mul(x, zero)
+		b = Mul(x, negative)
+		y = Div(one, a)
+		z = Div(one, b)
+		output y
+		output z`)
+}
