@@ -14,7 +14,7 @@ func (p *planner) copy(dst, src kernel.Operand) {
 		return
 	}
 	src.Shape = dst.Shape
-	if p.vector && lanes.Holds(dst.Elem) {
+	if p.vector && lanes.Worthwhile(dst.Type) {
 		identity := &ir.Map{Expr: ir.IdentityExpr(dst.Elem), Shape: dst.Shape}
 		p.launchMap(identity, []kernel.Operand{src}, []kernel.Operand{dst})
 		return

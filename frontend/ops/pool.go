@@ -114,18 +114,41 @@ func lowerMaxPool(n *lowering.Node) {
 	if !n.Wants(1) {
 		return
 	}
-	windows, taps := poolWindows(n, x, LeastOf(n, x), p)
-	all, none := n.Arange(x.Count()), n.Scalar(ir.Int64, 1<<62)
-	positions, _ := poolWindows(n, n.Reshape(all, x.Shape...), none, p)
-	wins := n.Apply(ir.Or, n.Apply(ir.Equal, windows, n.Unsqueeze(y, taps...)), IsNaN(n, windows))
-	first := n.Squeeze(n.Reduce(ir.Min, n.Apply(ir.Select, wins, positions, none), taps...), taps...)
+	first := positionsOfMaxima(n, x, y, p)
 	if columnMajor {
 		order, shape := ir.Iota(x.Rank()), slices.Clone(x.Shape)
 		slices.Reverse(order[2:])
 		slices.Reverse(shape[2:])
-		first = n.Gather(n.Reshape(n.Transpose(n.Reshape(all, shape...), order...), x.Count()), 0, first)
+		first = n.Gather(n.Reshape(n.Transpose(n.Reshape(n.Arange(x.Count()), shape...), order...), x.Count()), 0, first)
 	}
 	n.OutAt(1, first)
+}
+
+// positionsOfMaxima returns the row-major position in x of each window's first element that is
+// its maximum, y, or is NaN. That is the window's own position plus the least such tap's.
+func positionsOfMaxima(n *lowering.Node, x, y *ir.Value, p pooling) *ir.Value {
+	windows, taps := poolWindows(n, x, LeastOf(n, x), p)
+	wins := n.Apply(ir.Or, n.Apply(ir.Equal, windows, n.Unsqueeze(y, taps...)), IsNaN(n, windows))
+	strides, offsets := ir.RowMajor(x.Shape), n.Scalar(ir.Int64, 0)
+	steps := func(count, step dim.Dim) *ir.Value { return n.Mul(n.Arange(count), n.DimScalar(step)) }
+	for i, tap := range taps {
+		offsets = n.Add(offsets, n.Along(steps(p.kernel[i], strides[2+i].Times(p.dilations[i])), tap, windows.Rank()))
+		if p.before[i] != dim.Zero || p.end[i] != dim.Zero { // Padding may equal the maximum.
+			inside := padTrailing(n, n.Full(ir.Bool, 1, x.Shape[2+i]), n.Scalar(ir.Bool, 0), p.before[i:i+1], p.end[i:i+1])
+			inside = n.Windows(inside, 0, p.counts[i], dim.Of(p.strides[i]), p.kernel[i], dim.Of(p.dilations[i]))
+			shape := slices.Repeat([]dim.Dim{dim.One}, windows.Rank())
+			shape[2+i], shape[tap] = p.counts[i], p.kernel[i]
+			wins = n.Apply(ir.And, wins, n.Reshape(inside, shape...))
+		}
+	}
+	const beyond = 1 << 52
+	first := n.Squeeze(n.Reduce(ir.Min, n.Apply(ir.Select, wins, offsets, n.Like(offsets, beyond)), taps...), taps...)
+	for i, count := range p.counts {
+		starts := n.Sub(steps(count, strides[2+i].Times(p.strides[i])), n.DimScalar(p.before[i].Mul(strides[2+i])))
+		first = n.Add(first, n.Along(starts, 2+i, x.Rank()))
+	}
+	planes := n.Reshape(steps(x.Shape[0].Mul(x.Shape[1]), strides[1]), x.Shape[:2]...)
+	return n.Add(first, n.Unsqueeze(planes, SpatialAxes(x)...))
 }
 
 // AveragePool pools x by the node's attributes.

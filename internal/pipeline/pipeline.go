@@ -69,6 +69,8 @@ var table = []pass{
 	{"taps", 2, choose.Taps},
 	{"winograd", 2, choose.Winograd},
 	{"contract", 2, choose.Contractions},
+	{"matmul", 2, choose.OtherProducts},
+	{"scatter", 2, choose.Scatters},
 
 	// Layout and fusion.
 	{"expand", 2, choose.ExpandComposites},
