@@ -82,7 +82,7 @@ func scaleWeights(b *ir.Builder, n *ir.Node, scales *ir.Value) *ir.Value {
 		}
 	}
 	scaled := b.Mul(b.View(source, view, compact), b.Along(scales, axis, weights.Rank())).Folded()
-	if scaled == nil || !b.AdmitsFinite(scales.Folded()) {
+	if scaled == nil || !b.AdmitsFinite(scaled) {
 		return nil
 	}
 	return b.Emit1(n.Op, n.Output().Type, n.Inputs[0], b.Broadcast(b.Const(scaled), weights.Shape))

@@ -73,3 +73,12 @@ func TestZerosOfEitherSignAreNotShared(t *testing.T) {
 		output y
 		output z`)
 }
+
+func TestScaleThatWouldOverflowTheWeightsStaysApart(t *testing.T) {
+	optimisedAlike(t, `input x float32[1, 2]
+		const w float32[2, 2] 1e30 1 1 1
+		const scale float32[2] 1e10 2
+		p = MatMul(x, w)
+		y = Mul(p, scale)
+		output y`, ir.TensorOf([]float32{0, 1}, 1, 2))
+}
