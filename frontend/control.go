@@ -73,7 +73,7 @@ func (s *scope) lowerLoop(n *lowering.Node) {
 		}
 		return true
 	}
-	n.Give(loop(n.Builder, limit, proceed, starts, carried, func(b *ir.Builder, iteration *ir.Value, carried []lowering.Value) (*ir.Value, []lowering.Value) {
+	n.Give(loopOrUnroll(n.Builder, limit, proceed, starts, carried, func(b *ir.Builder, iteration *ir.Value, carried []lowering.Value) (*ir.Value, []lowering.Value) {
 		inputs := []lowering.Value{asDeclared(b, iteration, declared[0]), asDeclared(b, b.Scalar(ir.Bool, 1), declared[1])}
 		results := s.lowerGraph(b, body, append(inputs, carried...), firstSymbol)
 		// This counts even where the node has no condition, which is how ONNX Script writes a for with a break.
@@ -235,6 +235,3 @@ func (s *scope) lowerSequenceMap(n *lowering.Node) {
 	}
 	n.Give(mapped...)
 }
-
-// maxUnrolled is the longest list for which SequenceMap repeats its body in place of a loop.
-const maxUnrolled = 16

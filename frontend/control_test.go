@@ -157,6 +157,37 @@ func TestCountedLoopHeedsABreak(t *testing.T) {
 	expectRun(t, p, "[2][0 1]", integer(2))
 }
 
+// Each iteration puts one more axis before x, and the iteration says how many there are.
+func TestShortLoopWhoseIterationSetsARank(t *testing.T) {
+	const model = `
+		input x int64[2]
+		input go.on bool[]
+		const yes bool[] 1
+		const trips int64[] 2
+		const sizes int64[3] 1 1 2
+		const one int64[1] 1
+		const end int64[1] 3
+		y, ranks = Loop(trips, _, x) body={
+			input i
+			input c
+			input old
+			start = Sub(one, i)
+			shape = Slice(sizes, start, end)
+			next = Expand(old, shape)
+			rank = Size(shape)
+			output %s
+			output next
+			output rank
+		}
+		output y
+		output ranks`
+	expectRun(t, lowerVerified(t, fmt.Sprintf(model, "yes"), Options{}), "[1 1 2][1 2] [2][2 3]", ramp(2), truth(true))
+	_, err := Lower(onnxtext.Parse(fmt.Sprintf(model, "go.on")), Options{})
+	if err == nil || !strings.Contains(err.Error(), "its length must be known at compile time") {
+		t.Errorf("a loop that may end early gives %v", err)
+	}
+}
+
 const runningSum = `num_scan_inputs=1 body={
 		input sum
 		input item

@@ -16,6 +16,52 @@ type iterationBody func(b *ir.Builder, iteration *ir.Value, carried []lowering.V
 // maxPeeled is the most iterations that are built ahead of a loop while its values change rank.
 const maxPeeled = 8
 
+// maxUnrolled is the most iterations for which a body is repeated in place of a loop.
+const maxUnrolled = 16
+
+// loopOrUnroll is loop, but builds a few iterations one by one if no one body can serve them all, as when
+// the iteration sets a rank. PyTorch exports as_strided that way.
+func loopOrUnroll(b *ir.Builder, limit, proceed *ir.Value, starts func() bool, carried []lowering.Value, body iterationBody) []lowering.Value {
+	count, known := limit.Splat()
+	if !known || count < 1 || count > maxUnrolled || !proceed.IsSplat(1) {
+		return loop(b, limit, proceed, starts, carried, body)
+	}
+	var outputs []lowering.Value
+	trial := b.Nested()
+	fault := ir.Catch(func() { outputs = loop(trial, limit, proceed, starts, carried, body) })
+	if fault == nil {
+		b.Inline(trial)
+		return outputs
+	}
+	outputs, ok := unroll(b, int(count), carried, counted(body))
+	if !ok {
+		panic(fault)
+	}
+	return outputs
+}
+
+// unroll builds count iterations, which is at least one, and reports whether all are sure to take place.
+func unroll(b *ir.Builder, count int, carried []lowering.Value, body iterationBody) ([]lowering.Value, bool) {
+	var scanned [][]*ir.Value // of each iteration
+	for i := range count {
+		proceed, results := body(b, b.DimScalar(dim.Of(i)), carried)
+		if i < count-1 && !proceed.IsSplat(1) {
+			return nil, false
+		}
+		scanned = append(scanned, tensorsOf(b, results[len(carried):], "a scan output"))
+		carried = results[:len(carried)]
+	}
+	outputs := slices.Clone(carried)
+	for k := range scanned[0] {
+		rows := make([]*ir.Value, count)
+		for i := range rows {
+			rows[i] = b.Unsqueeze(scanned[i][k], 0)
+		}
+		outputs = append(outputs, lowering.Tensor{Value: b.Concat(0, rows...)})
+	}
+	return outputs, true
+}
+
 // loop is ir.Builder.Loop for values of every kind. Iterations that change a carried value's
 // rank, as when a sum starts as a scalar 0, come before the loop and so must take place.
 // If starts is set, it decides whether even the first does.

@@ -29,7 +29,8 @@ const manualTail = `
 - A Squeeze without axes, or an If whose branches differ in rank, has the nodes after it compiled for each
   rank. Inputs that lead to a rank which those nodes do not take are an error at run time.
 - A value that a Loop or Scan carries may change its sizes at will. It may change its rank only in the
-  first few iterations, and ending the loop in the middle of those is an error at run time.
+  first few iterations, and ending the loop in the middle of those is an error at run time. In a Loop
+  of a fixed count up to 16, the iteration may also set the length of a list of sizes or axes.
 - Sequences hold tensors, and optionals hold tensors or sequences. To take items out of an input
   sequence, their rank must be declared. A map can be an input, and a sequence of maps can come from ZipMap.
 - Complex numbers and sparse inputs are not supported. Sparse initialisers are made dense.
