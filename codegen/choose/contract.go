@@ -97,13 +97,27 @@ func matMulForms(b *ir.Builder, x, y *ir.Value) []productForm {
 		}
 		return forms
 	}
+	results := contract.TypicalCount(x.Shape[:rank-1]) * contract.TypicalCount(y.Shape[rank-1:])
 	alongColumns := forms(x, y, 0, func(v *ir.Value) *ir.Value { return v })
-	// Rows whose number only a run knows are often just one, which would leave most lanes idle.
-	if columns, fixed := y.Dim(-1).Const(); fixed && columns >= target.MaxLanes && !x.Dim(-2).IsConst() {
+	alongRows := forms(swap(y), swap(x), transposeCycles(results), swap)
+	// Rows whose number only a run knows are often just one, whatever the cost model guesses.
+	mayBeOneRow := !x.Dim(-2).IsConst()
+	switch columns, fixed := y.Dim(-1).Const(); {
+	case !mayBeOneRow || fixed && columns <= target.PanelColumns/2:
+	case isListOfLongVectors(y):
+		return alongRows // idle lanes cost less than transposing y
+	case fixed:
 		return alongColumns
 	}
-	results := contract.TypicalCount(x.Shape[:rank-1]) * contract.TypicalCount(y.Shape[rank-1:])
-	return slices.Concat(alongColumns, forms(swap(y), swap(x), transposeCycles(results), swap))
+	return slices.Concat(alongColumns, alongRows)
+}
+
+// isListOfLongVectors reports whether the second factor of a product is a transposed run-time matrix, as
+// the entries of a similarity search are, so deep that transposing the results costs little.
+func isListOfLongVectors(y *ir.Value) bool {
+	const leastDepth = 192
+	depth, fixed := y.Dim(-2).Const()
+	return !y.IsConstant() && fixed && depth >= leastDepth && ir.StridesOf(y)[y.Rank()-2] == dim.One
 }
 
 // withoutBatchRepeats leaves each batch axis its size in at least one of two matrices.

@@ -30,8 +30,9 @@ const (
 
 // These are rough figures for AVX2. They only divide the work among rounds and threads.
 const (
-	roundCycles      = 250_000 // the most work of a share in one round
-	stepLatency      = 100     // cycles from one state to the next, however small the cell
+	roundCycles      = 250_000   // the most work of a share in one round
+	longestStep      = 4_000_000 // of a share whose rows are together only to share large weights
+	stepLatency      = 100       // cycles from one state to the next, however small the cell
 	productsPerCycle = 16
 	gateProducts     = 20 // that take as long as a gate's activation
 )
@@ -153,7 +154,7 @@ func (c *Cells) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 		p.tileRows, l.Tiles, stepCycles = dim.One, p.batch, dim.Of(stepLatency+p.units()*p.Cell.Gates()*(p.hidden+gateProducts)/productsPerCycle)
 	} else {
 		rowCycles := p.Cell.Gates() * p.hidden * (p.hidden + gateProducts) / productsPerCycle
-		p.tileRows = dim.Min(p.batch, dim.Of(min(max(roundCycles/rowCycles/groupRows, 1), maxGroups)*groupRows))
+		p.tileRows = dim.Min(p.batch, dim.Of(min(max(longestStep/rowCycles/groupRows, 1), maxGroups)*groupRows))
 		if p.QuantizeHidden {
 			p.tileRows = p.batch
 		}
