@@ -50,7 +50,7 @@ func fuseProducer(b *ir.Builder, n *ir.Node, input *ir.Value) *ir.Value {
 	}
 	reads, exclusive := readsOf(n, source)
 	if len(m.Expr.Terms)+len(reads)*len(producer.Expr.Terms) > maxFusedTerms ||
-		len(n.Inputs)+len(reads)*(len(source.Node.Inputs)-1) > maxFusedInputs {
+		countTensors(n.Inputs)+len(reads)*(countTensors(source.Node.Inputs)-1) > maxFusedInputs {
 		return nil
 	}
 	axes := m.Axes
@@ -89,6 +89,17 @@ func fuseProducer(b *ir.Builder, n *ir.Node, input *ir.Value) *ir.Value {
 	return ir.Inherit(e.EmitMap(b, result, m.Shape, axes, n.Output().Shape), source.Node, n)
 }
 
+// countTensors counts the inputs of a Map but for single sealed numbers, which cost little more
+// than the constant terms that they would otherwise be.
+func countTensors(inputs []*ir.Value) (count int) {
+	for _, v := range inputs {
+		if v.Uniform() == nil {
+			count++
+		}
+	}
+	return count
+}
+
 // readsOf returns n's inputs that are source or views of it, and whether they are all that reads it.
 func readsOf(n *ir.Node, source *ir.Value) (reads []*ir.Value, exclusive bool) {
 	exclusive = true
@@ -110,7 +121,7 @@ func onlyWidens(n *ir.Node) bool {
 			applied++
 		}
 	}
-	return applied == 1 && len(n.Inputs) == 1 && n.Inputs[0].Elem.Size() < n.Output().Elem.Size()
+	return applied == 1 && countTensors(n.Inputs) == 1 && n.Inputs[0].Elem.Size() < n.Output().Elem.Size()
 }
 
 // sameRows reports whether a Map can take on a producer's reductions.
@@ -207,7 +218,7 @@ func spliceAbove(b *ir.Builder, e *ir.ExprBuilder, n *ir.Node, i, source int) (r
 		}
 		return e.Input(v)
 	})
-	return result, ok && len(e.Terms) <= maxFusedTerms && len(e.Inputs) <= maxFusedInputs
+	return result, ok && len(e.Terms) <= maxFusedTerms && countTensors(e.Inputs) <= maxFusedInputs
 }
 
 // replay rearranges v as link rearranges its source.
