@@ -9,7 +9,7 @@ import (
 
 const (
 	// A larger Map would spill registers, and take long to compile.
-	maxFusedTerms, maxFusedInputs = 96, 10
+	maxFusedTerms, maxFusedInputs = 96, 12
 	// maxFusedRow is the most elements that a Map reduces and then reads again: more would
 	// leave the cache in between, and could not be shared among threads.
 	maxFusedRow = 1 << 14

@@ -148,6 +148,20 @@ func (w byteWeights) correct(b *ir.Builder, sums, zero *ir.Value, shape func(*ir
 	return b.Sub(sums, shape(b.Mul(w.totals, zero)))
 }
 
+// ifMoved returns what the offsets multiply. Sealed weights mostly turn out to need none, and
+// a run then puts zeros in its place.
+func (w byteWeights) ifMoved(b *ir.Builder, compute func(*ir.Builder) *ir.Value) *ir.Value {
+	if !w.offsets.IsSealed() {
+		return compute(b)
+	}
+	greatest := b.Reshape(b.Reduce(ir.Max, b.Apply(ir.Abs, w.offsets), ir.Iota(w.offsets.Rank())...))
+	branches := b.Branch(b.Apply(ir.Less, b.Like(greatest, 0), greatest))
+	moved, unmoved := branches.Arms[0], branches.Arms[1]
+	sums := compute(moved)
+	moved.Region.Results, unmoved.Region.Results = []*ir.Value{sums}, []*ir.Value{unmoved.Full(sums.Elem, 0, sums.Shape...)}
+	return branches.Join()[0]
+}
+
 func (q quantisedLowering) bytesMatMul(b *ir.Builder, n *ir.Node, a, zero *ir.Value) (emit func() *ir.Value, cycles float64) {
 	rank := a.Rank()
 	a, y := withoutBatchRepeats(b, a, wholeAs(b, n.Inputs[1], ir.Int16))
@@ -178,7 +192,7 @@ func (q quantisedLowering) bytesConv(b *ir.Builder, n *ir.Node, conv *ir.Conv, a
 			product = winograd
 		}
 	}
-	activations := func() *ir.Value {
+	windowSums := func(b *ir.Builder) *ir.Value {
 		sums := b.Reduce(ir.Add, b.Cast(a, ir.Int32), 1)
 		for i := range conv.Strides {
 			sums = b.Windows(sums, 2+i, shape[2+i], dim.Of(conv.Strides[i]), whole.Shape[2+i], dim.Of(conv.Dilations[i]))
@@ -186,6 +200,7 @@ func (q quantisedLowering) bytesConv(b *ir.Builder, n *ir.Node, conv *ir.Conv, a
 		taps := ir.Iota(sums.Rank())[len(shape):]
 		return b.Squeeze(b.Reduce(ir.Add, sums, taps...), taps...)
 	}
+	activations := func() *ir.Value { return w.ifMoved(b, windowSums) }
 	return func() *ir.Value {
 		return w.correct(b, product(), zero, func(v *ir.Value) *ir.Value { return b.Along(v, 1, len(shape)) }, activations)
 	}, cycles

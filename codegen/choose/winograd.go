@@ -53,7 +53,7 @@ func (l layoutForecast) winograd(b *ir.Builder, n *ir.Node, x, w *ir.Value) (emi
 		x, w, shape = b.Unsqueeze(x, 2), b.Unsqueeze(w, 2), slices.Insert(slices.Clone(shape), 2, dim.One)
 	}
 	filters := b.Transpose(w, 2, 3, 1, 0).Folded()
-	if filters == nil || filters.Elem == ir.Float32 && !b.AdmitsFinite(filters) {
+	if filters == nil || filters.Elem == ir.Float32 && !filters.IsSealed() && !b.AdmitsFinite(filters) {
 		return nil, math.Inf(1)
 	}
 	shape = ir.Pick(shape, []int{0, 2, 3, 1})
@@ -66,6 +66,9 @@ func (l layoutForecast) winograd(b *ir.Builder, n *ir.Node, x, w *ir.Value) (emi
 		dense, handicap = quad, exactHandicap // its words must be aligned
 	}
 	return func() *ir.Value {
+		if filters.Elem == ir.Float32 && filters.IsSealed() {
+			b.AdmitsFinite(filters) // only now, since it refuses the model if they are not
+		}
 		overhang := func(size dim.Dim, patch int) dim.Dim { return size.CeilDiv(dim.Of(patch)).Times(patch).Sub(size) }
 		x := extend(b, x, []dim.Dim{dim.Zero, dim.Zero, overhang(shape[1], op.Down), overhang(shape[2], op.Across)})
 		y := b.Emit1(op, ir.TypeOf(op.Epilogue.Terms[0].Elem, shape...), b.Dense(b.MoveAxis(x, 1, -1), dense), b.Const(filters.As(w.Elem.Storage())))

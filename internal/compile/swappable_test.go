@@ -30,17 +30,17 @@ type swapCase struct {
 }
 
 var swapCases = []swapCase{
-	{"convolution", `input x float32[1, 16, 14, 14]
-		const w float32[16, 16, 3, 3]
-		const ws float32[16]
-		const wb float32[16]
-		const wm float32[16]
-		const wsv float32[16]
-		const wd float32[16, 1, 3, 3]
+	{"convolution", `input x float32[1, 24, 10, 10]
+		const w float32[32, 24, 3, 3]
+		const ws float32[32]
+		const wb float32[32]
+		const wm float32[32]
+		const wsv float32[32]
+		const wd float32[32, 1, 3, 3]
 		c = Conv(x, w) pads=[1, 1, 1, 1]
 		n = BatchNormalization(c, ws, wb, wm, wsv)
 		r = Relu(n)
-		y = Conv(r, wd, wb) group=16`, []string{"winograd", "depthwise"}},
+		y = Conv(r, wd, wb) group=32`, []string{"winograd", "depthwise"}},
 	{"siblings and identities", `input x float32[3, 64]
 		const wq float32[64, 32]
 		const wk float32[64, 32]

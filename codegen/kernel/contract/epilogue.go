@@ -4,6 +4,7 @@ import (
 	"github.com/onnxc/onnxc/codegen/kernel/lanes"
 	"github.com/onnxc/onnxc/codegen/target"
 	"github.com/onnxc/onnxc/codegen/vec"
+	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
 )
 
@@ -25,7 +26,10 @@ func (w *writer) needsEpilogueLoop() bool {
 }
 
 // finish applies the epilogue to rows of sums and stores them.
-func (w *writer) finish(at cursor, sums [][]vec.Vec, c columns) {
+func (w *writer) finish(at cursor, sums [][]vec.Vec, c columns) { w.finishWith(at, sums, c, nil) }
+
+// finishWith is finish where some of the epilogue's operands are loaded already.
+func (w *writer) finishWith(at cursor, sums [][]vec.Vec, c columns, loaded map[int]vec.Vec) {
 	b := w.b
 	for r, row := range sums {
 		for v, sum := range row {
@@ -33,6 +37,9 @@ func (w *writer) finish(at cursor, sums [][]vec.Vec, c columns) {
 			value := lanes.Eval(b, w.epilogue, func(i int) vec.Vec {
 				if i == 0 {
 					return sum
+				}
+				if value, ok := loaded[result+i]; ok {
+					return value
 				}
 				return w.load(result+i, at[result+i], place{w.row.strides[result+i].Times(r), v}, count)
 			})[0]
@@ -54,13 +61,20 @@ func (w *writer) keep(sums [][]vec.Vec) {
 
 func (w *writer) finishKept(at cursor, height vec.Int, c columns) {
 	b := w.b
+	// With the sums out of the way, there are registers for what is the same throughout the tile.
+	uniform := map[int]vec.Vec{}
+	for _, t := range w.epilogue.Terms {
+		if operand := result + t.Input; t.Kind == ir.InputTerm && t.Input > 0 && !w.lane.moves(operand) && !w.row.moves(operand) {
+			uniform[operand] = w.b.BroadcastAs(w.types[operand], at[operand])
+		}
+	}
 	b.For(vec.Const(0), height, 1, func(r vec.Int) {
 		kept := w.sums.Add(r.Times(c.vectors * b.Lanes * 4))
 		row := make([]vec.Vec, c.vectors)
 		for v := range row {
 			row[v] = b.Load(kept.At(v * b.Lanes * 4))
 		}
-		w.finish(w.move(at, w.row, r), [][]vec.Vec{row}, c)
+		w.finishWith(w.move(at, w.row, r), [][]vec.Vec{row}, c, uniform)
 	})
 }
 
