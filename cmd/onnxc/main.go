@@ -42,6 +42,7 @@ func newRoot() *cobra.Command {
 		newBenchCommand(),
 		newInspectCommand(),
 		newOptimizeCommand(),
+		newQuantizeCommand(),
 		newBuildCommand(),
 		newVersionCommand(),
 	)

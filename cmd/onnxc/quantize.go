@@ -1,0 +1,188 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/onnxc/onnxc/frontend/onnx"
+	"github.com/onnxc/onnxc/frontend/rewrite"
+	"github.com/onnxc/onnxc/frontend/rewrite/quantize"
+	"github.com/onnxc/onnxc/internal/calibrate"
+)
+
+// quantizeJob is what the command line asks of quantize.
+type quantizeJob struct {
+	quantize.Options
+	model, out string
+	data       []string
+	maxError   float64
+	threads    uint
+	external   bool
+}
+
+var formats = []string{string(quantize.Int8), string(quantize.Int4), string(quantize.Float16)}
+
+func newQuantizeCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "quantize MODEL -o OUT.onnx --to int8|int4|float16",
+		Short: "Save a smaller, faster model as standard ONNX",
+		Long: `Quantize optimises a model and stores its weights and embedding tables in fewer bits.
+
+  --to int8           weights by channel; activations are scaled in each run
+  --to int8 --static  activations have fixed ranges, from --data (the QDQ form)
+  --to int4           weights only, in blocks of 32
+  --to float16        weights only
+
+--data is a test folder, or a folder with a folder of NAME.npy files for each sample. With it,
+weights are rounded to suit the data and each output's error is printed. It needs the go command.`,
+		Example: "  onnxc quantize model.onnx -o small.onnx --to int8 --static --data samples --max-error 0.02",
+		Args:    arguments(1, 1, "one model"),
+	}
+	job, flags, modelFlags := &quantizeJob{}, command.Flags(), addModelFlagsFor(command, rewrite.Names())
+	flags.StringVarP(&job.out, "out", "o", "", "write the model to `FILE`")
+	flags.StringVar((*string)(&job.To), "to", "", "store weights in this `FORMAT`: "+strings.Join(formats, ", "))
+	flags.StringArrayVar(&job.data, "data", nil, "calibrate and measure on the samples in `FOLDER`")
+	flags.BoolVar(&job.Static, "static", false, "fix the ranges of int8 activations by --data")
+	flags.Float64Var(&job.maxError, "max-error", 0, "leave the most sensitive layers in float32, until each output's relative L2 error is at most `E`")
+	flags.StringArrayVar(&job.Exclude, "exclude", nil, "leave the layer `NODE` in float32")
+	flags.BoolVar(&job.Symmetric, "symmetric", false, "with --static, use int8 activations with zero point 0 and float32 biases, as TensorRT wants")
+	flags.BoolVar(&job.ReduceRange, "reduce-range", false, "with --static, use 7-bit weights, which cannot saturate ONNX Runtime on x86 without VNNI")
+	flags.UintVar(&job.threads, "threads", 0, "run the model on at most `N` threads (default: GOMAXPROCS)")
+	flags.BoolVar(&job.external, "external-data", false, "store large tensors in FILE.data, as happens anyway above 2 GiB")
+	opset := flags.Uint16("opset", 0, "raise the ai.onnx opset to `N` (default: only as far as the format needs)")
+	asJSON := flags.Bool("json", false, "print JSON")
+	cobra.CheckErr(command.RegisterFlagCompletionFunc("to", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp)))
+	command.RunE = func(command *cobra.Command, args []string) error {
+		job.model, job.external = args[0], job.external || modelFlags.weights == "external"
+		if err := job.checkUsage(flags.Changed("max-error")); err != nil {
+			return err
+		}
+		passes, err := graphOptions(command, *modelFlags)
+		if err != nil {
+			return err
+		}
+		job.Optimize = passes
+		job.Optimize.Opset = int(*opset)
+		ctx, stop := interruptible(command)
+		defer stop()
+		status := newProgress(command.ErrOrStderr())
+		report, err := job.run(ctx, status)
+		status.stop()
+		if err != nil {
+			return err
+		}
+		for _, note := range report.Notes {
+			command.PrintErrln("note:", note)
+		}
+		return report.print(command.OutOrStdout(), *asJSON)
+	}
+	return command
+}
+
+func (job *quantizeJob) checkUsage(bounded bool) error {
+	switch {
+	case job.out == "":
+		return usagef("quantize needs -o OUT.onnx")
+	case job.To == "":
+		return usagef("quantize needs --to int8, int4 or float16")
+	case !slices.Contains(formats, string(job.To)):
+		return usagef("--to %s: the choices are int8, int4 and float16", job.To)
+	case job.Static && job.To != quantize.Int8:
+		return usagef("--static goes with --to int8; %s is for weights only", job.To)
+	case job.Static && len(job.data) == 0:
+		return usagef("--static needs --data FOLDER, to find the activations' ranges")
+	case !job.Static && (job.Symmetric || job.ReduceRange):
+		return usagef("--symmetric and --reduce-range go with --static")
+	case bounded && (!(job.maxError > 0) || math.IsInf(job.maxError, 0)):
+		return usagef("--max-error %g: want a number above 0, such as 0.01 for one per cent", job.maxError)
+	case bounded && len(job.data) == 0:
+		return usagef("--max-error needs --data FOLDER, to measure the error on")
+	}
+	return nil
+}
+
+// checkDestination finds, before any long work, what would stop the result from being saved.
+func (job *quantizeJob) checkDestination() error {
+	if info, err := os.Stat(filepath.Dir(job.out)); err != nil || !info.IsDir() {
+		return fmt.Errorf("writing %s: there is no folder %s", job.out, filepath.Dir(job.out))
+	}
+	out, err := os.Stat(job.out)
+	if err != nil {
+		return nil
+	}
+	if !out.Mode().IsRegular() {
+		return fmt.Errorf("writing %s: it is not a regular file; name the .onnx file to write", job.out)
+	}
+	if in, err := os.Stat(job.model); err == nil && os.SameFile(in, out) {
+		return fmt.Errorf("writing %s: it is the model itself, which quantising cannot give back; name another file", job.out)
+	}
+	return nil
+}
+
+func (job *quantizeJob) run(ctx context.Context, status *progress) (*quantizeReport, error) {
+	if err := job.checkDestination(); err != nil {
+		return nil, err
+	}
+	// The heap is mostly weights, which cost the collector little and would otherwise be doubled.
+	defer debug.SetGCPercent(debug.SetGCPercent(30))
+	status.set("optimising")
+	model, err := onnx.Load(job.model)
+	if err != nil {
+		return nil, err
+	}
+	// Only these outlive the model as loaded, whose weights the passes may replace.
+	declared := model.Graph.RunInputs()
+	report := &quantizeReport{Model: job.model, Out: job.out, To: job.To, Static: job.Static, OpsetBefore: model.Opsets[""]}
+	report.BytesBefore = filesSize(append([]string{job.model}, model.DataFiles...)...)
+	q, err := quantize.New(model, job.Options)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", job.model, err)
+	}
+	result := &calibrate.Result{Choice: quantize.Choose(q.Layers...)}
+	if len(job.data) == 0 {
+		status.set("rounding weights")
+		result.Model = q.Quantize(result.Choice)
+	} else {
+		status.set("reading the data")
+		data, err := calibrate.FindData(job.data, q.Float.Graph.RunInputs(), declared, job.Optimize.Model.ChannelsLast)
+		if err != nil {
+			return nil, err
+		}
+		report.Samples = data.Len()
+		result, err = calibrate.Run(ctx, q, calibrate.Options{
+			Data: data, MaxError: job.maxError, Threads: int(job.threads),
+			Progress: func(stage string, done, total int) { status.set(withBar(stage, done, total)) },
+		})
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", job.model, err)
+		}
+	}
+	if ctx.Err() != nil {
+		return nil, fmt.Errorf("stopped: %w", context.Cause(ctx))
+	}
+	status.set("saving")
+	report.Data, err = onnx.Save(result.Model, job.out, job.external)
+	if err != nil {
+		return nil, err
+	}
+	report.describe(q, result)
+	return report, nil
+}
+
+// withBar adds to a stage how much of it is done, unless total is 0.
+func withBar(stage string, done, total int) string {
+	const width = 24
+	if total == 0 {
+		return stage
+	}
+	filled := done * width / total
+	return fmt.Sprintf("%s [%s%s] %d/%d", stage, strings.Repeat("#", filled), strings.Repeat(".", width-filled), done, total)
+}

@@ -1,0 +1,158 @@
+package quantize
+
+import (
+	"slices"
+
+	"github.com/onnxc/onnxc/frontend/onnx"
+	"github.com/onnxc/onnxc/ir"
+)
+
+// input returns a node's input, or "" if it is left out.
+func input(n *onnx.Node, i int) string {
+	if i >= len(n.Inputs) {
+		return ""
+	}
+	return n.Inputs[i]
+}
+
+// is reports whether n is one of these ai.onnx operators, and has a first input and output.
+func is(n *onnx.Node, ops ...string) bool {
+	return n.Domain == "" && slices.Contains(ops, n.OpType) && input(n, 0) != "" && len(n.Outputs) > 0 && n.Outputs[0] != ""
+}
+
+// bodies returns the subgraphs of a control-flow node. Those of other operators stay as they are.
+func bodies(n *onnx.Node) []*onnx.Graph {
+	if n.Domain != "" || !slices.Contains([]string{"If", "Loop", "Scan", "SequenceMap"}, n.OpType) {
+		return nil
+	}
+	return n.Subgraphs()
+}
+
+// nodesOf lists the nodes of g in order, each after those of its bodies.
+func nodesOf(g *onnx.Graph) (nodes []*onnx.Node) {
+	for _, n := range g.Nodes {
+		for _, body := range bodies(n) {
+			nodes = append(nodes, nodesOf(body)...)
+		}
+		nodes = append(nodes, n)
+	}
+	return nodes
+}
+
+func intOr(n *onnx.Node, name string, fallback int) int {
+	if a := n.Attr(name); a != nil {
+		return int(a.Int)
+	}
+	return fallback
+}
+
+func floatOr(n *onnx.Node, name string, fallback float32) float32 {
+	if a := n.Attr(name); a != nil {
+		return a.Float
+	}
+	return fallback
+}
+
+func intAttr(name string, value int) *onnx.Attr {
+	return &onnx.Attr{Name: name, Kind: onnx.AttrInt, Int: int64(value)}
+}
+
+func intsAttr(name string, values ...int) *onnx.Attr {
+	return &onnx.Attr{Name: name, Kind: onnx.AttrInts, Ints: intVector(values...).Ints()}
+}
+
+func intVector(values ...int) *ir.Tensor {
+	t := ir.NewTensor(ir.Int64, len(values))
+	for i, value := range values {
+		t.SetInt(i, int64(value))
+	}
+	return t
+}
+
+func scalar(elem ir.DType, value float64) *ir.Tensor {
+	t := ir.NewTensor(elem)
+	t.SetFloat(0, value)
+	return t
+}
+
+func product(sizes []int) int {
+	count := 1
+	for _, size := range sizes {
+		count *= size
+	}
+	return count
+}
+
+// helperOpset is the least opset in which added nodes are read. Those that reach a file mean
+// the same in the model's own.
+const helperOpset = 13
+
+// builder adds nodes and initialisers to a graph.
+type builder struct {
+	graph *onnx.Graph
+	names *onnx.Namer
+	opset int
+}
+
+// define adds a node with the given outputs.
+func (b builder) define(outputs []string, op string, inputs []string, attrs ...*onnx.Attr) {
+	b.graph.Nodes = append(b.graph.Nodes, &onnx.Node{OpType: op, Opset: max(b.opset, helperOpset), Inputs: inputs, Outputs: outputs, Attrs: attrs})
+}
+
+// compute adds a node with one new output, and returns that.
+func (b builder) compute(hint, op string, inputs []string, attrs ...*onnx.Attr) string {
+	name := b.names.Fresh(hint)
+	b.define([]string{name}, op, inputs, attrs...)
+	return name
+}
+
+func (b builder) constant(hint string, t *ir.Tensor) string {
+	name := b.names.Fresh(hint)
+	b.graph.Initializers = append(b.graph.Initializers, &onnx.Initializer{Name: name, Tensor: t})
+	return name
+}
+
+func (b builder) cast(x string, elem ir.DType) string {
+	return b.compute(x+"_"+elem.String(), "Cast", []string{x}, intAttr("to", int(elem)))
+}
+
+func (b builder) reshape(x string, shape ...int) string {
+	return b.compute(x+"_reshaped", "Reshape", []string{x, b.constant(x+"_shape", intVector(shape...))})
+}
+
+// removeUnused drops the nodes and initialisers that no output needs, from the bodies too.
+func removeUnused(g *onnx.Graph) {
+	live := map[string]bool{}
+	for _, out := range g.Outputs {
+		live[out.Name] = true
+	}
+	var kept []*onnx.Node
+	for _, n := range slices.Backward(g.Nodes) {
+		if len(n.Outputs) > 0 && !slices.ContainsFunc(n.Outputs, func(name string) bool { return live[name] }) {
+			continue
+		}
+		for _, body := range bodies(n) {
+			removeUnused(body)
+		}
+		for _, name := range n.Reads() {
+			live[name] = true
+		}
+		kept = append(kept, n)
+	}
+	slices.Reverse(kept)
+	g.Nodes = kept
+	g.Initializers = slices.DeleteFunc(g.Initializers, func(init *onnx.Initializer) bool { return !live[init.Name] })
+}
+
+// nameNodes gives each nameless node a name of its own.
+func nameNodes(g *onnx.Graph) {
+	names, nodes := onnx.NewNamer(nil), nodesOf(g)
+	for _, n := range nodes {
+		names.Reserve(n.Name)
+	}
+	for _, n := range nodes {
+		if n.Name == "" {
+			n.Name = names.Fresh(n.OpType)
+		}
+	}
+}

@@ -1,0 +1,158 @@
+package quantize
+
+import (
+	"slices"
+
+	"github.com/onnxc/onnxc/frontend/onnx"
+	"github.com/onnxc/onnxc/ir"
+)
+
+// writer copies one graph of the float model, with layers in their quantised forms.
+type writer struct {
+	*Quantizer
+	builder
+	outer *writer
+	made  map[purpose][]string // the values of this graph that several nodes may read
+
+	chosen   Choice
+	onGrid   map[string]bool
+	switches *Switchable // if not nil, chosen and onGrid are the most that a run may ask for
+}
+
+// purpose identifies what was made from a value.
+type purpose struct {
+	source, form string
+	axis         int
+}
+
+func (q *Quantizer) newWriter() *writer {
+	return &writer{Quantizer: q, builder: builder{names: onnx.NewNamer(q.Float.Graph), opset: q.Float.Opsets[""]}}
+}
+
+func (w *writer) model() *onnx.Model {
+	m := *w.Float
+	m.Graph = w.write(m.Graph)
+	removeUnused(m.Graph)
+	nameNodes(m.Graph)
+	return &m
+}
+
+func (w *writer) write(source *onnx.Graph) *onnx.Graph {
+	w.graph, w.made = new(*source), map[purpose][]string{}
+	w.graph.Nodes, w.graph.Initializers = nil, slices.Clone(source.Initializers)
+	for _, n := range source.Nodes {
+		switch l := w.layerOf[n]; {
+		case !w.chosen[l]:
+			w.add(w.copyOf(n))
+		case w.switches != nil:
+			w.switchedLayer(l)
+		default:
+			w.layer(l, n.Clone())
+		}
+	}
+	return w.graph
+}
+
+func (w *writer) add(n *onnx.Node) { w.graph.Nodes = append(w.graph.Nodes, n) }
+
+// copyOf returns a node that is not itself quantised, with its bodies written.
+func (w *writer) copyOf(source *onnx.Node) *onnx.Node {
+	n := source.Clone()
+	for i, name := range n.Inputs {
+		if w.onGrid[name] && !is(n, "Shape", "Size") {
+			n.Inputs[i] = w.readOnGrid(name)
+		}
+	}
+	for i, a := range source.Attrs {
+		if a.Graph != nil && bodies(source) != nil {
+			inner := *w
+			inner.outer = w
+			n.Attrs[i].Graph = inner.write(a.Graph)
+		}
+	}
+	return n
+}
+
+// layer adds the quantised form of l. It is given a copy of l's node, whose outputs it defines.
+func (w *writer) layer(l *Layer, n *onnx.Node) {
+	_, hasRange := w.grids[input(n, 0)]
+	switch {
+	case l.kind == table:
+		w.table(l, n)
+	case w.Options.To == Float16:
+		w.storedAs(l, n, w.widenedFloat16)
+	case w.Options.To == Int4 && l.kind == dense && l.weights[0].depth() >= blockSize:
+		w.blockedProduct(l, n)
+	case w.Options.To == Int4 && suitsBlocks(l):
+		w.storedAs(l, n, w.widenedBlocks)
+	case w.Options.Static && l.takesBytes() && hasRange:
+		w.staticLayer(l, n)
+	case w.Options.To == Int8 && !w.Options.Static && suitsDynamic(l):
+		w.dynamicLayer(l, n)
+	default:
+		w.storedAs(l, n, w.widenedBytes)
+	}
+}
+
+// once returns what build has made for the purpose in this graph, and calls it if need be.
+func (w *writer) once(p purpose, build func() []string) []string {
+	if w.made[p] == nil {
+		w.made[p] = build()
+	}
+	return w.made[p]
+}
+
+// store is once for a constant that stands for a weight. It lies in the graph that had the weight.
+func (w *writer) store(p purpose, build func() *ir.Tensor) string {
+	owner := w
+	for owner.outer != nil && !slices.ContainsFunc(owner.graph.Initializers, func(init *onnx.Initializer) bool { return init.Name == p.source }) {
+		owner = owner.outer
+	}
+	return owner.once(p, func() []string { return []string{owner.constant(p.source+"_"+p.form, build())} })[0]
+}
+
+// storeWeight is store for the elements of a weight, which build makes in the shape of the
+// weight that it is given. One with a twin reads the twin's.
+func (w *writer) storeWeight(wt *weight, form string, build func(*weight) *ir.Tensor) string {
+	if wt.twin == nil {
+		return w.store(purpose{wt.name, form, wt.axis}, func() *ir.Tensor { return build(wt) })
+	}
+	rows := w.storeWeight(wt.twin, form, build)
+	if wt.axis == 0 {
+		return rows
+	}
+	return w.compute(wt.name+"_"+form, "Transpose", []string{rows})
+}
+
+// finish has the last node added, which must have one output, stand for n.
+func (w *writer) finish(n *onnx.Node) {
+	last := w.graph.Nodes[len(w.graph.Nodes)-1]
+	last.Outputs = n.Outputs
+}
+
+// asMatMul adds a dense layer n as the product that multiply adds, and the rest of a Gemm.
+func (w *writer) asMatMul(n *onnx.Node, multiply func(x string) string) {
+	x, y := n.Inputs[0], n.Outputs[0]
+	if intOr(n, "transA", 0) != 0 {
+		x = w.compute(x+"_transposed", "Transpose", []string{x})
+	}
+	times := func(v, attr string) string {
+		if factor := floatOr(n, attr, 1); factor != 1 {
+			return w.compute(y+"_scaled", "Mul", []string{v, w.constant(y+"_"+attr, scalar(ir.Float32, float64(factor)))})
+		}
+		return v
+	}
+	sums := times(multiply(x), "alpha")
+	if bias := input(n, 2); bias != "" {
+		w.compute(y, "Add", []string{sums, times(bias, "beta")})
+	}
+	w.finish(n)
+}
+
+// computeAs is compute for the node that takes over n's name and doc string.
+func (w *writer) computeAs(n *onnx.Node, op string, inputs []string, attrs ...*onnx.Attr) string {
+	result := w.compute(n.Outputs[0]+"_"+op, op, inputs, attrs...)
+	added := w.graph.Nodes[len(w.graph.Nodes)-1]
+	added.Name, added.Doc, added.Metadata = n.Name, n.Doc, n.Metadata
+	return result
+}

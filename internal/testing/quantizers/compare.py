@@ -1,0 +1,204 @@
+"""Compares `onnxc quantize` with ONNX Runtime's quantiser on test folders, and prints a Markdown table.
+
+    $ONNXC_ZOO/env/export/bin/python internal/testing/quantizers/compare.py ONNXC FOLDER...
+
+Both get the folder's data, and ONNX Runtime measures both errors. It also checks each of
+onnxc's results with onnx.checker, and that onnxc and ONNX Runtime agree on it.
+"""
+
+import argparse
+import json
+import logging
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime as ort
+from onnx import numpy_helper
+from onnxruntime import quantization
+
+Feed = dict[str, np.ndarray]
+Answers = list[list[np.ndarray]]
+
+FLAGS = {"dynamic": ["--to", "int8"], "static": ["--to", "int8", "--static"], "int4": ["--to", "int4"], "float16": ["--to", "float16"]}
+AGREEMENT = 0.03  # the zoo's tolerance for quantised models, as relative L2
+MOST_ERROR_RATIO = 1.1
+
+
+def session(model: Path, optimised: bool = True) -> ort.InferenceSession:
+    options = ort.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    if not optimised:
+        options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+    return ort.InferenceSession(str(model), options, providers=["CPUExecutionProvider"])
+
+
+def read_feeds(folder: Path) -> list[Feed]:
+    graph = onnx.load(folder / "model.onnx", load_external_data=False).graph
+    constants = {tensor.name for tensor in graph.initializer}
+    names = [port.name for port in graph.input if port.name not in constants]
+    feeds = []
+    for data_set in sorted(folder.glob("test_data_set_*")):
+        tensors = {int(path.stem.removeprefix("input_")): onnx.load_tensor(str(path)) for path in data_set.glob("input_*.pb")}
+        feeds.append({t.name if t.name in names else names[i]: numpy_helper.to_array(t) for i, t in tensors.items()})
+    return feeds
+
+
+class Reader(quantization.CalibrationDataReader):
+    def __init__(self, feeds: list[Feed]) -> None:
+        self.feeds = iter(feeds)
+
+    def get_next(self) -> Feed | None:
+        return next(self.feeds, None)
+
+
+def quantize_theirs(mode: str, folder: Path, out: Path) -> None:
+    """Runs ONNX Runtime's quantiser: by channel or in blocks of 32, and with embedding tables."""
+    logging.disable(logging.WARNING)
+    ort.set_default_logger_severity(3)
+    model = onnx.load(folder / "model.onnx")
+    if mode == "float16":
+        from onnxruntime.transformers import float16
+
+        onnx.save(float16.convert_float_to_float16(model, keep_io_types=True), out)
+        return
+    if max(opset.version for opset in model.opset_import) < 13:  # which scales by channel need
+        constants = {tensor.name for tensor in model.graph.initializer}
+        inputs = [port for port in model.graph.input if port.name not in constants]
+        model.graph.ClearField("input")
+        model.graph.input.extend(inputs)
+        options = ort.SessionOptions()  # to fold constants and BatchNormalization, as its manual advises
+        options.graph_optimization_level, options.optimized_model_filepath = ort.GraphOptimizationLevel.ORT_ENABLE_BASIC, str(out)
+        ort.InferenceSession(onnx.version_converter.convert_version(model, 13).SerializeToString(), options)
+        model = onnx.load(out)
+    if mode == "dynamic":
+        quantization.quantize_dynamic(model, out, per_channel=True, weight_type=quantization.QuantType.QInt8)
+    elif mode == "static":
+        quantization.quantize_static(model, out, Reader(read_feeds(folder)), per_channel=True, activation_type=quantization.QuantType.QUInt8)
+    else:
+        from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
+
+        quantizer = MatMulNBitsQuantizer(model, block_size=32, op_types_to_quantize=("MatMul", "Gather"))
+        quantizer.process()
+        onnx.save(quantizer.model.model, out)
+
+
+def cost(command: list[str]) -> str:
+    """Runs a command, and returns its time and the peak memory of its largest process."""
+    start = time.perf_counter()
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status != 0:
+        raise RuntimeError(f"{command[0]} failed")
+    return f"{time.perf_counter() - start:.1f} s, {usage.ru_maxrss / 1024:.0f} MiB"
+
+
+def worst_error(got: Answers, want: Answers) -> float:
+    """Returns the largest of the outputs' relative L2 errors, each over all data sets."""
+    errors = []
+    for output in range(len(want[0])):
+        a, b = (np.concatenate([run[output].ravel() for run in side]).astype(np.float64) for side in (got, want))
+        errors.append(float(np.linalg.norm(a - b) / max(float(np.linalg.norm(b)), 1e-30)))
+    return max(errors)
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds * 1e3:.3g} ms" if seconds >= 1e-3 else f"{seconds * 1e6:.0f} µs"
+
+
+def time_theirs(runtime: ort.InferenceSession, feed: Feed, seconds: float) -> str:
+    samples: list[float] = []
+    while len(samples) < 5 or sum(samples) < seconds:
+        start = time.perf_counter()
+        runtime.run(None, feed)
+        samples.append(time.perf_counter() - start)
+    return duration(statistics.median(samples))
+
+
+def time_ours(onnxc: str, folder: Path, seconds: float) -> str:
+    command = [onnxc, "bench", str(folder), "--threads=1", "--json", f"--time={seconds}s", "--target=native", "--weights=external"]
+    return duration(json.loads(subprocess.check_output(command))["median_ns"] / 1e9)
+
+
+def disagreement(onnxc: str, folder: Path, feeds: list[Feed]) -> str:
+    """Makes a test folder of the model in folder, and returns what `onnxc verify` holds against it."""
+    runtime = session(folder / "model.onnx", optimised=False)
+    names = [port.name for port in runtime.get_outputs()]
+    for i, feed in enumerate(feeds):
+        data_set = folder / f"test_data_set_{i}"
+        data_set.mkdir()
+        for role, arrays in (("input", feed), ("output", dict(zip(names, runtime.run(None, feed))))):
+            for k, (name, array) in enumerate(arrays.items()):
+                onnx.save_tensor(numpy_helper.from_array(array, name), str(data_set / f"{role}_{k}.pb"))
+    (folder / "data.json").write_text(json.dumps({"relative_l2": AGREEMENT}))
+    verify = subprocess.run([onnxc, "verify", str(folder), "--target=native", "--weights=external"], capture_output=True, text=True, check=False)
+    return "" if verify.returncode == 0 else (verify.stdout + verify.stderr).strip()
+
+
+def row(args: argparse.Namespace, folder: Path, mode: str, scratch: Path, faults: list[str]) -> list[str]:
+    feeds = read_feeds(folder)
+    original = session(folder / "model.onnx")
+    want = [original.run(None, feed) for feed in feeds]
+    theirs, ours = scratch / "theirs.onnx", scratch / "model.onnx"
+    our_cost = cost([args.onnxc, "quantize", str(folder / "model.onnx"), "-o", str(ours), "--data", str(folder), *FLAGS[mode]])
+    onnx.checker.check_model(ours, full_check=True)
+    if complaint := disagreement(args.onnxc, scratch, feeds):
+        faults.append(f"{folder.name}, {mode}: {complaint}")
+    runtime = session(ours)
+    our_error = worst_error([runtime.run(None, feed) for feed in feeds], want)
+    size, error, speed, their_cost = "fails", "", "", ""
+    try:
+        their_cost = cost([sys.executable, __file__, args.onnxc, str(folder), "--modes", mode, "--only-theirs", str(theirs)])
+        other = session(theirs)
+        their_error = worst_error([other.run(None, feed) for feed in feeds], want)
+    except Exception as failure:  # noqa: BLE001 - ONNX Runtime's errors share no narrower base.
+        print(f"{folder.name}, {mode}: ONNX Runtime's quantiser: {failure}", file=sys.stderr)
+    else:
+        size = "does nothing"
+        if mode != "int4" or any(node.domain for node in onnx.load(theirs).graph.node):
+            size, error = f"{theirs.stat().st_size / 1e6:.3g}", f"{their_error:.2g}"
+            speed = time_theirs(other, feeds[0], args.time) if args.time else ""
+            if our_error > MOST_ERROR_RATIO * their_error:
+                faults.append(f"{folder.name}, {mode}: the error is {our_error:.3g}, against {their_error:.3g}")
+    cells = [folder.name, mode, size, f"{ours.stat().st_size / 1e6:.3g}", error, f"{our_error:.2g}"]
+    if args.time:
+        cells += [speed, time_theirs(runtime, feeds[0], args.time), time_ours(args.onnxc, scratch, args.time)]
+    return [*cells, their_cost, our_cost] if args.cost else cells
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("onnxc", help="the onnxc command")
+    parser.add_argument("folders", nargs="+", type=Path, help="test folders")
+    parser.add_argument("--modes", default=",".join(FLAGS), help="some of %(default)s")
+    parser.add_argument("--time", type=float, default=0.3, help="seconds to time each model for; 0 leaves speed out")
+    parser.add_argument("--cost", action="store_true", help="add each quantiser's own time and memory")
+    parser.add_argument("--only-theirs", type=Path, metavar="OUT", help="only run ONNX Runtime's quantiser")
+    args = parser.parse_args()
+    if args.only_theirs:
+        quantize_theirs(args.modes, args.folders[0], args.only_theirs)
+        return
+    heading = ["model", "mode", "MB, theirs", "ours", "error, theirs", "ours"]
+    heading += ["theirs in ONNX Runtime", "ours there", "ours in onnxc"] if args.time else []
+    heading += ["quantising, theirs", "ours"] if args.cost else []
+    print(f"| {' | '.join(heading)} |\n|---|---|{'---:|' * (len(heading) - 2)}")
+    faults: list[str] = []
+    for folder in args.folders:
+        for mode in args.modes.split(","):
+            scratch = Path(tempfile.mkdtemp())
+            try:
+                print(f"| {' | '.join(row(args, folder, mode, scratch, faults))} |", flush=True)
+            finally:
+                shutil.rmtree(scratch)
+    sys.exit("\n".join(faults) or None)
+
+
+if __name__ == "__main__":
+    main()
