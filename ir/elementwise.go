@@ -47,6 +47,12 @@ const (
 	Or         Fn = "Or"
 	Xor        Fn = "Xor"
 	Not        Fn = "Not"
+	BitwiseAnd Fn = "BitwiseAnd"
+	BitwiseOr  Fn = "BitwiseOr"
+	BitwiseXor Fn = "BitwiseXor"
+	BitwiseNot Fn = "BitwiseNot"
+	ShiftLeft  Fn = "ShiftLeft"
+	ShiftRight Fn = "ShiftRight"
 	Scramble   Fn = "Scramble"   // hashes an int32
 	Select     Fn = "Select"     // condition, then, else
 	Convert    Fn = "Convert"    // between numeric types, or from bool to one

@@ -1,9 +1,12 @@
 package choose
 
 import (
+	"slices"
+
 	"github.com/onnxc/onnxc/codegen/kernel"
 	"github.com/onnxc/onnxc/codegen/kernel/lanes"
 	"github.com/onnxc/onnxc/ir"
+	"github.com/onnxc/onnxc/ir/dim"
 )
 
 // ExpandComposites spells out what no recogniser has given a kernel, so that it can be fused.
@@ -12,12 +15,12 @@ func ExpandComposites(p *ir.Program) { p.RewriteRepeatedly(kernel.ExpandWithoutK
 // Maps turns each elementwise node and reduction that vector code can do into a Map.
 func Maps(p *ir.Program) {
 	p.Vectorised = true
-	p.Rewrite(func(b *ir.Builder, n *ir.Node) []*ir.Value {
+	p.RewriteRepeatedly(func(b *ir.Builder, n *ir.Node) []*ir.Value {
 		var term ir.Term
 		var axes []int
 		switch op := n.Op.(type) {
 		case *ir.Elementwise:
-			if !suitsLanes(op.Fn, n) {
+			if !suitsLanes(op.Fn, n) && !guardDivision(b, op.Fn, n) {
 				return nil
 			}
 			term = ir.Term{Kind: ir.ApplyTerm, Fn: op.Fn}
@@ -47,8 +50,30 @@ func suitsLanes(fn ir.Fn, n *ir.Node) bool {
 		}
 		elems = append(elems, v.Elem)
 	}
-	divisor, known := n.Inputs[len(n.Inputs)-1].Splat()
+	return lanes.Computes(fn, result, elems...)
+}
+
+// guardDivision reports whether vector code is to do a division of integers, and if so has the
+// run look for a divisor of 0 first.
+func guardDivision(b *ir.Builder, fn ir.Fn, n *ir.Node) bool {
 	// Small integers that are divided are positions, whatever their type.
-	divides := known && lanes.DividesBy(fn, result, divisor) && lanes.Worthwhile(ir.TypeOf(ir.Int64, n.Output().Shape...))
-	return divides || lanes.Computes(fn, result, elems...)
+	if !lanes.Divides(fn, n.Output().Elem) || !lanes.Worthwhile(ir.TypeOf(ir.Int64, n.Output().Shape...)) {
+		return false
+	}
+	source, view := ir.SplitView(n.Inputs[1])
+	if source.IsConstant() {
+		known := source.Constant()
+		return known != nil && !slices.Contains(known.Ints(), 0)
+	}
+	shape := slices.Clone(n.Output().Shape)
+	for axis, size := range shape {
+		if view.Axes[axis] == ir.Stay {
+			shape[axis] = dim.Min(size, dim.One)
+		}
+	}
+	divisors := b.View(source, view, shape)
+	isZero := b.Cast(b.Apply(ir.Equal, divisors, b.Like(divisors, 0)), ir.Uint8)
+	anyZero := b.ReadDims(b.Reduce(ir.Max, isZero, ir.Iota(len(shape))...))[0]
+	b.Require(dim.Equal(anyZero, dim.Zero), "integer division by zero")
+	return true
 }

@@ -20,10 +20,10 @@ var mathOperators = []lowering.Operator{
 	{Name: "Atan", Since: 7, Lower: unary(ir.Atan)},
 	{Name: "Atanh", Since: 9, Lower: unary(ir.Atanh)},
 	{Name: "BitShift", Since: 11, Lower: lowerBitShift},
-	{Name: "BitwiseAnd", Since: 18, Lower: binaryKernel("BitwiseAnd")},
-	{Name: "BitwiseNot", Since: 18, Lower: unaryKernel("BitwiseNot")},
-	{Name: "BitwiseOr", Since: 18, Lower: binaryKernel("BitwiseOr")},
-	{Name: "BitwiseXor", Since: 18, Lower: binaryKernel("BitwiseXor")},
+	{Name: "BitwiseAnd", Since: 18, Lower: binary(ir.BitwiseAnd)},
+	{Name: "BitwiseNot", Since: 18, Lower: unary(ir.BitwiseNot)},
+	{Name: "BitwiseOr", Since: 18, Lower: binary(ir.BitwiseOr)},
+	{Name: "BitwiseXor", Since: 18, Lower: binary(ir.BitwiseXor)},
 	{Name: "Ceil", Since: 1, Lower: unary(ir.Ceil)},
 	{Name: "Cos", Since: 7, Lower: unary(ir.Cos)},
 	{Name: "Cosh", Since: 9, Lower: unary(ir.Cosh)},
@@ -96,10 +96,6 @@ func variadic(fn ir.Fn) func(*lowering.Node) {
 	return func(n *lowering.Node) { n.Out(applyAcross(n, fn, n.All())) }
 }
 
-func unaryKernel(name string) func(*lowering.Node) {
-	return func(n *lowering.Node) { n.Out(n.Call(name, n.In(0).Type, []*ir.Value{n.In(0)})) }
-}
-
 func binaryKernel(name string) func(*lowering.Node) {
 	return func(n *lowering.Node) {
 		xs := n.BroadcastAll(n.In(0), n.In(1))
@@ -164,9 +160,9 @@ func lowerMod(n *lowering.Node) {
 func lowerBitShift(n *lowering.Node) {
 	n.Need("direction")
 	if n.Choice("direction", "LEFT", "RIGHT") == "LEFT" {
-		binaryKernel("ShiftLeft")(n)
+		binary(ir.ShiftLeft)(n)
 	} else {
-		binaryKernel("ShiftRight")(n)
+		binary(ir.ShiftRight)(n)
 	}
 }
 

@@ -64,8 +64,10 @@ func Apply(b *vec.Builder, terms []ir.Term, term int, args []vec.Vec) vec.Vec {
 		return b.Mul(b.ToFloat(q), args[1])
 	case ir.Div, ir.Rem, ir.Mod:
 		if t.Elem.IsInteger() {
-			return integers{b, t.Elem.Storage()}.divide(t.Fn, args[0], arg(1).Value)
+			return integers{b, t.Elem.Storage()}.divide(t.Fn, args[0], args[1], arg(1))
 		}
+	case ir.ShiftLeft, ir.ShiftRight:
+		return integers{b, t.Elem.Storage()}.shift(t.Fn, args[0], args[1], arg(1))
 	case ir.Min, ir.Max:
 		for i := range 2 {
 			if limit := arg(i); t.Elem.IsFloat() && limit.Kind == ir.ConstTerm && !math.IsNaN(limit.Value) {
@@ -126,9 +128,7 @@ func applyFloat(b *vec.Builder, fn ir.Fn, args ...vec.Vec) vec.Vec {
 	case ir.Rem:
 		return vmath.Remainder(b, args[0], args[1])
 	case ir.Mod:
-		rest, sign := vmath.Remainder(b, args[0], args[1]), b.And(args[1], b.SplatBits(1<<31))
-		opposed := b.Less(b.Xor(rest, sign), b.Zero())
-		return b.Or(b.Abs(b.Select(opposed, b.Add(rest, args[1]), rest)), sign)
+		return vmath.Modulo(b, args[0], args[1])
 	case MulAdd:
 		return b.FMA(args[0], args[1], args[2])
 	case MulSub:
@@ -195,6 +195,9 @@ func Cost(t ir.Term) int {
 		return 0
 	}
 	cost := max(functionCosts[t.Fn], 1)
+	if Divides(t.Fn, t.Elem) {
+		cost = 30
+	}
 	switch {
 	case IsLong(t.Elem) && cost > 2: // twice the registers, and twice the terms of a series
 		return 4 * cost

@@ -2,7 +2,6 @@ package lanes
 
 import (
 	"math"
-	"math/bits"
 
 	"github.com/onnxc/onnxc/codegen/vec"
 	"github.com/onnxc/onnxc/ir"
@@ -34,6 +33,14 @@ func applyInteger(b *vec.Builder, fn ir.Fn, elem ir.DType, args ...vec.Vec) vec.
 			return args[0]
 		}
 		return n.wrap(n.pick(b.MaxI32, b.MaxI64)(args[0], n.sub(zero, args[0])))
+	case ir.BitwiseAnd:
+		return b.And(args[0], args[1])
+	case ir.BitwiseOr:
+		return b.Or(args[0], args[1])
+	case ir.BitwiseXor:
+		return b.Xor(args[0], args[1])
+	case ir.BitwiseNot:
+		return n.wrap(b.Not(args[0]))
 	case ir.Scramble:
 		fold := func(x vec.Vec, shift int) vec.Vec { return b.Xor(x, b.ShiftRight(x, shift)) }
 		x := b.MulI32(fold(args[0], 16), b.SplatBits(0x85ebca6b))
@@ -80,46 +87,22 @@ func (n integers) wrap(x vec.Vec) vec.Vec {
 	return n.And(x, n.SplatBits(math.MaxUint32>>spare))
 }
 
-// divide computes a Div, Rem or Mod by a constant that is not 0.
-func (n integers) divide(fn ir.Fn, x vec.Vec, divisor float64) vec.Vec {
-	y, zero := Constant(n.Builder, n.elem, divisor), Constant(n.Builder, n.elem, 0)
-	quotient := n.quotient(x, divisor)
-	rest := n.sub(x, n.mul(quotient, y))
+// shift computes a ShiftLeft or ShiftRight of an unsigned type.
+func (n integers) shift(fn ir.Fn, x, counts vec.Vec, count ir.Term) vec.Vec {
+	byConstant, byLanes := n.ShiftRight, n.ShiftRightBy
+	if fn == ir.ShiftLeft {
+		byConstant, byLanes = n.ShiftLeft, n.ShiftLeftBy
+	}
+	width := 8 * n.elem.Size()
 	switch {
-	case fn == ir.Div:
-		return n.wrap(quotient)
-	case fn == ir.Rem || n.elem.IsUnsigned():
-		return rest
-	case divisor > 0:
-		return n.add(rest, n.And(y, n.less(rest, zero)))
+	case count.Kind == ir.ConstTerm && count.Value < float64(width):
+		return n.wrap(byConstant(x, int(count.Value)))
+	case IsLong(n.elem):
+		for bit := 1; bit < width; bit *= 2 {
+			x = n.Select(n.EqualI64(n.And(counts, n.SplatI32(int32(bit))), n.SplatI64(0)), x, byConstant(x, bit))
+		}
+	default:
+		x = n.wrap(byLanes(x, n.And(counts, n.SplatI32(31))))
 	}
-	return n.add(rest, n.And(y, n.less(zero, rest)))
-}
-
-// quotient truncates.
-func (n integers) quotient(x vec.Vec, divisor float64) vec.Vec {
-	if !IsLong(n.elem) { // A float64 has bits enough not to round a quotient to a whole number.
-		return n.Shorten(n.TruncToI64(n.Div(convert(n.Builder, ir.Float64, n.elem, x), n.SplatF64(divisor))))
-	}
-	zero, size := n.SplatI64(0), uint64(math.Abs(divisor))
-	negative := n.LessI64(x, zero)
-	q := n.Select(negative, n.SubI64(zero, x), x)
-	if shift := bits.Len64(size - 1); size&(size-1) == 0 {
-		q = n.ShiftRight(q, shift)
-	} else {
-		reciprocal, _ := bits.Div64(1<<(shift-1), 0, size)
-		q = n.ShiftRight(n.highProduct(q, reciprocal+1), shift-1)
-	}
-	if divisor < 0 {
-		return n.Select(negative, q, n.SubI64(zero, q))
-	}
-	return n.Select(negative, n.SubI64(zero, q), q)
-}
-
-// highProduct is the upper 64 bits of an unsigned product.
-func (n integers) highProduct(x vec.Vec, y uint64) vec.Vec {
-	xHigh, yHigh, yLow := n.ShiftRight(x, 32), n.SplatI64(int64(y>>32)), n.SplatI64(int64(y))
-	first := n.AddI64(n.MulLowWords(xHigh, yLow), n.ShiftRight(n.MulLowWords(x, yLow), 32))
-	second := n.AddI64(n.MulLowWords(x, yHigh), n.And(first, n.SplatI64(math.MaxUint32)))
-	return n.AddI64(n.MulLowWords(xHigh, yHigh), n.AddI64(n.ShiftRight(first, 32), n.ShiftRight(second, 32)))
+	return n.And(x, n.less(counts, Constant(n.Builder, n.elem, float64(width))))
 }

@@ -73,18 +73,14 @@ func Computes(fn ir.Fn, result ir.DType, args ...ir.DType) bool {
 		return true
 	case ir.Scramble:
 		return result == ir.Int32
-	case ir.Div, ir.Pow:
+	case ir.BitwiseAnd, ir.BitwiseOr, ir.BitwiseXor, ir.BitwiseNot:
+		return result.IsInteger()
+	case ir.ShiftLeft, ir.ShiftRight:
+		return result.IsUnsigned()
+	case ir.Div, ir.Pow, ir.Rem, ir.Mod:
 		return result.IsFloat()
-	case ir.Rem, ir.Mod:
-		return result.Storage() == ir.Float32
 	}
 	return result.IsFloat() && floatFunctions[fn] != nil
-}
-
-// DividesBy reports whether fn is a division of integers that can be evaluated with this
-// constant as its second argument. Any other might have to report a division by zero.
-func DividesBy(fn ir.Fn, elem ir.DType, divisor float64) bool {
-	return (fn == ir.Div || fn == ir.Rem || fn == ir.Mod) && elem.IsInteger() && elem != ir.Uint64 && divisor != 0
 }
 
 // Load reads n adjacent elements.

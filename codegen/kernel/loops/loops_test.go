@@ -280,7 +280,7 @@ func TestBroadcastDecidedAtRunTime(t *testing.T) {
 var edges = []float64{
 	0, math.Copysign(0, -1), 0.5, -0.5, 1, -1, 1.5, 2.5, -2.5, 3, 127.5, 128, -128.5, 255, 255.5, 2049, 32767, -32768, 65504, 65520,
 	3e-8, 6.1e-5, 1 << 31, -1 << 31, 1e10, math.Inf(1), math.Inf(-1), math.NaN(),
-	1<<31 - 0.5, 1<<32 - 1, 1<<63 - 1024, 1<<63 + 2048, -1 << 63, 1e300,
+	31, 63, 64, 1<<31 - 0.5, 1<<32 - 1, 1<<63 - 1024, 1<<63 + 2048, -1 << 63, 1e300,
 }
 
 // integerEdges stand for the edges that no integer has. The last two round twice on their way through a float64.
@@ -332,6 +332,16 @@ func TestFunctionsAgreeWithRuntime(t *testing.T) {
 		for _, fn := range []ir.Fn{ir.Equal, ir.Less, ir.LessEqual} {
 			try(fn, ir.Bool, elem, elem)
 		}
+		if elem.IsInteger() {
+			for _, fn := range []ir.Fn{ir.BitwiseAnd, ir.BitwiseOr, ir.BitwiseXor} {
+				try(fn, elem, elem, elem)
+			}
+			try(ir.BitwiseNot, elem, elem)
+		}
+		if elem.IsUnsigned() {
+			try(ir.ShiftLeft, elem, elem, elem)
+			try(ir.ShiftRight, elem, elem, elem)
+		}
 		try(ir.Neg, elem, elem)
 		try(ir.Abs, elem, elem)
 		try(ir.Select, elem, ir.Bool, elem, elem)
@@ -357,8 +367,35 @@ func TestFunctionsAgreeWithRuntime(t *testing.T) {
 		try(fn, ir.Float64, ir.Float64)
 	}
 	try(ir.Div, ir.Float64, ir.Float64, ir.Float64)
-	try(ir.Rem, ir.Float32, ir.Float32, ir.Float32)
-	try(ir.Mod, ir.Float32, ir.Float32, ir.Float32)
+	for _, elem := range []ir.DType{ir.Float32, ir.Float64} {
+		try(ir.Rem, elem, elem, elem)
+		try(ir.Mod, elem, elem, elem)
+	}
+	try(ir.Not, ir.Bool, ir.Bool)
+}
+
+func TestIntegerDivision(t *testing.T) {
+	t.Parallel()
+	for _, elem := range []ir.DType{ir.Int64, ir.Int32, ir.Uint32, ir.Int8} {
+		for _, fn := range []ir.Fn{ir.Div, ir.Rem, ir.Mod} {
+			var f formula
+			x, y := f.input(0, elem), f.input(1, elem)
+			constant := func(value float64) int { return f.add(ir.Term{Kind: ir.ConstTerm, Elem: elem, Value: value}) }
+			isZero := f.add(ir.Term{Kind: ir.ApplyTerm, Elem: ir.Bool, Fn: ir.Equal, Args: []int{y, constant(0)}})
+			f.apply(fn, x, f.add(ir.Term{Kind: ir.ApplyTerm, Elem: elem, Fn: ir.Select, Args: []int{isZero, constant(10), y}}))
+			checkOnEdges(t, f, 0, elem, elem)
+		}
+	}
+	// Quotients of every size, half of them exact or one short of it.
+	const count = 4096
+	random, xs, ys := rand.New(rand.NewPCG(5, 6)), ir.NewTensor(ir.Int64, count), ir.NewTensor(ir.Int64, count)
+	for i := range count {
+		x, y := int64(random.Uint64())>>(i%7), int64(random.Uint64())>>(i%64)|1
+		xs.SetInt(i, []int64{x, x, x / y * y, x/y*y - 1}[random.IntN(4)])
+		ys.SetInt(i, y)
+	}
+	c := recipe{"divide", ir.Int64, 2, 0, false, func(f *formula, x []int) []int { return []int{f.apply(ir.Div, x...)} }}
+	check(t, c.newCase(dim.List(count), nil, 0, func(i int) kernel.Operand { return kernel.Weights([]*ir.Tensor{xs, ys}[i]) }))
 }
 
 func TestDivisionByConstants(t *testing.T) {

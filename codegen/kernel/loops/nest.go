@@ -59,9 +59,34 @@ func newJob(m *ir.Map, inputs, outputs []kernel.Operand) job {
 	if extent(j.reduced) == dim.Zero {
 		j = j.overNothing()
 	}
-	j = j.normalised()
+	j = j.normalised().logicOnBytes()
 	// Only here: the pieces of a long row must round what they share alike.
 	j.expr = lanes.Simplify(j.withReciprocals())
+	return j
+}
+
+// logicOnBytes has a job that only copies and combines booleans take them as the bytes that
+// they are, which spares making masks of them.
+func (j job) logicOnBytes() job {
+	bitwise := map[ir.Fn]ir.Fn{ir.And: ir.BitwiseAnd, ir.Or: ir.BitwiseOr, ir.Xor: ir.BitwiseXor, ir.Not: ir.BitwiseXor}
+	if slices.ContainsFunc(j.expr.Terms, func(t ir.Term) bool { return t.Elem != ir.Bool || t.Fn != "" && bitwise[t.Fn] == "" }) {
+		return j
+	}
+	one := len(j.expr.Terms)
+	j.expr.Terms = append(slices.Clone(j.expr.Terms), ir.Term{Kind: ir.ConstTerm, Value: 1})
+	for i, t := range j.expr.Terms {
+		if t.Fn == ir.Not {
+			t.Args = []int{t.Args[0], one}
+		}
+		t.Elem, t.Fn = ir.Uint8, bitwise[t.Fn]
+		j.expr.Terms[i] = t
+	}
+	j.expr, j.elems = lanes.Compact(j.expr), slices.Clone(j.elems)
+	for i, elem := range j.elems {
+		if elem == ir.Bool {
+			j.elems[i] = ir.Uint8
+		}
+	}
 	return j
 }
 

@@ -127,15 +127,32 @@ func (e emitter) shares() {
 			}
 		}
 		b.For(left, left.Plus(shareColumns).Min(size(e.columns)), vectors*b.Lanes, func(column vec.Int) {
-			b.For(top, top.Add(size(e.shareRows)).Min(size(e.rows)), rows, func(row vec.Int) { e.tile(at, row, column) })
+			tiles := func(vectors int, columns vec.Int) func() {
+				return func() {
+					b.For(top, top.Add(size(e.shareRows)).Min(size(e.rows)), rows, func(row vec.Int) { e.tile(at, row, column, vectors, columns) })
+				}
+			}
+			width := vectors * b.Lanes
+			total, static := e.columns.Const()
+			whole, last := tiles(vectors, vec.Const(width)), tiles((total%width+b.Lanes-1)/b.Lanes, vec.Const(total%width))
+			switch {
+			case !static:
+				tiles(vectors, size(e.columns).Sub(column))()
+			case total%width == 0:
+				whole()
+			case total < width:
+				last()
+			default:
+				b.IfElse(column.Le(vec.Const(total-width)), whole, last)
+			}
 		})
 	})
 }
 
-// tile computes a register tile. Rows past the last repeat it.
-func (e emitter) tile(at [3]vec.Ptr, top, left vec.Int) {
+// tile computes a register tile, and stores up to so many columns. Rows past the last repeat it.
+func (e emitter) tile(at [3]vec.Ptr, top, left vec.Int, vectors int, columns vec.Int) {
 	b := e.b
-	rows, vectors := e.tileShape()
+	rows, _ := e.tileShape()
 	row := func(operand, i int) vec.Ptr {
 		index := top.Plus(i)
 		if i > 0 && e.rows.Mod(dim.Of(rows)) != dim.Zero {
@@ -143,7 +160,7 @@ func (e emitter) tile(at [3]vec.Ptr, top, left vec.Int) {
 		}
 		return e.step(at[operand], operand, -2, index)
 	}
-	// Only a tile of whole panels has several.
+	// A tile lies within one panel, or starts at the first column of several.
 	inPanel := func(column vec.Int, p vec.Ptr) vec.Ptr {
 		return e.step(e.step(p, 1, -3, column.Div(vec.Const(panelColumns))), 1, -1, column.Mod(vec.Const(panelColumns)))
 	}
@@ -158,24 +175,12 @@ func (e emitter) tile(at [3]vec.Ptr, top, left vec.Int) {
 			func(v int) vec.Vec { return lanes.Load(b, e.elem, inPanel(vec.Const(v*b.Lanes), panel), b.All()) })
 		b.Advance(panel, vec.Const(panelColumns*e.elem.Size()))
 	})
-	store := func(count func(v int) vec.Int) func() {
-		return func() {
-			for i := range sums {
-				for v, sum := range sums[i] {
-					lanes.StoreStrided(b, e.elem, e.step(row(2, i), 2, -1, left.Plus(v*b.Lanes)), e.args.Dim(e.strides[2][len(e.batch)+1]), sum, count(v))
-				}
-			}
+	stride := e.args.Dim(e.strides[2][len(e.batch)+1])
+	for i := range sums {
+		for v, sum := range sums[i] {
+			lanes.StoreStrided(b, e.elem, e.step(row(2, i), 2, -1, left.Plus(v*b.Lanes)), stride, sum, columns.Plus(-v*b.Lanes))
 		}
 	}
-	whole, rest := store(func(int) vec.Int { return b.All() }), e.args.Dim(e.columns).Sub(left)
-	if e.columns.Mod(dim.Of(vectors*b.Lanes)) == dim.Zero {
-		whole()
-		return
-	}
-	if n, static := e.columns.Const(); static {
-		rest = vec.Const(n % (vectors * b.Lanes))
-	}
-	b.IfElse(left.Plus(vectors*b.Lanes).Le(e.args.Dim(e.columns)), whole, store(func(v int) vec.Int { return rest.Plus(-v * b.Lanes) }))
 }
 
 func (e emitter) addProducts(sums multiply.Tile, ofRow, ofVector func(int) vec.Vec) {

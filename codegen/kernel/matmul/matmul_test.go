@@ -35,3 +35,12 @@ func TestEveryEdgeOfATile(t *testing.T) {
 func TestSeveralSharesOfRows(t *testing.T) {
 	check(t, kernel.Temp(ir.Float64, dim.List(277, 2)...), kernel.Temp(ir.Float64, dim.List(2, 3)...))
 }
+
+func TestSealedWeightsArePackedAlike(t *testing.T) {
+	weights := launchtest.Random(1, ir.Float64, 5, 19)
+	plain, _ := inPanels(kernel.Weights(weights))
+	sealed, launches := inPanels(kernel.Weights(weights.Sealed("w")))
+	if data := sealed.Buffer.Data; len(launches) > 0 || !data.IsSealed() || !data.Revealed().Equal(plain.Buffer.Data) {
+		t.Error("the panels of sealed weights are not the same ones, sealed")
+	}
+}

@@ -1,6 +1,7 @@
 package matmul
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/onnxc/onnxc/codegen/kernel"
@@ -42,14 +43,16 @@ func inPanels(y kernel.Operand) (kernel.Operand, []*kernel.Launch) {
 
 func packed(y *ir.Tensor, shape []dim.Dim) *ir.Tensor {
 	sizes, _ := dim.Consts(shape)
-	panels := ir.NewTensor(y.Elem, sizes...)
 	count, depth, columns, size := sizes[len(sizes)-3], sizes[len(sizes)-2], y.Shape[len(y.Shape)-1], y.Elem.Size()
-	from, to := y.Bytes(), panels.Bytes()
-	for row := range y.Len() / max(columns, 1) {
-		for left := 0; left < columns; left += panelColumns {
-			panel := row/depth*count + left/panelColumns
-			copy(to[(panel*depth+row%depth)*panelColumns*size:], from[(row*columns+left)*size:][:min(panelColumns, columns-left)*size])
+	return y.Rearrange(fmt.Sprint("matmul panels ", sizes, columns), func(y *ir.Tensor) *ir.Tensor {
+		panels := ir.NewTensor(y.Elem, sizes...)
+		from, to := y.Bytes(), panels.Bytes()
+		for row := range y.Len() / max(columns, 1) {
+			for left := 0; left < columns; left += panelColumns {
+				panel := row/depth*count + left/panelColumns
+				copy(to[(panel*depth+row%depth)*panelColumns*size:], from[(row*columns+left)*size:][:min(panelColumns, columns-left)*size])
+			}
 		}
-	}
-	return panels
+		return panels
+	})
 }

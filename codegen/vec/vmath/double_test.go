@@ -154,17 +154,22 @@ func TestDoublePow(t *testing.T) {
 
 func TestRemainderIsExact(t *testing.T) {
 	var xs, ys []float64
-	for _, x := range doubles(160) {
-		for _, y := range append(doubles(100), 1e-45, 3e38, 0.1) {
-			xs, ys = append(xs, float64(float32(x))), append(ys, float64(float32(y)))
+	for _, y := range append(doubles(100), 1e-45, 3e38, 0.1) {
+		for _, x := range append(doubles(120), math.Nextafter(3*y, 0), math.Nextafter(y*0x1.8p60, 0), float64(float32(7*y))) {
+			xs, ys = append(xs, x), append(ys, y)
 		}
 	}
+	single := func(x float64) float64 { return float64(float32(x)) }
 	for _, m := range fusedAndNot {
-		for i, got := range applyToDoubles(t, m, xs, ys, func(b *vec.Builder, x, y vec.Vec) vec.Vec {
+		longs := applyToDoubles(t, m, xs, ys, vmath.Remainder)
+		shorts := applyToDoubles(t, m, xs, ys, func(b *vec.Builder, x, y vec.Vec) vec.Vec {
 			return b.ToF64(vmath.Remainder(b, b.ToF32(x), b.ToF32(y)))
-		}) {
-			if want := math.Mod(xs[i], ys[i]); !isNear(got, want, 0, 0) {
-				t.Fatalf("Remainder(%g, %g) on %s = %g, want %g", xs[i], ys[i], m.Name, got, want)
+		})
+		for i, x := range xs {
+			for _, c := range [][2]float64{{longs[i], math.Mod(x, ys[i])}, {shorts[i], math.Mod(single(x), single(ys[i]))}} {
+				if got, want := c[0], c[1]; math.Float64bits(got) != math.Float64bits(want) && (!math.IsNaN(got) || !math.IsNaN(want)) {
+					t.Fatalf("Remainder(%g, %g) on %s = %g, want %g", x, ys[i], m.Name, got, want)
+				}
 			}
 		}
 	}
