@@ -152,6 +152,7 @@ func (g *generator) addFiles() error {
 		g.add(file.Name, file.Data)
 	}
 	g.files = append(g.files, g.weights.files()...)
+	g.files = append(g.files, pkgdir.Attributes(g.files))
 	return nil
 }
 

@@ -9,10 +9,11 @@ import (
 type Builder struct {
 	target.Machine
 
-	program *program.Program
-	blocks  []*block   // those still open, outermost first
-	regs    []register // by program.Reg
-	known   map[program.Instr]program.Reg
+	program  *program.Program
+	blocks   []*block   // those still open, outermost first
+	regs     []register // by program.Reg
+	loopName string     // from Over, until a loop takes it
+	known    map[program.Instr]program.Reg
 
 	splats   map[program.Reg]uint32 // the short constants whose lanes are alike
 	extended map[program.Reg]Vec    // for a short mask, the long one that it was made from

@@ -1,6 +1,11 @@
 package vec
 
-import "github.com/onnxc/onnxc/codegen/vec/internal/program"
+import (
+	"cmp"
+	"go/token"
+
+	"github.com/onnxc/onnxc/codegen/vec/internal/program"
+)
 
 // Cond is a comparison of two Ints, made where it is used.
 type Cond struct {
@@ -71,19 +76,36 @@ func (b *Builder) IfElse(c Cond, then, otherwise func()) {
 // usualTrips is the guess at a run-time trip count that ranks values for spilling.
 const usualTrips = 16
 
-func (b *Builder) loop(trips int64, body func() Cond) {
-	b.place(b.nested(program.Instr{Op: program.Loop, Imm: trips}, func() {
+// Over says what the next loop is for, in a word that labels it in assembly:
+//
+//	b.Over("rows").For(from, to, 1, body)
+func (b *Builder) Over(name string) *Builder {
+	b.require(token.IsIdentifier(name), "a loop's name must be an identifier")
+	b.loopName = name
+	return b
+}
+
+// takeLoopName returns the name of the loop that is about to be described.
+func (b *Builder) takeLoopName() string {
+	name := cmp.Or(b.loopName, "loop")
+	b.loopName = ""
+	return name
+}
+
+func (b *Builder) loop(name string, trips int64, body func() Cond) {
+	b.place(b.nested(program.Instr{Op: program.Loop, Imm: trips, Table: name}, func() {
 		b.emit(b.compare(program.Repeat, body()))
 	}))
 }
 
 // DoWhile runs body, and again for as long as the condition that it returns holds.
-func (b *Builder) DoWhile(body func() Cond) { b.loop(usualTrips, body) }
+func (b *Builder) DoWhile(body func() Cond) { b.loop(b.takeLoopName(), usualTrips, body) }
 
 // While runs body for as long as cond holds. It describes cond twice.
 func (b *Builder) While(cond func() Cond, body func()) {
+	name := b.takeLoopName()
 	b.If(cond(), func() {
-		b.DoWhile(func() Cond {
+		b.Over(name).DoWhile(func() Cond {
 			body()
 			return cond()
 		})
@@ -101,7 +123,7 @@ func (b *Builder) For(from, to Int, step int, body func(i Int)) {
 // ForStep is For with a step that may be known only at run time.
 func (b *Builder) ForStep(from, to, step Int, body func(i Int)) {
 	to, step = to.Value(), step.Value()
-	trips := int64(usualTrips)
+	name, trips := b.takeLoopName(), int64(usualTrips)
 	if from.reg == 0 && to.reg == 0 && step.reg == 0 {
 		trips = (to.value - from.value + step.value - 1) / step.value
 	}
@@ -111,7 +133,7 @@ func (b *Builder) ForStep(from, to, step Int, body func(i Int)) {
 			return
 		}
 		i := b.IntVar(from)
-		b.loop(trips, func() Cond {
+		b.loop(name, trips, func() Cond {
 			// The body sees a value of its own block, so that what it computes
 			// from the counter is shared and leaves inner loops.
 			body(i.Value())
@@ -123,7 +145,7 @@ func (b *Builder) ForStep(from, to, step Int, body func(i Int)) {
 
 // Repeat runs body n times, or not at all if n <= 0. It is the cheapest loop.
 func (b *Builder) Repeat(n Int, body func()) {
-	trips := int64(usualTrips)
+	name, trips := b.takeLoopName(), int64(usualTrips)
 	if n.reg == 0 {
 		trips = n.value
 	}
@@ -133,7 +155,7 @@ func (b *Builder) Repeat(n Int, body func()) {
 			return
 		}
 		left := b.IntVar(n)
-		b.loop(trips, func() Cond {
+		b.loop(name, trips, func() Cond {
 			body()
 			b.SetInt(left, left.Plus(-1))
 			return left.Ne(Const(0))

@@ -44,7 +44,7 @@ import (
 
 // Kernel describes the Go function
 //
-//	func Name(p0, p1, ... unsafe.Pointer, n0, n1, ... int)
+//	func Name(p0, p1, ... unsafe.Pointer, e0, e1, ... int)
 //
 // Body is called any number of times, for any machine and from any goroutine,
 // and must describe the same thing each time.
@@ -155,7 +155,7 @@ func (b *Builder) Pointer(i int) Ptr {
 	return Ptr{b: b, reg: b.pure(program.Ptr, program.Instr{Op: program.Arg, Imm: int64(i)})}
 }
 
-// Int is parameter n<i>.
+// Int is parameter e<i>.
 func (b *Builder) Int(i int) Int {
 	b.require(i >= 0 && i < b.program.Ints, "no such integer parameter")
 	return Int{b: b, reg: b.pure(program.Int, program.Instr{Op: program.Arg, Imm: int64(b.program.Pointers + i)})}

@@ -109,10 +109,15 @@ func scan(dir string) (contents, error) {
 	}
 	for _, entry := range entries {
 		name, ours := entry.Name(), false
-		if extension := filepath.Ext(name); entry.Type().IsRegular() && slices.Contains([]string{".go", ".s", ".bin"}, extension) {
+		if extension := filepath.Ext(name); entry.Type().IsRegular() && slices.Contains([]string{".go", ".s", ".bin", attributesFile}, extension) {
 			head, _ := readHead(filepath.Join(dir, name), 128) // what cannot be read is not ours
-			if ours = bytes.HasPrefix(head, []byte("// "+Header)); extension == ".bin" {
+			switch extension {
+			case attributesFile:
+				ours = name == attributesFile && bytes.HasPrefix(head, []byte("# "+Header))
+			case ".bin":
 				ours = slices.Contains(c.record.DataFiles, name) || name == "weights.bin" && bytes.HasPrefix(head, []byte(engine.BlobMagic))
+			default:
+				ours = bytes.HasPrefix(head, []byte("// "+Header))
 			}
 		}
 		if ours {
@@ -144,6 +149,7 @@ func Check(dir string, files []File) error {
 	} else if err != nil {
 		return err
 	}
+	files = c.wanted(files)
 	var reasons []string
 	for _, file := range files {
 		if old, want := c.record, parseRecord(file.Head(headBytes)); file.Name == MainFile && old.Version != "" {

@@ -51,6 +51,7 @@ func write(dir string, files []File) error {
 	} else if err != nil {
 		return err
 	}
+	files = old.wanted(files)
 	for _, entry := range old.others {
 		if slices.ContainsFunc(files, func(f File) bool { return strings.EqualFold(f.Name, entry.Name()) }) {
 			return fmt.Errorf("%s is in the way, and onnxc did not generate it; move it, or choose another folder with -o", entry.Name())

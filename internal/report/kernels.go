@@ -1,7 +1,6 @@
 package report
 
 import (
-	"bytes"
 	"errors"
 	"go/ast"
 	"go/parser"
@@ -10,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/onnxc/onnxc/codegen"
 	"github.com/onnxc/onnxc/codegen/plan"
@@ -130,14 +130,20 @@ func codeSizes(files []pkgdir.File) map[string]codeSize {
 	return sizes
 }
 
+// assemblySizes measures the functions of a .s file. A macro counts as the instructions that it stands for.
 func assemblySizes(text []byte) map[string]codeSize {
-	sizes, function := map[string]codeSize{}, ""
-	for line := range bytes.Lines(text) {
-		if rest, ok := bytes.CutPrefix(line, []byte("TEXT ·")); ok {
-			name, _, _ := strings.Cut(string(rest), "(")
-			function = strings.TrimSuffix(name, "SIMD")
-		} else if code := bytes.TrimSpace(line); line[0] == '\t' && len(code) > 0 && code[0] != '/' {
-			sizes[function] = codeSize{sizes[function].instructions + 1, sizes[function].bytes + len(line)}
+	sizes, macros := map[string]codeSize{}, map[string]codeSize{}
+	current, name := sizes, ""
+	firstWord := func(text string) string {
+		return strings.FieldsFunc(text, func(r rune) bool { return r == '(' || unicode.IsSpace(r) })[0]
+	}
+	for line := range strings.Lines(string(text)) {
+		if rest, ok := strings.CutPrefix(line, "TEXT ·"); ok {
+			current, name = sizes, strings.TrimSuffix(firstWord(rest), "SIMD")
+		} else if rest, ok := strings.CutPrefix(line, "#define "); ok {
+			current, name = macros, firstWord(rest)
+		} else if code := strings.TrimSpace(line); line[0] == '\t' && code != "" && code[0] != '/' {
+			current[name] = codeSize{current[name].instructions + max(macros[firstWord(code)].instructions, 1), current[name].bytes + len(line)}
 		}
 	}
 	return sizes

@@ -21,9 +21,9 @@ import (
 	"go/token"
 	"strings"
 	"sync"
-	"unicode"
 
 	"github.com/onnxc/onnxc/codegen/vec"
+	"github.com/onnxc/onnxc/codegen/vec/internal/assembly"
 	"github.com/onnxc/onnxc/codegen/vec/neon"
 	"github.com/onnxc/onnxc/codegen/vec/portable"
 	"github.com/onnxc/onnxc/codegen/vec/x86"
@@ -84,7 +84,10 @@ func (w writer) write(p part) (File, error) {
 	if err != nil {
 		return File{}, fmt.Errorf("writing %s: %w", p.name, err)
 	}
-	head := comment(w.Header)
+	if strings.HasSuffix(p.name, ".s") {
+		body = assembly.WithMacros(body)
+	}
+	head := assembly.Comment(w.Header)
 	if head != "" {
 		head += "\n\n"
 	}
@@ -97,22 +100,6 @@ func (w writer) write(p part) (File, error) {
 		data, err = format.Source(data)
 	}
 	return File{p.name, data}, err
-}
-
-// comment makes line comments of any text.
-func comment(text string) string {
-	text = strings.Map(func(r rune) rune {
-		if r != '\n' && !unicode.IsPrint(r) {
-			return ' '
-		}
-		return r
-	}, text)
-	var lines []string
-	for line := range strings.Lines(text) {
-		// With "+build", go vet would take the line for a constraint.
-		lines = append(lines, strings.TrimSpace("// "+strings.ReplaceAll(line, "+build", "+ build")))
-	}
-	return strings.Join(lines, "\n")
 }
 
 const entriesFile = "kernels.go"

@@ -33,7 +33,7 @@ func (w writer) entries() ([]byte, error) {
 		}
 		file.Line()
 		if k.Doc != "" {
-			file.Comment(comment(k.Doc))
+			file.Comment(assembly.Comment(k.Name + " " + k.Doc))
 		}
 		file.Func().Id(k.Name).ParamsFunc(func(g *jen.Group) {
 			if len(pointers) > 0 {
@@ -60,7 +60,7 @@ func paramNames(k vec.Kernel) (pointers, ints []string) {
 		pointers = append(pointers, fmt.Sprint("p", i))
 	}
 	for i := range k.Ints {
-		ints = append(ints, fmt.Sprint("n", i))
+		ints = append(ints, fmt.Sprint("e", i))
 	}
 	return pointers, ints
 }

@@ -67,8 +67,16 @@ const sizeLetters = "bhsdq"
 // transfer moves the low bytes of a register. A load zeroes the rest.
 func (f *function) transfer(way direction, size int, v uint32, a address) {
 	a = f.reach(a, size)
+	if opcode := [...]string{4: "FMOVS", 8: "FMOVD", 16: "FMOVQ"}[size]; opcode != "" {
+		if way == load {
+			f.op("%s %v, F%d", opcode, a, v)
+		} else {
+			f.op("%s F%d, %v", opcode, v, a)
+		}
+		return
+	}
 	log := uint32(bits.TrailingZeros(uint(size)))
-	encoding := 0x3c000000 | log&3<<30 | log>>2<<23 | uint32(way) | uint32(a.base)<<5 | v
+	encoding := 0x3c000000 | log<<30 | uint32(way) | uint32(a.base)<<5 | v
 	if a.isScaled(size) {
 		f.word(encoding|1<<24|uint32(a.offset)>>log<<10, "%vr %c%d, %s", way, sizeLetters[log], v, a.standard())
 	} else {

@@ -1,9 +1,9 @@
 // Package neon is the vector builder's back end for arm64. It is the compiler's
 // insides, not an API.
 //
-// Go's assembler lacks most vector instructions, so all of them are encoded
-// here, each with its standard spelling in a comment that the tests compare
-// with disassemblers. Scalar instructions are left to the assembler.
+// Go's assembler lacks most vector instructions, so they are encoded here,
+// each with its standard spelling in a comment that the tests compare with
+// disassemblers. Scalar instructions and plain loads and stores are left to the assembler.
 package neon
 
 import (
@@ -48,7 +48,7 @@ var registers = regalloc.Target{
 	InMemory: func(*program.Instr, int) bool { return false },
 }
 
-const poolName = "vecVectors<>"
+const poolName = "vecVectors"
 
 // Assembly is the body of a .s file with the kernels, which read assembly.TierVariable.
 func Assembly(kernels []vec.Kernel) ([]byte, error) {
@@ -58,13 +58,7 @@ func Assembly(kernels []vec.Kernel) ([]byte, error) {
 	for _, k := range kernels {
 		assemble(&file, k, &pool)
 	}
-	if words := pool.Words(); len(words) > 0 {
-		file.WriteString("\n")
-		for i, word := range words {
-			fmt.Fprintf(&file, "DATA %s+%d(SB)/8, $0x%016x\n", poolName, 8*i, word)
-		}
-		fmt.Fprintf(&file, "GLOBL %s(SB), RODATA|NOPTR, $%d\n", poolName, 8*len(words))
-	}
+	pool.Declare(&file, poolName)
 	return file.Bytes(), nil
 }
 
@@ -108,7 +102,7 @@ func assemble(file *bytes.Buffer, k vec.Kernel, pool *assembly.Pool) {
 				assembly.TierVariable, scratch, m.Tier(), assembly.Label(versions[i-1]), m.Name)
 		}
 		if f.usesPool {
-			fmt.Fprintf(&body, "\tMOVD $%s(SB), %v\n", poolName, poolBase)
+			fmt.Fprintf(&body, "\tMOVD $%s<>(SB), %v\n", poolName, poolBase)
 		}
 		body.Write(f.body.Bytes())
 		frame, labels = max(frame, 16*f.VecSlots+f.LocalBytes+8*f.IntSlots), f.labels
@@ -116,11 +110,7 @@ func assemble(file *bytes.Buffer, k vec.Kernel, pool *assembly.Pool) {
 	if frame > 0 {
 		frame = (frame + frameStart + 15) &^ 15
 	}
-	flags := "NOSPLIT, "
-	if frame > assembly.MaxNoSplitFrame {
-		flags = ""
-	}
-	fmt.Fprintf(file, "\nTEXT ·%s%s(SB), %s$%d-%d\n", k.Name, assembly.Suffix, flags, frame, 8*(k.Pointers+k.Ints))
+	file.WriteString(assembly.Heading(k.Name, k.Doc, frame, k.Pointers+k.Ints))
 	file.Write(body.Bytes())
 }
 

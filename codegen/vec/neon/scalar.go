@@ -42,7 +42,7 @@ func (f *function) control(in *program.Instr) {
 	case program.End:
 		label(closing)
 	case program.Loop:
-		label(opening("loop"))
+		label(opening(in.Table))
 	case program.Repeat:
 		f.branch(in, in.Relation, closing)
 	}

@@ -44,7 +44,7 @@ func (f *function) control(in *program.Instr) {
 	case program.End:
 		f.label(closing)
 	case program.Loop:
-		f.label(opening("loop"))
+		f.label(opening(in.Table))
 	case program.Repeat:
 		f.compare(in)
 		f.op("J"+conditions[in.Relation], operand.LabelRef(closing))

@@ -36,12 +36,12 @@ func (f *function) setMask(k reg.Register, bits uint16) {
 
 // setMasksAt inserts what fills the constant masks.
 func (f *function) setMasksAt(position int) {
-	later := slices.Clone(f.out.Nodes[position:])
-	f.out.Nodes = f.out.Nodes[:position]
+	later := slices.Clone(f.lines[position:])
+	f.lines = f.lines[:position]
 	for i, bits := range f.heldMasks {
 		f.setMask(constantMasks[i], bits)
 	}
-	f.out.Nodes = append(f.out.Nodes, later...)
+	f.lines = append(f.lines, later...)
 }
 
 func isComparison(op program.Op) bool {

@@ -1,23 +1,17 @@
 // Package x86 is the vector builder's back end for amd64: AVX2 with FMA, F16C and
 // BMI2, and AVX-512 F, VL, BW and DQ, each with and without VNNI. It is the compiler's insides, not an API.
 //
-// It uses avo's instructions, operands and printer but not its passes, which
-// cannot spill.
+// It uses avo's registers and operands but not its passes, which cannot spill.
 package x86
 
 import (
 	"bytes"
 	"encoding/binary"
-	"go/types"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/mmcloughlin/avo/attr"
-	"github.com/mmcloughlin/avo/gotypes"
-	"github.com/mmcloughlin/avo/ir"
 	"github.com/mmcloughlin/avo/operand"
-	"github.com/mmcloughlin/avo/printer"
 	"github.com/mmcloughlin/avo/reg"
 
 	"github.com/onnxc/onnxc/codegen/target"
@@ -57,32 +51,15 @@ const vectorPool, widePool, lanePool = "vecVectors", "vecWideVectors", "vecLanes
 // Assembly is the body of a .s file with the kernels for some tiers, in ascending order, and
 // with the functions that ask the processor what it has. The kernels read assembly.TierVariable.
 func Assembly(kernels []vec.Kernel, tiers []target.Machine) ([]byte, error) {
-	file := ir.NewFile()
-	file.Includes = []string{"textflag.h"}
-	file.AddSection(cpuid())
-	file.AddSection(xgetbv())
+	file := bytes.NewBufferString("#include \"textflag.h\"\n" + queries)
 	var constants pools
 	for _, k := range kernels {
-		file.AddSection(assemble(k, k.Versions(tiers), &constants))
+		assemble(file, k, k.Versions(tiers), &constants)
 	}
-	addPool(file, vectorPool, &constants.vectors)
-	addPool(file, widePool, &constants.wide)
-	addPool(file, lanePool, &constants.lanes)
-	text, err := printer.NewGoAsm(printer.Config{}).Print(file)
-	_, body, _ := bytes.Cut(text, []byte("\n\n")) // less avo's own header
-	return body, err
-}
-
-func addPool(file *ir.File, name string, pool *assembly.Pool) {
-	global := ir.NewStaticGlobal(name)
-	global.Attributes = attr.RODATA | attr.NOPTR
-	for i, word := range pool.Words() {
-		global.Data = append(global.Data, ir.NewDatum(8*i, operand.U64(word)))
-		global.Size += 8
-	}
-	if global.Size > 0 {
-		file.AddSection(global)
-	}
+	constants.vectors.Declare(file, vectorPool)
+	constants.wide.Declare(file, widePool)
+	constants.lanes.Declare(file, lanePool)
+	return file.Bytes(), nil
 }
 
 // function assembles one version of a kernel. Its frame has the integer slots, then a
@@ -90,7 +67,7 @@ func addPool(file *ir.File, name string, pool *assembly.Pool) {
 type function struct {
 	regalloc.Allocation
 	machine   target.Machine
-	out       *ir.Function
+	lines     []string
 	constants *pools
 	labels    int
 	open      []string // the label of each open block
@@ -103,31 +80,30 @@ type function struct {
 const alignedBias = 128
 
 // assemble makes one function of a kernel's versions, which the tier chooses among.
-func assemble(k vec.Kernel, versions []target.Machine, constants *pools) *ir.Function {
-	out := ir.NewFunction(k.Name + assembly.Suffix)
-	labels := 0
+func assemble(file *bytes.Buffer, k vec.Kernel, versions []target.Machine, constants *pools) {
+	var lines []string
+	frame, labels := 0, 0
 	for i, m := range slices.Backward(versions) {
 		p := k.Build(m)
 		if m.Masks {
 			fuseComparisons(p)
 		}
-		f := &function{Allocation: regalloc.Allocate(p, registersOf(m)), machine: m, out: out, constants: constants, labels: labels}
-		out.SetSignature(signature(p))
+		f := &function{Allocation: regalloc.Allocate(p, registersOf(m)), machine: m, constants: constants, labels: labels}
 		if i < len(versions)-1 {
 			f.label(assembly.Label(m))
 		}
 		if i > 0 {
 			f.op("CMPB", operand.NewDataAddr(operand.Symbol{Name: "·" + assembly.TierVariable}, 0), imm(int64(m.Tier())))
 			f.op("JCS", operand.LabelRef(assembly.Label(versions[i-1])))
-			out.AddComment(m.Name)
+			f.lines = append(f.lines, "\n\t// "+m.Name)
 		}
-		out.LocalSize = max(out.LocalSize, f.body())
-		labels = f.labels
+		frame = max(frame, f.body())
+		lines, labels = append(lines, f.lines...), f.labels
 	}
-	if out.LocalSize <= assembly.MaxNoSplitFrame {
-		out.Attributes = attr.NOSPLIT
+	file.WriteString(assembly.Heading(k.Name, k.Doc, frame, k.Pointers+k.Ints))
+	for _, line := range lines {
+		file.WriteString(line + "\n")
 	}
-	return out
 }
 
 // body writes the code, and returns the size of its frame.
@@ -139,7 +115,7 @@ func (f *function) body() int {
 		f.op("ANDQ", imm(int64(-size)), reg.RBP)
 		f.op("SUBQ", imm(-alignedBias), reg.RBP)
 	}
-	start := len(f.out.Nodes)
+	start := len(f.lines)
 	for at := range f.Code {
 		switch in := &f.Code[at]; {
 		case in.Op.IsControl():
@@ -164,31 +140,24 @@ func (f *function) body() int {
 
 func (f *function) vectorBytes() int { return 4 * f.Lanes }
 
-func signature(p *program.Program) *gotypes.Signature {
-	params := make([]*types.Var, p.Pointers+p.Ints)
-	for i := range params {
-		kind := types.Int
-		if i < p.Pointers {
-			kind = types.UnsafePointer
-		}
-		params[i] = types.NewParam(0, nil, assembly.ParamName(p, i), types.Typ[kind])
-	}
-	return gotypes.NewSignature(nil, types.NewSignatureType(nil, nil, nil, types.NewTuple(params...), nil, false))
-}
-
 // spreadOperand is memory from which AVX-512 reads one element for all lanes.
 type spreadOperand struct{ operand.Mem }
 
 // op appends an instruction, with its destination last.
 func (f *function) op(opcode string, operands ...operand.Op) {
 	f.flagsOf = nil
-	in := &ir.Instruction{Opcode: opcode, Operands: operands}
-	for _, o := range operands {
+	f.lines = append(f.lines, instruction(opcode, operands...))
+}
+
+func instruction(opcode string, operands ...operand.Op) string {
+	texts := make([]string, len(operands))
+	for i, o := range operands {
 		if _, ok := o.(spreadOperand); ok {
-			in.Suffixes = []string{"BCST"}
+			opcode += ".BCST"
 		}
+		texts[i] = strings.Replace(o.Asm(), "$+", "$", 1)
 	}
-	f.out.AddInstruction(in)
+	return strings.TrimSuffix("\t"+opcode+" "+strings.Join(texts, ", "), " ")
 }
 
 func imm(n int64) operand.Op { return operand.I64(n) }
@@ -200,7 +169,7 @@ func (f *function) newLabel(name string) string {
 
 func (f *function) label(name string) {
 	f.flagsOf = nil
-	f.out.AddLabel(ir.Label(name))
+	f.lines = append(f.lines, "\n"+name+":")
 }
 
 func (f *function) inRegister(r program.Reg) bool { return f.Places[r].Kind == regalloc.Register }

@@ -3,11 +3,15 @@
 package assembly
 
 import (
+	"bytes"
 	"encoding/binary"
+	"fmt"
 	"iter"
 	"math/bits"
+	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/onnxc/onnxc/codegen/target"
 	"github.com/onnxc/onnxc/codegen/vec/internal/program"
@@ -22,15 +26,43 @@ const TierVariable = "vecTier"
 // Label names the start of a machine's version within a kernel.
 func Label(m target.Machine) string { return strings.ReplaceAll(m.Name, "+", "_") }
 
-// MaxNoSplitFrame is the largest frame that goes without a stack check.
-const MaxNoSplitFrame = 512
+// maxNoSplitFrame is the largest frame that goes without a stack check.
+const maxNoSplitFrame = 512
 
-// ParamName names a kernel's parameter i.
+// ParamName names a kernel's parameter i: a pointer, or an extent such as a size or a stride.
 func ParamName(p *program.Program, i int) string {
 	if i < p.Pointers {
 		return "p" + strconv.Itoa(i)
 	}
-	return "n" + strconv.Itoa(i-p.Pointers)
+	return "e" + strconv.Itoa(i-p.Pointers)
+}
+
+// Comment makes line comments of any text.
+func Comment(text string) string {
+	text = strings.Map(func(r rune) rune {
+		if r != '\n' && !unicode.IsPrint(r) {
+			return ' '
+		}
+		return r
+	}, text)
+	var lines []string
+	for line := range strings.Lines(text) {
+		// With "+build", go vet would take the line for a constraint.
+		lines = append(lines, strings.TrimSpace("// "+strings.ReplaceAll(line, "+build", "+ build")))
+	}
+	return strings.Join(lines, "\n")
+}
+
+// Heading is the lines that start a kernel's function.
+func Heading(name, doc string, frameBytes, parameters int) string {
+	heading, flags := "\n", ""
+	if doc != "" {
+		heading += Comment(name+" "+doc) + "\n"
+	}
+	if frameBytes <= maxNoSplitFrame {
+		flags = "NOSPLIT, "
+	}
+	return heading + fmt.Sprintf("TEXT ·%s%s(SB), %s$%d-%d\n", name, Suffix, flags, frameBytes, 8*parameters)
 }
 
 // Pool is read-only data in which each entry appears once.
@@ -53,15 +85,20 @@ func (p *Pool) Offset(entry string) int {
 	return offset
 }
 
-// Words is the data, padded to 64-bit words.
-func (p *Pool) Words() []uint64 {
-	words := make([]uint64, (len(p.data)+7)/8)
-	for i := range words {
-		var word [8]byte
-		copy(word[:], p.data[8*i:])
-		words[i] = binary.LittleEndian.Uint64(word[:])
+// Declare writes the data, if there is any, as a symbol of the file's own.
+func (p *Pool) Declare(file *bytes.Buffer, name string) {
+	if len(p.data) == 0 {
+		return
 	}
-	return words
+	file.WriteString("\n")
+	size := 0
+	for chunk := range slices.Chunk(p.data, 8) {
+		var word [8]byte
+		copy(word[:], chunk)
+		fmt.Fprintf(file, "DATA %s<>+%d(SB)/8, $0x%016x\n", name, size, binary.LittleEndian.Uint64(word[:]))
+		size += 8
+	}
+	fmt.Fprintf(file, "GLOBL %s<>(SB), RODATA|NOPTR, $%d\n", name, size)
 }
 
 // Reciprocal gives m and s such that x/d is the high word of x*m, shifted right

@@ -100,7 +100,7 @@ const (
 	If     // opens a block that runs if a Relation b
 	Else   // closes an If's block and opens its alternative
 	End    // closes an If or an Else
-	Loop   // opens a block that runs at least once, and about Imm times
+	Loop   // opens a block that runs at least once, and about Imm times; Table names it
 	Repeat // closes a Loop, going round again if a Relation b
 
 	Arg    // parameter number Imm
