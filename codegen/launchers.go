@@ -25,7 +25,7 @@ func newLaunchers() *launchers {
 	return &launchers{names: map[string]string{}, counts: map[string]int{}}
 }
 
-// directCycles returns the work of a launch that is one plain call: it has one tile, or is
+// directCycles returns the work of a launch that is one plain call: it has one share, or is
 // too little to share.
 func directCycles(a *plan.Launch) (cycles int, direct bool) {
 	cycles, known := a.Tiles.Mul(a.TileCycles).Const()

@@ -7,13 +7,13 @@ import (
 	"github.com/onnxc/onnxc/ir/dim"
 )
 
-// Join returns one launch that does the work of several, whose tiles follow each other. They
+// Join returns one launch that does the work of several, whose shares follow each other. They
 // must not depend on each other, and have neither scratch memory nor rounds.
 func Join(name, doc string, launches []*Launch) *Launch {
 	type part struct {
-		firstOperand int
-		start, tiles dim.Dim
-		body         func(*vec.Builder, Args)
+		firstOperand  int
+		start, shares dim.Dim
+		body          func(*vec.Builder, Args)
 	}
 	var parts []part
 	joined := &Launch{Name: name, Doc: doc, Traits: vec.Traits{Narrow: true}}
@@ -21,8 +21,6 @@ func Join(name, doc string, launches []*Launch) *Launch {
 	for _, l := range launches {
 		parts = append(parts, part{len(joined.Operands), joined.Tiles, l.Tiles, l.Body})
 		joined.Operands = append(joined.Operands, l.Operands...)
-		joined.Dims = append(append(joined.Dims, l.Dims...), l.Tiles)
-		joined.Derived = append(joined.Derived, l.Derived...)
 		joined.Tiles, joined.Narrow = joined.Tiles.Add(l.Tiles), joined.Narrow && l.Narrow
 		if allSingle {
 			joined.Tiles, joined.TileCycles = dim.One, joined.TileCycles.Add(l.TileCycles)
@@ -36,7 +34,7 @@ func Join(name, doc string, launches []*Launch) *Launch {
 			own.firstOperand = p.firstOperand
 			if !allSingle {
 				start := args.Dim(p.start)
-				own.first, own.end = args.first.Sub(start).Max(vec.Const(0)), args.end.Sub(start).Min(args.Dim(p.tiles))
+				own.first, own.end = args.first.Sub(start).Max(vec.Const(0)), args.end.Sub(start).Min(args.Dim(p.shares))
 			}
 			b.If(own.first.Lt(own.end), func() { p.body(b, own) })
 		}

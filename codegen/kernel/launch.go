@@ -26,22 +26,19 @@ func IsGenerator(op ir.Op) bool {
 	return ok
 }
 
-// Launch is one call of a vector kernel, cut into tiles that may run in any order, on any
+// Launch is one call of a vector kernel, cut into shares that may run in any order, on any
 // thread, and in any grouping without changing a bit of the result.
 //
 // The kernel's parameters are a pointer to the first element of each operand; one to the
-// worker's scratch memory, if it has any; Ints; and the range of tiles to do, never empty.
+// worker's scratch memory, if it has any; Ints; and the range of shares to do, never empty.
 type Launch struct {
 	Name     string // a Go identifier that means something in a profile; the planner makes it unique
 	Doc      string
 	Operands []Operand
 	Dims     []dim.Dim // what Body needs besides the operands' shapes and strides
-	// Derived is further dims that Body needs, which the kernel works out from their symbols.
-	// That spares the caller the arithmetic, but an int of 32 bits might overflow in it.
-	Derived []dim.Dim
-	Tiles   dim.Dim
-	// TileCycles estimates the processor cycles of one tile with AVX2. It decides on
-	// threads, and on how many tiles go into a call: keep it under about 200,000.
+	Tiles    dim.Dim
+	// TileCycles estimates the processor cycles of one share with AVX2. It decides on
+	// threads, and on how many shares go into a call: keep it under about 200,000.
 	TileCycles dim.Dim
 	Scratch    dim.Dim // bytes for each worker, aligned to 64; it starts as garbage in every call
 	// Rounds, unless it is 0, is how many times the launch runs, each after the last has
@@ -80,7 +77,7 @@ func (l *Launch) Ints() []dim.Dim { return slices.Clip(l.survey().ints) }
 // Key is equal for launches that one kernel can serve.
 func (l *Launch) Key() vec.Key { return l.survey().key }
 
-// IsSingle reports whether the launch has exactly one tile. Its kernel then takes no range.
+// IsSingle reports whether the launch has exactly one share. Its kernel then takes no range.
 func (l *Launch) IsSingle() bool { return l.Tiles == dim.One }
 
 // Kernel returns the launch's kernel.
@@ -128,7 +125,7 @@ func (a Args) Operand(i int) vec.Ptr { return a.b.Pointer(a.firstOperand + i) }
 // Scratch points to the worker's scratch memory.
 func (a Args) Scratch() vec.Ptr { return a.b.Pointer(a.operands) }
 
-// Tiles returns the range of tiles to do.
+// Tiles returns the range of shares to do.
 func (a Args) Tiles() (first, end vec.Int) { return a.first, a.end }
 
 // Round returns the number of the round.

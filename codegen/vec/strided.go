@@ -74,7 +74,7 @@ func (b *Builder) loadEveryOther(t Type, p Ptr, count int) Vec {
 func (b *Builder) loadStridedLoop(t Type, p Ptr, stride, n Int) Vec {
 	n = n.Min(b.All())
 	v, at := b.Var(b.zeroOf(t)), b.PtrVar(p.Add(stride.Mul(n)))
-	b.Repeat(n, func() {
+	b.Over("lanes").Repeat(n, func() {
 		b.SetPtr(at, at.Index(stride, -1))
 		b.Set(v, b.KeepN(b.BroadcastAs(t, at), Const(1), b.rotate(v, -1)))
 	})
@@ -91,7 +91,7 @@ func (b *Builder) StoreStrided(t Type, p Ptr, stride Int, v Vec, n Int) {
 		b.StoreAs(t, p, v, n)
 	case !fixed:
 		at, rest := b.PtrVar(p), b.Var(v)
-		b.Repeat(n.Min(b.All()), func() {
+		b.Over("lanes").Repeat(n.Min(b.All()), func() {
 			b.StoreAs(t, at, rest, Const(1))
 			b.Set(rest, b.rotate(rest, 1))
 			b.Advance(at, stride)

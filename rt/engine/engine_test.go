@@ -146,7 +146,7 @@ func TestMemoryAges(t *testing.T) {
 	}
 }
 
-func TestLaunchRunsEachTileOnce(t *testing.T) {
+func TestLaunchRunsEachShareOnce(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(4))
 	e := openEngine(t, &Spec{}, WithThreads(3))
 	for _, c := range [][2]int64{{1, 1e6}, {2, 1e6}, {7, 100}, {1001, 5000}, {100_000, 10}, {0, 5}} {
@@ -159,16 +159,16 @@ func TestLaunchRunsEachTileOnce(t *testing.T) {
 					t.Error("scratch memory is shared, or not aligned")
 				}
 				if first >= end || end-first > 1 && int64(end-first)*c[1] > CallCycles {
-					t.Errorf("a call has tiles %d to %d of %d cycles", first, end, c[1])
+					t.Errorf("a call has shares %d to %d of %d cycles", first, end, c[1])
 				}
-				for tile := first; tile < end; tile++ {
-					counts[tile].Add(1)
+				for share := first; share < end; share++ {
+					counts[share].Add(1)
 				}
 			})
 		})
-		for tile := range counts {
-			if n := counts[tile].Load(); n != 1 {
-				t.Fatalf("tile %d of %d ran %d times", tile, c[0], n)
+		for share := range counts {
+			if n := counts[share].Load(); n != 1 {
+				t.Fatalf("share %d of %d ran %d times", share, c[0], n)
 			}
 		}
 	}

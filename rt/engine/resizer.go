@@ -81,7 +81,7 @@ func resizeImage(f *Frame, who string, spec *ImageSpec, picture image.Image, at 
 	if r.source.kind != otherPixels {
 		freshRows := min(int64(r.source.height)/height+1, int64(r.down.taps))
 		cycles := freshRows*(int64(r.source.width)+2*width*int64(r.across.taps)) + width*int64(r.down.taps)
-		f.Launch(who, height, cycles, scratchBytes, resizeTile)
+		f.Launch(who, height, cycles, scratchBytes, resizeShare)
 		return
 	}
 	// The caller's own methods run on the caller's goroutine only.
@@ -92,7 +92,7 @@ func resizeImage(f *Frame, who string, spec *ImageSpec, picture image.Image, at 
 	})
 }
 
-func resizeTile(f *Frame, scratch unsafe.Pointer, first, end int) {
+func resizeShare(f *Frame, scratch unsafe.Pointer, first, end int) {
 	r := f.resizer
 	resizeRows(r, scratch, first, end, func(y int, buffer unsafe.Pointer) unsafe.Pointer { return packRow(r.spec, &r.source, y, buffer) })
 }

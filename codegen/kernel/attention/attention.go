@@ -40,7 +40,7 @@ const (
 )
 
 const (
-	tileRows  = 32 // queries in a tile; a machine takes them in groups, as many as its registers hold
+	shareRows = 32 // queries in a share; a machine takes them in groups, as many as its registers hold
 	blockKeys = 96 // keys whose scores are held at a time; a multiple of every vector and register tile
 	floatSize = 4
 )
@@ -70,7 +70,7 @@ type problem struct {
 	keySize, valueSize int
 	queryCount         dim.Dim
 	keyCount           dim.Dim
-	rowTiles           dim.Dim
+	rowShares          dim.Dim
 }
 
 // Launches implements kernel.Generator.
@@ -82,7 +82,7 @@ func (op *Op) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 	}
 	p.keySize, _ = inputs[keys].Dim(-1).Const()
 	p.valueSize, _ = inputs[values].Dim(-1).Const()
-	p.rowTiles = p.queryCount.CeilDiv(dim.Of(tileRows))
+	p.rowShares = p.queryCount.CeilDiv(dim.Of(shareRows))
 
 	lead := outputs[0].Shape[:outputs[0].Rank()-1]
 	const softmaxCost = 16 // instructions for each score
@@ -99,17 +99,17 @@ func (op *Op) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 	}
 	return append(launches, &kernel.Launch{
 		Name:       "attention",
-		Doc:        fmt.Sprintf("attends over keys of size %d and values of size %d, for up to %d queries at a time.", p.keySize, p.valueSize, tileRows),
+		Doc:        fmt.Sprintf("attends over keys of size %d and values of size %d, for up to %d queries at a time.", p.keySize, p.valueSize, shareRows),
 		Operands:   operands,
-		Tiles:      dim.Product(ir.WithDim(lead, op.RowAxis, p.rowTiles)...),
-		TileCycles: p.keyCount.Plus(8).Times(cyclesPerKey).Mul(dim.Min(p.queryCount, dim.Of(tileRows))),
+		Tiles:      dim.Product(ir.WithDim(lead, op.RowAxis, p.rowShares)...),
+		TileCycles: p.keyCount.Plus(8).Times(cyclesPerKey).Mul(dim.Min(p.queryCount, dim.Of(shareRows))),
 		Scratch:    scratch,
 		Traits:     vec.Traits{Narrow: dim.AtMost(p.queryCount, dim.Of(maxSingleRows)) && max(p.keySize, p.valueSize) <= target.AVX2.Lanes},
 		Body:       p.body,
 	})
 }
 
-// matrix is the part of an operand that a tile works on.
+// matrix is the part of an operand that a share works on.
 type matrix struct {
 	elem        ir.DType
 	first       vec.Ptr
@@ -132,8 +132,8 @@ func (m matrix) load(b *vec.Builder, row, column, count vec.Int) vec.Vec {
 	return lanes.LoadStrided(b, m.elem, m.at(row, column), m.column, count)
 }
 
-// tile is some consecutive queries of one head.
-type tile struct {
+// share is some consecutive queries of one head.
+type share struct {
 	*problem
 	b        *vec.Builder
 	matrices []matrix // by operand
@@ -145,8 +145,8 @@ type tile struct {
 	isSurveyed vec.Cond
 }
 
-// from returns the tile of count queries, starting at a later one.
-func (t tile) from(row, count vec.Int) tile {
+// from returns the share of count queries, starting at a later one.
+func (t share) from(row, count vec.Int) share {
 	t.matrices, t.rows = slices.Clone(t.matrices), count
 	for i, m := range t.matrices {
 		if i != keys && i != values {
@@ -159,22 +159,22 @@ func (t tile) from(row, count vec.Int) tile {
 func (p *problem) body(b *vec.Builder, args kernel.Args) {
 	first, end := args.Tiles()
 	queryCount := args.Dim(p.queryCount)
-	rowTiles := queryCount.CeilDiv(vec.Const(tileRows))
+	rowShares := queryCount.CeilDiv(vec.Const(shareRows))
 	vectors := p.groupVectors(b)
 	width := vectors * b.Lanes
-	b.For(first, end, 1, func(index vec.Int) {
-		start, stop := index.Mod(rowTiles).Times(tileRows), vec.Const(tileRows)
-		if count, ok := p.queryCount.Const(); ok && count <= tileRows {
+	b.Over("shares").For(first, end, 1, func(index vec.Int) {
+		start, stop := index.Mod(rowShares).Times(shareRows), vec.Const(shareRows)
+		if count, ok := p.queryCount.Const(); ok && count <= shareRows {
 			start, stop = vec.Const(0), queryCount
-		} else if !ok || count%tileRows != 0 {
+		} else if !ok || count%shareRows != 0 {
 			stop = stop.Min(queryCount.Sub(start))
 		}
-		head := p.head(b, args, index.Div(rowTiles))
+		head := p.head(b, args, index.Div(rowShares))
 		groups := stop
-		if width == tileRows {
+		if width == shareRows {
 			groups = vec.Const(width)
 		}
-		b.For(vec.Const(0), groups, width, func(row vec.Int) {
+		b.Over("queryGroups").For(vec.Const(0), groups, width, func(row vec.Int) {
 			rows := stop.Sub(row).Min(vec.Const(width))
 			if count, ok := p.queryCount.Const(); ok && count%width == 0 {
 				rows = vec.Const(width)
@@ -185,20 +185,20 @@ func (p *problem) body(b *vec.Builder, args kernel.Args) {
 }
 
 // attend does a group of queries in the form that suits their number.
-func (t tile) attend(vectors int) {
+func (t share) attend(vectors int) {
 	b := t.b
 	if !t.hasSingleRows() {
 		t.blocked(vectors)
 		return
 	}
 	b.IfElse(t.rows.Le(vec.Const(min(maxSingleRows, vectors*b.Lanes/2))), func() {
-		b.For(vec.Const(0), t.rows, 1, func(i vec.Int) { t.from(i, vec.Const(1)).singleRow() })
+		b.Over("queries").For(vec.Const(0), t.rows, 1, func(i vec.Int) { t.from(i, vec.Const(1)).singleRow() })
 	}, func() { t.blocked(vectors) })
 }
 
 // head returns all the queries at an index into the batch axes.
-func (p *problem) head(b *vec.Builder, args kernel.Args, index vec.Int) tile {
-	t := tile{problem: p, b: b, keys: args.Dim(p.keyCount), scratch: args.Scratch(), matrices: p.matricesAt(args, p.operands, index)}
+func (p *problem) head(b *vec.Builder, args kernel.Args, index vec.Int) share {
+	t := share{problem: p, b: b, keys: args.Dim(p.keyCount), scratch: args.Scratch(), matrices: p.matricesAt(args, p.operands, index)}
 	if p.canSkip() {
 		t.surveyed = args.Operand(len(p.operands)).Index(index.Mul(t.keys.CeilDiv(vec.Const(blockKeys))), floatSize)
 		t.isSurveyed = args.Dim(p.queryCount).Gt(vec.Const(maxSingleRows))
@@ -228,7 +228,7 @@ func (p *problem) matricesAt(args kernel.Args, operands []kernel.Operand, index 
 }
 
 // normalized divides a weighted sum by the total weight, of which inverse is the reciprocal.
-func (t tile) normalized(sum, inverse vec.Vec) vec.Vec {
+func (t share) normalized(sum, inverse vec.Vec) vec.Vec {
 	b := t.b
 	if t.ZeroUndefined {
 		// The greatest score has weight 1, so a softmax that is defined has a total of at least that.

@@ -21,7 +21,7 @@ func roundUp(n, multiple int) int { return (n + multiple - 1) / multiple * multi
 
 // blockedScratch returns the bytes of the three panels.
 func (p *problem) blockedScratch() int {
-	return (roundUp(p.keySize, target.MaxLanes) + roundUp(p.valueSize, target.MaxLanes) + blockKeys + target.MaxLanes) * tileRows * floatSize
+	return (roundUp(p.keySize, target.MaxLanes) + roundUp(p.valueSize, target.MaxLanes) + blockKeys + target.MaxLanes) * shareRows * floatSize
 }
 
 // panel is scratch memory whose lines hold a number for each query.
@@ -39,9 +39,9 @@ func (p panel) from(line vec.Int) panel {
 
 func (p panel) at(line, vector int) vec.Ptr { return p.first.At(line*p.lineSize() + vector*p.spacing) }
 
-// group is as many of a tile's queries as a register tile holds. Lanes past the last query repeat it.
+// group is as many of a share's queries as a register tile holds. Lanes past the last query repeat it.
 type group struct {
-	tile
+	share
 	vectors, span         int // the register tile
 	queries, sums, scores panel
 	greatest, total       []vec.Vec // variables: of the scores and the weights so far
@@ -50,17 +50,17 @@ type group struct {
 
 // groupVectors returns the vectors of queries in a machine's register tile.
 func (p *problem) groupVectors(b *vec.Builder) int {
-	vectors := min(tileRows/b.Lanes, max(b.Registers/8, 2))
+	vectors := min(shareRows/b.Lanes, max(b.Registers/8, 2))
 	if count, ok := p.queryCount.Const(); ok {
 		vectors = min(vectors, max((count+b.Lanes-1)/b.Lanes, 1))
 	}
 	return vectors
 }
 
-func (t tile) blocked(vectors int) {
+func (t share) blocked(vectors int) {
 	const mostKeys = 8 // each takes an integer register
 	b := t.b
-	g := group{tile: t, vectors: vectors, span: min(b.Registers*3/4/vectors, (b.Registers-vectors-1)/vectors, mostKeys)}
+	g := group{share: t, vectors: vectors, span: min(b.Registers*3/4/vectors, (b.Registers-vectors-1)/vectors, mostKeys)}
 	g.queries = panel{t.scratch, vectors, b.Lanes * floatSize}
 	g.sums = g.queries.from(vec.Const(roundUp(t.keySize, target.MaxLanes)))
 	g.scores = g.sums.from(vec.Const(roundUp(t.valueSize, target.MaxLanes)))
@@ -77,7 +77,7 @@ func (g *group) attend() {
 			b.Accumulate(g.querySquares, x, x)
 		}
 	})
-	b.For(vec.Const(0), vec.Const(g.valueSize), 1, func(line vec.Int) {
+	b.Over("features").For(vec.Const(0), vec.Const(g.valueSize), 1, func(line vec.Int) {
 		for v := range g.vectors {
 			b.Store(g.sums.from(line).at(0, v), b.Zero())
 		}
@@ -86,7 +86,7 @@ func (g *group) attend() {
 		// A finite start gives a score of -inf the weight 0 even where no other has come yet.
 		g.greatest, g.total = append(g.greatest, b.Var(b.Splat(-math.MaxFloat32))), append(g.total, b.Var(b.Zero()))
 	}
-	b.For(vec.Const(0), g.keys, blockKeys, func(first vec.Int) {
+	b.Over("keyBlocks").For(vec.Const(0), g.keys, blockKeys, func(first vec.Int) {
 		count := g.keys.Sub(first).Min(vec.Const(blockKeys))
 		needed := vec.Const(0).Eq(vec.Const(0))
 		if g.canSkip() {
@@ -104,8 +104,8 @@ func (g *group) attend() {
 // forSquares covers the group's queries, by some columns, with squares of a vector's lanes.
 func (g *group) forSquares(columns vec.Int, body func(row, column, count vec.Int)) {
 	b := g.b
-	b.For(vec.Const(0), vec.Const(g.vectors*b.Lanes), b.Lanes, func(row vec.Int) {
-		b.ForLanes(columns, func(column, count vec.Int) { body(row, column, count) })
+	b.Over("queries").For(vec.Const(0), vec.Const(g.vectors*b.Lanes), b.Lanes, func(row vec.Int) {
+		b.Over("features").ForLanes(columns, func(column, count vec.Int) { body(row, column, count) })
 	})
 }
 
@@ -161,7 +161,7 @@ func (g *group) multiplyKeys(first, count vec.Int) {
 	if g.keySize%4 == 0 && b.Lanes > 1 {
 		unroll = 4
 	}
-	b.For(vec.Const(0), count, g.span, func(key vec.Int) {
+	b.Over("keys").For(vec.Const(0), count, g.span, func(key vec.Int) {
 		rows := make([]vec.Ptr, g.span)
 		for i := range rows { // past the block, they repeat its last key
 			rows[i] = b.PtrVar(k.from(key.Plus(i).Min(count.Plus(-1))).first)
@@ -171,7 +171,7 @@ func (g *group) multiplyKeys(first, count vec.Int) {
 		sums, lines := multiply.NewTile(b, g.span, g.vectors), g.queries
 		lines.first = b.PtrVar(lines.first)
 		step := k.column.Times(floatSize)
-		b.Repeat(vec.Const(g.keySize/unroll), func() {
+		b.Over("depth").Repeat(vec.Const(g.keySize/unroll), func() {
 			for u := range unroll {
 				g.accumulate(sums, lines, u, func(i int) vec.Ptr { return offset(rows[i], step.Times(u)) })
 			}
@@ -247,7 +247,7 @@ func (g *group) applyScore(first, count vec.Int) {
 	b := g.b
 	if g.masksAreVectors() {
 		score := g.vectorScore()
-		b.For(vec.Const(0), count, 1, func(key vec.Int) {
+		b.Over("keys").For(vec.Const(0), count, 1, func(key vec.Int) {
 			for v := range g.vectors {
 				at := g.scores.from(key).at(0, v)
 				b.Store(at, score(b.Load(at), first.Add(key), v))
@@ -279,7 +279,7 @@ func (g *group) exponentiate(count vec.Int) []vec.Vec {
 	eachPair := func(visit func(scores []vec.Ptr)) {
 		lines := g.scores
 		lines.first = b.PtrVar(lines.first)
-		b.Repeat(count.CeilDiv(vec.Const(together)), func() {
+		b.Over("keys").Repeat(count.CeilDiv(vec.Const(together)), func() {
 			scores := make([]vec.Ptr, together*g.vectors)
 			for i := range scores {
 				scores[i] = lines.at(0, i)
@@ -329,10 +329,10 @@ func (g *group) addValues(first, count vec.Int, shrink []vec.Vec) {
 	short := g.valueSize / spans
 	cut := g.valueSize % spans * (short + 1)
 	for _, part := range []struct{ from, to, span int }{{0, cut, short + 1}, {cut, g.valueSize, short}} {
-		b.For(vec.Const(part.from), vec.Const(part.to), part.span, func(column vec.Int) {
+		b.Over("features").For(vec.Const(part.from), vec.Const(part.to), part.span, func(column vec.Int) {
 			sums, lines, row := multiply.NewTile(b, part.span, g.vectors), g.scores, b.PtrVar(v.at(vec.Const(0), column))
 			lines.first = b.PtrVar(lines.first)
-			b.Repeat(count, func() {
+			b.Over("keys").Repeat(count, func() {
 				g.accumulate(sums, lines, 0, func(i int) vec.Ptr { return offset(row, v.column.Times(i*floatSize)) })
 				b.Advance(row, v.row.Times(floatSize))
 				b.Advance(lines.first, vec.Const(lines.lineSize()))

@@ -10,10 +10,10 @@ import (
 	"github.com/onnxc/onnxc/ir/dim"
 )
 
-// maxSingleRows is the most queries of a tile that are faster one by one, as in decoding.
+// maxSingleRows is the most queries of a share that are faster one by one, as in decoding.
 const maxSingleRows = 8
 
-// hasSingleRows reports whether some tile may take its queries one by one, with vectors
+// hasSingleRows reports whether some share may take its queries one by one, with vectors
 // along their features.
 func (p *problem) hasSingleRows() bool {
 	for _, o := range p.operands[keys : values+1] {
@@ -22,18 +22,18 @@ func (p *problem) hasSingleRows() bool {
 		}
 	}
 	count, ok := p.queryCount.Const()
-	return !ok || (count-1)%(2*maxSingleRows) < maxSingleRows && count < 4*tileRows
+	return !ok || (count-1)%(2*maxSingleRows) < maxSingleRows && count < 4*shareRows
 }
 
-// singleRow attends for the tile's first query. The scratch memory holds it, and then its scores.
-func (t tile) singleRow() {
+// singleRow attends for the share's first query. The scratch memory holds it, and then its scores.
+func (t share) singleRow() {
 	b, zero := t.b, vec.Const(0)
 	query, scores := t.scratch, t.scratch.At(roundUp(t.keySize, target.MaxLanes)*floatSize)
-	b.ForLanes(vec.Const(t.keySize), func(i, count vec.Int) {
+	b.Over("features").ForLanes(vec.Const(t.keySize), func(i, count vec.Int) {
 		b.Store(query.Index(i, floatSize), b.Mul(t.matrices[queries].load(b, zero, i, count), b.Splat(float32(t.Scale))))
 	})
 	running := b.Var(b.Splat(-math.MaxFloat32))
-	b.ForLanes(t.keys, func(key, count vec.Int) {
+	b.Over("keys").ForLanes(t.keys, func(key, count vec.Int) {
 		products := t.dotKeys(query, key, count)
 		score := lanes.Eval(b, t.Score, func(input int) vec.Vec {
 			if input == 0 {
@@ -46,27 +46,27 @@ func (t tile) singleRow() {
 		b.Set(running, b.MaxFast(running, score))
 	})
 	greatest, total := b.ReduceMax(running), b.Var(b.Zero())
-	b.For(zero, t.keys, b.Lanes, func(key vec.Int) {
+	b.Over("keys").For(zero, t.keys, b.Lanes, func(key vec.Int) {
 		weight := vmath.ExpNonPositive(b, b.Sub(b.Load(scores.Index(key, floatSize)), greatest))
 		b.Store(scores.Index(key, floatSize), weight)
 		b.Set(total, b.Add(total, weight))
 	})
 	inverse, width := b.Div(b.Splat(1), b.ReduceSum(total)), 8*b.Lanes
 	whole := t.valueSize / width * width
-	b.For(zero, vec.Const(whole), width, func(column vec.Int) { t.sumValues(scores, inverse, column, width) })
+	b.Over("features").For(zero, vec.Const(whole), width, func(column vec.Int) { t.sumValues(scores, inverse, column, width) })
 	if whole < t.valueSize {
 		t.sumValues(scores, inverse, vec.Const(whole), t.valueSize-whole)
 	}
 }
 
 // dotKeys returns the products of the query and count keys, one in each lane.
-func (t tile) dotKeys(query vec.Ptr, first, count vec.Int) vec.Vec {
+func (t share) dotKeys(query vec.Ptr, first, count vec.Int) vec.Vec {
 	b, k := t.b, t.matrices[keys].from(first)
 	sums := make([]vec.Vec, b.Lanes)
 	for i := range sums {
 		sums[i] = b.Var(b.Zero())
 	}
-	b.ForLanes(vec.Const(t.keySize), func(column, width vec.Int) {
+	b.Over("features").ForLanes(vec.Const(t.keySize), func(column, width vec.Int) {
 		q := b.Load(query.Index(column, floatSize))
 		for i, sum := range sums {
 			b.Accumulate(sum, q, k.load(b, vec.Const(i).Min(count.Plus(-1)), column, width))
@@ -76,7 +76,7 @@ func (t tile) dotKeys(query vec.Ptr, first, count vec.Int) vec.Vec {
 }
 
 // sumValues computes width features of the result.
-func (t tile) sumValues(weights vec.Ptr, inverse vec.Vec, column vec.Int, width int) {
+func (t share) sumValues(weights vec.Ptr, inverse vec.Vec, column vec.Int, width int) {
 	b, v, out := t.b, t.matrices[values], t.matrices[output]
 	sums := make([]vec.Vec, (width+b.Lanes-1)/b.Lanes)
 	for i := range sums {
@@ -84,7 +84,7 @@ func (t tile) sumValues(weights vec.Ptr, inverse vec.Vec, column vec.Int, width 
 	}
 	count := func(i int) vec.Int { return vec.Const(min(b.Lanes, width-i*b.Lanes)) }
 	row := b.PtrVar(v.at(vec.Const(0), column))
-	b.For(vec.Const(0), t.keys, 1, func(key vec.Int) {
+	b.Over("keys").For(vec.Const(0), t.keys, 1, func(key vec.Int) {
 		weight := b.Broadcast(weights.Index(key, floatSize))
 		for i, sum := range sums {
 			b.Accumulate(sum, weight, b.LoadN(row.At(i*b.Lanes*floatSize), count(i)))

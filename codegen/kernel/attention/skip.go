@@ -49,9 +49,9 @@ func (g *group) isNeeded(first, count vec.Int) vec.Cond {
 	score := g.vectorScore()
 	// The first key mostly settles a visible block, and the others are then tried without a branch.
 	from, to := b.IntVar(zero), b.IntVar(vec.Const(1))
-	b.DoWhile(func() vec.Cond {
+	b.Over("keyBlocks").DoWhile(func() vec.Cond {
 		visible := b.Var(b.Zero())
-		b.For(from, to, 1, func(key vec.Int) {
+		b.Over("keys").For(from, to, 1, func(key vec.Int) {
 			for v := range g.vectors {
 				b.Set(visible, b.Or(visible, b.NotEqual(score(b.Zero(), first.Add(key), v), b.Splat(float32(math.Inf(-1))))))
 			}
@@ -90,13 +90,13 @@ func (p *problem) survey(k, v kernel.Operand) *kernel.Launch {
 			from, to := args.Tiles()
 			keyCount := args.Dim(p.keyCount)
 			perHead := keyCount.CeilDiv(vec.Const(blockKeys))
-			b.For(from, to, 1, func(block vec.Int) {
+			b.Over("blocks").For(from, to, 1, func(block vec.Int) {
 				matrices, first := p.matricesAt(args, operands, block.Div(perHead)), block.Mod(perHead).Times(blockKeys)
 				squares := b.Var(b.Zero())
-				b.For(first, first.Plus(blockKeys).Min(keyCount), 1, func(key vec.Int) {
+				b.Over("keys").For(first, first.Plus(blockKeys).Min(keyCount), 1, func(key vec.Int) {
 					ofRow := b.Var(b.Zero()) // apart, so that the rows overlap in the processor
 					for i, size := range []int{p.keySize, p.valueSize} {
-						b.ForLanes(vec.Const(size), func(column, width vec.Int) {
+						b.Over("features").ForLanes(vec.Const(size), func(column, width vec.Int) {
 							x := matrices[i].load(b, key, column, width)
 							b.Accumulate(ofRow, x, x)
 						})

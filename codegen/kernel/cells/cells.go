@@ -123,7 +123,7 @@ type layout struct {
 	layers            []layerPlaces
 	panels, registers place // the packed weights of each form
 	stepsPerRound     dim.Dim
-	tileRows          dim.Dim
+	shareRows         dim.Dim
 }
 
 // Launches implements kernel.Generator.
@@ -151,23 +151,22 @@ func (c *Cells) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 	var stepCycles dim.Dim
 	if p.fitsRegisters() {
 		p.registers = add(p.pack("registers", weights, p.packRegisters))
-		p.tileRows, l.Tiles, stepCycles = dim.One, p.batch, dim.Of(stepLatency+p.units()*p.Cell.Gates()*(p.hidden+gateProducts)/productsPerCycle)
+		p.shareRows, l.Tiles, stepCycles = dim.One, p.batch, dim.Of(stepLatency+p.units()*p.Cell.Gates()*(p.hidden+gateProducts)/productsPerCycle)
 	} else {
 		rowCycles := p.Cell.Gates() * p.hidden * (p.hidden + gateProducts) / productsPerCycle
-		p.tileRows = dim.Min(p.batch, dim.Of(min(max(longestStep/rowCycles/groupRows, 1), maxGroups)*groupRows))
+		p.shareRows = dim.Min(p.batch, dim.Of(min(max(longestStep/rowCycles/groupRows, 1), maxGroups)*groupRows))
 		if p.QuantizeHidden {
-			p.tileRows = p.batch
+			p.shareRows = p.batch
 		}
-		p.tileRows = dim.Max(p.tileRows, dim.One)
-		l.Tiles, stepCycles = p.batch.CeilDiv(p.tileRows).Times(len(p.directions)), p.tileRows.Plus(1).Times(rowCycles).Plus(stepLatency)
+		p.shareRows = dim.Max(p.shareRows, dim.One)
+		l.Tiles, stepCycles = p.batch.CeilDiv(p.shareRows).Times(len(p.directions)), p.shareRows.Plus(1).Times(rowCycles).Plus(stepLatency)
 	}
 	p.stepsPerRound = dim.Max(dim.Of(roundCycles).Div(stepCycles), dim.One)
 	l.Rounds = dim.Max(p.steps.CeilDiv(p.stepsPerRound), dim.One)
 	l.TileCycles = dim.Min(p.steps, p.stepsPerRound).Mul(stepCycles).Plus(stepLatency)
-	l.Scratch = p.tileRows.Times(p.rowBytes())
-	l.Dims = []dim.Dim{p.stepsPerRound, p.tileRows}
+	l.Scratch = p.shareRows.Times(p.rowBytes())
 	l.Narrow = p.units() <= target.AVX2.Lanes
-	l.Body = func(b *vec.Builder, args kernel.Args) { (&emitter{b, args, p}).tiles() }
+	l.Body = func(b *vec.Builder, args kernel.Args) { (&emitter{b, args, p}).shares() }
 	return []*kernel.Launch{l}
 }
 
@@ -213,25 +212,25 @@ type emitter struct {
 	*layout
 }
 
-func (e *emitter) tiles() {
+func (e *emitter) shares() {
 	first, end := e.args.Tiles()
-	e.b.For(first, end, 1, func(tile vec.Int) {
+	e.b.Over("shares").For(first, end, 1, func(share vec.Int) {
 		switch {
 		case !e.fitsRegisters():
-			rows, batch := e.args.Dim(e.tileRows), e.args.Dim(e.batch)
+			rows, batch := e.args.Dim(e.shareRows), e.args.Dim(e.batch)
 			groups := batch.CeilDiv(rows)
-			row := tile.Mod(groups).Mul(rows)
+			row := share.Mod(groups).Mul(rows)
 			count := batch.Sub(row).Min(rows)
-			if e.tileRows == e.batch {
+			if e.shareRows == e.batch {
 				count = rows
 			}
-			e.inPanels(0, tile.Div(groups), row, count)
+			e.inPanels(0, share.Div(groups), row, count)
 		case e.b.Lanes > 1:
-			e.inRegisters(tile)
+			e.inRegisters(share)
 		default: // one lane has too few registers, and would take too much code
 			for layer := range e.layers {
 				first, end := e.directionsOf(layer)
-				e.b.For(vec.Const(0), vec.Const(end-first), 1, func(d vec.Int) { e.inPanels(layer, d, tile, vec.Const(1)) })
+				e.b.Over("directions").For(vec.Const(0), vec.Const(end-first), 1, func(d vec.Int) { e.inPanels(layer, d, share, vec.Const(1)) })
 			}
 		}
 	})

@@ -69,8 +69,8 @@ func (s shape) packPanels(weights []cellWeights) *ir.Tensor {
 	return ir.VectorOf(packed...)
 }
 
-// tile is some rows of one direction of a layer, with their state in scratch memory.
-type tile struct {
+// share is some rows of one direction of a layer, with their state in scratch memory.
+type share struct {
 	*emitter
 	layerPlaces
 	direction, firstRow, rows vec.Int
@@ -92,7 +92,7 @@ func (e *emitter) inPanels(layer int, direction, firstRow, rows vec.Int) {
 		}
 	}
 	_, weightBytes, _ := e.matrices()
-	t := tile{
+	t := share{
 		emitter: e, layerPlaces: e.layers[layer], direction: direction, firstRow: firstRow, rows: rows,
 		reverse: vec.Const(reversed).Shr(direction).And(vec.Const(1)).Ne(vec.Const(0)),
 		weights: e.args.Operand(e.panels.operand).Index(direction.Plus(first), weightBytes),
@@ -101,7 +101,7 @@ func (e *emitter) inPanels(layer int, direction, firstRow, rows vec.Int) {
 		t.eachState(statesOf(layer), func(_ vec.Int, slot vec.Ptr, r run, j, count vec.Int) { b.Store(slot, e.load(r, j, count)) })
 	})
 	firstStep, endStep := e.stepRange()
-	b.For(firstStep, endStep, 1, t.step)
+	b.Over("steps").For(firstStep, endStep, 1, t.step)
 	t.eachState(t.final, func(row vec.Int, slot vec.Ptr, r run, j, count vec.Int) {
 		v := b.Load(slot)
 		if e.hasLengths {
@@ -111,17 +111,17 @@ func (e *emitter) inPanels(layer int, direction, firstRow, rows vec.Int) {
 	})
 }
 
-func (t tile) eachRow(body func(row vec.Int, scratch vec.Ptr)) {
-	t.b.For(vec.Const(0), t.rows, 1, func(i vec.Int) { body(t.firstRow.Add(i), t.args.Scratch().Index(i, t.rowBytes())) })
+func (t share) eachRow(body func(row vec.Int, scratch vec.Ptr)) {
+	t.b.Over("rows").For(vec.Const(0), t.rows, 1, func(i vec.Int) { body(t.firstRow.Add(i), t.args.Scratch().Index(i, t.rowBytes())) })
 }
 
-func (t tile) slot(scratch vec.Ptr, slot int, j vec.Int) vec.Ptr {
+func (t share) slot(scratch vec.Ptr, slot int, j vec.Int) vec.Ptr {
 	return scratch.Index(j, 4).At(slot * t.paddedBytes())
 }
 
-func (t tile) eachState(states []place, body func(row vec.Int, slot vec.Ptr, r run, j, count vec.Int)) {
+func (t share) eachState(states []place, body func(row vec.Int, slot vec.Ptr, r run, j, count vec.Int)) {
 	t.eachRow(func(row vec.Int, scratch vec.Ptr) {
-		t.b.ForLanes(vec.Const(t.hidden), func(j, count vec.Int) {
+		t.b.Over("units").ForLanes(vec.Const(t.hidden), func(j, count vec.Int) {
 			for i, p := range states {
 				body(row, t.slot(scratch, slotH+i, j), t.index(p, t.direction, row), j, count)
 			}
@@ -129,14 +129,14 @@ func (t tile) eachState(states []place, body func(row vec.Int, slot vec.Ptr, r r
 	})
 }
 
-func (t tile) length(row vec.Int) vec.Int {
+func (t share) length(row vec.Int) vec.Int {
 	if !t.hasLengths {
 		return t.args.Dim(t.steps)
 	}
 	return t.b.LoadInt(vec.I32, t.index(t.lengths).element(row))
 }
 
-func (t tile) step(step vec.Int) {
+func (t share) step(step vec.Int) {
 	b := t.b
 	matrices, _, _ := t.matrices()
 	source := slotH
@@ -169,14 +169,14 @@ func (t tile) step(step vec.Int) {
 		t.eachRow(func(row vec.Int, _ vec.Ptr) {
 			b.If(step.Ge(t.length(row)), func() {
 				y := t.index(t.y, step, row, t.direction)
-				b.ForLanes(vec.Const(t.hidden), func(j, count vec.Int) { t.store(y, j, b.Zero(), count) })
+				b.Over("units").ForLanes(vec.Const(t.hidden), func(j, count vec.Int) { t.store(y, j, b.Zero(), count) })
 			})
 		})
 	}
 }
 
 // eachUnit visits the vectors of hidden units of the rows that have this step.
-func (t tile) eachUnit(step vec.Int, body func(u unit, scratch vec.Ptr, y run, j, count vec.Int)) {
+func (t share) eachUnit(step vec.Int, body func(u unit, scratch vec.Ptr, y run, j, count vec.Int)) {
 	b := t.b
 	matrices, _, _ := t.matrices()
 	t.eachRow(func(row vec.Int, scratch vec.Ptr) {
@@ -184,7 +184,7 @@ func (t tile) eachUnit(step vec.Int, body func(u unit, scratch vec.Ptr, y run, j
 		time := t.reverse.Select(length.Plus(-1).Sub(step), step)
 		projected, y := t.index(t.projected, time, row, t.direction), t.index(t.y, time, row, t.direction)
 		units := func() {
-			b.ForLanes(vec.Const(t.hidden), func(j, count vec.Int) {
+			b.Over("units").ForLanes(vec.Const(t.hidden), func(j, count vec.Int) {
 				body(unit{
 					projected: func(gate int) vec.Vec {
 						return t.load(run{projected.element(vec.Const(gate * t.hidden)), projected.stride}, j, count)
@@ -211,10 +211,10 @@ func (t tile) eachUnit(step vec.Int, body func(u unit, scratch vec.Ptr, y run, j
 
 // multiply stores each row's products with a matrix. Every other step takes the panels
 // backwards, starting with those that are still in the cache.
-func (t tile) multiply(m matrix, source int, step vec.Int) {
+func (t share) multiply(m matrix, source int, step vec.Int) {
 	whole := m.columns / panelColumns
 	backwards := step.And(vec.Const(1)).Ne(vec.Const(0))
-	t.b.For(vec.Const(0), vec.Const(whole), 1, func(i vec.Int) {
+	t.b.Over("panels").For(vec.Const(0), vec.Const(whole), 1, func(i vec.Int) {
 		t.multiplyPanel(m, source, backwards.Select(vec.Const(whole-1).Sub(i), i).Times(panelColumns), panelColumns)
 	})
 	if rest := m.columns % panelColumns; rest > 0 {
@@ -222,16 +222,16 @@ func (t tile) multiply(m matrix, source int, step vec.Int) {
 	}
 }
 
-func (t tile) multiplyPanel(m matrix, source int, start vec.Int, width int) {
+func (t share) multiplyPanel(m matrix, source int, start vec.Int, width int) {
 	b := t.b
 	panel := t.weights.At(m.weights).Index(start, 4*t.hidden)
 	rows := func(from, to vec.Int, count, vectors int) {
 		for vectors = min(vectors, width/b.Lanes); width/b.Lanes%vectors != 0; {
 			vectors--
 		}
-		b.For(from, to, count, func(row vec.Int) {
+		b.Over("rows").For(from, to, count, func(row vec.Int) {
 			scratch := t.args.Scratch().Index(row, t.rowBytes())
-			b.For(vec.Const(0), vec.Const(width), vectors*b.Lanes, func(column vec.Int) {
+			b.Over("columns").For(vec.Const(0), vec.Const(width), vectors*b.Lanes, func(column vec.Int) {
 				sums := scratch.At(m.sums).Index(start.Add(column), 4)
 				t.multiplyBlock(sums, t.slot(scratch, source, vec.Const(0)), panel.Index(column, 4), width, count, vectors)
 			})
@@ -254,7 +254,7 @@ func (t tile) multiplyPanel(m matrix, source int, start vec.Int, width int) {
 }
 
 // multiplyBlock computes some vectors of sums for some rows.
-func (t tile) multiplyBlock(sums, state, weights vec.Ptr, width, rows, vectors int) {
+func (t share) multiplyBlock(sums, state, weights vec.Ptr, width, rows, vectors int) {
 	b := t.b
 	// Too few sums would wait for each other, so then the even and the odd units have their own.
 	chains := []multiply.Tile{multiply.NewTile(b, rows, vectors)}
@@ -262,7 +262,7 @@ func (t tile) multiplyBlock(sums, state, weights vec.Ptr, width, rows, vectors i
 		chains = append(chains, multiply.NewTile(b, rows, vectors))
 	}
 	state, weights = b.PtrVar(state), b.PtrVar(weights)
-	b.Repeat(vec.Const(t.hidden/len(chains)), func() {
+	b.Over("depth").Repeat(vec.Const(t.hidden/len(chains)), func() {
 		for k, chain := range chains {
 			chain.Add(b, multiply.Floats,
 				func(row int) vec.Vec { return b.Broadcast(state.At(row*t.rowBytes() + 4*k)) },
@@ -282,11 +282,11 @@ func (t tile) multiplyBlock(sums, state, weights vec.Ptr, width, rows, vectors i
 }
 
 // quantize rounds every row's h to the uint8 grid that covers zero and all of them.
-func (t tile) quantize() {
+func (t share) quantize() {
 	b := t.b
 	each := func(body func(h vec.Vec, source vec.Ptr)) {
 		t.eachRow(func(_ vec.Int, scratch vec.Ptr) {
-			b.ForLanes(vec.Const(t.hidden), func(j, count vec.Int) {
+			b.Over("units").ForLanes(vec.Const(t.hidden), func(j, count vec.Int) {
 				body(b.LoadN(t.slot(scratch, slotH, j), count), t.slot(scratch, slotSource, j))
 			})
 		})

@@ -44,22 +44,22 @@ func (s shape) packRegisters(weights []cellWeights) *ir.Tensor {
 	return ir.VectorOf(packed...)
 }
 
-// share is the part of a vector that one direction has.
-type share struct {
+// portion is the part of a vector that one direction has.
+type portion struct {
 	direction
 	lane, first, count int // first is a hidden unit
 }
 
-func (e *emitter) shares(vector int) []share {
-	var shares []share
+func (e *emitter) portions(vector int) []portion {
+	var portions []portion
 	low := vector * e.b.Lanes
 	for i, d := range e.directions {
 		from, to := max(i*e.pitch(), low), min(i*e.pitch()+e.hidden, low+e.b.Lanes)
 		if from < to {
-			shares = append(shares, share{d, from - low, from - i*e.pitch(), to - from})
+			portions = append(portions, portion{d, from - low, from - i*e.pitch(), to - from})
 		}
 	}
-	return shares
+	return portions
 }
 
 func (e *emitter) shuffle(x, y vec.Vec, source func(lane int) int) vec.Vec {
@@ -73,7 +73,7 @@ func (e *emitter) shuffle(x, y vec.Vec, source func(lane int) int) vec.Vec {
 // collect loads a vector of units, which start at offset in each direction's run.
 func (e *emitter) collect(vector, offset int, source func(direction) run) vec.Vec {
 	v := e.b.Zero()
-	for _, s := range e.shares(vector) {
+	for _, s := range e.portions(vector) {
 		part := e.load(source(s.direction), vec.Const(offset+s.first), vec.Const(s.count))
 		if s.lane == 0 {
 			v = part
@@ -91,7 +91,7 @@ func (e *emitter) collect(vector, offset int, source func(direction) run) vec.Ve
 
 // distribute undoes collect.
 func (e *emitter) distribute(vector int, v vec.Vec, target func(direction) run) {
-	for _, s := range e.shares(vector) {
+	for _, s := range e.portions(vector) {
 		part := e.shuffle(v, v, func(lane int) int { return lane ^ s.lane })
 		e.store(target(s.direction), vec.Const(s.first), part, vec.Const(s.count))
 	}
@@ -117,7 +117,7 @@ func (e *emitter) inRegisters(row vec.Int) {
 		eachState(statesOf, func(vector int, v vec.Vec, at func(direction) run) { b.Set(v, e.collect(vector, 0, at)) })
 	})
 	first, end := e.stepRange()
-	b.For(first, end, 1, func(step vec.Int) {
+	b.Over("steps").For(first, end, 1, func(step vec.Int) {
 		now := func(p place, d direction) run {
 			t := step
 			if d.reverse {
@@ -164,7 +164,7 @@ func (e *emitter) stepRegisters(states [][]vec.Vec, projected func(direction) ru
 	}
 	for vector, v := range states[0] {
 		switch u := unitOf(vector); {
-		case len(e.shares(vector)) == 0:
+		case len(e.portions(vector)) == 0:
 		case e.Cell == ir.RNN:
 			b.Set(v, e.gate(0, u.sum(0)))
 		case e.Cell == ir.GRU:

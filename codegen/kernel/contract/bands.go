@@ -64,9 +64,9 @@ func (w *writer) checkFinite(at cursor, rows vec.Int) {
 		return
 	}
 	poison, stride := b.Var(b.Zero()), w.args.Dim(w.depth[0].strides[first])
-	b.For(vec.Const(0), rows, 1, func(r vec.Int) {
+	b.Over("rows").For(vec.Const(0), rows, 1, func(r vec.Int) {
 		row := w.move(at, w.row, r)[first]
-		b.ForLanes(w.args.Dim(w.depth[0].size), func(k, count vec.Int) {
+		b.Over("depth").ForLanes(w.args.Dim(w.depth[0].size), func(k, count vec.Int) {
 			x := b.LoadStrided(vec.F32, row.Add(k.Mul(stride)), stride, count)
 			b.Set(poison, b.Or(poison, b.Sub(x, x)))
 		})

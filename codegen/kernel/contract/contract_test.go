@@ -111,7 +111,7 @@ func check(t *testing.T, describe func(*model) *ir.Value) string {
 		if machine == target.AVX2 {
 			scattered, err := plantest.Runner{Machine: machine, Scatter: true}.Run(p, reference.inputs...)
 			if err != nil || !scattered[0].Equal(got[0]) {
-				t.Fatalf("the order of tiles changes the result: %v\n%s", err, &kernels)
+				t.Fatalf("the order of shares changes the result: %v\n%s", err, &kernels)
 			}
 		}
 	}

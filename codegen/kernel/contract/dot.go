@@ -45,7 +45,7 @@ func (w *writer) dotProducts(at cursor, count vec.Int) vec.Vec {
 	size := w.args.Dim(w.depth[last].size)
 	whole, rest := size.Div(b.All()), size.Mod(b.All())
 	w.depthLoops(factors, w.depth[:last], []step{{}}, 1, func([]step) {
-		b.Repeat(whole, func() {
+		b.Over("depth").Repeat(whole, func() {
 			multiply(b.All())
 			advance(vec.Const(4 * b.Lanes))
 		})

@@ -84,12 +84,12 @@ func (p *patching) transformLate(stored kernel.Operand) *kernel.Launch {
 		Traits: vec.Traits{Narrow: panel < target.AVX512.Lanes},
 		Body: func(b *vec.Builder, args kernel.Args) {
 			first, end := args.Tiles()
-			b.For(first, end, 1, func(share vec.Int) {
+			b.Over("shares").For(first, end, 1, func(share vec.Int) {
 				index, start := share.Div(vec.Const(chunks)), share.Mod(vec.Const(chunks)).Times(filterChunk)
-				b.For(start, start.Plus(filterChunk).Min(vec.Const(depth)), 1, func(row vec.Int) {
+				b.Over("rows").For(start, start.Plus(filterChunk).Min(vec.Const(depth)), 1, func(row vec.Int) {
 					from := args.Operand(0).Add(index.Times(taps*depth + gap).Add(row).Times(rowBytes))
 					to := args.Operand(1).Add(index.Times(depth).Add(row).Times(4 * halves * panel))
-					b.ForLanes(vec.Const(panel), func(column, count vec.Int) {
+					b.Over("columns").ForLanes(vec.Const(panel), func(column, count vec.Int) {
 						transform(b, from.Index(column, form.Elem.Size()), to.Index(column, 4), count)
 					})
 				})

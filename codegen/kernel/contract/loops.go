@@ -84,7 +84,7 @@ func (v *version) write(b *vec.Builder, args kernel.Args, origin cursor, shares 
 	if w.hasSums {
 		w.sums = b.Local(v.height * ceilDiv(v.width, b.Lanes) * b.Lanes * 4)
 	}
-	b.For(shares.from, shares.to, 1, func(share vec.Int) {
+	b.Over("shares").For(shares.from, shares.to, 1, func(share vec.Int) {
 		next := func(count dim.Dim) (index vec.Int) {
 			if count != dim.One && count != dim.Zero {
 				index, share = share.Mod(args.Dim(count)), share.Div(args.Dim(count))
@@ -110,7 +110,7 @@ func (v *version) write(b *vec.Builder, args kernel.Args, origin cursor, shares 
 // block computes one share.
 func (w *writer) block(at cursor, lines, rows, panels span) {
 	eachRowTile := func(at cursor, body func(cursor, heights)) {
-		w.b.For(lines.from, lines.to, 1, func(line vec.Int) { w.eachRowTile(w.move(at, w.line, line), rows, body) })
+		w.b.Over("lines").For(lines.from, lines.to, 1, func(line vec.Int) { w.eachRowTile(w.move(at, w.line, line), rows, body) })
 	}
 	if w.panelsInside {
 		eachRowTile(at, func(at cursor, h heights) {
@@ -164,7 +164,7 @@ func (w *writer) eachPanel(at cursor, panels span, body func(cursor, columns)) {
 	rest := size.Mod(vec.Const(step))
 	whole, end := size.Sub(rest), panels.to.Times(w.width)
 	if !whole.Is(0) {
-		b.For(panels.from.Times(w.width), end.Min(whole), step, func(column vec.Int) { body(moved(column), w.columnsOf(step)) })
+		b.Over("panels").For(panels.from.Times(w.width), end.Min(whole), step, func(column vec.Int) { body(moved(column), w.columnsOf(step)) })
 	}
 	if rest.Is(0) {
 		return
@@ -174,7 +174,7 @@ func (w *writer) eachPanel(at cursor, panels span, body func(cursor, columns)) {
 			body(moved(whole), w.columnsOf(count))
 			return
 		}
-		b.For(whole, size, b.Lanes, func(column vec.Int) {
+		b.Over("lastColumns").For(whole, size, b.Lanes, func(column vec.Int) {
 			count := b.All()
 			if b.Lanes > 1 {
 				count = size.Sub(column).Min(count)
@@ -217,13 +217,13 @@ func (w *writer) eachRowTile(at cursor, tiles span, body func(cursor, heights)) 
 		tall = min(tall, scalarHeight)
 	}
 	if tall == 1 && w.height == 1 || fixed && tallCount == count && tall == w.height {
-		b.For(tiles.from.Times(tall), tiles.to.Times(tall), tall, func(row vec.Int) {
+		b.Over("rowTiles").For(tiles.from.Times(tall), tiles.to.Times(tall), tall, func(row vec.Int) {
 			body(w.move(at, w.row, row), heights{vec.Const(tall), []int{tall}})
 		})
 		return
 	}
 	row, end := b.IntVar(start(tiles.from)), start(tiles.to)
-	b.DoWhile(func() vec.Cond {
+	b.Over("rowTiles").DoWhile(func() vec.Cond {
 		here := row.Value()
 		h := w.heightFor(end.Sub(here), tall)
 		if fixed && tall == w.height {

@@ -1,8 +1,6 @@
 package contract
 
 import (
-	"slices"
-
 	"github.com/onnxc/onnxc/codegen/kernel"
 	"github.com/onnxc/onnxc/codegen/kernel/lanes"
 	"github.com/onnxc/onnxc/codegen/vec"
@@ -67,11 +65,10 @@ func newPatching(w *Winograd, filters []int, operands []kernel.Operand) *patchin
 	return p
 }
 
-func (p *patching) taps() int       { return len(p.down.filter[0]) * len(p.across.filter[0]) }
-func (p *patching) panel() int      { return panelFor(p.filterCount) }
-func (p *patching) points() int     { return len(p.down.data) * len(p.across.data) }
-func (p *patching) count() dim.Dim  { return dim.Product(p.grid...) }
-func (p *patching) dims() []dim.Dim { return slices.Concat(p.size, p.grid) }
+func (p *patching) taps() int      { return len(p.down.filter[0]) * len(p.across.filter[0]) }
+func (p *patching) panel() int     { return panelFor(p.filterCount) }
+func (p *patching) points() int    { return len(p.down.data) * len(p.across.data) }
+func (p *patching) count() dim.Dim { return dim.Product(p.grid...) }
 
 func (p *patching) factors(b *vec.Builder) arithmetic {
 	if p.whole {
@@ -152,7 +149,7 @@ func toSpectrum(b arithmetic, down, across matrix, load func(row, column int) ve
 
 func (p *patching) transformInput(b *vec.Builder, args kernel.Args, operands cursor, patch vec.Int, s spectrum) {
 	corner := p.input.at(args, operands[0], p.corner(args, patch)...)
-	b.ForLanes(vec.Const(p.channels), func(channel, count vec.Int) {
+	b.Over("channels").ForLanes(vec.Const(p.channels), func(channel, count vec.Int) {
 		nextRow := stepper(corner.Add(channel.Times(4)), args.Dim(p.input.strides[1]))
 		var next func() vec.Ptr
 		toSpectrum(p.factors(b), p.down.data, p.across.data, func(_, column int) vec.Vec {
@@ -191,10 +188,10 @@ func (p *patching) transformOutput(b *vec.Builder, args kernel.Args, all cursor,
 		return at
 	}
 	poison := b.Var(b.Zero()) // NaN once a sum is not finite
-	b.ForLanes(vec.Const(p.filterCount), func(filter, count vec.Int) {
+	b.Over("filters").ForLanes(vec.Const(p.filterCount), func(filter, count vec.Int) {
 		next := stepper(s.at.Add(filter.Times(4)), s.stride)
 		row := firstPass(sums, p.down.back, len(p.across.data), func(int, int) vec.Vec { return b.LoadN(next(), count) })
-		b.For(vec.Const(0), rows, 1, func(i vec.Int) {
+		b.Over("rows").For(vec.Const(0), rows, 1, func(i vec.Int) {
 			at, ys := position(filter, i, vec.Const(0)), p.across.back.apply(sums, row(i))
 			if !p.whole {
 				total := ys[0]
@@ -212,11 +209,11 @@ func (p *patching) transformOutput(b *vec.Builder, args kernel.Args, all cursor,
 		return
 	}
 	b.If(b.Any(b.IsNaN(poison)), func() {
-		b.For(vec.Const(0), rows.Mul(columns), 1, func(output vec.Int) {
+		b.Over("outputs").For(vec.Const(0), rows.Mul(columns), 1, func(output vec.Int) {
 			i, j := output.Div(columns), output.Mod(columns)
 			window := p.input.at(args, all[0], corner[0], corner[1].Add(i), corner[2].Add(j))
 			step := min(b.Lanes, p.panel())
-			b.For(vec.Const(0), vec.Const(p.filterCount), step, func(filter vec.Int) {
+			b.Over("filters").For(vec.Const(0), vec.Const(p.filterCount), step, func(filter vec.Int) {
 				count := vec.Const(step)
 				if p.filterCount%step != 0 {
 					count = count.Min(vec.Const(p.filterCount).Sub(filter))
@@ -232,9 +229,9 @@ func (p *patching) plainSum(b *vec.Builder, args kernel.Args, window, filters ve
 	across, panel, size := len(p.across.filter[0]), vec.Const(p.panel()), p.form.Elem.Size()
 	inside := filter.Mod(panel)
 	sum, next := b.Var(b.Zero()), b.PtrVar(filters.Index(filter.Sub(inside).Times(p.taps()*p.channels).Add(inside), size))
-	b.For(vec.Const(0), vec.Const(p.taps()), 1, func(tap vec.Int) {
+	b.Over("taps").For(vec.Const(0), vec.Const(p.taps()), 1, func(tap vec.Int) {
 		x := p.input.at(args, window, vec.Const(0), tap.Div(vec.Const(across)), tap.Mod(vec.Const(across)))
-		b.For(vec.Const(0), vec.Const(p.channels), 1, func(channel vec.Int) {
+		b.Over("channels").For(vec.Const(0), vec.Const(p.channels), 1, func(channel vec.Int) {
 			b.Accumulate(sum, b.Broadcast(x.Index(channel, 4)), p.form.Load(b, next, panel))
 			b.Advance(next, panel.Times(size))
 		})

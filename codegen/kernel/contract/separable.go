@@ -54,7 +54,7 @@ func (s *Separable) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch 
 	l := &kernel.Launch{
 		Name: "separable", Doc: "takes a line at a time. It " + stages[0].describe() + " Then it " + stages[1].describe(),
 		Tiles: shape[0].Mul(shape[1]), Scratch: dim.Product(result[lineAxes:]...).Times(4).Plus(target.CacheLine),
-		Traits: vec.Traits{Narrow: stages[0].traits.Narrow || stages[1].traits.Narrow}, Dims: []dim.Dim{shape[1]},
+		Traits: vec.Traits{Narrow: stages[0].traits.Narrow || stages[1].traits.Narrow},
 	}
 	for _, stage := range stages {
 		stage.addTo(l)
@@ -62,7 +62,7 @@ func (s *Separable) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch 
 	l.Body = func(b *vec.Builder, args kernel.Args) {
 		from, to := args.Tiles()
 		height := args.Dim(shape[1])
-		b.For(from, to, 1, func(line vec.Int) {
+		b.Over("imageLines").For(from, to, 1, func(line vec.Int) {
 			for _, stage := range stages {
 				stage.write(b, args, line.Div(height), line.Mod(height))
 			}
@@ -94,15 +94,11 @@ func newLineStage(p Product, operands []kernel.Operand, inScratch int) *lineStag
 	return s
 }
 
-// addTo gives the launch the stage's operands and dims.
+// addTo gives the launch the stage's operands and work.
 func (s *lineStage) addTo(l *kernel.Launch) {
 	s.firstOperand = len(l.Operands)
 	l.Operands = append(l.Operands, slices.Delete(s.operands, s.inScratch, s.inScratch+1)...)
 	s.operands = nil
-	s.addDims(l)
-	for _, strides := range s.lineStrides {
-		l.Dims = append(l.Dims, strides[:]...)
-	}
 	l.TileCycles = l.TileCycles.Add(s.of(lead).shares().Mul(s.of(lead).shareCycles))
 }
 

@@ -179,7 +179,7 @@ func (w *writer) depthLoops(factors [result]vec.Ptr, loops []axis, steps []step,
 		w.innerLoop(factors, a, w.args.Dim(a.size), steps, by, run)
 		return
 	}
-	w.b.Repeat(w.args.Dim(a.size), func() {
+	w.b.Over("outerDepth").Repeat(w.args.Dim(a.size), func() {
 		w.depthLoops(factors, loops[1:], steps, by, run)
 		var s step
 		for i := range s {
@@ -191,7 +191,7 @@ func (w *writer) depthLoops(factors [result]vec.Ptr, loops []axis, steps []step,
 
 func (w *writer) innerLoop(factors [result]vec.Ptr, a axis, size vec.Int, steps []step, by int, run func([]step)) {
 	repeat := func(times vec.Int, count int) {
-		w.b.Repeat(times, func() {
+		w.b.Over("depth").Repeat(times, func() {
 			run(unroll(steps, a, count))
 			w.advance(factors, step{}.along(a, count))
 		})

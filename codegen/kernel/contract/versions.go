@@ -2,8 +2,6 @@ package contract
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 
 	"github.com/onnxc/onnxc/codegen/kernel"
 	"github.com/onnxc/onnxc/codegen/target"
@@ -12,7 +10,7 @@ import (
 )
 
 // lead is the machine that settles what all share: the layout of the weights, and the
-// number of tiles in the launch. Portable code follows its blocks too.
+// number of shares in the launch. Portable code follows its blocks too.
 var lead = target.AVX2
 
 // versions has a problem's version for each machine.
@@ -55,37 +53,16 @@ func (vs versions) launch(name string, operands []kernel.Operand) *kernel.Launch
 			v.write(b, args, operandsOf(args, count), span{from, to})
 		},
 	}
-	vs.addDims(l)
 	if leading.factors == quads {
 		l.TileCycles = l.TileCycles.Div(dim.Of(2)) // most processors have dot products
 	}
 	return l
 }
 
-// addDims gives a launch the dims that the versions read.
-func (vs versions) addDims(l *kernel.Launch) {
-	l.Dims = append(l.Dims, vs.of(lead).dims()...)
-	for _, tier := range slices.Sorted(maps.Keys(vs.byTier)) {
-		l.Derived = append(l.Derived, vs.byTier[tier].dims()...)
-	}
-}
-
 // writeAll describes the whole problem, within a larger kernel.
 func (vs versions) writeAll(b *vec.Builder, args kernel.Args, origin cursor) {
 	v := vs.of(b.Machine)
 	v.write(b, args, origin, span{vec.Const(0), args.Dim(v.shares())})
-}
-
-// dims lists every dim that the version's code reads.
-func (v *version) dims() []dim.Dim {
-	var ds []dim.Dim
-	for _, a := range slices.Concat(v.outer, []axis{v.line, v.row, v.lane}, v.depth) {
-		ds = append(append(ds, a.size), a.strides...)
-	}
-	for _, c := range []cut{v.lines, v.rows, v.columns} {
-		ds = append(ds, c.units, c.each, c.count)
-	}
-	return append(ds, v.prefetchStep)
 }
 
 func (vs versions) describe() string {

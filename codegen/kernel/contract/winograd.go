@@ -49,7 +49,7 @@ func (w *Winograd) Expand(b *ir.Builder, n *ir.Node, inputs []*ir.Value) []*ir.V
 }
 
 const (
-	fusedPatches = 12 // in one tile of the fused kernel
+	fusedPatches = 12 // in one share of the fused kernel
 	// Transformed filters are several times larger: each byte costs time to fetch, and space.
 	bytesPerCycle = 6
 )
@@ -171,11 +171,11 @@ func (p *patching) launches(ends []kernel.Operand, filters kernel.Operand) []*ke
 		// The closure must not keep the operands alive.
 		operands, strides := len(own), spectra.Strides
 		return &kernel.Launch{
-			Name: name, Doc: doc, Operands: slices.Concat(own, []kernel.Operand{spectra}), Dims: p.dims(),
+			Name: name, Doc: doc, Operands: slices.Concat(own, []kernel.Operand{spectra}),
 			Tiles: count, TileCycles: dim.Of(p.points() * channels / 2), Traits: vec.Traits{Narrow: channels <= lead.Lanes},
 			Body: func(b *vec.Builder, args kernel.Args) {
 				from, to := args.Tiles()
-				b.For(from, to, 1, func(patch vec.Int) {
+				b.Over("patches").For(from, to, 1, func(patch vec.Int) {
 					at := args.Operand(operands).Add(patch.Mul(args.Dim(strides[1].Times(4))))
 					each(b, args, operandsOf(args, operands), patch, spectrum{at, args.Dim(strides[0].Times(4))})
 				})
@@ -212,23 +212,23 @@ func (p *patching) fused(ends []kernel.Operand, filters, stored kernel.Operand, 
 	count, own := p.count(), len(ends)
 	return append(launches, &kernel.Launch{
 		Name: "winograd", Doc: "is " + p.String() + ".",
-		Operands: append(ends, operands[second]), Dims: p.dims(),
-		Tiles: count.CeilDiv(dim.Of(fusedPatches)), TileCycles: dim.Of(fusedPatches * patchCycles),
+		Operands: append(ends, operands[second]),
+		Tiles:    count.CeilDiv(dim.Of(fusedPatches)), TileCycles: dim.Of(fusedPatches * patchCycles),
 		Traits:  product.traits,
 		Scratch: dim.Of(p.points() * (dataPoint + productPoint)),
 		Body: func(b *vec.Builder, args kernel.Args) {
 			ends, data, products := operandsOf(args, own), args.Scratch(), args.Scratch().At(p.points()*dataPoint)
 			from, to := args.Tiles()
-			b.For(from, to, 1, func(tile vec.Int) {
-				start := tile.Times(fusedPatches)
+			b.Over("shares").For(from, to, 1, func(share vec.Int) {
+				start := share.Times(fusedPatches)
 				left := args.Dim(count).Sub(start)
 				// Rows past the last patch repeat it: garbage could be slow to multiply.
-				b.For(vec.Const(0), vec.Const(fusedPatches), 1, func(i vec.Int) {
+				b.Over("patchesIn").For(vec.Const(0), vec.Const(fusedPatches), 1, func(i vec.Int) {
 					into := spectrum{data.Add(i.Times(4 * p.channels)), vec.Const(dataPoint)}
 					p.transformInput(b, args, ends[:1], start.Add(i.Min(left.Plus(-1))), into)
 				})
 				product.writeAll(b, args, cursor{data, args.Operand(own), products})
-				b.For(vec.Const(0), left.Min(vec.Const(fusedPatches)), 1, func(i vec.Int) {
+				b.Over("patchesOut").For(vec.Const(0), left.Min(vec.Const(fusedPatches)), 1, func(i vec.Int) {
 					p.transformOutput(b, args, ends, start.Add(i), spectrum{products.Add(i.Times(4 * p.filterCount)), vec.Const(productPoint)})
 				})
 			})

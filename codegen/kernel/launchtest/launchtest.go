@@ -75,7 +75,7 @@ type run struct {
 }
 
 // Check runs the case with these values of its symbols, by ID. Each output must match the
-// evaluator's, leave its gaps alone, and not depend on how tiles are grouped or ordered.
+// evaluator's, leave its gaps alone, and not depend on how shares are grouped or ordered.
 func (c *Case) Check(symbols ...int) error {
 	r := &run{c, symbols, 0, map[*kernel.Buffer]*ir.Tensor{}}
 	for i, o := range c.Inputs {
@@ -111,7 +111,7 @@ func (c *Case) Check(symbols ...int) error {
 				got := r.read(c.Outputs[i])
 				first = append(first, got)
 				if singly && !got.Equal(first[i]) {
-					err = fmt.Errorf("output %d depends on the grouping of tiles", i)
+					err = fmt.Errorf("output %d depends on the grouping of shares", i)
 				} else if wrong := r.compare(c.Outputs[i], got, want[i]); wrong != nil {
 					err = fmt.Errorf("output %d: %w", i, wrong)
 				}
@@ -177,7 +177,7 @@ func (r *run) evaluate() ([]*ir.Tensor, error) {
 	return b.Program.Eval(args)
 }
 
-// launch runs each launch in one call, or singly and backwards, and reports whether any has several tiles.
+// launch runs each launch in one call, or singly and backwards, and reports whether any has several shares.
 func (r *run) launch(m target.Machine, singly bool) (several bool, err error) {
 	if r.prepared == nil {
 		r.prepared = map[string][]*vectest.Prepared{}
@@ -189,14 +189,14 @@ func (r *run) launch(m target.Machine, singly bool) (several bool, err error) {
 			}
 			r.prepared[m.Name] = append(r.prepared[m.Name], vectest.Prepare(l.Kernel(), m))
 		}
-		tiles, share := r.int(l.Tiles), 1
-		several = several || tiles > 1
+		shares, step := r.int(l.Tiles), 1
+		several = several || shares > 1
 		if !singly {
-			share = tiles
+			step = shares
 		}
 		for r.round = range max(r.int(l.Rounds), 1) {
-			for end := tiles; end > 0; end -= share {
-				if err := r.call(l, r.prepared[m.Name][i], end-share, end); err != nil {
+			for end := shares; end > 0; end -= step {
+				if err := r.call(l, r.prepared[m.Name][i], end-step, end); err != nil {
 					return false, fmt.Errorf("%s: %w", l.Name, err)
 				}
 			}

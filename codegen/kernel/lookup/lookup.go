@@ -59,11 +59,11 @@ func (op *Op) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 		Body: func(b *vec.Builder, args kernel.Args) {
 			first, end := args.Tiles()
 			size, panel, step := form.Size(), vec.Const(op.Panel), args.Dim(strides[1]).Times(4)
-			b.For(first, end, 1, func(i vec.Int) {
+			b.Over("rows").For(first, end, 1, func(i vec.Int) {
 				row := b.LoadInt(vec.I32, args.Operand(1).Index(i.Mul(args.Dim(indexStride)), 4))
 				src := args.Operand(0).Index(row.Div(panel).Times(op.Panel*columns).Add(row.Mod(panel)), size)
 				dst := args.Operand(2).Index(i.Mul(args.Dim(strides[0])), 4)
-				b.ForLanes(vec.Const(columns), func(column, count vec.Int) {
+				b.Over("columns").ForLanes(vec.Const(columns), func(column, count vec.Int) {
 					v := b.LoadStrided(form, src.Index(column.Mul(panel), size), panel.Times(size), count)
 					b.StoreStrided(vec.F32, dst.Add(column.Mul(step)), step, v, count)
 				})

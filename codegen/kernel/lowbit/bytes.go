@@ -34,10 +34,10 @@ func (p *problem) hasOneWholeZero() bool {
 // roundBlock loads a block of a row as whole numbers from -127 to 127, and returns their scale.
 func (p *problem) roundBlock(b *vec.Builder, load func(at vec.Int) vec.Vec, visit func(at vec.Int, whole, scale vec.Vec)) vec.Vec {
 	size, largest := vec.Const(p.blockSize()), b.Var(b.Splat(ir.LeastRoundedRange))
-	b.For(vec.Const(0), size, b.Lanes, func(at vec.Int) { b.Set(largest, b.Max(largest, b.Abs(load(at)))) })
+	b.Over("findLargest").For(vec.Const(0), size, b.Lanes, func(at vec.Int) { b.Set(largest, b.Max(largest, b.Abs(load(at)))) })
 	limit := b.ReduceMax(largest)
 	scale, inverse := b.Div(limit, b.Splat(127)), b.Div(b.Splat(127), limit)
-	b.For(vec.Const(0), size, b.Lanes, func(at vec.Int) { visit(at, b.Round(b.Mul(load(at), inverse)), scale) })
+	b.Over("round").For(vec.Const(0), size, b.Lanes, func(at vec.Int) { visit(at, b.Round(b.Mul(load(at), inverse)), scale) })
 	return scale
 }
 
@@ -65,9 +65,9 @@ func (s strip) multiplyBytes(from, to vec.Int) {
 	}
 	tiled := to.Sub(to.Sub(from).Mod(vec.Const(height)))
 	if most, ok := s.rows.Const(); !ok || most >= height {
-		s.b.For(from, tiled, height, func(row vec.Int) { s.byteRows(row, height) })
+		s.b.Over("rowTiles").For(from, tiled, height, func(row vec.Int) { s.byteRows(row, height) })
 	}
-	s.b.For(tiled, to, 1, func(row vec.Int) { s.byteRows(row, 1) })
+	s.b.Over("lastRows").For(tiled, to, 1, func(row vec.Int) { s.byteRows(row, 1) })
 }
 
 // byteRows sums each block in integers, and adds that to totals which wait in memory.
@@ -79,7 +79,7 @@ func (s strip) byteRows(first vec.Int, height int) {
 			b.Store(totals.at(row, v), b.Zero())
 		}
 	}
-	b.For(vec.Const(0), vec.Const(s.blocks), 1, func(block vec.Int) {
+	b.Over("blocks").For(vec.Const(0), vec.Const(s.blocks), 1, func(block vec.Int) {
 		notes := x.Index(block, blockNoteBytes).At(s.paddedDepth())
 		note := func(row, word int) vec.Vec { return b.Broadcast(notes.At(row*s.rowBytes() + word*floatSize)) }
 		sums := s.blockSums(x.Add(block.Times(s.blockSize())), block, height, func(row, _ int) vec.Vec {
@@ -115,7 +115,7 @@ func (s strip) blockSums(x vec.Ptr, block vec.Int, height int, start func(row, v
 		group--
 	}
 	eachGroup := func(body func(x, words vec.Ptr)) {
-		b.For(vec.Const(0), vec.Const(s.blockWords), group, func(word vec.Int) { body(x.Index(word, s.perWord()), s.words(block, word)) })
+		b.Over("words").For(vec.Const(0), vec.Const(s.blockWords), group, func(word vec.Int) { body(x.Index(word, s.perWord()), s.words(block, word)) })
 	}
 	if b.Dots {
 		sums := multiply.TileOf(b, height, s.vectors, start)

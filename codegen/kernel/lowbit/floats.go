@@ -41,7 +41,7 @@ func (p *problem) prepareFloats(b *vec.Builder, row vec.Ptr, block vec.Int, load
 		load = func(at, count vec.Int) vec.Vec { return b.LoadN(elements.Index(at, floatSize), count) }
 	}
 	sum := b.Var(b.Zero())
-	b.For(vec.Const(0), vec.Const(size), period, func(start vec.Int) {
+	b.Over("depth").For(vec.Const(0), vec.Const(size), period, func(start vec.Int) {
 		for lane := 0; lane < period; lane += b.Lanes {
 			at, count := start.Plus(lane), b.All()
 			if size%period != 0 {
@@ -58,7 +58,7 @@ func (p *problem) prepareFloats(b *vec.Builder, row vec.Ptr, block vec.Int, load
 // multiplyFloats does some rows of a strip.
 func (s strip) multiplyFloats(from, to vec.Int) {
 	b := s.b
-	singly := func() { b.For(from, to, 1, s.singleRow) }
+	singly := func() { b.Over("rows").For(from, to, 1, s.singleRow) }
 	if dim.AtMost(s.rows, dim.Of(maxSingleRows)) {
 		singly()
 		return
@@ -66,7 +66,7 @@ func (s strip) multiplyFloats(from, to vec.Int) {
 	height := min(b.Registers*3/4/s.vectors, 8)
 	b.IfElse(to.Sub(from).Le(vec.Const(maxSingleRows)), singly, func() {
 		s.widen()
-		b.For(from, to, height, func(row vec.Int) { s.severalRows(row, to, height) })
+		b.Over("rowTiles").For(from, to, height, func(row vec.Int) { s.severalRows(row, to, height) })
 	})
 }
 
@@ -75,9 +75,9 @@ func (s strip) singleRow(row vec.Int) {
 	b := s.b
 	totals := multiply.NewTile(b, 1, s.vectors)[0]
 	x, words := b.PtrVar(s.row(row)), b.PtrVar(s.words(vec.Const(0), vec.Const(0)))
-	b.For(vec.Const(0), vec.Const(s.blocks), 1, func(block vec.Int) {
+	b.Over("blocks").For(vec.Const(0), vec.Const(s.blocks), 1, func(block vec.Int) {
 		chains := [2]multiply.Tile{multiply.NewTile(b, 1, s.vectors), multiply.NewTile(b, 1, s.vectors)}
-		b.Repeat(vec.Const(s.blockWords), func() {
+		b.Over("words").Repeat(vec.Const(s.blockWords), func() {
 			s.prefetch(words)
 			loaded := make([]vec.Vec, s.vectors)
 			for v := range loaded {
@@ -105,10 +105,10 @@ func (s strip) singleRow(row vec.Int) {
 // widen writes the strip's weights, times their excess, to the scratch memory as floats.
 func (s strip) widen() {
 	b, width := s.b, s.vectors*s.b.Lanes*floatSize
-	b.For(vec.Const(0), vec.Const(s.blocks), 1, func(block vec.Int) {
+	b.Over("blocks").For(vec.Const(0), vec.Const(s.blocks), 1, func(block vec.Int) {
 		for v := range s.vectors {
 			scale, zero := s.grid(block, v)
-			b.For(vec.Const(0), vec.Const(s.blockWords), 1, func(word vec.Int) {
+			b.Over("words").For(vec.Const(0), vec.Const(s.blockWords), 1, func(word vec.Int) {
 				words := b.Load(s.vector(s.words(block, word), wordsOperand, v))
 				dst := s.args.Scratch().Add(block.Times(s.blockWords).Add(word).Times(s.perWord() * width))
 				for i := range s.perWord() {
@@ -128,7 +128,7 @@ func (s strip) severalRows(first, end vec.Int, height int) {
 		rows[i] = b.PtrVar(s.row(first.Plus(i).Min(end.Plus(-1))))
 	}
 	weights := b.PtrVar(s.args.Scratch())
-	b.Repeat(vec.Const(s.paddedDepth()/unroll), func() {
+	b.Over("depth").Repeat(vec.Const(s.paddedDepth()/unroll), func() {
 		for u := range unroll {
 			sums.Add(b, multiply.Floats,
 				func(row int) vec.Vec { return b.Broadcast(rows[row].At(u * floatSize)) },

@@ -14,10 +14,10 @@ func (p *problem) prepareRows(strides []dim.Dim) func(*vec.Builder, kernel.Args)
 	return func(b *vec.Builder, args kernel.Args) {
 		first, end := args.Tiles()
 		step := args.Dim(strides[1]).Times(floatSize)
-		b.For(first, end, 1, func(row vec.Int) {
+		b.Over("rows").For(first, end, 1, func(row vec.Int) {
 			dst := args.Operand(0).Add(row.Times(p.rowBytes()))
 			src := args.Operand(1).Add(row.Mul(args.Dim(strides[0])).Times(floatSize))
-			b.For(vec.Const(0), vec.Const(p.blocks), 1, func(block vec.Int) {
+			b.Over("blocks").For(vec.Const(0), vec.Const(p.blocks), 1, func(block vec.Int) {
 				load := func(at, count vec.Int) vec.Vec {
 					at = block.Times(p.blockSize()).Add(at)
 					if p.depth < p.paddedDepth() {
@@ -48,14 +48,14 @@ func (p *problem) multiply(b *vec.Builder, args kernel.Args) {
 	first, end := args.Tiles()
 	rows, across := args.Dim(p.rows), vec.Const(p.sharesAcross())
 	vectors := min(shareColumns/b.Lanes, max(b.Registers/8, 2))
-	b.For(first, end, 1, func(share vec.Int) {
+	b.Over("shares").For(first, end, 1, func(share vec.Int) {
 		from, to := vec.Const(0), rows
 		if count, ok := rows.Const(); !ok || count > p.shareRows {
 			from = share.Div(across).Times(p.shareRows)
 			to = from.Plus(p.shareRows).Min(rows)
 		}
 		start := share.Mod(across).Times(shareColumns)
-		b.For(start, start.Plus(shareColumns).Min(vec.Const(p.columns)), vectors*b.Lanes, func(column vec.Int) {
+		b.Over("strips").For(start, start.Plus(shareColumns).Min(vec.Const(p.columns)), vectors*b.Lanes, func(column vec.Int) {
 			s := strip{p, b, args, vectors, column}
 			if p.inBytes(b) {
 				s.multiplyBytes(from, to)
@@ -124,8 +124,8 @@ func (h held) at(row, vector int) vec.Ptr { return h.first.At(row*h.rowBytes + v
 
 func (s strip) storeHeld(h held, first, rows vec.Int) {
 	b := s.b
-	b.For(vec.Const(0), rows, 1, func(i vec.Int) {
-		b.For(vec.Const(0), vec.Const(s.vectors*b.Lanes), b.Lanes, func(lane vec.Int) {
+	b.Over("epilogueRows").For(vec.Const(0), rows, 1, func(i vec.Int) {
+		b.Over("columns").For(vec.Const(0), vec.Const(s.vectors*b.Lanes), b.Lanes, func(lane vec.Int) {
 			s.store(first.Add(i), lane, b.Load(h.first.Add(i.Times(h.rowBytes)).Index(lane, floatSize)))
 		})
 	})

@@ -49,7 +49,7 @@ func byteOf(b *vec.Builder, packed vec.Vec, i int) vec.Vec {
 // FromGray returns the kernel that packs a row of an image.Gray.
 func FromGray(name string) vec.Kernel {
 	return vec.Kernel{Name: name, Doc: name + " packs a row of gray pixels.", Pointers: 2, Ints: 1, Body: func(b *vec.Builder) {
-		b.ForLanes(b.Int(0), func(i, count vec.Int) {
+		b.Over("pixels").ForLanes(b.Int(0), func(i, count vec.Int) {
 			gray := b.LoadAs(vec.U8, b.Pointer(1).Index(i, 1), count)
 			b.StoreN(b.Pointer(0).Index(i, 4), pack(b, gray, gray, gray), count)
 		})
@@ -60,7 +60,7 @@ func FromGray(name string) vec.Kernel {
 // package color does it.
 func FromNRGBA(name string) vec.Kernel {
 	return vec.Kernel{Name: name, Doc: name + " multiplies a row of pixels by their alpha.", Pointers: 2, Ints: 1, Body: func(b *vec.Builder) {
-		b.ForLanes(b.Int(0), func(i, count vec.Int) {
+		b.Over("pixels").ForLanes(b.Int(0), func(i, count vec.Int) {
 			pixel := b.LoadN(b.Pointer(1).Index(i, 4), count)
 			opacity := b.Mul(byteOf(b, pixel, 3), b.Splat(257.0/255/256))
 			channel := func(c int) vec.Vec { return b.TruncToInt(b.Mul(byteOf(b, pixel, c), opacity)) }
@@ -84,7 +84,7 @@ func convertRow(b *vec.Builder, shift int) {
 	for lane := range spread {
 		spread[lane] = lane >> shift
 	}
-	b.ForLanes(b.Int(0), func(i, count vec.Int) {
+	b.Over("pixels").ForLanes(b.Int(0), func(i, count vec.Int) {
 		chroma := func(plane vec.Ptr) vec.Vec {
 			v := b.LoadAs(vec.U8, plane.Index(i.Shr(vec.Const(shift)), 1), count.CeilDiv(vec.Const(1<<shift)))
 			if shift > 0 && b.Lanes > 1 {
@@ -108,7 +108,7 @@ func convertRow(b *vec.Builder, shift int) {
 func (f Format) Across(name string) vec.Kernel {
 	return vec.Kernel{Name: name, Doc: name + " resizes a row of pixels.", Pointers: 4, Ints: 2, Body: func(b *vec.Builder) {
 		width, taps := b.Int(0), b.Int(1)
-		b.ForLanes(width, func(i, count vec.Int) {
+		b.Over("pixels").ForLanes(width, func(i, count vec.Int) {
 			starts := b.Pointer(2).Index(i, 4)
 			pixels, weights := b.PtrVar(b.Pointer(1)), b.PtrVar(b.Pointer(3).Index(i, 4))
 			sums := []vec.Vec{b.Var(b.Zero()), b.Var(b.Zero()), b.Var(b.Zero())}
@@ -124,7 +124,7 @@ func (f Format) Across(name string) vec.Kernel {
 			}
 			left := taps
 			for n := min(b.Lanes, 4); n > 0; n /= 2 {
-				b.Repeat(left.Div(vec.Const(n)), func() { addTaps(n) })
+				b.Over("taps").Repeat(left.Div(vec.Const(n)), func() { addTaps(n) })
 				left = left.Mod(vec.Const(n))
 			}
 			for c, channel := range f.arrange(b, sums[0], sums[1], sums[2]) {
@@ -158,13 +158,13 @@ func (f Format) arrange(b *vec.Builder, red, green, blue vec.Vec) []vec.Vec {
 func (f Format) Down(name string) vec.Kernel {
 	return vec.Kernel{Name: name, Doc: name + " mixes resized rows, and normalises them.", Pointers: 3, Ints: 5, Body: func(b *vec.Builder) {
 		width, plane, taps, oldest, weightStride := b.Int(0), b.Int(1), b.Int(2), b.Int(3), b.Int(4)
-		b.ForLanes(width, func(i, count vec.Int) {
+		b.Over("pixels").ForLanes(width, func(i, count vec.Int) {
 			sums := make([]vec.Vec, f.Order.Channels())
 			for c := range sums {
 				sums[c] = b.Var(b.Zero())
 			}
 			slot, weights := b.IntVar(oldest), b.PtrVar(b.Pointer(2))
-			b.Repeat(taps, func() {
+			b.Over("taps").Repeat(taps, func() {
 				row, weight := b.Pointer(1).Index(slot.Mul(width.Times(len(sums))).Add(i), 4), b.Broadcast(weights)
 				for c, sum := range sums {
 					b.Accumulate(sum, b.LoadN(row.Index(width.Times(c), 4), count), weight)
@@ -183,7 +183,7 @@ func (f Format) Down(name string) vec.Kernel {
 // Fill returns the kernel that writes padding.
 func (f Format) Fill(name string) vec.Kernel {
 	return vec.Kernel{Name: name, Doc: name + " writes the padding beside a picture.", Pointers: 1, Ints: 2, Body: func(b *vec.Builder) {
-		b.ForLanes(b.Int(0), func(i, count vec.Int) {
+		b.Over("pixels").ForLanes(b.Int(0), func(i, count vec.Int) {
 			for c := range f.Order.Channels() {
 				f.store(b, c, b.Splat(f.Pad[c]), i, count, b.Int(1))
 			}

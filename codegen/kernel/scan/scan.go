@@ -39,16 +39,16 @@ func (op *Op) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 	}
 	return []*kernel.Launch{{
 		Name: "scan" + string(fn), Doc: "accumulates along the middle axis of " + dim.FormatShape(shape, nil) + ".",
-		Operands: []kernel.Operand{inputs[0], outputs[0]}, Dims: []dim.Dim{across}, Scratch: dim.Of(totals.Size() * shareColumns),
+		Operands: []kernel.Operand{inputs[0], outputs[0]}, Scratch: dim.Of(totals.Size() * shareColumns),
 		Tiles: shape[0].Mul(across), TileCycles: shape[1].Mul(dim.Min(shape[2], dim.Of(shareColumns)).Div(dim.Of(4)).Plus(4)),
 		Body: func(b *vec.Builder, args kernel.Args) {
 			first, end := args.Tiles()
 			total := func(column vec.Int) vec.Ptr { return args.Scratch().Index(column, totals.Size()) }
-			b.For(first, end, 1, func(share vec.Int) {
+			b.Over("shares").For(first, end, 1, func(share vec.Int) {
 				block, start := share.Div(args.Dim(across)), share.Mod(args.Dim(across)).Times(shareColumns)
 				columns, steps := args.Dim(shape[2]).Sub(start).Min(vec.Const(shareColumns)), args.Dim(shape[1])
-				b.For(vec.Const(0), columns, b.Lanes, func(i vec.Int) { b.StoreAs(totals, total(i), lanes.Identity(b, fn, elem), b.All()) })
-				b.For(vec.Const(0), steps, 1, func(step vec.Int) {
+				b.Over("startTotals").For(vec.Const(0), columns, b.Lanes, func(i vec.Int) { b.StoreAs(totals, total(i), lanes.Identity(b, fn, elem), b.All()) })
+				b.Over("steps").For(vec.Const(0), steps, 1, func(step vec.Int) {
 					if op.Reverse {
 						step = steps.Plus(-1).Sub(step)
 					}
@@ -57,7 +57,7 @@ func (op *Op) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 						row := args.Operand(operand).Index(block.Mul(stride(0)).Add(step.Mul(stride(1))).Add(start.Mul(stride(2))), elem.Size())
 						return row.Index(column.Mul(stride(2)), elem.Size()), stride(2)
 					}
-					b.ForLanes(columns, func(i, count vec.Int) {
+					b.Over("columns").ForLanes(columns, func(i, count vec.Int) {
 						from, fromStride := at(0, i)
 						before := b.LoadAs(totals, total(i), b.All())
 						result := lanes.Combine(b, fn, elem, before, lanes.LoadStrided(b, elem, from, fromStride, count))

@@ -17,7 +17,7 @@ import (
 // Runner says how to run a plan.
 type Runner struct {
 	Machine target.Machine
-	// Scatter gives each tile a call of its own, last first, as threads might.
+	// Scatter gives each share a call of its own, last first, as threads might.
 	Scatter bool
 	// Written, if set, is told of the bytes that each plain copy writes.
 	Written func(bytes int)
@@ -109,8 +109,8 @@ func (m *memory) copy(dst, src vectest.Buffer, c *plan.Copy, axis int) {
 }
 
 func (m *memory) launch(l *plan.Launch) error {
-	tiles := m.int(l.Actual(l.Tiles))
-	if tiles == 0 || !l.Only.Has(m.Machine) {
+	shares := m.int(l.Actual(l.Tiles))
+	if shares == 0 || !l.Only.Has(m.Machine) {
 		return nil
 	}
 	prepared := vectest.Prepare(l.Launch.Kernel(), m.Machine)
@@ -118,7 +118,7 @@ func (m *memory) launch(l *plan.Launch) error {
 	for _, d := range l.Ints() {
 		ints = append(ints, m.int(l.Actual(d)))
 	}
-	call := func(tileRange ...int) error {
+	call := func(shareRange ...int) error {
 		var pointers []vectest.Buffer
 		for _, o := range l.Operands {
 			pointers = append(pointers, m.pointer(o))
@@ -126,16 +126,16 @@ func (m *memory) launch(l *plan.Launch) error {
 		if l.Scratch != dim.Zero {
 			pointers = append(pointers, vectest.Buffer{Bytes: poisoned(ir.Uint8, m.int(l.Actual(l.Scratch))).Bytes()})
 		}
-		return prepared.Run(pointers, slices.Concat(ints, tileRange)...)
+		return prepared.Run(pointers, slices.Concat(ints, shareRange)...)
 	}
 	if l.IsSingle() {
 		return call()
 	}
 	if !m.Scatter {
-		return call(0, tiles)
+		return call(0, shares)
 	}
-	for tile := tiles - 1; tile >= 0; tile-- {
-		if err := call(tile, tile+1); err != nil {
+	for share := shares - 1; share >= 0; share-- {
+		if err := call(share, share+1); err != nil {
 			return err
 		}
 	}
