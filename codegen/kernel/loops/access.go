@@ -30,7 +30,7 @@ func (e *emitter) load(c cursor, input int, a axis, count vec.Int) vec.Vec {
 	case c.awaits(input):
 		return e.gather(c, input, count)
 	case b.Lanes > 1 && isZeroOrOne(a.strides[input]):
-		v := b.Var(b.Zero())
+		v := b.Var(lanes.Constant(b, elem, 0))
 		b.IfElse(stride.Eq(vec.Const(0)),
 			func() { b.Set(v, lanes.Broadcast(b, elem, p)) },
 			func() { b.Set(v, lanes.Load(b, elem, p, count)) })

@@ -268,13 +268,13 @@ func TestNaNSpreadsThroughItsRowOnly(t *testing.T) {
 
 func TestBroadcastDecidedAtRunTime(t *testing.T) {
 	shape, own := []dim.Dim{dim.Size(0)}, dim.Size(1)
-	c := named("copy").newCase(shape, nil, 0, func(int) kernel.Operand {
-		view := ir.IdentityView(1)
-		view.Axes[0].Step = dim.Not(dim.Equal(own, dim.One))
-		return kernel.Temp(ir.Float32, own).View(view, shape)
-	})
-	check(t, c, 19, 19)
-	check(t, c, 19, 1)
+	view := ir.IdentityView(1)
+	view.Axes[0].Step = dim.Not(dim.Equal(own, dim.One))
+	for name, elem := range map[string]ir.DType{"copy": ir.Float32, "longs": ir.Int64} {
+		c := named(name).newCase(shape, nil, 0, func(int) kernel.Operand { return kernel.Temp(elem, own).View(view, shape) })
+		check(t, c, 19, 19)
+		check(t, c, 19, 1)
+	}
 }
 
 var edges = []float64{
