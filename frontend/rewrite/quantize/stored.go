@@ -69,8 +69,9 @@ func suitsBlocks(l *Layer) bool {
 func (w *writer) blockedMatrix(l *Layer, wt *weight, axis int) string {
 	r := w.round(l, wt, true)
 	shape := func(depth int) []int { return slices.Insert([]int{depth}, axis, r.channels) }
+	// Each body has a copy of its own, since ONNX Runtime cannot load a product by an outer graph's blocks.
 	part := func(form string, build func() *ir.Tensor) string {
-		return w.store(purpose{wt.name, form + [...]string{"_rows", ""}[axis], wt.axis}, build)
+		return w.storeHere(purpose{wt.name, form + [...]string{"_rows", ""}[axis], wt.axis}, build)
 	}
 	codes := part("uint4", func() *ir.Tensor { return layOut(r.codes, 0, ir.Uint4, shape(r.depth), axis) })
 	zeros := part("block_zero", func() *ir.Tensor { return layOut(r.zeros, 0, ir.Uint4, shape(r.blocks()), axis) })

@@ -108,7 +108,11 @@ func (w *writer) store(p purpose, build func() *ir.Tensor) string {
 	for owner.outer != nil && !slices.ContainsFunc(owner.graph.Initializers, func(init *onnx.Initializer) bool { return init.Name == p.source }) {
 		owner = owner.outer
 	}
-	return owner.once(p, func() []string { return []string{owner.constant(p.source+"_"+p.form, build())} })[0]
+	return owner.storeHere(p, build)
+}
+
+func (w *writer) storeHere(p purpose, build func() *ir.Tensor) string {
+	return w.once(p, func() []string { return []string{w.constant(p.source+"_"+p.form, build())} })[0]
 }
 
 // storeWeight is store for the elements of a weight, which build makes in the shape of the

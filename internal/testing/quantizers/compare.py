@@ -7,6 +7,7 @@ onnxc's results with onnx.checker, and that onnxc and ONNX Runtime agree on it.
 """
 
 import argparse
+import functools
 import json
 import logging
 import os
@@ -69,19 +70,24 @@ def quantize_theirs(mode: str, folder: Path, out: Path) -> None:
 
         onnx.save(float16.convert_float_to_float16(model, keep_io_types=True), out)
         return
-    if max(opset.version for opset in model.opset_import) < 13:  # which scales by channel need
+    opset = 21 if mode == "int4" else 13  # it needs these, and does not convert a model itself
+    if max(imported.version for imported in model.opset_import) < opset:
         constants = {tensor.name for tensor in model.graph.initializer}
         inputs = [port for port in model.graph.input if port.name not in constants]
         model.graph.ClearField("input")
         model.graph.input.extend(inputs)
         options = ort.SessionOptions()  # to fold constants and BatchNormalization, as its manual advises
         options.graph_optimization_level, options.optimized_model_filepath = ort.GraphOptimizationLevel.ORT_ENABLE_BASIC, str(out)
-        ort.InferenceSession(onnx.version_converter.convert_version(model, 13).SerializeToString(), options)
+        ort.InferenceSession(onnx.version_converter.convert_version(model, opset).SerializeToString(), options)
         model = onnx.load(out)
     if mode == "dynamic":
         quantization.quantize_dynamic(model, out, per_channel=True, weight_type=quantization.QuantType.QInt8)
     elif mode == "static":
-        quantization.quantize_static(model, out, Reader(read_feeds(folder)), per_channel=True, activation_type=quantization.QuantType.QUInt8)
+        static = functools.partial(quantization.quantize_static, model_output=out, activation_type=quantization.QuantType.QUInt8)
+        try:
+            static(model, calibration_data_reader=Reader(read_feeds(folder)), per_channel=True)
+        except ValueError:  # on a ConvTranspose in groups, for which it wants one scale
+            static(onnx.load(out if out.exists() else folder / "model.onnx"), calibration_data_reader=Reader(read_feeds(folder)))
     else:
         from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
 
