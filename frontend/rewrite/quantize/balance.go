@@ -45,10 +45,15 @@ func (b *balancer) round(codes []int8, row []float32, inputs moments, start, end
 			continue
 		}
 		gap := max(0.5+e*change, 0)
-		class := min(int(gap/reach*float32(len(b.flips))), len(b.flips)-1)
-		b.flips[class] = append(b.flips[class], flip{int32(k), int8(change), change * s.scale * inputs.mean[k], 2 * gap * s.scale * s.scale * inputs.spread[k]})
+		b.offer(flip{int32(k), int8(change), change * s.scale * inputs.mean[k], 2 * gap * s.scale * s.scale * inputs.spread[k]}, gap/reach)
 	}
 	b.drift += drift * s.scale
+}
+
+// offer notes a flip, for a weight whose remoteness from half way is from 0 to 1.
+func (b *balancer) offer(f flip, remoteness float32) {
+	class := min(int(remoteness*float32(len(b.flips))), len(b.flips)-1)
+	b.flips[class] = append(b.flips[class], f)
 }
 
 // balance makes each flip that lowers the channel's expected error, the cheap ones first.

@@ -163,18 +163,7 @@ func (e equalizer) canFold(l *Layer, t tap) bool {
 // rescale gives a layer new weights, each channel of which change has changed.
 func (e equalizer) rescale(l *Layer, change func(channel int, row []float32)) {
 	w := l.weights[0]
-	t, row := ir.NewTensor(ir.Float32, w.tensor.Shape...), make([]float32, w.depth())
-	values := ir.Data[float32](t)
-	for c := range w.channels() {
-		change(c, w.channel(c, row))
-		if w.axis == 0 {
-			copy(values[c*len(row):], row)
-			continue
-		}
-		for k, x := range row {
-			values[k*w.channels()+c] = x
-		}
-	}
+	t := w.mapChannels(change)
 	w.tensor, e.initializers[w.name].Tensor = t, t
 }
 

@@ -64,8 +64,13 @@ func (l *Layer) inputChannels(channel int) (first, taps int) {
 	return channel / (w.channels() / intOr(l.node, "group", 1)) * (w.depth() / taps), taps
 }
 
-// leastWeights is the size below which a layer's scales and nodes take about what its bytes save.
-const leastWeights = 256
+// leastWeights is the size below which a layer saves too little to pay for its nodes and its error.
+func (o Options) leastWeights() int {
+	if o.To == Float16 {
+		return 1024
+	}
+	return 256
+}
 
 // findLayers sets Layers and layerOf.
 func (q *Quantizer) findLayers() error {
@@ -85,7 +90,7 @@ func (q *Quantizer) findLayers() error {
 		}
 	}
 	// In a static model, a small layer in float32 would break a chain of integer ones.
-	skipsSmall := !q.Options.Static && slices.ContainsFunc(found, func(l *Layer) bool { return l.Weights() >= leastWeights })
+	skipsSmall := !q.Options.Static && slices.ContainsFunc(found, func(l *Layer) bool { return l.Weights() >= q.Options.leastWeights() })
 	for _, l := range found {
 		if slices.Contains(q.Options.Exclude, l.Name) {
 			q.layerOf[l.node] = l
@@ -95,7 +100,7 @@ func (q *Quantizer) findLayers() error {
 		if err != nil {
 			return err
 		}
-		if fits && (!skipsSmall || l.Weights() >= leastWeights) {
+		if fits && (!skipsSmall || l.Weights() >= q.Options.leastWeights()) {
 			q.Layers, q.layerOf[l.node] = append(q.Layers, l), l
 		}
 	}
@@ -152,7 +157,7 @@ func layerAt(n *onnx.Node, constants map[string]*ir.Tensor) *Layer {
 
 // fitsFormat reports whether the format can hold the layer's weights, and leaves a note if not.
 func (q *Quantizer) fitsFormat(l *Layer) (bool, error) {
-	const largestFloat16, largestScaled = 65504, 1e30
+	const largestScaled = 1e30
 	limit := float32(largestScaled)
 	if q.Options.To == Float16 {
 		limit = largestFloat16
@@ -213,4 +218,17 @@ func (w *weight) channel(c int, row []float32) []float32 {
 		copy(row[outer*inner:], values[outer*stride+c*inner:][:inner])
 	}
 	return row
+}
+
+// mapChannels returns the weights with each channel as change leaves it.
+func (w *weight) mapChannels(change func(channel int, row []float32)) *ir.Tensor {
+	t, row := ir.NewTensor(ir.Float32, w.tensor.Shape...), make([]float32, w.depth())
+	values, inner := ir.Data[float32](t), product(w.tensor.Shape[w.axis+1:])
+	for c := range w.channels() {
+		change(c, w.channel(c, row))
+		for outer := range len(row) / inner {
+			copy(values[(outer*w.channels()+c)*inner:], row[outer*inner:][:inner])
+		}
+	}
+	return t
 }

@@ -20,12 +20,12 @@ var sampleModels = []sampleModel{
 	{"every Gemm", `
 		opset 9
 		input x float32[64, rows]
-		const a float32[32, 64]
-		const c float32[32]
-		const b float32[32, 24]
+		const a float32[48, 64]
+		const c float32[48]
+		const b float32[48, 24]
 		const d float32[1, 24]
-		const e float32[20, 32]
-		const f float32[20]
+		const e float32[28, 48]
+		const f float32[28]
 		h = Gemm(x, a, c) transA=1 transB=1 alpha=0.5 beta=2.0
 		y = Gemm(h, b, d)
 		z = Gemm(h, e, f) transB=1
@@ -46,7 +46,7 @@ var sampleModels = []sampleModel{
 		const stemBias float32[128]
 		const depthwise float32[128, 1, 3, 3]
 		const wide float32[32, 128, 3, 3]
-		const grouped float32[32, 16, 1, 1]
+		const grouped float32[32, 16, 2, 1]
 		const up float32[64, 4, 2, 2]
 		const upBias float32[4]
 		a = Conv(x, stem, stemBias) pads=[1, 1, 1, 1]
@@ -57,14 +57,14 @@ var sampleModels = []sampleModel{
 		f = Conv(e, wide) pads=[1, 1, 1, 1]
 		gate = Sigmoid(f)
 		g = Mul(f, gate)
-		h = Conv(g, grouped) group=2
+		h = Conv(g, grouped) group=2 pads=[1, 0, 0, 0]
 		i = Concat(f, h) axis=1
 		y = ConvTranspose(i, up, upBias) strides=[2, 2]
 		output y`, 5},
 	{"tied and ragged tables", `
 		input ids int64[2, rows]
 		const table float32[50, 72]
-		const narrow float32[50, 8]
+		const narrow float32[50, 24]
 		x = Gather(table, ids)
 		head = Transpose(table)
 		y = MatMul(x, head)
@@ -99,7 +99,7 @@ var sampleModels = []sampleModel{
 		const count int64[] 2
 		const yes bool[] 1
 		const w float32[32, 32]
-		const v float32[32, 16]
+		const v float32[32, 32]
 		looped, steps = Loop(count, yes, x) body={
 			input i int64[]
 			input going bool[]
@@ -114,7 +114,7 @@ var sampleModels = []sampleModel{
 		y = Scan(looped) num_scan_inputs=1 scan_output_axes=[0] body={
 			input row float32[32]
 			projected = MatMul(row, v)
-			output projected float32[16]
+			output projected float32[32]
 		}
 		output y
 		output steps`, 2},

@@ -67,9 +67,6 @@ func (q *Quantizer) Probe(samples int) *Probe {
 
 // taps lists the inputs of layers, and the other values that need a range.
 func (q *Quantizer) taps() (taps []tap) {
-	if q.Options.To == Float16 {
-		return nil
-	}
 	for _, l := range q.Layers {
 		if l.takesBytes() && !slices.Contains(taps, l.tap()) {
 			taps = append(taps, l.tap())

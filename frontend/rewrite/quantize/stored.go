@@ -18,12 +18,12 @@ func (w *writer) storedAs(l *Layer, n *onnx.Node, widen func(*Layer, *weight) st
 	w.add(n)
 }
 
-func (w *writer) float16Weight(wt *weight) string {
-	return w.storeWeight(wt, "float16", func(stored *weight) *ir.Tensor { return halved(stored.tensor) })
+func (w *writer) float16Weight(l *Layer, wt *weight) string {
+	return w.storeWeight(wt, "float16", func(stored *weight) *ir.Tensor { return w.halved(l, stored) })
 }
 
-func (w *writer) widenedFloat16(_ *Layer, wt *weight) string {
-	return w.cast(w.float16Weight(wt), ir.Float32)
+func (w *writer) widenedFloat16(l *Layer, wt *weight) string {
+	return w.cast(w.float16Weight(l, wt), ir.Float32)
 }
 
 // byteWeight stores a weight as int8, or as uint8 about unsignedZero.

@@ -12,7 +12,7 @@ func (w *writer) table(l *Layer, n *onnx.Node) {
 		return w.cast(w.computeAs(n, "Gather", []string{stored, indices}), ir.Float32)
 	}
 	if w.Options.To == Float16 {
-		pick(w.float16Weight(wt))
+		pick(w.float16Weight(l, wt))
 		w.finish(n)
 		return
 	}

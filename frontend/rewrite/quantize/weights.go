@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/onnxc/onnxc/ir"
-	"github.com/onnxc/onnxc/rt/kernels"
 )
 
 // roundingKey is equal for the weights that are stored once.
@@ -69,16 +68,6 @@ func layOut(rows []int8, offset uint8, elem ir.DType, shape []int, axis int) *ir
 			}
 			at += channels * inner
 		}
-	}
-	return t
-}
-
-// halved returns the weights as float16.
-func halved(weights *ir.Tensor) *ir.Tensor {
-	t := ir.NewTensor(ir.Float16, weights.Shape...)
-	out := ir.Data[float32](t)
-	for i, x := range ir.Data[float32](weights) {
-		out[i] = kernels.RoundFloat(float64(x), kernels.FloatFormat(ir.Float16), false)
 	}
 	return t
 }

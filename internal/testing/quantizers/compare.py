@@ -7,6 +7,7 @@ onnxc's results with onnx.checker, and that onnxc and ONNX Runtime agree on it.
 """
 
 import argparse
+import copy
 import functools
 import json
 import logging
@@ -29,6 +30,7 @@ Feed = dict[str, np.ndarray]
 Answers = list[list[np.ndarray]]
 
 FLAGS = {"dynamic": ["--to", "int8"], "static": ["--to", "int8", "--static"], "int4": ["--to", "int4"], "float16": ["--to", "float16"]}
+QUICK_BUILD = ["--target=native", "--weights=external"]
 AGREEMENT = 0.03  # the zoo's tolerance for quantised models, as relative L2
 MOST_ERROR_RATIO = 1.1
 
@@ -84,10 +86,11 @@ def quantize_theirs(mode: str, folder: Path, out: Path) -> None:
         quantization.quantize_dynamic(model, out, per_channel=True, weight_type=quantization.QuantType.QInt8)
     elif mode == "static":
         static = functools.partial(quantization.quantize_static, model_output=out, activation_type=quantization.QuantType.QUInt8)
+        unchanged = copy.deepcopy(model)
         try:
             static(model, calibration_data_reader=Reader(read_feeds(folder)), per_channel=True)
         except ValueError:  # on a ConvTranspose in groups, for which it wants one scale
-            static(onnx.load(out if out.exists() else folder / "model.onnx"), calibration_data_reader=Reader(read_feeds(folder)))
+            static(unchanged, calibration_data_reader=Reader(read_feeds(folder)))
     else:
         from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
 
@@ -119,17 +122,23 @@ def duration(seconds: float) -> str:
     return f"{seconds * 1e3:.3g} ms" if seconds >= 1e-3 else f"{seconds * 1e6:.0f} µs"
 
 
-def time_theirs(runtime: ort.InferenceSession, feed: Feed, seconds: float) -> str:
+def median_seconds(model: Path, feed: Feed, seconds: float) -> float:
+    runtime = session(model)
     samples: list[float] = []
     while len(samples) < 5 or sum(samples) < seconds:
         start = time.perf_counter()
         runtime.run(None, feed)
         samples.append(time.perf_counter() - start)
-    return duration(statistics.median(samples))
+    return statistics.median(samples)
 
 
-def time_ours(onnxc: str, folder: Path, seconds: float) -> str:
-    command = [onnxc, "bench", str(folder), "--threads=1", "--json", f"--time={seconds}s", "--target=native", "--weights=external"]
+def times_in_onnx_runtime(args: argparse.Namespace, folder: Path, models: list[Path]) -> list[str]:
+    command = [sys.executable, __file__, args.onnxc, str(folder), f"--time={args.time}", "--only-time", *map(str, models)]
+    return subprocess.check_output(args.exec.split() + command, text=True).splitlines()
+
+
+def time_in_onnxc(args: argparse.Namespace, folder: Path) -> str:
+    command = [args.onnxc, "bench", str(folder), "--threads=1", "--json", f"--time={args.time}s", f"--exec={args.exec}", *QUICK_BUILD]
     return duration(json.loads(subprocess.check_output(command))["median_ns"] / 1e9)
 
 
@@ -144,7 +153,7 @@ def disagreement(onnxc: str, folder: Path, feeds: list[Feed]) -> str:
             for k, (name, array) in enumerate(arrays.items()):
                 onnx.save_tensor(numpy_helper.from_array(array, name), str(data_set / f"{role}_{k}.pb"))
     (folder / "data.json").write_text(json.dumps({"relative_l2": AGREEMENT}))
-    verify = subprocess.run([onnxc, "verify", str(folder), "--target=native", "--weights=external"], capture_output=True, text=True, check=False)
+    verify = subprocess.run([onnxc, "verify", str(folder), *QUICK_BUILD], capture_output=True, text=True, check=False)
     return "" if verify.returncode == 0 else (verify.stdout + verify.stderr).strip()
 
 
@@ -159,7 +168,7 @@ def row(args: argparse.Namespace, folder: Path, mode: str, scratch: Path, faults
         faults.append(f"{folder.name}, {mode}: {complaint}")
     runtime = session(ours)
     our_error = worst_error([runtime.run(None, feed) for feed in feeds], want)
-    size, error, speed, their_cost = "fails", "", "", ""
+    size, error, their_cost = "fails", "", ""
     try:
         their_cost = cost([sys.executable, __file__, args.onnxc, str(folder), "--modes", mode, "--only-theirs", str(theirs)])
         other = session(theirs)
@@ -170,12 +179,12 @@ def row(args: argparse.Namespace, folder: Path, mode: str, scratch: Path, faults
         size = "does nothing"
         if mode != "int4" or any(node.domain for node in onnx.load(theirs).graph.node):
             size, error = f"{theirs.stat().st_size / 1e6:.3g}", f"{their_error:.2g}"
-            speed = time_theirs(other, feeds[0], args.time) if args.time else ""
             if our_error > MOST_ERROR_RATIO * their_error:
                 faults.append(f"{folder.name}, {mode}: the error is {our_error:.3g}, against {their_error:.3g}")
     cells = [folder.name, mode, size, f"{ours.stat().st_size / 1e6:.3g}", error, f"{our_error:.2g}"]
     if args.time:
-        cells += [speed, time_theirs(runtime, feeds[0], args.time), time_ours(args.onnxc, scratch, args.time)]
+        times = times_in_onnx_runtime(args, folder, [theirs, ours] if error else [ours])
+        cells += [times[0] if error else "", times[-1], time_in_onnxc(args, scratch)]
     return [*cells, their_cost, our_cost] if args.cost else cells
 
 
@@ -185,9 +194,15 @@ def main() -> None:
     parser.add_argument("folders", nargs="+", type=Path, help="test folders")
     parser.add_argument("--modes", default=",".join(FLAGS), help="some of %(default)s")
     parser.add_argument("--time", type=float, default=0.3, help="seconds to time each model for; 0 leaves speed out")
+    parser.add_argument("--exec", default="", metavar="COMMAND", help="run what is timed under this, such as taskset")
     parser.add_argument("--cost", action="store_true", help="add each quantiser's own time and memory")
     parser.add_argument("--only-theirs", type=Path, metavar="OUT", help="only run ONNX Runtime's quantiser")
+    parser.add_argument("--only-time", type=Path, nargs="+", metavar="MODEL", help="only time these in ONNX Runtime")
     args = parser.parse_args()
+    if args.only_time:
+        for model in args.only_time:
+            print(duration(median_seconds(model, read_feeds(args.folders[0])[0], args.time)))
+        return
     if args.only_theirs:
         quantize_theirs(args.modes, args.folders[0], args.only_theirs)
         return
