@@ -1,18 +1,15 @@
 package codegen
 
 import (
-	"math"
 	"slices"
 	"strconv"
 
 	"github.com/dave/jennifer/jen"
 
-	"github.com/onnxc/onnxc/codegen/internal/prune"
 	"github.com/onnxc/onnxc/codegen/kernel"
 	"github.com/onnxc/onnxc/codegen/plan"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
-	"github.com/onnxc/onnxc/rt/engine"
 )
 
 func unsafePointer() *jen.Statement { return jen.Qual("unsafe", "Pointer") }
@@ -141,82 +138,4 @@ func integerLiteral(elem ir.DType, n int64) *jen.Statement {
 		return jen.Id(strconv.FormatUint(uint64(n)<<spare>>spare, 10))
 	}
 	return number(n << spare >> spare)
-}
-
-func (w *stepWriter) call(who jen.Code, a *plan.Call) jen.Code {
-	signature, err := prune.SignatureOf(a.Func)
-	if err != nil {
-		panic(err) // the builder has checked the call
-	}
-	var args []jen.Code
-	ints := 0
-	for _, o := range a.Operands {
-		tensor := append([]jen.Code{jen.Id("f"), w.address(o)}, w.sizes.list(o.Shape, w.sizes.index)...)
-		args, ints = append(args, runtimeName("TensorAt").Types(goType(o.Elem)).Call(tensor...)), ints+o.Rank()
-	}
-	var params []jen.Code
-	for i, p := range a.Params {
-		params, ints = append(params, w.param(p, signature.Params[len(args)+i])), ints+len(p.Ints)
-	}
-	if params != nil {
-		args = append(args, jen.List(params...))
-	}
-	w.shapeInts = max(w.shapeInts, ints)
-	call := runtimeName(a.Func).Custom(jen.Options{Open: "(", Close: ")", Separator: ",", Multi: true}, args...)
-	if signature.ReturnsError {
-		return frame("Check").Call(who, call)
-	}
-	return call
-}
-
-func (w *stepWriter) param(p ir.Param, goType string) jen.Code {
-	switch p.Kind {
-	case ir.KindInt:
-		if elem, sized := ir.ParseDType(goType); sized && elem.IsInteger() && p.Ints[0].IsConst() {
-			return integerLiteral(elem, p.Ints[0].Offset())
-		} else if sized {
-			return jen.Id(goType).Call(w.sizes.wide(p.Ints[0]))
-		}
-		return w.sizes.saturated(p.Ints[0])
-	case ir.KindInts:
-		return frame("Ints").Call(w.sizes.list(p.Ints, w.sizes.saturated)...)
-	case ir.KindBool:
-		if p.Ints[0].IsConst() {
-			return jen.Lit(p.Ints[0] != dim.Zero)
-		}
-		return w.sizes.condition(p.Ints[0], true)
-	case ir.KindFloat:
-		if x := p.Float; math.IsNaN(x) || math.IsInf(x, 0) || x == 0 && math.Signbit(x) {
-			return jen.Id(goType).Call(jen.Qual("math", "Float64frombits").Call(jen.Id("0x" + strconv.FormatUint(math.Float64bits(x), 16))))
-		}
-		return jen.Lit(p.Float)
-	default:
-		return stringLiteral(p.Text)
-	}
-}
-
-func copyCycles(a *plan.Copy) int {
-	if count, known := a.Dst.StaticCount(); known {
-		return 2 * min(count, engine.CallCycles)
-	}
-	return engine.CallCycles
-}
-
-func (w *stepWriter) copy(a *plan.Copy) jen.Code {
-	operands, elem := []kernel.Operand{a.Dst, a.Src}, goType(a.Dst.Elem)
-	var args []jen.Code
-	if !slices.ContainsFunc(operands, func(o kernel.Operand) bool { return !o.IsDense() }) {
-		for _, o := range operands {
-			args = append(args, runtimeName("Elements").Types(elem).Call(w.address(o), w.sizes.index(o.Count())))
-		}
-		return jen.Copy(args[0], args[1])
-	}
-	for _, o := range operands {
-		whole := w.plan.Extent(o.Buffer)
-		strided := []jen.Code{jen.Id("f"), w.address(whole), w.sizes.index(whole.Count()), w.sizes.index(o.Offset)}
-		args = append(args, runtimeName("StridedAt").Types(elem).Call(append(strided, w.sizes.list(o.Strides, w.sizes.index)...)...))
-	}
-	w.shapeInts = max(w.shapeInts, 3*a.Dst.Rank())
-	args = append(args, frame("Ints").Call(w.sizes.list(a.Dst.Shape, w.sizes.index)...))
-	return runtimeName("CopyStrided").Custom(jen.Options{Open: "(", Close: ")", Separator: ",", Multi: true}, args...)
 }

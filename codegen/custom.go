@@ -133,7 +133,7 @@ func (w *stepWriter) attributeValue(a ir.Attribute) jen.Code {
 		case ir.Float32:
 			elements[i] = float32Literal(ir.Data[float32](t)[i])
 		case ir.Float64:
-			elements[i] = w.param(ir.FloatParam(t.Float(i)), "float64")
+			elements[i] = w.param(ir.FloatParam(t.Float(i)), "float64", jen.Id("f"))
 		default:
 			elements[i] = integerLiteral(elem, t.Int(i))
 		}

@@ -214,13 +214,13 @@ func (w *stepWriter) step(step *plan.Step) (code []jen.Code, count int) {
 		}
 		code = w.work(step, a.Kernel, launch, launchCycles(a))
 	case *plan.Call:
-		code = w.work(step, a.Func, w.call(who, a), engine.CallCycles)
+		code = w.work(step, a.Func, w.call(who, step, a), engine.CallCycles)
 	case *plan.Custom:
 		code = []jen.Code{frame("Poll").Call(), w.custom(who, a)}
 	case *plan.Collect:
 		code = []jen.Code{w.collect(a)}
 	case *plan.Copy:
-		code = w.work(step, "CopyStrided", w.copy(a), copyCycles(a))
+		code = w.work(step, "CopyStrided", w.copy(who, a), copyCycles(a))
 	}
 	return append(w.derive(), code...), 1
 }

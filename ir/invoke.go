@@ -7,13 +7,14 @@ import (
 	"strings"
 
 	"github.com/onnxc/onnxc/ir/internal/instances"
+	"github.com/onnxc/onnxc/rt/kernels"
 )
 
 // findKernel returns the instance of an rt function whose leading arguments hold these types.
 func findKernel(name string, elems []DType, params int) (reflect.Value, bool) {
 	for _, instance := range instances.ByName[name] {
 		f := reflect.ValueOf(instance)
-		match := f.Type().NumIn() == len(elems)+params
+		match := f.Type().NumIn()-len(shareFor(f)) == len(elems)+params
 		for i := 0; match && i < len(elems); i++ {
 			arg := f.Type().In(i)
 			if match = arg.Kind() == reflect.Struct; match {
@@ -26,6 +27,14 @@ func findKernel(name string, elems []DType, params int) (reflect.Value, bool) {
 		}
 	}
 	return reflect.Value{}, false
+}
+
+// shareFor returns the last argument of a kernel that takes a Share, and otherwise nothing.
+func shareFor(kernel reflect.Value) []reflect.Value {
+	if t := kernel.Type(); t.In(t.NumIn()-1) != reflect.TypeFor[*kernels.Share]() {
+		return nil
+	}
+	return []reflect.Value{reflect.ValueOf(&kernels.Share{})}
 }
 
 // checkKernel fails unless rt has a kernel for the node's element types.
@@ -58,7 +67,7 @@ func (e *evaluator) call(call *Call, tensors []*Tensor) error {
 	if !ok {
 		return fmt.Errorf("no kernel %s for %v", call.Func, elems)
 	}
-	args := make([]reflect.Value, f.Type().NumIn())
+	args := make([]reflect.Value, len(tensors)+len(call.Params))
 	for i, t := range tensors {
 		args[i] = reflect.New(f.Type().In(i)).Elem()
 		args[i].FieldByName("Shape").Set(reflect.ValueOf(t.Shape))
@@ -67,7 +76,7 @@ func (e *evaluator) call(call *Call, tensors []*Tensor) error {
 	for i, p := range call.Params {
 		args[len(tensors)+i] = e.param(p).Convert(f.Type().In(len(tensors) + i))
 	}
-	if results := f.Call(args); len(results) > 0 && !results[0].IsNil() {
+	if results := f.Call(append(args, shareFor(f)...)); len(results) > 0 && !results[0].IsNil() {
 		return results[0].Interface().(error)
 	}
 	return nil
@@ -112,5 +121,5 @@ func copyStrided(dst, src window, shape []int) {
 		args[i].FieldByName("Offset").SetInt(int64(w.offset))
 		args[i].FieldByName("Strides").Set(reflect.ValueOf(w.strides))
 	}
-	f.Call(args)
+	f.Call(append(args, shareFor(f)...))
 }

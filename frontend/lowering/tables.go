@@ -3,6 +3,7 @@ package lowering
 import (
 	"math"
 	"math/bits"
+	"slices"
 
 	"github.com/onnxc/onnxc/frontend/onnx"
 	"github.com/onnxc/onnxc/ir"
@@ -96,10 +97,38 @@ func (n *Node) PositionsIn(x *ir.Value, keys *ir.Tensor) *ir.Value {
 		elem = ir.Float64
 	case isRange(keys.Ints()):
 		return n.Call("LookupInRange", found, []*ir.Value{n.Cast(x, elem)}, ir.DimParam(dim.Of(int(keys.Int(0)))), ir.IntParam(keys.Len()))
+	case isCompact(keys.Ints()):
+		return n.positionsByIndex(n.Cast(x, elem), keys.Ints())
 	}
 	known := n.Const(n.Cast(n.Const(keys), elem).Constant())
-	slots := n.Call("MakeTable", ir.TypeOf(ir.Int32, dim.Of(2<<bits.Len(uint(keys.Len())))), []*ir.Value{known})
-	return n.Call("LookupInTable", found, []*ir.Value{n.Cast(x, elem), known, n.Const(slots.Constant())})
+	return n.Call("LookupInTable", found, []*ir.Value{n.Cast(x, elem), known, n.TableOf(known)})
+}
+
+// TableOf returns the slots of a hash table of constant keys. Few are in use, so that most searches end at once.
+func (n *Node) TableOf(keys *ir.Value) *ir.Value {
+	slots := dim.Of(4 << bits.Len(uint(keys.Constant().Len())))
+	return n.Const(n.Call("MakeTable", ir.TypeOf(ir.Int32, slots), ir.One(keys)).Constant())
+}
+
+// isCompact reports whether a list with a place for every number between the keys is no larger than their hash table.
+func isCompact(keys []int64) bool {
+	if len(keys) == 0 {
+		return false
+	}
+	least, most := slices.Min(keys), slices.Max(keys)
+	return least >= math.MinInt32 && most <= math.MaxInt32 && most-least < int64(4*len(keys)+256)
+}
+
+// positionsByIndex is PositionsIn for compact keys.
+func (n *Node) positionsByIndex(x *ir.Value, keys []int64) *ir.Value {
+	least := slices.Min(keys)
+	span := int(slices.Max(keys)-least) + 1
+	positions := slices.Repeat([]int64{int64(len(keys))}, span+1)
+	for i, key := range keys {
+		positions[key-least] = int64(i)
+	}
+	at := n.Call("LookupInRange", x.Type, ir.One(x), ir.DimParam(dim.Of(int(least))), ir.IntParam(span))
+	return n.Gather(n.Const(ir.VectorOf(positions...)), 0, at)
 }
 
 // isRange reports whether some numbers count up by one, from a moderate start.

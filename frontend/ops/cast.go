@@ -82,6 +82,10 @@ func lowerBitCast(n *lowering.Node) {
 	if x.Elem == ir.String || to.Bits() != x.Elem.Bits() {
 		ir.Failf("%v and %v do not have the same number of bits", x.Elem, to)
 	}
+	if (x.Elem.IsFloat() || to.IsFloat()) && to.Bits() >= 32 {
+		n.Out(n.Call("Reinterpret", ir.TypeOf(to, x.Shape...), []*ir.Value{x}))
+		return
+	}
 	if x.Elem.IsFloat() {
 		x = n.Call("FloatCodes", ir.TypeOf(ir.Uint64, x.Shape...), []*ir.Value{x}, ir.IntParam(int(x.Elem)))
 	}

@@ -123,6 +123,10 @@ func lowerMelWeightMatrix(n *lowering.Node) {
 	for i := 2; i <= 4; i++ {
 		inputs = append(inputs, n.Cast(n.Reshape(n.In(i)), ir.Float64))
 	}
-	weights := n.Call("MelWeights", ir.TypeOf(ir.Float64, length.Div(dim.Of(2)).Plus(1), bands), inputs, ir.DimParam(length))
-	n.Out(CastTo(n, weights, n.DType("output_datatype", ir.Float32)))
+	wanted, computed := n.DType("output_datatype", ir.Float32), ir.Float64
+	if wanted == ir.Float32 {
+		computed = wanted
+	}
+	weights := n.Call("MelWeights", ir.TypeOf(computed, length.Div(dim.Of(2)).Plus(1), bands), inputs, ir.DimParam(length))
+	n.Out(CastTo(n, weights, wanted))
 }

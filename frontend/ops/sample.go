@@ -264,8 +264,9 @@ func lowerMaxRoiPool(n *lowering.Node) {
 	n.Need("pooled_shape")
 	x, rois := n.InRank(0, 4), n.InRank(1, 2)
 	rois = n.Conform(rois, ir.WithDim(rois.Shape, 1, dim.Of(5)), "the list of regions")
-	shape := slices.Concat([]dim.Dim{rois.Shape[0], x.Shape[1]}, dim.List(PerAxis(n, "pooled_shape", 2, 1)...))
-	n.Out(n.Call("MaxRoiPool", ir.TypeOf(x.Elem, shape...), []*ir.Value{x, rois}, ir.FloatParam(n.Float("spatial_scale", 1))))
+	shape := slices.Concat(rois.Shape[:1], dim.List(PerAxis(n, "pooled_shape", 2, 1)...), x.Shape[1:2])
+	y := n.Call("MaxRoiPool", ir.TypeOf(x.Elem, shape...), []*ir.Value{n.MoveAxis(x, 1, -1), rois}, ir.FloatParam(n.Float("spatial_scale", 1)))
+	n.Out(n.MoveAxis(y, -1, 1))
 }
 
 func lowerRoiAlign(n *lowering.Node) {

@@ -52,10 +52,10 @@ func lowerTopK(n *lowering.Node) {
 	rows := n.MoveAxis(x, axis, -1)
 	shape := ir.WithDim(rows.Shape, x.Rank()-1, k)
 	kernel, outputs := "TopK", []ir.Type{ir.TypeOf(x.Elem, shape...), ir.TypeOf(ir.Int64, shape...)}
-	const mostForAHeap = 16
-	if size := rows.Dim(-1); x.Elem.Storage() == ir.Float32 && !dim.AtMost(k, dim.Of(mostForAHeap)) {
-		n.Require(n.Facts().LessEqual(size, dim.Of(math.MaxInt32)), "an axis of %d elements is too long to rank", size)
-		kernel, outputs = "TopKBySelection", append(outputs, ir.TypeOf(ir.Int64, size))
+	const mostToInsert, spareRoom = 16, 128
+	if !dim.AtMost(k, dim.Of(mostToInsert)) {
+		room := dim.Min(k.Times(2).Plus(spareRoom), rows.Dim(-1))
+		kernel, outputs = "TopKBySelection", append(outputs, ir.TypeOf(ir.Int64, dim.Of(2), room, dim.Of(2)))
 	}
 	top := n.CallN(kernel, outputs, []*ir.Value{rows}, ir.BoolParam(n.Int("largest", 1) != 0))
 	n.Out(n.MoveAxis(top[0], -1, axis), n.MoveAxis(top[1], -1, axis))
@@ -101,7 +101,11 @@ func lowerUnique(n *lowering.Node) {
 		rows = n.Cast(rows, ir.Uint8)
 	}
 	list := ir.TypeOf(ir.Int64, x.Shape[axis])
-	found := n.CallN("UniqueRows", []ir.Type{ir.TypeOf(ir.Int64), list, list, list, list}, []*ir.Value{rows}, ir.BoolParam(n.Int("sorted", 1) != 0))
+	kernel, scratch := "UniqueRows", ir.TypeOf(ir.Int64, x.Shape[axis], dim.Of(4))
+	if x.Elem != ir.String && dim.Product(rows.Shape[1:]...) == dim.One {
+		kernel = "UniqueNumbers"
+	}
+	found := n.CallN(kernel, []ir.Type{ir.TypeOf(ir.Int64), list, list, list, scratch}, []*ir.Value{rows}, ir.BoolParam(n.Int("sorted", 1) != 0))
 	count := countedSize(n, found[0])
 	firsts := n.Slice(found[1], 0, dim.Zero, count)
 	n.Out(n.Gather(x, axis, firsts), firsts, found[2], n.Slice(found[3], 0, dim.Zero, count))
@@ -121,9 +125,10 @@ func lowerNonMaxSuppression(n *lowering.Node) {
 		}
 		return n.Scalar(ir.Float32, fallback)
 	}
-	outputs := []ir.Type{ir.TypeOf(ir.Int64), ir.TypeOf(ir.Int64, dim.Product(batch, classes, limit), dim.Of(3)), ir.TypeOf(ir.Int64, count), ir.TypeOf(ir.Float32, limit, dim.Of(4))}
+	outputs := []ir.Type{ir.TypeOf(ir.Int64, batch, classes, limit), ir.TypeOf(ir.Int64, count), ir.TypeOf(ir.Float32, limit, dim.Of(4))}
 	n.Require(n.Facts().LessEqual(count, dim.Of(math.MaxInt32)), "%d boxes are too many", count)
-	found := n.CallN("SuppressOverlaps", outputs, []*ir.Value{boxes, scores, threshold(3, 0), threshold(4, math.NaN())},
-		ir.DimParam(limit), ir.BoolParam(n.Flag("center_point_box")))
+	chosen := n.CallN("SuppressOverlaps", outputs, []*ir.Value{boxes, scores, threshold(3, 0), threshold(4, math.NaN())},
+		ir.BoolParam(n.Flag("center_point_box")))[0]
+	found := n.CallN("ListChosen", []ir.Type{ir.TypeOf(ir.Int64), ir.TypeOf(ir.Int64, chosen.Count(), dim.Of(3))}, ir.One(chosen))
 	n.Out(n.Slice(found[1], 0, dim.Zero, countedSize(n, found[0])))
 }

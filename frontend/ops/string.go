@@ -90,9 +90,16 @@ func lowerTfIdf(n *lowering.Node) {
 	}
 	pool := n.ListAttr("pool_strings", "pool_int64s")
 	edges, ends := ngramTrie(n.PositionsIn(n.Const(pool), pool).Constant().Ints(), n.Ints("ngram_counts"), columns, shortest)
+	keys, firstEdges := n.Const(ir.VectorOf(edges...)), slices.Repeat([]int64{-1}, pool.Len()+1)
+	for i, edge := range edges {
+		if edge>>32 == 0 {
+			firstEdges[edge] = int64(i)
+		}
+	}
 	width := slices.Max(columns) + 1
 	counts := n.Call("CountNGrams", ir.TypeOf(ir.Float32, ir.WithDim(x.Shape, x.Rank()-1, dim.Of(width))...),
-		[]*ir.Value{n.PositionsIn(x, pool), n.Const(ir.VectorOf(edges...)), n.Const(ir.TensorOf(ends, len(edges), 2))}, ir.IntParam(longest), ir.IntParam(skips))
+		[]*ir.Value{n.PositionsIn(x, pool), keys, n.Const(ir.TensorOf(ends, len(edges), 2)), n.Const(ir.VectorOf(firstEdges...)), n.TableOf(keys)},
+		ir.IntParam(longest), ir.IntParam(skips))
 	mode := n.Choice("mode", "TF", "IDF", "TFIDF")
 	if mode == "IDF" {
 		counts = n.Apply(ir.Min, counts, n.Like(counts, 1))
@@ -134,8 +141,16 @@ func ngramTrie(tokens []int64, starts, columns []int, shortest int) (edges, ends
 		}
 	}
 	edges = slices.Sorted(maps.Keys(trie))
+	goesOn := map[int64]bool{}
 	for _, edge := range edges {
-		ends = append(ends, trie[edge].state, trie[edge].column)
+		goesOn[edge>>32] = true
+	}
+	for _, edge := range edges {
+		state := trie[edge].state
+		if !goesOn[state] {
+			state = -1
+		}
+		ends = append(ends, state, trie[edge].column)
 	}
 	return edges, ends
 }

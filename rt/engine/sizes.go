@@ -93,8 +93,3 @@ func Elements[T any](data unsafe.Pointer, count int) []T {
 func TensorAt[T any](f *Frame, data unsafe.Pointer, shape ...int) kernels.Tensor[T] {
 	return kernels.Tensor[T]{Shape: f.Ints(shape...), Data: Elements[T](data, kernels.ElementCount(shape))}
 }
-
-// StridedAt returns a strided part of the count elements at data, for the present step.
-func StridedAt[T any](f *Frame, data unsafe.Pointer, count, offset int, strides ...int) kernels.Strided[T] {
-	return kernels.Strided[T]{Data: Elements[T](data, count), Offset: offset, Strides: f.Ints(strides...)}
-}

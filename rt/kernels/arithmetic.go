@@ -194,8 +194,11 @@ func Select[T any](out Tensor[T], cond Tensor[bool], x, y Tensor[T]) {
 }
 
 // Arange counts up from 0.
-func Arange(out Tensor[int64]) {
-	for i := range out.Data {
-		out.Data[i] = int64(i)
+func Arange(out Tensor[int64], s *Share) {
+	for first, end := range s.Parts(len(out.Data), 1) {
+		part := out.Data[first:end]
+		for i := range part {
+			part[i] = int64(first + i)
+		}
 	}
 }

@@ -9,9 +9,23 @@ import (
 
 // NarrowFloats rounds to a narrow format; see FloatBits.
 func NarrowFloats[T Float](out Tensor[float32], x Tensor[T], format FloatFormat, saturate bool) {
-	for i := range out.Data {
-		out.Data[i] = RoundFloat(float64(x.Data[i]), format, saturate)
+	// Between the least normal value and the largest, rounding only drops bits.
+	l := format.layout()
+	least, largest := math.Ldexp(1, 1-l.bias), float64(FloatFromBits(l.largest, format))
+	dropped := uint(52-l.mantissa) % 64
+	for i, v := range x.Data[:len(out.Data)] {
+		if magnitude := math.Abs(float64(v)); magnitude >= least && magnitude <= largest && format != Float8E8M0 {
+			bits := math.Float64bits(float64(v))
+			out.Data[i] = float32(math.Float64frombits((bits + 1<<dropped/2 - 1 + bits>>dropped&1) >> dropped << dropped))
+		} else {
+			out.Data[i] = RoundFloat(float64(v), format, saturate)
+		}
 	}
+}
+
+// Reinterpret gives the numbers that have the bits of x, whose type is as wide.
+func Reinterpret[To, From Number](out Tensor[To], x Tensor[From]) {
+	copy(out.Data, unsafe.Slice((*To)(unsafe.Pointer(unsafe.SliceData(x.Data))), len(x.Data)))
 }
 
 // NarrowToE8M0 rounds to a power of two; see E8M0Bits.

@@ -9,10 +9,12 @@ func Probit[T Float](out, x Tensor[T]) {
 
 // CountWins counts each class's wins, from a margin for each pair (0,1), (0,2), ... (1,2), ...
 // of classes that is positive where the first wins.
-func CountWins[T Float](wins, margins Tensor[T]) {
-	clear(wins.Data)
-	classes, rest := wins.Shape[1], margins.Data
-	for row := range wins.Shape[0] {
+func CountWins[T Float](wins, margins Tensor[T], s *Share) {
+	classes := wins.Shape[1]
+	pairs := classes * (classes - 1) / 2
+	for row := range s.Items(wins.Shape[0], 10*pairs) {
+		clear(wins.Data[row*classes:][:classes])
+		rest := margins.Data[row*pairs:]
 		for i := range classes {
 			for j := i + 1; j < classes; j++ {
 				winner := j
@@ -30,10 +32,11 @@ func CountWins[T Float](wins, margins Tensor[T]) {
 // ordered as for CountWins, into one for each class. It is the second method of Wu, Lin
 // and Weng (2004), stopped where the trainers stop it. The scratch has two rows more than
 // a square of classes.
-func CoupleProbabilities[T Float](out Tensor[T], scratch Tensor[float64], pairs Tensor[T]) {
-	k, rest := out.Shape[1], pairs.Data
-	q, p, qp := scratch.Data[:k*k], scratch.Data[k*k:][:k], scratch.Data[k*k+k:]
-	for row := range out.Shape[0] {
+func CoupleProbabilities[T Float](out Tensor[T], scratch Tensor[float64], pairs Tensor[T], s *Share) {
+	k, own := out.Shape[1], ownScratch(s, scratch.Data)
+	q, p, qp := own[:k*k], own[k*k:][:k], own[k*k+k:]
+	for row := range s.Items(out.Shape[0], 100*min(k*k, pollCycles)) {
+		rest := pairs.Data[row*(k*(k-1)/2):]
 		clear(q)
 		for i := range k {
 			p[i] = 1 / float64(k)
@@ -45,7 +48,7 @@ func CoupleProbabilities[T Float](out Tensor[T], scratch Tensor[float64], pairs 
 				rest = rest[1:]
 			}
 		}
-		minimiseOnSimplex(p, q, qp)
+		minimiseOnSimplex(p, q, qp, s)
 		for i, v := range p {
 			out.Data[row*k+i] = T(v)
 		}
@@ -53,7 +56,7 @@ func CoupleProbabilities[T Float](out Tensor[T], scratch Tensor[float64], pairs 
 }
 
 // minimiseOnSimplex moves p, whose sum stays 1, one element at a time towards the least p·q·p.
-func minimiseOnSimplex(p, q, qp []float64) {
+func minimiseOnSimplex(p, q, qp []float64, s *Share) {
 	k := len(p)
 	dot := func(a []float64) (sum float64) {
 		for i, v := range p {
@@ -83,6 +86,7 @@ func minimiseOnSimplex(p, q, qp []float64) {
 				qp[j] = (qp[j] + float64(step*q[i*k+j])) / (1 + step)
 				p[j] /= 1 + step
 			}
+			s.Spend(10 * k)
 		}
 	}
 }

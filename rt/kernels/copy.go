@@ -9,30 +9,35 @@ type Strided[T any] struct {
 }
 
 // CopyStrided copies an array of the given shape.
-func CopyStrided[T any](dst, src Strided[T], shape []int) {
-	if ElementCount(shape) > 0 {
-		copyAxes(dst.Data, src.Data, dst.Offset, src.Offset, dst.Strides, src.Strides, shape)
+func CopyStrided[T any](dst, src Strided[T], shape []int, s *Share) {
+	switch {
+	case ElementCount(shape) == 0:
+	case len(shape) == 0:
+		dst.Data[dst.Offset] = src.Data[src.Offset]
+	default:
+		for first, end := range s.Parts(shape[0], 2*ElementCount(shape[1:])) {
+			to, from := dst.Offset+first*dst.Strides[0], src.Offset+first*src.Strides[0]
+			copyAxes(dst.Data, src.Data, to, from, dst.Strides, src.Strides, end-first, shape[1:], s)
+		}
 	}
 }
 
-func copyAxes[T any](dst, src []T, to, from int, dstStrides, srcStrides, shape []int) {
-	if len(shape) == 0 {
-		dst[to] = src[from]
-		return
-	}
-	count, dstStep, srcStep := shape[0], dstStrides[0], srcStrides[0]
+// copyAxes copies count arrays of a shape.
+func copyAxes[T any](dst, src []T, to, from int, dstStrides, srcStrides []int, count int, shape []int, s *Share) {
+	dstStep, srcStep := dstStrides[0], srcStrides[0]
 	switch {
-	case len(shape) > 1:
+	case len(shape) > 0:
 		for range count {
-			copyAxes(dst, src, to, from, dstStrides[1:], srcStrides[1:], shape[1:])
+			copyAxes(dst, src, to, from, dstStrides[1:], srcStrides[1:], shape[0], shape[1:], s)
 			to, from = to+dstStep, from+srcStep
 		}
 	case dstStep == 1 && srcStep == 1:
-		copy(dst[to:to+count], src[from:])
+		copyLong(dst[to:], src[from:from+count], s)
 	default:
-		for range count {
-			dst[to] = src[from]
-			to, from = to+dstStep, from+srcStep
+		for first, end := range s.Stretches(0, count, 2) {
+			for i := first; i < end; i++ {
+				dst[to+i*dstStep] = src[from+i*srcStep]
+			}
 		}
 	}
 }

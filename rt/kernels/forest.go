@@ -35,8 +35,8 @@ func OrderedKey[K ForestKey](x float64) K {
 
 // ForestKeys turns rows of features into rows of keys. Each column after the first is
 // made from a feature number and the key that stands for NaN.
-func ForestKeys[K ForestKey, T Float](keys Tensor[K], x Tensor[T], columns Tensor[K]) {
-	for row := range keys.Shape[0] {
+func ForestKeys[K ForestKey, T Float](keys Tensor[K], x Tensor[T], columns Tensor[K], s *Share) {
+	for row := range s.Items(keys.Shape[0], 5*keys.Shape[1]) {
 		out, features := keys.Data[row*keys.Shape[1]:][:keys.Shape[1]], x.Data[row*x.Shape[1]:]
 		out[0] = 0
 		for c := 1; c < len(out); c++ {
@@ -53,18 +53,23 @@ func ForestKeys[K ForestKey, T Float](keys Tensor[K], x Tensor[T], columns Tenso
 // keys reaches; a score without votes is 0. A row of groups holds the offsets of
 // ForestLanes roots, then the steps to take before looking whether all have reached leaves.
 // A vote is a weight for a target; the last of a leaf has the bits of its target flipped.
-func WalkForest[T Float, K ForestKey](scores Tensor[T], keys, nodes, groups Tensor[K], targets Tensor[int32], weights Tensor[T], fn string) {
-	const blockRows = 256 // their keys stay in cache while the trees go by
-	sum, largest := fn == "Add", fn == "Max"
-	clear(scores.Data)
-	for i := 0; !sum && i < len(scores.Data); i++ {
-		scores.Data[i] = T(math.NaN())
-	}
+func WalkForest[T Float, K ForestKey](scores Tensor[T], keys, nodes, groups Tensor[K], targets Tensor[int32], weights Tensor[T], fn string, s *Share) {
+	// The keys of a block of rows stay in cache while the trees go by. Few rows still make several blocks.
+	const leastRows, mostRows, blocksWanted, groupCycles = 16, 256, 8, 200
 	rows, width := scores.Shape[0], scores.Shape[1]
-	var votes [ForestLanes]K
-	for block := 0; block < rows; block += blockRows {
+	blockRows := min(max(rows/blocksWanted, leastRows), mostRows)
+	sum, largest := fn == "Add", fn == "Max"
+	rowCycles := min(len(groups.Data)/(ForestLanes+1), pollCycles/groupCycles) * groupCycles
+	for block := range s.Items((rows+blockRows-1)/blockRows, blockRows*rowCycles) {
+		first, end := block*blockRows, min((block+1)*blockRows, rows)
+		blockScores := scores.Data[first*width : end*width]
+		clear(blockScores)
+		for i := 0; !sum && i < len(blockScores); i++ {
+			blockScores[i] = T(math.NaN())
+		}
+		var votes [ForestLanes]K
 		for group := groups.Data; len(group) > 0; group = group[ForestLanes+1:] {
-			for row := block; row < min(block+blockRows, rows); row++ {
+			for row := first; row < end; row++ {
 				reachLeaves(&votes, (*[ForestLanes + 1]K)(group), unsafe.Pointer(&nodes.Data[0]), unsafe.Pointer(&keys.Data[row*keys.Shape[1]]))
 				if out := scores.Data[row*width:][:width]; sum {
 					addVotes(out, &votes, targets.Data, weights.Data)
@@ -72,11 +77,12 @@ func WalkForest[T Float, K ForestKey](scores Tensor[T], keys, nodes, groups Tens
 					keepExtremeVotes(out, &votes, targets.Data, weights.Data, largest)
 				}
 			}
+			s.Spend(blockRows * groupCycles)
 		}
-	}
-	for i := 0; !sum && i < len(scores.Data); i++ {
-		if v := scores.Data[i]; v != v {
-			scores.Data[i] = 0
+		for i := 0; !sum && i < len(blockScores); i++ {
+			if v := blockScores[i]; v != v {
+				blockScores[i] = 0
+			}
 		}
 	}
 }

@@ -17,23 +17,34 @@ func wrapIndex(index int64, size int) (int, error) {
 }
 
 // Gather picks positions along an axis of x.
-func Gather[T any](out, x Tensor[T], indices Tensor[int64], axis int) error {
+func Gather[T any](out, x Tensor[T], indices Tensor[int64], axis int, s *Share) error {
 	outer, size, inner := AroundAxis(x.Shape, axis)
-	for block := range outer {
-		src, dst := x.Data[block*size*inner:], out.Data[block*len(indices.Data)*inner:]
-		for i, index := range indices.Data {
-			at := int(index)
-			if uint64(index) >= uint64(size) {
-				var err error
-				if at, err = wrapIndex(index, size); err != nil {
-					return err
-				}
+	count := len(indices.Data)
+	for first, end := range s.Parts(outer*count, 4+inner/2) {
+		for block := first / count; block*count < end; block++ {
+			from, to := max(first-block*count, 0), min(end-block*count, count)
+			if err := gatherRows(out.Data[(block*count+from)*inner:], x.Data[block*size*inner:], indices.Data[from:to], size, inner); err != nil {
+				return err
 			}
-			if inner == 1 {
-				dst[i] = src[at]
-			} else {
-				copy(dst[i*inner:][:inner], src[at*inner:])
+		}
+	}
+	return nil
+}
+
+func gatherRows[T any](dst, src []T, indices []int64, size, width int) error {
+	for i, index := range indices {
+		at := int(index)
+		if uint64(index) >= uint64(size) {
+			wrapped, err := wrapIndex(index, size)
+			if err != nil {
+				return err
 			}
+			at = wrapped
+		}
+		if width == 1 {
+			dst[i] = src[at]
+		} else {
+			copy(dst[i*width:][:width], src[at*width:])
 		}
 	}
 	return nil

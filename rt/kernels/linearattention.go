@@ -5,12 +5,14 @@ package kernels
 // multiplies the queries of the head's group by the state. If corrects is set, what the state
 // already gives for the key is first taken from the value. q, k, v, decay and out are
 // [batch, heads, steps, size]; rate has size 1; update is scratch of the value size.
-func LinearAttention(out, state, update, q, k, v, past, decay, rate Tensor[float32], corrects bool) {
-	copy(state.Data, past.Data)
+func LinearAttention(out, state, update, q, k, v, past, decay, rate Tensor[float32], corrects bool, s *Share) {
+	change := ownScratch(s, update.Data)
 	steps, keySize, valueSize, group := k.Shape[2], k.Shape[3], v.Shape[3], q.Shape[1]/k.Shape[1]
-	for head := range k.Shape[0] * k.Shape[1] {
+	for head := range s.Items(k.Shape[0]*k.Shape[1], min(steps, 1<<10)*min(keySize*valueSize, 1<<18)*4) {
 		memory := state.Data[head*keySize*valueSize:][:keySize*valueSize]
+		copy(memory, past.Data[head*len(memory):])
 		for step := range steps {
+			s.Spend(4 * len(memory))
 			at := head*steps + step
 			key := k.Data[at*keySize:][:keySize]
 			for i, factor := range decay.Data[at*keySize:][:keySize] {
@@ -19,15 +21,15 @@ func LinearAttention(out, state, update, q, k, v, past, decay, rate Tensor[float
 					row[j] *= factor
 				}
 			}
-			clear(update.Data)
+			clear(change)
 			if corrects {
-				addWeightedRows(update.Data, key, memory)
+				addWeightedRows(change, key, memory)
 			}
-			for j, known := range update.Data {
-				update.Data[j] = rate.Data[at] * (v.Data[at*valueSize+j] - known)
+			for j, known := range change {
+				change[j] = rate.Data[at] * (v.Data[at*valueSize+j] - known)
 			}
 			for i := range key {
-				addWeightedRows(memory[i*valueSize:][:valueSize], key[i:i+1], update.Data)
+				addWeightedRows(memory[i*valueSize:][:valueSize], key[i:i+1], change)
 			}
 			for member := range group {
 				row := (head*group+member)*steps + step

@@ -42,13 +42,13 @@ func Scramble(out, x Tensor[int32]) {
 
 // DrawClasses gives, for each of draws, [rows, samples] in [0, 1), the class at that fraction of
 // the total of its row of weights, [rows, classes]. sums is scratch with an element for each class.
-func DrawClasses[T Float](out Tensor[int64], sums Tensor[float64], weights Tensor[T], draws Tensor[float64]) error {
-	classes, samples := weights.Shape[1], draws.Shape[1]
-	for row := range weights.Shape[0] {
+func DrawClasses[T Float](out Tensor[int64], sums Tensor[float64], weights Tensor[T], draws Tensor[float64], s *Share) error {
+	classes, samples, own := weights.Shape[1], draws.Shape[1], ownScratch(s, sums.Data)
+	for row := range s.Items(weights.Shape[0], 3*classes+100*min(samples, pollCycles)) {
 		total := 0.0
 		for class, weight := range weights.Data[row*classes:][:classes] {
 			total += float64(weight)
-			sums.Data[class] = total
+			own[class] = total
 		}
 		if total == 0 || math.IsNaN(total) {
 			return errors.New("a row of logits has a NaN, +inf or no finite number, so no class can be drawn")
@@ -56,13 +56,14 @@ func DrawClasses[T Float](out Tensor[int64], sums Tensor[float64], weights Tenso
 		for at := row * samples; at < (row+1)*samples; at++ {
 			point, first, last := draws.Data[at]*total, 0, classes-1
 			for first < last {
-				if middle := (first + last) / 2; sums.Data[middle] > point {
+				if middle := (first + last) / 2; own[middle] > point {
 					last = middle
 				} else {
 					first = middle + 1
 				}
 			}
 			out.Data[at] = int64(first)
+			s.Spend(100)
 		}
 	}
 	return nil

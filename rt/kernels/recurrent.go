@@ -10,32 +10,42 @@ import (
 // gives the shapes. activations has three numbers for each: its kind, and the bits of alpha
 // and beta. Past a row's length y is zero, as are the last states of a row without steps.
 func Recurrence[T Float](y, h, c, scratch, projected, weights, extra Tensor[T], lengths Tensor[int32], h0, c0 Tensor[T],
-	gates int, reverse, activations []int, clip float64, couple, linearBeforeReset, quantize bool) error {
+	gates int, reverse, activations []int, clip float64, couple, linearBeforeReset, quantize bool, s *Share) error {
 	steps, batch, directions, hidden := y.Shape[0], y.Shape[1], y.Shape[2], y.Shape[3]
 	for _, length := range lengths.Data {
 		if length < 0 || int(length) > steps {
 			return errors.New("a sequence length of " + strconv.Itoa(int(length)) + " is outside the " + strconv.Itoa(steps) + " steps of the input")
 		}
 	}
-	clear(y.Data)
-	copy(h.Data, h0.Data)
-	copy(c.Data, c0.Data)
-	for d := range directions {
+	// Rows that share a quantisation go in step; others are independent.
+	own, teams, teamRows := ownScratch(s, scratch.Data), batch, 1
+	if quantize {
+		teams, teamRows = 1, batch
+	}
+	stepCycles := min(2*gates*hidden*(hidden+30), pollCycles)
+	for team := range s.Items(directions*teams, min(steps*teamRows, 1000)*stepCycles) {
+		d, firstRow := team/teams, team%teams
+		first, end := (d*batch+firstRow)*hidden, (d*batch+firstRow+teamRows)*hidden
+		copy(h.Data[first:end], h0.Data[first:end])
+		if gates == 4 {
+			copy(c.Data[first:end], c0.Data[first:end])
+		}
 		cell := recurrentCell[T]{
 			weights:     weights.Data[d*gates*hidden*hidden:],
 			extra:       extra.Data[d*extra.Shape[1]:][:extra.Shape[1]],
 			activations: activations[d*len(activations)/directions:],
 			clip:        T(clip),
-			gates:       scratch.Data[:gates*hidden],
-			source:      scratch.Data[gates*hidden:],
+			gates:       own[:gates*hidden],
+			source:      own[gates*hidden:],
 		}
-		states := h.Data[d*batch*hidden:][:batch*hidden]
+		states := h.Data[first:end]
 		for step := range steps {
 			var scale, zero T
 			if quantize {
 				scale, zero = hiddenGrid(states)
 			}
-			for row := range batch {
+			for row := firstRow; row < firstRow+teamRows; row++ {
+				s.Spend(stepCycles)
 				length, t, at := steps, step, (d*batch+row)*hidden
 				if len(lengths.Data) > 0 {
 					length = int(lengths.Data[row])
@@ -47,6 +57,7 @@ func Recurrence[T Float](y, h, c, scratch, projected, weights, extra Tensor[T], 
 					}
 				}
 				if step >= length {
+					clear(y.Data[((step*batch+row)*directions+d)*hidden:][:hidden])
 					continue
 				}
 				if reverse[d] != 0 {

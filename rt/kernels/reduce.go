@@ -3,12 +3,13 @@ package kernels
 import "math"
 
 // ReduceAdd sums x along the axes where out has size 1. Floats accumulate in double precision.
-func ReduceAdd[T Number](out, x Tensor[T]) {
-	for r := newReduction(out.Shape, x.Shape); r.nextOutput(); {
+func ReduceAdd[T Number](out, x Tensor[T], s *Share) {
+	r := newReduction(out.Shape, x.Shape)
+	for output := range s.Items(len(out.Data), r.cycles()) {
 		var exact T
 		var wide float64
-		for r.nextRun() {
-			for i := range r.length {
+		for r.begin(output); r.nextRun(s); {
+			for i := range r.count {
 				if v := x.Data[r.start+i*r.step]; isFloat[T]() {
 					wide += float64(v)
 				} else {
@@ -16,17 +17,18 @@ func ReduceAdd[T Number](out, x Tensor[T]) {
 				}
 			}
 		}
-		out.Data[r.output] = exact + T(wide)
+		out.Data[output] = exact + T(wide)
 	}
 }
 
 // ReduceMul multiplies x along the axes where out has size 1. Floats accumulate in double
 // precision, so that a partial product of float32s does not underflow on the way.
-func ReduceMul[T Number](out, x Tensor[T]) {
-	for r := newReduction(out.Shape, x.Shape); r.nextOutput(); {
+func ReduceMul[T Number](out, x Tensor[T], s *Share) {
+	r := newReduction(out.Shape, x.Shape)
+	for output := range s.Items(len(out.Data), r.cycles()) {
 		exact, wide := T(1), 1.0
-		for r.nextRun() {
-			for i := range r.length {
+		for r.begin(output); r.nextRun(s); {
+			for i := range r.count {
 				if v := x.Data[r.start+i*r.step]; isFloat[T]() {
 					wide *= float64(v)
 				} else {
@@ -34,31 +36,36 @@ func ReduceMul[T Number](out, x Tensor[T]) {
 				}
 			}
 		}
-		out.Data[r.output] = exact * T(wide)
+		out.Data[output] = exact * T(wide)
 	}
 }
 
 // ReduceMax finds the greatest of x along the axes where out has size 1; NaN if any is.
-func ReduceMax[T Number](out, x Tensor[T]) {
+func ReduceMax[T Number](out, x Tensor[T], s *Share) {
 	least, _ := extremes[T]()
-	reduceWith(out, x, least, func(a, b T) T { return max(a, b) })
+	reduceToExtreme(out, x, least, true, s)
 }
 
 // ReduceMin finds the least of x along the axes where out has size 1; NaN if any is.
-func ReduceMin[T Number](out, x Tensor[T]) {
+func ReduceMin[T Number](out, x Tensor[T], s *Share) {
 	_, most := extremes[T]()
-	reduceWith(out, x, most, func(a, b T) T { return min(a, b) })
+	reduceToExtreme(out, x, most, false, s)
 }
 
-func reduceWith[T Number](out, x Tensor[T], identity T, combine func(a, b T) T) {
-	for r := newReduction(out.Shape, x.Shape); r.nextOutput(); {
-		total := identity
-		for r.nextRun() {
-			for i := range r.length {
-				total = combine(total, x.Data[r.start+i*r.step])
+func reduceToExtreme[T Number](out, x Tensor[T], identity T, largest bool, s *Share) {
+	r := newReduction(out.Shape, x.Shape)
+	for output := range s.Items(len(out.Data), r.cycles()) {
+		extreme := identity
+		for r.begin(output); r.nextRun(s); {
+			for i := range r.count {
+				if v := x.Data[r.start+i*r.step]; largest {
+					extreme = max(extreme, v)
+				} else {
+					extreme = min(extreme, v)
+				}
 			}
 		}
-		out.Data[r.output] = total
+		out.Data[output] = extreme
 	}
 }
 
@@ -75,10 +82,10 @@ func extremes[T Number]() (least, most T) {
 
 // reduction visits, for each output, the evenly spaced runs of input that it combines.
 type reduction struct {
-	kept, reduced       axisWalk
-	output, runs, run   int
-	outputs             int
-	start, length, step int
+	kept, reduced          axisWalk
+	elements, length, step int // of an output; and along its innermost axis
+	origin, done           int // of the present output
+	start, count           int // of the present run
 }
 
 // axisWalk finds the offset of the nth index of some axes, innermost first.
@@ -106,7 +113,7 @@ func (w *axisWalk) offset(n int) int {
 }
 
 func newReduction(out, in []int) reduction {
-	r := reduction{output: -1, outputs: ElementCount(out), runs: 1, length: 1}
+	r := reduction{elements: 1, length: 1}
 	stride := 1
 	for axis := len(in) - 1; axis >= 0; axis-- {
 		if out[axis] == in[axis] {
@@ -118,22 +125,25 @@ func newReduction(out, in []int) reduction {
 	}
 	if r.reduced.rank > 0 {
 		r.length, r.step = r.reduced.sizes[0], r.reduced.strides[0]
-		r.runs = ElementCount(r.reduced.sizes[1:r.reduced.rank])
+		r.elements = ElementCount(r.reduced.sizes[:r.reduced.rank])
 	}
 	return r
 }
 
-func (r *reduction) nextOutput() bool {
-	r.output++
-	r.run = 0
-	return r.output < r.outputs
-}
+// reduceCycles is the work for one element.
+const reduceCycles = 3
 
-func (r *reduction) nextRun() bool {
-	if r.run == r.runs {
+func (r *reduction) cycles() int { return reduceCycles*min(r.elements, pollCycles) + 20 }
+
+func (r *reduction) begin(output int) { r.origin, r.done = r.kept.offset(output), 0 }
+
+// nextRun sets start and count, and reports whether the output has more elements.
+func (r *reduction) nextRun(s *Share) bool {
+	if r.done == r.elements {
 		return false
 	}
-	r.start = r.kept.offset(r.output) + r.reduced.offset(r.run*r.length)
-	r.run++
+	r.start, r.count = r.origin+r.reduced.offset(r.done), min(r.length-r.done%r.length, pollCycles/reduceCycles)
+	r.done += r.count
+	s.Spend(reduceCycles * r.count)
 	return true
 }

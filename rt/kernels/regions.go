@@ -7,26 +7,45 @@ import (
 
 // SumPatches adds the elements of x to the planes of out, [batch, channels, spatial...].
 // Each plane takes len(targets) elements in turn, at the positions that targets gives.
-func SumPatches[T Number](out, x Tensor[T], targets Tensor[int64]) {
-	clear(out.Data)
+func SumPatches[T Number](out, x Tensor[T], targets Tensor[int64], s *Share) {
 	size, count := ElementCount(out.Shape[2:]), len(targets.Data)
-	for plane := range out.Shape[0] * out.Shape[1] {
+	for plane := range s.Items(out.Shape[0]*out.Shape[1], size+2*count) {
 		sums, terms := out.Data[plane*size:][:size], x.Data[plane*count:][:count]
-		for i, target := range targets.Data {
-			sums[target] += terms[i]
+		clearLong(sums, s)
+		for first, end := range s.Stretches(0, count, 2) {
+			addAt(sums, terms[first:end], targets.Data[first:end])
 		}
 	}
 }
 
+func addAt[T Number](sums, terms []T, targets []int64) {
+	for i, term := range terms[:len(targets)] {
+		sums[targets[i]] += term
+	}
+}
+
 // Unpool puts each element of x at its row-major index in out, which is zero elsewhere.
-func Unpool[T Float](out, x Tensor[T], indices Tensor[int64]) error {
-	clear(out.Data)
-	for i, index := range indices.Data {
-		at, err := wrapIndex(index, len(out.Data))
+func Unpool[T Float](out, x Tensor[T], indices Tensor[int64], s *Share) error {
+	clearLong(out.Data, s)
+	for first, end := range s.Stretches(0, len(x.Data), 4) {
+		if err := putAt(out.Data, x.Data[first:end], indices.Data[first:end]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func putAt[T Float](out, values []T, indices []int64) error {
+	for i, v := range values[:len(indices)] {
+		if index := indices[i]; uint64(index) < uint64(len(out)) {
+			out[index] = v
+			continue
+		}
+		at, err := wrapIndex(indices[i], len(out))
 		if err != nil {
 			return err
 		}
-		out.Data[at] = x.Data[i]
+		out[at] = v
 	}
 	return nil
 }
@@ -38,13 +57,13 @@ func regionOutOfRange() error {
 	return errors.New("a region's coordinates are not finite, or too large")
 }
 
-// MaxRoiPool pools regions of x, [batch, channels, height, width]. Each row of rois is an
-// image's index and two corners, x before y. A cell that covers no pixel gives 0.
-func MaxRoiPool[T Float](out, x, rois Tensor[T], scale float64) error {
-	channels, height, width := x.Shape[1], x.Shape[2], x.Shape[3]
-	rows, columns := out.Shape[2], out.Shape[3]
-	dst := out.Data
-	for roi := rois.Data; len(roi) > 0; roi = roi[5:] {
+// MaxRoiPool pools regions of x, [batch, height, width, channels], into [regions, rows, columns, channels].
+// Each row of rois is an image's index and two corners, x before y. A cell that covers no pixel gives 0.
+func MaxRoiPool[T Float](out, x, rois Tensor[T], scale float64, s *Share) error {
+	height, width, channels := x.Shape[1], x.Shape[2], x.Shape[3]
+	rows, columns := out.Shape[1], out.Shape[2]
+	for region := range s.Items(out.Shape[0], 8*min(rows*columns*channels, pollCycles)) {
+		roi := rois.Data[5*region:]
 		if inRange := roi[0] >= 0 && roi[0] < T(x.Shape[0]); !inRange {
 			return errors.New("a region's batch index is out of range")
 		}
@@ -56,23 +75,31 @@ func MaxRoiPool[T Float](out, x, rois Tensor[T], scale float64) error {
 			}
 			corners[i] = int(corner)
 		}
-		for cell := range channels * rows * columns {
-			plane := x.Data[(int(roi[0])*channels+cell/(rows*columns))*height*width:]
-			top, bottom := pooledCell(corners[1], corners[3], cell/columns%rows, rows, height)
-			left, right := pooledCell(corners[0], corners[2], cell%columns, columns, width)
-			dst[0] = 0
-			if top < bottom && left < right {
-				dst[0] = plane[top*width+left]
-				for row := top; row < bottom; row++ {
-					for _, v := range plane[row*width:][left:right] {
-						dst[0] = max(dst[0], v)
-					}
-				}
+		image := x.Data[int(roi[0])*height*width*channels:]
+		for i := range rows * columns {
+			cell := out.Data[(region*rows*columns+i)*channels:][:channels]
+			top, bottom := pooledCell(corners[1], corners[3], i/columns, rows, height)
+			left, right := pooledCell(corners[0], corners[2], i%columns, columns, width)
+			if top >= bottom || left >= right {
+				clear(cell)
+				continue
 			}
-			dst = dst[1:]
+			copy(cell, image[(top*width+left)*channels:])
+			for row := top; row < bottom; row++ {
+				for column := left + int(oneIf(row == top)); column < right; column++ {
+					keepGreater(cell, image[(row*width+column)*channels:])
+				}
+				s.Spend((right - left) * (2*channels + 4))
+			}
 		}
 	}
 	return nil
+}
+
+func keepGreater[T Float](greatest, others []T) {
+	for c, v := range others[:len(greatest)] {
+		greatest[c] = max(greatest[c], v)
+	}
 }
 
 // pooledCell returns the pixels of one of the cells that divide those from first to last.
@@ -87,11 +114,11 @@ func pooledCell(first, last, cell, cells, size int) (start, end int) {
 // [regions, rows, columns, channels]. Each row of rois is two corners, x before y. If ratio is
 // not positive, a cell takes a sample for each pixel. With takeMax, a cell is the greatest
 // weighted pixel of any sample.
-func RoiAlign[T Float](out, x, rois Tensor[T], images Tensor[int64], scale float64, ratio int, halfPixel, takeMax bool) error {
+func RoiAlign[T Float](out, x, rois Tensor[T], images Tensor[int64], scale float64, ratio int, halfPixel, takeMax bool, s *Share) error {
 	height, width, channels := x.Shape[1], x.Shape[2], x.Shape[3]
 	rows, columns := out.Shape[1], out.Shape[2]
-	for region, index := range images.Data {
-		image, err := wrapIndex(index, x.Shape[0])
+	for region := range s.Items(len(images.Data), 16*min(rows*columns*(channels+8), pollCycles)) {
+		image, err := wrapIndex(images.Data[region], x.Shape[0])
 		if err != nil {
 			return err
 		}
@@ -103,7 +130,7 @@ func RoiAlign[T Float](out, x, rois Tensor[T], images Tensor[int64], scale float
 		}
 		pixels := x.Data[image*height*width*channels:]
 		for cell := range rows * columns {
-			alignCell(out.Data[(region*rows*columns+cell)*channels:][:channels], pixels, down, across, cell/columns, cell%columns, takeMax)
+			alignCell(out.Data[(region*rows*columns+cell)*channels:][:channels], pixels, down, across, cell/columns, cell%columns, takeMax, s)
 		}
 	}
 	return nil
@@ -140,28 +167,27 @@ func (a regionAxis[T]) neighbours(cell, sample int) (pixels [2]int, weights [2]T
 	return [2]int{low, min(low+1, a.size-1)}, [2]T{1 - (at - T(low)), at - T(low)}, true
 }
 
-func alignCell[T Float](cell, pixels []T, down, across regionAxis[T], row, column int, takeMax bool) {
+func alignCell[T Float](cell, pixels []T, down, across regionAxis[T], row, column int, takeMax bool, s *Share) {
 	clear(cell)
 	samples, inside := down.samples*across.samples, 0
 	for i := range down.samples {
 		ys, yWeights, ok := down.neighbours(row, i)
+		s.Spend(20)
 		for j := 0; ok && j < across.samples; j++ {
+			s.Spend(4*len(cell) + 40)
 			xs, xWeights, ok := across.neighbours(column, j)
 			if !ok {
 				continue
 			}
+			var sample bilinearSample[T]
 			for corner := range 4 {
-				weight := T(yWeights[corner/2] * xWeights[corner%2])
-				for c, v := range pixels[(ys[corner/2]*across.size+xs[corner%2])*len(cell):][:len(cell)] {
-					switch {
-					case !takeMax:
-						cell[c] += T(weight * v)
-					case inside == 0 && corner == 0:
-						cell[c] = weight * v
-					default:
-						cell[c] = max(cell[c], weight*v)
-					}
-				}
+				sample.pixels[corner] = pixels[(ys[corner/2]*across.size+xs[corner%2])*len(cell):]
+				sample.weights[corner] = T(yWeights[corner/2] * xWeights[corner%2])
+			}
+			if takeMax {
+				sample.keepGreatest(cell, inside == 0)
+			} else {
+				sample.addTo(cell)
 			}
 			inside++
 		}
@@ -172,5 +198,29 @@ func alignCell[T Float](cell, pixels []T, down, across regionAxis[T], row, colum
 		} else if inside < samples {
 			cell[c] = max(cell[c], 0)
 		}
+	}
+}
+
+// bilinearSample is the four pixels around a position, and their weights.
+type bilinearSample[T Float] struct {
+	pixels  [4][]T
+	weights [4]T
+}
+
+func (b *bilinearSample[T]) addTo(cell []T) {
+	p, q, r, s := b.pixels[0][:len(cell)], b.pixels[1][:len(cell)], b.pixels[2][:len(cell)], b.pixels[3][:len(cell)]
+	wp, wq, wr, ws := b.weights[0], b.weights[1], b.weights[2], b.weights[3]
+	for c := range cell {
+		cell[c] += (T(wp*p[c]) + T(wq*q[c])) + (T(wr*r[c]) + T(ws*s[c]))
+	}
+}
+
+func (b *bilinearSample[T]) keepGreatest(cell []T, isFirst bool) {
+	for c := range cell {
+		greatest := max(b.weights[0]*b.pixels[0][c], b.weights[1]*b.pixels[1][c], b.weights[2]*b.pixels[2][c], b.weights[3]*b.pixels[3][c])
+		if !isFirst {
+			greatest = max(greatest, cell[c])
+		}
+		cell[c] = greatest
 	}
 }

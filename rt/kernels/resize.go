@@ -5,9 +5,10 @@ import "math"
 // ResizeTaps fills [taps, outputs] tables that interpolate an axis of this size at the source
 // positions. The filter is a triangle, or a cubic with coefficient a, stretched by width.
 // Taps beyond the axis repeat its edge, or get no weight if excludeOutside is set.
-func ResizeTaps(indices Tensor[int64], weights, source, width Tensor[float64], size int, cubic bool, a float64, excludeOutside bool) {
+func ResizeTaps(indices Tensor[int64], weights, source, width Tensor[float64], size int, cubic bool, a float64, excludeOutside bool, s *Share) {
 	taps, outputs := indices.Shape[0], indices.Shape[1]
-	for i, position := range source.Data {
+	for i := range s.Items(len(source.Data), 30*taps) {
+		position := source.Data[i]
 		if !(math.Abs(position) < 1<<40) {
 			position = 0
 		}

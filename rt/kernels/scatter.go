@@ -7,7 +7,7 @@ import (
 
 // ElementRows gives, for each index, the row-major number in shape of the index's own
 // position, with the index in place of its coordinate along an axis.
-func ElementRows(out, indices Tensor[int64], shape []int, axis int) error {
+func ElementRows(out, indices Tensor[int64], shape []int, axis int, s *Share) error {
 	var position [MaxRank]int
 	last := len(shape) - 1
 	length, size, stride, step := indices.Shape[last], shape[axis], ElementCount(shape[axis+1:]), min(last-axis, 1)
@@ -30,16 +30,17 @@ func ElementRows(out, indices Tensor[int64], shape []int, axis int) error {
 			line[i] = int64(first + at*stride + i*step)
 		}
 		nextIndex(position[:], indices.Shape[:last])
+		s.Spend(2*length + 10)
 	}
 	return nil
 }
 
 // TupleRows gives the row-major number in shape of each tuple along the last axis of
 // indices. The first coordinates are those of the tuple's own position along the batch axes.
-func TupleRows(out, indices Tensor[int64], shape []int, batchAxes int) error {
+func TupleRows(out, indices Tensor[int64], shape []int, batchAxes int, s *Share) error {
 	sizes := shape[batchAxes:]
 	perBatch := ElementCount(indices.Shape[batchAxes : len(indices.Shape)-1])
-	for i := range out.Data {
+	for i := range s.Items(len(out.Data), 10+5*len(sizes)) {
 		row := i / perBatch
 		for k, size := range sizes {
 			at, err := wrapIndex(indices.Data[i*len(sizes)+k], size)
@@ -55,12 +56,13 @@ func TupleRows(out, indices Tensor[int64], shape []int, batchAxes int) error {
 
 // ReversedRows numbers the elements of a matrix, with the first lengths[b] of sequence b
 // in reverse along the time axis.
-func ReversedRows(out, lengths Tensor[int64], timeAxis int) error {
+func ReversedRows(out, lengths Tensor[int64], timeAxis int, s *Share) error {
 	steps, timeStride, batchStride := out.Shape[timeAxis], out.Shape[1], 1
 	if timeAxis == 1 {
 		timeStride, batchStride = 1, steps
 	}
-	for b, length := range lengths.Data {
+	for b := range s.Items(len(lengths.Data), 3*steps) {
+		length := lengths.Data[b]
 		if length < 0 || length > int64(steps) {
 			return errors.New("a sequence's length is " + strconv.FormatInt(length, 10) + ", but must be from 0 to " + strconv.Itoa(steps))
 		}
@@ -76,33 +78,51 @@ func ReversedRows(out, lengths Tensor[int64], timeAxis int) error {
 }
 
 // ScatterRows copies x, and replaces rows of this width, which must exist, by those of updates.
-func ScatterRows[T any](out, x, updates Tensor[T], rows Tensor[int64], width int) {
-	copy(out.Data, x.Data)
-	for i, row := range rows.Data {
-		if width == 1 {
-			out.Data[row] = updates.Data[i]
-		} else {
-			copy(out.Data[int(row)*width:], updates.Data[i*width:][:width])
+func ScatterRows[T any](out, x, updates Tensor[T], rows Tensor[int64], width int, s *Share) {
+	copyLong(out.Data, x.Data, s)
+	for first, end := range s.Stretches(0, len(rows.Data), 4+width) {
+		for i := first; i < end; i++ {
+			if row := int(rows.Data[i]); width == 1 {
+				out.Data[row] = updates.Data[i]
+			} else {
+				copy(out.Data[row*width:], updates.Data[i*width:][:width])
+			}
 		}
 	}
 }
 
 // CombineRows is ScatterRows, but combines old and new by "Add", "Mul", "Min" or "Max".
-func CombineRows[T Number](out, x, updates Tensor[T], rows Tensor[int64], width int, fn string) {
-	copy(out.Data, x.Data)
-	for i, row := range rows.Data {
-		old := out.Data[int(row)*width:][:width]
-		for j, v := range updates.Data[i*width:][:width] {
-			switch fn {
-			case "Add":
-				old[j] += v
-			case "Mul":
-				old[j] *= v
-			case "Min":
-				old[j] = min(old[j], v)
-			default:
-				old[j] = max(old[j], v)
-			}
+func CombineRows[T Number](out, x, updates Tensor[T], rows Tensor[int64], width int, fn string, s *Share) {
+	copyLong(out.Data, x.Data, s)
+	for first, end := range s.Stretches(0, len(rows.Data), 4+2*width) {
+		if fn == "Add" && width == 1 {
+			addAt(out.Data, updates.Data[first:end], rows.Data[first:end])
+			continue
+		}
+		for i := first; i < end; i++ {
+			combineRow(out.Data[int(rows.Data[i])*width:][:width], updates.Data[i*width:], fn)
+		}
+	}
+}
+
+func combineRow[T Number](old, updates []T, fn string) {
+	updates = updates[:len(old)]
+	switch fn {
+	case "Add":
+		for j, v := range updates {
+			old[j] += v
+		}
+	case "Mul":
+		for j, v := range updates {
+			old[j] *= v
+		}
+	case "Min":
+		for j, v := range updates {
+			old[j] = min(old[j], v)
+		}
+	default:
+		for j, v := range updates {
+			old[j] = max(old[j], v)
 		}
 	}
 }

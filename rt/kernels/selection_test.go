@@ -23,18 +23,59 @@ func awkward(random *rand.Rand, count int) []float32 {
 	return values
 }
 
-func TestSelectionAgreesWithTheHeap(t *testing.T) {
-	random := rand.New(rand.NewPCG(1, 2))
-	for trial := range 300 {
-		x := vectorOf(awkward(random, 1+random.IntN(600))...)
-		k, largest := 1+random.IntN(len(x.Data)), trial%2 == 0
-		got, want, values := vectorOf(make([]int64, k)...), vectorOf(make([]int64, k)...), vectorOf(make([]float32, k)...)
-		TopK(values, want, x, largest)
-		TopKBySelection(values, got, vectorOf(make([]int64, len(x.Data))...), x, largest)
-		if !slices.Equal(got.Data, want.Data) {
-			t.Fatalf("the top %d of %v are at %v, want %v", k, x.Data, got.Data, want.Data)
-		}
+// checkTopK holds both kernels to a stable sort.
+func checkTopK[T Number](t *testing.T, random *rand.Rand, row []T) {
+	t.Helper()
+	x, k, largest := vectorOf(row...), 1+random.IntN(1+random.IntN(len(row))), random.IntN(2) == 0
+	want := make([]int64, len(row))
+	Arange(vectorOf(want...), &Share{})
+	slices.SortStableFunc(want, func(a, b int64) int {
+		return int(oneIf(ranksBefore(row[b], row[a], largest))) - int(oneIf(ranksBefore(row[a], row[b], largest)))
+	})
+	room := min(k+1+random.IntN(100), len(row))
+	inserted, selected, values := vectorOf(make([]int64, k)...), vectorOf(make([]int64, k)...), vectorOf(make([]T, k)...)
+	TopK(values, inserted, x, largest, &Share{})
+	TopKBySelection(values, selected, Tensor[int64]{[]int{2, room, 2}, make([]int64, 4*room)}, x, largest, &Share{})
+	if !slices.Equal(inserted.Data, want[:k]) || !slices.Equal(selected.Data, want[:k]) {
+		t.Fatalf("the top %d of %v are at %v and at %v, want %v", k, row, inserted.Data, selected.Data, want[:k])
 	}
+}
+
+// checkUnique holds the radix sort to the kernel that compares.
+func checkUnique[T Number](t *testing.T, row []T, sorted bool) {
+	t.Helper()
+	var results [2][]int64
+	for i, kernel := range []func(_, _, _, _, _ Tensor[int64], _ Tensor[T], _ bool, _ *Share){UniqueRows[T], UniqueNumbers[T]} {
+		n := len(row)
+		all := slices.Repeat([]int64{-7}, 1+7*n)
+		kernel(vectorOf(all[:1]...), vectorOf(all[1:][:n]...), vectorOf(all[1+n:][:n]...), vectorOf(all[1+2*n:][:n]...), vectorOf(all[1+3*n:]...), vectorOf(row...), sorted, &Share{})
+		results[i] = all[:1+3*n]
+	}
+	if !slices.Equal(results[0], results[1]) {
+		t.Fatalf("the groups of %v are %v, want %v", row, results[1], results[0])
+	}
+}
+
+func checkOrders[T Number](t *testing.T, random *rand.Rand, convert func(float32) T) {
+	t.Helper()
+	for trial := range 60 {
+		var row []T
+		for _, v := range awkward(random, 1+random.IntN(600)) {
+			row = append(row, convert(v))
+		}
+		checkTopK(t, random, row)
+		checkUnique(t, row, trial%2 == 0)
+	}
+}
+
+func TestRanksAndGroupsAgreeWithASort(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	scattered := func(v float32) uint64 { return mixBits(uint64(math.Float32bits(v))) }
+	checkOrders(t, random, func(v float32) float32 { return v })
+	checkOrders(t, random, func(v float32) float64 { return float64(v) / 3 })
+	checkOrders(t, random, scattered)
+	checkOrders(t, random, func(v float32) int64 { return int64(scattered(v)) })
+	checkOrders(t, random, func(v float32) int8 { return int8(scattered(v)) })
 }
 
 func TestLazySuppressionAgreesWithAFullSort(t *testing.T) {
@@ -57,9 +98,10 @@ func TestLazySuppressionAgreesWithAFullSort(t *testing.T) {
 				want = append(want, int64(i))
 			}
 		}
-		count, kept := vectorOf[int64](0), vectorOf(make([]int64, 3*limit)...)
-		err := SuppressOverlaps(count, kept, vectorOf(make([]int64, size)...), vectorOf(make([]float32, 4*limit)...), vectorOf(corners...),
-			Tensor[float32]{[]int{1, 1, size}, scores}, vectorOf[float32](0.3), vectorOf(float32(math.NaN())), limit, false)
+		count, kept, chosen := vectorOf[int64](0), vectorOf(make([]int64, 3*limit)...), Tensor[int64]{[]int{1, 1, limit}, make([]int64, limit)}
+		err := SuppressOverlaps(chosen, vectorOf(make([]int64, size)...), vectorOf(make([]float32, 4*limit)...), vectorOf(corners...),
+			Tensor[float32]{[]int{1, 1, size}, scores}, vectorOf[float32](0.3), vectorOf(float32(math.NaN())), false, &Share{})
+		ListChosen(count, kept, chosen, &Share{})
 		var got []int64
 		for row := range count.Data[0] {
 			got = append(got, kept.Data[3*row+2])
@@ -73,7 +115,7 @@ func TestLazySuppressionAgreesWithAFullSort(t *testing.T) {
 func TestTableFindsTheLastOfEqualKeys(t *testing.T) {
 	keys, slots, found := vectorOf(1.5, math.NaN(), 0, 1.5, -7), vectorOf(make([]int32, 16)...), vectorOf(make([]int64, 5)...)
 	MakeTable(slots, keys)
-	LookupInTable(found, vectorOf(math.Copysign(0, -1), 1.5, -math.NaN(), 7, -7), keys, slots)
+	LookupInTable(found, vectorOf(math.Copysign(0, -1), 1.5, -math.NaN(), 7, -7), keys, slots, &Share{})
 	if want := []int64{2, 3, 1, 5, 4}; !slices.Equal(found.Data, want) {
 		t.Errorf("the keys are at %v, want %v", found.Data, want)
 	}

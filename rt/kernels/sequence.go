@@ -83,7 +83,7 @@ func SplitTotal(total, sizes Tensor[int64]) error {
 // SplitOrder relates a tensor of this shape to its parts along an axis, laid end to end. For each
 // element of the parts it gives its position in the whole or, if inverse, the other way round.
 // The sizes add up to that of the axis.
-func SplitOrder(order, sizes Tensor[int64], shape []int, axis int, inverse bool) {
+func SplitOrder(order, sizes Tensor[int64], shape []int, axis int, inverse bool, s *Share) {
 	if len(order.Data) == 0 {
 		return
 	}
@@ -99,6 +99,7 @@ func SplitOrder(order, sizes Tensor[int64], shape []int, axis int, inverse bool)
 					order.Data[packed] = int64(whole + i)
 				}
 				packed++
+				s.Spend(2)
 			}
 		}
 		start += int(size)

@@ -42,12 +42,21 @@ func longestMatcher(pattern string) *regexp.Regexp {
 }
 
 // MatchWhole reports whether each string, from end to end, matches a valid pattern.
-func MatchWhole(out Tensor[bool], x Tensor[string], pattern string) {
+func MatchWhole(out Tensor[bool], x Tensor[string], pattern string, s *Share) {
 	matcher := longestMatcher(pattern)
-	for i, text := range x.Data {
+	for i := range s.Items(len(x.Data), 20*textCycles(x.Data)) {
+		text := x.Data[i]
 		span := matcher.FindStringIndex(text)
 		out.Data[i] = span != nil && span[1]-span[0] == len(text)
 	}
+}
+
+// textCycles estimates the work of reading one of texts, from a few of them.
+func textCycles(texts []string) int {
+	if len(texts) == 0 {
+		return 0
+	}
+	return 50 + 2*min(len(texts[0])+len(texts[len(texts)/2])+len(texts[len(texts)-1]), pollCycles)
 }
 
 // splitText cuts text at delimiter, or at runs of white space if that is empty, up to
@@ -76,18 +85,19 @@ func splitText(pieces []string, text, delimiter string, limit int) int {
 }
 
 // CountPieces counts the pieces that SplitStrings makes of each string.
-func CountPieces(out Tensor[int64], x Tensor[string], delimiter string, limit int) {
-	for i, text := range x.Data {
-		out.Data[i] = int64(splitText(nil, text, delimiter, limit))
+func CountPieces(out Tensor[int64], x Tensor[string], delimiter string, limit int, s *Share) {
+	for i := range s.Items(len(x.Data), textCycles(x.Data)) {
+		out.Data[i] = int64(splitText(nil, x.Data[i], delimiter, limit))
+		s.Spend(4 * len(x.Data[i]))
 	}
 }
 
 // SplitStrings puts each string's pieces along a new last axis, followed by empty strings.
-func SplitStrings(out, x Tensor[string], delimiter string, limit int) {
-	clear(out.Data)
+func SplitStrings(out, x Tensor[string], delimiter string, limit int, s *Share) {
 	width := out.Shape[len(out.Shape)-1]
-	for i, text := range x.Data {
-		splitText(out.Data[i*width:][:width], text, delimiter, limit)
+	for i := range s.Items(len(x.Data), 60*width) {
+		row := out.Data[i*width:][:width]
+		clear(row[min(splitText(row, x.Data[i], delimiter, limit), width):])
 	}
 }
 
@@ -113,16 +123,18 @@ func tokensOf(text string, patterns []string, separate bool, minRunes int, mark 
 }
 
 // CountTokens counts the tokens that Tokenize makes of each string.
-func CountTokens(out Tensor[int64], x, patterns Tensor[string], separate bool, minRunes int, mark bool) {
-	for i, text := range x.Data {
+func CountTokens(out Tensor[int64], x, patterns Tensor[string], separate bool, minRunes int, mark bool, s *Share) {
+	for i := range s.Items(len(x.Data), 20*textCycles(x.Data)) {
+		text := x.Data[i]
 		out.Data[i] = int64(len(tokensOf(text, patterns.Data, separate, minRunes, mark)))
 	}
 }
 
 // Tokenize puts each string's tokens along a new last axis, followed by padding.
-func Tokenize(out, x, patterns Tensor[string], separate bool, minRunes int, mark bool, padding string) {
+func Tokenize(out, x, patterns Tensor[string], separate bool, minRunes int, mark bool, padding string, s *Share) {
 	width := out.Shape[len(out.Shape)-1]
-	for i, text := range x.Data {
+	for i := range s.Items(len(x.Data), 20*textCycles(x.Data)) {
+		text := x.Data[i]
 		row := out.Data[i*width:][:width]
 		for j := copy(row, tokensOf(text, patterns.Data, separate, minRunes, mark)); j < width; j++ {
 			row[j] = padding
@@ -131,23 +143,34 @@ func Tokenize(out, x, patterns Tensor[string], separate bool, minRunes int, mark
 }
 
 // CountNGrams counts the n-grams of each row of tokens, with up to maxSkip tokens skipped
-// evenly. They form a trie whose sorted edges are state<<32 | token, from state 0 on;
-// ends holds each edge's next state and the output column to count it in, or -1.
-func CountNGrams(out Tensor[float32], tokens, edges, ends Tensor[int64], longest, maxSkip int) {
-	clear(out.Data)
+// evenly. They form a trie whose edges are state<<32 | token, from state 0 on. firstEdges has the
+// edge from state 0 for each token, or -1; slots is the table of all edges. ends holds each edge's
+// next state, or -1 if no edge leaves that, and the output column to count it in, or -1.
+func CountNGrams(out Tensor[float32], tokens, edges, ends, firstEdges Tensor[int64], slots Tensor[int32], longest, maxSkip int, s *Share) {
 	width, length := out.Shape[len(out.Shape)-1], tokens.Shape[len(tokens.Shape)-1]
-	for start := range tokens.Data {
-		counts, rest := out.Data[start/length*width:], tokens.Data[start:][:length-start%length]
-		for step := 1; step <= min(maxSkip+1, len(rest)); step++ {
-			state := int64(0)
-			for k := 0; k < longest && k*step < len(rest); k++ {
-				edge, found := slices.BinarySearch(edges.Data, state<<32|rest[k*step])
-				if !found {
-					break
-				}
-				state = ends.Data[2*edge]
-				if column := ends.Data[2*edge+1]; column >= 0 && (k > 0 || step == 1) {
-					counts[column]++
+	for row := range s.Items(len(out.Data)/width, width/4+30*min(length, pollCycles)) {
+		counts, line := out.Data[row*width:][:width], tokens.Data[row*length:][:length]
+		clear(counts)
+		for start, token := range line {
+			first := firstEdges.Data[token]
+			if first < 0 {
+				continue
+			}
+			if column := ends.Data[2*first+1]; column >= 0 {
+				counts[column]++
+			}
+			for step := 1; step <= min(maxSkip+1, length-start-1) && ends.Data[2*first] >= 0; step++ {
+				state := ends.Data[2*first]
+				for k, at := 1, start+step; k < longest && at < length && state >= 0; k, at = k+1, at+step {
+					s.Spend(30)
+					edge := slots.Data[slotOf(slots.Data, edges.Data, state<<32|line[at])]
+					if edge < 0 {
+						break
+					}
+					state = ends.Data[2*edge]
+					if column := ends.Data[2*edge+1]; column >= 0 {
+						counts[column]++
+					}
 				}
 			}
 		}

@@ -16,8 +16,8 @@ var featureOperators = []lowering.Operator{
 func lowerDistances(n *lowering.Node) {
 	a, b := n.InRank(0, 2), n.InRank(1, 2)
 	b = n.Conform(b, ir.WithDim(b.Shape, 1, a.Shape[1]), "the second set of points")
-	differences := n.Sub(n.Unsqueeze(a, 1), n.Unsqueeze(b, 0))
-	distances := n.Squeeze(ops.SumOfSquares(n, differences, []int{2}), 2)
+	differences := n.Sub(n.Unsqueeze(a, 2), n.Transpose(b, 1, 0))
+	distances := n.Squeeze(ops.SumOfSquares(n, differences, []int{1}), 1)
 	if n.Choice("metric", "sqeuclidean", "euclidean") == "euclidean" {
 		distances = n.Apply(ir.Sqrt, distances)
 	}

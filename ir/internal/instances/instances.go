@@ -114,6 +114,8 @@ var ByName = map[string][]any{
 
 	"LinearAttention": {kernels.LinearAttention},
 
+	"ListChosen": {kernels.ListChosen},
+
 	"Log": {kernels.Log[float32], kernels.Log[float64]},
 
 	"Lookup": {kernels.Lookup[int64], kernels.Lookup[float64], kernels.Lookup[string]},
@@ -132,7 +134,7 @@ var ByName = map[string][]any{
 
 	"MaxRoiPool": {kernels.MaxRoiPool[float32], kernels.MaxRoiPool[float64]},
 
-	"MelWeights": {kernels.MelWeights},
+	"MelWeights": {kernels.MelWeights[float32], kernels.MelWeights[float64]},
 
 	"Min": {kernels.Min[float32], kernels.Min[float64], kernels.Min[int8], kernels.Min[int16], kernels.Min[int32], kernels.Min[int64], kernels.Min[uint8], kernels.Min[uint16], kernels.Min[uint32], kernels.Min[uint64]},
 
@@ -169,6 +171,8 @@ var ByName = map[string][]any{
 	"ReduceMin": {kernels.ReduceMin[float32], kernels.ReduceMin[float64], kernels.ReduceMin[int8], kernels.ReduceMin[int16], kernels.ReduceMin[int32], kernels.ReduceMin[int64], kernels.ReduceMin[uint8], kernels.ReduceMin[uint16], kernels.ReduceMin[uint32], kernels.ReduceMin[uint64]},
 
 	"ReduceMul": {kernels.ReduceMul[float32], kernels.ReduceMul[float64], kernels.ReduceMul[int8], kernels.ReduceMul[int16], kernels.ReduceMul[int32], kernels.ReduceMul[int64], kernels.ReduceMul[uint8], kernels.ReduceMul[uint16], kernels.ReduceMul[uint32], kernels.ReduceMul[uint64]},
+
+	"Reinterpret": {kernels.Reinterpret[float32, float32], kernels.Reinterpret[float32, float64], kernels.Reinterpret[float32, int8], kernels.Reinterpret[float32, int16], kernels.Reinterpret[float32, int32], kernels.Reinterpret[float32, int64], kernels.Reinterpret[float32, uint8], kernels.Reinterpret[float32, uint16], kernels.Reinterpret[float32, uint32], kernels.Reinterpret[float32, uint64], kernels.Reinterpret[float64, float32], kernels.Reinterpret[float64, float64], kernels.Reinterpret[float64, int8], kernels.Reinterpret[float64, int16], kernels.Reinterpret[float64, int32], kernels.Reinterpret[float64, int64], kernels.Reinterpret[float64, uint8], kernels.Reinterpret[float64, uint16], kernels.Reinterpret[float64, uint32], kernels.Reinterpret[float64, uint64], kernels.Reinterpret[int8, float32], kernels.Reinterpret[int8, float64], kernels.Reinterpret[int8, int8], kernels.Reinterpret[int8, int16], kernels.Reinterpret[int8, int32], kernels.Reinterpret[int8, int64], kernels.Reinterpret[int8, uint8], kernels.Reinterpret[int8, uint16], kernels.Reinterpret[int8, uint32], kernels.Reinterpret[int8, uint64], kernels.Reinterpret[int16, float32], kernels.Reinterpret[int16, float64], kernels.Reinterpret[int16, int8], kernels.Reinterpret[int16, int16], kernels.Reinterpret[int16, int32], kernels.Reinterpret[int16, int64], kernels.Reinterpret[int16, uint8], kernels.Reinterpret[int16, uint16], kernels.Reinterpret[int16, uint32], kernels.Reinterpret[int16, uint64], kernels.Reinterpret[int32, float32], kernels.Reinterpret[int32, float64], kernels.Reinterpret[int32, int8], kernels.Reinterpret[int32, int16], kernels.Reinterpret[int32, int32], kernels.Reinterpret[int32, int64], kernels.Reinterpret[int32, uint8], kernels.Reinterpret[int32, uint16], kernels.Reinterpret[int32, uint32], kernels.Reinterpret[int32, uint64], kernels.Reinterpret[int64, float32], kernels.Reinterpret[int64, float64], kernels.Reinterpret[int64, int8], kernels.Reinterpret[int64, int16], kernels.Reinterpret[int64, int32], kernels.Reinterpret[int64, int64], kernels.Reinterpret[int64, uint8], kernels.Reinterpret[int64, uint16], kernels.Reinterpret[int64, uint32], kernels.Reinterpret[int64, uint64], kernels.Reinterpret[uint8, float32], kernels.Reinterpret[uint8, float64], kernels.Reinterpret[uint8, int8], kernels.Reinterpret[uint8, int16], kernels.Reinterpret[uint8, int32], kernels.Reinterpret[uint8, int64], kernels.Reinterpret[uint8, uint8], kernels.Reinterpret[uint8, uint16], kernels.Reinterpret[uint8, uint32], kernels.Reinterpret[uint8, uint64], kernels.Reinterpret[uint16, float32], kernels.Reinterpret[uint16, float64], kernels.Reinterpret[uint16, int8], kernels.Reinterpret[uint16, int16], kernels.Reinterpret[uint16, int32], kernels.Reinterpret[uint16, int64], kernels.Reinterpret[uint16, uint8], kernels.Reinterpret[uint16, uint16], kernels.Reinterpret[uint16, uint32], kernels.Reinterpret[uint16, uint64], kernels.Reinterpret[uint32, float32], kernels.Reinterpret[uint32, float64], kernels.Reinterpret[uint32, int8], kernels.Reinterpret[uint32, int16], kernels.Reinterpret[uint32, int32], kernels.Reinterpret[uint32, int64], kernels.Reinterpret[uint32, uint8], kernels.Reinterpret[uint32, uint16], kernels.Reinterpret[uint32, uint32], kernels.Reinterpret[uint32, uint64], kernels.Reinterpret[uint64, float32], kernels.Reinterpret[uint64, float64], kernels.Reinterpret[uint64, int8], kernels.Reinterpret[uint64, int16], kernels.Reinterpret[uint64, int32], kernels.Reinterpret[uint64, int64], kernels.Reinterpret[uint64, uint8], kernels.Reinterpret[uint64, uint16], kernels.Reinterpret[uint64, uint32], kernels.Reinterpret[uint64, uint64]},
 
 	"Rem": {kernels.Rem[float32], kernels.Rem[float64], kernels.Rem[int8], kernels.Rem[int16], kernels.Rem[int32], kernels.Rem[int64], kernels.Rem[uint8], kernels.Rem[uint16], kernels.Rem[uint32], kernels.Rem[uint64]},
 
@@ -236,11 +240,13 @@ var ByName = map[string][]any{
 
 	"TopK": {kernels.TopK[float32], kernels.TopK[float64], kernels.TopK[int8], kernels.TopK[int16], kernels.TopK[int32], kernels.TopK[int64], kernels.TopK[uint8], kernels.TopK[uint16], kernels.TopK[uint32], kernels.TopK[uint64]},
 
-	"TopKBySelection": {kernels.TopKBySelection},
+	"TopKBySelection": {kernels.TopKBySelection[float32], kernels.TopKBySelection[float64], kernels.TopKBySelection[int8], kernels.TopKBySelection[int16], kernels.TopKBySelection[int32], kernels.TopKBySelection[int64], kernels.TopKBySelection[uint8], kernels.TopKBySelection[uint16], kernels.TopKBySelection[uint32], kernels.TopKBySelection[uint64]},
 
 	"TruePositions": {kernels.TruePositions},
 
 	"TupleRows": {kernels.TupleRows},
+
+	"UniqueNumbers": {kernels.UniqueNumbers[float32], kernels.UniqueNumbers[float64], kernels.UniqueNumbers[int8], kernels.UniqueNumbers[int16], kernels.UniqueNumbers[int32], kernels.UniqueNumbers[int64], kernels.UniqueNumbers[uint8], kernels.UniqueNumbers[uint16], kernels.UniqueNumbers[uint32], kernels.UniqueNumbers[uint64]},
 
 	"UniqueRows": {kernels.UniqueRows[float32], kernels.UniqueRows[float64], kernels.UniqueRows[int8], kernels.UniqueRows[int16], kernels.UniqueRows[int32], kernels.UniqueRows[int64], kernels.UniqueRows[uint8], kernels.UniqueRows[uint16], kernels.UniqueRows[uint32], kernels.UniqueRows[uint64], kernels.UniqueRows[string]},
 
