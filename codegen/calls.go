@@ -20,12 +20,12 @@ func (w *stepWriter) call(who jen.Code, step *plan.Step, a *plan.Call) jen.Code 
 	if err != nil {
 		panic(err) // the builder has checked the call
 	}
-	if signature.Params[len(signature.Params)-1] == "*Share" {
-		call := w.kernelCall(a, signature, jen.Id("s"), w.wholeTensor("TensorOn", "s"), share())
+	if signature.Params[len(signature.Params)-1] == "*Schedule" {
+		call := w.kernelCall(a, signature, jen.Id("s"), w.wholeTensor("TensorOn", "s"), schedule())
 		if signature.ReturnsError {
-			return shared(who, jen.Return(call))
+			return scheduled(who, jen.Return(call))
 		}
-		return shared(who, call, jen.Return(jen.Nil()))
+		return scheduled(who, call, jen.Return(jen.Nil()))
 	}
 	if cycles := elementCycles(step, a); cycles > 0 && mayBeLong(a.Operands[0], cycles) {
 		return w.callInParts(who, a, signature, cycles)
@@ -46,15 +46,15 @@ func (w *stepWriter) callInParts(who jen.Code, a *plan.Call, signature prune.Sig
 		call = jen.If(jen.Err().Op(":=").Add(call), jen.Err().Op("!=").Nil()).Block(jen.Return(jen.Err()))
 	}
 	parts := jen.Id("s").Dot("Work").Dot("Parts").Call(w.sizes.index(a.Operands[0].Count()), jen.Lit(cycles))
-	return shared(who, jen.For(jen.List(jen.Id("first"), jen.Id("end")).Op(":=").Range().Add(parts)).Block(call), jen.Return(jen.Nil()))
+	return scheduled(who, jen.For(jen.List(jen.Id("first"), jen.Id("end")).Op(":=").Range().Add(parts)).Block(call), jen.Return(jen.Nil()))
 }
 
-// shared runs statements with a seat named s.
-func shared(who jen.Code, body ...jen.Code) jen.Code {
-	return frame("Share").Call(who, jen.Func().Params(frameParam(), jen.Id("s").Op("*").Add(runtimeName("Seat"))).Error().Block(body...))
+// scheduled runs statements with a seat named s.
+func scheduled(who jen.Code, body ...jen.Code) jen.Code {
+	return frame("Schedule").Call(who, jen.Func().Params(frameParam(), jen.Id("s").Op("*").Add(runtimeName("Seat"))).Error().Block(body...))
 }
 
-func share() jen.Code { return jen.Op("&").Id("s").Dot("Work") }
+func schedule() jen.Code { return jen.Op("&").Id("s").Dot("Work") }
 
 // wholeTensor returns what writes an operand, by a function that keeps its shape with the frame or the seat.
 func (w *stepWriter) wholeTensor(function, keeper string) func(kernel.Operand) jen.Code {
@@ -176,6 +176,6 @@ func (w *stepWriter) copy(who jen.Code, a *plan.Copy) jen.Code {
 		args = append(args, runtimeName("StridedOn").Types(elem).Call(append(strided, w.sizes.list(o.Strides, w.sizes.index)...)...))
 	}
 	w.shapeInts = max(w.shapeInts, 3*a.Dst.Rank())
-	args = append(args, jen.List(jen.Id("s").Dot("Ints").Call(w.sizes.list(a.Dst.Shape, w.sizes.index)...), share()))
-	return shared(who, runtimeName("CopyStrided").Add(argumentLines(args)), jen.Return(jen.Nil()))
+	args = append(args, jen.List(jen.Id("s").Dot("Ints").Call(w.sizes.list(a.Dst.Shape, w.sizes.index)...), schedule()))
+	return scheduled(who, runtimeName("CopyStrided").Add(argumentLines(args)), jen.Return(jen.Nil()))
 }

@@ -100,8 +100,9 @@ func (w *stepWriter) version(checks string, steps []*plan.Step) (code []jen.Code
 		statements, _ := w.step(steps[0])
 		guards = append(guards, statements...)
 	}
+	guards = append(guards, w.foresee(steps)...)
 	if guards != nil {
-		w.sizing = append(w.sizing, w.frameMethod(checks, "rejects inputs whose sizes the model's nodes cannot take.").Params().Block(guards...))
+		w.sizing = append(w.sizing, w.frameMethod(checks, "rejects inputs whose sizes the model's nodes, or the memory limit, cannot take.").Params().Block(guards...))
 		code = append(code, frame(w.private(checks)).Call())
 	}
 	rest, _ := w.block(steps)

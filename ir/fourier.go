@@ -35,3 +35,26 @@ func (b *Builder) Fourier(op *Fourier, x *Value, bins dim.Dim, parts int) *Value
 	}
 	return b.Emit(op, []*Value{x}, Type{x.Elem, shape}, TypeOf(Float64, scratch))[0]
 }
+
+// FramesPerBlock returns an axis of frames, which have this length, and how many of them to transform at
+// a time so that the work stays in the cache. That is 0 if they are few enough to go whole.
+func FramesPerBlock(frames []dim.Dim, length dim.Dim) (axis, most int) {
+	const blockSamples, leastFrames, mostWholeBlocks = 1 << 16, 4, 4
+	// The axis is the last that may be long, or else the longest.
+	for i, size := range frames {
+		if !size.IsConst() || frames[axis].IsConst() && size.Offset() >= frames[axis].Offset() {
+			axis = i
+		}
+	}
+	samples := max(length.Nominal(), 1)
+	for i, size := range frames {
+		if known, ok := size.Const(); ok && i != axis {
+			samples = min(samples, blockSamples) * min(max(known, 1), blockSamples/leastFrames)
+		}
+	}
+	most = max(blockSamples/samples, leastFrames)
+	if dim.AtMost(frames[axis], dim.Of(mostWholeBlocks*most)) {
+		return axis, 0
+	}
+	return axis, most
+}

@@ -14,7 +14,7 @@ import (
 func findKernel(name string, elems []DType, params int) (reflect.Value, bool) {
 	for _, instance := range instances.ByName[name] {
 		f := reflect.ValueOf(instance)
-		match := f.Type().NumIn()-len(shareFor(f)) == len(elems)+params
+		match := f.Type().NumIn()-len(scheduleFor(f)) == len(elems)+params
 		for i := 0; match && i < len(elems); i++ {
 			arg := f.Type().In(i)
 			if match = arg.Kind() == reflect.Struct; match {
@@ -29,12 +29,12 @@ func findKernel(name string, elems []DType, params int) (reflect.Value, bool) {
 	return reflect.Value{}, false
 }
 
-// shareFor returns the last argument of a kernel that takes a Share, and otherwise nothing.
-func shareFor(kernel reflect.Value) []reflect.Value {
-	if t := kernel.Type(); t.In(t.NumIn()-1) != reflect.TypeFor[*kernels.Share]() {
+// scheduleFor returns the last argument of a kernel that takes a Schedule, and otherwise nothing.
+func scheduleFor(kernel reflect.Value) []reflect.Value {
+	if t := kernel.Type(); t.In(t.NumIn()-1) != reflect.TypeFor[*kernels.Schedule]() {
 		return nil
 	}
-	return []reflect.Value{reflect.ValueOf(&kernels.Share{})}
+	return []reflect.Value{reflect.ValueOf(&kernels.Schedule{})}
 }
 
 // checkKernel fails unless rt has a kernel for the node's element types.
@@ -76,7 +76,7 @@ func (e *evaluator) call(call *Call, tensors []*Tensor) error {
 	for i, p := range call.Params {
 		args[len(tensors)+i] = e.param(p).Convert(f.Type().In(len(tensors) + i))
 	}
-	if results := f.Call(append(args, shareFor(f)...)); len(results) > 0 && !results[0].IsNil() {
+	if results := f.Call(append(args, scheduleFor(f)...)); len(results) > 0 && !results[0].IsNil() {
 		return results[0].Interface().(error)
 	}
 	return nil
@@ -121,5 +121,5 @@ func copyStrided(dst, src window, shape []int) {
 		args[i].FieldByName("Offset").SetInt(int64(w.offset))
 		args[i].FieldByName("Strides").Set(reflect.ValueOf(w.strides))
 	}
-	f.Call(append(args, shareFor(f)...))
+	f.Call(append(args, scheduleFor(f)...))
 }

@@ -29,15 +29,26 @@ func STFT(p *ir.Program) {
 		}
 		frames := b.Windows(x, 2, n.Output().Shape[2], dim.Of(conv.Strides[0]), dim.Of(basis.length), dim.One)
 		samples := b.Transpose(frames, 0, 2, 1, 3)
-		frames = b.Mul(samples, b.Const(ir.VectorOf(window...)))
-		y := fourierBuilder{b, basis.sign}.transform(frames, basis.length, basis.bins, basis.endPart, 1)
-		y = b.Slice(y, 2, dim.Of(basis.firstPart), dim.Of(basis.endPart-basis.firstPart))
-		y = b.Flatten(y, 2, 4)
-		for _, filter := range basis.vanishing(ir.Data[float32](filters)) {
-			y = withPlainSum(b, y, samples, n.Inputs[1], filter)
+		axis, most := ir.FramesPerBlock(samples.Shape[:2], dim.Of(basis.length))
+		if most == 0 {
+			return ir.One(b.Transpose(basis.apply(b, samples, n.Inputs[1], window), 0, 2, 1))
 		}
+		spectra := ir.TypeOf(ir.Float32, samples.Shape[0], samples.Shape[1], n.Output().Shape[1])
+		y := b.InBlocks(spectra, axis, most, func(b *ir.Builder, start, count dim.Dim) *ir.Value {
+			return basis.apply(b, b.Slice(samples, axis, start, count), n.Inputs[1], window)
+		})
 		return ir.One(b.Transpose(y, 0, 2, 1))
 	})
+}
+
+// apply takes samples, [batch, frames, 1, length], to [batch, frames, filters].
+func (f fourierBasis) apply(b *ir.Builder, samples, filters *ir.Value, window []float32) *ir.Value {
+	y := fourierBuilder{b, f.sign}.transform(b.Mul(samples, b.Const(ir.VectorOf(window...))), f.length, f.bins, f.endPart, 1)
+	y = b.Flatten(b.Slice(y, 2, dim.Of(f.firstPart), dim.Of(f.endPart-f.firstPart)), 2, 4)
+	for _, filter := range f.vanishing(ir.Data[float32](filters.Constant())) {
+		y = withPlainSum(b, y, samples, filters, filter)
+	}
+	return y
 }
 
 // withPlainSum replaces one filter's column of y, which is [batch, frames, filters], by the

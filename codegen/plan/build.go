@@ -19,11 +19,12 @@ func Build(program *ir.Program) (*Plan, error) { return NewShared().Build(progra
 // Build plans one more program of a package.
 func (s *Shared) Build(program *ir.Program) (*Plan, error) {
 	p := &planner{
-		Plan:     &Plan{Shared: s, Program: program},
-		operands: map[*ir.Value]kernel.Operand{},
-		homes:    map[*ir.Value]kernel.Operand{},
-		growths:  map[*ir.Value]*growth{},
-		reserved: map[*kernel.Buffer]bool{},
+		Plan:        &Plan{Shared: s, Program: program},
+		operands:    map[*ir.Value]kernel.Operand{},
+		homes:       map[*ir.Value]kernel.Operand{},
+		growths:     map[*ir.Value]*growth{},
+		overwriters: map[*ir.Node]bool{},
+		reserved:    map[*kernel.Buffer]bool{},
 	}
 	if err := ir.Catch(p.build); err != nil {
 		return nil, fmt.Errorf("planning memory: %w", err)
@@ -33,13 +34,14 @@ func (s *Shared) Build(program *ir.Program) (*Plan, error) {
 
 type planner struct {
 	*Plan
-	users     map[*ir.Value][]*ir.Node
-	operands  map[*ir.Value]kernel.Operand // where each value computed so far lies
-	homes     map[*ir.Value]kernel.Operand // where a value is to be written
-	growths   map[*ir.Value]*growth        // of the values that are appended to in place
-	delivered map[*ir.Value]*kernel.Buffer // the outputs that the arms of an If write themselves
-	reserved  map[*kernel.Buffer]bool
-	vector    bool // the program has vector kernels, so copies may be some too
+	users       map[*ir.Value][]*ir.Node
+	operands    map[*ir.Value]kernel.Operand // where each value computed so far lies
+	homes       map[*ir.Value]kernel.Operand // where a value is to be written
+	growths     map[*ir.Value]*growth        // of the values that are appended to in place
+	delivered   map[*ir.Value]*kernel.Buffer // the outputs that the arms of an If write themselves
+	overwriters map[*ir.Node]bool            // the nodes that overwrite a carried value in place
+	reserved    map[*kernel.Buffer]bool
+	vector      bool // the program has vector kernels, so copies may be some too
 
 	steps   []*Step  // of the block under way
 	current *ir.Node // that the next steps are for; may be nil
@@ -186,6 +188,11 @@ func (p *planner) node(n *ir.Node) {
 			p.launchGenerator(op, inputs, outputs)
 		}
 	case ir.Library:
+		if part, ok := p.overwrittenPart(n); ok {
+			p.copy(part, inputs[1])
+			p.operands[n.Output()] = inputs[0]
+			break
+		}
 		if p.appendToState(n, inputs) {
 			break
 		}

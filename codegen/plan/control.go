@@ -93,6 +93,10 @@ func (p *planner) loop(n *ir.Node, op *ir.Loop, inputs []kernel.Operand) {
 			p.findGrowth(n, i)
 		}
 		outputs[i] = p.joinPlace(v)
+		if overwriter := p.overwriter(v); overwriter != nil {
+			outputs[i] = p.home(v)
+			p.operands[v], p.overwriters[overwriter] = outputs[i], true
+		}
 		if i < op.Carried {
 			p.operands[body.Params[1+i]] = outputs[i]
 			sizesOf(n, v.Shape, inputs[2+i].Shape, start)
@@ -161,8 +165,9 @@ func (p *planner) carry(n *ir.Node, current []kernel.Operand, results []*ir.Valu
 	sources, stays := make([]kernel.Operand, len(results)), make([]bool, len(results))
 	for i, v := range results {
 		sources[i] = p.operands[v]
-		// What is unchanged, appended to or cut short is where it belongs already.
-		stays[i] = sources[i].Buffer == current[i].Buffer && sources[i].Offset == dim.Zero && sources[i].IsDense()
+		// What is unchanged, overwritten, appended to or cut short is where it belongs already.
+		stays[i] = sources[i].Buffer == current[i].Buffer && sources[i].Offset == dim.Zero && sources[i].IsDense() ||
+			p.overwriters[v.Node] && samePlace(current[i], sources[i])
 		aliased := slices.ContainsFunc(current, func(o kernel.Operand) bool { return o.Buffer == sources[i].Buffer })
 		if stays[i] || len(next) == 0 && !aliased {
 			continue

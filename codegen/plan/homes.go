@@ -20,7 +20,7 @@ func (p *planner) assignHomes(r *ir.Region, destinations []kernel.Operand) {
 		v, place, ok := producerPlace(v, place)
 		at, local := position[v.Node]
 		_, taken := p.homes[v]
-		if ok && local && !taken && canWrite(v.Node.Op, place) &&
+		if ok && local && !taken && (canWrite(v.Node.Op, place) || p.overwriter(v) != nil && isOrdered(place)) &&
 			boundAfter(slices.Concat(place.Buffer.Shape, place.Strides, []dim.Dim{place.Offset})...) <= at &&
 			p.copiesToRead(v, place.Strides) <= p.copiesToRead(v, ir.RowMajor(v.Shape)) {
 			p.homes[v] = place
@@ -32,6 +32,9 @@ func (p *planner) assignHomes(r *ir.Region, destinations []kernel.Operand) {
 		}
 	}
 	for _, n := range slices.Backward(r.Nodes) {
+		if part, ok := p.overwrittenPart(n); ok {
+			offer(n.Inputs[1], part)
+		}
 		switch n.Op.(type) {
 		case *ir.Concat, *ir.Pad:
 			if p.growths[n.Output()] != nil {

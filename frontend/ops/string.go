@@ -28,8 +28,8 @@ func CheckedPattern(pattern string) string {
 }
 
 func lowerRegexFullMatch(n *lowering.Node) {
-	x := n.In(0)
-	n.Out(n.Call("MatchWhole", ir.TypeOf(ir.Bool, x.Shape...), []*ir.Value{x}, ir.TextParam(CheckedPattern(n.Text("pattern", "")))))
+	x, pattern := n.In(0), CheckedPattern(n.Text("pattern", ""))
+	n.Out(n.Call("MatchWhole", ir.TypeOf(ir.Bool, x.Shape...), append(ir.One(x), Automata(n, []string{pattern}, false)...), ir.TextParam(pattern)))
 }
 
 func lowerStringNormalizer(n *lowering.Node) {

@@ -55,11 +55,13 @@ var table = []pass{
 	{"fold", 1, passes.FoldConstants},
 	{"cse", 1, passes.ShareCommon},
 	{"blocks", belowKernels, passes.AttendInBlocks},
+	{"frames", 0, passes.TransformInBlocks},
 
 	// Recognisers, which choose kernel families.
 	{"share", 2, nil},
 	{"step", 2, choose.SingleSteps},
 	{"cells", 2, choose.Cells},
+	{"linear", 2, choose.LinearAttention},
 	{"fft", 2, choose.FFT},
 	{"stft", 2, choose.STFT},
 	{"attention", 2, choose.Attention},

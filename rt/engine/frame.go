@@ -23,7 +23,7 @@ type Frame struct {
 
 	results    []*customResult
 	resizer    *imageResizer
-	shared     *sharedCall
+	plain      *plainCall
 	randomness [2]uint64 // the last input of a model that draws random numbers
 
 	engine   *Engine

@@ -7,6 +7,16 @@ import "unsafe"
 
 func (b *memoryBlock) surplus() int64 { return int64(max(b.size-b.charged, 0)) }
 
+// Foresee counts against the limit what Reserve will be asked for later in this run.
+func (f *Frame) Foresee(who string, slot, elemSize int, shape ...int64) {
+	f.charge(who, &f.slots[slot], elemSize, shape)
+}
+
+// ForeseeOutput is Foresee for ReserveOutput.
+func (f *Frame) ForeseeOutput(i, elemSize int, shape ...int64) {
+	f.charge(f.spec.Outputs[i], &f.outputs[i].spare, elemSize, shape)
+}
+
 // room returns how many more bytes the frame may hold.
 func (f *Frame) room() int64 { return max(f.engine.memoryLimit-f.used-f.surplus, 0) }
 

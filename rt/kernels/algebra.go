@@ -4,7 +4,7 @@ import "math"
 
 // Accumulate gives running sums or products along an axis, which leave out the element
 // itself if exclusive.
-func Accumulate[T Number](out, x Tensor[T], axis int, product, exclusive, reverse bool, s *Share) {
+func Accumulate[T Number](out, x Tensor[T], axis int, product, exclusive, reverse bool, s *Schedule) {
 	outer, size, inner := AroundAxis(x.Shape, axis)
 	var identity T
 	if product {
@@ -62,7 +62,7 @@ func accumulateLine[T Number](out, x []T, total T, product bool) T {
 }
 
 // Determinant eliminates with partial pivoting, in a scratch matrix.
-func Determinant[T Float](out Tensor[T], scratch Tensor[float64], x Tensor[T], s *Share) {
+func Determinant[T Float](out Tensor[T], scratch Tensor[float64], x Tensor[T], s *Schedule) {
 	size, m := scratch.Shape[0], ownScratch(s, scratch.Data)
 	for matrix := range s.Items(len(out.Data), min(len(m), pollCycles/max(size, 1))*size+50) {
 		for i, v := range x.Data[matrix*len(m):][:len(m)] {
@@ -74,7 +74,7 @@ func Determinant[T Float](out Tensor[T], scratch Tensor[float64], x Tensor[T], s
 
 // eliminate returns the determinant of m, which it destroys. It finishes a few columns, and then
 // takes their multiples from the rest of each row at once.
-func eliminate(m []float64, size int, s *Share) float64 {
+func eliminate(m []float64, size int, s *Schedule) float64 {
 	const panel = 4
 	det := 1.0
 	for first := 0; first < size; first += panel {

@@ -194,7 +194,7 @@ func Select[T any](out Tensor[T], cond Tensor[bool], x, y Tensor[T]) {
 }
 
 // Arange counts up from 0.
-func Arange(out Tensor[int64], s *Share) {
+func Arange(out Tensor[int64], s *Schedule) {
 	for first, end := range s.Parts(len(out.Data), 1) {
 		part := out.Data[first:end]
 		for i := range part {

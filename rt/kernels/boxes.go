@@ -11,7 +11,7 @@ import (
 // room for. It takes them in order of score, leaving out those whose intersection over union with a kept one
 // exceeds maxOverlap. Scores must exceed minScore unless that is NaN. A row of chosen that is not
 // full ends in -1. It works in scratch and chosenBoxes, on fewer than 2^31 boxes.
-func SuppressOverlaps(chosen, scratch Tensor[int64], chosenBoxes, boxes, scores, maxOverlap, minScore Tensor[float32], centred bool, s *Share) error {
+func SuppressOverlaps(chosen, scratch Tensor[int64], chosenBoxes, boxes, scores, maxOverlap, minScore Tensor[float32], centred bool, s *Schedule) error {
 	overlap, floor := maxOverlap.Data[0], minScore.Data[0]
 	if inRange := overlap >= 0 && overlap <= 1; !inRange {
 		return errors.New("iou_threshold must be from 0 to 1")
@@ -45,7 +45,7 @@ func SuppressOverlaps(chosen, scratch Tensor[int64], chosenBoxes, boxes, scores,
 const longestStretch = 1 << 15
 
 // candidateKeys gives, in keys, the rankKey of each score that exceeds floor.
-func candidateKeys(keys []int64, scores []float32, floor float32, s *Share) []int64 {
+func candidateKeys(keys []int64, scores []float32, floor float32, s *Schedule) []int64 {
 	count := 0
 	for first, end := range s.Stretches(0, len(scores), 4) {
 		for i, score := range scores[first:end] {
@@ -57,7 +57,7 @@ func candidateKeys(keys []int64, scores []float32, floor float32, s *Share) []in
 }
 
 // ListChosen gives the number of boxes that SuppressOverlaps has chosen, and as many rows of batch, class and box.
-func ListChosen(count, list, chosen Tensor[int64], s *Share) {
+func ListChosen(count, list, chosen Tensor[int64], s *Schedule) {
 	classes, limit, rows := chosen.Shape[1], chosen.Shape[2], list.Data[:0]
 	for group := range chosen.Shape[0] * classes {
 		for _, box := range chosen.Data[group*limit:][:limit] {
@@ -86,7 +86,7 @@ func rankKey(score float32, position int) int64 {
 
 // sortLeast moves the count least keys, which all differ, to the front in order. Its time grows
 // with len(keys) plus that of sorting count of them.
-func sortLeast(keys []int64, count int, s *Share) {
+func sortLeast(keys []int64, count int, s *Schedule) {
 	low, high := 0, len(keys) // the boundary lies between these
 	for tries := 2 * bits.Len(uint(len(keys))); high-low > 16 && low < count && count < high && tries > 0; tries-- {
 		part := keys[low:high]

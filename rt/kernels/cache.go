@@ -7,7 +7,7 @@ import (
 
 // AppendToCache makes out, [batch, heads, positions, size], of the first starts[b] positions of
 // past, then those of fresh, then zeros.
-func AppendToCache[T Number](out, past, fresh Tensor[T], starts Tensor[int64], s *Share) error {
+func AppendToCache[T Number](out, past, fresh Tensor[T], starts Tensor[int64], s *Schedule) error {
 	heads, size := out.Shape[1], out.Shape[3]
 	outLength, pastLength, freshLength := out.Shape[2]*size, past.Shape[2]*size, fresh.Shape[2]*size
 	for _, start := range starts.Data {
@@ -51,7 +51,7 @@ func checkCacheStart(start int64, latest int) error {
 
 // SlideCache makes out, [batch, heads, positions, size], of the kept[b] positions of x that
 // follow its first dropped[b], then zeros.
-func SlideCache[T Number](out, x Tensor[T], dropped, kept Tensor[int64], s *Share) error {
+func SlideCache[T Number](out, x Tensor[T], dropped, kept Tensor[int64], s *Schedule) error {
 	heads, size := out.Shape[1], out.Shape[3]
 	for batch, first := range dropped.Data {
 		count := kept.Data[batch]

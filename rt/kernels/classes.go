@@ -9,7 +9,7 @@ func Probit[T Float](out, x Tensor[T]) {
 
 // CountWins counts each class's wins, from a margin for each pair (0,1), (0,2), ... (1,2), ...
 // of classes that is positive where the first wins.
-func CountWins[T Float](wins, margins Tensor[T], s *Share) {
+func CountWins[T Float](wins, margins Tensor[T], s *Schedule) {
 	classes := wins.Shape[1]
 	pairs := classes * (classes - 1) / 2
 	for row := range s.Items(wins.Shape[0], 10*pairs) {
@@ -32,7 +32,7 @@ func CountWins[T Float](wins, margins Tensor[T], s *Share) {
 // ordered as for CountWins, into one for each class. It is the second method of Wu, Lin
 // and Weng (2004), stopped where the trainers stop it. The scratch has two rows more than
 // a square of classes.
-func CoupleProbabilities[T Float](out Tensor[T], scratch Tensor[float64], pairs Tensor[T], s *Share) {
+func CoupleProbabilities[T Float](out Tensor[T], scratch Tensor[float64], pairs Tensor[T], s *Schedule) {
 	k, own := out.Shape[1], ownScratch(s, scratch.Data)
 	q, p, qp := own[:k*k], own[k*k:][:k], own[k*k+k:]
 	for row := range s.Items(out.Shape[0], 100*min(k*k, pollCycles)) {
@@ -56,7 +56,7 @@ func CoupleProbabilities[T Float](out Tensor[T], scratch Tensor[float64], pairs 
 }
 
 // minimiseOnSimplex moves p, whose sum stays 1, one element at a time towards the least p·q·p.
-func minimiseOnSimplex(p, q, qp []float64, s *Share) {
+func minimiseOnSimplex(p, q, qp []float64, s *Schedule) {
 	k := len(p)
 	dot := func(a []float64) (sum float64) {
 		for i, v := range p {

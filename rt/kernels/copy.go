@@ -9,7 +9,7 @@ type Strided[T any] struct {
 }
 
 // CopyStrided copies an array of the given shape.
-func CopyStrided[T any](dst, src Strided[T], shape []int, s *Share) {
+func CopyStrided[T any](dst, src Strided[T], shape []int, s *Schedule) {
 	switch {
 	case ElementCount(shape) == 0:
 	case len(shape) == 0:
@@ -23,7 +23,7 @@ func CopyStrided[T any](dst, src Strided[T], shape []int, s *Share) {
 }
 
 // copyAxes copies count arrays of a shape.
-func copyAxes[T any](dst, src []T, to, from int, dstStrides, srcStrides []int, count int, shape []int, s *Share) {
+func copyAxes[T any](dst, src []T, to, from int, dstStrides, srcStrides []int, count int, shape []int, s *Schedule) {
 	dstStep, srcStep := dstStrides[0], srcStrides[0]
 	switch {
 	case len(shape) > 0:
@@ -39,5 +39,15 @@ func copyAxes[T any](dst, src []T, to, from int, dstStrides, srcStrides []int, c
 				dst[to+i*dstStep] = src[from+i*srcStep]
 			}
 		}
+	}
+}
+
+// Overwrite copies whole, with part in place of as many positions along an axis, from start on.
+func Overwrite[T Number](out, whole, part Tensor[T], axis, start int, s *Schedule) {
+	outer, size, inner := AroundAxis(out.Shape, axis)
+	length := part.Shape[axis] * inner
+	for block := range s.Items(outer, size*inner) {
+		copyLong(out.Data[block*size*inner:], whole.Data[block*size*inner:][:size*inner], s)
+		copyLong(out.Data[(block*size+start)*inner:], part.Data[block*length:][:length], s)
 	}
 }

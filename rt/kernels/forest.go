@@ -35,7 +35,7 @@ func OrderedKey[K ForestKey](x float64) K {
 
 // ForestKeys turns rows of features into rows of keys. Each column after the first is
 // made from a feature number and the key that stands for NaN.
-func ForestKeys[K ForestKey, T Float](keys Tensor[K], x Tensor[T], columns Tensor[K], s *Share) {
+func ForestKeys[K ForestKey, T Float](keys Tensor[K], x Tensor[T], columns Tensor[K], s *Schedule) {
 	for row := range s.Items(keys.Shape[0], 5*keys.Shape[1]) {
 		out, features := keys.Data[row*keys.Shape[1]:][:keys.Shape[1]], x.Data[row*x.Shape[1]:]
 		out[0] = 0
@@ -53,7 +53,7 @@ func ForestKeys[K ForestKey, T Float](keys Tensor[K], x Tensor[T], columns Tenso
 // keys reaches; a score without votes is 0. A row of groups holds the offsets of
 // ForestLanes roots, then the steps to take before looking whether all have reached leaves.
 // A vote is a weight for a target; the last of a leaf has the bits of its target flipped.
-func WalkForest[T Float, K ForestKey](scores Tensor[T], keys, nodes, groups Tensor[K], targets Tensor[int32], weights Tensor[T], fn string, s *Share) {
+func WalkForest[T Float, K ForestKey](scores Tensor[T], keys, nodes, groups Tensor[K], targets Tensor[int32], weights Tensor[T], fn string, s *Schedule) {
 	// The keys of a block of rows stay in cache while the trees go by. Few rows still make several blocks.
 	const leastRows, mostRows, blocksWanted, groupCycles = 16, 256, 8, 200
 	rows, width := scores.Shape[0], scores.Shape[1]

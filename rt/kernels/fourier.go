@@ -9,7 +9,7 @@ import (
 // Fourier computes the first bins of the discrete Fourier transform of length n of each
 // [samples, parts] row of x, in double precision. scratch has 3n elements if n is a power
 // of two, and 22n otherwise.
-func Fourier[T Float](out Tensor[T], scratch Tensor[float64], x Tensor[T], n int, inverse, hermitian bool, s *Share) {
+func Fourier[T Float](out Tensor[T], scratch Tensor[float64], x Tensor[T], n int, inverse, hermitian bool, s *Schedule) {
 	if len(out.Data) == 0 {
 		return
 	}
@@ -74,7 +74,7 @@ type fourierPlan struct {
 	chirp, filter []complexPair
 }
 
-func newFourierPlan(scratch []float64, n int, s *Share) fourierPlan {
+func newFourierPlan(scratch []float64, n int, s *Schedule) fourierPlan {
 	size := n
 	if n&(n-1) != 0 {
 		size = 1 << bits.Len(uint(2*n-2))
@@ -89,7 +89,7 @@ func newFourierPlan(scratch []float64, n int, s *Share) fourierPlan {
 	return p
 }
 
-func (p *fourierPlan) fillTables(s *Share) {
+func (p *fourierPlan) fillTables(s *Schedule) {
 	const sineCycles = 60
 	size, n := len(p.signal), len(p.chirp)
 	for k := range p.roots {
@@ -106,7 +106,7 @@ func (p *fourierPlan) fillTables(s *Share) {
 	transformToReversed(p.filter, p.roots, 1, s)
 }
 
-func (p *fourierPlan) transform(s *Share) {
+func (p *fourierPlan) transform(s *Schedule) {
 	for first, end := range s.Stretches(0, len(p.chirp), 4) {
 		for i := first; i < end; i++ {
 			p.signal[i] = p.signal[i].times(p.chirp[i])
@@ -133,7 +133,7 @@ func (p *fourierPlan) bin(k int) complexPair {
 
 // transformToReversed transforms z in place, and leaves each bin at its index with the bits reversed.
 // Its roots of unity are step apart. Taking one half at a time keeps the work in cache.
-func transformToReversed(z, roots []complexPair, step int, s *Share) {
+func transformToReversed(z, roots []complexPair, step int, s *Schedule) {
 	switch len(z) {
 	case 0, 1:
 	case 2:
@@ -153,7 +153,7 @@ func transformToReversed(z, roots []complexPair, step int, s *Share) {
 }
 
 // transformFromReversed is transformToReversed with the samples out of order instead.
-func transformFromReversed(z, roots []complexPair, step int, s *Share) {
+func transformFromReversed(z, roots []complexPair, step int, s *Schedule) {
 	if len(z) == 4 { // a convolution is never shorter
 		z[0], z[1], z[2], z[3] = transformFour(z[0], z[2], z[1], z[3])
 		return

@@ -17,7 +17,7 @@ func wrapIndex(index int64, size int) (int, error) {
 }
 
 // Gather picks positions along an axis of x.
-func Gather[T any](out, x Tensor[T], indices Tensor[int64], axis int, s *Share) error {
+func Gather[T any](out, x Tensor[T], indices Tensor[int64], axis int, s *Schedule) error {
 	outer, size, inner := AroundAxis(x.Shape, axis)
 	count := len(indices.Data)
 	for first, end := range s.Parts(outer*count, 4+inner/2) {

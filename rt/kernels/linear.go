@@ -6,7 +6,7 @@ type Accumulator interface {
 }
 
 // MatMul multiplies [batch..., m, k] by [batch..., k, n].
-func MatMul[T Accumulator](out, x, y Tensor[T], s *Share) {
+func MatMul[T Accumulator](out, x, y Tensor[T], s *Schedule) {
 	rank := len(out.Shape)
 	m, k, n := out.Shape[rank-2], x.Shape[rank-1], out.Shape[rank-1]
 	for row := range s.Items(ElementCount(out.Shape[:rank-1]), (k+1)*n) {
@@ -38,7 +38,7 @@ func addFourRows[T Accumulator](sums, factors, rows []T, stride int) {
 }
 
 // Conv correlates [n, channels, spatial...] with [filters, channels/groups, kernel...], unpadded.
-func Conv[T Accumulator](out, x, w Tensor[T], strides, dilations []int, groups int, s *Share) {
+func Conv[T Accumulator](out, x, w Tensor[T], strides, dilations []int, groups int, s *Schedule) {
 	if len(out.Data) == 0 || len(w.Data) == 0 {
 		clearLong(out.Data, s)
 		return
@@ -57,7 +57,7 @@ func Conv[T Accumulator](out, x, w Tensor[T], strides, dilations []int, groups i
 }
 
 // correlate adds one channel's contribution to one filter's output.
-func correlate[T Accumulator](out, x, w []T, outShape, inShape, kernel, strides, dilations []int, s *Share) {
+func correlate[T Accumulator](out, x, w []T, outShape, inShape, kernel, strides, dilations []int, s *Schedule) {
 	if len(kernel) == 1 {
 		out, stride := out[:outShape[0]], strides[0]
 		for tap, weight := range w[:kernel[0]] {

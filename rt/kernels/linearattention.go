@@ -5,7 +5,7 @@ package kernels
 // multiplies the queries of the head's group by the state. If corrects is set, what the state
 // already gives for the key is first taken from the value. q, k, v, decay and out are
 // [batch, heads, steps, size]; rate has size 1; update is scratch of the value size.
-func LinearAttention(out, state, update, q, k, v, past, decay, rate Tensor[float32], corrects bool, s *Share) {
+func LinearAttention(out, state, update, q, k, v, past, decay, rate Tensor[float32], corrects bool, s *Schedule) {
 	change := ownScratch(s, update.Data)
 	steps, keySize, valueSize, group := k.Shape[2], k.Shape[3], v.Shape[3], q.Shape[1]/k.Shape[1]
 	for head := range s.Items(k.Shape[0]*k.Shape[1], min(steps, 1<<10)*min(keySize*valueSize, 1<<18)*4) {

@@ -7,14 +7,19 @@ import (
 
 // MelWeights fills [bins, bands] with triangles whose corners are evenly spaced on the
 // mel scale between two frequencies, and rounded down to bins of a DFT of this length.
-func MelWeights[T Float](out Tensor[T], sampleRate, lowest, highest Tensor[float64], length int, s *Share) error {
+func MelWeights[T Float](out Tensor[T], sampleRate, lowest, highest Tensor[float64], length int, s *Schedule) error {
 	bins, bands := out.Shape[0], out.Shape[1]
 	mel := func(hertz float64) float64 { return float64(2595 * math.Log10(1+hertz/700)) }
 	low := mel(lowest.Data[0])
 	step := (mel(highest.Data[0]) - low) / float64(bands+2)
 	corner := func(i int) float64 {
-		hertz := 700 * (math.Pow(10, (low+float64(float64(i)*step))/2595) - 1)
-		return math.Floor(float64(length+1) * hertz / sampleRate.Data[0])
+		binOf := func(power float64) float64 { return float64(length+1) * (700 * (power - 1)) / sampleRate.Data[0] }
+		exponent := (low + float64(float64(i)*step)) / 2595
+		// Pow is several times as slow, and its last bits count only next to a whole number.
+		if bin := binOf(math.Exp(exponent * math.Ln10)); math.Abs(bin-math.Round(bin)) > 1e-3 {
+			return math.Floor(bin)
+		}
+		return math.Floor(binOf(math.Pow(10, exponent)))
 	}
 	clearLong(out.Data, s)
 	left, centre, right := 0.0, corner(0), corner(1)

@@ -14,7 +14,7 @@ func TestFourierAgreesWithItsDefinition(t *testing.T) {
 		for i := range x.Data {
 			x.Data[i] = random.NormFloat64()
 		}
-		Fourier(out, vectorOf(make([]float64, 22*n)...), x, n, false, false, &Share{})
+		Fourier(out, vectorOf(make([]float64, 22*n)...), x, n, false, false, &Schedule{})
 		for k := range n {
 			var want complex128
 			for j := range n {
@@ -47,7 +47,7 @@ func TestDeterminantOfAProduct(t *testing.T) {
 			want = -want
 		}
 		got := vectorOf(0.0)
-		Determinant(got, Tensor[float64]{[]int{n, n}, make([]float64, n*n)}, Tensor[float64]{[]int{n, n}, m}, &Share{})
+		Determinant(got, Tensor[float64]{[]int{n, n}, make([]float64, n*n)}, Tensor[float64]{[]int{n, n}, m}, &Schedule{})
 		if !(math.Abs(got.Data[0]/want-1) < 1e-10) {
 			t.Errorf("size %d: got %v, want %v", n, got.Data[0], want)
 		}

@@ -42,7 +42,7 @@ func Scramble(out, x Tensor[int32]) {
 
 // DrawClasses gives, for each of draws, [rows, samples] in [0, 1), the class at that fraction of
 // the total of its row of weights, [rows, classes]. sums is scratch with an element for each class.
-func DrawClasses[T Float](out Tensor[int64], sums Tensor[float64], weights Tensor[T], draws Tensor[float64], s *Share) error {
+func DrawClasses[T Float](out Tensor[int64], sums Tensor[float64], weights Tensor[T], draws Tensor[float64], s *Schedule) error {
 	classes, samples, own := weights.Shape[1], draws.Shape[1], ownScratch(s, sums.Data)
 	for row := range s.Items(weights.Shape[0], 3*classes+100*min(samples, pollCycles)) {
 		total := 0.0

@@ -10,7 +10,7 @@ import (
 // gives the shapes. activations has three numbers for each: its kind, and the bits of alpha
 // and beta. Past a row's length y is zero, as are the last states of a row without steps.
 func Recurrence[T Float](y, h, c, scratch, projected, weights, extra Tensor[T], lengths Tensor[int32], h0, c0 Tensor[T],
-	gates int, reverse, activations []int, clip float64, couple, linearBeforeReset, quantize bool, s *Share) error {
+	gates int, reverse, activations []int, clip float64, couple, linearBeforeReset, quantize bool, s *Schedule) error {
 	steps, batch, directions, hidden := y.Shape[0], y.Shape[1], y.Shape[2], y.Shape[3]
 	for _, length := range lengths.Data {
 		if length < 0 || int(length) > steps {

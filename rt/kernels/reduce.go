@@ -3,7 +3,7 @@ package kernels
 import "math"
 
 // ReduceAdd sums x along the axes where out has size 1. Floats accumulate in double precision.
-func ReduceAdd[T Number](out, x Tensor[T], s *Share) {
+func ReduceAdd[T Number](out, x Tensor[T], s *Schedule) {
 	r := newReduction(out.Shape, x.Shape)
 	for output := range s.Items(len(out.Data), r.cycles()) {
 		var exact T
@@ -23,7 +23,7 @@ func ReduceAdd[T Number](out, x Tensor[T], s *Share) {
 
 // ReduceMul multiplies x along the axes where out has size 1. Floats accumulate in double
 // precision, so that a partial product of float32s does not underflow on the way.
-func ReduceMul[T Number](out, x Tensor[T], s *Share) {
+func ReduceMul[T Number](out, x Tensor[T], s *Schedule) {
 	r := newReduction(out.Shape, x.Shape)
 	for output := range s.Items(len(out.Data), r.cycles()) {
 		exact, wide := T(1), 1.0
@@ -41,18 +41,18 @@ func ReduceMul[T Number](out, x Tensor[T], s *Share) {
 }
 
 // ReduceMax finds the greatest of x along the axes where out has size 1; NaN if any is.
-func ReduceMax[T Number](out, x Tensor[T], s *Share) {
+func ReduceMax[T Number](out, x Tensor[T], s *Schedule) {
 	least, _ := extremes[T]()
 	reduceToExtreme(out, x, least, true, s)
 }
 
 // ReduceMin finds the least of x along the axes where out has size 1; NaN if any is.
-func ReduceMin[T Number](out, x Tensor[T], s *Share) {
+func ReduceMin[T Number](out, x Tensor[T], s *Schedule) {
 	_, most := extremes[T]()
 	reduceToExtreme(out, x, most, false, s)
 }
 
-func reduceToExtreme[T Number](out, x Tensor[T], identity T, largest bool, s *Share) {
+func reduceToExtreme[T Number](out, x Tensor[T], identity T, largest bool, s *Schedule) {
 	r := newReduction(out.Shape, x.Shape)
 	for output := range s.Items(len(out.Data), r.cycles()) {
 		extreme := identity
@@ -138,7 +138,7 @@ func (r *reduction) cycles() int { return reduceCycles*min(r.elements, pollCycle
 func (r *reduction) begin(output int) { r.origin, r.done = r.kept.offset(output), 0 }
 
 // nextRun sets start and count, and reports whether the output has more elements.
-func (r *reduction) nextRun(s *Share) bool {
+func (r *reduction) nextRun(s *Schedule) bool {
 	if r.done == r.elements {
 		return false
 	}

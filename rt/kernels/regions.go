@@ -7,7 +7,7 @@ import (
 
 // SumPatches adds the elements of x to the planes of out, [batch, channels, spatial...].
 // Each plane takes len(targets) elements in turn, at the positions that targets gives.
-func SumPatches[T Number](out, x Tensor[T], targets Tensor[int64], s *Share) {
+func SumPatches[T Number](out, x Tensor[T], targets Tensor[int64], s *Schedule) {
 	size, count := ElementCount(out.Shape[2:]), len(targets.Data)
 	for plane := range s.Items(out.Shape[0]*out.Shape[1], size+2*count) {
 		sums, terms := out.Data[plane*size:][:size], x.Data[plane*count:][:count]
@@ -19,13 +19,19 @@ func SumPatches[T Number](out, x Tensor[T], targets Tensor[int64], s *Share) {
 }
 
 func addAt[T Number](sums, terms []T, targets []int64) {
+	for ; len(terms) >= 4 && len(targets) >= 4; terms, targets = terms[4:], targets[4:] {
+		sums[targets[0]] += terms[0]
+		sums[targets[1]] += terms[1]
+		sums[targets[2]] += terms[2]
+		sums[targets[3]] += terms[3]
+	}
 	for i, term := range terms[:len(targets)] {
 		sums[targets[i]] += term
 	}
 }
 
 // Unpool puts each element of x at its row-major index in out, which is zero elsewhere.
-func Unpool[T Float](out, x Tensor[T], indices Tensor[int64], s *Share) error {
+func Unpool[T Float](out, x Tensor[T], indices Tensor[int64], s *Schedule) error {
 	clearLong(out.Data, s)
 	for first, end := range s.Stretches(0, len(x.Data), 4) {
 		if err := putAt(out.Data, x.Data[first:end], indices.Data[first:end]); err != nil {
@@ -36,16 +42,17 @@ func Unpool[T Float](out, x Tensor[T], indices Tensor[int64], s *Share) error {
 }
 
 func putAt[T Float](out, values []T, indices []int64) error {
-	for i, v := range values[:len(indices)] {
-		if index := indices[i]; uint64(index) < uint64(len(out)) {
-			out[index] = v
-			continue
-		}
+	values = values[:len(indices)]
+	plain := 0 // a loop without calls keeps its variables in registers
+	for ; plain < len(indices) && uint64(indices[plain]) < uint64(len(out)); plain++ {
+		out[indices[plain]] = values[plain]
+	}
+	for i := plain; i < len(indices); i++ {
 		at, err := wrapIndex(indices[i], len(out))
 		if err != nil {
 			return err
 		}
-		out[at] = v
+		out[at] = values[i]
 	}
 	return nil
 }
@@ -59,7 +66,7 @@ func regionOutOfRange() error {
 
 // MaxRoiPool pools regions of x, [batch, height, width, channels], into [regions, rows, columns, channels].
 // Each row of rois is an image's index and two corners, x before y. A cell that covers no pixel gives 0.
-func MaxRoiPool[T Float](out, x, rois Tensor[T], scale float64, s *Share) error {
+func MaxRoiPool[T Float](out, x, rois Tensor[T], scale float64, s *Schedule) error {
 	height, width, channels := x.Shape[1], x.Shape[2], x.Shape[3]
 	rows, columns := out.Shape[1], out.Shape[2]
 	for region := range s.Items(out.Shape[0], 8*min(rows*columns*channels, pollCycles)) {
@@ -114,7 +121,7 @@ func pooledCell(first, last, cell, cells, size int) (start, end int) {
 // [regions, rows, columns, channels]. Each row of rois is two corners, x before y. If ratio is
 // not positive, a cell takes a sample for each pixel. With takeMax, a cell is the greatest
 // weighted pixel of any sample.
-func RoiAlign[T Float](out, x, rois Tensor[T], images Tensor[int64], scale float64, ratio int, halfPixel, takeMax bool, s *Share) error {
+func RoiAlign[T Float](out, x, rois Tensor[T], images Tensor[int64], scale float64, ratio int, halfPixel, takeMax bool, s *Schedule) error {
 	height, width, channels := x.Shape[1], x.Shape[2], x.Shape[3]
 	rows, columns := out.Shape[1], out.Shape[2]
 	for region := range s.Items(len(images.Data), 16*min(rows*columns*(channels+8), pollCycles)) {
@@ -167,7 +174,7 @@ func (a regionAxis[T]) neighbours(cell, sample int) (pixels [2]int, weights [2]T
 	return [2]int{low, min(low+1, a.size-1)}, [2]T{1 - (at - T(low)), at - T(low)}, true
 }
 
-func alignCell[T Float](cell, pixels []T, down, across regionAxis[T], row, column int, takeMax bool, s *Share) {
+func alignCell[T Float](cell, pixels []T, down, across regionAxis[T], row, column int, takeMax bool, s *Schedule) {
 	clear(cell)
 	samples, inside := down.samples*across.samples, 0
 	for i := range down.samples {

@@ -5,7 +5,7 @@ import "math"
 // ResizeTaps fills [taps, outputs] tables that interpolate an axis of this size at the source
 // positions. The filter is a triangle, or a cubic with coefficient a, stretched by width.
 // Taps beyond the axis repeat its edge, or get no weight if excludeOutside is set.
-func ResizeTaps(indices Tensor[int64], weights, source, width Tensor[float64], size int, cubic bool, a float64, excludeOutside bool, s *Share) {
+func ResizeTaps(indices Tensor[int64], weights, source, width Tensor[float64], size int, cubic bool, a float64, excludeOutside bool, s *Schedule) {
 	taps, outputs := indices.Shape[0], indices.Shape[1]
 	for i := range s.Items(len(source.Data), 30*taps) {
 		position := source.Data[i]

@@ -7,7 +7,7 @@ import (
 
 // ElementRows gives, for each index, the row-major number in shape of the index's own
 // position, with the index in place of its coordinate along an axis.
-func ElementRows(out, indices Tensor[int64], shape []int, axis int, s *Share) error {
+func ElementRows(out, indices Tensor[int64], shape []int, axis int, s *Schedule) error {
 	var position [MaxRank]int
 	last := len(shape) - 1
 	length, size, stride, step := indices.Shape[last], shape[axis], ElementCount(shape[axis+1:]), min(last-axis, 1)
@@ -37,7 +37,7 @@ func ElementRows(out, indices Tensor[int64], shape []int, axis int, s *Share) er
 
 // TupleRows gives the row-major number in shape of each tuple along the last axis of
 // indices. The first coordinates are those of the tuple's own position along the batch axes.
-func TupleRows(out, indices Tensor[int64], shape []int, batchAxes int, s *Share) error {
+func TupleRows(out, indices Tensor[int64], shape []int, batchAxes int, s *Schedule) error {
 	sizes := shape[batchAxes:]
 	perBatch := ElementCount(indices.Shape[batchAxes : len(indices.Shape)-1])
 	for i := range s.Items(len(out.Data), 10+5*len(sizes)) {
@@ -56,7 +56,7 @@ func TupleRows(out, indices Tensor[int64], shape []int, batchAxes int, s *Share)
 
 // ReversedRows numbers the elements of a matrix, with the first lengths[b] of sequence b
 // in reverse along the time axis.
-func ReversedRows(out, lengths Tensor[int64], timeAxis int, s *Share) error {
+func ReversedRows(out, lengths Tensor[int64], timeAxis int, s *Schedule) error {
 	steps, timeStride, batchStride := out.Shape[timeAxis], out.Shape[1], 1
 	if timeAxis == 1 {
 		timeStride, batchStride = 1, steps
@@ -78,7 +78,7 @@ func ReversedRows(out, lengths Tensor[int64], timeAxis int, s *Share) error {
 }
 
 // ScatterRows copies x, and replaces rows of this width, which must exist, by those of updates.
-func ScatterRows[T any](out, x, updates Tensor[T], rows Tensor[int64], width int, s *Share) {
+func ScatterRows[T any](out, x, updates Tensor[T], rows Tensor[int64], width int, s *Schedule) {
 	copyLong(out.Data, x.Data, s)
 	for first, end := range s.Stretches(0, len(rows.Data), 4+width) {
 		for i := first; i < end; i++ {
@@ -92,7 +92,7 @@ func ScatterRows[T any](out, x, updates Tensor[T], rows Tensor[int64], width int
 }
 
 // CombineRows is ScatterRows, but combines old and new by "Add", "Mul", "Min" or "Max".
-func CombineRows[T Number](out, x, updates Tensor[T], rows Tensor[int64], width int, fn string, s *Share) {
+func CombineRows[T Number](out, x, updates Tensor[T], rows Tensor[int64], width int, fn string, s *Schedule) {
 	copyLong(out.Data, x.Data, s)
 	for first, end := range s.Stretches(0, len(rows.Data), 4+2*width) {
 		if fn == "Add" && width == 1 {

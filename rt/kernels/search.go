@@ -10,7 +10,7 @@ func exceeds[T Number](a, b T) bool { return a > b || a != a && b == b }
 
 // FindExtreme gives the first or last position of the largest or least element along an
 // axis. A NaN is both.
-func FindExtreme[T Number](out Tensor[int64], x Tensor[T], axis int, largest, last bool, s *Share) error {
+func FindExtreme[T Number](out Tensor[int64], x Tensor[T], axis int, largest, last bool, s *Schedule) error {
 	_, size, inner := AroundAxis(x.Shape, axis)
 	if size == 0 && len(out.Data) > 0 {
 		return errors.New("an empty axis has no largest or least element")
@@ -35,7 +35,7 @@ func FindExtreme[T Number](out Tensor[int64], x Tensor[T], axis int, largest, la
 }
 
 // CountTrue counts the true elements.
-func CountTrue(count Tensor[int64], mask Tensor[bool], s *Share) {
+func CountTrue(count Tensor[int64], mask Tensor[bool], s *Schedule) {
 	count.Data[0] = 0
 	for first, end := range s.Stretches(0, len(mask.Data), 1) {
 		total := 0
@@ -47,7 +47,7 @@ func CountTrue(count Tensor[int64], mask Tensor[bool], s *Share) {
 }
 
 // TruePositions fills [rank, count] with the coordinates of the true elements.
-func TruePositions(out Tensor[int64], mask Tensor[bool], s *Share) {
+func TruePositions(out Tensor[int64], mask Tensor[bool], s *Schedule) {
 	if len(out.Data) == 0 {
 		return
 	}
@@ -80,7 +80,7 @@ func listTrue(list []int64, mask []bool, first int) int {
 }
 
 // Lookup gives each element's position among sorted keys, or else their number. NaN equals NaN.
-func Lookup[T int64 | float64 | string](out Tensor[int64], x, keys Tensor[T], s *Share) {
+func Lookup[T int64 | float64 | string](out Tensor[int64], x, keys Tensor[T], s *Schedule) {
 	for i := range s.Items(len(x.Data), 200) {
 		at, found := slices.BinarySearch(keys.Data, x.Data[i])
 		if !found {

@@ -2,7 +2,7 @@ package kernels
 
 // TopK gives the largest or least elements of each row in order, equal ones by position. NaN is
 // the largest. It is for few results, which it keeps in order as it goes.
-func TopK[T Number](values Tensor[T], indices Tensor[int64], x Tensor[T], largest bool, s *Share) {
+func TopK[T Number](values Tensor[T], indices Tensor[int64], x Tensor[T], largest bool, s *Schedule) {
 	k, size := values.Shape[len(values.Shape)-1], x.Shape[len(x.Shape)-1]
 	if k == 0 {
 		return
@@ -61,7 +61,7 @@ func nextRival[T Number](row []T, start int, worst T, largest bool) int {
 
 // TopKBySelection is TopK for many results. It collects the elements that rival the best so far in
 // scratch, [2, room, 2], and sorts them whenever that is full. room is above k, or is the row's length.
-func TopKBySelection[T Number](values Tensor[T], indices, scratch Tensor[int64], x Tensor[T], largest bool, s *Share) {
+func TopKBySelection[T Number](values Tensor[T], indices, scratch Tensor[int64], x Tensor[T], largest bool, s *Schedule) {
 	k, size, room := values.Shape[len(values.Shape)-1], x.Shape[len(x.Shape)-1], scratch.Shape[1]
 	if k == 0 {
 		return
@@ -78,7 +78,7 @@ func TopKBySelection[T Number](values Tensor[T], indices, scratch Tensor[int64],
 	}
 }
 
-func selectBest[T Number](entries, spare []ranked, row []T, k int, largest bool, s *Share) []ranked {
+func selectBest[T Number](entries, spare []ranked, row []T, k int, largest bool, s *Schedule) []ranked {
 	var flip uint64
 	if largest {
 		flip = ^flip

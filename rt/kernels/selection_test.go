@@ -28,14 +28,14 @@ func checkTopK[T Number](t *testing.T, random *rand.Rand, row []T) {
 	t.Helper()
 	x, k, largest := vectorOf(row...), 1+random.IntN(1+random.IntN(len(row))), random.IntN(2) == 0
 	want := make([]int64, len(row))
-	Arange(vectorOf(want...), &Share{})
+	Arange(vectorOf(want...), &Schedule{})
 	slices.SortStableFunc(want, func(a, b int64) int {
 		return int(oneIf(ranksBefore(row[b], row[a], largest))) - int(oneIf(ranksBefore(row[a], row[b], largest)))
 	})
 	room := min(k+1+random.IntN(100), len(row))
 	inserted, selected, values := vectorOf(make([]int64, k)...), vectorOf(make([]int64, k)...), vectorOf(make([]T, k)...)
-	TopK(values, inserted, x, largest, &Share{})
-	TopKBySelection(values, selected, Tensor[int64]{[]int{2, room, 2}, make([]int64, 4*room)}, x, largest, &Share{})
+	TopK(values, inserted, x, largest, &Schedule{})
+	TopKBySelection(values, selected, Tensor[int64]{[]int{2, room, 2}, make([]int64, 4*room)}, x, largest, &Schedule{})
 	if !slices.Equal(inserted.Data, want[:k]) || !slices.Equal(selected.Data, want[:k]) {
 		t.Fatalf("the top %d of %v are at %v and at %v, want %v", k, row, inserted.Data, selected.Data, want[:k])
 	}
@@ -45,10 +45,10 @@ func checkTopK[T Number](t *testing.T, random *rand.Rand, row []T) {
 func checkUnique[T Number](t *testing.T, row []T, sorted bool) {
 	t.Helper()
 	var results [2][]int64
-	for i, kernel := range []func(_, _, _, _, _ Tensor[int64], _ Tensor[T], _ bool, _ *Share){UniqueRows[T], UniqueNumbers[T]} {
+	for i, kernel := range []func(_, _, _, _, _ Tensor[int64], _ Tensor[T], _ bool, _ *Schedule){UniqueRows[T], UniqueNumbers[T]} {
 		n := len(row)
 		all := slices.Repeat([]int64{-7}, 1+7*n)
-		kernel(vectorOf(all[:1]...), vectorOf(all[1:][:n]...), vectorOf(all[1+n:][:n]...), vectorOf(all[1+2*n:][:n]...), vectorOf(all[1+3*n:]...), vectorOf(row...), sorted, &Share{})
+		kernel(vectorOf(all[:1]...), vectorOf(all[1:][:n]...), vectorOf(all[1+n:][:n]...), vectorOf(all[1+2*n:][:n]...), vectorOf(all[1+3*n:]...), vectorOf(row...), sorted, &Schedule{})
 		results[i] = all[:1+3*n]
 	}
 	if !slices.Equal(results[0], results[1]) {
@@ -100,8 +100,8 @@ func TestLazySuppressionAgreesWithAFullSort(t *testing.T) {
 		}
 		count, kept, chosen := vectorOf[int64](0), vectorOf(make([]int64, 3*limit)...), Tensor[int64]{[]int{1, 1, limit}, make([]int64, limit)}
 		err := SuppressOverlaps(chosen, vectorOf(make([]int64, size)...), vectorOf(make([]float32, 4*limit)...), vectorOf(corners...),
-			Tensor[float32]{[]int{1, 1, size}, scores}, vectorOf[float32](0.3), vectorOf(float32(math.NaN())), false, &Share{})
-		ListChosen(count, kept, chosen, &Share{})
+			Tensor[float32]{[]int{1, 1, size}, scores}, vectorOf[float32](0.3), vectorOf(float32(math.NaN())), false, &Schedule{})
+		ListChosen(count, kept, chosen, &Schedule{})
 		var got []int64
 		for row := range count.Data[0] {
 			got = append(got, kept.Data[3*row+2])
@@ -115,7 +115,7 @@ func TestLazySuppressionAgreesWithAFullSort(t *testing.T) {
 func TestTableFindsTheLastOfEqualKeys(t *testing.T) {
 	keys, slots, found := vectorOf(1.5, math.NaN(), 0, 1.5, -7), vectorOf(make([]int32, 16)...), vectorOf(make([]int64, 5)...)
 	MakeTable(slots, keys)
-	LookupInTable(found, vectorOf(math.Copysign(0, -1), 1.5, -math.NaN(), 7, -7), keys, slots, &Share{})
+	LookupInTable(found, vectorOf(math.Copysign(0, -1), 1.5, -math.NaN(), 7, -7), keys, slots, &Schedule{})
 	if want := []int64{2, 3, 1, 5, 4}; !slices.Equal(found.Data, want) {
 		t.Errorf("the keys are at %v, want %v", found.Data, want)
 	}

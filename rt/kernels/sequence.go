@@ -83,7 +83,7 @@ func SplitTotal(total, sizes Tensor[int64]) error {
 // SplitOrder relates a tensor of this shape to its parts along an axis, laid end to end. For each
 // element of the parts it gives its position in the whole or, if inverse, the other way round.
 // The sizes add up to that of the axis.
-func SplitOrder(order, sizes Tensor[int64], shape []int, axis int, inverse bool, s *Share) {
+func SplitOrder(order, sizes Tensor[int64], shape []int, axis int, inverse bool, s *Schedule) {
 	if len(order.Data) == 0 {
 		return
 	}

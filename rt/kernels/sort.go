@@ -36,7 +36,7 @@ func sortKey[T Number](v T) uint64 {
 
 // sortRanked sorts by key, and keeps the order of equal ones. spare is as long as entries.
 // It is a radix sort that passes over the bytes in which all keys agree.
-func sortRanked(entries, spare []ranked, s *Share) {
+func sortRanked(entries, spare []ranked, s *Schedule) {
 	const mostToInsert = 32
 	if len(entries) <= mostToInsert {
 		insertionSort(entries)
@@ -60,7 +60,7 @@ func sortRanked(entries, spare []ranked, s *Share) {
 	}
 }
 
-func sortByByte(to, from []ranked, shift uint, s *Share) {
+func sortByByte(to, from []ranked, shift uint, s *Schedule) {
 	var places [256]int
 	for first, end := range s.Stretches(0, len(from), 2) {
 		for _, e := range from[first:end] {

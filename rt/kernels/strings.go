@@ -1,10 +1,7 @@
 package kernels
 
 import (
-	"regexp"
-	"slices"
 	"strings"
-	"sync"
 	"unicode"
 	"unicode/utf8"
 )
@@ -24,30 +21,6 @@ func ChangeCase(out, x Tensor[string], upper bool) {
 		} else {
 			out.Data[i] = strings.ToLower(text)
 		}
-	}
-}
-
-// compiledPatterns holds the model's regular expressions, by their text.
-var compiledPatterns sync.Map
-
-// longestMatcher compiles a valid pattern, once, to find the leftmost longest match.
-func longestMatcher(pattern string) *regexp.Regexp {
-	if known, ok := compiledPatterns.Load(pattern); ok {
-		return known.(*regexp.Regexp)
-	}
-	matcher := regexp.MustCompile(pattern)
-	matcher.Longest()
-	compiledPatterns.Store(pattern, matcher)
-	return matcher
-}
-
-// MatchWhole reports whether each string, from end to end, matches a valid pattern.
-func MatchWhole(out Tensor[bool], x Tensor[string], pattern string, s *Share) {
-	matcher := longestMatcher(pattern)
-	for i := range s.Items(len(x.Data), 20*textCycles(x.Data)) {
-		text := x.Data[i]
-		span := matcher.FindStringIndex(text)
-		out.Data[i] = span != nil && span[1]-span[0] == len(text)
 	}
 }
 
@@ -72,7 +45,7 @@ func splitText(pieces []string, text, delimiter string, limit int) int {
 		piece, rest, more := text, "", false
 		if count != limit && delimiter != "" {
 			piece, rest, more = strings.Cut(text, delimiter)
-		} else if at := strings.IndexFunc(text, unicode.IsSpace); count != limit && at >= 0 {
+		} else if at := indexOfSpace(text); count != limit && at >= 0 {
 			piece, rest, more = text[:at], strings.TrimSpace(text[at:]), true
 		}
 		if count < len(pieces) {
@@ -84,8 +57,17 @@ func splitText(pieces []string, text, delimiter string, limit int) int {
 	}
 }
 
+func indexOfSpace(text string) int {
+	for at, r := range text {
+		if (r <= ' ' || r >= utf8.RuneSelf) && unicode.IsSpace(r) {
+			return at
+		}
+	}
+	return -1
+}
+
 // CountPieces counts the pieces that SplitStrings makes of each string.
-func CountPieces(out Tensor[int64], x Tensor[string], delimiter string, limit int, s *Share) {
+func CountPieces(out Tensor[int64], x Tensor[string], delimiter string, limit int, s *Schedule) {
 	for i := range s.Items(len(x.Data), textCycles(x.Data)) {
 		out.Data[i] = int64(splitText(nil, x.Data[i], delimiter, limit))
 		s.Spend(4 * len(x.Data[i]))
@@ -93,7 +75,7 @@ func CountPieces(out Tensor[int64], x Tensor[string], delimiter string, limit in
 }
 
 // SplitStrings puts each string's pieces along a new last axis, followed by empty strings.
-func SplitStrings(out, x Tensor[string], delimiter string, limit int, s *Share) {
+func SplitStrings(out, x Tensor[string], delimiter string, limit int, s *Schedule) {
 	width := out.Shape[len(out.Shape)-1]
 	for i := range s.Items(len(x.Data), 60*width) {
 		row := out.Data[i*width:][:width]
@@ -101,52 +83,11 @@ func SplitStrings(out, x Tensor[string], delimiter string, limit int, s *Share) 
 	}
 }
 
-// tokensOf returns what lies between the matches of patterns if separate, and else the
-// matches, leaving out any of fewer than minRunes. If mark, control characters surround them.
-func tokensOf(text string, patterns []string, separate bool, minRunes int, mark bool) []string {
-	tokens := []string{text}
-	for _, pattern := range patterns {
-		var finer []string
-		for _, token := range tokens {
-			if separate {
-				finer = append(finer, longestMatcher(pattern).Split(token, -1)...)
-			} else {
-				finer = append(finer, longestMatcher(pattern).FindAllString(token, -1)...)
-			}
-		}
-		tokens = slices.DeleteFunc(finer, func(token string) bool { return utf8.RuneCountInString(token) < minRunes })
-	}
-	if mark {
-		return slices.Concat([]string{"\x02"}, tokens, []string{"\x03"})
-	}
-	return tokens
-}
-
-// CountTokens counts the tokens that Tokenize makes of each string.
-func CountTokens(out Tensor[int64], x, patterns Tensor[string], separate bool, minRunes int, mark bool, s *Share) {
-	for i := range s.Items(len(x.Data), 20*textCycles(x.Data)) {
-		text := x.Data[i]
-		out.Data[i] = int64(len(tokensOf(text, patterns.Data, separate, minRunes, mark)))
-	}
-}
-
-// Tokenize puts each string's tokens along a new last axis, followed by padding.
-func Tokenize(out, x, patterns Tensor[string], separate bool, minRunes int, mark bool, padding string, s *Share) {
-	width := out.Shape[len(out.Shape)-1]
-	for i := range s.Items(len(x.Data), 20*textCycles(x.Data)) {
-		text := x.Data[i]
-		row := out.Data[i*width:][:width]
-		for j := copy(row, tokensOf(text, patterns.Data, separate, minRunes, mark)); j < width; j++ {
-			row[j] = padding
-		}
-	}
-}
-
 // CountNGrams counts the n-grams of each row of tokens, with up to maxSkip tokens skipped
 // evenly. They form a trie whose edges are state<<32 | token, from state 0 on. firstEdges has the
 // edge from state 0 for each token, or -1; slots is the table of all edges. ends holds each edge's
 // next state, or -1 if no edge leaves that, and the output column to count it in, or -1.
-func CountNGrams(out Tensor[float32], tokens, edges, ends, firstEdges Tensor[int64], slots Tensor[int32], longest, maxSkip int, s *Share) {
+func CountNGrams(out Tensor[float32], tokens, edges, ends, firstEdges Tensor[int64], slots Tensor[int32], longest, maxSkip int, s *Schedule) {
 	width, length := out.Shape[len(out.Shape)-1], tokens.Shape[len(tokens.Shape)-1]
 	for row := range s.Items(len(out.Data)/width, width/4+30*min(length, pollCycles)) {
 		counts, line := out.Data[row*width:][:width], tokens.Data[row*length:][:length]

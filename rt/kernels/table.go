@@ -50,7 +50,7 @@ func MakeTable[T TableKey](slots Tensor[int32], keys Tensor[T]) {
 }
 
 // LookupInTable gives each element's position among the keys, or else their number.
-func LookupInTable[T TableKey](out Tensor[int64], x, keys Tensor[T], slots Tensor[int32], s *Share) {
+func LookupInTable[T TableKey](out Tensor[int64], x, keys Tensor[T], slots Tensor[int32], s *Schedule) {
 	for first, end := range s.Parts(len(x.Data), 30) {
 		for i, key := range x.Data[first:end] {
 			out.Data[first+i] = int64(min(uint32(slots.Data[slotOf(slots.Data, keys.Data, key)]), uint32(len(keys.Data))))

@@ -9,7 +9,7 @@
 // gives the same bits on every processor, so it wraps a product that feeds a sum in a
 // conversion, which stops Go from fusing the two.
 //
-// A kernel that can take long has a last parameter of type *Share, unless it goes element by
+// A kernel that can take long has a last parameter of type *Schedule, unless it goes element by
 // element: the caller then cuts its tensors into parts.
 //
 // It is part of the compiler's insides, not an API.

@@ -8,7 +8,7 @@ import (
 // UniqueRows groups the equal slices of x along its first axis, in ascending order, with NaN first, if
 // sorted and else in order of appearance. It gives the number of groups, each group's
 // first row, each row's group and each group's size. scratch has four numbers for each row.
-func UniqueRows[T Number | string](count, firsts, groups, sizes, scratch Tensor[int64], x Tensor[T], sorted bool, s *Share) {
+func UniqueRows[T Number | string](count, firsts, groups, sizes, scratch Tensor[int64], x Tensor[T], sorted bool, s *Schedule) {
 	order, width := rankedIn(scratch.Data)[:len(groups.Data)], ElementCount(x.Shape[1:])
 	compare := func(a, b ranked) int {
 		s.Spend(40 + width)
@@ -25,7 +25,7 @@ func UniqueRows[T Number | string](count, firsts, groups, sizes, scratch Tensor[
 }
 
 // UniqueNumbers is UniqueRows for rows of one number.
-func UniqueNumbers[T Number](count, firsts, groups, sizes, scratch Tensor[int64], x Tensor[T], sorted bool, s *Share) {
+func UniqueNumbers[T Number](count, firsts, groups, sizes, scratch Tensor[int64], x Tensor[T], sorted bool, s *Schedule) {
 	entries := rankedIn(scratch.Data)
 	order, spare := entries[:len(x.Data)], entries[len(x.Data):]
 	for first, end := range s.Stretches(0, len(order), 4) {
@@ -41,7 +41,7 @@ func UniqueNumbers[T Number](count, firsts, groups, sizes, scratch Tensor[int64]
 }
 
 // numberGroups takes the rows in order of key and then position, uses them up, and returns the number of groups.
-func numberGroups(firsts, groups, sizes []int64, order []ranked, sorted bool, s *Share) int64 {
+func numberGroups(firsts, groups, sizes []int64, order []ranked, sorted bool, s *Schedule) int64 {
 	const rowCycles = 20 // a row's group is far from the last one's
 	found := 0
 	for first, end := range s.Stretches(0, len(order), rowCycles) {

@@ -26,7 +26,7 @@ func lowerTokenizer(n *lowering.Node) {
 	for _, pattern := range ir.Data[string](patterns) {
 		ops.CheckedPattern(pattern)
 	}
-	inputs := []*ir.Value{x, n.Const(patterns)}
+	inputs := append([]*ir.Value{x, n.Const(patterns)}, ops.Automata(n, ir.Data[string](patterns), true)...)
 	params := []ir.Param{ir.BoolParam(separate), ir.IntParam(min(max(n.Int("mincharnum", 1), 1), dim.MaxSize)), ir.BoolParam(n.Flag("mark"))}
 	width := ops.GreatestCount(n, n.Call("CountTokens", ir.TypeOf(ir.Int64, x.Shape...), inputs, params...))
 	n.Out(n.Call("Tokenize", ir.TypeOf(ir.String, append(slices.Clone(x.Shape), width)...), inputs, append(params, ir.TextParam(n.Text("pad_value", "")))...))

@@ -152,6 +152,8 @@ var ByName = map[string][]any{
 
 	"Or": {kernels.Or},
 
+	"Overwrite": {kernels.Overwrite[float32], kernels.Overwrite[float64], kernels.Overwrite[int8], kernels.Overwrite[int16], kernels.Overwrite[int32], kernels.Overwrite[int64], kernels.Overwrite[uint8], kernels.Overwrite[uint16], kernels.Overwrite[uint32], kernels.Overwrite[uint64]},
+
 	"ParseNumbers": {kernels.ParseNumbers[float32], kernels.ParseNumbers[float64], kernels.ParseNumbers[int8], kernels.ParseNumbers[int16], kernels.ParseNumbers[int32], kernels.ParseNumbers[int64], kernels.ParseNumbers[uint8], kernels.ParseNumbers[uint16], kernels.ParseNumbers[uint32], kernels.ParseNumbers[uint64]},
 
 	"Pow": {kernels.Pow[float32], kernels.Pow[float64], kernels.Pow[int8], kernels.Pow[int16], kernels.Pow[int32], kernels.Pow[int64], kernels.Pow[uint8], kernels.Pow[uint16], kernels.Pow[uint32], kernels.Pow[uint64]},

@@ -18,12 +18,12 @@ func threadedEngine(t *testing.T, options ...Option) *testEngine {
 	return openEngine(t, &Spec{Name: "test"}, options...)
 }
 
-func TestSharedKernelDoesEachItemOnce(t *testing.T) {
+func TestScheduledKernelDoesEachItemOnce(t *testing.T) {
 	e := threadedEngine(t)
 	for _, c := range [][2]int{{0, 5}, {1, 1e6}, {2, 1e6}, {7, 100}, {1001, 5000}, {1_000_000, 2}} {
 		counts, parts := make([]atomic.Int32, c[0]), atomic.Int32{}
 		mustRunOn(t, e, func(f *Frame) {
-			f.Share("", func(_ *Frame, s *Seat) error {
+			f.Schedule("", func(_ *Frame, s *Seat) error {
 				if !s.Work.Leads() {
 					parts.Add(1)
 				}
@@ -44,11 +44,11 @@ func TestSharedKernelDoesEachItemOnce(t *testing.T) {
 	}
 }
 
-func TestSharedKernelReportsItsFirstError(t *testing.T) {
+func TestScheduledKernelReportsItsFirstError(t *testing.T) {
 	e := threadedEngine(t)
 	for range 20 {
 		err := runOn(e, func(f *Frame) {
-			f.Share("node", func(_ *Frame, s *Seat) error {
+			f.Schedule("node", func(_ *Frame, s *Seat) error {
 				for i := range s.Work.Items(1000, 10_000) {
 					if i >= 240 {
 						return errors.New("item " + strconv.Itoa(i))
@@ -73,7 +73,7 @@ func TestEndlessItemsHeedTheContext(t *testing.T) {
 				return err
 			}
 			defer f.Release(&err)
-			f.Share("", func(_ *Frame, s *Seat) error {
+			f.Schedule("", func(_ *Frame, s *Seat) error {
 				for range s.Work.Items(8, 1e9) {
 					for cancel(); ; {
 						s.Work.Spend(1000)
@@ -98,14 +98,14 @@ func TestThreadsDoNotShareScratch(t *testing.T) {
 	}
 	scratch := kernels.Tensor[float64]{Shape: []int{size, size}, Data: make([]float64, size*size)}
 	want, got := kernels.Tensor[float64]{Data: make([]float64, matrices)}, kernels.Tensor[float64]{Data: make([]float64, matrices)}
-	kernels.Determinant(want, scratch, x, &kernels.Share{})
+	kernels.Determinant(want, scratch, x, &kernels.Schedule{})
 	for _, limit := range []int64{0, 6000, 100} {
 		e := threadedEngine(t, WithMemoryLimit(limit))
 		body := func(_ *Frame, s *Seat) error {
 			kernels.Determinant(got, scratch, x, &s.Work)
 			return nil
 		}
-		run := func(f *Frame) { f.Share("", body) }
+		run := func(f *Frame) { f.Schedule("", body) }
 		clear(got.Data)
 		mustRunOn(t, e, run)
 		for i := range matrices {

@@ -7,21 +7,21 @@ import (
 	"github.com/onnxc/onnxc/rt/kernels"
 )
 
-// SharedFunc calls a plain Go kernel with the seat's Work. It captures nothing, so making one is free.
-type SharedFunc func(f *Frame, s *Seat) error
+// PlainFunc calls a plain Go kernel with the seat's Work. It captures nothing, so making one is free.
+type PlainFunc func(f *Frame, s *Seat) error
 
 // Seat is what one thread needs to call a plain Go kernel.
 type Seat struct {
-	Work   kernels.Share
+	Work   kernels.Schedule
 	memory unsafe.Pointer // for scratch; nil in the first seat, which has the kernel's own
 	ints   [ShapeInts]int // the shapes and strides that the kernel is given
 	used   int
 	_      [cacheLine]byte
 }
 
-// sharedCall is the plain Go kernel under way.
-type sharedCall struct {
-	body   SharedFunc
+// plainCall is the plain Go kernel under way.
+type plainCall struct {
+	body   PlainFunc
 	caller Seat
 	seats  []Seat
 	failed atomic.Bool
@@ -49,13 +49,13 @@ func PartAt[T any](data unsafe.Pointer, first, end int) kernels.Tensor[T] {
 	return kernels.Tensor[T]{Data: Elements[T](data, end)[first:]}
 }
 
-// Share runs a plain Go kernel, which may divide its work among threads, and ends the run if that refuses its data.
-func (f *Frame) Share(who string, body SharedFunc) {
-	if f.shared == nil {
-		f.shared = &sharedCall{}
+// Schedule runs a plain Go kernel, which may divide its work among threads, and ends the run if that refuses its data.
+func (f *Frame) Schedule(who string, body PlainFunc) {
+	if f.plain == nil {
+		f.plain = &plainCall{}
 	}
-	caller := &f.shared.caller
-	f.shared.body, caller.Work, caller.used = body, kernels.WholeShare(f), 0
+	caller := &f.plain.caller
+	f.plain.body, caller.Work, caller.used = body, kernels.WholeSchedule(f), 0
 	f.Check(who, body(f, caller))
 }
 
@@ -66,15 +66,15 @@ func (f *Frame) Divide(items, itemCycles, ownBytes int) bool {
 	if wanted < 2 {
 		return false
 	}
-	f.shared.failed.Store(false)
+	f.plain.failed.Store(false)
 	if !f.runParts(int64(items), cycles, wanted, ownBytes) {
 		return false
 	}
-	for i := range f.shared.seats {
-		f.shared.seats[i].memory = nil // the frame may give it up
+	for i := range f.plain.seats {
+		f.plain.seats[i].memory = nil // the frame may give it up
 	}
 	f.Poll()
-	return !f.shared.failed.Load()
+	return !f.plain.failed.Load()
 }
 
 // runParts reports whether it found threads.
@@ -85,7 +85,7 @@ func (f *Frame) runParts(items, itemCycles int64, wanted, ownBytes int) bool {
 	}
 	defer pool.finish()
 	seats := f.seatsFor(threads, ownBytes)
-	job := tileJob{
+	job := shareJob{
 		frame: f, body: runPart, scratch: unsafe.Pointer(&seats[0]), scratchStride: int(unsafe.Sizeof(seats[0])),
 		least: claimCycles/itemCycles + 1, most: CallCycles / itemCycles,
 	}
@@ -103,10 +103,10 @@ func (f *Frame) seatsFor(threads, ownBytes int) []Seat {
 		threads = int(min(int64(threads), 1+fitting))
 		memory = f.fit(&f.scratch, (threads-1)*ownBytes, 0, false)
 	}
-	if len(f.shared.seats) < threads {
-		f.shared.seats = make([]Seat, threads)
+	if len(f.plain.seats) < threads {
+		f.plain.seats = make([]Seat, threads)
 	}
-	seats := f.shared.seats[:threads]
+	seats := f.plain.seats[:threads]
 	for i := 1; i < threads; i++ {
 		seats[i].memory = unsafe.Add(memory, (i-1)*ownBytes)
 	}
@@ -115,17 +115,17 @@ func (f *Frame) seatsFor(threads, ownBytes int) []Seat {
 
 // runPart only notes a failure or a panic. The caller's goroutine meets it again, in order.
 func runPart(f *Frame, seat unsafe.Pointer, first, end int) {
-	call, s := f.shared, (*Seat)(seat)
+	call, s := f.plain, (*Seat)(seat)
 	if call.failed.Load() {
 		return
 	}
 	defer func() {
-		s.Work = kernels.Share{}
+		s.Work = kernels.Schedule{}
 		if recover() != nil {
 			call.failed.Store(true)
 		}
 	}()
-	s.Work, s.used = kernels.PartShare(f, first, end, s.memory), 0
+	s.Work, s.used = kernels.PartSchedule(f, first, end, s.memory), 0
 	if call.body(f, s) != nil {
 		call.failed.Store(true)
 	}

@@ -1,0 +1,39 @@
+package passes
+
+import (
+	"github.com/onnxc/onnxc/ir"
+	"github.com/onnxc/onnxc/ir/dim"
+)
+
+// TransformInBlocks loops over blocks of frames where a Fourier transform may have very many. Windowed
+// frames and the stages of an FFT are each several times the signal, and so are never held whole.
+func TransformInBlocks(p *ir.Program) {
+	p.Rewrite(func(b *ir.Builder, n *ir.Node) []*ir.Value {
+		op, ok := n.Op.(*ir.Fourier)
+		if !ok || n.Inputs[0].Rank() < 3 {
+			return nil
+		}
+		x, y := n.Inputs[0], n.Output()
+		axis, most := ir.FramesPerBlock(x.Shape[:x.Rank()-2], op.Length)
+		if most == 0 {
+			return nil
+		}
+		all := b.InBlocks(y.Type, axis, most, func(b *ir.Builder, start, count dim.Dim) *ir.Value {
+			return b.Fourier(op, slicedAtSource(b, x, axis, start, count), y.Dim(-2), y.Dim(-1).Nominal())
+		})
+		return []*ir.Value{all, b.Full(ir.Float64, 0, n.Outputs[1].Shape...)}
+	})
+}
+
+// slicedAtSource slices v, and computes only that part of it if it is elementwise work that nothing else reads.
+func slicedAtSource(b *ir.Builder, v *ir.Value, axis int, start, count dim.Dim) *ir.Value {
+	op, ok := ir.OpOf[*ir.Elementwise](v)
+	if !ok || v.Uses > 1 {
+		return b.Slice(v, axis, start, count)
+	}
+	var inputs []*ir.Value
+	for _, input := range v.Node.Inputs {
+		inputs = append(inputs, slicedAtSource(b, input, axis, start, count))
+	}
+	return b.Emit1(op, ir.TypeOf(v.Elem, ir.WithDim(v.Shape, axis, count)...), inputs...)
+}
