@@ -100,7 +100,8 @@ func (p panel) load() []vec.Vec {
 	}
 	rows := make([]vec.Vec, b.Lanes)
 	for i := range rows {
-		if rows[i] = rows[0]; i < p.rows {
+		rows[i] = rows[0]
+		if i < p.rows {
 			rows[i] = b.LoadAs(p.elem, p.row(i), vec.Const(p.width))
 		}
 	}

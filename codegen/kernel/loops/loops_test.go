@@ -166,7 +166,8 @@ func TestAnyLayout(t *testing.T) {
 					if r.reduces && random.IntN(2) == 0 {
 						axes = append(axes, len(shape))
 					}
-					if count *= size; random.IntN(4) == 0 {
+					count *= size
+					if random.IntN(4) == 0 {
 						shape, symbols = append(shape, dim.Size(len(symbols))), append(symbols, size)
 					} else {
 						shape = append(shape, dim.Of(size))

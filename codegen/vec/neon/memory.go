@@ -94,7 +94,8 @@ func (f *function) transferLane(way direction, size int, v, at uint32, a address
 func (f *function) transferElements(way direction, v uint32, in *program.Instr) {
 	for at, size := range assembly.Pieces(int(in.Count) * in.Type.Size()) {
 		a := f.address(in)
-		if a.offset += int64(at); at == 0 {
+		a.offset += int64(at)
+		if at == 0 {
 			f.transfer(way, size, v, a)
 		} else {
 			f.transferLane(way, size, v, uint32(at), a)

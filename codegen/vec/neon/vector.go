@@ -229,7 +229,8 @@ func multiplyByElement(p *program.Program) {
 			case def.Op == program.Broadcast && !def.Long:
 				in.Args[0], in.Args[1], in.Count = in.Args[1-i], factor, 1
 				// A plain load takes an offset, which a broadcast does not.
-				if elementUses[factor]++; elementUses[factor] == r.Uses {
+				elementUses[factor]++
+				if elementUses[factor] == r.Uses {
 					def.Op, def.Count = program.Load, 1
 				}
 			}

@@ -91,7 +91,8 @@ func (f *function) inferKinds() {
 	}
 	for r := range f.kinds {
 		if f.kinds[r] == either {
-			if f.kinds[r] = bits; floatLead[find(program.Reg(r))] > 0 {
+			f.kinds[r] = bits
+			if floatLead[find(program.Reg(r))] > 0 {
 				f.kinds[r] = float
 			}
 		}

@@ -97,7 +97,8 @@ func (f *function) loop() jen.Code {
 		first = f.scalar(start.Args[0])
 	}
 	if isCountdown(step, repeat) {
-		if relation = program.Greater; start.Op == program.IntConst && f.ranges[start.Dst].Uses == 2 {
+		relation = program.Greater
+		if start.Op == program.IntConst && f.ranges[start.Dst].Uses == 2 {
 			return jen.For(jen.Range().Add(first)).Block(body...)
 		}
 	}

@@ -68,7 +68,8 @@ func (f *function) integer(in *program.Instr) {
 		}
 		value = f.scalar(a)
 	case program.IntConst:
-		if value = number(in.Imm); in.Imm < math.MinInt32 || in.Imm > math.MaxInt32 {
+		value = number(in.Imm)
+		if in.Imm < math.MinInt32 || in.Imm > math.MaxInt32 {
 			value = call("vecInt", value)
 		}
 	case program.IntDiv:
@@ -80,7 +81,8 @@ func (f *function) integer(in *program.Instr) {
 		}
 		value = call(f.extremum(in), f.scalar(in.Args[2]), f.scalar(in.Args[3]))
 	case program.IntLoad:
-		if value = f.element(in, elementTypes[in.Type], 0); in.Type == program.I64 {
+		value = f.element(in, elementTypes[in.Type], 0)
+		if in.Type == program.I64 {
 			value = call("vecInt", value)
 		} else {
 			value = call("int", value)
@@ -163,7 +165,8 @@ func (f *function) pointer(in *program.Instr) {
 		}
 		offset = f.scalar(a)
 	default:
-		if offset = f.second(in); in.Scale > 1 {
+		offset = f.second(in)
+		if in.Scale > 1 {
 			offset.Op("*").Lit(int(in.Scale))
 		}
 		if f.only(a, program.Arg) == nil {

@@ -81,7 +81,8 @@ func (f *frame) vector(in *program.Instr) {
 			out[i] = multiplyAdd(a[i]^1<<31, b[i], c[i], n > 1)
 		case program.Select:
 			// Machines differ on what is not a mask.
-			if out[i] = a[i]&b[i] | c[i]&^a[i]; a[i] != 0 && a[i] != math.MaxUint32 {
+			out[i] = a[i]&b[i] | c[i]&^a[i]
+			if a[i] != 0 && a[i] != math.MaxUint32 {
 				out[i] = arbitrary
 			}
 		case program.ShiftLeft, program.ShiftRight, program.ShiftRightSigned:

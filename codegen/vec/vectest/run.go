@@ -150,7 +150,8 @@ func (f *frame) run() lanes {
 			if f.holds(in) {
 				at = f.jumps[at]
 			}
-			if trips++; trips > maxTrips {
+			trips++
+			if trips > maxTrips {
 				panic(fault("a loop does not end"))
 			}
 		case program.Return:
@@ -237,7 +238,8 @@ func (f *frame) scalar(in *program.Instr) {
 		if b <= 0 {
 			panic(fault(fmt.Sprintf("division by %d", b)))
 		}
-		if dst.n = a / b; a < 0 {
+		dst.n = a / b
+		if a < 0 {
 			dst.n = arbitrary
 		}
 	case program.IntShl, program.IntShr:

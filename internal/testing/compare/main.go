@@ -71,7 +71,8 @@ func (c *comparison) run(python string, paths []string) error {
 	if err != nil {
 		return err
 	}
-	if c.ort, err = onnxruntime.Start(ctx, python); err != nil {
+	c.ort, err = onnxruntime.Start(ctx, python)
+	if err != nil {
 		return err
 	}
 	fmt.Printf("%s, ONNX Runtime %s, onnxc %s.\n\n", harness.Hardware(), c.ort.Version, compile.Version)

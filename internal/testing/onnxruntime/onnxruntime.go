@@ -53,13 +53,15 @@ func Start(ctx context.Context, python string, launcher ...string) (*Timer, erro
 	if err != nil {
 		return nil, err
 	}
-	if o.stdin, err = o.cmd.StdinPipe(); err != nil {
+	o.stdin, err = o.cmd.StdinPipe()
+	if err != nil {
 		return nil, err
 	}
 	if err := o.cmd.Start(); err != nil {
 		return nil, err
 	}
-	if o.answers = json.NewDecoder(stdout); o.answers.Decode(&o.Version) != nil {
+	o.answers = json.NewDecoder(stdout)
+	if o.answers.Decode(&o.Version) != nil {
 		return nil, errors.Join(fmt.Errorf("%s needs onnx and onnxruntime; choose a Python with -python", python), o.Stop())
 	}
 	return o, nil

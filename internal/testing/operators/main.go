@@ -110,7 +110,8 @@ func (b *benchmark) runBatch(ctx context.Context, cases []operatorCase) (rows []
 	for i, c := range cases {
 		r := row{name: c.name()}
 		for k := range scales {
-			if r.at[k], err = b.measure(ctx, subjects[i*len(scales)+k]); err != nil {
+			r.at[k], err = b.measure(ctx, subjects[i*len(scales)+k])
+			if err != nil {
 				break
 			}
 		}

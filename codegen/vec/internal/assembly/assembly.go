@@ -117,7 +117,8 @@ func Reciprocal(d int64) (m uint64, s int) {
 func Pieces(bytes int) iter.Seq2[int, int] {
 	return func(yield func(at, size int) bool) {
 		for at, size := 0, 0; at < bytes; at += size {
-			if size = 1 << (bits.Len(uint(bytes-at)) - 1); !yield(at, size) {
+			size = 1 << (bits.Len(uint(bytes-at)) - 1)
+			if !yield(at, size) {
 				return
 			}
 		}

@@ -67,7 +67,8 @@ func (a *allocator) crowding(intervals []interval, limit int) []int {
 	live, crowded := 0, 0
 	for point, change := range counts {
 		counts[point] = crowded
-		if live += change; live > limit {
+		live += change
+		if live > limit {
 			crowded++
 		}
 	}
