@@ -15,17 +15,18 @@ func ExpandComposites(p *ir.Program) { p.RewriteRepeatedly(kernel.ExpandWithoutK
 // Maps turns each elementwise node and reduction that vector code can do into a Map.
 func Maps(p *ir.Program) {
 	p.Vectorised = true
+	worth := worthWithin(p)
 	p.RewriteRepeatedly(func(b *ir.Builder, n *ir.Node) []*ir.Value {
 		var term ir.Term
 		var axes []int
 		switch op := n.Op.(type) {
 		case *ir.Elementwise:
-			if !suitsLanes(op.Fn, n) && !guardDivision(b, op.Fn, n) {
+			if !suitsLanes(op.Fn, n, worth) && !guardDivision(b, op.Fn, n, worth) {
 				return nil
 			}
 			term = ir.Term{Kind: ir.ApplyTerm, Fn: op.Fn}
 		case *ir.Reduce:
-			if !suitsLanes(op.Fn, n) {
+			if !suitsLanes(op.Fn, n, worth) {
 				return nil
 			}
 			term, axes = ir.Term{Kind: ir.ReduceTerm, Fn: op.Fn}, op.Axes
@@ -41,11 +42,26 @@ func Maps(p *ir.Program) {
 	})
 }
 
+// worthWithin returns lanes.Worthwhile for one program. That also holds for numbers of unknown
+// count which are not few beside the program's largest tensor: they may be most of its work.
+func worthWithin(p *ir.Program) func(ir.Type) bool {
+	const leastShare = 8
+	largest := 0
+	p.Body.Walk(func(n *ir.Node) {
+		for _, v := range slices.Concat(n.Inputs, n.Outputs) {
+			largest = max(largest, v.Count().Nominal())
+		}
+	})
+	return func(t ir.Type) bool {
+		return lanes.Worthwhile(t) || t.Elem.IsNumber() && !t.Count().IsConst() && t.Count().Nominal() > largest/leastShare
+	}
+}
+
 // suitsLanes reports whether vector code can and should do an elementwise node or a reduction.
-func suitsLanes(fn ir.Fn, n *ir.Node) bool {
+func suitsLanes(fn ir.Fn, n *ir.Node, worth func(ir.Type) bool) bool {
 	result, elems := n.Output().Elem, []ir.DType{}
 	for _, v := range n.Inputs {
-		if !lanes.Worthwhile(v.Type) || !lanes.Worthwhile(ir.TypeOf(result, v.Shape...)) {
+		if !worth(v.Type) || !worth(ir.TypeOf(result, v.Shape...)) {
 			return false
 		}
 		elems = append(elems, v.Elem)
@@ -55,9 +71,9 @@ func suitsLanes(fn ir.Fn, n *ir.Node) bool {
 
 // guardDivision reports whether vector code is to do a division of integers, and if so has the
 // run look for a divisor of 0 first.
-func guardDivision(b *ir.Builder, fn ir.Fn, n *ir.Node) bool {
+func guardDivision(b *ir.Builder, fn ir.Fn, n *ir.Node, worth func(ir.Type) bool) bool {
 	// Small integers that are divided are positions, whatever their type.
-	if !lanes.Divides(fn, n.Output().Elem) || !lanes.Worthwhile(ir.TypeOf(ir.Int64, n.Output().Shape...)) {
+	if !lanes.Divides(fn, n.Output().Elem) || !worth(ir.TypeOf(ir.Int64, n.Output().Shape...)) {
 		return false
 	}
 	source, view := ir.SplitView(n.Inputs[1])

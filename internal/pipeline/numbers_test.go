@@ -10,11 +10,15 @@ import (
 )
 
 func TestOnlyLargeTensorsOfInt64GetKernels(t *testing.T) {
-	for shape, want := range map[string]int{"4": 0, "1, 512": 0, "batch, tokens": 0, "100, 100": 1, "n, 768": 1} {
+	for shape, want := range map[string]int{"4": 0, "1, 512": 0, "100, 100": 1, "n": 1} {
 		p := optimisedAlike(t, fmt.Sprintf("opset 17\ninput x int64[%s]\ns = Mul(x, x)\nd = Sub(s, x)\ny = Cast(d) to=1\noutput y", shape))
 		if got := countOps(p, "map"); got != want {
 			t.Errorf("int64[%s] takes %d maps, want %d", shape, got, want)
 		}
+	}
+	p := optimisedAlike(t, "opset 17\ninput x int64[n, tokens]\ninput h float32[n, tokens, 64]\ns = Mul(x, x)\ny = Relu(h)\noutput s\noutput y")
+	if got := countOps(p, "map"); got != 1 {
+		t.Errorf("beside much larger floats, an int64 for each token takes %d maps, want none", got-1)
 	}
 }
 

@@ -65,6 +65,8 @@ func (j job) schedule() *schedule {
 			widths := []int{modelLanes, modelLanes / 2}
 			if size, ok := kept[side].size.Const(); ok && size <= modelLanes {
 				widths = []int{size}
+			} else if isLargeTranspose(kept, side) {
+				widths = []int{target.MaxLanes}
 			}
 			for _, width := range widths {
 				consider(schedule{form: flat, sideWidth: width}, toBack(toBack(kept, side), len(kept)-2), nil)
@@ -75,6 +77,14 @@ func (j job) schedule() *schedule {
 		consider(schedule{form: along, group: p.rowGroup()}, p.kept, toBack(p.reduced, v))
 	}
 	return best
+}
+
+// isLargeTranspose reports whether a transpose is worth squares of whole cache lines. Memory
+// is what bounds it, and parts of lines would be fetched twice.
+func isLargeTranspose(kept []axis, side int) bool {
+	const leastSide, leastElements = 2 * target.MaxLanes, 1 << 15
+	isLong := func(a axis) bool { return a.size.Nominal() >= leastSide }
+	return isLong(kept[side]) && isLong(kept[len(kept)-1]) && extent(kept).Nominal() >= leastElements
 }
 
 // rowGroup returns how many rows to reduce together. Short rows need company, to share the
@@ -227,7 +237,7 @@ func (s *schedule) estimate() float64 {
 // registers are laid out for 8.
 func (s *schedule) gainsFromWidth() bool {
 	for operand := range s.elems {
-		if s.inPanels(operand) && !s.isPackedPanel(operand) {
+		if s.inPanels(operand) && !s.isPackedPanel(operand) && s.sideWidth < target.MaxLanes {
 			return false
 		}
 	}

@@ -5,17 +5,27 @@ import (
 	"slices"
 
 	"github.com/onnxc/onnxc/codegen/kernel"
+	"github.com/onnxc/onnxc/codegen/target"
 	"github.com/onnxc/onnxc/codegen/vec"
 	"github.com/onnxc/onnxc/ir/dim"
 )
 
-const (
-	// tileCycles is the aim for a tile; a map of up to singleCycles is not cut at all.
-	tileCycles, singleCycles = 6000, 16000
-	// transposeRun bounds a tile along the lanes of a transpose, so that the cache lines of
-	// which one step uses a part are still there for the next.
-	transposeRun = 256
-)
+// tileCycles is the aim for a tile; a map of up to singleCycles is not cut at all.
+const tileCycles, singleCycles = 6000, 16000
+
+// transposeRun bounds a tile along the lanes of a transpose, so that the cache lines of which
+// one step uses a part are still there for the next. The rows of a large one may share few of the
+// cache's sets; but beyond the second cache, very short runs would hinder prefetching.
+func (s *schedule) transposeRun() dim.Dim {
+	const cachedElements = 1 << 18
+	switch {
+	case s.sideWidth < target.MaxLanes:
+		return dim.Of(8 * laneGranule)
+	case dim.AtMost(extent(s.kept), dim.Of(cachedElements)):
+		return dim.Of(laneGranule)
+	}
+	return dim.Of(2 * laneGranule)
+}
 
 // level is a kept axis, cut into chunks.
 type level struct {
@@ -56,7 +66,7 @@ func (s *schedule) tile() tiling {
 		chunk := dim.Max(dim.Of(16*tileCycles/granule).Div(dim.Max(inside, dim.One)), dim.One).Times(granule)
 		size := a.size
 		if s.sideWidth > 0 && i == len(s.kept)-1 && s.sideWidth != s.kept[i-1].size.Nominal() {
-			chunk, size = dim.Of(transposeRun), dim.Min(size, dim.Of(transposeRun))
+			chunk, size = s.transposeRun(), dim.Min(size, s.transposeRun())
 		}
 		l := level{a, chunk, a.size.CeilDiv(chunk)}
 		if a.size.IsConst() && (small || dim.AtMost(a.size, chunk)) {

@@ -97,16 +97,29 @@ func (f *function) storeBytes(in *program.Instr, from reg.Register, offset, byte
 // gather uses plain loads, which beat VGATHERDPS on AMD processors and on
 // Intel's with current microcode.
 func (f *function) gather(in *program.Instr) {
-	dst, element := f.v(in.Dst), f.address(in, 0)
+	element, insert := f.address(in, 0), "VINSERTF128"
 	element.Index, element.Scale = scratch, 4
-	f.op("VMOVUPS", f.v(in.Args[0]), f.workingSpace(0))
-	for lane := range 8 {
-		f.op("MOVLQSX", f.workingSpace(4*lane), scratch)
-		if lane == 0 {
-			f.op("VBROADCASTSS", element, dst)
-			continue
+	if f.machine.Masks {
+		insert = "VINSERTF32X4"
+	}
+	// A load would wait for a store that crosses cache lines.
+	index := func(lane int) operand.Mem {
+		return operand.Mem{Base: reg.RBP, Disp: f.vectorBytes()*f.VecSlots + f.LocalBytes + 4*lane - alignedBias}
+	}
+	f.op("VMOVUPS", f.v(in.Args[0]), index(0))
+	for lane := range f.Lanes {
+		four := f.x(in.Temp)
+		if lane < 4 {
+			four = f.x(in.Dst)
 		}
-		f.op("VBROADCASTSS", element, f.v(in.Temp))
-		f.op("VBLENDPS", operand.U8(1<<lane), f.v(in.Temp), dst, dst)
+		f.op("MOVLQSX", index(lane), scratch)
+		if lane%4 == 0 {
+			f.op("VMOVSS", element, four)
+		} else {
+			f.op("VINSERTPS", operand.U8(lane%4<<4), element, four, four)
+		}
+		if lane > 4 && lane%4 == 3 {
+			f.op(insert, operand.U8(lane/4), four, f.v(in.Dst), f.v(in.Dst))
+		}
 	}
 }

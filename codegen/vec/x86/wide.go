@@ -98,6 +98,8 @@ func needsTempWide(in *program.Instr) bool {
 	switch in.Op {
 	case program.DotPairs, program.DotBytes:
 		return in.Dst != in.Args[2]
+	case program.Gather:
+		return true
 	case program.Store, program.StoreBits:
 		return in.Type != program.F32
 	case program.Shuffle:
@@ -136,8 +138,6 @@ func (f *function) wideVector(in *program.Instr) bool {
 		f.wideLoad(in)
 	case op == program.Store || op == program.StoreBits:
 		f.wideStore(in)
-	case op == program.Gather:
-		f.wideGather(in)
 	default:
 		return false
 	}

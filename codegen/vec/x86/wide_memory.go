@@ -64,20 +64,3 @@ func (f *function) wideStore(in *program.Instr) {
 	}
 	f.op(maskedMoves[size], f.part(from, f.Lanes*size), f.accessMask(in, in.Args[1]), f.address(in, 0))
 }
-
-// wideGather uses plain loads, as gather does. Each sets its own lane and all later ones.
-func (f *function) wideGather(in *program.Instr) {
-	element := f.address(in, 0)
-	element.Index, element.Scale = scratch, 4
-	f.op("VMOVUPS", f.v(in.Args[0]), f.workingSpace(0))
-	f.op("KXNORW", reg.K0, reg.K0, scratchMask)
-	for lane := range f.Lanes {
-		f.op("MOVLQSX", f.workingSpace(4*lane), scratch)
-		if lane == 0 {
-			f.op("VBROADCASTSS", element, f.v(in.Dst))
-			continue
-		}
-		f.op("KADDW", scratchMask, scratchMask, scratchMask)
-		f.op("VBROADCASTSS", element, scratchMask, f.v(in.Dst))
-	}
-}

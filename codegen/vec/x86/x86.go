@@ -63,7 +63,7 @@ func Assembly(kernels []vec.Kernel, tiers []target.Machine) ([]byte, error) {
 }
 
 // function assembles one version of a kernel. Its frame has the integer slots, then a
-// vector of working space, then (aligned) the vector slots and local memory.
+// vector of working space, then (aligned) the vector slots, local memory and a gather's indices.
 type function struct {
 	regalloc.Allocation
 	machine   target.Machine
@@ -110,6 +110,9 @@ func assemble(file *bytes.Buffer, k vec.Kernel, versions []target.Machine, const
 func (f *function) body() int {
 	size := f.vectorBytes()
 	aligned := size*f.VecSlots + f.LocalBytes
+	if slices.ContainsFunc(f.Code, func(in program.Instr) bool { return in.Op == program.Gather }) {
+		aligned += size // for its indices
+	}
 	if aligned > 0 {
 		f.op("LEAQ", operand.Mem{Base: reg.RSP, Disp: 8*f.IntSlots + 2*size - 1}, reg.RBP)
 		f.op("ANDQ", imm(int64(-size)), reg.RBP)
