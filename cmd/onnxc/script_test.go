@@ -37,7 +37,7 @@ func runScripts(t *testing.T, dir string) {
 			return nil
 		},
 		Condition: func(name string) (bool, error) { return name == "full" && os.Getenv("ONNXC_FULL") != "", nil },
-		Cmds:      map[string]func(*testscript.TestScript, bool, []string){"model": makeModel, "tensor": makeTensor, "status": checkStatus, "atmost": checkSize},
+		Cmds:      map[string]func(*testscript.TestScript, bool, []string){"model": makeModel, "tensor": makeTensor, "status": checkStatus, "atmost": checkSize, "cpdir": copyFolder},
 	})
 }
 
@@ -75,6 +75,11 @@ func checkStatus(ts *testscript.TestScript, _ bool, args []string) {
 	if err := ts.Exec("onnxc", args[1:]...); err == nil || err.Error() != "exit status "+args[0] {
 		ts.Fatalf("got %v, want exit status %s", err, args[0])
 	}
+}
+
+// copyFolder is "cpdir FROM TO".
+func copyFolder(ts *testscript.TestScript, _ bool, args []string) {
+	ts.Check(os.CopyFS(ts.MkAbs(args[1]), os.DirFS(ts.MkAbs(args[0]))))
 }
 
 // checkSize is "atmost BYTES FILE".

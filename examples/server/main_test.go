@@ -17,13 +17,17 @@ import (
 
 // start runs a server until the test ends or stop is called, and returns its address.
 func start(t *testing.T, deadline time.Duration) (address string, stop func()) {
+	return startWith(t, deadline, "")
+}
+
+func startWith(t *testing.T, deadline time.Duration, weightsFile string) (address string, stop func()) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
 	ctx, stop := context.WithCancel(t.Context())
 	done := make(chan error)
-	go func() { done <- serve(ctx, listener, deadline) }()
+	go func() { done <- serve(ctx, listener, deadline, weightsFile) }()
 	t.Cleanup(func() {
 		if err := <-done; err != nil {
 			t.Error(err)

@@ -32,9 +32,9 @@ type Guess struct {
 
 // PNG reads one digit, dark on light or light on dark. It is safe from many goroutines.
 func PNG(ctx context.Context, model *digitnet.Model, data []byte) (Guess, error) {
-	pixels, err := prepare(data)
+	pixels, err := Pixels(data)
 	if err != nil {
-		return Guess{}, fmt.Errorf("%w: %w", ErrImage, err)
+		return Guess{}, err
 	}
 	var in digitnet.Inputs
 	var out digitnet.Outputs
@@ -42,8 +42,22 @@ func PNG(ctx context.Context, model *digitnet.Model, data []byte) (Guess, error)
 	if err := model.Run(ctx, &in, &out); err != nil {
 		return Guess{}, err
 	}
-	best := slices.Max(out.Probabilities.Data)
-	return Guess{slices.Index(out.Probabilities.Data, best), best}, nil
+	return Likeliest(out.Probabilities.Data), nil
+}
+
+// Pixels returns the model's input for a PNG file.
+func Pixels(data []byte) ([]float32, error) {
+	pixels, err := prepare(data)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrImage, err)
+	}
+	return pixels, nil
+}
+
+// Likeliest reads the model's output.
+func Likeliest(probabilities []float32) Guess {
+	best := slices.Max(probabilities)
+	return Guess{slices.Index(probabilities, best), best}
 }
 
 // prepare makes an image like those that the model learnt from: ink from 0 to 1, centred
