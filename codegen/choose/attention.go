@@ -157,7 +157,7 @@ func rearrangeRows(b *ir.Builder, step *ir.Node, rows *ir.Value, axis int) *ir.V
 // build returns the replacement of n, the product of the weights and the values.
 func (m attentionMatch) build(b *ir.Builder, n *ir.Node) *ir.Value {
 	product := m.steps[len(m.steps)-1]
-	q, k := product.Inputs[0], b.MoveAxis(product.Inputs[1], -1, -2)
+	q, k := withSealedScaleOnQueries(b, product.Inputs[0], b.MoveAxis(product.Inputs[1], -1, -2))
 	op := &attention.Op{Scale: 1, ZeroUndefined: m.zeroUndefined}
 	e := ir.ExprBuilder{Inputs: []*ir.Value{product.Output()}}
 	score, previous, batch := e.Input(product.Output()), product.Output(), batchOf(q)
@@ -236,6 +236,22 @@ func constantMultiple(v *ir.Value) (x *ir.Value, factor float64, ok bool) {
 		x, factor = operands[0], 1/factor
 	}
 	return x, factor, ok && math.Abs(factor) > 0x1p-16 && math.Abs(factor) < 0x1p16
+}
+
+// withSealedScaleOnQueries moves a sealed factor of the keys to the queries. It cannot become
+// the kernel's Scale, and the keys may be a whole cache.
+func withSealedScaleOnQueries(b *ir.Builder, q, k *ir.Value) (_, _ *ir.Value) {
+	source, view := ir.SplitView(k)
+	operands, isProduct := ir.Operands(source, ir.Mul)
+	if !isProduct {
+		return q, k
+	}
+	unscaled, constant := ir.ConstantLast(operands)
+	factor := constant.Uniform()
+	if factor == nil || !factor.IsSealed() {
+		return q, k
+	}
+	return b.Mul(q, b.Const(factor)), b.View(unscaled, view, k.Shape)
 }
 
 // sharedHeads returns how many times keys repeat each head, by a broadcast and a reshape, or 1.

@@ -189,6 +189,14 @@ func TestLinearModelsHaveWeightsInAttributes(t *testing.T) {
 	if got := evaluate(t, filled, frontend.Options{}, 10, 100); got[0] != 320.5 {
 		t.Errorf("got %v, want 320.5", got)
 	}
+	classifier := strings.NewReplacer("y = ", "label, y = ", "Regressor(x)", "Classifier(x) classlabels_ints=[0, 1]").Replace(own)
+	filled, err = fill(t, classifier, strings.Replace(classifier, "[0.0]", "[-0.75]", 1), frontend.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got, want := evaluate(t, filled, frontend.Options{}, 10, 1), []float32{0.75, 0.25}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
 }
 
 func TestFlagsStillFindTheirValues(t *testing.T) {

@@ -67,6 +67,16 @@ var swapCases = []swapCase{
 		rows = Gather(table, ids)
 		back = Transpose(table)
 		y = MatMul(rows, back)`, []string{"lookup", "matmul"}},
+	{"attention", `input x float32[2, 5, 8]
+		const wroot float32[]
+		const w float32[8]
+		shifted = Add(x, w)
+		turned = Transpose(shifted) perm=[0, 2, 1]
+		q = Mul(x, wroot)
+		k = Mul(turned, wroot)
+		scores = MatMul(q, k)
+		shares = Softmax(scores)
+		y = MatMul(shares, x)`, []string{"attention"}},
 	{"recurrence", `input x float32[3, 1, 8]
 		const w float32[2, 18, 8]
 		const wr float32[2, 18, 6]

@@ -102,10 +102,7 @@ func lowerLinearRegressor(n *lowering.Node) {
 func lowerLinearClassifier(n *lowering.Node) {
 	n.Ignore("multi_class") // says how the model was trained
 	labels := n.ListAttr("classlabels_ints", "classlabels_strings")
-	rows := len(n.Floats("intercepts"))
-	if rows == 0 {
-		rows = labels.Len()
-	}
+	rows := cmp.Or(n.OptionalList("intercepts"), labels).Len()
 	scores := linearScores(n, rows, "intercepts")
 	if rows == 1 && labels.Len() == 2 {
 		classify(n, labels, bothClasses(n, scores, false), bothClasses(n, scores, postTransform(n) == "NONE"))
