@@ -6,15 +6,15 @@ package digitnet
 
 import "unsafe"
 
-// computes each element of [batch, 8, 8].
-func copy_1(p0, p1 unsafe.Pointer, n0, n1, n2 int) {
+// copy_1 computes each element of [batch, 8, 8].
+func copy_1(p0, p1 unsafe.Pointer, e0, e1, e2 int) {
 	if vecTier != vecPureGo {
-		copy_1SIMD(p0, p1, n0, n1, n2)
+		copy_1SIMD(p0, p1, e0, e1, e2)
 		return
 	}
-	for i5 := n1; i5 < n2; i5++ {
+	for i5 := e1; i5 < e2; i5++ {
 		i8 := i5 * 250
-		i10 := min(i8+250, n0)
+		i10 := min(i8+250, e0)
 		for i11 := i8; i11 < i10; i11++ {
 			o14 := i11 << 8
 			o16 := i11 * 400
@@ -29,18 +29,18 @@ func copy_1(p0, p1 unsafe.Pointer, n0, n1, n2 int) {
 	}
 }
 
-// fills the borders of [batch, 1, 10, 10].
-func fillBorders_1(p0, p1 unsafe.Pointer, n0, n1, n2, n3, n4, n5, n6, n7, n8 int) {
+// fillBorders_1 fills the borders of [batch, 1, 10, 10].
+func fillBorders_1(p0, p1 unsafe.Pointer, e0, e1, e2, e3, e4, e5, e6, e7, e8 int) {
 	if vecTier != vecPureGo {
-		fillBorders_1SIMD(p0, p1, n0, n1, n2, n3, n4, n5, n6, n7, n8)
+		fillBorders_1SIMD(p0, p1, e0, e1, e2, e3, e4, e5, e6, e7, e8)
 		return
 	}
-	i4 := max(n7, 0)
-	i6 := min(n8, n0)
+	i4 := max(e7, 0)
+	i6 := min(e8, e0)
 	if i4 < i6 {
 		for i8 := i4; i8 < i6; i8++ {
 			i11 := i8 * 800
-			i13 := min(i11+800, n1)
+			i13 := min(i11+800, e1)
 			for i14 := i11; i14 < i13; i14++ {
 				o17 := i14 * 400
 				for i18 := 0; i18 < 2; i18++ {
@@ -52,18 +52,18 @@ func fillBorders_1(p0, p1 unsafe.Pointer, n0, n1, n2, n3, n4, n5, n6, n7, n8 int
 			}
 		}
 	}
-	i31 := max(n7-n0, 0)
-	i34 := min(n8-n0, n2)
+	i31 := max(e7-e0, 0)
+	i34 := min(e8-e0, e2)
 	if i31 < i34 {
 		for i36 := i31; i36 < i34; i36++ {
-			i39 := int(uint(i36) / uint(n3))
-			i42 := (i36 - i39*n3) * 4544
-			i44 := min(i42+4544, n1)
-			i47 := int(uint(i39) / uint(n5))
-			i50 := (i39 - i47*n5) * n4
-			i53 := min(i50+n4, 2)
-			i55 := i47 * n6
-			i58 := min(i55+n6, 8)
+			i39 := int(uint(i36) / uint(e3))
+			i42 := (i36 - i39*e3) * 4544
+			i44 := min(i42+4544, e1)
+			i47 := int(uint(i39) / uint(e5))
+			i50 := (i39 - i47*e5) * e4
+			i53 := min(i50+e4, 2)
+			i55 := i47 * e6
+			i58 := min(i55+e6, 8)
 			for i59 := i55; i59 < i58; i59++ {
 				o62 := i59 * 40
 				for i63 := i50; i63 < i53; i63++ {
@@ -77,14 +77,14 @@ func fillBorders_1(p0, p1 unsafe.Pointer, n0, n1, n2, n3, n4, n5, n6, n7, n8 int
 	}
 }
 
-// sums 9 products for each of 64*batch by 16 results, in register tiles of 4 by 16 (8 by 16 with AVX-512).
-func conv_1(p0, p1, p2, p3 unsafe.Pointer, n0, n1, n2 int) {
+// conv_1 sums 9 products for each of 64*batch by 16 results, in register tiles of 4 by 16 (8 by 16 with AVX-512).
+func conv_1(p0, p1, p2, p3 unsafe.Pointer, e0, e1, e2 int) {
 	if vecTier != vecPureGo {
-		conv_1SIMD(p0, p1, p2, p3, n0, n1, n2)
+		conv_1SIMD(p0, p1, p2, p3, e0, e1, e2)
 		return
 	}
-	for i7 := n1; i7 < n2; i7++ {
-		i12 := i7 - int(uint(i7)/uint(n0))*n0
+	for i7 := e1; i7 < e2; i7++ {
+		i12 := i7 - int(uint(i7)/uint(e0))*e0
 		o14 := i12 * 400
 		o16 := i12 * 6400
 		for i17 := 0; i17 < 8; i17++ {
@@ -176,18 +176,18 @@ func conv_1(p0, p1, p2, p3 unsafe.Pointer, n0, n1, n2 int) {
 	}
 }
 
-// fills the borders of [batch, 10, 10, 16].
-func fillBorders_2(p0, p1 unsafe.Pointer, n0, n1, n2, n3, n4 int) {
+// fillBorders_2 fills the borders of [batch, 10, 10, 16].
+func fillBorders_2(p0, p1 unsafe.Pointer, e0, e1, e2, e3, e4 int) {
 	if vecTier != vecPureGo {
-		fillBorders_2SIMD(p0, p1, n0, n1, n2, n3, n4)
+		fillBorders_2SIMD(p0, p1, e0, e1, e2, e3, e4)
 		return
 	}
-	i4 := max(n3, 0)
-	i6 := min(n4, n0)
+	i4 := max(e3, 0)
+	i6 := min(e4, e0)
 	if i4 < i6 {
 		for i8 := i4; i8 < i6; i8++ {
 			i11 := i8 * 50
-			i13 := min(i11+50, n1)
+			i13 := min(i11+50, e1)
 			for i14 := i11; i14 < i13; i14++ {
 				o17 := i14 * 6400
 				for i18 := 0; i18 < 2; i18++ {
@@ -199,12 +199,12 @@ func fillBorders_2(p0, p1 unsafe.Pointer, n0, n1, n2, n3, n4 int) {
 			}
 		}
 	}
-	i31 := max(n3-n0, 0)
-	i34 := min(n4-n0, n2)
+	i31 := max(e3-e0, 0)
+	i34 := min(e4-e0, e2)
 	if i31 < i34 {
 		for i36 := i31; i36 < i34; i36++ {
 			i38 := i36 * 62
-			i40 := min(i38+62, n1)
+			i40 := min(i38+62, e1)
 			for i41 := i38; i41 < i40; i41++ {
 				o44 := i41 * 6400
 				for i45 := 0; i45 < 8; i45++ {
@@ -221,19 +221,19 @@ func fillBorders_2(p0, p1 unsafe.Pointer, n0, n1, n2, n3, n4 int) {
 	}
 }
 
-// is a 3x3 convolution from 16 to 16 channels in 4x4 patches.
-func winograd_1(p0, p1, p2, p3, p4, p5 unsafe.Pointer, n0, n1, n2 int) {
+// winograd_1 is a 3x3 convolution from 16 to 16 channels in 4x4 patches.
+func winograd_1(p0, p1, p2, p3, p4, p5 unsafe.Pointer, e0, e1, e2 int) {
 	if vecTier != vecPureGo {
-		winograd_1SIMD(p0, p1, p2, p3, p4, p5, n0, n1, n2)
+		winograd_1SIMD(p0, p1, p2, p3, p4, p5, e0, e1, e2)
 		return
 	}
 	var memory [32]uint64
 	local := unsafe.Pointer(&memory)
 	o37 := 0
 	o370 := 160
-	for i8 := n1; i8 < n2; i8++ {
+	for i8 := e1; i8 < e2; i8++ {
 		i10 := i8 * 12
-		i12 := n0 - i10
+		i12 := e0 - i10
 		i17 := i12 + -1
 		for i13 := 0; i13 < 12; i13++ {
 			o16 := i13 << 6
@@ -654,15 +654,15 @@ func winograd_1(p0, p1, p2, p3, p4, p5 unsafe.Pointer, n0, n1, n2 int) {
 	}
 }
 
-// reduces [2, 2] for each of [4*batch, 4, 16].
-func reduceMax_1(p0, p1 unsafe.Pointer, n0, n1, n2 int) {
+// reduceMax_1 reduces [2, 2] for each of [4*batch, 4, 16].
+func reduceMax_1(p0, p1 unsafe.Pointer, e0, e1, e2 int) {
 	if vecTier != vecPureGo {
-		reduceMax_1SIMD(p0, p1, n0, n1, n2)
+		reduceMax_1SIMD(p0, p1, e0, e1, e2)
 		return
 	}
-	for i5 := n1; i5 < n2; i5++ {
+	for i5 := e1; i5 < e2; i5++ {
 		i8 := i5 * 62
-		i10 := min(i8+62, n0)
+		i10 := min(i8+62, e0)
 		for i11 := i8; i11 < i10; i11++ {
 			o14 := i11 << 10
 			o16 := i11 << 8
@@ -680,15 +680,15 @@ func reduceMax_1(p0, p1 unsafe.Pointer, n0, n1, n2 int) {
 	}
 }
 
-// computes each element of [batch, 16, 16].
-func transpose_1(p0, p1 unsafe.Pointer, n0, n1, n2 int) {
+// transpose_1 computes each element of [batch, 16, 16].
+func transpose_1(p0, p1 unsafe.Pointer, e0, e1, e2 int) {
 	if vecTier != vecPureGo {
-		transpose_1SIMD(p0, p1, n0, n1, n2)
+		transpose_1SIMD(p0, p1, e0, e1, e2)
 		return
 	}
-	for i5 := n1; i5 < n2; i5++ {
+	for i5 := e1; i5 < e2; i5++ {
 		i8 := i5 * 46
-		i10 := min(i8+46, n0)
+		i10 := min(i8+46, e0)
 		for i11 := i8; i11 < i10; i11++ {
 			i13 := i11 << 10
 			o14 := i13
@@ -704,16 +704,16 @@ func transpose_1(p0, p1 unsafe.Pointer, n0, n1, n2 int) {
 	}
 }
 
-// sums 256 products for each of batch by 10 results, in register tiles of 6 by 16 (8 by 16 with AVX-512).
-func matmul_1(p0, p1, p2, p3 unsafe.Pointer, n0, n1, n2, n3, n4, n5, n6, n7, n8, n9, n10 int) {
+// matmul_1 sums 256 products for each of batch by 10 results, in register tiles of 6 by 16 (8 by 16 with AVX-512).
+func matmul_1(p0, p1, p2, p3 unsafe.Pointer, e0, e1, e2, e3, e4, e5, e6, e7, e8, e9, e10 int) {
 	if vecTier != vecPureGo {
-		matmul_1SIMD(p0, p1, p2, p3, n0, n1, n2, n3, n4, n5, n6, n7, n8, n9, n10)
+		matmul_1SIMD(p0, p1, p2, p3, e0, e1, e2, e3, e4, e5, e6, e7, e8, e9, e10)
 		return
 	}
-	for i7 := n9; i7 < n10; i7++ {
-		i14 := (i7 - int(uint(i7)/uint(n0))*n0) * n1
-		i21 := min(i14*6, n3)
-		i23 := min(min(i14+n1, n2)*6, n3)
+	for i7 := e9; i7 < e10; i7++ {
+		i14 := (i7 - int(uint(i7)/uint(e0))*e0) * e1
+		i21 := min(i14*6, e3)
+		i23 := min(min(i14+e1, e2)*6, e3)
 		for {
 			i27 := min(i23-i21, 2)
 			o29 := i21 << 10
@@ -817,15 +817,15 @@ func matmul_1(p0, p1, p2, p3 unsafe.Pointer, n0, n1, n2, n3, n4, n5, n6, n7, n8,
 	}
 }
 
-// reduces [10] for each of [batch].
-func reduceMaxExpBelowDiv_1(p0, p1, p2 unsafe.Pointer, n0, n1, n2 int) {
+// reduceMaxExpBelowDiv_1 reduces [10] for each of [batch].
+func reduceMaxExpBelowDiv_1(p0, p1, p2 unsafe.Pointer, e0, e1, e2 int) {
 	if vecTier != vecPureGo {
-		reduceMaxExpBelowDiv_1SIMD(p0, p1, p2, n0, n1, n2)
+		reduceMaxExpBelowDiv_1SIMD(p0, p1, p2, e0, e1, e2)
 		return
 	}
-	for i5 := n1; i5 < n2; i5++ {
+	for i5 := e1; i5 < e2; i5++ {
 		i8 := i5 * 136
-		i10 := min(i8+136, n0)
+		i10 := min(i8+136, e0)
 		for i11 := i8; i11 < i10; i11++ {
 			i13 := i11 * 40
 			o14 := i13

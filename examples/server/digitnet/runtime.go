@@ -1050,8 +1050,8 @@ const mostThreads = 1 << 10
 // spinTime is how long a worker waits for the next launch before it sleeps.
 const spinTime = 200 * time.Microsecond
 
-// rtTileFunc runs a kernel on a range of tiles. It captures nothing, so making one is free.
-type rtTileFunc func(f *rtFrame, scratch unsafe.Pointer, first, end int)
+// rtShareFunc runs a kernel on a range of shares. It captures nothing, so making one is free.
+type rtShareFunc func(f *rtFrame, scratch unsafe.Pointer, first, end int)
 
 // PassOperands keeps the pointers of the next launch, where its threads find them.
 func (f *rtFrame) PassOperands(pointers ...unsafe.Pointer) { copy(f.operands[:], pointers) }
@@ -1063,22 +1063,22 @@ func (f *rtFrame) PassExtents(extents ...int64) {
 	}
 }
 
-// Launch runs every tile, in short calls, on as many threads as the work is worth. The
+// Launch runs every share, in short calls, on as many threads as the work is worth. The
 // caller has reserved any scratch memory, since that may move what the kernel is to work on.
-func (f *rtFrame) Launch(who string, tiles, tileCycles, scratchBytes int64, body rtTileFunc) {
-	if tiles <= 0 {
+func (f *rtFrame) Launch(who string, shares, shareCycles, scratchBytes int64, body rtShareFunc) {
+	if shares <= 0 {
 		return
 	}
-	if tiles > maxBlockBytes {
+	if shares > maxBlockBytes {
 		f.exceed(who, "its work")
 	}
-	tileCycles = min(max(tileCycles, 1), 1<<20)
-	tileCycles = min(max(tileCycles+tileCycles*f.engine.extraPace/usualPace, 1), 1<<18)
-	job := tileJob{frame: f, body: body, most: int64(max(rtCallCycles/uint32(tileCycles), 1))}
+	shareCycles = min(max(shareCycles, 1), 1<<20)
+	shareCycles = min(max(shareCycles+shareCycles*f.engine.extraPace/usualPace, 1), 1<<18)
+	job := shareJob{frame: f, body: body, most: int64(max(rtCallCycles/uint32(shareCycles), 1))}
 	if scratchBytes > 0 {
 		job.scratch = f.scratch.data
 	}
-	if threads := f.threadsFor(tiles, tiles*tileCycles); threads > 1 {
+	if threads := f.threadsFor(shares, shares*shareCycles); threads > 1 {
 		if pool, threads := f.engine.borrowPool(threads); pool != nil {
 			defer pool.finish()
 			if scratchBytes > 0 {
@@ -1089,22 +1089,22 @@ func (f *rtFrame) Launch(who string, tiles, tileCycles, scratchBytes int64, body
 					job.scratch = f.fit(&f.scratch, threads*job.scratchStride, 0, false)
 				}
 			}
-			job.least = claimCycles/tileCycles + 1
-			pool.start(job, tiles, threads)
+			job.least = claimCycles/shareCycles + 1
+			pool.start(job, shares, threads)
 			pool.work(0)
 			return
 		}
 	}
-	for first := int64(0); first < tiles; first += job.most {
-		body(f, job.scratch, int(first), int(min(first+job.most, tiles)))
+	for first := int64(0); first < shares; first += job.most {
+		body(f, job.scratch, int(first), int(min(first+job.most, shares)))
 		f.Poll()
 	}
 }
 
 // threadsFor returns how many threads a launch is worth. Waking one costs more than a short
 // run could gain, so that is 1 until this run, or the last, has shown enough work to share.
-func (f *rtFrame) threadsFor(tiles, work int64) int {
-	threads := int(min(work/rtThreadCycles, tiles, mostThreads))
+func (f *rtFrame) threadsFor(shares, work int64) int {
+	threads := int(min(work/rtThreadCycles, shares, mostThreads))
 	if threads < 2 || f.engine.threads == 1 {
 		return 1
 	}
@@ -1114,17 +1114,17 @@ func (f *rtFrame) threadsFor(tiles, work int64) int {
 	return threads
 }
 
-type tileJob struct {
+type shareJob struct {
 	frame         *rtFrame
-	body          rtTileFunc
+	body          rtShareFunc
 	scratch       unsafe.Pointer
 	scratchStride int
-	least, most   int64 // tiles in one call
+	least, most   int64 // shares in one call
 }
 
-// tileShare is the range that one thread starts on. Keeping to its own share from launch
+// threadRange is the range that one thread starts on. Keeping to its own range from launch
 // to launch, a thread mostly reads what it wrote; when that is done, it takes from the others.
-type tileShare struct {
+type threadRange struct {
 	next atomic.Int64
 	end  int64
 	_    [2*cacheLine - 16]byte
@@ -1134,8 +1134,8 @@ type tileShare struct {
 // awake take; it never waits for one that has not.
 type workerPool struct {
 	busy    atomic.Bool // its holder alone changes the plain fields
-	job     tileJob
-	shares  []tileShare
+	job     shareJob
+	ranges  []threadRange
 	workers int
 
 	_        [cacheLine]byte
@@ -1170,14 +1170,14 @@ func (e *rtEngine) borrowPool(wanted int) (*workerPool, int) {
 	return e.pool, threads
 }
 
-func (p *workerPool) start(job tileJob, tiles int64, threads int) {
-	if cap(p.shares) < threads {
-		p.shares = make([]tileShare, threads)
+func (p *workerPool) start(job shareJob, shares int64, threads int) {
+	if cap(p.ranges) < threads {
+		p.ranges = make([]threadRange, threads)
 	}
-	p.job, p.shares = job, p.shares[:threads]
-	for i := range p.shares {
-		p.shares[i].next.Store(tiles * int64(i) / int64(threads))
-		p.shares[i].end = tiles * int64(i+1) / int64(threads)
+	p.job, p.ranges = job, p.ranges[:threads]
+	for i := range p.ranges {
+		p.ranges[i].next.Store(shares * int64(i) / int64(threads))
+		p.ranges[i].end = shares * int64(i+1) / int64(threads)
 	}
 	p.finished.Store(0)
 	p.seats.Store(int32(threads - 1))
@@ -1193,15 +1193,15 @@ func (p *workerPool) start(job tileJob, tiles int64, threads int) {
 	}
 }
 
-// work runs tiles until none is left to claim. Seat 0 is the run's own goroutine.
+// work runs shares until none is left to claim. Seat 0 is the run's own goroutine.
 func (p *workerPool) work(seat int) {
 	job := &p.job
 	scratch := unsafe.Add(job.scratch, seat*job.scratchStride)
-	for i := range p.shares {
-		share := &p.shares[(seat+i)%len(p.shares)]
-		for first := share.next.Load(); first < share.end; first = share.next.Load() {
-			end := min(first+min(max((share.end-first+1)/2, job.least), job.most), share.end)
-			if !share.next.CompareAndSwap(first, end) {
+	for i := range p.ranges {
+		own := &p.ranges[(seat+i)%len(p.ranges)]
+		for first := own.next.Load(); first < own.end; first = own.next.Load() {
+			end := min(first+min(max((own.end-first+1)/2, job.least), job.most), own.end)
+			if !own.next.CompareAndSwap(first, end) {
 				continue
 			}
 			job.body(job.frame, scratch, int(first), int(end))
@@ -1215,16 +1215,16 @@ func (p *workerPool) work(seat int) {
 // finish withdraws what is unclaimed, if the run has been cancelled, waits for the workers
 // that took a seat, and frees the pool.
 func (p *workerPool) finish() {
-	taken := int32(len(p.shares)-1) - p.seats.Swap(0)
-	for i := range p.shares {
-		p.shares[i].next.Store(p.shares[i].end)
+	taken := int32(len(p.ranges)-1) - p.seats.Swap(0)
+	for i := range p.ranges {
+		p.ranges[i].next.Store(p.ranges[i].end)
 	}
 	for spins := 1; p.finished.Load() < taken; spins++ {
 		if spins%(1<<16) == 0 {
 			runtime.Gosched()
 		}
 	}
-	p.job = tileJob{}
+	p.job = shareJob{}
 	p.busy.Store(false)
 }
 
