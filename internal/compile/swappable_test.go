@@ -314,14 +314,16 @@ func TestUsualAndGeneralRunsShareSwappableWeights(t *testing.T) {
 }
 
 func TestWeightsThatARewriteCannotTakeAreRefused(t *testing.T) {
-	c, o := swapCases[0], Options{Level: 2, Swappable: true}
+	c, o := swapCases[0], Options{Level: 2, Swappable: true, Targets: []string{"purego"}}
 	broken := c.model(0)
 	broken.Graph.Initializers[0].Tensor.SetFloat(5, math.NaN())
-	_, err := Model(broken, o)
-	if err == nil || !strings.Contains(err.Error(), `node "c" (Conv): its swappable weights must be finite`) {
-		t.Errorf("got %v", err)
+	for _, refusal := range [][2]string{{"affine", `node "n" (BatchNormalization)`}, {"winograd", `node "c" (Conv)`}} {
+		want := refusal[1] + ": its swappable weights must be finite; --disable-pass " + refusal[0]
+		if _, err := Model(broken, o); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %s", err, want)
+		}
+		o.Disable = append(o.Disable, refusal[0])
 	}
-	o.Disable, o.Targets = []string{"winograd"}, []string{"purego"}
 	if _, err := Model(broken, o); err != nil {
 		t.Error(err)
 	}
