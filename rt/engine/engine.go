@@ -132,18 +132,27 @@ func (e *Engine) Acquire(ctx context.Context, spec *Spec) (*Frame, error) {
 		return nil, spec.Error(ErrClosed, "the model is closed")
 	}
 	e.running++
-	var f *Frame
-	if last := len(e.recent) - 1; last >= 0 {
-		f, e.recent[last], e.recent = e.recent[last], nil, e.recent[:last]
-	}
-	for last := len(e.old) - 1; f == nil && last >= 0; last-- {
-		f, e.old = e.old[last].Value(), e.old[:last]
-	}
-	if f == nil {
-		f = &Frame{engine: e, weights: e.segments, trimmed: e.ticks}
-	}
+	f := e.takeFrame()
 	f.ctx, f.spec = ctx, spec
 	return f, nil
+}
+
+// takeFrame returns the frame that was last released, or else an old or a new one. The caller holds mu.
+func (e *Engine) takeFrame() *Frame {
+	if last := len(e.recent) - 1; last >= 0 {
+		f := e.recent[last]
+		e.recent[last] = nil
+		e.recent = e.recent[:last]
+		return f
+	}
+	for last := len(e.old) - 1; last >= 0; last-- {
+		f := e.old[last].Value()
+		e.old = e.old[:last]
+		if f != nil {
+			return f
+		}
+	}
+	return &Frame{engine: e, weights: e.segments, trimmed: e.ticks}
 }
 
 // Release ends a run, and stores in err the error with which a step ended it.
@@ -151,14 +160,16 @@ func (f *Frame) Release(err *error) {
 	e, spec, failure := f.engine, f.spec, recover()
 	f.forget()
 	e.mu.Lock()
-	if f.released = e.ticks; f.released-f.trimmed >= 2 {
+	f.released = e.ticks
+	if f.released-f.trimmed >= 2 {
 		f.trimmed = f.released
 		f.trim()
 	}
 	if !Instrumented {
 		e.recent = append(e.recent, f)
 	}
-	if e.running--; e.running == 0 && e.closed {
+	e.running--
+	if e.running == 0 && e.closed {
 		e.drained.Broadcast()
 	}
 	if !e.timing {
@@ -178,7 +189,8 @@ func (f *Frame) Release(err *error) {
 }
 
 func (e *Engine) startTimer() {
-	if e.timing = true; e.timer == nil {
+	e.timing = true
+	if e.timer == nil {
 		e.timer = time.AfterFunc(tickPeriod, e.tick)
 	} else {
 		e.timer.Reset(tickPeriod)
@@ -218,7 +230,8 @@ func (e *Engine) dismissWorkers() {
 func (e *Engine) Close() error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	for e.closed = true; e.running > 0; {
+	e.closed = true
+	for e.running > 0 {
 		e.drained.Wait()
 	}
 	if e.timer != nil {

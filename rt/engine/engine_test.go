@@ -57,7 +57,8 @@ func mustRunOn(t *testing.T, e *testEngine, steps func(*Frame)) {
 
 func tickByHand(e *testEngine) {
 	e.tick()
-	if e.timing = true; e.timer != nil {
+	e.timing = true
+	if e.timer != nil {
 		e.timer.Stop()
 	}
 }
@@ -102,7 +103,8 @@ func TestReserveIsAlignedAndCannotOverflow(t *testing.T) {
 	mustRunOn(t, e, func(f *Frame) {
 		f.Start(arenaBytes)
 		for slot := range SlotCount {
-			if f.Reserve("", slot, 1, int64(3+1000*slot)); uintptr(f.slots[slot].data)%64 != 0 || uintptr(f.arena)%64 != 0 {
+			f.Reserve("", slot, 1, int64(3+1000*slot))
+			if uintptr(f.slots[slot].data)%64 != 0 || uintptr(f.arena)%64 != 0 {
 				t.Error("memory is not aligned")
 			}
 		}
@@ -128,7 +130,8 @@ func TestMemoryAges(t *testing.T) {
 		return size
 	}
 	held(1 << 24)
-	if tickByHand(e); held(100) < 1<<24 {
+	tickByHand(e)
+	if held(100) < 1<<24 {
 		t.Error("memory for a recent size was given up")
 	}
 	for range 4 {
@@ -141,7 +144,8 @@ func TestMemoryAges(t *testing.T) {
 	held(1 << 24)
 	tickByHand(e)
 	tickByHand(e)
-	if runtime.GC(); held(100) > 1<<16 {
+	runtime.GC()
+	if held(100) > 1<<16 {
 		t.Error("an idle frame outlived a collection")
 	}
 }
@@ -155,7 +159,8 @@ func TestLaunchRunsEachShareOnce(t *testing.T) {
 			f.Scratch("", 100)
 			f.Launch("", c[0], c[1], 100, func(_ *Frame, scratch unsafe.Pointer, first, end int) {
 				*(*int)(scratch) = first
-				if runtime.Gosched(); *(*int)(scratch) != first || uintptr(scratch)%64 != 0 {
+				runtime.Gosched()
+				if *(*int)(scratch) != first || uintptr(scratch)%64 != 0 {
 					t.Error("scratch memory is shared, or not aligned")
 				}
 				if first >= end || end-first > 1 && int64(end-first)*c[1] > CallCycles {
@@ -180,7 +185,8 @@ func TestLaunchRunsEachShareOnce(t *testing.T) {
 		runtime.Gosched()
 	}
 	tickByHand(e)
-	if tickByHand(e); e.pool != nil {
+	tickByHand(e)
+	if e.pool != nil {
 		t.Error("an idle engine keeps its workers")
 	}
 }
@@ -278,7 +284,8 @@ func TestLimitBoundsWhatIsHeld(t *testing.T) {
 			f.Scratch("", take())
 			held := arenaBytes + f.scratch.size + f.outputs[0].spare.size
 			for slot, b := range f.slots {
-				if held += b.size; *(*byte)(b.data) != byte(slot+1) {
+				held += b.size
+				if *(*byte)(b.data) != byte(slot+1) {
 					t.Fatal("a slot has lost its contents")
 				}
 			}

@@ -32,7 +32,8 @@ func (e *Engine) loadWeights(blob *Blob, refusal func(name, problem string) erro
 	switch {
 	case e.weightsFile != "":
 		var err error
-		if data, unmap, err = openWeights(e.weightsFile); err != nil {
+		data, unmap, err = openWeights(e.weightsFile)
+		if err != nil {
 			return e.Error(err, "reading the weights: "+err.Error())
 		}
 		name = e.weightsFile
@@ -41,7 +42,8 @@ func (e *Engine) loadWeights(blob *Blob, refusal func(name, problem string) erro
 	}
 	problem := blob.Mismatch(bytesAsText(data), int64(len(data)))
 	if problem == "" {
-		got, want := crc32.Checksum(data[BlobHeaderBytes:], crc32.MakeTable(crc32.Castagnoli)), uint32(littleEndian(bytesAsText(data[12:16])))
+		got := crc32.Checksum(data[BlobHeaderBytes:], crc32.MakeTable(crc32.Castagnoli))
+		want := uint32(littleEndian(bytesAsText(data[12:16])))
 		if got != want {
 			problem = "is corrupt: its checksum is " + strconv.FormatUint(uint64(got), 16) + ", and its header says " + strconv.FormatUint(uint64(want), 16)
 		}

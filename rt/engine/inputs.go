@@ -39,7 +39,8 @@ func (f *Frame) Bind() {
 	specs := f.spec.Inputs
 	for i := range specs {
 		in := &f.inputs[i]
-		if in.bound = !in.fed || len(in.given) > 0; in.fed && in.bound {
+		in.bound = !in.fed || len(in.given) > 0
+		if in.fed && in.bound {
 			f.bindShape(in, &specs[i])
 		}
 	}
@@ -120,7 +121,8 @@ func (f *Frame) refuseShape(in *inputPort, spec *InputSpec, detail string) {
 func checkedCount(shape []int) int {
 	count, magnitude := 1, 1.0
 	for _, size := range shape {
-		if count, magnitude = count*size, magnitude*float64(max(size, 1)); size < 0 || magnitude > maxBlockBytes {
+		count, magnitude = count*size, magnitude*float64(max(size, 1))
+		if size < 0 || magnitude > maxBlockBytes {
 			return -1
 		}
 	}
@@ -129,6 +131,7 @@ func checkedCount(shape []int) int {
 
 // inferShape sets the symbols of an input that has no Shape, if its length settles them.
 func (f *Frame) inferShape(in *inputPort, spec *InputSpec) bool {
+	// The length is known times the open axes, of which there are power. several is set if they are not all one symbol.
 	known, unknown, power, several := 1.0, 0, 0, false
 	for _, want := range spec.Shape {
 		switch {
@@ -149,7 +152,9 @@ func (f *Frame) inferShape(in *inputPort, spec *InputSpec) bool {
 	case power == 1:
 		size = math.Floor(count / known)
 	case !several:
-		for size = 0; raised(size, power)*known < count; size++ {
+		size = 0
+		for raised(size, power)*known < count {
+			size++
 		}
 	}
 	if raised(size, power)*known != count || size > math.MaxInt32 {

@@ -44,7 +44,8 @@ func (f *Frame) keepWithinLimit() {
 	for i := range f.outputs {
 		out := &f.outputs[i]
 		inUse := out.data != nil && out.data == out.spare.data
-		if out.spare.shrink(); inUse {
+		out.spare.shrink()
+		if inUse {
 			out.data = out.spare.data
 		}
 	}

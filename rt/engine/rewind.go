@@ -86,7 +86,8 @@ func (c *Carry) CopyTo(spec *Spec, clone *Carry) {
 // save sets aside the positions from first on, which a step is about to overwrite.
 func (t *carriedTensor) save(spec *StateSpec, first int) {
 	outer, held, row := spec.rows(t.shape)
-	if t.savedPositions = held - first; t.savedPositions > 0 {
+	t.savedPositions = held - first
+	if t.savedPositions > 0 {
 		size := t.savedPositions * row
 		t.saved.fit(outer*size, outer*size, false)
 		moveRows(t.saved.data, size, unsafe.Add(t.memory.data, first*row), t.capacity*row, outer, size, false)

@@ -35,7 +35,8 @@ func (t Tolerance) Difference(got, want reflect.Value) error {
 	case reflect.Pointer:
 		if got.IsNil() != want.IsNil() {
 			return errors.New("only one of got and want is present")
-		} else if got.IsNil() {
+		}
+		if got.IsNil() {
 			return nil
 		}
 		return t.Difference(got.Elem(), want.Elem())
@@ -62,7 +63,8 @@ func (t Tolerance) itemDifference(got, want reflect.Value) error {
 		for _, key := range want.MapKeys() {
 			if !got.MapIndex(key).IsValid() {
 				return errors.New("key " + scalarText(key) + " is missing")
-			} else if err := t.Difference(got.MapIndex(key), want.MapIndex(key)); err != nil {
+			}
+			if err := t.Difference(got.MapIndex(key), want.MapIndex(key)); err != nil {
 				return errors.New("key " + scalarText(key) + ": " + err.Error())
 			}
 		}

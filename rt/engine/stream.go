@@ -232,7 +232,8 @@ func (c *Carry) Adopt(f *Frame) {
 	for k := range spec.States {
 		state, t := &spec.States[k], &c.tensors[k]
 		in := &f.inputs[state.Input]
-		if t.set = in.fed; !t.set {
+		t.set = in.fed
+		if !t.set {
 			continue
 		}
 		t.shape = t.shape[:0]

@@ -84,7 +84,7 @@ type Piece struct {
 	Mark uint32 // PieceMark of any but the first, which has the header
 }
 
-// PieceMark is a digest of the first page of a piece.
+// PieceMark is the FNV-1a hash of the first page of a piece.
 func PieceMark(data []byte) uint32 {
 	mark := uint32(2166136261)
 	for _, b := range data[:min(len(data), 4096)] {
@@ -110,7 +110,8 @@ func (e *Engine) Embed(segments []Segment) error {
 			}
 		}
 		s.once.Do(s.locate)
-		if e.segments[k] = s.data; Instrumented {
+		e.segments[k] = s.data
+		if Instrumented {
 			e.segments[k] = allocateBytes(int(s.Size), false)
 			moveBytes(e.segments[k], s.data, int(s.Size), false)
 		}

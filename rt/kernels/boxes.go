@@ -77,7 +77,7 @@ func ListChosen(count, list, chosen Tensor[int64], s *Schedule) {
 func rankKey(score float32, position int) int64 {
 	word := int32(math.Float32bits(score))
 	sign := word >> 31
-	key := word&math.MaxInt32 ^ sign - sign
+	key := (word&math.MaxInt32 ^ sign) - sign // the magnitude, negated if the score is negative
 	if score != score {
 		key = math.MinInt32
 	}

@@ -16,7 +16,8 @@ func NarrowFloats[T Float](out Tensor[float32], x Tensor[T], format FloatFormat,
 	for i, v := range x.Data[:len(out.Data)] {
 		if magnitude := math.Abs(float64(v)); magnitude >= least && magnitude <= largest && format != Float8E8M0 {
 			bits := math.Float64bits(float64(v))
-			out.Data[i] = float32(math.Float64frombits((bits + 1<<dropped/2 - 1 + bits>>dropped&1) >> dropped << dropped))
+			nearlyHalf, odd := uint64(1)<<dropped/2-1, bits>>dropped&1
+			out.Data[i] = float32(math.Float64frombits((bits + nearlyHalf + odd) >> dropped << dropped))
 		} else {
 			out.Data[i] = RoundFloat(float64(v), format, saturate)
 		}

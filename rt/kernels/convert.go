@@ -42,7 +42,7 @@ func ConvertBool[T Number](out Tensor[T], x Tensor[bool]) {
 // RoundHalf rounds to the nearest float16.
 func RoundHalf(out, x Tensor[float32]) {
 	for i := range out.Data {
-		out.Data[i] = RoundFloat(float64(x.Data[i]), FloatFormat(10), false)
+		out.Data[i] = RoundFloat(float64(x.Data[i]), Float16, false)
 	}
 }
 

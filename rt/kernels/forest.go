@@ -30,7 +30,7 @@ func OrderedKey[K ForestKey](x float64) K {
 		magnitude = K(math.Float64bits(x) << 1 >> 1)
 	}
 	sign := K(int64(math.Float64bits(x)) >> 63)
-	return magnitude ^ sign - sign
+	return (magnitude ^ sign) - sign
 }
 
 // ForestKeys turns rows of features into rows of keys. Each column after the first is

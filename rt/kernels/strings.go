@@ -51,9 +51,10 @@ func splitText(pieces []string, text, delimiter string, limit int) int {
 		if count < len(pieces) {
 			pieces[count] = piece
 		}
-		if text = rest; !more {
+		if !more {
 			return count + 1
 		}
+		text = rest
 	}
 }
 

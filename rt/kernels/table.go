@@ -22,7 +22,8 @@ func keyHash[T TableKey](key T) uint64 {
 		}
 	case string:
 		for i := range len(key) {
-			word = (word<<5 | word>>59 ^ uint64(key[i]) + 1) * golden
+			rotated := word<<5 | word>>59
+			word = ((rotated ^ uint64(key[i])) + 1) * golden
 		}
 	}
 	return word * golden

@@ -61,7 +61,8 @@ func AroundAxis(shape []int, axis int) (outer, size, inner int) {
 // nextIndex steps index through shape in row-major order, and reports whether there was a next one.
 func nextIndex(index, shape []int) bool {
 	for axis := len(shape) - 1; axis >= 0; axis-- {
-		if index[axis]++; index[axis] < shape[axis] {
+		index[axis]++
+		if index[axis] < shape[axis] {
 			return true
 		}
 		index[axis] = 0
