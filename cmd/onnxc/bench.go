@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -10,7 +9,6 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -86,9 +84,7 @@ With --state it times a step of a stream, always from the state among those inpu
 			if !*asJSON {
 				return report.print(command.OutOrStdout())
 			}
-			encoder := json.NewEncoder(command.OutOrStdout())
-			encoder.SetIndent("", "  ")
-			return encoder.Encode(report)
+			return writeJSON(command.OutOrStdout(), report)
 		})
 	}
 	return command
@@ -134,14 +130,7 @@ func addSubject(w *harness.Workspace, path string, options compile.Options, file
 // inventInputs adds the tensors that are missing: floats in [0, 1), and otherwise ones. It
 // returns a note on each whose shape it had to choose.
 func inventInputs(p *harness.Package, values map[string]onnx.Value) (notes []string) {
-	sizes := map[int]int64{}
-	for _, input := range p.Inputs {
-		for axis, d := range input.Buffers[0].Shape {
-			if id, ok := d.Symbol(); ok && values[input.Name].Tensor != nil && axis < len(values[input.Name].Tensor.Shape) {
-				sizes[id] = int64(values[input.Name].Tensor.Shape[axis]) - 1
-			}
-		}
-	}
+	sizeOf := symbolSizes(p, values)
 	random := rand.New(rand.NewPCG(1, 1))
 	for _, input := range p.Inputs {
 		if _, given := values[input.Name]; given || input.Optional || input.Kind != ir.TensorPort {
@@ -149,15 +138,17 @@ func inventInputs(p *harness.Package, values map[string]onnx.Value) (notes []str
 		}
 		buffer, shape := input.Buffers[0], []int{}
 		for _, d := range buffer.Shape {
-			shape = append(shape, int(max(d.Eval(func(id int) int64 { return sizes[id] + 1 }), 0)))
+			shape = append(shape, int(max(d.Eval(sizeOf), 0)))
 		}
 		if count, _ := ir.TypeOf(buffer.Elem, dim.List(shape...)...).StaticCount(); count > dim.MaxSize {
 			continue
 		}
 		t := ir.NewTensor(buffer.Elem, shape...)
 		for i := 0; i < t.Len() && t.Elem != ir.String; i++ {
-			if t.SetInt(i, 1); t.Elem.IsFloat() {
+			if t.Elem.IsFloat() {
 				t.SetFloat(i, random.Float64())
+			} else {
+				t.SetInt(i, 1)
 			}
 		}
 		values[input.Name] = onnx.Value{Tensor: t}
@@ -166,6 +157,25 @@ func inventInputs(p *harness.Package, values map[string]onnx.Value) (notes []str
 		}
 	}
 	return notes
+}
+
+// symbolSizes returns the size that the given inputs have for a symbol, or else 1.
+func symbolSizes(p *harness.Package, values map[string]onnx.Value) func(id int) int64 {
+	sizes := map[int]int64{}
+	for _, input := range p.Inputs {
+		given := values[input.Name].Tensor
+		for axis, d := range input.Buffers[0].Shape {
+			if id, ok := d.Symbol(); ok && given != nil && axis < len(given.Shape) {
+				sizes[id] = int64(given.Shape[axis])
+			}
+		}
+	}
+	return func(id int) int64 {
+		if size, ok := sizes[id]; ok {
+			return size
+		}
+		return 1
+	}
 }
 
 func newBenchReport(name string, p *harness.Package, t harness.Timing, threads int) benchReport {
@@ -212,9 +222,5 @@ func (r benchReport) print(out io.Writer) error {
 		// The shapes go unaligned: one long list would push every line's nodes out of sight.
 		fmt.Fprintf(&text, "%d\t%s\t%.1f%%\t%s\t%s  %s\n", step.Step, harness.FormatTime(step.Time), 100*step.Share, step.Kernel, step.Shapes, strings.Join(nodes, ", "))
 	}
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	if _, err := io.WriteString(table, text.String()); err != nil {
-		return err
-	}
-	return table.Flush()
+	return writeTable(out, text.String())
 }

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"slices"
+
 	"github.com/spf13/cobra"
 
 	"github.com/onnxc/onnxc/internal/clib"
@@ -32,7 +34,8 @@ It needs the go command and a C compiler.`,
 			if err != nil {
 				return err
 			}
-			if models[i].Options, err = own.options(command); err != nil {
+			models[i].Options, err = own.options(command)
+			if err != nil {
 				return err
 			}
 		}
@@ -67,8 +70,10 @@ func libraryModels(args []string) (models []clib.Model, names []string, err erro
 
 // forModel returns the flags that apply to one of several models.
 func (m modelFlags) forModel(name string, names []string) (*modelFlags, error) {
-	for i, list := range []*[]string{&m.disable, &m.dumpIR, &m.dims, &m.shapes, &m.consts, &m.outputs, &m.channelsLast, &m.renames, &m.customOps, &m.images, &m.states, &m.statesOnce, &m.last} {
-		forAll := i < 2 || len(names) == 1 // the first two name nothing in a model
+	namePasses := []*[]string{&m.disable, &m.dumpIR}
+	nameParts := []*[]string{&m.dims, &m.shapes, &m.consts, &m.outputs, &m.channelsLast, &m.renames, &m.customOps, &m.images, &m.states, &m.statesOnce, &m.last}
+	for _, list := range slices.Concat(namePasses, nameParts) {
+		forAll := len(names) == 1 || slices.Contains(namePasses, list)
 		own, err := valuesFor(name, names, *list, forAll)
 		if err != nil {
 			return nil, err

@@ -40,7 +40,8 @@ which names its method and types, and picks it in a flag: --state NAME:IN=OUT.`,
 			}
 		}
 		result, err := compile.Files(sources, to)
-		if status.stop(); err != nil || to.Check {
+		status.stop()
+		if err != nil || to.Check {
 			return err
 		}
 		for _, note := range result.Notes {

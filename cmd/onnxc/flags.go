@@ -72,13 +72,16 @@ func (m *modelFlags) options(command *cobra.Command) (o compile.Options, err err
 	if !o.External && !o.Swappable && m.weights != "embed" {
 		return o, usagef("--weights %s: the choices are embed, external and swappable", m.weights)
 	}
-	if o.Dims, err = assignments("dim", "NAME=N, with N at least 0", m.dims, parseSize); err != nil {
+	o.Dims, err = assignments("dim", "NAME=N, with N at least 0", m.dims, parseSize)
+	if err != nil {
 		return o, err
 	}
-	if o.Shapes, err = assignments("shape", "INPUT=1,3,224,224", m.shapes, parseShape); err != nil {
+	o.Shapes, err = assignments("shape", "INPUT=1,3,224,224", m.shapes, parseShape)
+	if err != nil {
 		return o, err
 	}
-	if o.Consts, err = assignments("const", "INPUT=VALUE", m.consts, anyText); err != nil {
+	o.Consts, err = assignments("const", "INPUT=VALUE", m.consts, anyText)
+	if err != nil {
 		return o, err
 	}
 	o.CustomOps, err = assignments("custom-op", "DOMAIN.OP=OUTPUT,...", m.customOps, someText)
@@ -96,13 +99,16 @@ func (m *modelFlags) options(command *cobra.Command) (o compile.Options, err err
 	case len(m.images) > 0:
 		return o, usagef("--image is for Go programs, and %s works on tensors; leave it out, or use compile", name)
 	}
-	if o.Renames, err = assignments("rename", "NAME=Field", m.renames, someText); err != nil {
+	o.Renames, err = assignments("rename", "NAME=Field", m.renames, someText)
+	if err != nil {
 		return o, err
 	}
-	if o.States, err = statePairs("state", m.states); err != nil {
+	o.States, err = statePairs("state", m.states)
+	if err != nil {
 		return o, err
 	}
-	if o.StatesOnce, err = statePairs("state-once", m.statesOnce); err != nil {
+	o.StatesOnce, err = statePairs("state-once", m.statesOnce)
+	if err != nil {
 		return o, err
 	}
 	o.Last = m.last
@@ -154,11 +160,13 @@ func parseSize(text string) (int, bool) {
 
 func parseShape(text string) ([]string, bool) {
 	entries := []string{}
-	if text = strings.Trim(text, "[] "); text == "" {
+	text = strings.Trim(text, "[] ")
+	if text == "" {
 		return entries, true
 	}
 	for entry := range strings.SplitSeq(text, ",") {
-		if entry = strings.TrimSpace(entry); entry == "" {
+		entry = strings.TrimSpace(entry)
+		if entry == "" {
 			return nil, false
 		}
 		entries = append(entries, entry)

@@ -45,7 +45,8 @@ does not compile. Only --profile needs a Go toolchain; it chooses inputs as benc
 	command.Flags().BoolVar(&in.profile, "profile", false, "build and run the package, and show where the time goes")
 	command.Flags().StringArrayVar(&in.inputs, "input", nil, "for --profile, read an input from a .npy or .pb file: `NAME=FILE`")
 	command.RunE = func(command *cobra.Command, paths []string) (err error) {
-		switch in.options, err = flags.options(command); {
+		in.options, err = flags.options(command)
+		switch {
 		case err != nil:
 			return err
 		case in.opsConfig && (in.asJSON || in.profile || in.page != ""):
@@ -69,7 +70,8 @@ func (in *inspection) printOpsConfig(paths []string) error {
 		if err != nil {
 			return err
 		}
-		if model, err = report.Inlined(model, in.options.Options); err != nil {
+		model, err = report.Inlined(model, in.options.Options)
+		if err != nil {
 			return fmt.Errorf("%s: %w", path, err)
 		}
 		operators = append(operators, report.RuntimeOperators(model)...)
@@ -92,7 +94,8 @@ func (in *inspection) printReports(paths []string) (failure error) {
 		if r != nil {
 			// Encoding now lets go of the model's weights before the next is loaded.
 			object, writeErr := json.Marshal(r)
-			if objects = append(objects, object); writeErr == nil && !in.asJSON {
+			objects = append(objects, object)
+			if writeErr == nil && !in.asJSON {
 				writeErr = r.WriteText(out)
 			}
 			if writeErr != nil {
@@ -107,13 +110,11 @@ func (in *inspection) printReports(paths []string) (failure error) {
 			failure = errReported
 		}
 	}
-	encoder := json.NewEncoder(out)
-	encoder.SetIndent("", "  ")
 	var err error
 	if in.asJSON && len(paths) > 1 {
-		err = encoder.Encode(objects)
+		err = writeJSON(out, objects)
 	} else if in.asJSON && len(objects) > 0 {
-		err = encoder.Encode(objects[0])
+		err = writeJSON(out, objects[0])
 	}
 	if err != nil {
 		return err

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -96,11 +95,7 @@ func printChanges(command *cobra.Command, result *rewrite.Result, oldOpset int, 
 		fmt.Fprintf(&text, "%s\t%d\t%d\t%d\n", change.Name, change.Rewrites, nodes, nodes-change.Removed)
 		nodes -= change.Removed
 	}
-	table := tabwriter.NewWriter(command.OutOrStdout(), 0, 0, 2, ' ', 0)
-	if _, err := fmt.Fprint(table, text.String()); err != nil {
-		return err
-	}
-	if err := table.Flush(); err != nil {
+	if err := writeTable(command.OutOrStdout(), text.String()); err != nil {
 		return err
 	}
 	summary := fmt.Sprintf("%s: %d nodes before, %d after", out, result.Before, result.After)

@@ -50,7 +50,8 @@ func (p *progress) draw() {
 func (p *progress) set(stage string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.stage = stage; stage == "" && p.shown {
+	p.stage = stage
+	if stage == "" && p.shown {
 		_, _ = fmt.Fprint(p.out, "\r\x1b[K")
 		p.shown = false
 	}

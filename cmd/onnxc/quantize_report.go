@@ -2,13 +2,11 @@ package main
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"io"
 	"os"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/onnxc/onnxc/frontend/rewrite/quantize"
 	"github.com/onnxc/onnxc/internal/calibrate"
@@ -76,9 +74,7 @@ func (r *quantizeReport) describe(q *quantize.Quantizer, result *calibrate.Resul
 
 func (r *quantizeReport) print(out io.Writer, asJSON bool) error {
 	if asJSON {
-		encoder := json.NewEncoder(out)
-		encoder.SetIndent("", "  ")
-		return encoder.Encode(r)
+		return writeJSON(out, r)
 	}
 	kept := slices.DeleteFunc(slices.Clone(r.Layers), func(l quantizeLayer) bool { return l.Quantized })
 	slices.SortStableFunc(kept, func(a, b quantizeLayer) int { return cmp.Compare(*b.Sensitivity, *a.Sensitivity) })
@@ -96,11 +92,7 @@ func (r *quantizeReport) print(out io.Writer, asJSON bool) error {
 	for _, o := range r.Outputs {
 		fmt.Fprintf(&text, "%s\t%.3g\t%.3g\n", printable(o.Name), o.Error, o.Worst)
 	}
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	if _, err := io.WriteString(table, text.String()); err != nil {
-		return err
-	}
-	return table.Flush()
+	return writeTable(out, text.String())
 }
 
 func (r *quantizeReport) summary(kept int) string {

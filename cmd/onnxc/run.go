@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"os"
@@ -58,7 +59,8 @@ func newRunCommand() *cobra.Command {
 				return err
 			}
 			outputs, err := p.Run(command.Context(), values, int(build.threads))
-			if status.set(""); err != nil {
+			status.set("")
+			if err != nil {
 				return fmt.Errorf("%s: %w", args[0], err)
 			}
 			for _, output := range p.Outputs {
@@ -68,14 +70,6 @@ func newRunCommand() *cobra.Command {
 		})
 	}
 	return command
-}
-
-// printable returns a model's text as it is or, if a terminal would not show it so, in quotes.
-func printable(text string) string {
-	if quoted := strconv.Quote(text); quoted != `"`+text+`"` || text == "" {
-		return quoted
-	}
-	return text
 }
 
 const shownElements = 10
@@ -124,7 +118,8 @@ func summariseTensor(t *ir.Tensor) string {
 			nans++
 			continue
 		}
-		if sum += x; least < 0 || x < t.Float(least) {
+		sum += x
+		if least < 0 || x < t.Float(least) {
 			least = i
 		}
 		if most < 0 || x > t.Float(most) {
@@ -140,7 +135,7 @@ func summariseTensor(t *ir.Tensor) string {
 	return text
 }
 
-// saveOutputs writes each output under its own name, with underscores for what a file name cannot hold.
+// saveOutputs writes each output under its own name.
 func saveOutputs(dir string, fields []codegen.Field, values map[string]onnx.Value) error {
 	if dir == "" {
 		return nil
@@ -176,18 +171,22 @@ func saveOutputs(dir string, fields []codegen.Field, values map[string]onnx.Valu
 		return tensorfile.WriteNPY(filepath.Join(dir, name+".npy"), v.Tensor)
 	}
 	for _, field := range fields {
-		base := strings.Map(func(r rune) rune {
-			if unicode.IsLetter(r) || unicode.IsDigit(r) || r == '-' || r == '.' {
-				return r
-			}
-			return '_'
-		}, field.Name)
-		if base = strings.TrimLeft(strings.ToValidUTF8(base[:min(len(base), 200)], ""), ".-"); base == "" {
-			base = "output"
-		}
-		if err := save(base, values[field.Name]); err != nil {
+		if err := save(fileStem(field.Name), values[field.Name]); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// fileStem returns an output's name with underscores for what a file name cannot hold.
+func fileStem(name string) string {
+	const mostBytes = 200 // file systems allow 255, and suffixes follow
+	stem := strings.Map(func(r rune) rune {
+		if unicode.IsLetter(r) || unicode.IsDigit(r) || r == '-' || r == '.' {
+			return r
+		}
+		return '_'
+	}, name)
+	stem = strings.ToValidUTF8(stem[:min(len(stem), mostBytes)], "")
+	return cmp.Or(strings.TrimLeft(stem, ".-"), "output")
 }

@@ -40,7 +40,8 @@ model.onnx, test_data_set_N/input_K.pb and output_K.pb, and perhaps a tolerance 
 		verifier := harness.Verifier{Options: build.options(), Compile: options, Threads: int(build.threads), Timeout: *timeout, Progress: status.set}
 		var passed, failed, refused int
 		err = verifier.Verify(ctx, folders, func(folder testfolder.Folder, err error) {
-			switch status.set(""); {
+			status.set("")
+			switch {
 			case err == nil:
 				passed++
 				command.Printf("PASS %s\n", folder.Name)

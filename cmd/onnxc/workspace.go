@@ -68,7 +68,8 @@ func addModel(w *harness.Workspace, path string, options compile.Options, files 
 		if _, constant := options.Consts[name]; constant {
 			return nil, nil, usagef("input %q is given by both --input and --const", name)
 		}
-		if values[name], err = tensorfile.Read(files[name], portType(inputs[at], options)); err != nil {
+		values[name], err = tensorfile.Read(files[name], portType(inputs[at], options))
+		if err != nil {
 			return nil, nil, fmt.Errorf("input %q: %w", name, err)
 		}
 	}

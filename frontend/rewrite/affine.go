@@ -90,10 +90,12 @@ func (e *editor) layerOf(name string) *layer {
 		byColumn()
 	case is(n, "ConvTranspose") && rank >= 3 && groups > 0 && w.Shape[0]%groups == 0:
 		l.channels = w.Shape[1] * groups
-		l.channelOf = func(i int) int { return i/(w.Len()/groups)*w.Shape[1] + i%row/(row/w.Shape[1]) }
+		perGroup, taps := w.Len()/groups, row/w.Shape[1]
+		l.channelOf = func(i int) int { return i/perGroup*w.Shape[1] + i%row/taps }
 	case is(n, "MatMul") && rank >= 2:
 		byColumn()
-		if l.rank = 1; known && x.Rank() >= 2 {
+		l.rank = 1
+		if known && x.Rank() >= 2 {
 			l.rank = max(rank, x.Rank())
 		}
 		l.axis, l.takesBias = l.rank-1, l.rank == 2 // as a Gemm

@@ -43,7 +43,8 @@ func (o *optimizer) channelsLast(names []string) error {
 		inner := o.names.Fresh(name + "_channels_first")
 		renameValues(g, map[string]string{name: inner})
 		for _, port := range ports {
-			if port.Name = name; port.Type != nil && len(port.Type.Shape) == rank {
+			port.Name = name
+			if port.Type != nil && len(port.Type.Shape) == rank {
 				shape := port.Type.Shape
 				port.Type = new(*port.Type)
 				port.Type.Shape = slices.Concat(shape[:1], shape[2:], shape[1:2])

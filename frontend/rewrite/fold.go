@@ -98,7 +98,8 @@ func (e *editor) evaluate(names []string, foldable map[string]bool, results map[
 	tensors := make([]*ir.Tensor, len(names))
 	for i, name := range names {
 		fact := e.facts.Values[name]
-		if tensors[i] = fact.Constant(); tensors[i] == nil {
+		tensors[i] = fact.Constant()
+		if tensors[i] == nil {
 			return false
 		}
 		tensors[i] = rounded(tensors[i].As(fact.Elem))

@@ -55,7 +55,8 @@ func (e *editor) reduction(name, op string) (string, []int64) {
 	}
 	t, _ := e.typeOf(input(n, 0))
 	axes, _ := e.intList(n, "axes", 1)
-	if axes, _ = resolveAxes(axes, t.Rank()); axes == nil {
+	axes, _ = resolveAxes(axes, t.Rank())
+	if axes == nil {
 		return "", nil
 	}
 	slices.Sort(axes)

@@ -82,7 +82,8 @@ func (o *optimizer) raiseOpset(target int) error {
 		if err := inner.upgradeGraphs(body); err != nil {
 			return fmt.Errorf("--opset %d: function %q: %w", target, f.Name, err)
 		}
-		if f.Nodes = body.Nodes; f.Opsets[""] != 0 {
+		f.Nodes = body.Nodes
+		if f.Opsets[""] != 0 {
 			f.Opsets[""] = target
 		}
 	}
@@ -217,13 +218,20 @@ func upgradeResize11(e *editor, n *onnx.Node) error {
 		if scales == nil && e.inFunction {
 			return errNeedsCaller
 		}
+		if scales == nil && n.Opset == 10 { // an Upsample, from before that, only enlarges
+			return errors.New("its scales are not constant, and enlarging and shrinking round differently")
+		}
 		for i := 0; scales != nil && scales.Elem.IsFloat() && i < scales.Len(); i++ {
 			enlarges, shrinks = enlarges || scales.Float(i) > 1, shrinks || scales.Float(i) < 1
 		}
 		if enlarges && shrinks {
 			return errors.New("it enlarges one axis and shrinks another, which round differently")
 		}
-		setAttr(n, textAttr("nearest_mode", map[bool]string{false: "floor", true: "ceil"}[shrinks]))
+		rounding := "floor"
+		if shrinks {
+			rounding = "ceil"
+		}
+		setAttr(n, textAttr("nearest_mode", rounding))
 	} else {
 		setAttr(n, textAttr("mode", "linear")) // Upsample also called it bilinear
 	}

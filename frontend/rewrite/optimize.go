@@ -110,9 +110,11 @@ func Optimize(m *onnx.Model, options Options) (*Result, error) {
 	o, err := prepare(m, options)
 	if errors.Is(err, errNeedsCaller) {
 		result.Notes = append(result.Notes, "local functions were inlined, because their operators could not be raised to the new opset otherwise")
-		if m, err = m.InlineFunctions(); err == nil {
-			o, err = prepare(m, options)
+		m, err = m.InlineFunctions()
+		if err != nil {
+			return nil, err
 		}
+		o, err = prepare(m, options)
 	}
 	if err != nil {
 		return nil, err
@@ -261,7 +263,7 @@ func (o *optimizer) notes() []string {
 	unknown := map[string]bool{}
 	for n := range o.model.Graph.AllNodes() {
 		if !frontend.Supports(n) && !o.functions[n.Callee()] {
-			unknown[fmt.Sprintf("%q", strings.TrimPrefix(n.Domain+"."+n.OpType, "."))] = true
+			unknown[fmt.Sprintf("%q", frontend.OperatorName(n))] = true
 		}
 	}
 	if len(unknown) > 0 {

@@ -172,6 +172,7 @@ func TestRefusals(t *testing.T) {
 		{plain, Options{Disable: []string{"nothing"}}, "there is no graph pass"},
 		{plain, Options{Model: frontend.Options{ChannelsLast: []string{"x"}}}, "at least 3 axes"},
 		{"opset 9\ninput x float32[2]\ny, mask = Dropout(x)\noutput mask", Options{Opset: 13}, "cannot be raised to opset 10"},
+		{"opset 10\ninput x float32[5]\ninput s float32[1]\ny = Resize(x, s)\noutput y", Options{Opset: 13}, "its scales are not constant"},
 	} {
 		if _, err := Optimize(parse(c.text), c.options); err == nil || !strings.Contains(err.Error(), c.message) {
 			t.Errorf("got %v, want %q", err, c.message)

@@ -46,7 +46,8 @@ func (e *editor) padsOfEveryAxis(pad *onnx.Node, rank int) ([]int64, bool) {
 		return pads, ok && len(pads) == 2*rank
 	}
 	axes, _ := e.intList(pad, "axes", 3)
-	if axes, _ = resolveAxes(axes, rank); !ok || axes == nil || len(pads) != 2*len(axes) {
+	axes, _ = resolveAxes(axes, rank)
+	if !ok || axes == nil || len(pads) != 2*len(axes) {
 		return nil, false
 	}
 	all := make([]int64, 2*rank)

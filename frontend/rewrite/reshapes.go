@@ -44,7 +44,8 @@ func (e *editor) reshapeFrom(x string, n *onnx.Node) bool {
 	var asked []dim.Dim // n's own shape operand
 	if is(n, "Reshape") {
 		if t := e.constants[input(n, 1)]; t != nil && t.Elem == ir.Int64 {
-			if asked = dim.List(t.Ints()...); !slices.Contains(asked, dim.Zero) {
+			asked = dim.List(t.Ints()...)
+			if !slices.Contains(asked, dim.Zero) {
 				return e.replace(n, "Reshape", []string{x, input(n, 1)})
 			}
 		} else if fact := e.facts.Values[input(n, 1)]; fact != nil {

@@ -49,7 +49,8 @@ func (e *editor) transposedBlocks(n *onnx.Node) (x string, block int) {
 		return "", 0
 	}
 	size := blocks.Shape[3]
-	if block, _ = size.Const(); block < 2 ||
+	block, fixed := size.Const()
+	if !fixed || block < 2 ||
 		!slices.Equal(blocks.Shape, []dim.Dim{from.Shape[0], from.Shape[1], from.Shape[2].Div(size), size, from.Shape[3].Div(size), size}) {
 		return "", 0
 	}
@@ -92,7 +93,8 @@ func (e *editor) stridedSource(name string, step int64) (string, [2]int64) {
 		starts, _ := e.intList(slice, "starts", 1)
 		axes, _ := e.intList(slice, "axes", 3)
 		steps, _ := e.intList(slice, "steps", 4)
-		if axes, _ = resolveAxes(axes, 4); axes == nil || len(starts) != len(axes) || len(steps) != len(axes) {
+		axes, _ = resolveAxes(axes, 4)
+		if axes == nil || len(starts) != len(axes) || len(steps) != len(axes) {
 			return "", offsets
 		}
 		for i, axis := range axes {

@@ -36,7 +36,8 @@ func (o *optimizer) declareTypes() {
 				if v == nil {
 					v = &onnx.ValueInfo{Name: name}
 				}
-				if o.declare(v, namesake); v.Type != nil && !isOutput[name] {
+				o.declare(v, namesake)
+				if v.Type != nil && !isOutput[name] {
 					g.ValueInfo = append(g.ValueInfo, v)
 				}
 			}
@@ -54,7 +55,8 @@ func (o *optimizer) declare(v *onnx.ValueInfo, namesake map[dim.Dim]dim.Dim) {
 	}
 	t := &onnx.Type{Elem: fact.Elem, HasShape: true, Shape: slices.Repeat([]onnx.Dim{{Size: -1}}, fact.Rank())}
 	if v.Type != nil {
-		if t.Denotation = v.Type.Denotation; len(v.Type.Shape) == fact.Rank() {
+		t.Denotation = v.Type.Denotation
+		if len(v.Type.Shape) == fact.Rank() {
 			copy(t.Shape, v.Type.Shape)
 		}
 	}
