@@ -84,7 +84,7 @@ func TestRemediesThatAreFlags(t *testing.T) {
 		{"input x float32[?, 2]; y = Neg(x); output y", "--dim n=1", "fix an input's sizes with --shape", []string{"--shape x=1,2"}},
 		{"input x float32[a, b]; y = Neg(x); output y", "--const x=1,2", "give it with --shape", []string{"--const x=1,2 --shape x=1,2"}},
 		{"input x float32[2]; y = Neg(x); output y", "--target sse", `choose from (\w+)`, []string{"--target $1"}},
-		{"input x float32[2]; y = Neg(x); output y", "--weights file", `the choices are embed and (\w+)`, []string{"--weights $1"}},
+		{"input x float32[2]; y = Neg(x); output y", "--weights file", `the choices are embed, (\w+)`, []string{"--weights $1"}},
 		{"input x float32[2]; y = Neg(x); output y", "--disable-pass none", `the passes are (\w+)`, []string{"--disable-pass $1"}},
 		{"input x float32[n]; y = Neg(x); output y", "--dim m=1", `the names are "(\w+)"`, []string{"--dim $1=1"}},
 		{"input x float32[n]; y = Neg(x); output y", "--check", "run onnxc compile without --check", []string{""}},

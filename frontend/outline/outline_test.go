@@ -79,7 +79,8 @@ output v11`
 	if err != nil {
 		t.Fatal(err)
 	}
-	if digests = slices.Compact(append(digests, filled.Digest)); len(digests) != 1 {
+	digests = slices.Compact(append(digests, filled.Digest))
+	if len(digests) != 1 {
 		t.Errorf("one graph has the digests %x", digests)
 	}
 }

@@ -58,16 +58,15 @@ func AroundAxis(shape []int, axis int) (outer, size, inner int) {
 	return ElementCount(shape[:axis]), shape[axis], ElementCount(shape[axis+1:])
 }
 
-// nextIndex steps index through shape in row-major order, and reports whether there was a next one.
-func nextIndex(index, shape []int) bool {
+// nextIndex steps index through shape in row-major order, and from the last back to the first.
+func nextIndex(index, shape []int) {
 	for axis := len(shape) - 1; axis >= 0; axis-- {
 		index[axis]++
 		if index[axis] < shape[axis] {
-			return true
+			return
 		}
 		index[axis] = 0
 	}
-	return false
 }
 
 // isFloat reports whether T is a floating-point type.

@@ -16,7 +16,8 @@ const unsignedZero = 128
 func suitsDynamic(l *Layer) bool {
 	const leastConvDepth, leastConvChannels, mostDepth = 64, 128, math.MaxInt32 / (math.MaxUint8 * math.MaxUint8)
 	depth := l.weights[0].depth()
-	return depth <= mostDepth && (l.kind == dense || l.kind == convolution && depth >= leastConvDepth && l.weights[0].channels() >= leastConvChannels && intOr(l.node, "group", 1) == 1)
+	wideConv := l.kind == convolution && depth >= leastConvDepth && l.weights[0].channels() >= leastConvChannels && intOr(l.node, "group", 1) == 1
+	return depth <= mostDepth && (l.kind == dense || wideConv)
 }
 
 // dynamicLayer adds a product of integers, on an input that is scaled to its range in each run.

@@ -127,7 +127,10 @@ func (e equalizer) equalizableReaders(t tap) (readers []*Layer) {
 		if l == nil {
 			continue
 		}
-		if l.tap() != t || !e.ownsWeight(l) || !e.Options.Static && !suitsDynamic(l) || len(readers) > 0 && e.graphOf[n] != e.graphOf[readers[0].node] {
+		onlyMultiplies := l.tap() == t && !slices.Contains(n.Inputs[1:], t.name)
+		roundsInput := e.Options.Static || suitsDynamic(l)
+		sameGraph := len(readers) == 0 || e.graphOf[n] == e.graphOf[readers[0].node]
+		if !onlyMultiplies || !roundsInput || !sameGraph || !e.ownsWeight(l) {
 			return nil
 		}
 		readers = append(readers, l)

@@ -26,8 +26,9 @@ func (q *Quantizer) halved(l *Layer, w *weight) *ir.Tensor {
 	return w.mapChannels(func(channel int, row []float32) {
 		b.reset()
 		clear(changes)
-		for k, m := 0, inputs(channel); k < len(row); k++ {
-			row[k] = b.halve(row[k], k, m)
+		seen := inputs(channel)
+		for k, x := range row {
+			row[k] = b.halve(x, k, seen)
 		}
 		b.balance(changes)
 		for k, change := range changes {

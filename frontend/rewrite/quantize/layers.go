@@ -138,7 +138,10 @@ func layerAt(n *onnx.Node, constants map[string]*ir.Tensor) *Layer {
 	}
 	switch groups := intOr(n, "group", 1); {
 	case is(n, "MatMul", "Gemm") && rank(1) == 2:
-		return layer(dense, 1-min(max(intOr(n, "transB", 0), 0), 1), 1)
+		if intOr(n, "transB", 0) != 0 {
+			return layer(dense, 0, 1)
+		}
+		return layer(dense, 1, 1)
 	case is(n, "MatMul") && rank(1) > 2:
 		return layer(other, rank(1)-1, 1)
 	case is(n, "MatMul", "Gemm") && rank(0) >= 2 && intOr(n, "transA", 0) == 0:

@@ -322,6 +322,26 @@ func TestEqualisingRescuesSmallChannels(t *testing.T) {
 	}
 }
 
+func TestEqualisingLeavesALayerThatAlsoAddsItsInput(t *testing.T) {
+	m := parse(`
+		input x float32[64, 16]
+		const first float32[16, 16]
+		const second float32[16, 16]
+		h = MatMul(x, first)
+		y = Gemm(h, second, h)
+		output y`)
+	first, second := m.Graph.Initializers[0].Tensor, m.Graph.Initializers[1].Tensor
+	for k := range first.Len() {
+		first.SetFloat(k, first.Float(k)*math.Pow(1.4, float64(k%16)))
+		second.SetFloat(k, second.Float(k)/math.Pow(1.4, float64(k/16)))
+	}
+	samples := samplesFor(m, 1)
+	q := calibrated(t, m, Options{To: Int8}, samples)
+	if e := worstError(t, evaluate(t, q.Float, samples), evaluate(t, m, samples)); e > 1e-6 {
+		t.Errorf("the float model moved by %g", e)
+	}
+}
+
 func TestRefusals(t *testing.T) {
 	const product = "input x float32[1, 2]\ny = MatMul(x, w)\noutput y\n"
 	for _, c := range []struct {

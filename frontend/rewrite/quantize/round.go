@@ -47,7 +47,8 @@ func (job rounding) run() *rounded {
 	}
 	r.scales = make([]float32, r.channels*r.blocks())
 	var group sync.WaitGroup
-	for workers, i := runtime.GOMAXPROCS(0), 0; i < workers; i++ {
+	workers := runtime.GOMAXPROCS(0)
+	for i := range workers {
 		group.Go(func() {
 			row, b := make([]float32, r.depth), balancer{}
 			for c := i * r.channels / workers; c < (i+1)*r.channels/workers; c++ {
