@@ -60,7 +60,8 @@ func (s *scope) lowerLoop(n *lowering.Node) {
 	}
 	s = s.nested()
 	for _, name := range n.Source.Reads() {
-		if v, ok := s.lookup(name).(lowering.Sequence); ok {
+		switch v := s.lookup(name); v.(type) {
+		case lowering.Sequence, lowering.List:
 			s.values[name] = lowering.Indexed(n.Builder, v)
 		}
 	}

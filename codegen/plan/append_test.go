@@ -119,3 +119,41 @@ func bytesCopied(t *testing.T, model string, level int, steps int64) (total int)
 	}
 	return total
 }
+
+func TestLoopPacksAListOnce(t *testing.T) {
+	model := func(items int) string {
+		return "input x int64[width]\ninput n int64[]\nlist = SequenceConstruct(" + strings.Repeat("x, ", items) + `)
+			y = Loop(n, _, x) body={
+				input i
+				input c
+				input old
+				item = SequenceAt(list, i)
+				new = Add(old, item)
+				output c
+				output new
+			}
+			output y`
+	}
+	if short, long := bytesCopied(t, model(5), 2, 5), bytesCopied(t, model(50), 2, 50); long > 11*short {
+		t.Errorf("5 items copy %d bytes, and 50 copy %d", short, long)
+	}
+}
+
+func TestArmsWriteTheOutputThemselves(t *testing.T) {
+	const model = `input x int64[3]
+		input n int64[]
+		odd = Cast(n) to=9
+		y = If(odd) then_branch={
+			sum = Add(x, x)
+			output sum
+		} else_branch={
+			minus = Neg(x)
+			output minus
+		}
+		output y`
+	for n := range int64(2) {
+		if copied := bytesCopied(t, model, 0, n); copied != 0 {
+			t.Errorf("the run copies %d bytes", copied)
+		}
+	}
+}

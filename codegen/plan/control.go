@@ -53,15 +53,22 @@ func (p *planner) branch(n *ir.Node) {
 			continue
 		}
 		outputs[i] = p.joinPlace(v)
-		if home, ok := p.homes[v]; ok && p.growths[v] == nil {
-			outputs[i], p.operands[v], placed[i] = home, home, true
-			p.reserve(home.Buffer)
+		_, hasHome := p.homes[v]
+		if _, fixed := v.StaticCount(); (hasHome || fixed) && p.growths[v] == nil {
+			outputs[i], p.operands[v], placed[i] = p.home(v), p.home(v), true
+			p.reserve(outputs[i].Buffer)
 		}
 	}
 	arm := func(r *ir.Region) []*Step {
 		return p.block(func() {
 			destinations := p.armDestinations(n, r)
-			p.region(r, destinations)
+			homes := slices.Clone(destinations)
+			for i, v := range r.Results {
+				if placed[i] && slices.Equal(v.Shape, outputs[i].Shape) {
+					homes[i] = outputs[i]
+				}
+			}
+			p.region(r, homes)
 			p.current = n
 			sizes := &Bind{}
 			for i, v := range r.Results {

@@ -129,7 +129,7 @@ func (f Form) Placeholder(b *ir.Builder) Value {
 	if f.isTensor() {
 		return Tensor{items[0]}
 	}
-	return List{f.Elem, items}
+	return List{Elem: f.Elem, Items: items}
 }
 
 // collect is the inverse of Spread. It also returns the tensors that follow.
@@ -145,7 +145,7 @@ func (f Form) collect(parts []*ir.Value) (Value, []*ir.Value) {
 	case AnyRankForm:
 		return AnyRank{parts[0], parts[1], f.Ranks}, parts[2:]
 	case ListForm:
-		return List{f.Elem, slices.Clone(parts[:len(f.Ranks)])}, parts[len(f.Ranks):]
+		return List{Elem: f.Elem, Items: slices.Clone(parts[:len(f.Ranks)])}, parts[len(f.Ranks):]
 	case SequenceForm:
 		return Sequence{Data: parts[0], Dims: parts[1], Ranks: parts[2], Item: f.item}, parts[3:]
 	case ZipMapForm:

@@ -113,6 +113,9 @@ func pack(b *ir.Builder, v Value, elem ir.DType) Sequence {
 		return s
 	}
 	l, _ := v.(List)
+	if l.packed != nil {
+		return *l.packed
+	}
 	data := []*ir.Value{b.Const(ir.NewTensor(elem, 0))}
 	var dims, ranks []dim.Dim
 	for _, x := range l.Items {
@@ -125,8 +128,14 @@ func pack(b *ir.Builder, v Value, elem ir.DType) Sequence {
 // place is a position in each of a sequence's three vectors.
 type place struct{ data, dims, ranks dim.Dim }
 
-// Indexed readies any value for a loop that reads it. A sequence gets a table of where its items begin.
+// Indexed readies any value for a loop that reads it. A sequence gets a table of where its items begin,
+// and a list is packed once, for any iteration that picks an item by a number known only then.
 func Indexed(b *ir.Builder, v Value) Value {
+	if l, ok := v.(List); ok && l.packed == nil && len(l.Items) > 1 {
+		packed := Indexed(b, pack(b, l, l.Elem)).(Sequence)
+		l.packed = &packed
+		return l
+	}
 	s, ok := v.(Sequence)
 	if !ok || s.starts != nil || s.Item.IsUniform() {
 		return v
@@ -195,7 +204,7 @@ func InsertItem(b *ir.Builder, v, item Value, index dim.Dim) Value {
 	var alone Value // the sequence of just that item
 	switch x := item.(type) {
 	case Tensor:
-		alone = List{elem, []*ir.Value{x.Value}}
+		alone = List{Elem: elem, Items: []*ir.Value{x.Value}}
 	case AnyRank:
 		rank := b.ReadSize(x.Rank)
 		dims := b.Slice(b.DimVector(x.Padded.Shape...), 0, dim.Of(x.Padded.Rank()).Sub(rank), rank)
@@ -207,7 +216,7 @@ func InsertItem(b *ir.Builder, v, item Value, index dim.Dim) Value {
 	}
 	if x, isTensor := item.(Tensor); isTensor {
 		if l, i, ok := listAt(v, index); ok {
-			return List{elem, slices.Insert(slices.Clone(l.Items), i, x.Value)}
+			return List{Elem: elem, Items: slices.Insert(slices.Clone(l.Items), i, x.Value)}
 		}
 	}
 	if FormOf(v).item.none {
@@ -221,7 +230,7 @@ func InsertItem(b *ir.Builder, v, item Value, index dim.Dim) Value {
 // EraseItem returns v without one item.
 func EraseItem(b *ir.Builder, v Value, index dim.Dim) Value {
 	if l, i, ok := listAt(v, index); ok {
-		return List{l.Elem, slices.Delete(slices.Clone(l.Items), i, i+1)}
+		return List{Elem: l.Elem, Items: slices.Delete(slices.Clone(l.Items), i, i+1)}
 	}
 	elem := FormOf(v).Elem
 	if FormOf(v).item.none {

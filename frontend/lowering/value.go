@@ -15,8 +15,9 @@ type Tensor struct{ *ir.Value }
 
 // List is a sequence whose length is known at compile time.
 type List struct {
-	Elem  ir.DType
-	Items []*ir.Value
+	Elem   ir.DType
+	Items  []*ir.Value
+	packed *Sequence // if set, the same items, laid end to end before a loop
 }
 
 // Sequence is a sequence of any length, as the three vectors of an ir.SequencePort.

@@ -61,8 +61,11 @@ func diagonals(n *lowering.Node, rows, columns dim.Dim) *ir.Value {
 
 func lowerEyeLike(n *lowering.Node) {
 	x := n.InRank(0, 2)
-	ones := n.Apply(ir.Equal, diagonals(n, x.Shape[0], x.Shape[1]), n.DimScalar(dim.Of(n.Int("k", 0))))
-	n.Out(n.Cast(ones, n.DType("dtype", x.Elem)))
+	// Every row is a stretch of one vector, which has an element for each diagonal.
+	rows, columns := x.Shape[0], x.Shape[1]
+	offsets := n.Sub(n.Arange(rows.Add(columns)), n.DimScalar(rows))
+	ones := n.Cast(n.Apply(ir.Equal, offsets, n.DimScalar(dim.Of(n.Int("k", 0)))), n.DType("dtype", x.Elem))
+	n.Out(n.View(ones, &ir.View{Start: []dim.Dim{rows}, Axes: []ir.ViewAxis{{Step: dim.Of(-1)}, {Step: dim.One}}}, x.Shape))
 }
 
 func lowerRange(n *lowering.Node) {

@@ -139,7 +139,13 @@ func lowerGather(n *lowering.Node) {
 
 func lowerGatherElements(n *lowering.Node) {
 	x := n.In(0)
-	n.Out(gatherSelection(n, x, selectElements(n, x, Indices(n, 1), n.Axis("axis", 0, x.Rank()))))
+	indices, axis := Indices(n, 1), n.Axis("axis", 0, x.Rank())
+	s := selectElements(n, x, indices, axis)
+	if indices.Constant() != nil {
+		n.Out(gatherSelection(n, x, s))
+		return
+	}
+	n.Out(n.Call("GatherElements", ir.TypeOf(x.Elem, indices.Shape...), []*ir.Value{x, indices}, ir.IntParam(axis)))
 }
 
 func lowerGatherND(n *lowering.Node) {

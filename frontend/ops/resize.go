@@ -182,6 +182,9 @@ func (r resizer) resize(x *ir.Value, axes []resizedAxis) *ir.Value {
 	}
 	// Inner axes go first: picking single elements is slowest, and an enlarged tensor has more of them.
 	slices.SortFunc(axes, func(a, b resizedAxis) int { return b.axis - a.axis })
+	if r.antialias && !slices.ContainsFunc(axes, func(a resizedAxis) bool { return a.size.Nominal() > x.Shape[a.axis].Nominal() }) {
+		slices.Reverse(axes) // and a shrunken one has fewer
+	}
 	for _, a := range axes {
 		if !r.repeats(a) {
 			x = r.resample(x, a)
@@ -201,6 +204,9 @@ func (r resizer) resize(x *ir.Value, axes []resizedAxis) *ir.Value {
 	}
 	return r.Cast(x, elem)
 }
+
+// mostSpelledTaps is the widest filter whose terms are written out, so that they fuse with their gathers.
+const mostSpelledTaps = 12
 
 // resample resizes one axis by gathering.
 func (r resizer) resample(x *ir.Value, a resizedAxis) *ir.Value {
@@ -225,7 +231,7 @@ func (r resizer) resample(x *ir.Value, a resizedAxis) *ir.Value {
 		[]*ir.Value{source, width}, ir.DimParam(size), ir.BoolParam(r.mode == "cubic"), ir.FloatParam(r.cubic), ir.BoolParam(r.excludeOutside))
 	indices, weights := tables[0], r.Cast(tables[1], x.Elem)
 	var sum *ir.Value
-	if count, ok := taps.Const(); ok && count <= 4 {
+	if count, ok := taps.Const(); ok && count <= mostSpelledTaps {
 		for tap := range count {
 			picked := r.Gather(x, a.axis, r.Index(indices, 0, dim.Of(tap)))
 			term := r.Mul(picked, r.Along(r.Index(weights, 0, dim.Of(tap)), a.axis, x.Rank()))

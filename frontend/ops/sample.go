@@ -238,7 +238,10 @@ func lowerCol2Im(n *lowering.Node) {
 	}
 	n.Unify(x.Shape[2], dim.Product(targets.Shape[:rank]...), "the input has %d blocks, but the image holds %d")
 	targets = n.Transpose(targets, slices.Concat(axesFrom(rank, 2*rank), ir.Iota(rank))...)
-	y := n.Call("SumPatches", ir.TypeOf(x.Elem, slices.Concat([]dim.Dim{x.Shape[0], x.Shape[1].Div(taps)}, padded)...), []*ir.Value{x, targets})
+	length := targets.Dim(-1)
+	starts := n.Slice(targets, 2*rank-1, dim.Zero, n.Facts().Min(length, dim.One))
+	y := n.Call("SumPatches", ir.TypeOf(x.Elem, slices.Concat([]dim.Dim{x.Shape[0], x.Shape[1].Div(taps)}, padded)...),
+		[]*ir.Value{x, starts}, ir.DimParam(length), ir.IntParam(s.strides[rank-1]))
 	for i := range rank {
 		y = n.Slice(y, 2+i, s.before[i], image[i])
 	}

@@ -54,13 +54,17 @@ func FeedSequence[T any](f *Frame, i int, items []kernels.Tensor[T]) {
 
 // FeedMap gives the run a map, as its sorted keys and their values.
 func FeedMap[K kernels.Integer | string, V any](f *Frame, i int, m map[K]V) {
-	keys, values := make([]K, 0, len(m)), make([]V, len(m))
-	for key := range m {
-		keys = append(keys, key)
+	keys, values := make([]K, 0, len(m)), make([]V, 0, len(m))
+	for key, value := range m {
+		keys, values = append(keys, key), append(values, value)
 	}
-	slices.Sort(keys)
-	for at, key := range keys {
-		values[at] = m[key]
+	if integers, ok := any(keys).([]int64); ok {
+		values = kernels.SortedByKey(integers, values)
+	} else {
+		slices.Sort(keys)
+		for at, key := range keys {
+			values[at] = m[key]
+		}
 	}
 	Feed(f, i, kernels.Tensor[K]{Data: keys})
 	Feed(f, i+1, kernels.Tensor[V]{Data: values})

@@ -194,11 +194,24 @@ func Select[T any](out Tensor[T], cond Tensor[bool], x, y Tensor[T]) {
 }
 
 // Arange counts up from 0.
-func Arange(out Tensor[int64], s *Schedule) {
-	for first, end := range s.Parts(len(out.Data), 1) {
-		part := out.Data[first:end]
-		for i := range part {
-			part[i] = int64(first + i)
-		}
+func Arange(out Tensor[int64], s *Schedule) { countUp(out.Data, 0, 1, s) }
+
+// Progression counts from a start by a step, and wraps around.
+func Progression(out, start, step Tensor[int64], s *Schedule) {
+	countUp(out.Data, start.Data[0], step.Data[0], s)
+}
+
+func countUp(out []int64, start, step int64, s *Schedule) {
+	for first, end := range s.Parts(len(out), 1) {
+		countPart(out[first:end], start+int64(first)*step, step)
+	}
+}
+
+func countPart(out []int64, next, step int64) {
+	for twice := 2 * step; len(out) >= 4; out, next = out[4:], next+2*twice {
+		out[0], out[1], out[2], out[3] = next, next+step, next+twice, next+twice+step
+	}
+	for i := range out {
+		out[i] = next + int64(i)*step
 	}
 }

@@ -50,6 +50,68 @@ func gatherRows[T any](dst, src []T, indices []int64, size, width int) error {
 	return nil
 }
 
+// GatherElements picks, for each index, the element of x at the index's own position, with the
+// index in place of its coordinate along an axis.
+func GatherElements[T any](out, x Tensor[T], indices Tensor[int64], axis int, s *Schedule) error {
+	last := len(x.Shape) - 1
+	length, size := indices.Shape[last], x.Shape[axis]
+	stride, step := ElementCount(x.Shape[axis+1:]), min(last-axis, 1)
+	for first, end := range s.Parts(len(out.Data), 3) {
+		for at := first; at < end; {
+			count := min(length-at%length, end-at)
+			origin := lineOrigin(at/length, indices.Shape, x.Shape, axis) + at%length*step
+			for done := 0; done < count; done++ {
+				done += pickPlain(out.Data[at+done:at+count], x.Data[min(origin+done*step, len(x.Data)):], indices.Data[at+done:], size, stride, step)
+				if done == count {
+					break
+				}
+				index, err := wrapIndex(indices.Data[at+done], size)
+				if err != nil {
+					return err
+				}
+				out.Data[at+done] = x.Data[origin+done*step+index*stride]
+			}
+			at += count
+		}
+	}
+	return nil
+}
+
+// lineOrigin takes a line along the last axis of one shape, and returns where it starts in a tensor
+// of another, at position 0 along an axis.
+func lineOrigin(line int, own, other []int, axis int) int {
+	origin, stride := 0, other[len(other)-1]
+	for k := len(own) - 2; k >= 0; k-- {
+		if k != axis {
+			origin += line % own[k] * stride
+		}
+		line, stride = line/own[k], stride*other[k]
+	}
+	return origin
+}
+
+// pickPlain fills out until it meets an index that is not from 0 up to size, and returns how far it came.
+func pickPlain[T any](out, x []T, indices []int64, size, stride, step int) int {
+	indices = indices[:len(out)]
+	if stride == 1 && step == 0 {
+		line := x[:size]
+		for i, index := range indices {
+			if uint64(index) >= uint64(len(line)) {
+				return i
+			}
+			out[i] = line[index]
+		}
+		return len(out)
+	}
+	for i, index := range indices {
+		if uint64(index) >= uint64(size) {
+			return i
+		}
+		out[i] = x[int(index)*stride+i*step]
+	}
+	return len(out)
+}
+
 // CheckIndices resolves indices into an axis of this size, for a kernel that trusts them.
 func CheckIndices[T int32 | int64](out Tensor[int32], indices Tensor[T], size int) error {
 	for i, index := range indices.Data {

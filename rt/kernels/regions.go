@@ -5,28 +5,32 @@ import (
 	"math"
 )
 
-// SumPatches adds the elements of x to the planes of out, [batch, channels, spatial...].
-// Each plane takes len(targets) elements in turn, at the positions that targets gives.
-func SumPatches[T Number](out, x Tensor[T], targets Tensor[int64], s *Schedule) {
-	size, count := ElementCount(out.Shape[2:]), len(targets.Data)
+// SumPatches adds the elements of x to the planes of out, [batch, channels, spatial...]. Each plane
+// takes a run of this length for each of starts in turn, at positions that are step apart.
+func SumPatches[T Number](out, x Tensor[T], starts Tensor[int64], length, step int, s *Schedule) {
+	size, count := ElementCount(out.Shape[2:]), len(starts.Data)*length
 	for plane := range s.Items(out.Shape[0]*out.Shape[1], size+2*count) {
 		sums, terms := out.Data[plane*size:][:size], x.Data[plane*count:][:count]
 		clearLong(sums, s)
-		for first, end := range s.Stretches(0, count, 2) {
-			addAt(sums, terms[first:end], targets.Data[first:end])
+		for i, start := range starts.Data {
+			addRun(sums[start:], terms[i*length:][:length], step)
+			s.Spend(length + 10)
 		}
 	}
 }
 
-func addAt[T Number](sums, terms []T, targets []int64) {
-	for ; len(terms) >= 4 && len(targets) >= 4; terms, targets = terms[4:], targets[4:] {
-		sums[targets[0]] += terms[0]
-		sums[targets[1]] += terms[1]
-		sums[targets[2]] += terms[2]
-		sums[targets[3]] += terms[3]
+func addRun[T Number](sums, terms []T, step int) {
+	if step != 1 {
+		for i, term := range terms {
+			sums[i*step] += term
+		}
+		return
 	}
-	for i, term := range terms[:len(targets)] {
-		sums[targets[i]] += term
+	for ; len(terms) >= 4 && len(sums) >= 4; sums, terms = sums[4:], terms[4:] {
+		sums[0], sums[1], sums[2], sums[3] = sums[0]+terms[0], sums[1]+terms[1], sums[2]+terms[2], sums[3]+terms[3]
+	}
+	for i, term := range terms {
+		sums[i] += term
 	}
 }
 

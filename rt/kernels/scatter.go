@@ -126,3 +126,9 @@ func combineRow[T Number](old, updates []T, fn string) {
 		}
 	}
 }
+
+func addAt[T Number](sums, terms []T, targets []int64) {
+	for i, term := range terms[:len(targets)] {
+		sums[targets[i]] += term
+	}
+}

@@ -137,3 +137,14 @@ func TestRemainderOfFloat32IsExact(t *testing.T) {
 		}
 	}
 }
+
+func TestSortedByKey(t *testing.T) {
+	var keys []int64
+	for i := range uint64(100) {
+		keys = append(keys, int64(mixBits(i)))
+	}
+	want := slices.Sorted(slices.Values(keys))
+	if values := SortedByKey(keys, slices.Clone(keys)); !slices.Equal(keys, want) || !slices.Equal(values, want) {
+		t.Errorf("got the keys %v and the values %v, want %v", keys, values, want)
+	}
+}

@@ -88,3 +88,16 @@ func insertionSort(entries []ranked) {
 		entries[i] = e
 	}
 }
+
+// SortedByKey sorts keys, and returns the values that go with them in the same order.
+func SortedByKey[V any](keys []int64, values []V) []V {
+	entries, sorted := make([]ranked, 2*len(keys)), make([]V, len(values))
+	for i, key := range keys {
+		entries[i] = ranked{sortKey(key), int64(i)}
+	}
+	sortRanked(entries[:len(keys)], entries[len(keys):], &Schedule{})
+	for i, e := range entries[:len(keys)] {
+		keys[i], sorted[i] = int64(e.key^1<<63), values[e.at]
+	}
+	return sorted
+}

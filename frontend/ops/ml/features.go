@@ -118,7 +118,7 @@ func lowerOneHotEncoder(n *lowering.Node) {
 	if n.Int("zeros", 1) == 0 {
 		n.Require(dim.Less(ops.GreatestCount(n, positions), count), "the input holds a category that the model does not know")
 	}
-	n.Out(n.Cast(n.Apply(ir.Equal, n.Unsqueeze(positions, -1), n.Arange(count)), ir.Float32))
+	n.Out(n.Cast(n.Apply(ir.Equal, n.Unsqueeze(n.Cast(positions, ir.Int32), -1), n.Cast(n.Arange(count), ir.Int32)), ir.Float32))
 }
 
 // translate maps the first input from keys to values, and anything else to the default attribute for the values' type.

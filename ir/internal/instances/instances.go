@@ -102,6 +102,8 @@ var ByName = map[string][]any{
 
 	"Gather": {kernels.Gather[float32], kernels.Gather[float64], kernels.Gather[int8], kernels.Gather[int16], kernels.Gather[int32], kernels.Gather[int64], kernels.Gather[uint8], kernels.Gather[uint16], kernels.Gather[uint32], kernels.Gather[uint64], kernels.Gather[bool], kernels.Gather[string]},
 
+	"GatherElements": {kernels.GatherElements[float32], kernels.GatherElements[float64], kernels.GatherElements[int8], kernels.GatherElements[int16], kernels.GatherElements[int32], kernels.GatherElements[int64], kernels.GatherElements[uint8], kernels.GatherElements[uint16], kernels.GatherElements[uint32], kernels.GatherElements[uint64], kernels.GatherElements[bool], kernels.GatherElements[string]},
+
 	"HashStrings": {kernels.HashStrings},
 
 	"HashWords": {kernels.HashWords},
@@ -159,6 +161,8 @@ var ByName = map[string][]any{
 	"Pow": {kernels.Pow[float32], kernels.Pow[float64], kernels.Pow[int8], kernels.Pow[int16], kernels.Pow[int32], kernels.Pow[int64], kernels.Pow[uint8], kernels.Pow[uint16], kernels.Pow[uint32], kernels.Pow[uint64]},
 
 	"Probit": {kernels.Probit[float32], kernels.Probit[float64]},
+
+	"Progression": {kernels.Progression},
 
 	"Quantize": {kernels.Quantize[int8], kernels.Quantize[uint8], kernels.Quantize[int16], kernels.Quantize[uint16]},
 

@@ -6,6 +6,15 @@ import (
 	"github.com/onnxc/onnxc/internal/testing/reference"
 )
 
+func TestGatherElementsMatchesONNXRuntime(t *testing.T) {
+	l := caseList{sizes: []int{0, 4}}
+	for axis := range 3 {
+		l.add("input x float32[5, 6, 5]; input i int64[3, n, 4]; const two int64[] 2; j = Sub(i, two); y = GatherElements(x, j) axis=%d", axis)
+	}
+	l.add("input x int32[5, 1]; input i int64[n, 1]; y = GatherElements(x, i)")
+	reference.Compare(t, l.cases)
+}
+
 func TestCol2ImMatchesONNXRuntime(t *testing.T) {
 	l := caseList{sizes: []int{2}}
 	const sizes = "opset 18; const image int64[2] 5 7; const block int64[2] 2 3; "
