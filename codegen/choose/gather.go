@@ -33,6 +33,9 @@ func Gathers(p *ir.Program) {
 		if next := users[n.Output()]; len(next) == 1 && isVectorGather(next[0]) && slices.Contains(gatherChain(next[0]), n) {
 			return nil
 		}
+		if picksFewColumns(n) {
+			return nil
+		}
 		return gatherWithin(b, n, ir.IdentityExpr(n.Output().Elem), n.Outputs, func(*ir.Value) bool { return true })
 	})
 }
@@ -48,6 +51,15 @@ func isVectorGather(n *ir.Node) bool {
 	// Only elements of 32 bits can be picked one by one.
 	x := n.Inputs[0]
 	return x.Elem.Size() == 4 || op.Axis < x.Rank()-1 && x.Dim(-1) != dim.One
+}
+
+// picksFewColumns reports whether a gather only copies some of the elements of each of many rows.
+// It then waits for memory, and a plain loop looks more rows ahead than vector code does.
+func picksFewColumns(n *ir.Node) bool {
+	const fewestRows = 256
+	x, indices := n.Inputs[0], n.Inputs[1]
+	return n.Op.(*ir.Gather).Axis == x.Rank()-1 && len(gatherChain(n)) == 1 && ir.IsDense(x.Shape, ir.StridesOf(x)) &&
+		2*indices.Count().Nominal() <= x.Dim(-1).Nominal() && !dim.AtMost(dim.Product(x.Shape[:x.Rank()-1]...), dim.Of(fewestRows-1))
 }
 
 // gatherChain returns the gathers that can be done at once, ending with the given one.

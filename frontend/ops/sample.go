@@ -44,7 +44,7 @@ func (s sampler) sample(x *ir.Value, positions []*ir.Value) *ir.Value {
 	pixels := s.Flatten(s.MoveAxis(x, 1, -1), 0, x.Rank()-1)
 	s.Require(dim.Less(pixels.Shape[0], dim.Of(dim.MaxSize)), "%d pixels are too many to sample from", pixels.Shape[0])
 	blank := s.DimAs(ir.Int32, pixels.Shape[0])
-	pixels = s.Pad(pixels, s.Like(x, 0), dim.List(0, 0), dim.List(1, 0))
+	pixels = s.withBlankPixel(pixels)
 	corners := []sampleTap{{index: s.Along(s.Cast(s.Arange(x.Shape[0]), ir.Int32), 0, positions[0].Rank())}}
 	for axis, position := range positions {
 		size := x.Shape[2+axis]
@@ -76,6 +76,19 @@ func (s sampler) sample(x *ir.Value, positions []*ir.Value) *ir.Value {
 	}
 	return s.Cast(sum, x.Elem)
 }
+
+// withBlankPixel adds a row of zeros to [pixels, channels].
+func (s sampler) withBlankPixel(pixels *ir.Value) *ir.Value {
+	count, channels, zero := pixels.Shape[0], pixels.Shape[1], s.Like(pixels, 0)
+	if dim.AtMost(channels, dim.Of(manyChannels-1)) {
+		return s.Pad(pixels, zero, dim.List(0, 0), dim.List(1, 0))
+	}
+	// As one vector, the pixels are copied with their channels side by side, and a sample reads whole vectors.
+	return s.Reshape(s.Pad(s.Reshape(pixels, pixels.Count()), zero, dim.List(0), []dim.Dim{channels}), count.Plus(1), channels)
+}
+
+// manyChannels is how many make it pay to move the channels last, and back.
+const manyChannels = 16
 
 // combine applies fn to x and y, of which a nil one is left out.
 func combine(n *lowering.Node, fn ir.Fn, x, y *ir.Value) *ir.Value {
@@ -238,14 +251,26 @@ func lowerCol2Im(n *lowering.Node) {
 	}
 	n.Unify(x.Shape[2], dim.Product(targets.Shape[:rank]...), "the input has %d blocks, but the image holds %d")
 	targets = n.Transpose(targets, slices.Concat(axesFrom(rank, 2*rank), ir.Iota(rank))...)
-	length := targets.Dim(-1)
-	starts := n.Slice(targets, 2*rank-1, dim.Zero, n.Facts().Min(length, dim.One))
-	y := n.Call("SumPatches", ir.TypeOf(x.Elem, slices.Concat([]dim.Dim{x.Shape[0], x.Shape[1].Div(taps)}, padded)...),
-		[]*ir.Value{x, starts}, ir.DimParam(length), ir.IntParam(s.strides[rank-1]))
+	y := sumPatches(n, x, targets, slices.Concat([]dim.Dim{x.Shape[0], x.Shape[1].Div(taps)}, padded), s.strides[rank-1])
 	for i := range rank {
 		y = n.Slice(y, 2+i, s.before[i], image[i])
 	}
 	n.Out(y)
+}
+
+// sumPatches adds the elements of each plane of x at targets, in planes of this shape. Along the last axis of targets they are step apart.
+func sumPatches(n *lowering.Node, x, targets *ir.Value, shape []dim.Dim, step int) *ir.Value {
+	batch, channels, area := shape[0], shape[1], dim.Product(shape[2:]...)
+	if !channels.IsConst() || dim.AtMost(channels, dim.Of(manyChannels-1)) {
+		length := targets.Dim(-1)
+		starts := n.Slice(targets, targets.Rank()-1, dim.Zero, n.Facts().Min(length, dim.One))
+		return n.Call("SumPatches", ir.TypeOf(x.Elem, shape...), []*ir.Value{x, starts}, ir.DimParam(length), ir.IntParam(step))
+	}
+	terms := n.MoveAxis(n.Reshape(x, batch, channels, targets.Count()), 1, -1)
+	rows := n.Add(n.Unsqueeze(n.Mul(n.Arange(batch), n.DimScalar(area)), 1), n.Reshape(targets, targets.Count()))
+	sums := n.Full(x.Elem, 0, batch, area, channels)
+	sums = n.Call("CombineRows", sums.Type, []*ir.Value{sums, terms, n.Reshape(rows, rows.Count())}, ir.DimParam(channels), ir.TextParam(string(ir.Add)))
+	return n.Reshape(n.MoveAxis(sums, -1, 1), shape...)
 }
 
 func lowerMaxUnpool(n *lowering.Node) {

@@ -32,7 +32,12 @@ func Gather[T any](out, x Tensor[T], indices Tensor[int64], axis int, s *Schedul
 }
 
 func gatherRows[T any](dst, src []T, indices []int64, size, width int) error {
-	for i, index := range indices {
+	plain := 0
+	if width == 1 {
+		plain = pickPlain(dst[:len(indices)], src, indices, size, 1, 0)
+	}
+	for i := plain; i < len(indices); i++ {
+		index := indices[i]
 		at := int(index)
 		if uint64(index) >= uint64(size) {
 			wrapped, err := wrapIndex(index, size)
