@@ -23,16 +23,7 @@ func Restride(shape, strides, to []dim.Dim) ([]dim.Dim, bool) {
 	if IsDense(shape, strides) {
 		return RowMajor(to), true
 	}
-	var sizes, steps []dim.Dim
-	for i, size := range shape {
-		switch last := len(sizes) - 1; {
-		case size == dim.One:
-		case last >= 0 && steps[last] == strides[i].Mul(size):
-			sizes[last], steps[last] = sizes[last].Mul(size), strides[i]
-		default:
-			sizes, steps = append(sizes, size), append(steps, strides[i])
-		}
-	}
+	sizes, steps := ShapeAndStrides(MergeAxes(AxesOf(shape, strides)), 0)
 	if len(sizes) == 1 {
 		sizes[0] = dim.Product(to...) // the counts are equal, though perhaps not provably
 	}

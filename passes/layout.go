@@ -50,32 +50,8 @@ func isNatural(order []int, shape []dim.Dim) bool {
 	return slices.IsSorted(slices.DeleteFunc(slices.Clone(order), func(axis int) bool { return shape[axis] == dim.One }))
 }
 
-// mainInput returns the input that most elements come from, or nil. A constant gives way,
-// and then whatever no kernel has laid out.
 func (code VectorCode) mainInput(inputs []*ir.Value) *ir.Value {
-	var main *ir.Value
-	best := 0
-	for _, v := range inputs {
-		score := 2 // for each element, which leaves room to break a tie
-		for axis, distance := range ir.Spacing(v) {
-			if distance != 0 {
-				score *= v.Shape[axis].Nominal()
-			}
-		}
-		source := v
-		for source.Node != nil && ir.IsAlias(source.Node.Op) {
-			source = source.Node.Inputs[0]
-		}
-		if source.IsConstant() {
-			score = 0
-		} else if source.Node != nil && code.Generates(source.Node.Op) {
-			score++
-		}
-		if main == nil || score > best {
-			main, best = v, score
-		}
-	}
-	return main
+	return ir.Layouts{}.MainInput(inputs, code.Generates)
 }
 
 func (code VectorCode) layOutMap(b *ir.Builder, n *ir.Node, m *ir.Map) []*ir.Value {

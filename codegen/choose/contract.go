@@ -22,12 +22,12 @@ const (
 // Contractions gives matrix products and convolutions to the kernels of package
 // contract. Each gets the layout that is cheapest given how its inputs are likely to lie.
 func Contractions(p *ir.Program) {
-	forecast := layoutForecast{}
+	costs := newCostModel()
 	p.Rewrite(func(b *ir.Builder, n *ir.Node) []*ir.Value {
 		if !isContraction(n) || n.Output().Elem != ir.Float32 {
 			return nil
 		}
-		best, _ := forecast.chooseFor(sharing(p, n), floatForms(b, n, n.Inputs[0], n.Inputs[1]))
+		best, _ := costs.chooseFor(sharing(p, n), floatForms(b, n, n.Inputs[0], n.Inputs[1]))
 		return ir.One(best.emit(b))
 	})
 }
@@ -68,13 +68,13 @@ func (f productForm) emit(b *ir.Builder) *ir.Value {
 }
 
 // choose returns the cheapest form and its cycles.
-func (l layoutForecast) choose(forms []productForm) (productForm, float64) {
+func (c costModel) choose(forms []productForm) (productForm, float64) {
 	best, least := forms[0], math.Inf(1)
 	for _, f := range forms {
 		if f.x.IsConstant() {
 			f.x, f.w = f.w, f.x
 		}
-		cycles := f.penalty + l.copyCycles(f.x) + l.copyCycles(f.w) + contract.Estimate(l.operand(f.x), l.operand(f.w), f.depth)
+		cycles := f.penalty + c.copyCycles(f.x) + c.copyCycles(f.w) + contract.Estimate(c.operand(f.x), c.operand(f.w), f.depth)
 		if cycles < least {
 			best, least = f, cycles
 		}
@@ -195,58 +195,14 @@ func transposeCycles(elements float64) float64 {
 	return callCycles + elements/elementsPerCycle
 }
 
-// layoutForecast tells the strides that values will have once ChooseLayouts has run.
-type layoutForecast map[*ir.Value][]dim.Dim
+// costModel prices the forms of products, by how their inputs are likely to lie.
+type costModel struct{ layouts ir.Layouts }
 
-func (l layoutForecast) strides(v *ir.Value) []dim.Dim {
-	if known, ok := l[v]; ok {
-		return known
-	}
-	strides := ir.RowMajor(v.Shape)
-	if v.Node != nil {
-		switch v.Node.Op.(type) {
-		case *ir.Elementwise, *ir.Reduce, *ir.Softmax, *ir.Concat, *ir.Pad, *ir.Map:
-			if order := l.inheritedOrder(v); order != nil {
-				strides = ir.Pick(ir.RowMajor(ir.Pick(v.Shape, order)), ir.Inverse(order))
-			}
-		case *ir.Conv: // not lowered yet, and most likely to get its channels last
-			order := append(slices.Delete(ir.Iota(v.Rank()), 1, 2), 1)
-			strides = ir.Pick(ir.RowMajor(ir.Pick(v.Shape, order)), ir.Inverse(order))
-		case *ir.View, *ir.Reshape, *ir.Dense:
-			if seen, ok := ir.AliasStrides(v.Node, l.strides(v.Node.Inputs[0])); ok {
-				strides = seen
-			}
-		}
-	}
-	l[v] = strides
-	return strides
-}
-
-// inheritedOrder returns the order of the axes of the largest run-time input of v's node.
-func (l layoutForecast) inheritedOrder(v *ir.Value) []int {
-	var order []int
-	most := 0.0
-	for _, input := range v.Node.Inputs {
-		if input.Rank() != v.Rank() || input.IsConstant() {
-			continue
-		}
-		count, distances := 1.0, make([]int, v.Rank())
-		for axis, stride := range l.strides(input) {
-			if input.Shape[axis] != dim.One && stride != dim.Zero {
-				count *= contract.TypicalCount(input.Shape[axis : axis+1])
-				distances[axis] = max(stride.Nominal(), -stride.Nominal())
-			}
-		}
-		if count > most {
-			order, most = ir.OrderBy(distances), count
-		}
-	}
-	return order
-}
+func newCostModel() costModel { return costModel{ir.ExpectedLayouts(kernel.IsGenerator)} }
 
 // operand returns what a cost model needs to know of v.
-func (l layoutForecast) operand(v *ir.Value) kernel.Operand {
-	o := kernel.Operand{Type: v.Type, Buffer: &kernel.Buffer{Kind: kernel.Slot, Elem: v.Elem, Shape: v.Shape}, Strides: l.strides(v)}
+func (c costModel) operand(v *ir.Value) kernel.Operand {
+	o := kernel.Operand{Type: v.Type, Buffer: &kernel.Buffer{Kind: kernel.Slot, Elem: v.Elem, Shape: v.Shape}, Strides: c.layouts.Strides(v)}
 	if v.IsConstant() {
 		o.Buffer.Kind = kernel.Constant
 	}
@@ -254,12 +210,10 @@ func (l layoutForecast) operand(v *ir.Value) kernel.Operand {
 }
 
 // copyCycles estimates the copy that a request for contiguity behind v will need.
-func (l layoutForecast) copyCycles(v *ir.Value) float64 {
+func (c costModel) copyCycles(v *ir.Value) float64 {
 	source, _ := ir.SplitView(v)
-	if _, ok := ir.OpOf[*ir.Dense](source); ok {
-		if _, free := ir.AliasStrides(source.Node, l.strides(source.Node.Inputs[0])); !free {
-			return transposeCycles(contract.TypicalCount(source.Shape))
-		}
+	if _, ok := ir.OpOf[*ir.Dense](source); ok && c.layouts.NeedsCopy(source.Node) {
+		return transposeCycles(contract.TypicalCount(source.Shape))
 	}
 	return 0
 }

@@ -174,7 +174,7 @@ func panelWidth(product *ir.Node) int {
 func forecastOperands(product *ir.Node) (inputs []kernel.Operand, output kernel.Operand) {
 	operands := make([]kernel.Operand, len(product.Inputs))
 	for i, v := range product.Inputs {
-		operands[i] = layoutForecast{}.operand(v)
+		operands[i] = newCostModel().operand(v)
 	}
 	return operands, kernel.Temp(product.Output().Elem, product.Output().Shape...)
 }

@@ -14,7 +14,7 @@ import (
 // constant, or else pairs of int16, both with int32 sums, which never saturate; or float32 where
 // that is faster. In every case the kernels store the weights as bytes.
 func IntegerProducts(p *ir.Program) {
-	q := quantisedLowering{program: p, layoutForecast: layoutForecast{}, asFloat: map[*ir.Value]*ir.Value{}}
+	q := quantisedLowering{program: p, costModel: newCostModel(), asFloat: map[*ir.Value]*ir.Value{}}
 	p.Rewrite(func(b *ir.Builder, n *ir.Node) []*ir.Value {
 		if len(n.Outputs) != 1 {
 			return nil
@@ -33,7 +33,7 @@ func IntegerProducts(p *ir.Program) {
 }
 
 type quantisedLowering struct {
-	layoutForecast
+	costModel
 	program *ir.Program
 	asFloat map[*ir.Value]*ir.Value // the float32 sums that some int32 sums were converted from
 	shared  int                     // of the node under way; see sharing

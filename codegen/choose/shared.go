@@ -119,11 +119,11 @@ func fingerprintOf(t *ir.Tensor) fingerprint {
 }
 
 // chooseFor is choose for weights with a number from sharing. Shared ones get vectors along their columns.
-func (l layoutForecast) chooseFor(shared int, forms []productForm) (productForm, float64) {
+func (c costModel) chooseFor(shared int, forms []productForm) (productForm, float64) {
 	if i := slices.IndexFunc(forms, func(f productForm) bool { return f.w.IsConstant() }); shared != 0 && i >= 0 {
 		forms = forms[i : i+1]
 	}
-	best, cycles := l.choose(forms)
+	best, cycles := c.choose(forms)
 	best.shared = shared
 	return best, cycles
 }

@@ -12,7 +12,7 @@ import (
 // Winograd gives convolutions at stride 1 to Winograd's algorithm where that saves much
 // time. Its rounding errors are a few times larger, so a small gain is not worth it.
 func Winograd(p *ir.Program) {
-	forecast, ceilings := layoutForecast{}, symbolCeilings(p)
+	costs, ceilings := newCostModel(), symbolCeilings(p)
 	p.Rewrite(func(b *ir.Builder, n *ir.Node) []*ir.Value {
 		if !isContraction(n) || n.Output().Elem != ir.Float32 {
 			return nil
@@ -22,11 +22,11 @@ func Winograd(p *ir.Program) {
 		if outputs, bounded := ceilings.of(n, dim.Product(n.Output().Shape[2:]...)); bounded && outputs < fewestOutputs {
 			return nil
 		}
-		emit, cycles := forecast.winograd(b, n, n.Inputs[0], n.Inputs[1])
+		emit, cycles := costs.winograd(b, n, n.Inputs[0], n.Inputs[1])
 		if emit == nil {
 			return nil
 		}
-		if _, direct := forecast.choose(floatForms(b, n, n.Inputs[0], n.Inputs[1])); cycles >= direct {
+		if _, direct := costs.choose(floatForms(b, n, n.Inputs[0], n.Inputs[1])); cycles >= direct {
 			return nil
 		}
 		return ir.One(emit())
@@ -40,7 +40,7 @@ const (
 
 // winograd returns what builds the contraction n of these inputs as a contract.Winograd,
 // and its cycles times the handicap; or nil and infinity.
-func (l layoutForecast) winograd(b *ir.Builder, n *ir.Node, x, w *ir.Value) (emit func() *ir.Value, cycles float64) {
+func (c costModel) winograd(b *ir.Builder, n *ir.Node, x, w *ir.Value) (emit func() *ir.Value, cycles float64) {
 	const fewestChannels = 8
 	conv, ok := n.Op.(*ir.Conv)
 	sizes, fixed := dim.Consts(w.Shape)
@@ -73,7 +73,7 @@ func (l layoutForecast) winograd(b *ir.Builder, n *ir.Node, x, w *ir.Value) (emi
 		x := extend(b, x, []dim.Dim{dim.Zero, dim.Zero, overhang(shape[1], op.Down), overhang(shape[2], op.Across)})
 		y := b.Emit1(op, ir.TypeOf(op.Epilogue.Terms[0].Elem, shape...), b.Dense(b.MoveAxis(x, 1, -1), dense), b.Const(filters.As(w.Elem.Storage())))
 		return b.Reshape(b.MoveAxis(y, -1, 1), n.Output().Shape...)
-	}, (cycles + l.copyCycles(channelsLast(b, x))) * handicap
+	}, (cycles + c.copyCycles(channelsLast(b, x))) * handicap
 }
 
 // extend adds zeros after x along each axis. No amount is negative.

@@ -33,17 +33,9 @@ func samePlace(a, b kernel.Operand) bool {
 
 // collapsedCopy merges the axes that are contiguous in both operands.
 func collapsedCopy(dst, src kernel.Operand) *Copy {
-	var shape, to, from []dim.Dim
-	for axis, size := range dst.Shape {
-		switch last := len(shape) - 1; {
-		case size == dim.One:
-		case last >= 0 && to[last] == dst.Strides[axis].Mul(size) && from[last] == src.Strides[axis].Mul(size):
-			shape[last], to[last], from[last] = shape[last].Mul(size), dst.Strides[axis], src.Strides[axis]
-		default:
-			shape, to, from = append(shape, size), append(to, dst.Strides[axis]), append(from, src.Strides[axis])
-		}
-	}
-	dst.Shape, dst.Strides, src.Shape, src.Strides = shape, to, shape, from
+	axes := ir.MergeAxes(ir.AxesOf(dst.Shape, dst.Strides, src.Strides))
+	dst.Shape, dst.Strides = ir.ShapeAndStrides(axes, 0)
+	src.Shape, src.Strides = ir.ShapeAndStrides(axes, 1)
 	return &Copy{dst, src}
 }
 

@@ -6,6 +6,7 @@ import (
 	"github.com/onnxc/onnxc/codegen/kernel"
 	"github.com/onnxc/onnxc/codegen/kernel/lanes"
 	"github.com/onnxc/onnxc/codegen/kernel/loops"
+	"github.com/onnxc/onnxc/codegen/target"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
 )
@@ -30,14 +31,20 @@ func (p *planner) pad(n *ir.Node, op *ir.Pad, inputs []kernel.Operand) {
 // fill writes a constant to the borders of a tensor, in one launch.
 func (p *planner) fill(whole kernel.Operand, borders []kernel.Operand, value float64) {
 	constant := ir.Expr{Terms: []ir.Term{{Kind: ir.ConstTerm, Elem: whole.Elem, Value: value}}, Results: []int{0}}
+	for i, border := range borders {
+		borders[i].Shape, borders[i].Strides = ir.ShapeAndStrides(ir.MergeAxes(ir.AxesOf(border.Shape, border.Strides)), 0)
+	}
 	ps := newParameters(append([]kernel.Operand{whole}, borders...), nil)
 	var fills []*kernel.Launch
 	for _, border := range ps.hideOperands(borders) {
+		// Filling is bound by memory, so where some size is a parameter anyway, one kernel serves any long run.
+		if last := border.Rank() - 1; len(ps.symbols) > 0 && last >= 0 && border.Shape[last].IsConst() && border.Shape[last].Offset() >= target.MaxLanes {
+			border.Shape[last] = ps.addWithin(border.Shape[last], 0, largestSize)
+		}
 		fills = append(fills, loops.Launches(&ir.Map{Expr: constant, Shape: border.Shape}, nil, []kernel.Operand{border})...)
 	}
 	if len(fills) > 1 {
-		doc := "fills the borders of " + dim.FormatShape(mapDims(whole.Shape, ps.hide), nil) + "."
-		fills = []*kernel.Launch{kernel.Join("fillBorders", doc, fills)}
+		fills = []*kernel.Launch{kernel.Join("fillBorders", "fills the borders of a padded tensor.", fills)}
 	}
 	p.launch(ps, fills)
 }

@@ -134,6 +134,10 @@ func (ps *parameters) add(value dim.Dim, isSize bool) dim.Dim {
 	default:
 		least, most = 0, math.MaxInt64
 	}
+	return ps.addWithin(value, least, most)
+}
+
+func (ps *parameters) addWithin(value dim.Dim, least, most int64) dim.Dim {
 	symbol := dim.Parameter(len(ps.symbols), least, most)
 	ps.symbols, ps.values = append(ps.symbols, symbol), append(ps.values, value)
 	return symbol

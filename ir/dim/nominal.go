@@ -1,7 +1,10 @@
 package dim
 
+import "math"
+
 const (
-	nominalSymbol = 64
+	// unknownSize is the guess for a size that only a run knows. Most register tiles divide it, so it favours none.
+	unknownSize = 48
 	// leastNominalQuotient keeps the sizes in a network that downsamples a long signal from
 	// looking like nothing.
 	leastNominalQuotient = 4
@@ -18,6 +21,19 @@ func (d Dim) Nominal() int {
 		value = max(leading.nominal(), 1)
 	}
 	return int(value)
+}
+
+// Typical guesses the length of an axis, or of several merged. Where Nominal follows the arithmetic, so that
+// sizes can be compared, this takes every atom for an unknown size: a model that halves an axis often expects a long one.
+func (d Dim) Typical() int {
+	guess := 0.0
+	for _, term := range d.Terms() {
+		guess = max(guess, float64(max(term.Coef, 1))*math.Pow(unknownSize, float64(len(term.Atoms))))
+	}
+	if guess == 0 {
+		return int(max(d.offset, 1))
+	}
+	return int(min(guess, 1<<30))
 }
 
 func (d Dim) nominal() int64 {
@@ -41,7 +57,7 @@ func (t Term) nominal() int64 {
 
 func (a *Atom) nominal() int64 {
 	if a.IsSymbol() {
-		return min(nominalSymbol, a.bounds.hi)
+		return min(unknownSize, a.bounds.hi)
 	}
 	args := make([]Dim, len(a.Args))
 	for i, arg := range a.Args {

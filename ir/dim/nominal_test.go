@@ -14,7 +14,7 @@ func TestNominalSizesStayPositive(t *testing.T) {
 			t.Errorf("%v counts as %d", size, size.Nominal())
 		}
 	}
-	if got := n.Times(-3).Nominal(); got != -192 {
-		t.Errorf("a backward stride counts as %d, want -192", got)
+	if got := n.Times(-3).Nominal(); got != -144 {
+		t.Errorf("a backward stride counts as %d, want -144", got)
 	}
 }

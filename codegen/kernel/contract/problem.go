@@ -148,15 +148,18 @@ func (p *problem) appendAxis(axes []axis, a axis) []axis {
 		return []axis{a}
 	}
 	last := &axes[len(axes)-1]
-	for i, stride := range a.strides {
-		if free := i == second && a.source != nil; !free && last.strides[i] != stride.Mul(a.size) {
-			return append(axes, a)
-		}
+	outer := ir.StridedAxis{Size: last.size, Strides: slices.Clone(last.strides)}
+	if a.source != nil { // packing puts the weights wherever the loop needs them
+		outer.Strides[second] = a.strides[second].Mul(a.size)
+	}
+	merged, ok := outer.Merge(ir.StridedAxis{Size: a.size, Strides: a.strides})
+	if !ok {
+		return append(axes, a)
 	}
 	if a.source != nil {
 		a.source = sums(last.source, a.source)
 	}
-	a.size = a.size.Mul(last.size)
+	a.size = merged.Size
 	*last = a
 	return axes
 }

@@ -165,19 +165,8 @@ func (w window) positions(rows int) int {
 	return count
 }
 
-// typical guesses a size that may be known only at run time. The guess for a product is the
-// product of the guesses, so that merging axes changes no estimate.
-func typical(d dim.Dim) int {
-	const typicalSize = 48
-	guess := 0.0
-	for _, term := range d.Terms() {
-		guess = max(guess, float64(max(term.Coef, 1))*math.Pow(typicalSize, float64(len(term.Atoms))))
-	}
-	if guess == 0 {
-		return int(max(d.Offset(), 1))
-	}
-	return int(min(guess, 1<<30))
-}
+// typical guesses the length of a loop, which may be known only at run time.
+func typical(d dim.Dim) int { return d.Typical() }
 
 // TypicalCount guesses the elements of a shape, as Estimate does.
 func TypicalCount(shape []dim.Dim) float64 {
