@@ -28,11 +28,11 @@ func newLaunchers() *launchers {
 // directCycles returns the work of a launch that is one plain call: it has one share, or is
 // too little to share.
 func directCycles(a *plan.Launch) (cycles int, direct bool) {
-	cycles, known := a.Tiles.Mul(a.TileCycles).Const()
+	cycles, known := a.Shares.Mul(a.ShareCycles).Const()
 	if !known {
 		return engine.CallCycles, a.IsSingle()
 	}
-	return cycles, a.IsSingle() || a.Tiles.IsConst() && cycles < 2*engine.ThreadCycles
+	return cycles, a.IsSingle() || a.Shares.IsConst() && cycles < 2*engine.ThreadCycles
 }
 
 // launchCycles returns the work that a launch does without looking at the context.
@@ -95,7 +95,7 @@ func (ls *launchers) nameFor(a *plan.Launch, parameters []string) string {
 // launcherKey is equal for launches that one launcher serves.
 func launcherKey(a *plan.Launch) string {
 	key := fmt.Sprint(a.Kernel, " ", len(a.Parameters))
-	for _, d := range append(a.Ints(), a.Tiles, a.TileCycles, a.Scratch) {
+	for _, d := range append(a.Ints(), a.Shares, a.ShareCycles, a.Scratch) {
 		key += " " + d.FormatWith(func(atom *dim.Atom) string {
 			if i := slices.Index(a.Parameters, atom.Dim()); i >= 0 {
 				return fmt.Sprint("$", i, fmt.Sprint(atom.Dim().Bounds()))
@@ -169,10 +169,10 @@ func paramsOf(names []jen.Code, goType jen.Code) jen.Code {
 }
 
 func (l *launcher) scratchMethod() jen.Code {
-	s := l.newLocals(l.Tiles, l.Scratch)
+	s := l.newLocals(l.Shares, l.Scratch)
 	reserve := frame("Scratch").Call(jen.Id("who"), s.checked(l.Scratch))
-	if !l.Tiles.IsConst() {
-		reserve = jen.If(s.wide(l.Tiles).Op(">").Lit(0)).Block(reserve)
+	if !l.Shares.IsConst() {
+		reserve = jen.If(s.wide(l.Shares).Op(">").Lit(0)).Block(reserve)
 	}
 	return jen.Func().Params(frameParam()).Id(l.name+scratchSuffix).
 		Params(jen.Id("who").String(), paramsOf(identifiers(l.parameters), jen.Int64())).Block(append(s.definitions, reserve)...)
@@ -198,7 +198,7 @@ func (l *launcher) plainCall(args []jen.Code) []jen.Code {
 	}
 	args = append(args, s.list(l.Ints(), s.saturated)...)
 	if !l.IsSingle() {
-		args = append(args, jen.Lit(0), s.index(l.Tiles))
+		args = append(args, jen.Lit(0), s.index(l.Shares))
 	}
 	return append(s.definitions, jen.Id(l.Kernel).Call(args...))
 }
@@ -206,11 +206,16 @@ func (l *launcher) plainCall(args []jen.Code) []jen.Code {
 // sharedCall goes through the frame, since a function that captured its arguments would be allocated.
 func (l *launcher) sharedCall(operands []jen.Code) []jen.Code {
 	ints := l.Ints()
-	s := l.newLocals(append(slices.Clone(ints), l.Tiles, l.TileCycles, l.Scratch)...)
+	s := l.newLocals(append(slices.Clone(ints), l.Shares, l.ShareCycles, l.Scratch)...)
 	code := []jen.Code{frame("PassOperands").Call(operands...)}
-	var args []jen.Code
+	var args, unpack []jen.Code
+	pointers, extents := frame("operands"), frame("extents")
+	if len(ints) > 0 {
+		unpack = append(unpack, jen.List(jen.Id("p"), jen.Id("e")).Op(":=").List(jen.Op("&").Add(pointers), jen.Op("&").Add(extents)))
+		pointers, extents = jen.Id("p"), jen.Id("e")
+	}
 	for i := range operands {
-		args = append(args, frame("operands").Index(jen.Lit(i)))
+		args = append(args, jen.Add(pointers).Index(jen.Lit(i)))
 	}
 	scratch := jen.Id("_")
 	if l.Scratch != dim.Zero {
@@ -218,13 +223,13 @@ func (l *launcher) sharedCall(operands []jen.Code) []jen.Code {
 		args = append(args, scratch)
 	}
 	for i := range ints {
-		args = append(args, frame("extents").Index(jen.Lit(i)))
+		args = append(args, jen.Add(extents).Index(jen.Lit(i)))
 	}
 	if len(ints) > 0 {
 		code = append(code, frame("PassExtents").Call(s.list(ints, s.wide)...))
 	}
 	body := jen.Func().Params(frameParam(), jen.Add(scratch, unsafePointer()), jen.List(jen.Id("first"), jen.Id("end")).Int()).
-		Block(jen.Id(l.Kernel).Call(append(args, jen.Id("first"), jen.Id("end"))...))
-	code = append(code, frame("Launch").Call(jen.Id("who"), s.wide(l.Tiles), s.wide(l.TileCycles), s.wide(l.Scratch), body))
+		Block(append(unpack, jen.Id(l.Kernel).Call(append(args, jen.Id("first"), jen.Id("end"))...))...)
+	code = append(code, frame("Launch").Call(jen.Id("who"), s.wide(l.Shares), s.wide(l.ShareCycles), s.wide(l.Scratch), body))
 	return append(s.definitions, code...)
 }

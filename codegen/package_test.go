@@ -6,6 +6,7 @@ import (
 	"go/format"
 	"go/parser"
 	"go/token"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -62,7 +63,7 @@ func TestPackageNames(t *testing.T) {
 
 func TestPackageIsTidyAndExportsOnlyItsAPI(t *testing.T) {
 	want := strings.Fields("ErrClosed ErrInput ErrLimit Info Inputs Metadata Model New Option Outputs Tensor WithMaxRuns WithMemoryLimit WithThreads")
-	for _, model := range []*onnx.Model{onnxtext.Parse(denseModel), onnxtext.Parse(loopModel), hostileModel()} {
+	for _, model := range []*onnx.Model{onnxtext.Parse(denseModel), onnxtext.Parse(loopModel), onnxtext.Parse(scalesModel), hostileModel()} {
 		var exported []string
 		for name, source := range generate(t, model, compile.Options{Level: 2}) {
 			if regexp.MustCompile(`(?m)^\s*(//go:embed /|func init|// ?\+build)`).Match(source) {
@@ -91,6 +92,54 @@ func TestPackageIsTidyAndExportsOnlyItsAPI(t *testing.T) {
 		}
 		if slices.Sort(exported); !slices.Equal(exported, want) {
 			t.Errorf("exports %v, want %v", exported, want)
+		}
+	}
+}
+
+// scalesModel has the same layer at three scales of an image, one of whose axes has no name.
+const scalesModel = `input image float32[batch, 16, height, ?]
+const w float32[16, 16, 1, 1]
+const d float32[16, 1, 3, 3]
+a = Conv(image, d) group=16 pads=[1, 1, 1, 1] strides=[2, 2]
+b = Conv(a, d) group=16 pads=[1, 1, 1, 1] strides=[2, 2]
+c = Conv(b, d) group=16 pads=[1, 1, 1, 1] strides=[2, 2]
+e = Conv(c, d) group=16 pads=[1, 1, 1, 1] strides=[2, 2]
+y = Conv(e, w)
+output y`
+
+func TestLayersOfRunTimeSizeShareKernels(t *testing.T) {
+	files := generate(t, onnxtext.Parse(scalesModel), compile.Options{Level: 2})
+	for _, kernel := range []string{"depthwise", "fillBorders"} {
+		calls := regexp.MustCompile(`f\.(`+kernel+`_\d+)\(`).FindAllSubmatch(files["steps.go"], -1)
+		if len(calls) < 3 || bytes.Count(files["kernels.go"], []byte("func "+kernel)) != 1 {
+			t.Errorf("%d layers do not share one kernel %s:\n%s", len(calls), kernel, files["steps.go"])
+		}
+	}
+}
+
+func TestGeneratedCodeIsForReaders(t *testing.T) {
+	files := generate(t, onnxtext.Parse(scalesModel), compile.Options{Level: 2})
+	for name, wanted := range map[string][]string{
+		"model.go":        {"[batch, 16, height, image[3]]"},
+		"steps.go":        {"f.size.batch", "f.size.height_1", "f.size.imageAxis3_1"},
+		"kernels_amd64.s": {"\nshares1:", "\ndepth", "#define MULTIPLY_1("},
+		"kernels_arm64.s": {"\nshares1:", "\ndepth", "#define MULTIPLY_1("},
+	} {
+		for _, text := range wanted {
+			if !bytes.Contains(files[name], []byte(text)) {
+				t.Errorf("%s lacks %q", name, text)
+			}
+		}
+	}
+	if arithmetic := regexp.MustCompile(`f\.Launch|rtSizeDiv|max\(|f\.size\.\w+ =`).Find(files["steps.go"]); arithmetic != nil {
+		t.Errorf("steps.go has %q", arithmetic)
+	}
+	for name, source := range files {
+		if name != ".gitattributes" && !bytes.Contains(files[".gitattributes"], []byte("/"+name+" linguist-generated=true")) {
+			t.Errorf("%s is not marked as generated", name)
+		}
+		if nameless := regexp.MustCompile(`\b[nd]\d+\b[^,]|(?m)^loop\d+:|//.*\$\d`).Find(source); nameless != nil && path.Ext(name) != ".bin" {
+			t.Errorf("%s has %q", name, nameless)
 		}
 	}
 }

@@ -74,8 +74,12 @@ func (w *stepWriter) declarations() []jen.Code {
 	}
 	general := w.plan.General
 	if general != nil {
-		unusual := w.sizes.condition(general.Unless, false)
-		body = append(append(body, w.derive()...), jen.If(unusual).Block(frame(w.private("runGeneral")).Call(), jen.Return()))
+		w.sizes.branch(func() {
+			usual := jen.Return(w.sizes.condition(general.Unless, true))
+			w.sizing = append(w.sizing, w.frameMethod("hasUsualSizes", "reports whether the inputs' sizes are those that the faster steps presume.").
+				Params().Bool().Block(append(w.sizes.flush(), usual)...))
+		})
+		body = append(body, jen.If(jen.Op("!").Add(frame(w.private("hasUsualSizes"))).Call()).Block(frame(w.private("runGeneral")).Call(), jen.Return()))
 	}
 	w.sizes.branch(func() { body = append(body, w.version("checkSizes", w.plan.Steps)...) })
 	w.sizing = slices.Insert(w.sizing, 0, jen.Code(w.frameMethod("readSizes", "takes the sizes from inputs that have been bound, and works out what follows from them.").

@@ -19,13 +19,13 @@ func Join(name, doc string, launches []*Launch) *Launch {
 	joined := &Launch{Name: name, Doc: doc, Traits: vec.Traits{Narrow: true}}
 	allSingle := !slices.ContainsFunc(launches, func(l *Launch) bool { return !l.IsSingle() })
 	for _, l := range launches {
-		parts = append(parts, part{len(joined.Operands), joined.Tiles, l.Tiles, l.Body})
+		parts = append(parts, part{len(joined.Operands), joined.Shares, l.Shares, l.Body})
 		joined.Operands = append(joined.Operands, l.Operands...)
-		joined.Tiles, joined.Narrow = joined.Tiles.Add(l.Tiles), joined.Narrow && l.Narrow
+		joined.Shares, joined.Narrow = joined.Shares.Add(l.Shares), joined.Narrow && l.Narrow
 		if allSingle {
-			joined.Tiles, joined.TileCycles = dim.One, joined.TileCycles.Add(l.TileCycles)
+			joined.Shares, joined.ShareCycles = dim.One, joined.ShareCycles.Add(l.ShareCycles)
 		} else {
-			joined.TileCycles = dim.Max(joined.TileCycles, l.TileCycles)
+			joined.ShareCycles = dim.Max(joined.ShareCycles, l.ShareCycles)
 		}
 	}
 	joined.Body = func(b *vec.Builder, args Args) {

@@ -35,12 +35,11 @@ type Launch struct {
 	Name     string // a Go identifier that means something in a profile; the planner makes it unique
 	Doc      string
 	Operands []Operand
-	Dims     []dim.Dim // what Body needs besides the operands' shapes and strides
-	Tiles    dim.Dim
-	// TileCycles estimates the processor cycles of one share with AVX2. It decides on
+	Shares   dim.Dim
+	// ShareCycles estimates the processor cycles of one share with AVX2. It decides on
 	// threads, and on how many shares go into a call: keep it under about 200,000.
-	TileCycles dim.Dim
-	Scratch    dim.Dim // bytes for each worker, aligned to 64; it starts as garbage in every call
+	ShareCycles dim.Dim
+	Scratch     dim.Dim // bytes for each worker, aligned to 64; it starts as garbage in every call
 	// Rounds, unless it is 0, is how many times the launch runs, each after the last has
 	// ended. The planner then sets Round to the symbol that counts them from 0.
 	Rounds, Round dim.Dim
@@ -78,7 +77,7 @@ func (l *Launch) Ints() []dim.Dim { return slices.Clip(l.survey().ints) }
 func (l *Launch) Key() vec.Key { return l.survey().key }
 
 // IsSingle reports whether the launch has exactly one share. Its kernel then takes no range.
-func (l *Launch) IsSingle() bool { return l.Tiles == dim.One }
+func (l *Launch) IsSingle() bool { return l.Shares == dim.One }
 
 // Kernel returns the launch's kernel.
 func (l *Launch) Kernel() vec.Kernel {
@@ -125,8 +124,8 @@ func (a Args) Operand(i int) vec.Ptr { return a.b.Pointer(a.firstOperand + i) }
 // Scratch points to the worker's scratch memory.
 func (a Args) Scratch() vec.Ptr { return a.b.Pointer(a.operands) }
 
-// Tiles returns the range of shares to do.
-func (a Args) Tiles() (first, end vec.Int) { return a.first, a.end }
+// Shares returns the range of shares to do.
+func (a Args) Shares() (first, end vec.Int) { return a.first, a.end }
 
 // Round returns the number of the round.
 func (a Args) Round() vec.Int { return a.Dim(a.round) }

@@ -158,11 +158,7 @@ func (p *planner) node(n *ir.Node) {
 	case *ir.Guard:
 		p.add(&Guard{op})
 	case *ir.View, *ir.Reshape, *ir.Dense:
-		seen, ok := alias(n, inputs[0])
-		if !ok {
-			seen, _ = alias(n, p.dense(inputs[0]))
-		}
-		p.operands[n.Output()] = seen
+		p.operands[n.Output()] = p.alias(n, inputs[0])
 	case *ir.Concat:
 		if g := p.growths[n.Output()]; g != nil {
 			p.appendInPlace(n, g, inputs)
@@ -209,14 +205,17 @@ func allEmpty(operands []kernel.Operand) bool {
 	return !slices.ContainsFunc(operands, func(o kernel.Operand) bool { return o.Count() != dim.Zero })
 }
 
-// alias returns where the output of a View, Reshape or Dense lies within its input, if it can.
-func alias(n *ir.Node, input kernel.Operand) (kernel.Operand, bool) {
-	strides, ok := ir.AliasStrides(n, input.Strides)
-	if view, isView := n.Op.(*ir.View); isView {
-		return input.View(view, n.Output().Shape), true
+// alias returns where the output of a View, Reshape or Dense lies: within its input, or else within a copy of that.
+func (p *planner) alias(n *ir.Node, input kernel.Operand) kernel.Operand {
+	if view, ok := n.Op.(*ir.View); ok {
+		return input.View(view, n.Output().Shape)
 	}
-	input.Type, input.Strides = n.Output().Type, strides
-	return input, ok
+	layouts := ir.Layouts{Placed: func(v *ir.Value) []dim.Dim { return p.operands[v].Strides }}
+	if layouts.NeedsCopy(n) {
+		input = p.dense(input)
+	}
+	input.Type, input.Strides = n.Output().Type, layouts.Strides(n.Output())
+	return input
 }
 
 // outputs finds and reserves the memory of n's outputs.

@@ -123,16 +123,22 @@ func innerStride(o kernel.Operand) dim.Dim {
 
 // copiesToRead counts the readers of v that would need a copy if it had these strides.
 func (p *planner) copiesToRead(v *ir.Value, strides []dim.Dim) int {
-	count := 0
+	return p.copiesWith(v, ir.Layouts{Placed: func(other *ir.Value) []dim.Dim {
+		if other == v {
+			return strides
+		}
+		return nil
+	}})
+}
+
+func (p *planner) copiesWith(v *ir.Value, layouts ir.Layouts) (count int) {
 	for _, n := range p.users[v] {
-		_, isCall := n.Op.(ir.Library)
-		if ir.IsAlias(n.Op) {
-			if seen, ok := ir.AliasStrides(n, strides); ok {
-				count += p.copiesToRead(n.Output(), seen)
-			} else {
-				count++
-			}
-		} else if isCall && !isVector(n.Op) && !ir.IsDense(v.Shape, strides) {
+		switch _, isCall := n.Op.(ir.Library); {
+		case layouts.NeedsCopy(n):
+			count++
+		case ir.IsAlias(n.Op):
+			count += p.copiesWith(n.Output(), layouts)
+		case isCall && !isVector(n.Op) && !ir.IsDense(v.Shape, layouts.Strides(v)):
 			count++
 		}
 	}

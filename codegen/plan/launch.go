@@ -50,7 +50,7 @@ func (p *planner) launch(ps *parameters, launches []*kernel.Launch) {
 			}
 		}
 		switch {
-		case ps.reveal(l.Tiles) == dim.Zero:
+		case ps.reveal(l.Shares) == dim.Zero:
 		case inRounds:
 			counter := []dim.Dim{l.Round}
 			p.add(&Bind{counter, []dim.Dim{dim.Zero}})

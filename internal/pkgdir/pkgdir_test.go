@@ -120,3 +120,21 @@ func TestEveryStepOfAWrite(t *testing.T) {
 		}
 	}
 }
+
+func TestTheUsersAttributesAreKept(t *testing.T) {
+	marked := func(files []File) []File { return append(files[:len(files):len(files)], Attributes(files)) }
+	dir := filepath.Join(t.TempDir(), "pkg")
+	path := filepath.Join(dir, attributesFile)
+	must(t, Write(dir, marked(oldFiles)))
+	must(t, Write(dir, marked(newFiles)))
+	if text, _ := os.ReadFile(path); !strings.HasSuffix(string(text), "/kernels.s linguist-generated=true\n/weights.bin linguist-generated=true binary\n") {
+		t.Errorf("the attributes are %q", text)
+	}
+	const own = "*.bin filter=lfs\n"
+	must(t, os.WriteFile(path, []byte(own), 0o666))
+	must(t, Write(dir, marked(oldFiles)))
+	must(t, Check(dir, marked(oldFiles)))
+	if text, _ := os.ReadFile(path); string(text) != own {
+		t.Errorf("the user's attributes have become %q", text)
+	}
+}

@@ -235,6 +235,8 @@ func (f *Frame) Enlarge(who string, slot, elemSize int, shape ...int64) {
 
 // InSlot points some bytes into a slot. An empty tensor may start outside it, where the garbage
 // collector must never see a pointer, and then gets the slot's start.
+//
+//go:noinline
 func (f *Frame) InSlot(slot int, bytes int64) unsafe.Pointer {
 	if b := &f.slots[slot]; uint64(bytes) < uint64(b.size) {
 		return unsafe.Add(b.data, bytes)

@@ -34,10 +34,15 @@ const spinTime = 200 * time.Microsecond
 // ShareFunc runs a kernel on a range of shares. It captures nothing, so making one is free.
 type ShareFunc func(f *Frame, scratch unsafe.Pointer, first, end int)
 
-// PassOperands keeps the pointers of the next launch, where its threads find them.
+// PassOperands keeps the pointers of the next launch, where its threads find them. Every
+// launcher calls it, so inlining it would only slow the build.
+//
+//go:noinline
 func (f *Frame) PassOperands(pointers ...unsafe.Pointer) { copy(f.operands[:], pointers) }
 
 // PassExtents does the same for its integers.
+//
+//go:noinline
 func (f *Frame) PassExtents(extents ...int64) {
 	for i, extent := range extents {
 		f.extents[i] = Narrow(extent)

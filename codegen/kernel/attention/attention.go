@@ -98,14 +98,14 @@ func (op *Op) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 		launches, operands = append(launches, survey), append(operands, survey.Operands[surveyResult])
 	}
 	return append(launches, &kernel.Launch{
-		Name:       "attention",
-		Doc:        fmt.Sprintf("attends over keys of size %d and values of size %d, for up to %d queries at a time.", p.keySize, p.valueSize, shareRows),
-		Operands:   operands,
-		Tiles:      dim.Product(ir.WithDim(lead, op.RowAxis, p.rowShares)...),
-		TileCycles: p.keyCount.Plus(8).Times(cyclesPerKey).Mul(dim.Min(p.queryCount, dim.Of(shareRows))),
-		Scratch:    scratch,
-		Traits:     vec.Traits{Narrow: dim.AtMost(p.queryCount, dim.Of(maxSingleRows)) && max(p.keySize, p.valueSize) <= target.AVX2.Lanes},
-		Body:       p.body,
+		Name:        "attention",
+		Doc:         fmt.Sprintf("attends over keys of size %d and values of size %d, for up to %d queries at a time.", p.keySize, p.valueSize, shareRows),
+		Operands:    operands,
+		Shares:      dim.Product(ir.WithDim(lead, op.RowAxis, p.rowShares)...),
+		ShareCycles: p.keyCount.Plus(8).Times(cyclesPerKey).Mul(dim.Min(p.queryCount, dim.Of(shareRows))),
+		Scratch:     scratch,
+		Traits:      vec.Traits{Narrow: dim.AtMost(p.queryCount, dim.Of(maxSingleRows)) && max(p.keySize, p.valueSize) <= target.AVX2.Lanes},
+		Body:        p.body,
 	})
 }
 
@@ -157,7 +157,7 @@ func (t share) from(row, count vec.Int) share {
 }
 
 func (p *problem) body(b *vec.Builder, args kernel.Args) {
-	first, end := args.Tiles()
+	first, end := args.Shares()
 	queryCount := args.Dim(p.queryCount)
 	rowShares := queryCount.CeilDiv(vec.Const(shareRows))
 	vectors := p.groupVectors(b)

@@ -80,14 +80,14 @@ func (p *problem) survey(k, v kernel.Operand) *kernel.Launch {
 	blocks := heads.Mul(p.keyCount.CeilDiv(dim.Of(blockKeys)))
 	operands := []kernel.Operand{{Type: k.Type, Strides: k.Strides}, {Type: v.Type, Strides: v.Strides}}
 	return &kernel.Launch{
-		Name:       "attentionSurvey",
-		Doc:        "sums the squares of each block of keys and values, to tell which may be skipped when hidden.",
-		Operands:   []kernel.Operand{k, v, kernel.Temp(ir.Float32, blocks)},
-		Tiles:      blocks.Mul(dim.Less(dim.Of(maxSingleRows), p.queryCount)),
-		TileCycles: dim.Of(blockKeys * (p.keySize + p.valueSize + target.AVX2.Lanes) / target.AVX2.Lanes),
-		Traits:     vec.Traits{Narrow: true}, // it waits for memory
+		Name:        "attentionSurvey",
+		Doc:         "sums the squares of each block of keys and values, to tell which may be skipped when hidden.",
+		Operands:    []kernel.Operand{k, v, kernel.Temp(ir.Float32, blocks)},
+		Shares:      blocks.Mul(dim.Less(dim.Of(maxSingleRows), p.queryCount)),
+		ShareCycles: dim.Of(blockKeys * (p.keySize + p.valueSize + target.AVX2.Lanes) / target.AVX2.Lanes),
+		Traits:      vec.Traits{Narrow: true}, // it waits for memory
 		Body: func(b *vec.Builder, args kernel.Args) {
-			from, to := args.Tiles()
+			from, to := args.Shares()
 			keyCount := args.Dim(p.keyCount)
 			perHead := keyCount.CeilDiv(vec.Const(blockKeys))
 			b.Over("blocks").For(from, to, 1, func(block vec.Int) {

@@ -151,7 +151,7 @@ func (c *Cells) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 	var stepCycles dim.Dim
 	if p.fitsRegisters() {
 		p.registers = add(p.pack("registers", weights, p.packRegisters))
-		p.shareRows, l.Tiles, stepCycles = dim.One, p.batch, dim.Of(stepLatency+p.units()*p.Cell.Gates()*(p.hidden+gateProducts)/productsPerCycle)
+		p.shareRows, l.Shares, stepCycles = dim.One, p.batch, dim.Of(stepLatency+p.units()*p.Cell.Gates()*(p.hidden+gateProducts)/productsPerCycle)
 	} else {
 		rowCycles := p.Cell.Gates() * p.hidden * (p.hidden + gateProducts) / productsPerCycle
 		p.shareRows = dim.Min(p.batch, dim.Of(min(max(longestStep/rowCycles/groupRows, 1), maxGroups)*groupRows))
@@ -159,11 +159,11 @@ func (c *Cells) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 			p.shareRows = p.batch
 		}
 		p.shareRows = dim.Max(p.shareRows, dim.One)
-		l.Tiles, stepCycles = p.batch.CeilDiv(p.shareRows).Times(len(p.directions)), p.shareRows.Plus(1).Times(rowCycles).Plus(stepLatency)
+		l.Shares, stepCycles = p.batch.CeilDiv(p.shareRows).Times(len(p.directions)), p.shareRows.Plus(1).Times(rowCycles).Plus(stepLatency)
 	}
 	p.stepsPerRound = dim.Max(dim.Of(roundCycles).Div(stepCycles), dim.One)
 	l.Rounds = dim.Max(p.steps.CeilDiv(p.stepsPerRound), dim.One)
-	l.TileCycles = dim.Min(p.steps, p.stepsPerRound).Mul(stepCycles).Plus(stepLatency)
+	l.ShareCycles = dim.Min(p.steps, p.stepsPerRound).Mul(stepCycles).Plus(stepLatency)
 	l.Scratch = p.shareRows.Times(p.rowBytes())
 	l.Narrow = p.units() <= target.AVX2.Lanes
 	l.Body = func(b *vec.Builder, args kernel.Args) { (&emitter{b, args, p}).shares() }
@@ -213,7 +213,7 @@ type emitter struct {
 }
 
 func (e *emitter) shares() {
-	first, end := e.args.Tiles()
+	first, end := e.args.Shares()
 	e.b.Over("shares").For(first, end, 1, func(share vec.Int) {
 		switch {
 		case !e.fitsRegisters():

@@ -63,10 +63,10 @@ func widenBytes(x kernel.Operand) (*kernel.Launch, kernel.Operand) {
 	return &kernel.Launch{
 		Name: "widenBytes", Doc: "widens bytes to pairs of int16, for processors without dot products.",
 		Operands: []kernel.Operand{x, widened},
-		Tiles:    words.CeilDiv(dim.Of(shareWords)), TileCycles: dim.Min(words, dim.Of(shareWords)).Div(dim.Of(2)),
+		Shares:   words.CeilDiv(dim.Of(shareWords)), ShareCycles: dim.Min(words, dim.Of(shareWords)).Div(dim.Of(2)),
 		Traits: vec.Traits{Narrow: true, Only: vec.WithoutDots},
 		Body: func(b *vec.Builder, args kernel.Args) {
-			first, end := args.Tiles()
+			first, end := args.Shares()
 			start := first.Times(shareWords)
 			b.Over("words").ForLanes(end.Times(shareWords).Min(args.Dim(words)).Sub(start), func(i, count vec.Int) {
 				from, to := args.Operand(0).Index(start, 4).Index(i, 4), args.Operand(1).Index(start, 8).Index(i, 8)

@@ -68,7 +68,7 @@ func (w *writer) finishKept(at cursor, height vec.Int, c columns) {
 			uniform[operand] = w.b.BroadcastAs(w.types[operand], at[operand])
 		}
 	}
-	b.For(vec.Const(0), height, 1, func(r vec.Int) {
+	b.Over("epilogueRows").For(vec.Const(0), height, 1, func(r vec.Int) {
 		kept := w.sums.Add(r.Times(c.vectors * b.Lanes * 4))
 		row := make([]vec.Vec, c.vectors)
 		for v := range row {

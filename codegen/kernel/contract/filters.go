@@ -80,10 +80,10 @@ func (p *patching) transformLate(stored kernel.Operand) *kernel.Launch {
 	return &kernel.Launch{
 		Name: "winogradFilters", Doc: "transforms the filters of " + p.String() + ".",
 		Operands: []kernel.Operand{stored, transformed},
-		Tiles:    dim.Of(panels * chunks), TileCycles: dim.Of(p.points() * filterChunk * halves * panel / 4),
+		Shares:   dim.Of(panels * chunks), ShareCycles: dim.Of(p.points() * filterChunk * halves * panel / 4),
 		Traits: vec.Traits{Narrow: panel < target.AVX512.Lanes},
 		Body: func(b *vec.Builder, args kernel.Args) {
-			first, end := args.Tiles()
+			first, end := args.Shares()
 			b.Over("shares").For(first, end, 1, func(share vec.Int) {
 				index, start := share.Div(vec.Const(chunks)), share.Mod(vec.Const(chunks)).Times(filterChunk)
 				b.Over("rows").For(start, start.Plus(filterChunk).Min(vec.Const(depth)), 1, func(row vec.Int) {

@@ -53,14 +53,14 @@ func (s *Separable) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch 
 	}
 	l := &kernel.Launch{
 		Name: "separable", Doc: "takes a line at a time. It " + stages[0].describe() + " Then it " + stages[1].describe(),
-		Tiles: shape[0].Mul(shape[1]), Scratch: dim.Product(result[lineAxes:]...).Times(4).Plus(target.CacheLine),
+		Shares: shape[0].Mul(shape[1]), Scratch: dim.Product(result[lineAxes:]...).Times(4).Plus(target.CacheLine),
 		Traits: vec.Traits{Narrow: stages[0].traits.Narrow || stages[1].traits.Narrow},
 	}
 	for _, stage := range stages {
 		stage.addTo(l)
 	}
 	l.Body = func(b *vec.Builder, args kernel.Args) {
-		from, to := args.Tiles()
+		from, to := args.Shares()
 		height := args.Dim(shape[1])
 		b.Over("imageLines").For(from, to, 1, func(line vec.Int) {
 			for _, stage := range stages {
@@ -99,7 +99,7 @@ func (s *lineStage) addTo(l *kernel.Launch) {
 	s.firstOperand = len(l.Operands)
 	l.Operands = append(l.Operands, slices.Delete(s.operands, s.inScratch, s.inScratch+1)...)
 	s.operands = nil
-	l.TileCycles = l.TileCycles.Add(s.of(lead).shares().Mul(s.of(lead).shareCycles))
+	l.ShareCycles = l.ShareCycles.Add(s.of(lead).shares().Mul(s.of(lead).shareCycles))
 }
 
 func (s *lineStage) write(b *vec.Builder, args kernel.Args, batch, line vec.Int) {

@@ -41,10 +41,10 @@ func (vs versions) launch(name string, operands []kernel.Operand) *kernel.Launch
 	leading, count := vs.of(lead), len(operands)
 	l := &kernel.Launch{
 		Name: name, Doc: vs.describe(), Operands: operands, Traits: vs.traits,
-		Tiles: leading.shares(), TileCycles: leading.shareCycles,
+		Shares: leading.shares(), ShareCycles: leading.shareCycles,
 		Body: func(b *vec.Builder, args kernel.Args) {
 			v := vs.of(b.Machine)
-			from, to := args.Tiles()
+			from, to := args.Shares()
 			// A version with other blocks does the same fraction of its own.
 			if own := v.shares(); own != leading.shares() {
 				scale := func(i vec.Int) vec.Int { return i.Mul(args.Dim(own)).Div(args.Dim(leading.shares())) }
@@ -54,7 +54,7 @@ func (vs versions) launch(name string, operands []kernel.Operand) *kernel.Launch
 		},
 	}
 	if leading.factors == quads {
-		l.TileCycles = l.TileCycles.Div(dim.Of(2)) // most processors have dot products
+		l.ShareCycles = l.ShareCycles.Div(dim.Of(2)) // most processors have dot products
 	}
 	return l
 }

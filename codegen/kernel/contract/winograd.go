@@ -172,9 +172,9 @@ func (p *patching) launches(ends []kernel.Operand, filters kernel.Operand) []*ke
 		operands, strides := len(own), spectra.Strides
 		return &kernel.Launch{
 			Name: name, Doc: doc, Operands: slices.Concat(own, []kernel.Operand{spectra}),
-			Tiles: count, TileCycles: dim.Of(p.points() * channels / 2), Traits: vec.Traits{Narrow: channels <= lead.Lanes},
+			Shares: count, ShareCycles: dim.Of(p.points() * channels / 2), Traits: vec.Traits{Narrow: channels <= lead.Lanes},
 			Body: func(b *vec.Builder, args kernel.Args) {
-				from, to := args.Tiles()
+				from, to := args.Shares()
 				b.Over("patches").For(from, to, 1, func(patch vec.Int) {
 					at := args.Operand(operands).Add(patch.Mul(args.Dim(strides[1].Times(4))))
 					each(b, args, operandsOf(args, operands), patch, spectrum{at, args.Dim(strides[0].Times(4))})
@@ -213,12 +213,12 @@ func (p *patching) fused(ends []kernel.Operand, filters, stored kernel.Operand, 
 	return append(launches, &kernel.Launch{
 		Name: "winograd", Doc: "is " + p.String() + ".",
 		Operands: append(ends, operands[second]),
-		Tiles:    count.CeilDiv(dim.Of(fusedPatches)), TileCycles: dim.Of(fusedPatches * patchCycles),
+		Shares:   count.CeilDiv(dim.Of(fusedPatches)), ShareCycles: dim.Of(fusedPatches * patchCycles),
 		Traits:  product.traits,
 		Scratch: dim.Of(p.points() * (dataPoint + productPoint)),
 		Body: func(b *vec.Builder, args kernel.Args) {
 			ends, data, products := operandsOf(args, own), args.Scratch(), args.Scratch().At(p.points()*dataPoint)
-			from, to := args.Tiles()
+			from, to := args.Shares()
 			b.Over("shares").For(from, to, 1, func(share vec.Int) {
 				start := share.Times(fusedPatches)
 				left := args.Dim(count).Sub(start)

@@ -189,7 +189,7 @@ func (r *run) launch(m target.Machine, singly bool) (several bool, err error) {
 			}
 			r.prepared[m.Name] = append(r.prepared[m.Name], vectest.Prepare(l.Kernel(), m))
 		}
-		shares, step := r.int(l.Tiles), 1
+		shares, step := r.int(l.Shares), 1
 		several = several || shares > 1
 		if !singly {
 			step = shares

@@ -55,24 +55,24 @@ func (op *Op) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 	roundSteps := max(roundCycles/max(stepCycles.Nominal(), 1), 1)
 	return []*kernel.Launch{{
 		Name: "linearAttention", Doc: "updates and reads states of " + dim.FormatShape(outputs[1].Shape, nil) + ".",
-		Operands: operands, Dims: []dim.Dim{group, across}, Scratch: rows.Plus(1).Times(shareColumns * floatBytes),
-		Tiles: dim.Product(shape[0], heads, across), TileCycles: stepCycles.Mul(dim.Min(steps, dim.Of(roundSteps)).Plus(1)),
+		Operands: operands, Scratch: rows.Plus(1).Times(shareColumns * floatBytes),
+		Shares: dim.Product(shape[0], heads, across), ShareCycles: stepCycles.Mul(dim.Min(steps, dim.Of(roundSteps)).Plus(1)),
 		Rounds: dim.Max(steps.CeilDiv(dim.Of(roundSteps)), dim.One),
 		Body: func(b *vec.Builder, args kernel.Args) {
-			first, end := args.Tiles()
+			first, end := args.Shares()
 			firstStep := args.Round().Times(roundSteps)
 			endStep := firstStep.Plus(roundSteps).Min(args.Dim(steps))
-			b.For(first, end, 1, func(share vec.Int) {
+			b.Over("shares").For(first, end, 1, func(share vec.Int) {
 				state, start := share.Div(args.Dim(across)), share.Mod(args.Dim(across)).Times(shareColumns)
 				s := strip{b: b, args: args, operands: operands, batch: state.Div(args.Dim(heads)), head: state.Mod(args.Dim(heads)), group: args.Dim(group)}
 				columns := args.Dim(inputs[values].Shape[3])
-				b.For(start, start.Plus(shareColumns).Min(columns), vectors*b.Lanes, func(column vec.Int) {
+				b.Over("columns").For(start, start.Plus(shareColumns).Min(columns), vectors*b.Lanes, func(column vec.Int) {
 					s.column, s.count = column, columns.Sub(column)
 					if known, ok := columns.Const(); ok && known%(vectors*b.Lanes) == 0 {
 						s.count = vec.Const(vectors * b.Lanes)
 					}
 					b.IfElse(args.Round().Eq(vec.Const(0)), func() { s.loadState(past) }, func() { s.loadState(present) })
-					b.For(firstStep, endStep, 1, func(step vec.Int) { s.step(step, op.Corrects) })
+					b.Over("steps").For(firstStep, endStep, 1, func(step vec.Int) { s.step(step, op.Corrects) })
 					s.eachRow(func(row vec.Int) { s.store(present, s.head, row, s.stateRow(row)) })
 				})
 			})
@@ -120,7 +120,7 @@ func (s strip) store(operand int, head, i vec.Int, l line) {
 }
 
 func (s strip) eachRow(body func(row vec.Int)) {
-	s.b.For(vec.Const(0), s.args.Dim(s.operands[keys].Shape[3]), 1, body)
+	s.b.Over("keyFeatures").For(vec.Const(0), s.args.Dim(s.operands[keys].Shape[3]), 1, body)
 }
 
 func (s strip) inScratch(row vec.Int, part int) vec.Ptr {
@@ -188,7 +188,7 @@ func (s strip) step(step vec.Int, corrects bool) {
 		}
 		return updated
 	}))
-	b.For(vec.Const(1), s.group, 1, func(member vec.Int) {
+	b.Over("groupMembers").For(vec.Const(1), s.group, 1, func(member vec.Int) {
 		query := firstQuery.Add(member)
 		s.store(results, query, step, s.weighted(s.factors(queries, query, step), s.stateRow))
 	})

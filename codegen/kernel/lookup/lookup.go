@@ -50,14 +50,14 @@ func (op *Op) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 	columns, _ := inputs[0].Dim(1).Const()
 	indexStride, strides := inputs[1].Strides[0], outputs[0].Strides
 	return []*kernel.Launch{{
-		Name:       "lookup",
-		Doc:        fmt.Sprintf("picks rows of %d numbers from a table.", columns),
-		Operands:   []kernel.Operand{kernel.Weights(table), inputs[1], outputs[0]},
-		Tiles:      inputs[1].Dim(0),
-		TileCycles: dim.Of(100 + columns*op.Panel/2),
-		Traits:     vec.Traits{Narrow: true},
+		Name:        "lookup",
+		Doc:         fmt.Sprintf("picks rows of %d numbers from a table.", columns),
+		Operands:    []kernel.Operand{kernel.Weights(table), inputs[1], outputs[0]},
+		Shares:      inputs[1].Dim(0),
+		ShareCycles: dim.Of(100 + columns*op.Panel/2),
+		Traits:      vec.Traits{Narrow: true},
 		Body: func(b *vec.Builder, args kernel.Args) {
-			first, end := args.Tiles()
+			first, end := args.Shares()
 			size, panel, step := form.Size(), vec.Const(op.Panel), args.Dim(strides[1]).Times(4)
 			b.Over("rows").For(first, end, 1, func(i vec.Int) {
 				row := b.LoadInt(vec.I32, args.Operand(1).Index(i.Mul(args.Dim(indexStride)), 4))

@@ -3,7 +3,7 @@
 // A map becomes a nest of axes. A cost model picks the axis that fills the lanes, and one of
 // three forms: flat, where any reduction is unrolled; across, where each lane reduces a row
 // of its own; and along, where the lanes share a row. Ragged ends repeat some elements
-// rather than mask them, so two tiles may store the same value to one place.
+// rather than mask them, so two shares may store the same value to one place.
 //
 // It is part of the compiler's insides, not an API.
 package loops
@@ -36,30 +36,19 @@ func Launches(m *ir.Map, inputs, outputs []kernel.Operand) []*kernel.Launch {
 	return launches
 }
 
-// launch returns the job as one launch, which has no tiles unless the condition holds.
+// launch returns the job as one launch, which has no shares unless the condition holds.
 func (j job) launch(s *schedule, condition dim.Dim) *kernel.Launch {
-	t := s.tile()
-	l := &kernel.Launch{
-		Name:       s.name(),
-		Doc:        s.describe(),
-		Operands:   j.operands,
-		Dims:       slices.Clone(s.offsets),
-		Tiles:      t.count.Mul(condition),
-		TileCycles: t.cycles,
-		Scratch:    s.stashBytes().Mul(condition),
-		Traits:     vec.Traits{Narrow: !s.gainsFromWidth()},
-		Body:       func(b *vec.Builder, args kernel.Args) { (&emitter{b, args, s}).tiles(t.levels) },
+	t := s.divide()
+	return &kernel.Launch{
+		Name:        s.name(),
+		Doc:         s.describe(),
+		Operands:    j.operands,
+		Shares:      t.count.Mul(condition),
+		ShareCycles: t.cycles,
+		Scratch:     s.stashBytes().Mul(condition),
+		Traits:      vec.Traits{Narrow: !s.gainsFromWidth()},
+		Body:        func(b *vec.Builder, args kernel.Args) { (&emitter{b, args, s}).shares(t.levels) },
 	}
-	for _, a := range slices.Concat(s.kept, s.reduced) {
-		l.Dims = append(append(l.Dims, a.size), a.strides...)
-	}
-	for _, in := range s.indirections {
-		l.Dims = append(l.Dims, in.stride)
-	}
-	for _, level := range t.levels {
-		l.Dims = append(l.Dims, level.chunk, level.chunks)
-	}
-	return l
 }
 
 // name says what the kernel does, by its most telling functions.

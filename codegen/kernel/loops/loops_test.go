@@ -213,7 +213,7 @@ func TestTransposes(t *testing.T) {
 	}
 }
 
-func TestManyTiles(t *testing.T) {
+func TestManyShares(t *testing.T) {
 	t.Parallel()
 	n, m := dim.Size(0), dim.Size(1)
 	transposed := func(shape ...dim.Dim) *launchtest.Case {
@@ -226,8 +226,8 @@ func TestManyTiles(t *testing.T) {
 	} {
 		c.Machines = []target.Machine{target.AVX2}
 		check(t, c, 259, 67)
-		if tiles := c.Launches[len(c.Launches)-1].Tiles.Eval(func(id int) int64 { return []int64{259, 67}[id] }); tiles < 2 {
-			t.Errorf("%s has %d tiles", c.Launches[0].Doc, tiles)
+		if shares := c.Launches[len(c.Launches)-1].Shares.Eval(func(id int) int64 { return []int64{259, 67}[id] }); shares < 2 {
+			t.Errorf("%s has %d shares", c.Launches[0].Doc, shares)
 		}
 	}
 }

@@ -159,14 +159,13 @@ func collapse(axes []axis) []axis {
 			break
 		}
 	}
-	merged := axes[:1]
-	for _, inner := range axes[1:] {
-		outer := &merged[len(merged)-1]
-		if slices.EqualFunc(outer.strides, inner.strides, func(far, near dim.Dim) bool { return far == near.Mul(inner.size) }) {
-			*outer = axis{outer.size.Mul(inner.size), inner.strides}
-		} else {
-			merged = append(merged, inner)
-		}
+	loops := make([]ir.StridedAxis, len(axes))
+	for i, a := range axes {
+		loops[i] = ir.StridedAxis{Size: a.size, Strides: a.strides}
+	}
+	var merged []axis
+	for _, a := range ir.MergeAxes(loops) {
+		merged = append(merged, axis{a.Size, a.Strides})
 	}
 	return merged
 }

@@ -143,7 +143,7 @@ func (e *emitter) loopOver(cursors []cursor, axes []axis, body func([]cursor)) {
 		body(cursors)
 		return
 	}
-	e.b.For(vec.Const(0), e.args.Dim(axes[0].size), 1, func(i vec.Int) {
+	e.b.Over("reducedAxis").For(vec.Const(0), e.args.Dim(axes[0].size), 1, func(i vec.Int) {
 		moved := make([]cursor, len(cursors))
 		for k, c := range cursors {
 			moved[k] = e.move(c, axes[0], i)
@@ -224,9 +224,9 @@ func (e *emitter) sweepLanes(cursors []cursor, chains int, visit func(piece)) {
 	}
 	size, width := e.args.Dim(a.size), chains*b.Lanes
 	wide, whole := size.Div(vec.Const(width)).Times(width), size.And(vec.Const(-b.Lanes))
-	b.For(vec.Const(0), wide, width, func(i vec.Int) { step(i, chains, b.All(), vec.Vec{}) })
+	b.Over("rowVectors").For(vec.Const(0), wide, width, func(i vec.Int) { step(i, chains, b.All(), vec.Vec{}) })
 	if chains > 1 {
-		b.For(wide, whole, b.Lanes, func(i vec.Int) { step(i, 1, b.All(), vec.Vec{}) })
+		b.Over("lastVectors").For(wide, whole, b.Lanes, func(i vec.Int) { step(i, 1, b.All(), vec.Vec{}) })
 	}
 	rest := size.And(vec.Const(b.Lanes - 1))
 	b.If(rest.Ne(vec.Const(0)), func() {

@@ -27,7 +27,7 @@ func (s *schedule) isLong() dim.Dim {
 	return dim.Less(dim.Of(s.rowLimit(longCycles)), extent(s.reduced))
 }
 
-// inPieces computes the job in several launches, which have no tiles unless the condition
+// inPieces computes the job in several launches, which have no shares unless the condition
 // holds. Each stage of reductions makes partial results and combines them into new inputs.
 func (j job) inPieces(whole *schedule, condition dim.Dim) []*kernel.Launch {
 	var launches []*kernel.Launch

@@ -105,25 +105,25 @@ func (p *Product) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 		pr.operands = append(pr.operands, kernel.Operand{Type: o.Type, Strides: o.Strides})
 	}
 	product := &kernel.Launch{
-		Name:       "lowbitMatMul",
-		Doc:        fmt.Sprintf("multiplies by %d x %d weights of %d bits, in blocks of %d.", pr.depth, pr.columns, p.Bits, pr.blockSize()),
-		Operands:   operands,
-		Tiles:      rows.CeilDiv(dim.Of(pr.shareRows)).Times(pr.sharesAcross()),
-		TileCycles: dim.Min(rows, dim.Of(pr.shareRows)).Plus(1).Times(rowCycles),
-		Traits:     vec.Traits{Integer: p.RoundsRows},
-		Body:       pr.multiply,
+		Name:        "lowbitMatMul",
+		Doc:         fmt.Sprintf("multiplies by %d x %d weights of %d bits, in blocks of %d.", pr.depth, pr.columns, p.Bits, pr.blockSize()),
+		Operands:    operands,
+		Shares:      rows.CeilDiv(dim.Of(pr.shareRows)).Times(pr.sharesAcross()),
+		ShareCycles: dim.Min(rows, dim.Of(pr.shareRows)).Plus(1).Times(rowCycles),
+		Traits:      vec.Traits{Integer: p.RoundsRows},
+		Body:        pr.multiply,
 	}
 	if !dim.AtMost(rows, dim.Of(maxSingleRows)) {
 		product.Scratch = dim.Of(pr.paddedDepth() * shareColumns * floatSize)
 	}
 	return []*kernel.Launch{{
-		Name:       "lowbitRows",
-		Doc:        "prepares the rows of a product with packed weights.",
-		Operands:   []kernel.Operand{prepared, x},
-		Tiles:      rows,
-		TileCycles: dim.Of(pr.paddedDepth()/2 + 20),
-		Traits:     product.Traits,
-		Body:       pr.prepareRows(x.Strides),
+		Name:        "lowbitRows",
+		Doc:         "prepares the rows of a product with packed weights.",
+		Operands:    []kernel.Operand{prepared, x},
+		Shares:      rows,
+		ShareCycles: dim.Of(pr.paddedDepth()/2 + 20),
+		Traits:      product.Traits,
+		Body:        pr.prepareRows(x.Strides),
 	}, product}
 }
 

@@ -12,7 +12,7 @@ import (
 // prepareRows writes each row as the machine's product reads it, padded with zeros to whole blocks.
 func (p *problem) prepareRows(strides []dim.Dim) func(*vec.Builder, kernel.Args) {
 	return func(b *vec.Builder, args kernel.Args) {
-		first, end := args.Tiles()
+		first, end := args.Shares()
 		step := args.Dim(strides[1]).Times(floatSize)
 		b.Over("rows").For(first, end, 1, func(row vec.Int) {
 			dst := args.Operand(0).Add(row.Times(p.rowBytes()))
@@ -45,7 +45,7 @@ type strip struct {
 }
 
 func (p *problem) multiply(b *vec.Builder, args kernel.Args) {
-	first, end := args.Tiles()
+	first, end := args.Shares()
 	rows, across := args.Dim(p.rows), vec.Const(p.sharesAcross())
 	vectors := min(shareColumns/b.Lanes, max(b.Registers/8, 2))
 	b.Over("shares").For(first, end, 1, func(share vec.Int) {

@@ -64,11 +64,11 @@ func (*Op) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 		cyclesPerProduct = 2 * p.elem.Size()
 	}
 	return append(launches, &kernel.Launch{
-		Name: "matmul", Operands: operands, Dims: []dim.Dim{p.shareRows, p.down, p.across},
-		Doc:        "multiplies " + dim.FormatShape(x.Shape, nil) + " by " + dim.FormatShape(inputs[1].Shape, nil) + " in " + p.elem.String() + ".",
-		Tiles:      dim.Product(p.batch...).Mul(p.down).Mul(p.across),
-		TileCycles: dim.Min(p.rows, p.shareRows).Mul(p.depth.Plus(4)).Times(cyclesPerProduct),
-		Body:       func(b *vec.Builder, args kernel.Args) { emitter{b, args, p}.shares() },
+		Name: "matmul", Operands: operands,
+		Doc:         "multiplies " + dim.FormatShape(x.Shape, nil) + " by " + dim.FormatShape(inputs[1].Shape, nil) + " in " + p.elem.String() + ".",
+		Shares:      dim.Product(p.batch...).Mul(p.down).Mul(p.across),
+		ShareCycles: dim.Min(p.rows, p.shareRows).Mul(p.depth.Plus(4)).Times(cyclesPerProduct),
+		Body:        func(b *vec.Builder, args kernel.Args) { emitter{b, args, p}.shares() },
 	})
 }
 
@@ -111,8 +111,8 @@ func (e emitter) step(p vec.Ptr, operand, axis int, count vec.Int) vec.Ptr {
 func (e emitter) shares() {
 	b, size := e.b, e.args.Dim
 	rows, vectors := e.tileShape()
-	first, end := e.args.Tiles()
-	b.For(first, end, 1, func(share vec.Int) {
+	first, end := e.args.Shares()
+	b.Over("shares").For(first, end, 1, func(share vec.Int) {
 		next := func(count dim.Dim) (index vec.Int) {
 			index, share = share.Mod(size(count)), share.Div(size(count))
 			return index
@@ -126,10 +126,10 @@ func (e emitter) shares() {
 				at[operand] = e.step(at[operand], operand, axis, index)
 			}
 		}
-		b.For(left, left.Plus(shareColumns).Min(size(e.columns)), vectors*b.Lanes, func(column vec.Int) {
+		b.Over("columns").For(left, left.Plus(shareColumns).Min(size(e.columns)), vectors*b.Lanes, func(column vec.Int) {
 			tiles := func(vectors int, columns vec.Int) func() {
 				return func() {
-					b.For(top, top.Add(size(e.shareRows)).Min(size(e.rows)), rows, func(row vec.Int) { e.tile(at, row, column, vectors, columns) })
+					b.Over("rowTiles").For(top, top.Add(size(e.shareRows)).Min(size(e.rows)), rows, func(row vec.Int) { e.tile(at, row, column, vectors, columns) })
 				}
 			}
 			width := vectors * b.Lanes
@@ -169,7 +169,7 @@ func (e emitter) tile(at [3]vec.Ptr, top, left vec.Int, vectors int, columns vec
 		factors[i] = row(0, i)
 	}
 	sums := multiply.TileOf(b, rows, vectors, func(int, int) vec.Vec { return lanes.Constant(b, e.elem, 0) })
-	b.For(vec.Const(0), e.args.Dim(e.depth), 1, func(k vec.Int) {
+	b.Over("depth").For(vec.Const(0), e.args.Dim(e.depth), 1, func(k vec.Int) {
 		e.addProducts(sums,
 			func(i int) vec.Vec { return lanes.Broadcast(b, e.elem, e.step(factors[i], 0, -1, k)) },
 			func(v int) vec.Vec { return lanes.Load(b, e.elem, inPanel(vec.Const(v*b.Lanes), panel), b.All()) })

@@ -40,9 +40,9 @@ func (op *Op) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 	return []*kernel.Launch{{
 		Name: "scan" + string(fn), Doc: "accumulates along the middle axis of " + dim.FormatShape(shape, nil) + ".",
 		Operands: []kernel.Operand{inputs[0], outputs[0]}, Scratch: dim.Of(totals.Size() * shareColumns),
-		Tiles: shape[0].Mul(across), TileCycles: shape[1].Mul(dim.Min(shape[2], dim.Of(shareColumns)).Div(dim.Of(4)).Plus(4)),
+		Shares: shape[0].Mul(across), ShareCycles: shape[1].Mul(dim.Min(shape[2], dim.Of(shareColumns)).Div(dim.Of(4)).Plus(4)),
 		Body: func(b *vec.Builder, args kernel.Args) {
-			first, end := args.Tiles()
+			first, end := args.Shares()
 			total := func(column vec.Int) vec.Ptr { return args.Scratch().Index(column, totals.Size()) }
 			b.Over("shares").For(first, end, 1, func(share vec.Int) {
 				block, start := share.Div(args.Dim(across)), share.Mod(args.Dim(across)).Times(shareColumns)

@@ -39,12 +39,12 @@ func (op *Op) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 	}
 	return append(copying, &kernel.Launch{
 		Name: "scatter" + string(op.Fn), Doc: "combines " + dim.FormatShape(inputs[1].Shape, nil) + " with the rows that it names.",
-		Operands: operands, Dims: []dim.Dim{perRound}, Rounds: count.CeilDiv(perRound),
-		Tiles: width.CeilDiv(dim.Of(shareColumns)), TileCycles: dim.Min(count, perRound).Mul(rowCycles),
+		Operands: operands, Rounds: count.CeilDiv(perRound),
+		Shares: width.CeilDiv(dim.Of(shareColumns)), ShareCycles: dim.Min(count, perRound).Mul(rowCycles),
 		Body: func(b *vec.Builder, args kernel.Args) {
 			start, updates := args.Round().Mul(args.Dim(perRound)), args.Dim(count)
-			first, end := args.Tiles()
-			b.For(first, end, 1, func(share vec.Int) {
+			first, end := args.Shares()
+			b.Over("shares").For(first, end, 1, func(share vec.Int) {
 				left := share.Times(shareColumns)
 				at := func(operand int, row, column vec.Int) vec.Ptr {
 					along := args.Dim(strides[operand][1])
@@ -54,9 +54,9 @@ func (op *Op) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 				rowOf := func(update vec.Int) vec.Int {
 					return b.LoadInt(vec.I64, args.Operand(2).Index(update.Mul(args.Dim(strides[2][0])), 8))
 				}
-				b.For(start, start.Add(args.Dim(perRound)).Min(updates), 1, func(update vec.Int) {
+				b.Over("updates").For(start, start.Add(args.Dim(perRound)).Min(updates), 1, func(update vec.Int) {
 					row, later := rowOf(update), rowOf(update.Plus(rowsAhead).Min(updates.Plus(-1)))
-					b.ForLanes(args.Dim(width).Sub(left).Min(vec.Const(shareColumns)), func(i, n vec.Int) {
+					b.Over("columns").ForLanes(args.Dim(width).Sub(left).Min(vec.Const(shareColumns)), func(i, n vec.Int) {
 						b.Prefetch(at(0, later, i))
 						old := lanes.LoadStrided(b, elem, at(0, row, i), args.Dim(strides[0][1]), n)
 						given := lanes.LoadStrided(b, elem, at(1, update, i), args.Dim(strides[1][1]), n)

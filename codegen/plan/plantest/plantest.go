@@ -109,7 +109,7 @@ func (m *memory) copy(dst, src vectest.Buffer, c *plan.Copy, axis int) {
 }
 
 func (m *memory) launch(l *plan.Launch) error {
-	shares := m.int(l.Actual(l.Tiles))
+	shares := m.int(l.Actual(l.Shares))
 	if shares == 0 || !l.Only.Has(m.Machine) {
 		return nil
 	}

@@ -67,7 +67,7 @@ func quartersOfLarge(b *vec.Builder, x vec.Vec) (high, low vec.Vec) {
 	}
 	remainder := func(x vec.Vec) vec.Vec { return b.FNMA(b.Round(b.Mul(x, b.SplatF64(0.25))), b.SplatF64(4), x) }
 	high, low = b.Var(b.SplatF64(0)), b.Var(b.SplatF64(0))
-	b.For(vec.Const(0), vec.Const(len(twoOverPi)), 1, func(i vec.Int) {
+	b.Over("reduceAngle").For(vec.Const(0), vec.Const(len(twoOverPi)), 1, func(i vec.Int) {
 		b.Set(x, b.Mul(x, b.SplatF64(0x1p-24)))
 		b.Set(x, b.AndNot(x, b.Less(x, b.SplatF64(0x1p-200)))) // before it is denormal, and slow
 		digit, upper := b.ToF64(b.ToFloat(b.Broadcast(digits.Index(i, 4)))), leading26(b, x)

@@ -34,7 +34,7 @@ func withSignOf(b *vec.Builder, x, y, size vec.Vec) vec.Vec {
 // are full, they came from float32. It takes 26 bits of the quotient at a time, and nothing rounds.
 func longRemainder(b *vec.Builder, x, y vec.Vec, full bool) vec.Vec {
 	rest := b.Var(x)
-	b.DoWhile(func() vec.Cond {
+	b.Over("subtract").DoWhile(func() vec.Cond {
 		divisor := y
 		for i := 0; full && i < 2; i++ { // A multiple keeps the quotient finite.
 			larger := b.Mul(divisor, b.SplatF64(0x1p1000))

@@ -10,10 +10,10 @@ import (
 	"github.com/onnxc/onnxc/ir/dim"
 )
 
-// tileCycles is the aim for a tile; a map of up to singleCycles is not cut at all.
-const tileCycles, singleCycles = 6000, 16000
+// shareCycles is the aim for a share; a map of up to singleCycles is not cut at all.
+const shareCycles, singleCycles = 6000, 16000
 
-// transposeRun bounds a tile along the lanes of a transpose, so that the cache lines of which
+// transposeRun bounds a share along the lanes of a transpose, so that the cache lines of which
 // one step uses a part are still there for the next. The rows of a large one may share few of the
 // cache's sets; but beyond the second cache, very short runs would hinder prefetching.
 func (s *schedule) transposeRun() dim.Dim {
@@ -33,7 +33,7 @@ type level struct {
 	chunk, chunks dim.Dim
 }
 
-type tiling struct {
+type sharing struct {
 	levels        []level
 	count, cycles dim.Dim
 }
@@ -42,7 +42,7 @@ type tiling struct {
 // memory is rarely faster than a vector in three.
 func (s *schedule) sixteenths() int { return int(math.Ceil(max(8*s.cost, 6))) }
 
-// granule returns how many positions of a kept axis must stay in one tile.
+// granule returns how many positions of a kept axis must stay in one share.
 func (s *schedule) granule(i int) int {
 	switch {
 	case i == len(s.kept)-1 && s.form == along:
@@ -55,15 +55,15 @@ func (s *schedule) granule(i int) int {
 	return 1
 }
 
-// tile cuts each kept axis so that a chunk, with all that is inside it, takes about tileCycles.
-func (s *schedule) tile() tiling {
+// divide cuts each kept axis so that a chunk, with all that is inside it, takes about shareCycles.
+func (s *schedule) divide() sharing {
 	inside := extent(s.reduced).Times(s.sixteenths())
 	total := extent(s.kept).Mul(inside)
 	small := dim.AtMost(total, dim.Of(16*singleCycles))
-	t := tiling{levels: make([]level, len(s.kept)), count: dim.One}
+	t := sharing{levels: make([]level, len(s.kept)), count: dim.One}
 	for i, a := range slices.Backward(s.kept) {
 		granule := s.granule(i)
-		chunk := dim.Max(dim.Of(16*tileCycles/granule).Div(dim.Max(inside, dim.One)), dim.One).Times(granule)
+		chunk := dim.Max(dim.Of(16*shareCycles/granule).Div(dim.Max(inside, dim.One)), dim.One).Times(granule)
 		size := a.size
 		if s.sideWidth > 0 && i == len(s.kept)-1 && s.sideWidth != s.kept[i-1].size.Nominal() {
 			chunk, size = s.transposeRun(), dim.Min(size, s.transposeRun())
@@ -106,7 +106,7 @@ func (e *emitter) move(c cursor, a axis, steps vec.Int) cursor {
 	return c
 }
 
-// span is the part of an axis that a tile covers.
+// span is the part of an axis that a share covers.
 type span struct{ from, to, size vec.Int }
 
 func (e *emitter) whole(a axis) span {
@@ -114,25 +114,25 @@ func (e *emitter) whole(a axis) span {
 	return span{vec.Const(0), size, size}
 }
 
-func (e *emitter) tiles(levels []level) {
+func (e *emitter) shares(levels []level) {
 	c := cursor{make([]vec.Ptr, len(e.elems)), make([]vec.Vec, e.inputs), e.indirections}
 	for k, offset := range e.offsets {
 		c.at[k] = e.args.Operand(k).Index(e.args.Dim(offset), e.elems[k].Size())
 	}
 	outermost := slices.IndexFunc(levels, func(l level) bool { return l.chunks != dim.One })
-	first, end := e.args.Tiles()
+	first, end := e.args.Shares()
 	if outermost < 0 {
 		first, end = vec.Const(0), vec.Const(1)
 	}
-	e.b.For(first, end, 1, func(tile vec.Int) {
+	e.b.Over("shares").For(first, end, 1, func(share vec.Int) {
 		spans := make([]span, len(levels))
 		for i, l := range slices.Backward(levels) {
 			if spans[i] = e.whole(l.axis); l.chunks == dim.One {
 				continue
 			}
-			index, chunk := tile, e.args.Dim(l.chunk)
+			index, chunk := share, e.args.Dim(l.chunk)
 			if i > outermost {
-				index, tile = tile.Mod(e.args.Dim(l.chunks)), tile.Div(e.args.Dim(l.chunks))
+				index, share = share.Mod(e.args.Dim(l.chunks)), share.Div(e.args.Dim(l.chunks))
 			}
 			spans[i].from = index.Mul(chunk)
 			if spans[i].to = spans[i].from.Add(chunk).Min(spans[i].size); chunk.Is(1) {
@@ -157,7 +157,7 @@ func (e *emitter) outerLoops(c cursor, levels []level, spans []span) {
 	case levels[0].chunk == dim.One:
 		e.outerLoops(e.move(c, a, s.from), levels[1:], spans[1:])
 	default:
-		e.b.For(s.from, s.to, 1, func(i vec.Int) { e.outerLoops(e.move(c, a, i), levels[1:], spans[1:]) })
+		e.b.Over("outerAxis").For(s.from, s.to, 1, func(i vec.Int) { e.outerLoops(e.move(c, a, i), levels[1:], spans[1:]) })
 	}
 }
 
@@ -186,7 +186,7 @@ func (e *emitter) inGroups(s span, width int, body func(i vec.Int, width int)) {
 	}
 	steps := func(width int) func() {
 		return func() {
-			e.b.For(s.from, s.to, width, func(i vec.Int) {
+			e.b.Over("rowGroups").For(s.from, s.to, width, func(i vec.Int) {
 				if width > 1 && (!static || size%width != 0) {
 					i = i.Min(s.size.Plus(-width))
 				}
@@ -218,7 +218,7 @@ func (e *emitter) inVectors(s span, unroll int, body func(i vec.Int, offsets []i
 		if size <= width+b.Lanes {
 			looped = 0
 		}
-		b.For(zero, vec.Const(looped), width, func(i vec.Int) { body(i, offsets(0, width), b.All()) })
+		b.Over("elements").For(zero, vec.Const(looped), width, func(i vec.Int) { body(i, offsets(0, width), b.All()) })
 		if looped < size {
 			body(zero, offsets(looped, size), b.All())
 		}
@@ -228,12 +228,12 @@ func (e *emitter) inVectors(s span, unroll int, body func(i vec.Int, offsets []i
 		next := s.from
 		if unroll > 1 {
 			next = s.from.Add(s.to.Sub(s.from).And(vec.Const(-width)))
-			b.For(s.from, next, width, func(i vec.Int) { body(i, offsets(0, width), b.All()) })
+			b.Over("elements").For(s.from, next, width, func(i vec.Int) { body(i, offsets(0, width), b.All()) })
 			if static && size%width == 0 {
 				return
 			}
 		}
-		b.For(next, s.to, b.Lanes, func(i vec.Int) {
+		b.Over("elements").For(next, s.to, b.Lanes, func(i vec.Int) {
 			if b.Lanes > 1 && (!static || size%b.Lanes != 0) {
 				i = i.Min(s.size.Plus(-b.Lanes))
 			}
