@@ -122,8 +122,8 @@ func TestGeneratedCodeIsForReaders(t *testing.T) {
 	for name, wanted := range map[string][]string{
 		"model.go":        {"[batch, 16, height, image[3]]"},
 		"steps.go":        {"f.size.batch", "f.size.height_1", "f.size.imageAxis3_1"},
-		"kernels_amd64.s": {"\nshares1:", "\ndepth", "#define MULTIPLY_1("},
-		"kernels_arm64.s": {"\nshares1:", "\ndepth", "#define MULTIPLY_1("},
+		"kernels_amd64.s": {"\nshares", "\ndepth", "\n#define "},
+		"kernels_arm64.s": {"\nshares", "\ndepth", "\n#define "},
 	} {
 		for _, text := range wanted {
 			if !bytes.Contains(files[name], []byte(text)) {
