@@ -14,7 +14,8 @@ func ElementRows(out, indices Tensor[int64], shape []int, axis int, s *Schedule)
 	for start := 0; start < len(indices.Data); start += length {
 		first := 0
 		for k, size := range shape {
-			if first *= size; k != axis {
+			first *= size
+			if k != axis {
 				first += position[k]
 			}
 		}
@@ -23,7 +24,8 @@ func ElementRows(out, indices Tensor[int64], shape []int, axis int, s *Schedule)
 			at := int(index)
 			if uint64(index) >= uint64(size) {
 				var err error
-				if at, err = wrapIndex(index, size); err != nil {
+				at, err = wrapIndex(index, size)
+				if err != nil {
 					return err
 				}
 			}

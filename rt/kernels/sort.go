@@ -28,10 +28,12 @@ func sortKey[T Number](v T) uint64 {
 		return math.MaxUint64
 	case unsafe.Sizeof(v) == 4:
 		word := int32(math.Float32bits(float32(v)))
-		return uint64(uint32(word&math.MaxInt32^word>>31-word>>31) ^ 1<<31)
+		sign := word >> 31
+		return uint64(uint32((word&math.MaxInt32^sign)-sign) ^ 1<<31)
 	}
 	word := int64(math.Float64bits(float64(v)))
-	return uint64(word&math.MaxInt64^word>>63-word>>63) ^ 1<<63
+	sign := word >> 63
+	return uint64((word&math.MaxInt64^sign)-sign) ^ 1<<63
 }
 
 // sortRanked sorts by key, and keeps the order of equal ones. spare is as long as entries.
