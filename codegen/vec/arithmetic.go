@@ -196,9 +196,6 @@ func (b *Builder) LessEqual(x, y Vec) Vec { return b.mask(program.CmpLessEqual, 
 // Greater is the mask of x > y.
 func (b *Builder) Greater(x, y Vec) Vec { return b.Less(y, x) }
 
-// GreaterEqual is the mask of x >= y.
-func (b *Builder) GreaterEqual(x, y Vec) Vec { return b.LessEqual(y, x) }
-
 // IsNaN is the mask of the lanes that are NaN.
 func (b *Builder) IsNaN(x Vec) Vec { return b.NotEqual(x, x) }
 

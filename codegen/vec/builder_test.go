@@ -87,8 +87,6 @@ func TestLaneMovement(t *testing.T) {
 				func(i int) int { return i%2*n + i/2 + 1 }},
 			"Deinterleave": {func(b *vec.Builder, rows []vec.Vec) []vec.Vec { return two(b.Deinterleave(rows[0], rows[1])) },
 				func(i int) int { return i%n*2 + i/n + 1 }},
-			"Reverse": {func(b *vec.Builder, rows []vec.Vec) []vec.Vec { return two(b.Reverse(rows[0]), b.Reverse(rows[1])) },
-				func(i int) int { return i/n*n + n - i%n }},
 			"Reduce": {func(b *vec.Builder, rows []vec.Vec) []vec.Vec {
 				return two(b.Reduce(rows[0], b.AddI32), b.Reduce(rows[1], b.AddI32))
 			}, func(i int) int { return rowSum(i / n) }},
@@ -131,7 +129,10 @@ func TestValuesOutliveAssignments(t *testing.T) {
 			b.SetInt(x, old)
 			b.SetInt(limit, limit.Plus(-1))
 		})
-		b.While(func() vec.Cond { return limit.Plus(3).Lt(x) }, func() { b.SetInt(limit, limit.Plus(5)) })
+		b.DoWhile(func() vec.Cond {
+			b.SetInt(limit, limit.Plus(5))
+			return limit.Plus(3).Lt(x)
+		})
 		for i, value := range []vec.Int{x, y, first, limit} {
 			b.StoreInt(vec.I32, b.Pointer(0).At(4*i), value)
 		}

@@ -101,17 +101,6 @@ func (b *Builder) loop(name string, trips int64, body func() Cond) {
 // DoWhile runs body, and again for as long as the condition that it returns holds.
 func (b *Builder) DoWhile(body func() Cond) { b.loop(b.takeLoopName(), usualTrips, body) }
 
-// While runs body for as long as cond holds. It describes cond twice.
-func (b *Builder) While(cond func() Cond, body func()) {
-	name := b.takeLoopName()
-	b.If(cond(), func() {
-		b.Over(name).DoWhile(func() Cond {
-			body()
-			return cond()
-		})
-	})
-}
-
 // For is "for i := from; i < to; i += step", with a positive step and with the
 // bounds read once. If constant bounds allow one trip, i is a constant; if
 // none, body is not called. Nothing is unrolled: use a Go loop for that.

@@ -63,9 +63,6 @@ func (b *Builder) BroadcastLane(x Vec, lane int) Vec {
 	return b.shuffleBy(x, x, func(int) int { return lane })
 }
 
-// Reverse reverses the order of the lanes.
-func (b *Builder) Reverse(x Vec) Vec { return b.swapLanes(x, b.Lanes-1) }
-
 // Interleave gives x0 y0 x1 y1 ..., as two vectors.
 func (b *Builder) Interleave(x, y Vec) (low, high Vec) {
 	if b.Lanes == 8 && !x.IsLong() {
@@ -192,11 +189,6 @@ func (b *Builder) KeepN(x Vec, n Int, rest Vec) Vec {
 		}
 		return b.Lanes + i
 	})
-}
-
-// LaneInt is one int32 lane as an Int.
-func (b *Builder) LaneInt(x Vec, lane int) Int {
-	return Int{b: b, reg: b.pure(program.Int, instr(program.FirstLane, b.swapLanes(x, lane)))}
 }
 
 // Any holds if any lane of the mask is set.

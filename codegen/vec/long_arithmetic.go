@@ -49,12 +49,12 @@ func (b *Builder) EqualI64(x, y Vec) Vec { return b.mask(program.EqualI32, b.Ext
 // LessI64 is the mask of x < y.
 func (b *Builder) LessI64(x, y Vec) Vec { return b.mask(program.GreaterI32, b.Extend(y), x) }
 
-// convertsLongs reports whether one instruction converts between int64 and float64.
-func (b *Builder) convertsLongs() bool { return b.Masks || b.Family != target.X86 }
+// ConvertsLongs reports whether one instruction converts between int64 and float64.
+func (b *Builder) ConvertsLongs() bool { return b.Masks || b.Family != target.X86 }
 
 // I64ToF64 converts int64 lanes to the nearest float64.
 func (b *Builder) I64ToF64(x Vec) Vec {
-	if b.convertsLongs() {
+	if b.ConvertsLongs() {
 		return b.applyLong(program.ToFloat, x)
 	}
 	// Each word becomes the fraction of a power of two, so that only their sum is rounded.
@@ -65,7 +65,7 @@ func (b *Builder) I64ToF64(x Vec) Vec {
 
 // TruncToI64 converts float64 lanes to int64 towards zero. NaN and lanes out of range give arbitrary results.
 func (b *Builder) TruncToI64(x Vec) Vec {
-	if b.convertsLongs() {
+	if b.ConvertsLongs() {
 		return b.applyLong(program.TruncToInt, x)
 	}
 	// Added to this, a small integer is the sum's low bits.

@@ -164,7 +164,7 @@ func longCases() []testCase {
 			}
 			x, y := rows[0], b.LoadAs(vec.I64, in.At(40), b.All())
 			low, high := b.Interleave(x, y)
-			store(out, slices.Concat(b.Transpose(rows), []vec.Vec{low, high, b.Reverse(x), b.KeepN(x, b.Int(0), y)})...)
+			store(out, slices.Concat(b.Transpose(rows), []vec.Vec{low, high, b.KeepN(x, b.Int(0), y)})...)
 			store(out, b.Reduce(x, b.AddI64), b.ReduceEach(rows, b.MaxI64), b.BroadcastLane(y, b.Lanes-1))
 		}},
 	}

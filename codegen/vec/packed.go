@@ -31,11 +31,6 @@ func (b *Builder) AddPairs(x, y Vec) Vec { return b.apply(program.AddPairs, x, y
 // SubPairs subtracts each 16-bit half separately, wrapping.
 func (b *Builder) SubPairs(x, y Vec) Vec { return b.apply(program.SubPairs, x, y) }
 
-// Pairs joins the low 16 bits of two int32 lanes into one lane, for DotPairs.
-func (b *Builder) Pairs(low, high Vec) Vec {
-	return b.Or(b.And(low, b.SplatI32(0xffff)), b.ShiftLeft(high, 16))
-}
-
 // FusesPairs reports whether DotPairs adds as it multiplies, and so needs no register for a product.
 func (b *Builder) FusesPairs() bool { return b.Dots || b.Family == target.Arm }
 

@@ -78,7 +78,7 @@ func (g *generator) block(s scope, statements, depth int) {
 		case choice == 5:
 			s.vecs = append(s.vecs, b.Select(b.LessI32(v(), v()), v(), v()), b.Shuffle(v(), v(), g.Perm(2 * b.Lanes)[:b.Lanes]))
 		case choice < 8:
-			op := pick(g, []func(x, y vec.Int) vec.Int{vec.Int.Add, vec.Int.Sub, vec.Int.Mul, vec.Int.Xor})
+			op := pick(g, []func(x, y vec.Int) vec.Int{vec.Int.Add, vec.Int.Sub, vec.Int.Mul, vec.Int.And})
 			s.ints = append(s.ints, op(n(), n()), n().Value(), n().Plus(g.IntN(9)))
 		case choice == 8:
 			s.ints = append(s.ints, small(n(), 1024).Div(small(n(), 8).Plus(1)), small(n(), 1024).Mod(vec.Const(7)),
@@ -89,7 +89,7 @@ func (g *generator) block(s scope, statements, depth int) {
 			b.SetInt(pick(g, s.intVars), n())
 		case choice == 11:
 			b.SetPtr(pick(g, s.ptrVars), g.in.Index(small(n(), 64), 4))
-			s.ptrs = append(s.ptrs, small(n(), 2).Eq(vec.Const(0)).SelectPtr(pick(g, s.ptrs), g.in.At(4)))
+			s.ptrs = append(s.ptrs, pick(g, s.ptrs).Add(vec.Const(0)))
 		case choice == 12:
 			sum := pick(g, s.sums)
 			b.Set(sum, b.FMA(factor(), factor(), b.FNMA(factor(), b.Splat(3), pick(g, s.sums))))

@@ -149,12 +149,6 @@ func (x Int) And(y Int) Int {
 	return x.binary(program.IntAnd, y, -1)
 }
 
-// Or is x | y.
-func (x Int) Or(y Int) Int { return x.binary(program.IntOr, y, 0) }
-
-// Xor is x ^ y.
-func (x Int) Xor(y Int) Int { return x.binary(program.IntXor, y, 0) }
-
 // Shl is x << y, for y below the width of an int.
 func (x Int) Shl(y Int) Int { return x.binary(program.IntShl, y, 0) }
 
@@ -178,13 +172,10 @@ func (c Cond) Select(x, y Int) Int {
 	if b == nil {
 		b = c.y.b
 	}
-	return Int{b: b, reg: b.choose(program.Int, c, b.intReg(x), b.intReg(y))}
-}
-
-func (b *Builder) choose(class program.Class, c Cond, x, y program.Reg) program.Reg {
+	chosen, other := b.intReg(x), b.intReg(y)
 	in := b.compare(program.IntSelect, c)
-	in.Args[2], in.Args[3] = x, y
-	return b.pure(class, in)
+	in.Args[2], in.Args[3] = chosen, other
+	return Int{b: b, reg: b.pure(program.Int, in)}
 }
 
 // LoadInt reads a U8, I8, U16, I16, I32 or I64. Where an int has 32 bits, an
@@ -269,15 +260,4 @@ func (b *Builder) Advance(v Ptr, bytes Int) {
 	if !bytes.Is(0) {
 		b.SetPtr(v, v.Add(bytes))
 	}
-}
-
-// SelectPtr is p if c holds and q if not, without a branch. They may point
-// into different buffers.
-func (c Cond) SelectPtr(p, q Ptr) Ptr {
-	if holds, known := c.Known(); holds {
-		return p.Add(Const(0))
-	} else if known {
-		return q.Add(Const(0))
-	}
-	return Ptr{b: p.b, reg: p.b.choose(program.Ptr, c, p.whole(), q.whole())}
 }

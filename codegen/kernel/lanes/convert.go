@@ -65,6 +65,15 @@ func floatToInteger(b *vec.Builder, to, from ir.DType, x vec.Vec) vec.Vec {
 	if Holds(to) {
 		limit = 0x1p31
 	}
-	x = b.Select(b.Less(b.Abs(x), Constant(b, from, limit)), x, Constant(b, from, -limit))
-	return betweenIntegers(b, to, ir.Int64, b.TruncToI64(convert(b, ir.Float64, from, x)))
+	anySize := func() vec.Vec {
+		within := b.Select(b.Less(b.Abs(x), Constant(b, from, limit)), x, Constant(b, from, -limit))
+		return b.TruncToI64(convert(b, ir.Float64, from, within))
+	}
+	if from == ir.Float64 || b.ConvertsLongs() {
+		return betweenIntegers(b, to, ir.Int64, anySize())
+	}
+	// Most numbers fit an int32, which takes far fewer instructions.
+	whole := b.Var(b.Extend(b.TruncToInt(x)))
+	b.If(b.Any(b.Not(b.Less(b.Abs(x), b.Splat(1<<31)))), func() { b.Set(whole, anySize()) })
+	return betweenIntegers(b, to, ir.Int64, b.Value(whole))
 }

@@ -15,7 +15,7 @@ var conditions = [...]string{
 
 var integerOps = [program.NumOps]string{
 	program.IntSub: "SUB", program.IntMul: "MUL", program.IntDiv: "UDIV", program.IntAnd: "AND",
-	program.IntOr: "ORR", program.IntXor: "EOR", program.IntShl: "LSL", program.IntShr: "ASR",
+	program.IntShl: "LSL", program.IntShr: "ASR",
 }
 
 var integerMoves = [...]string{
@@ -102,8 +102,6 @@ func (f *function) scalar(in *program.Instr) {
 		f.op("%s %v, %v", integerMoves[in.Type], f.reach(f.address(in), in.Type.Size()), dst)
 	case op == program.IntStore:
 		f.op("%s %v, %v", integerMoves[in.Type], a, f.reach(f.address(in), in.Type.Size()))
-	case op == program.FirstLane:
-		f.laneToInt(dst, f.v(in.Args[0]), 0)
 	case op == program.AnyLane:
 		f.encode(maxAcross, f.v(in.Temp), f.v(in.Args[0]), 0)
 		f.laneToInt(dst, f.v(in.Temp), 0)

@@ -15,8 +15,8 @@ var relations = [...]string{
 }
 
 var integerOperators = [program.NumOps]string{
-	program.IntAdd: "+", program.IntSub: "-", program.IntMul: "*", program.IntAnd: "&", program.IntOr: "|",
-	program.IntXor: "^", program.IntShl: "<<", program.IntShr: ">>",
+	program.IntAdd: "+", program.IntSub: "-", program.IntMul: "*", program.IntAnd: "&",
+	program.IntShl: "<<", program.IntShr: ">>",
 }
 
 var elementTypes = [...]string{
@@ -90,7 +90,7 @@ func (f *function) integer(in *program.Instr) {
 	case program.IntStore:
 		f.add(f.element(in, elementTypes[in.Type], 0).Op("=").Add(call(elementTypes[in.Type], f.scalar(a))))
 		return
-	case program.FirstLane, program.AnyLane:
+	case program.AnyLane:
 		value = call("int", f.value(a, bits))
 	default:
 		b := f.second(in)
@@ -113,29 +113,26 @@ func (f *function) inferBases() {
 			if in.Dst == 0 || f.Classes[in.Dst] != program.Ptr {
 				continue
 			}
-			for _, base := range f.sourceBases(in) {
-				if f.bases[in.Dst] != "" && f.bases[in.Dst] != base || base[0] == 'b' {
-					base = ownBase(in.Dst)
-				}
-				changed = changed || f.bases[in.Dst] != base
-				f.bases[in.Dst] = base
+			base := f.sourceBase(in)
+			if f.bases[in.Dst] != "" && f.bases[in.Dst] != base || base[0] == 'b' {
+				base = ownBase(in.Dst)
 			}
+			changed = changed || f.bases[in.Dst] != base
+			f.bases[in.Dst] = base
 		}
 	}
 }
 
 func ownBase(r program.Reg) string { return "b" + strconv.Itoa(int(r)) }
 
-func (f *function) sourceBases(in *program.Instr) []string {
+func (f *function) sourceBase(in *program.Instr) string {
 	switch in.Op {
 	case program.Arg:
-		return []string{f.paramName(in)}
+		return f.paramName(in)
 	case program.Local:
-		return []string{"local"}
-	case program.IntSelect:
-		return []string{f.bases[in.Args[2]], f.bases[in.Args[3]]}
+		return "local"
 	}
-	return []string{f.bases[in.Args[0]]}
+	return f.bases[in.Args[0]]
 }
 
 // setScalar assigns an integer, or a pointer's offset and, if it varies, its base.
@@ -156,9 +153,6 @@ func (f *function) pointer(in *program.Instr) {
 		}
 	case program.Local:
 		offset = number(in.Imm)
-	case program.IntSelect:
-		f.selectScalar(in)
-		return
 	case program.Move:
 		if a == in.Dst {
 			return
@@ -177,13 +171,10 @@ func (f *function) pointer(in *program.Instr) {
 		f.define(in.Dst, offset)
 		return
 	}
-	f.add(f.setScalar(in.Dst, f.sourceBases(in)[0], offset))
+	f.add(f.setScalar(in.Dst, f.sourceBase(in), offset))
 }
 
 func (f *function) selectScalar(in *program.Instr) {
-	if !f.declared[in.Dst] && f.bases[in.Dst] == ownBase(in.Dst) {
-		f.add(jen.Var().Id(ownBase(in.Dst)).Qual("unsafe", "Pointer"))
-	}
 	f.branch(in.Dst, "int", f.condition(in, in.Relation), in.Args[2], in.Args[3], func(from program.Reg) jen.Code {
 		return f.setScalar(in.Dst, f.bases[from], f.scalar(from))
 	})

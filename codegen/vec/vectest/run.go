@@ -227,8 +227,6 @@ func (f *frame) scalar(in *program.Instr) {
 		dst.n = readInt(in.Type, f.memory(in, 0))
 	case program.IntStore:
 		writeInt(f.memory(in, 0), a)
-	case program.FirstLane:
-		dst.n = int64(int32(first.lanes[0]))
 	case program.AnyLane:
 		dst.n = 0
 		for _, lane := range first.lanes[:f.program.Lanes] {

@@ -17,7 +17,7 @@ var conditions = [...]string{
 
 var twoOperand = [program.NumOps]string{
 	program.IntAdd: "ADDQ", program.IntSub: "SUBQ", program.IntMul: "IMULQ",
-	program.IntAnd: "ANDQ", program.IntOr: "ORQ", program.IntXor: "XORQ",
+	program.IntAnd: "ANDQ",
 }
 
 var integerLoads = [...]string{
@@ -116,9 +116,6 @@ func (f *function) scalar(in *program.Instr) {
 		f.op(integerLoads[in.Type], f.address(in, 0), dst)
 	case program.IntStore:
 		f.op([...]string{1: "MOVB", 2: "MOVW", 4: "MOVL", 8: "MOVQ"}[in.Type.Size()], f.gp(a), f.address(in, 0))
-	case program.FirstLane:
-		f.op("VMOVD", f.x(a), dst.As32())
-		f.op("MOVLQSX", dst.As32(), dst)
 	case program.AnyLane:
 		if f.machine.Masks {
 			f.op("VPMOVD2M", f.v(a), scratchMask)

@@ -116,14 +116,11 @@ const (
 	IntMul
 	IntDiv // of a >= 0 by b > 0
 	IntAnd
-	IntOr
-	IntXor
 	IntShl
 	IntShr    // arithmetic
-	IntSelect // c if a Relation b, else d; also for pointers
+	IntSelect // c if a Relation b, else d
 	IntLoad   // a Type at the address
 	IntStore  // a to a Type at the address
-	FirstLane // lane 0 of a, sign-extended
 	AnyLane   // not zero if a lane of mask a is set
 
 	Const      // Table holds the lanes
@@ -223,7 +220,7 @@ func (op Op) Stores() bool {
 // Commutes reports whether a and b may change places.
 func (op Op) Commutes() bool {
 	switch op {
-	case IntAdd, IntMul, IntAnd, IntOr, IntXor, Add, Mul, FMA, FNMA, MinFast, MaxFast, CmpEqual,
+	case IntAdd, IntMul, IntAnd, Add, Mul, FMA, FNMA, MinFast, MaxFast, CmpEqual,
 		CmpNotEqual, And, Or, Xor, AddI32, MulI32, MinI32, MaxI32, EqualI32, MulPairs, DotPairs, DotSignedBytes:
 		return true
 	}
@@ -326,10 +323,6 @@ func (op Op) Fold(a, b int64) int64 {
 		return a / b
 	case IntAnd:
 		return a & b
-	case IntOr:
-		return a | b
-	case IntXor:
-		return a ^ b
 	case IntShl:
 		return a << uint64(b)
 	case IntShr:
