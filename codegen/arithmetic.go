@@ -103,7 +103,8 @@ func mayOverflow(term dim.Term) bool {
 	for _, a := range term.Atoms {
 		lo, hi := a.Dim().Bounds()
 		if bound := max(-float64(lo), float64(hi)); bound > 1 {
-			magnitude, large = magnitude*bound, large+1
+			magnitude *= bound
+			large++
 		}
 	}
 	return large > 1 && magnitude > 1<<60
@@ -132,22 +133,23 @@ func (s arithmetic) saturated(d dim.Dim) *jen.Statement {
 
 // condition returns the test that d is nonzero, or that it is zero.
 func (s arithmetic) condition(d dim.Dim, nonzero bool) *jen.Statement {
-	a := d.Atom()
-	if a == nil {
-		if a = dim.Not(d).Atom(); a != nil && (a.Kind == dim.KindIsZero || a.Kind == dim.KindPositive) {
-			return s.condition(a.Dim(), !nonzero)
-		}
-		a = nil
+	if d.Atom() == nil && isComparison(dim.Not(d).Atom()) {
+		d, nonzero = dim.Not(d), !nonzero
 	}
-	operators := [2]string{"==", "!="}
-	switch {
-	case a != nil && a.Kind == dim.KindIsZero:
-		d, operators = a.Args[0], [2]string{"!=", "=="}
-	case a != nil && a.Kind == dim.KindPositive:
-		d, operators = a.Args[0], [2]string{"<=", ">"}
+	holds, fails := "!=", "=="
+	if a := d.Atom(); isComparison(a) {
+		d = a.Args[0]
+		holds, fails = ">", "<="
+		if a.Kind == dim.KindIsZero {
+			holds, fails = "==", "!="
+		}
 	}
 	if nonzero {
-		return s.wide(d).Op(operators[1]).Lit(0)
+		return s.wide(d).Op(holds).Lit(0)
 	}
-	return s.wide(d).Op(operators[0]).Lit(0)
+	return s.wide(d).Op(fails).Lit(0)
+}
+
+func isComparison(a *dim.Atom) bool {
+	return a != nil && (a.Kind == dim.KindIsZero || a.Kind == dim.KindPositive)
 }

@@ -69,10 +69,12 @@ func (w *stepWriter) kernelCall(a *plan.Call, signature prune.Signature, ring *j
 	var args, params []jen.Code
 	ints := 0
 	for _, o := range a.Operands {
-		args, ints = append(args, tensor(o)), ints+o.Rank()
+		args = append(args, tensor(o))
+		ints += o.Rank()
 	}
 	for i, p := range a.Params {
-		params, ints = append(params, w.param(p, signature.Params[len(args)+i], ring)), ints+len(p.Ints)
+		params = append(params, w.param(p, signature.Params[len(args)+i], ring))
+		ints += len(p.Ints)
 	}
 	w.shapeInts = max(w.shapeInts, ints)
 	params = append(params, last...)

@@ -97,7 +97,8 @@ func Generate(p *plan.Plan, options Options) (*Package, error) {
 // describePorts works out the fields of the graph's inputs and outputs.
 func (g *generator) describePorts() (err error) {
 	p := g.plan
-	if g.result.Inputs, g.result.Outputs, err = fieldsOf(p, g.Renames); err != nil {
+	g.result.Inputs, g.result.Outputs, err = fieldsOf(p, g.Renames)
+	if err != nil {
 		return err
 	}
 	for _, fields := range [][]Field{g.result.Inputs, g.result.Outputs} {

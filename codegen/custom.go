@@ -70,7 +70,8 @@ func (g *generator) customFunctionFor(call *plan.Custom) *customFunction {
 		for n := 2; slices.ContainsFunc(g.customs, func(c *customFunction) bool { return c.name == name }); n++ {
 			name = base + strconv.Itoa(n)
 		}
-		at, g.customs = len(g.customs), append(g.customs, &customFunction{name: name, call: call})
+		at = len(g.customs)
+		g.customs = append(g.customs, &customFunction{name: name, call: call})
 	}
 	c := g.customs[at]
 	for _, a := range call.Attributes {
@@ -173,8 +174,8 @@ func (w *stepWriter) custom(who jen.Code, a *plan.Custom) jen.Code {
 	args := []jen.Code{frame("ctx"), jen.Op("&").Id(w.attributesTable(c, a))}
 	ints := 0
 	for _, o := range a.Inputs {
-		tensor := append([]jen.Code{f, w.address(o)}, w.sizes.list(o.Shape, w.sizes.index)...)
-		args, ints = append(args, runtimeName("TensorAt").Types(goType(o.Elem)).Call(tensor...)), ints+o.Rank()
+		args = append(args, w.wholeTensor("TensorAt", "f")(o))
+		ints += o.Rank()
 	}
 	w.shapeInts = max(w.shapeInts, ints)
 
@@ -202,7 +203,7 @@ func (w *stepWriter) custom(who jen.Code, a *plan.Custom) jen.Code {
 	}
 	function := runtimeName("CustomFunction").Types(jen.Id(c.funcType())).Call(f, jen.Lit(c.option()))
 	call := runtimeName("CallCustom").Call(f, who, jen.Func().Params().Error().Block(
-		jen.Return(function.Custom(jen.Options{Open: "(", Close: ")", Separator: ",", Multi: true}, args...))))
+		jen.Return(function.Add(argumentLines(args)))))
 	return jen.Block(slices.Concat(before, []jen.Code{call}, after)...)
 }
 

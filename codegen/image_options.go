@@ -92,7 +92,9 @@ func (o imageOptions) arithmetic(scale float64) pixels.Format {
 			return numbers[c%len(numbers)]
 		}
 		std := pick(o.std, 1)
-		format.Gain[c], format.Bias[c], format.Pad[c] = float32(pick(o.scale, scale)/std), float32(-pick(o.mean, 0)/std), float32(pick(o.pad, 0))
+		format.Gain[c] = float32(pick(o.scale, scale) / std)
+		format.Bias[c] = float32(-pick(o.mean, 0) / std)
+		format.Pad[c] = float32(pick(o.pad, 0))
 	}
 	return format
 }

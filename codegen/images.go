@@ -31,13 +31,11 @@ func (g *generator) describeImages() error {
 	taken := map[string]bool{RandField: true}
 	var names []string
 	for _, f := range g.result.Inputs {
-		taken[f.GoName], names = true, append(names, f.Name)
+		taken[f.GoName] = true
+		names = append(names, f.Name)
 	}
 	fresh := func(base string) string {
-		name := base
-		for n := 2; taken[name]; n++ {
-			name = base + "_" + strconv.Itoa(n)
-		}
+		name := freeName(base, func(name string) bool { return taken[name] })
 		taken[name] = true
 		return name
 	}

@@ -60,10 +60,12 @@ func fieldsOf(p *plan.Plan, renames map[string]string) (inputs, outputs []Field,
 	if p.Program.Randomness != nil {
 		taken = append(taken, RandField)
 	}
-	if inputs, err = nameFields(p.Program.Inputs, p.Inputs, renames, taken...); err != nil {
+	inputs, err = nameFields(p.Program.Inputs, p.Inputs, renames, taken...)
+	if err != nil {
 		return nil, nil, err
 	}
-	if outputs, err = nameFields(p.Program.Outputs, p.Outputs, renames); err != nil {
+	outputs, err = nameFields(p.Program.Outputs, p.Outputs, renames)
+	if err != nil {
 		return nil, nil, err
 	}
 	for i, output := range outputs {
@@ -81,7 +83,8 @@ func nameFields(ports []ir.Port, buffers []*kernel.Buffer, renames map[string]st
 	fields := make([]Field, len(ports))
 	owner := map[string]string{}
 	for i, port := range ports {
-		fields[i], buffers = Field{Port: port, Buffers: buffers[:port.Width()]}, buffers[port.Width():]
+		fields[i] = Field{Port: port, Buffers: buffers[:port.Width()]}
+		buffers = buffers[port.Width():]
 		name, renamed := renames[port.Name]
 		if slices.Contains(reserved, name) {
 			return nil, fmt.Errorf("--rename: this model's package has a field %s of its own", name)
@@ -93,14 +96,25 @@ func nameFields(ports []ir.Port, buffers []*kernel.Buffer, renames map[string]st
 		}
 	}
 	for i, port := range ports {
-		base := FieldName(port.Name)
-		for name, n := base, 2; fields[i].GoName == ""; name, n = base+"_"+strconv.Itoa(n), n+1 {
-			if _, taken := owner[name]; !taken && !slices.Contains(reserved, name) {
-				fields[i].GoName, owner[name] = name, port.Name
-			}
+		if fields[i].GoName != "" {
+			continue
 		}
+		fields[i].GoName = freeName(FieldName(port.Name), func(name string) bool {
+			_, taken := owner[name]
+			return taken || slices.Contains(reserved, name)
+		})
+		owner[fields[i].GoName] = port.Name
 	}
 	return fields, nil
+}
+
+// freeName returns the first of base, base_2, base_3 and so on that is not taken.
+func freeName(base string, isTaken func(name string) bool) string {
+	name := base
+	for n := 2; isTaken(name); n++ {
+		name = base + "_" + strconv.Itoa(n)
+	}
+	return name
 }
 
 // FieldNames returns the Go names of the inputs, or of the outputs, that have these ONNX names.

@@ -17,6 +17,7 @@ import (
 const (
 	triedSizes      = 512
 	largestMultiple = 128
+	mostTriedAtoms  = 300 // a longer condition would take too long to try
 	// roundSize is a multiple of every usual stride and patch size.
 	roundSize = 256 * 3 * 5 * 7
 	farSize   = 256 * roundSize
@@ -35,7 +36,8 @@ func sizeRules(p *plan.Plan) []*sizeRule {
 	ruleFor := func(sizes ...dim.Dim) *sizeRule {
 		i := slices.IndexFunc(rules, func(r *sizeRule) bool { return slices.Equal(r.sizes, sizes) })
 		if i < 0 {
-			i, rules = len(rules), append(rules, &sizeRule{sizes: sizes})
+			i = len(rules)
+			rules = append(rules, &sizeRule{sizes: sizes})
 		}
 		return rules[i]
 	}
@@ -43,9 +45,7 @@ func sizeRules(p *plan.Plan) []*sizeRule {
 		symbols := cond.Symbols()
 		slices.SortFunc(symbols, dim.Compare)
 		switch {
-		case len(symbols) == 1:
-			ruleFor(symbols...).learn(varying(cond, symbols[0], 0))
-		case len(symbols) == 2 && dependsOnSum(cond, symbols[0], symbols[1]):
+		case len(symbols) == 1 || len(symbols) == 2 && dependsOnSum(cond, symbols[0], symbols[1]):
 			ruleFor(symbols...).learn(varying(cond, symbols[0], 0))
 		default:
 			for _, symbol := range symbols {
@@ -74,7 +74,8 @@ func inputConditions(p *plan.Plan) []dim.Dim {
 	var conditions []dim.Dim
 	for _, step := range steps {
 		guard, ok := step.Action.(*plan.Guard)
-		if budget := 300; !ok || !isShort(guard.Cond, &budget, func(*dim.Atom) string { return "" }) || slices.ContainsFunc(guard.Cond.Symbols(), isInner) {
+		budget := mostTriedAtoms
+		if !ok || !isShort(guard.Cond, &budget, func(*dim.Atom) string { return "" }) || slices.ContainsFunc(guard.Cond.Symbols(), isInner) {
 			continue
 		}
 		cond := guard.Cond.Substitute(func(symbol dim.Dim) dim.Dim { return likely[slices.Index(table.axes, symbol)] })
@@ -98,6 +99,7 @@ func varying(cond, symbol dim.Dim, others int64) func(n int) bool {
 	}
 }
 
+// dependsOnSum reports whether a condition is an upper limit on a + b, as far as trying shows.
 func dependsOnSum(cond, a, b dim.Dim) bool {
 	const moved = 3
 	whole, part := varying(cond, a, 0), varying(cond, a, moved)
@@ -107,6 +109,7 @@ func dependsOnSum(cond, a, b dim.Dim) bool {
 		lastHolding(whole) == lastHolding(part)+moved
 }
 
+// agree reports whether two conditions are the same for the sizes that are tried, from one on.
 func agree(a, b func(n int) bool, from int) bool {
 	for n := from; n <= triedSizes; n++ {
 		if a(n) != b(n) {
@@ -129,6 +132,7 @@ func lastFailing(holds func(n int) bool) int {
 	return n
 }
 
+// learn takes a condition for a greatest size, a least one, or a period.
 func (r *sizeRule) learn(holds func(n int) bool) {
 	if !holds(farSize) {
 		most := lastHolding(holds)

@@ -42,7 +42,8 @@ func newSizes(p *plan.Plan) *sizes {
 // field returns the atom's field, whatever it holds.
 func (s *sizes) field(a *dim.Atom) *jen.Statement {
 	if s.fields[a] == "" {
-		s.fields[a], s.atoms = s.newName(a), append(s.atoms, a)
+		s.fields[a] = s.newName(a)
+		s.atoms = append(s.atoms, a)
 		for _, inner := range atomsOf(a.Args...) {
 			s.dependents[inner] = append(s.dependents[inner], a)
 		}
@@ -77,10 +78,11 @@ func (s *sizes) value(a *dim.Atom) *jen.Statement {
 	value := s.compute(a, false)
 	assignment := s.field(a).Op("=").Add(value)
 	s.current[a] = true
-	if slices.ContainsFunc(a.Dim().Symbols(), func(symbol dim.Dim) bool { return !slices.Contains(s.given, symbol) }) {
-		s.pending, s.trail = append(s.pending, assignment), append(s.trail, a)
-	} else {
+	if s.areSettled(a.Dim()) {
 		s.settled = append(s.settled, assignment)
+	} else {
+		s.pending = append(s.pending, assignment)
+		s.trail = append(s.trail, a)
 	}
 	return s.field(a)
 }

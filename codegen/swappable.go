@@ -47,7 +47,8 @@ func SwappableWeights(p *plan.Plan, identity string, sources []Source) pkgdir.Fi
 func (l *weightLayout) sealSwappable(info engine.Info) {
 	s, hash := l.segments[0], make([]byte, engine.SourceHashBytes)
 	copy(hash, cmp.Or(info.SourceHash, "unknown"))
-	s.chunks, s.Size, s.Identity = append(s.chunks, hash), s.Size+engine.SourceHashBytes, l.swappable.Identity
+	s.add(hash)
+	s.Identity = l.swappable.Identity
 	s.writeHeader()
 }
 

@@ -34,7 +34,7 @@ type segment struct {
 	engine.Blob
 	start  int // in the plan's weights
 	chunks [][]byte
-	pieces int
+	pieces int // the files that it takes, all of one size
 }
 
 type weightLayout struct {
@@ -66,7 +66,7 @@ func layOutWeights(p *plan.Plan, options Options) *weightLayout {
 			last = begin(buffer.Place)
 		}
 		last.padTo(int64(engine.BlobHeaderBytes + buffer.Place - last.start))
-		last.chunks, last.Size = append(last.chunks, data), last.Size+int64(len(data))
+		last.add(data)
 	}
 	used := map[int64]bool{}
 	for _, s := range l.segments {
@@ -84,10 +84,14 @@ func layOutWeights(p *plan.Plan, options Options) *weightLayout {
 	return l
 }
 
+func (s *segment) add(chunk []byte) {
+	s.chunks = append(s.chunks, chunk)
+	s.Size += int64(len(chunk))
+}
+
 func (s *segment) padTo(size int64) {
 	for s.Size < size {
-		n := min(size-s.Size, weightAlignment)
-		s.chunks, s.Size = append(s.chunks, padding[:n]), s.Size+n
+		s.add(padding[:min(size-s.Size, weightAlignment)])
 	}
 }
 
@@ -139,10 +143,12 @@ func (l *weightLayout) files() []pkgdir.File {
 					if len(files) > 0 {
 						name = "weights_" + strconv.Itoa(len(files)+1) + ".bin"
 					}
-					files, room = append(files, pkgdir.File{Name: name}), int(s.Size)/s.pieces
+					files = append(files, pkgdir.File{Name: name})
+					room = int(s.Size) / s.pieces
 				}
 				n, file := min(room, len(chunk)), &files[len(files)-1]
-				file.Chunks, chunk, room = append(file.Chunks, chunk[:n]), chunk[n:], room-n
+				file.Chunks = append(file.Chunks, chunk[:n])
+				chunk, room = chunk[n:], room-n
 			}
 		}
 	}

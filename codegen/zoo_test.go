@@ -59,7 +59,8 @@ func main() {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if t.Logf("%d bytes", info.Size()); info.Size() > 2_300_000 {
+	t.Logf("%d bytes", info.Size())
+	if info.Size() > 2_300_000 {
 		t.Error("the program is over 2.3 MB")
 	}
 }

@@ -2,7 +2,7 @@ package ir
 
 import "github.com/onnxc/onnxc/ir/dim"
 
-// Call applies a kernel of package rt to the node's outputs, its inputs and Params, in
+// Call applies a function of rt/kernels to the node's outputs, its inputs and Params, in
 // that order. Go infers the kernel's type arguments from the tensors.
 type Call struct {
 	Func   string

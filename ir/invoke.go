@@ -14,19 +14,24 @@ import (
 func findKernel(name string, elems []DType, params int) (reflect.Value, bool) {
 	for _, instance := range instances.ByName[name] {
 		f := reflect.ValueOf(instance)
-		match := f.Type().NumIn()-len(scheduleFor(f)) == len(elems)+params
-		for i := 0; match && i < len(elems); i++ {
-			arg := f.Type().In(i)
-			if match = arg.Kind() == reflect.Struct; match {
-				data, _ := arg.FieldByName("Data")
-				match = data.Type.Elem() == goTypes[elems[i].Storage()]
-			}
-		}
-		if match {
+		if f.Type().NumIn()-len(scheduleFor(f)) == len(elems)+params && takesTensors(f.Type(), elems) {
 			return f, true
 		}
 	}
 	return reflect.Value{}, false
+}
+
+func takesTensors(kernel reflect.Type, elems []DType) bool {
+	for i, elem := range elems {
+		arg := kernel.In(i)
+		if arg.Kind() != reflect.Struct {
+			return false
+		}
+		if data, _ := arg.FieldByName("Data"); data.Type.Elem() != goTypes[elem.Storage()] {
+			return false
+		}
+	}
+	return true
 }
 
 // scheduleFor returns the last argument of a kernel that takes a Schedule, and otherwise nothing.

@@ -37,7 +37,8 @@ func (c *chain) source(r *ir.Region, v *ir.Value) *ir.Value {
 			c.links = c.links[:mark]
 			break
 		}
-		c.links, v = append(c.links, v), shorter
+		c.links = append(c.links, v)
+		v = shorter
 	}
 	return v
 }

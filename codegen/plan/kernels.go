@@ -17,7 +17,8 @@ func (p *planner) nameKernels() {
 			taken[k.Name]++
 			k.Name += "_" + strconv.Itoa(taken[k.Name])
 			k.Doc = p.inWords(launch, k.Doc)
-			names[key], p.Kernels = k.Name, append(p.Kernels, k)
+			names[key] = k.Name
+			p.Kernels = append(p.Kernels, k)
 		}
 		launch.Kernel = names[key]
 	})

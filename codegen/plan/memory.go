@@ -1,11 +1,9 @@
 package plan
 
 import (
-	"hash/crc32"
 	"slices"
 
 	"github.com/onnxc/onnxc/codegen/kernel"
-	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
 )
 
@@ -36,7 +34,8 @@ func Lifetimes(steps []*Step) []*Lifetime {
 			life := byBuffer[o.Buffer]
 			if life == nil {
 				life = &Lifetime{Buffer: o.Buffer, First: now}
-				all, byBuffer[o.Buffer] = append(all, life), life
+				all = append(all, life)
+				byBuffer[o.Buffer] = life
 			}
 			life.Last = max(life.Last, now)
 			for _, loop := range loops {
@@ -64,7 +63,8 @@ func (p *planner) placeBuffers() {
 			textSlots.place(life)
 		}
 	}
-	p.ArenaBytes, p.Slots, p.TextSlots = arena.size, max(p.Slots, len(slots)), max(p.TextSlots, len(textSlots))
+	p.ArenaBytes = arena.size
+	p.Slots, p.TextSlots = max(p.Slots, len(slots)), max(p.TextSlots, len(textSlots))
 }
 
 // nominalBytes is the size of a buffer, or a typical size if that is not constant.
@@ -100,7 +100,8 @@ type slotPool []slot
 // place gives a buffer the free slot that it wastes, or grows, the least.
 func (pool *slotPool) place(life *Lifetime) {
 	size := nominalBytes(life.Buffer)
-	distance := func(s slot) int { return max(s.bytes-size, 4*(size-s.bytes)) }
+	const costOfGrowth = 4 // a byte to spare is there already, and one more is not; the ratio is a guess
+	distance := func(s slot) int { return max(s.bytes-size, costOfGrowth*(size-s.bytes)) }
 	best := -1
 	for i, s := range *pool {
 		if s.busyUntil < life.First && (best < 0 || distance(s) < distance((*pool)[best])) {
@@ -108,55 +109,9 @@ func (pool *slotPool) place(life *Lifetime) {
 		}
 	}
 	if best < 0 {
-		best, *pool = len(*pool), append(*pool, slot{})
+		best = len(*pool)
+		*pool = append(*pool, slot{})
 	}
 	(*pool)[best] = slot{max((*pool)[best].bytes, size), life.Last}
 	life.Buffer.Place = best
-}
-
-// firstEqual returns the first constant that has the bytes of this one. If that has its type too, they
-// share their tensor from now on, so weights that are packed twice are not held twice.
-func (p *planner) firstEqual(buffer *kernel.Buffer) *kernel.Buffer {
-	if first := p.equals[buffer]; first != nil {
-		return first
-	}
-	first, hash := buffer, checksum(buffer.Data)
-	if i := slices.IndexFunc(p.constants[hash], func(old *kernel.Buffer) bool { return old.Data.SameBytes(buffer.Data) }); i >= 0 {
-		first = p.constants[hash][i]
-	} else {
-		p.constants[hash] = append(p.constants[hash], buffer)
-	}
-	if first.Data.Elem == buffer.Data.Elem && slices.Equal(first.Data.Shape, buffer.Data.Shape) {
-		buffer.Data = first.Data
-	}
-	p.equals[buffer] = first
-	return first
-}
-
-// checksum is equal for tensors that are known to have the same bytes.
-func checksum(t *ir.Tensor) uint32 {
-	if t.IsSealed() {
-		recipe := t.Digest()
-		return crc32.ChecksumIEEE(recipe[:])
-	}
-	return crc32.ChecksumIEEE(t.Bytes())
-}
-
-func isWeights(b *kernel.Buffer) bool { return b.Kind == kernel.Constant && b.Elem != ir.String }
-
-// placeWeights lays the constants out in order of first use, equal ones once.
-func (p *planner) placeWeights() {
-	places := p.places
-	for _, life := range Lifetimes(p.AllSteps()) {
-		buffer := life.Buffer
-		if !isWeights(buffer) {
-			continue
-		}
-		first := p.firstEqual(buffer)
-		if _, placed := places[first]; !placed {
-			places[first] = aligned(p.WeightBytes)
-			p.Weights, p.WeightBytes = append(p.Weights, buffer), places[first]+buffer.Data.ByteCount()
-		}
-		buffer.Place = places[first]
-	}
 }

@@ -16,9 +16,11 @@ import (
 // nameSymbols fills Labels and Identifiers.
 func (p *planner) nameSymbols() {
 	p.Labels, p.Identifiers = map[int]string{}, map[int]string{}
+	// name labels a symbol that has no label yet. Its identifier is the first of those given that is not "".
 	name := func(symbol dim.Dim, label string, identifiers ...string) {
 		if id, ok := symbol.Symbol(); ok && p.Labels[id] == "" {
-			p.Labels[id], p.Identifiers[id] = label, cmp.Or(append(identifiers, identifier(label), "size")...)
+			p.Labels[id] = label
+			p.Identifiers[id] = cmp.Or(append(identifiers, identifier(label), "size")...)
 		}
 	}
 	inputs := p.Boundary()
@@ -56,7 +58,7 @@ func (p *planner) nameSymbols() {
 var (
 	words = regexp.MustCompile(`[A-Za-z0-9]+`)
 	// generated matches the names that the code around a size has, or might have, for itself.
-	generated = regexp.MustCompile(`^([a-z]\d*|(vec|rt)[A-Z].*|cut\d+|who|scratch|first|end|local|memory|ret|unsafe|math)$`)
+	generated = regexp.MustCompile(`^([a-z]\d*|(vec|rt)[A-Z].*|cut\d*|who|scratch|first|end|local|memory|ret|unsafe|math)$`)
 )
 
 // identifier makes an unexported name of a model's text, which is safe in Go and in assembly. It

@@ -39,8 +39,8 @@ type Step struct {
 	Node    *ir.Node // that the step computes or moves the output of; may be nil
 }
 
-// Action is one of the types below, or an Extend. Symbols are variables to them: a dim has the value
-// that its symbols give it when the step runs.
+// Action is one of the types below, or a Launch, Extend, Custom or Collect. Symbols are variables to
+// them: a dim has the value that its symbols give it when the step runs.
 type Action interface{ isAction() }
 
 // Reserve makes room for a Slot, TextSlot or Output buffer at its present shape, and sets
@@ -51,7 +51,7 @@ type Reserve struct {
 	Keep   bool
 }
 
-// Call runs a kernel of package rt on dense operands.
+// Call runs a function of rt/kernels on dense operands.
 type Call struct {
 	*ir.Call
 	Operands []kernel.Operand // outputs, then inputs

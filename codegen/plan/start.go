@@ -22,11 +22,13 @@ func (p *planner) findStarts() {
 		state := &p.States[k]
 		for axis, size := range state.Input.Shape {
 			start, known := links.start(size, state.Output.Shape[axis], given)
-			if axis == state.Axis || state.Once && !known {
+			switch {
+			case axis == state.Axis || state.Once && !known:
 				start = dim.Zero
-			} else if !known {
-				start, state.Unsettled = p.Boundary()[state.Input.Place].Shape[axis], append(state.Unsettled, axis)
-			} else if !start.IsConst() {
+			case !known:
+				start = p.Boundary()[state.Input.Place].Shape[axis]
+				state.Unsettled = append(state.Unsettled, axis)
+			case !start.IsConst():
 				start = bound[slices.Index(given, start)]
 			}
 			state.Start = append(state.Start, start)
@@ -48,7 +50,8 @@ func linksOf(program *ir.Program) sizeLinks {
 		switch op := n.Op.(type) {
 		case *ir.Guard:
 			if s := op.Cond.Symbols(); len(s) == 2 && op.Cond == dim.Equal(s[0], s[1]) {
-				links.equal[s[0]], links.equal[s[1]] = append(links.equal[s[0]], s[1]), append(links.equal[s[1]], s[0])
+				links.equal[s[0]] = append(links.equal[s[0]], s[1])
+				links.equal[s[1]] = append(links.equal[s[1]], s[0])
 			}
 		case *ir.View:
 			for j, a := range op.Axes {

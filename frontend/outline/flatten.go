@@ -26,7 +26,8 @@ func flatten(model *onnx.Model, options frontend.Options) (*flatGraph, error) {
 	var all []*onnx.Initializer
 	constants := map[string]*ir.Tensor{}
 	add := func(name string, t *ir.Tensor) {
-		all, constants[name] = append(all, &onnx.Initializer{Name: name, Tensor: t}), t
+		all = append(all, &onnx.Initializer{Name: name, Tensor: t})
+		constants[name] = t
 	}
 	for sub := range g.Graphs() {
 		if sub != g.Graph {
@@ -140,7 +141,8 @@ func (g *flatGraph) dropUnusedConstants(options frontend.Options) {
 func (g *flatGraph) separateVectors(options frontend.Options) {
 	uses, named, namer := g.uses(), g.named(options), onnx.NewNamer(g.Graph)
 	for _, init := range slices.Clone(g.Initializers) {
-		if isOverridden(init.Name, options) || init.Tensor.Len() > slices.Max(append([]int{1}, init.Tensor.Shape...)) {
+		longestAxis := slices.Max(append([]int{1}, init.Tensor.Shape...))
+		if isOverridden(init.Name, options) || init.Tensor.Len() > longestAxis {
 			continue
 		}
 		copies := map[sharers]string{}

@@ -42,7 +42,8 @@ func Files(sources []Source, to Destination) (_ *Result, err error) {
 	o := sources[0].Options
 	result := &Result{Dir: cmp.Or(to.Dir, o.Package, DefaultName(sources[0].Path))}
 	if o.Package == "" {
-		if o.Package, err = pkgdir.PackageIn(result.Dir); err != nil {
+		o.Package, err = pkgdir.PackageIn(result.Dir)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -56,7 +57,8 @@ func Files(sources []Source, to Destination) (_ *Result, err error) {
 	}
 	generated := views[0]
 	for _, file := range generated.Files {
-		result.Files, result.Bytes = append(result.Files, file.Name), result.Bytes+file.Size()
+		result.Files = append(result.Files, file.Name)
+		result.Bytes += file.Size()
 	}
 	for i, view := range views {
 		for _, note := range graphNotes(view) {

@@ -42,7 +42,8 @@ func Graphs(sources []Source, packageName string) ([]*codegen.Package, error) {
 	models := make([]loweredModel, len(sources))
 	var paths []string
 	for i, source := range sources {
-		source.Options.Package, paths = packageName, append(paths, source.Path)
+		source.Options.Package = packageName
+		paths = append(paths, source.Path)
 		var err error
 		models[i], err = source.load()
 		if err != nil {
@@ -91,7 +92,9 @@ func planModels(models []loweredModel) (plans []*plan.Plan, sealed []sealedGraph
 	var programs []*ir.Program
 	var options []Options
 	for _, model := range models {
-		programs, options, sealed = append(programs, model.program), append(options, model.options), append(sealed, model.sealed)
+		programs = append(programs, model.program)
+		options = append(options, model.options)
+		sealed = append(sealed, model.sealed)
 	}
 	plans, err = planAll(programs, options)
 	return plans, sealed, err

@@ -37,11 +37,9 @@ func stem(name string) string {
 // mayFeed reports whether out could be given to in, and whether their shapes are surely equal.
 func mayFeed(in, out codegen.Field) (fits, exactly bool) {
 	x, y := in.Buffers[0], out.Buffers[0]
-	fits = in.Width() == 1 && out.Width() == 1 && out.Kind == ir.TensorPort && !in.IsState && !out.IsState &&
-		x.Elem == y.Elem && len(x.Shape) == len(y.Shape)
-	for axis := 0; fits && axis < len(x.Shape); axis++ {
-		fits = !x.Shape[axis].IsConst() || x.Shape[axis] == y.Shape[axis] || !y.Shape[axis].IsConst() && dim.Equal(x.Shape[axis], y.Shape[axis]) != dim.Zero
-	}
+	arePlain := in.Width() == 1 && out.Width() == 1 && out.Kind == ir.TensorPort && !in.IsState && !out.IsState
+	takes := func(wanted, given dim.Dim) bool { return !wanted.IsConst() || dim.Equal(wanted, given) != dim.Zero }
+	fits = arePlain && x.Elem == y.Elem && slices.EqualFunc(x.Shape, y.Shape, takes)
 	return fits, fits && len(x.Shape) > 0 && slices.Equal(x.Shape, y.Shape)
 }
 
@@ -66,7 +64,8 @@ func likelyStates(p *codegen.Package) (pairs [][2]string) {
 			named = shaped
 		}
 		if len(named) == 1 && len(p.Outputs) > 1 {
-			pairs, used[named[0]] = append(pairs, [2]string{in.Name, named[0]}), true
+			pairs = append(pairs, [2]string{in.Name, named[0]})
+			used[named[0]] = true
 		}
 	}
 	return pairs

@@ -6,20 +6,23 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/onnxc/onnxc/frontend"
 	"github.com/onnxc/onnxc/frontend/onnx"
 )
 
-// expandStates spells out the pairs that have stars. A star of --state leaves alone what --state-once names.
-func (o *Options) expandStates(graph *onnx.Graph) (err error) {
+// ExpandStates returns the options as the frontend takes them, with the pairs that have stars spelled
+// out. A star of --state leaves alone what --state-once names.
+func ExpandStates(o frontend.Options, graph *onnx.Graph) (_ frontend.Options, err error) {
 	var inputs []string
 	for _, input := range graph.RunInputs() {
 		inputs = append(inputs, input.Name)
 	}
-	if o.StatesOnce, err = expandAll("--state-once", o.StatesOnce, inputs, nil); err != nil {
-		return err
+	o.StatesOnce, err = expandAll("--state-once", o.StatesOnce, inputs, nil)
+	if err != nil {
+		return o, err
 	}
 	o.States, err = expandAll("--state", o.States, inputs, o.StatesOnce)
-	return err
+	return o, err
 }
 
 func expandAll(flag string, patterns [][2]string, inputs []string, taken [][2]string) (pairs [][2]string, err error) {
@@ -70,7 +73,8 @@ func matchStars(parts []string, name string) (texts []string, ok bool) {
 		if !found {
 			return nil, false
 		}
-		texts, rest = append(texts, text), after
+		texts = append(texts, text)
+		rest = after
 	}
 	text, ok := strings.CutSuffix(rest, parts[len(parts)-1])
 	return append(texts, text), ok
@@ -78,7 +82,8 @@ func matchStars(parts []string, name string) (texts []string, ok bool) {
 
 // abbreviate returns pairs, with stars where those help, that stand for exactly the given ones.
 func abbreviate(pairs [][2]string, inputs []string) (patterns [][2]string) {
-	if len(pairs) < 4 {
+	const fewest = 4 // that are worth it
+	if len(pairs) < fewest {
 		return pairs
 	}
 	left := slices.Clone(pairs)

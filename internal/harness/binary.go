@@ -46,7 +46,8 @@ func (e *CrashError) Error() string {
 func (b *binary) start() error {
 	args := append(slices.Clone(b.options.Exec), b.path)
 	cmd := exec.Command(args[0], args[1:]...)
-	cmd.Env, cmd.Stderr = slices.Concat([]string{"GORACE=halt_on_error=1"}, os.Environ(), b.options.Env), &b.stderr
+	cmd.Env = slices.Concat([]string{"GORACE=halt_on_error=1"}, os.Environ(), b.options.Env)
+	cmd.Stderr = &b.stderr
 	b.stderr.Reset()
 	stdin, err := cmd.StdinPipe()
 	if err != nil {
@@ -59,7 +60,8 @@ func (b *binary) start() error {
 	if err := cmd.Start(); err != nil {
 		return err
 	}
-	b.cmd, b.stdin, b.requests, b.responses = cmd, stdin, gob.NewEncoder(stdin), gob.NewDecoder(stdout)
+	b.cmd, b.stdin = cmd, stdin
+	b.requests, b.responses = gob.NewEncoder(stdin), gob.NewDecoder(stdout)
 	return nil
 }
 
@@ -72,11 +74,12 @@ func (b *binary) call(ctx context.Context, request driver.Request) (response dri
 		}
 	}
 	process := b.cmd.Process
-	spare := context.AfterFunc(ctx, func() { _ = process.Kill() })
-	if err = b.requests.Encode(request); err == nil {
+	callOffKill := context.AfterFunc(ctx, func() { _ = process.Kill() })
+	err = b.requests.Encode(request)
+	if err == nil {
 		err = b.responses.Decode(&response)
 	}
-	if spare() && err == nil {
+	if callOffKill() && err == nil {
 		return response, nil
 	}
 	status := b.end()
@@ -90,7 +93,10 @@ func (b *binary) call(ctx context.Context, request driver.Request) (response dri
 func (b *binary) end() string {
 	cmd := b.cmd
 	b.cmd = nil
-	_, _, _ = b.stdin.Close(), cmd.Process.Kill(), cmd.Wait() // each fails for a process that has died
+	// Each of these fails for a process that has died.
+	_ = b.stdin.Close()
+	_ = cmd.Process.Kill()
+	_ = cmd.Wait()
 	return cmd.ProcessState.String()
 }
 

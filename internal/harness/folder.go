@@ -40,7 +40,9 @@ func (w *Workspace) AddFolder(folder testfolder.Folder, options compile.Options)
 	if dataErr == nil {
 		options = WithRanks(options, model.Graph, sets[0].Inputs)
 	}
-	if t.Package, err = w.Add(model, options); err != nil {
+	t.Package, err = w.Add(model, options)
+	if err != nil {
+		// A package with an error was compiled, but could not be written.
 		if internal := new(compile.InternalError); t.Package == nil && !errors.As(err, &internal) {
 			err = Refusal{err}
 		}
@@ -146,15 +148,17 @@ func (v Verifier) check(ctx context.Context, t *Test) error {
 
 func (v Verifier) addAll(ctx context.Context, w *Workspace, folders []testfolder.Folder) ([]*Test, []error) {
 	tests, results := make([]*Test, len(folders)), make([]error, len(folders))
-	turns := make(chan struct{}, min(runtime.GOMAXPROCS(0), 4)) // each holds a model in memory
+	atOnce := min(runtime.GOMAXPROCS(0), 4) // each holds a model in memory
 	if len(v.Compile.DumpIR) > 0 {
-		turns = make(chan struct{}, 1)
+		atOnce = 1 // or the dumps would mix
 	}
+	turns := make(chan struct{}, atOnce)
 	var group sync.WaitGroup
 	for i, folder := range folders {
 		turns <- struct{}{}
 		group.Go(func() {
-			if results[i] = ctx.Err(); results[i] == nil {
+			results[i] = ctx.Err()
+			if results[i] == nil {
 				tests[i], results[i] = w.AddFolder(folder, v.Compile)
 			}
 			<-turns

@@ -26,8 +26,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/dave/jennifer/jen"
-
 	"github.com/onnxc/onnxc/codegen"
 	"github.com/onnxc/onnxc/frontend/onnx"
 	"github.com/onnxc/onnxc/internal/compile"
@@ -83,16 +81,11 @@ func New(options Options) (*Workspace, error) {
 	if _, err := exec.LookPath("go"); err != nil {
 		return nil, errors.New("this needs the go command, which is not in PATH; see https://go.dev/dl")
 	}
-	w := &Workspace{options: options}
-	var err error
-	if options.Dir == "" {
-		w.Dir, err = os.MkdirTemp("", "onnxc-")
-	} else if w.Dir, err = filepath.Abs(options.Dir); err == nil {
-		err = claim(w.Dir)
-	}
+	dir, err := claim(options.Dir)
 	if err != nil {
 		return nil, err
 	}
+	w := &Workspace{Dir: dir, options: options}
 	source, err := fs.Sub(driverSource, "driver")
 	if err == nil {
 		err = errors.Join(w.writeModule(), os.CopyFS(filepath.Join(w.Dir, "driver"), source))
@@ -125,13 +118,20 @@ func (w *Workspace) writeModule() error {
 	return w.WriteFile("go.mod", goModHead+release[1]+"\n")
 }
 
-// claim readies a folder that is new, empty or an earlier workspace.
-func claim(dir string) error {
+// claim readies a folder that is new, empty or an earlier workspace, or a temporary one for "". It returns its path.
+func claim(dir string) (string, error) {
+	if dir == "" {
+		return os.MkdirTemp("", "onnxc-")
+	}
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return "", err
+	}
 	entries, _ := os.ReadDir(dir)
 	if old, _ := os.ReadFile(filepath.Join(dir, "go.mod")); len(entries) > 0 && !strings.HasPrefix(string(old), goModHead) {
-		return fmt.Errorf("%s is not empty; give a new folder", dir)
+		return "", fmt.Errorf("%s is not empty; give a new folder", dir)
 	}
-	return errors.Join(os.RemoveAll(filepath.Join(dir, "driver")), os.MkdirAll(dir, 0o777))
+	return dir, errors.Join(os.RemoveAll(filepath.Join(dir, "driver")), os.MkdirAll(dir, 0o777))
 }
 
 // Close ends the binaries and removes a temporary workspace.
@@ -170,7 +170,8 @@ func (w *Workspace) Add(model *onnx.Model, options compile.Options) (*Package, e
 	for _, file := range p.Files {
 		p.size += file.Size()
 	}
-	if dir := filepath.Join(w.Dir, p.Dir); w.options.Dir != "" {
+	dir := filepath.Join(w.Dir, p.Dir)
+	if w.options.Dir != "" {
 		p.buildError = pkgdir.Write(dir, p.Files)
 	} else {
 		p.buildError = pkgdir.Dump(dir, p.Files)
@@ -187,89 +188,8 @@ func (w *Workspace) Go(ctx context.Context, args ...string) (string, error) {
 	cmd.Env = slices.Concat([]string{"GOGC=400"}, os.Environ(), []string{"PWD=" + w.Dir, "GOWORK=off", "GOFLAGS="}, w.options.Env)
 	output, err := cmd.CombinedOutput()
 	if err != nil {
-		return string(output), fmt.Errorf("go %s: %w\n%s", args[0], cmp.Or(ctx.Err(), err), bytes.TrimSpace(output[:min(len(output), 4000)]))
+		const mostShown = 4000
+		return string(output), fmt.Errorf("go %s: %w\n%s", args[0], cmp.Or(ctx.Err(), err), bytes.TrimSpace(output[:min(len(output), mostShown)]))
 	}
 	return string(output), nil
-}
-
-// The most that goes into one binary, unless one package is more.
-const (
-	binaryPackages = 256
-	binaryBytes    = 256 << 20
-)
-
-// Build builds the packages added since the last call. One that does not build spoils no
-// other: its methods return the error.
-func (w *Workspace) Build(ctx context.Context) error {
-	pending := slices.DeleteFunc(slices.Clone(w.packages[w.built:]), func(p *Package) bool { return p.buildError != nil })
-	for w.built = len(w.packages); len(pending) > 0; {
-		count, size := 1, pending[0].size
-		for ; count < min(len(pending), binaryPackages) && size+pending[count].size <= binaryBytes; count++ {
-			size += pending[count].size
-		}
-		if err := w.link(ctx, pending[:count]); err != nil {
-			return err
-		}
-		pending = pending[count:]
-	}
-	return nil
-}
-
-func (w *Workspace) link(ctx context.Context, packages []*Package) error {
-	name := "main" + strconv.Itoa(len(w.binaries))
-	b := &binary{path: filepath.Join(w.Dir, name, name+".exe"), options: w.options}
-	w.binaries = append(w.binaries, b)
-	if err := w.WriteFile(filepath.Join(name, "main.go"), mainFile(packages).GoString()); err != nil {
-		return err
-	}
-	args := []string{"build", "-buildvcs=false", "-o", b.path}
-	if w.options.Dir == "" {
-		args = append(args, "-ldflags=-s -w", "-gcflags="+Module+"/...=-dwarf=false")
-	}
-	output, err := w.Go(ctx, slices.Concat(args, w.options.Flags, []string{"./" + name})...)
-	if ctx.Err() != nil {
-		return ctx.Err()
-	}
-	var rest []*Package
-	for _, p := range packages {
-		if _, complaint, failed := strings.Cut(output, "# "+Module+"/"+p.Dir+"\n"); err != nil && failed {
-			complaint, _, _ = strings.Cut(complaint, "\n# ")
-			p.buildError = fmt.Errorf("the generated package does not build: %s", strings.TrimSpace(complaint))
-		} else {
-			p.binary, p.buildError, rest = b, err, append(rest, p)
-		}
-	}
-	if len(rest) > 0 && len(rest) < len(packages) {
-		return w.link(ctx, rest)
-	}
-	return nil
-}
-
-func mainFile(packages []*Package) *jen.File {
-	const driver = Module + "/driver"
-	file, table := jen.NewFile("main"), jen.Dict{}
-	for _, p := range packages {
-		path := Module + "/" + p.Dir
-		file.ImportAlias(path, "m"+strconv.Itoa(len(table)))
-		argument := func(name, typeName string) *jen.Statement {
-			return jen.Id(name).Assert(jen.Op("*").Qual(path, typeName))
-		}
-		fields := jen.Dict{
-			jen.Id("Inputs"): jen.Qual(path, p.graph+"Inputs").Values(), jen.Id("Outputs"): jen.Qual(path, p.graph+"Outputs").Values(),
-			jen.Id("Run"): jen.Func().Params(jen.Id("ctx").Qual("context", "Context"), jen.List(jen.Id("m"), jen.Id("in"), jen.Id("out")).Any()).Error().
-				Block(jen.Return(argument("m", "Model").Dot(cmp.Or(p.graph, "Run")).
-					Call(jen.Id("ctx"), argument("in", p.graph+"Inputs"), argument("out", p.graph+"Outputs")))),
-		}
-		for name, has := range map[string]bool{"New": true, "WithThreads": true, "WithWeightsFile": p.External, "Profile": p.profile, "Instrument": p.instrument} {
-			if has {
-				fields[jen.Id(name)] = jen.Qual(path, name)
-			}
-		}
-		if len(p.States) > 0 {
-			fields[jen.Id("Streams")] = streamsOf(driver, path)
-		}
-		table[jen.Lit(p.key())] = jen.Values(fields)
-	}
-	file.Func().Id("main").Params().Block(jen.Qual(driver, "Main").Call(jen.Map(jen.String()).Qual(driver, "Package").Values(table)))
-	return file
 }

@@ -57,7 +57,8 @@ func TestOnePackageSpoilsNoOther(t *testing.T) {
 	cancel(errors.New("enough"))
 	fails(ctx, endless, "enough")
 	outputs, err := sound.Run(t.Context(), inputs, 0)
-	if must(err); !outputs["y"].Tensor.Equal(ir.VectorOf[float32](-1, -2, -3)) {
+	must(err)
+	if !outputs["y"].Tensor.Equal(ir.VectorOf[float32](-1, -2, -3)) {
 		t.Errorf("got %v", ir.Data[float32](outputs["y"].Tensor))
 	}
 }

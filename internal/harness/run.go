@@ -24,7 +24,8 @@ func (p *Package) Run(ctx context.Context, inputs map[string]onnx.Value, threads
 	}
 	outputs := map[string]onnx.Value{}
 	for i, field := range p.Outputs {
-		if outputs[field.Name], err = fromWire(response.Outputs[i]); err != nil {
+		outputs[field.Name], err = fromWire(response.Outputs[i])
+		if err != nil {
 			return nil, fmt.Errorf("output %q: %w", field.Name, err)
 		}
 	}
@@ -44,13 +45,17 @@ type Timing struct {
 func (p *Package) Bench(ctx context.Context, inputs map[string]onnx.Value, threads int, duration time.Duration) (Timing, error) {
 	response, err := p.call(ctx, inputs, driver.Request{Threads: threads, Duration: max(duration, 1)})
 	t := Timing{Timing: response.Timing}
-	if empty := len(p.Steps); err == nil && p.profile {
-		clock := float64(t.Totals[empty]) / float64(t.Counts[empty])
-		for i := range p.Steps {
-			t.Steps = append(t.Steps, time.Duration(max(float64(t.Totals[i])-clock*float64(t.Counts[i]), 0)/float64(t.Counts[empty])))
-		}
+	if err != nil || !p.profile {
+		return t, err
 	}
-	return t, err
+	// The last step does nothing, once in each run.
+	runs := float64(t.Counts[len(p.Steps)])
+	clock := float64(t.Totals[len(p.Steps)]) / runs
+	for i := range p.Steps {
+		spent := max(float64(t.Totals[i])-clock*float64(t.Counts[i]), 0)
+		t.Steps = append(t.Steps, time.Duration(spent/runs))
+	}
+	return t, nil
 }
 
 // Cancellation returns the longest time that a run can take to return once its context has ended.
@@ -123,7 +128,8 @@ func fromWire(wire driver.Value) (onnx.Value, error) {
 	if want, _ := ir.TypeOf(elem, dim.List(wire.Shape...)...).StaticCount(); want != count {
 		return v, fmt.Errorf("it has shape %v but %d elements", wire.Shape, count)
 	}
-	if v.Tensor = ir.NewTensor(elem, wire.Shape...); elem == ir.String {
+	v.Tensor = ir.NewTensor(elem, wire.Shape...)
+	if elem == ir.String {
 		copy(ir.Data[string](v.Tensor), wire.Texts)
 	} else {
 		copy(v.Tensor.Bytes(), wire.Bytes)

@@ -14,8 +14,11 @@ import (
 
 // TestMain lets the test binary stand in for a compiler that writes two editions in turn, for ever.
 func TestMain(m *testing.M) {
-	for dir := os.Getenv("PKGDIR_WRITE_FOR_EVER"); dir != ""; oldFiles, newFiles = newFiles, oldFiles {
-		fmt.Println(Write(dir, newFiles))
+	if dir := os.Getenv("PKGDIR_WRITE_FOR_EVER"); dir != "" {
+		for {
+			fmt.Println(Write(dir, newFiles))
+			oldFiles, newFiles = newFiles, oldFiles
+		}
 	}
 	os.Exit(m.Run())
 }
@@ -23,8 +26,7 @@ func TestMain(m *testing.M) {
 func TestKilledWriter(t *testing.T) {
 	dir := oldPackage(t)
 	if exchange(t.TempDir(), t.TempDir()) != nil {
-		t.Log("this file system cannot swap folders, so a kill may leave a package that does not build")
-		return
+		t.Skip("this file system cannot swap folders, so a kill may leave a package that does not build")
 	}
 	for round := range 25 {
 		cmd := exec.Command(os.Args[0])

@@ -37,10 +37,10 @@ func write(dir string, files []File) error {
 	if resolved, err := filepath.EvalSymlinks(dir); err == nil {
 		dir = resolved
 	}
-	// One writer at a time: two would mix their files, and clear each other's work away.
 	if err := os.MkdirAll(filepath.Dir(dir), 0o777); err != nil {
 		return err
 	}
+	// One writer at a time: two would mix their files, and clear each other's work away.
 	defer lock(filepath.Dir(dir))()
 	sibling := filepath.Join(filepath.Dir(dir), stagePrefix+filepath.Base(dir)+".")
 	removeLeftovers(sibling)
@@ -63,6 +63,7 @@ func write(dir string, files []File) error {
 	return staged(filepath.Join(dir, stagePrefix), files, func(stage string) error { return replace(dir, stage, sibling, files, old) })
 }
 
+// removeLeftovers removes the stages with this prefix, which a writer that was killed has left.
 func removeLeftovers(prefix string) {
 	entries, _ := os.ReadDir(filepath.Dir(prefix))
 	for _, entry := range entries {
@@ -161,28 +162,26 @@ func swapInStandIn(dir, stage, prefix string, files []File, others []fs.DirEntry
 	return sibling, true
 }
 
+// inOrderOfArrival puts MainFile first among the names, and KeyFile last.
+func inOrderOfArrival(names []string) []string {
+	rank := map[string]int{MainFile: -1, KeyFile: 1}
+	return slices.SortedStableFunc(slices.Values(names), func(a, b string) int { return rank[a] - rank[b] })
+}
+
 // moveIn replaces the old files one by one, and undoes that on an error. KeyFile goes first
 // and returns last, so a mixture never builds; MainFile, which lists the data files, is
 // there whenever they are.
 func moveIn(dir, stage string, files []File, old []string) error {
-	order := func(name string) int { return slices.Index([]string{MainFile, KeyFile}, name) }
 	type move struct{ from, to string }
 	var moves []move
-	if slices.Contains(old, KeyFile) {
-		moves = append(moves, move{filepath.Join(dir, KeyFile), filepath.Join(stage, "old-"+KeyFile)})
+	for _, name := range slices.Backward(inOrderOfArrival(old)) {
+		moves = append(moves, move{filepath.Join(dir, name), filepath.Join(stage, "old-"+name)})
 	}
-	for _, name := range slices.SortedStableFunc(slices.Values(old), func(a, b string) int { return order(a) - order(b) }) {
-		if name != KeyFile {
-			moves = append(moves, move{filepath.Join(dir, name), filepath.Join(stage, "old-"+name)})
-		}
-	}
-	names := []string{MainFile}
+	var names []string
 	for _, file := range files {
-		if order(file.Name) < 0 {
-			names = append(names, file.Name)
-		}
+		names = append(names, file.Name)
 	}
-	for _, name := range append(names, KeyFile) {
+	for _, name := range inOrderOfArrival(names) {
 		moves = append(moves, move{filepath.Join(stage, name), filepath.Join(dir, name)})
 	}
 	for done, m := range moves {

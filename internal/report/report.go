@@ -107,7 +107,11 @@ func New(path string, m *onnx.Model, options compile.Options) (*Report, error) {
 
 // Inlined returns the model with the options applied and its functions inlined.
 func Inlined(m *onnx.Model, options frontend.Options) (*onnx.Model, error) {
-	m, err := frontend.Specialize(m, options)
+	options, err := compile.ExpandStates(options, m.Graph)
+	if err != nil {
+		return nil, err
+	}
+	m, err = frontend.Specialize(m, options)
 	if err != nil {
 		return nil, err
 	}
@@ -175,7 +179,11 @@ func (r *Report) addPackage(p *plan.Plan, generated *codegen.Package) error {
 	r.Outputs = compiledPorts(r.Outputs, generated.Outputs, p.Program.SymbolNames)
 
 	// Passes pad and fuse the arithmetic, so it is counted in a program that none has seen.
-	program, err := frontend.Lower(r.model, r.options)
+	options, err := compile.ExpandStates(r.options, r.model.Graph)
+	if err != nil {
+		return err
+	}
+	program, err := frontend.Lower(r.model, options)
 	if err != nil {
 		return err
 	}

@@ -101,6 +101,15 @@ func TestCustomOperatorIsDrawnAsSupported(t *testing.T) {
 	}
 }
 
+func TestStatesWithStars(t *testing.T) {
+	options := compile.Options{Level: 2}
+	options.States = [][2]string{{"past*", "present*"}}
+	model := onnxtext.Parse("input x float32[2]\ninput past0 float32[2]\ny = Add(x, past0)\npresent0 = Neg(y)\noutput y\noutput present0")
+	if r, err := New("model.onnx", model, options); err != nil || !r.Compiles {
+		t.Errorf("got %+v, %v", r, err)
+	}
+}
+
 func TestModelThatDoesNotCompile(t *testing.T) {
 	m := onnxtext.Parse("opset custom 1\ninput x float32[2]\na = custom.Warp(x)\ny = ImageDecoder(a)\noutput y")
 	m.Producer = "red\x1b[31m"

@@ -67,7 +67,7 @@ func (f *Frame) Divide(items, itemCycles, ownBytes int) bool {
 		return false
 	}
 	f.plain.failed.Store(false)
-	if !f.runParts(int64(items), cycles, wanted, ownBytes) {
+	if !f.tryThreads(int64(items), cycles, wanted, ownBytes) {
 		return false
 	}
 	for i := range f.plain.seats {
@@ -77,8 +77,8 @@ func (f *Frame) Divide(items, itemCycles, ownBytes int) bool {
 	return !f.plain.failed.Load()
 }
 
-// runParts reports whether it found threads.
-func (f *Frame) runParts(items, itemCycles int64, wanted, ownBytes int) bool {
+// tryThreads shares the items among threads, and reports whether it found any.
+func (f *Frame) tryThreads(items, itemCycles int64, wanted, ownBytes int) bool {
 	pool, threads := f.engine.borrowPool(wanted)
 	if pool == nil {
 		return false

@@ -108,11 +108,12 @@ func (s *server) answer(p Package, request Request) Response {
 }
 
 func (s *server) close() error {
-	model := s.model
-	if s.model = nil; model == nil {
+	if s.model == nil {
 		return nil
 	}
-	return model.Close()
+	err := s.model.Close()
+	s.model = nil
+	return err
 }
 
 func (s *server) open(p Package, request Request) error {
@@ -133,7 +134,8 @@ func (s *server) open(p Package, request Request) error {
 	if !results[1].IsNil() {
 		return results[1].Interface().(error)
 	}
-	s.name, s.threads, s.model, s.out = request.Package, request.Threads, results[0].Interface().(model), reflect.New(reflect.TypeOf(p.Outputs))
+	s.name, s.threads = request.Package, request.Threads
+	s.model, s.out = results[0].Interface().(model), reflect.New(reflect.TypeOf(p.Outputs))
 	return nil
 }
 
@@ -165,23 +167,29 @@ func (s *server) run(p Package, request Request) (response Response, err error) 
 			return response, fmt.Errorf("the run changed input %q", in.Type().Elem().Field(i).Tag.Get("onnx"))
 		}
 	}
-	if request.Cancel {
+	switch {
+	case request.Cancel:
 		response.Cancellation, err = measureCancellation(func(ctx context.Context) error { return p.Run(ctx, s.model, inputs, outputs) })
-		return response, err
-	}
-	for i := 0; request.Duration == 0 && i < s.out.Elem().NumField(); i++ {
-		response.Outputs = append(response.Outputs, load(s.out.Elem().Field(i)))
-	}
-	if request.Duration > 0 {
-		var rewind func() error
-		if p.Streams != nil {
-			run, rewind, err = p.Streams.at(s.model, in.Elem())
+	case request.Duration > 0:
+		response.Timing, err = s.timing(p, run, in.Elem(), request.Duration)
+	default:
+		for i := range s.out.Elem().NumField() {
+			response.Outputs = append(response.Outputs, load(s.out.Elem().Field(i)))
 		}
-		if err != nil {
-			return response, err
-		}
-		response.Timing, err = measure(run, rewind, p.Profile, request.Duration)
-		response.Timing.New, response.Timing.Backend = s.newTime, s.model.Backend()
 	}
 	return response, err
+}
+
+// timing times further runs or, if the model has state, a stream's steps on the same inputs.
+func (s *server) timing(p Package, run func() error, inputs reflect.Value, duration time.Duration) (t Timing, err error) {
+	var rewind func() error
+	if p.Streams != nil {
+		run, rewind, err = p.Streams.at(s.model, inputs)
+		if err != nil {
+			return t, err
+		}
+	}
+	t, err = measure(run, rewind, p.Profile, duration)
+	t.New, t.Backend = s.newTime, s.model.Backend()
+	return t, err
 }

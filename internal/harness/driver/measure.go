@@ -67,14 +67,17 @@ func measure(run, rewind func() error, profile func() (totals, counts []int64), 
 // keepLaps takes one run's laps, unless it was much slower than the fastest, which it returns.
 // An interruption would otherwise be charged to whichever step it hit.
 func (t *Timing) keepLaps(totals, counts []int64, took, fastest time.Duration) time.Duration {
-	if took+took/8 < fastest {
+	const slack = 8 // a run that is within this fraction of another counts as equally fast
+	if took+took/slack < fastest {
 		clear(t.Totals)
 		clear(t.Counts)
 	}
 	fastest = min(fastest, took)
-	for i := 0; took <= fastest+fastest/8 && i < len(totals); i++ {
-		t.Totals[i] += totals[i]
-		t.Counts[i] += counts[i]
+	if took <= fastest+fastest/slack {
+		for i := range totals {
+			t.Totals[i] += totals[i]
+			t.Counts[i] += counts[i]
+		}
 	}
 	clear(totals)
 	clear(counts)

@@ -30,9 +30,11 @@ type Value struct {
 	Items []Value // of a sequence or an optional; for a map, a vector of keys and one of values
 }
 
+// heapMemory returns a block that starts on a cache line.
 func heapMemory(size int) unsafe.Pointer {
-	start := unsafe.Pointer(&make([]byte, size+64)[0])
-	return unsafe.Add(start, -uintptr(start)%64)
+	const line = 64
+	start := unsafe.Pointer(&make([]byte, size+line)[0])
+	return unsafe.Add(start, -uintptr(start)%line)
 }
 
 func bytesOf(slice reflect.Value) []byte {
@@ -60,9 +62,10 @@ func (v Value) elements(elem reflect.Type, allocate func(int) unsafe.Pointer) (r
 func (v Value) store(field reflect.Value, allocate func(int) unsafe.Pointer) error {
 	switch t := field.Type(); {
 	case t.Kind() == reflect.Pointer:
-		if v.Kind == Optional && len(v.Items) == 0 {
-			return nil
-		} else if v.Kind == Optional {
+		if v.Kind == Optional {
+			if len(v.Items) == 0 {
+				return nil
+			}
 			v = v.Items[0]
 		}
 		field.Set(reflect.New(t.Elem()))
