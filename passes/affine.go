@@ -1,8 +1,6 @@
 package passes
 
 import (
-	"math"
-
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
 )
@@ -64,8 +62,7 @@ func channelAxis(v *ir.Value) (int, bool) {
 const maxCopiedBytes = 64 << 10
 
 // scaleWeights returns the product n with its output channels scaled, or nil. Weights that
-// are large and shared, or are to stay narrow, are left alone, and so are those that
-// the scales would overflow.
+// are large and shared, or are to stay narrow, are left alone.
 func scaleWeights(b *ir.Builder, n *ir.Node, scales *ir.Value) *ir.Value {
 	weights := n.Inputs[1]
 	source, view := ir.SplitView(weights)
@@ -84,16 +81,8 @@ func scaleWeights(b *ir.Builder, n *ir.Node, scales *ir.Value) *ir.Value {
 			compact = ir.WithDim(compact, j, dim.One)
 		}
 	}
-	unscaled, factors := b.View(source, view, compact), b.Along(scales, axis, weights.Rank())
-	product := b.Mul(unscaled, factors)
-	scaled := product.Folded()
-	checked := scaled
-	if product.IsSealed() {
-		// Here a refusal is an error, so weights that are not finite to begin with are let through.
-		isFinite := b.Apply(ir.Less, b.Apply(ir.Abs, unscaled), b.Like(unscaled, math.Inf(1)))
-		checked = b.Apply(ir.Select, isFinite, product, factors).Folded()
-	}
-	if checked == nil || !b.AdmitsFinite(checked) {
+	scaled := b.Mul(b.View(source, view, compact), b.Along(scales, axis, weights.Rank())).Folded()
+	if scaled == nil || !b.AdmitsFinite(scaled) {
 		return nil
 	}
 	return b.Emit1(n.Op, n.Output().Type, n.Inputs[0], b.Broadcast(b.Const(scaled), weights.Shape))
