@@ -6,11 +6,13 @@ import (
 	"github.com/onnxc/onnxc/internal/testing/reference"
 )
 
-func TestGatherElementsMatchesONNXRuntime(t *testing.T) {
+func TestGathersOfElementsMatchONNXRuntime(t *testing.T) {
 	l := caseList{sizes: []int{0, 4}}
 	for axis := range 3 {
 		l.add("input x float32[5, 6, 5]; input i int64[3, n, 4]; const two int64[] 2; j = Sub(i, two); y = GatherElements(x, j) axis=%d", axis)
 	}
+	l.add("input x int64[9, 5]; input i int64[n]; y = Gather(x, i) axis=1")
+	l.add("input x int64[9, 5]; input i int64[n]; j = Neg(i); y = Gather(x, j) axis=1")
 	l.add("input x int32[5, 1]; input i int64[n, 1]; y = GatherElements(x, i)")
 	reference.Compare(t, l.cases)
 }
@@ -22,7 +24,7 @@ func TestSamplesOfManyChannelsMatchONNXRuntime(t *testing.T) {
 }
 
 func TestCol2ImMatchesONNXRuntime(t *testing.T) {
-	l := caseList{sizes: []int{2}}
+	l := caseList{sizes: []int{1, 3}}
 	const sizes = "opset 18; const image int64[2] 5 7; const block int64[2] 2 3; "
 	l.add(sizes + "input x float32[n, 12, 20]; y = Col2Im(x, image, block)")
 	l.add(sizes + "input x float32[n, 12, 30]; y = Col2Im(x, image, block) pads=[1, 3, 0, 0] dilations=[1, 2]")

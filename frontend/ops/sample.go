@@ -266,11 +266,17 @@ func sumPatches(n *lowering.Node, x, targets *ir.Value, shape []dim.Dim, step in
 		starts := n.Slice(targets, targets.Rank()-1, dim.Zero, n.Facts().Min(length, dim.One))
 		return n.Call("SumPatches", ir.TypeOf(x.Elem, shape...), []*ir.Value{x, starts}, ir.DimParam(length), ir.IntParam(step))
 	}
-	terms := n.MoveAxis(n.Reshape(x, batch, channels, targets.Count()), 1, -1)
-	rows := n.Add(n.Unsqueeze(n.Mul(n.Arange(batch), n.DimScalar(area)), 1), n.Reshape(targets, targets.Count()))
-	sums := n.Full(x.Elem, 0, batch, area, channels)
-	sums = n.Call("CombineRows", sums.Type, []*ir.Value{sums, terms, n.Reshape(rows, rows.Count())}, ir.DimParam(channels), ir.TextParam(string(ir.Add)))
-	return n.Reshape(n.MoveAxis(sums, -1, 1), shape...)
+	x, targets = n.Reshape(x, batch, channels, targets.Count()), n.Reshape(targets, targets.Count())
+	// With the channels last, an image is a scatter of rows. One at a time stays in the cache.
+	image := func(b *ir.Builder, at, _ dim.Dim) *ir.Value {
+		sums, terms := b.Full(x.Elem, 0, area, channels), b.Transpose(b.Index(x, 0, at), 1, 0)
+		sums = b.Call("CombineRows", sums.Type, []*ir.Value{sums, terms, targets}, ir.DimParam(channels), ir.TextParam(string(ir.Add)))
+		return b.Unsqueeze(b.Transpose(sums, 1, 0), 0)
+	}
+	if batch == dim.One {
+		return n.Reshape(image(n.Builder, dim.Zero, dim.One), shape...)
+	}
+	return n.Reshape(n.InBlocks(ir.TypeOf(x.Elem, batch, channels, area), 0, 1, image), shape...)
 }
 
 func lowerMaxUnpool(n *lowering.Node) {

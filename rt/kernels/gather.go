@@ -22,6 +22,10 @@ func Gather[T any](out, x Tensor[T], indices Tensor[int64], axis int, s *Schedul
 	count := len(indices.Data)
 	for first, end := range s.Parts(outer*count, 4+inner/2) {
 		for block := first / count; block*count < end; block++ {
+			if inner == 1 && block*count >= first && (block+4)*count <= end && pickFromFour(out.Data[block*count:], x.Data[block*size:], indices.Data, size) {
+				block += 3
+				continue
+			}
 			from, to := max(first-block*count, 0), min(end-block*count, count)
 			if err := gatherRows(out.Data[(block*count+from)*inner:], x.Data[block*size*inner:], indices.Data[from:to], size, inner); err != nil {
 				return err
@@ -29,6 +33,21 @@ func Gather[T any](out, x Tensor[T], indices Tensor[int64], axis int, s *Schedul
 		}
 	}
 	return nil
+}
+
+// pickFromFour gathers from four rows of this size, and reports whether all indices were from 0 up to that.
+func pickFromFour[T any](dst, src []T, indices []int64, size int) bool {
+	count := len(indices)
+	a, b, c, d := src[:size], src[size:][:size], src[2*size:][:size], src[3*size:][:size]
+	p, q, r, s := dst[:count], dst[count:][:count], dst[2*count:][:count], dst[3*count:][:count]
+	for i, index := range indices {
+		at := int(index)
+		if uint64(index) >= uint64(size) || uint(at) >= uint(size) { // the second spares Go its own checks
+			return false
+		}
+		p[i], q[i], r[i], s[i] = a[at], b[at], c[at], d[at]
+	}
+	return true
 }
 
 func gatherRows[T any](dst, src []T, indices []int64, size, width int) error {
