@@ -4,6 +4,11 @@ linters:
   exclusions:
     presets:
       - std-error-handling
+    rules:
+      # Only generated code reads this field.
+      - path: rt/engine/frame\.go
+        linters: [unused]
+        text: field size is unused
 formatters:
   enable:
     - gofmt

@@ -94,7 +94,8 @@ func (f *Frame) threadsFor(shares, work int64) int {
 	if threads < 2 || f.engine.threads == 1 {
 		return 1
 	}
-	if f.cycles = min(f.cycles+work, wakeCycles); max(f.cycles, f.lastCycles) < wakeCycles {
+	f.cycles = min(f.cycles+work, wakeCycles)
+	if max(f.cycles, f.lastCycles) < wakeCycles {
 		return 1
 	}
 	return threads
