@@ -100,9 +100,7 @@ const (
 var elementKernels = func() map[string]int {
 	cycles := map[string]int{}
 	for cost, names := range map[int][]string{
-		arithmeticCycles: {
-			"BitwiseAnd", "BitwiseOr", "BitwiseXor", "BitwiseNot", "ShiftLeft", "ShiftRight", "WrapBits", "Reinterpret", "CheckIndices", "LookupInRange",
-		},
+		arithmeticCycles: {"WrapBits", "Reinterpret", "CheckIndices", "LookupInRange"},
 		conversionCycles: {"Div", "Sqrt", "Quantize", "NarrowFloats", "NarrowToE8M0", "FloatCodes", "FloatsOfCodes", "HashWords"},
 		functionCycles: {
 			"Mod", "Rem", "Pow", "Exp", "Log", "Tanh", "Sigmoid", "Erf", "Softplus", "Sin", "Cos", "Tan", "Asin", "Acos", "Atan",

@@ -141,7 +141,8 @@ func (w *stepWriter) block(steps []*plan.Step) (code []jen.Code, inline int) {
 		if nodes != nil {
 			call.Add(comment(originText(nodes[0]) + " to " + originText(nodes[len(nodes)-1])))
 		}
-		calls, code, nodes, inline = append(calls, call), nil, nil, 0
+		calls = append(calls, call)
+		code, nodes, inline = nil, nil, 0
 	}
 	previous := ""
 	for _, step := range steps {
@@ -155,11 +156,14 @@ func (w *stepWriter) block(steps []*plan.Step) (code []jen.Code, inline int) {
 			if len(code) > 0 {
 				code = append(code, jen.Empty())
 			}
-			if previous = heading; heading != "" {
+			previous = heading
+			if heading != "" {
 				code = append(code, comment(heading))
 			}
 		}
-		code, nodes, inline = append(code, statements...), append(nodes, step.Origins...), inline+count
+		code = append(code, statements...)
+		nodes = append(nodes, step.Origins...)
+		inline += count
 	}
 	if calls == nil {
 		return code, inline
@@ -234,8 +238,10 @@ func (w *stepWriter) step(step *plan.Step) (code []jen.Code, count int) {
 func (w *stepWriter) work(step *plan.Step, name string, statement jen.Code, cycles int) []jen.Code {
 	info := StepInfo{Kernel: name, Shapes: w.operandsText(step.Operands(), w.sizes.shapeText), Nodes: step.Origins}
 	code := []jen.Code{comment(w.operandsText(step.Operands(), w.sizes.fieldsText)), statement}
-	if w.unpolled += cycles; w.unpolled > engine.CallCycles {
-		code, w.unpolled = append([]jen.Code{frame("Poll").Call()}, code...), cycles
+	w.unpolled += cycles
+	if w.unpolled > engine.CallCycles {
+		code = append([]jen.Code{frame("Poll").Call()}, code...)
+		w.unpolled = cycles
 	}
 	if w.Profile {
 		code = append(code, lap(jen.Lit(len(w.result.Steps))))
@@ -290,7 +296,8 @@ func (w *stepWriter) branch(a *plan.If) ([]jen.Code, int) {
 		w.unpolled = before
 		w.sizes.branch(func() {
 			body, count := w.block(steps)
-			if total += count; i == 0 {
+			total += count
+			if i == 0 {
 				statement.Block(body...)
 			} else if len(body) > 0 {
 				statement.Else().Block(body...)
@@ -312,9 +319,11 @@ func (w *stepWriter) loop(a *plan.Loop) ([]jen.Code, int) {
 	total := 1
 	w.sizes.branch(func() {
 		exit := jen.If(w.sizes.condition(a.Cond, false)).Block(jen.Break())
-		code, w.unpolled = append(w.derive(), exit, frame("Poll").Call(), jen.Empty()), 0
+		code = append(w.derive(), exit, frame("Poll").Call(), jen.Empty())
+		w.unpolled = 0
 		body, count := w.block(a.Body)
-		code, total = append(code, body...), total+count
+		code = append(code, body...)
+		total += count
 	})
 	w.unpolled = engine.CallCycles
 	return []jen.Code{jen.For().Block(code...)}, total

@@ -18,7 +18,7 @@ func (p *planner) scalar(v *ir.Value) dim.Dim {
 	return symbol
 }
 
-// sizesOf returns the binding of n's symbols in the declared shape to the actual sizes.
+// sizesOf adds to bind the actual sizes of n's symbols in the declared shape, and returns it.
 func sizesOf(n *ir.Node, declared, actual []dim.Dim, bind *Bind) *Bind {
 	for axis, d := range declared {
 		if slices.Contains(n.Defines, d) && !slices.Contains(bind.Symbols, d) {
@@ -55,7 +55,9 @@ func (p *planner) branch(n *ir.Node) {
 		outputs[i] = p.joinPlace(v)
 		_, hasHome := p.homes[v]
 		if _, fixed := v.StaticCount(); (hasHome || fixed) && p.growths[v] == nil {
-			outputs[i], p.operands[v], placed[i] = p.home(v), p.home(v), true
+			outputs[i] = p.home(v)
+			p.operands[v] = outputs[i]
+			placed[i] = true
 			p.reserve(outputs[i].Buffer)
 		}
 	}
@@ -102,7 +104,8 @@ func (p *planner) loop(n *ir.Node, op *ir.Loop, inputs []kernel.Operand) {
 		outputs[i] = p.joinPlace(v)
 		if overwriter := p.overwriter(v); overwriter != nil {
 			outputs[i] = p.home(v)
-			p.operands[v], p.overwriters[overwriter] = outputs[i], true
+			p.operands[v] = outputs[i]
+			p.overwriters[overwriter] = true
 		}
 		if i < op.Carried {
 			p.operands[body.Params[1+i]] = outputs[i]
@@ -116,10 +119,12 @@ func (p *planner) loop(n *ir.Node, op *ir.Loop, inputs []kernel.Operand) {
 		g := p.growths[n.Outputs[i]]
 		if g != nil && p.reserved[g.buffer] {
 			continue // an outer loop appends to it too
-		} else if g != nil {
+		}
+		if g != nil {
 			p.makeRoom(g, output.Type, false)
 		}
-		if p.reserve(output.Buffer); i < op.Carried {
+		p.reserve(output.Buffer)
+		if i < op.Carried {
 			p.copy(output, inputs[2+i])
 		}
 	}

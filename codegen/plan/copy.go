@@ -39,13 +39,16 @@ func collapsedCopy(dst, src kernel.Operand) *Copy {
 	return &Copy{dst, src}
 }
 
+// maxRepeatedElements is the size up to which a constant that is broadcast is stored in full.
+const maxRepeatedElements = 64
+
 // dense returns o, or a copy of it, in row-major order.
 func (p *planner) dense(o kernel.Operand) kernel.Operand {
 	if o.IsDense() {
 		o.Strides = ir.RowMajor(o.Shape)
 		return o
 	}
-	if count, _ := o.StaticCount(); o.Buffer.Kind == kernel.Constant && count <= max(o.Buffer.Data.Len(), 64) {
+	if count, _ := o.StaticCount(); o.Buffer.Kind == kernel.Constant && count <= max(o.Buffer.Data.Len(), maxRepeatedElements) {
 		if known := o.Known(); known != nil {
 			return kernel.Weights(known)
 		}

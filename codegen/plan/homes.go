@@ -58,7 +58,8 @@ func parts(n *ir.Node, whole kernel.Operand) []kernel.Operand {
 	axis, start := n.Op.(*ir.Concat).Axis, dim.Zero
 	pieces := make([]kernel.Operand, len(n.Inputs))
 	for i, v := range n.Inputs {
-		pieces[i], start = whole.Slice(axis, start, v.Shape[axis]), start.Add(v.Shape[axis])
+		pieces[i] = whole.Slice(axis, start, v.Shape[axis])
+		start = start.Add(v.Shape[axis])
 	}
 	return pieces
 }

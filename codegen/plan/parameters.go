@@ -41,7 +41,8 @@ func newParameters(operands []kernel.Operand, others []dim.Dim) *parameters {
 	slices.SortStableFunc(strides, func(a, b dim.Dim) int { return cmp.Compare(degree(a), degree(b)) })
 	for _, d := range slices.Concat(sizes, strides, others) {
 		if _, seen := ps.hidden[d]; !seen && !d.IsConst() {
-			ps.hidden[d], ps.order = d, append(ps.order, d)
+			ps.hidden[d] = d
+			ps.order = append(ps.order, d)
 		}
 	}
 	for _, size := range sizes {

@@ -104,12 +104,14 @@ func TestEveryStepOfAWrite(t *testing.T) {
 				if !whole && (swaps || slices.Contains(names, KeyFile)) || !slices.Contains(names, "mine.go") {
 					t.Errorf("before step %d, the folder holds a mixture: %v", step, names)
 				}
-				if step++; step > failing {
+				step++
+				if step > failing {
 					return errors.New("the disk fails")
 				}
 				return os.Rename(from, to)
 			}
-			if err = Write(dir, newFiles); err != nil {
+			err = Write(dir, newFiles)
+			if err != nil {
 				must(t, Check(dir, oldFiles))
 			} else {
 				must(t, Check(dir, newFiles))

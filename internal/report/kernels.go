@@ -143,7 +143,10 @@ func assemblySizes(text []byte) map[string]codeSize {
 		} else if rest, ok := strings.CutPrefix(line, "#define "); ok {
 			current, name = macros, firstWord(rest)
 		} else if code := strings.TrimSpace(line); line[0] == '\t' && code != "" && code[0] != '/' {
-			current[name] = codeSize{current[name].instructions + max(macros[firstWord(code)].instructions, 1), current[name].bytes + len(line)}
+			size := current[name]
+			size.instructions += max(macros[firstWord(code)].instructions, 1)
+			size.bytes += len(line)
+			current[name] = size
 		}
 	}
 	return sizes

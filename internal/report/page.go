@@ -34,6 +34,7 @@ type page struct {
 	Figures         []figure
 	ByTime          []*Kernel // or in order of use, if nothing was measured
 	TotalNanos      float64
+	OpenSize        int // what a size that only a run knows is drawn as
 	Stages          []stage
 	Style           template.CSS
 	Script          template.JS
@@ -72,6 +73,7 @@ func (r *Report) WriteHTML(w io.Writer) error {
 		Style:  template.CSS(pageStyle), Script: template.JS(script), ScriptHash: base64.StdEncoding.EncodeToString(hash[:]),
 		Data: pageData{Drawings: map[string]*drawing{"original": r.drawONNX(r.inlined.Graph)}, Steps: r.steps, Blocks: []block{}},
 	}
+	p.OpenSize = dim.Size(0).Nominal()
 	if r.Compiles {
 		p.Data.Drawings["compiled"], p.Data.Blocks = r.drawProgram(), r.blocks()
 		p.Stages = append(p.Stages, stage{"compiled", fmt.Sprintf("Compiled: %d steps", len(r.steps))})
