@@ -42,18 +42,34 @@ func ElementRows(out, indices Tensor[int64], shape []int, axis int, s *Schedule)
 func TupleRows(out, indices Tensor[int64], shape []int, batchAxes int, s *Schedule) error {
 	sizes := shape[batchAxes:]
 	perBatch := ElementCount(indices.Shape[batchAxes : len(indices.Shape)-1])
-	for i := range s.Items(len(out.Data), 10+5*len(sizes)) {
-		row := i / perBatch
-		for k, size := range sizes {
-			at, err := wrapIndex(indices.Data[i*len(sizes)+k], size)
-			if err != nil {
+	for first, end := range s.Parts(len(out.Data), 2+2*len(sizes)) {
+		for batch := first / perBatch; batch*perBatch < end; batch++ {
+			from, to := max(first, batch*perBatch), min(end, (batch+1)*perBatch)
+			tuples := indices.Data[from*len(sizes) : to*len(sizes)]
+			if bad := numberTuples(out.Data[from:to], tuples, sizes, batch); bad < len(tuples) {
+				_, err := wrapIndex(tuples[bad], sizes[bad%len(sizes)])
 				return err
 			}
-			row = row*size + at
 		}
-		out.Data[i] = int64(row)
 	}
 	return nil
+}
+
+// numberTuples returns how many indices come before one that is out of range.
+func numberTuples(rows, indices []int64, sizes []int, batch int) (good int) {
+	for i := range rows {
+		row := int64(batch)
+		for _, size := range sizes {
+			at := indices[good]
+			at += at >> 63 & int64(size)
+			if uint64(at) >= uint64(size) {
+				return good
+			}
+			row, good = row*int64(size)+at, good+1
+		}
+		rows[i] = row
+	}
+	return good
 }
 
 // ReversedRows numbers the elements of a matrix, with the first lengths[b] of sequence b
@@ -97,8 +113,8 @@ func ScatterRows[T any](out, x, updates Tensor[T], rows Tensor[int64], width int
 func CombineRows[T Number](out, x, updates Tensor[T], rows Tensor[int64], width int, fn string, s *Schedule) {
 	copyLong(out.Data, x.Data, s)
 	for first, end := range s.Stretches(0, len(rows.Data), 4+2*width) {
-		if fn == "Add" && width == 1 {
-			addAt(out.Data, updates.Data[first:end], rows.Data[first:end])
+		if width == 1 {
+			combineElements(out.Data, updates.Data[first:end], rows.Data[first:end], fn)
 			continue
 		}
 		for i := first; i < end; i++ {
@@ -129,8 +145,24 @@ func combineRow[T Number](old, updates []T, fn string) {
 	}
 }
 
-func addAt[T Number](sums, terms []T, targets []int64) {
-	for i, term := range terms[:len(targets)] {
-		sums[targets[i]] += term
+func combineElements[T Number](old, updates []T, targets []int64, fn string) {
+	updates = updates[:len(targets)]
+	switch fn {
+	case "Add":
+		for i, at := range targets {
+			old[at] += updates[i]
+		}
+	case "Mul":
+		for i, at := range targets {
+			old[at] *= updates[i]
+		}
+	case "Min":
+		for i, at := range targets {
+			old[at] = min(old[at], updates[i])
+		}
+	default:
+		for i, at := range targets {
+			old[at] = max(old[at], updates[i])
+		}
 	}
 }
