@@ -179,11 +179,11 @@ func (e *evaluator) compute(n *Node, inputs []*Tensor) ([]*Tensor, error) {
 }
 
 func (e *evaluator) composite(n *Node, op Composite, inputs []*Tensor) ([]*Tensor, error) {
-	b := scratchBuilder(n)
-	if err := Catch(func() { b.Region.Results = op.Expand(b, n, b.Region.Params) }); err != nil {
+	var expansion *Region
+	if err := Catch(func() { expansion = expansionOf(n, op) }); err != nil {
 		return nil, err
 	}
-	return (&evaluator{e.symbols, map[*Value]*Tensor{}}).region(b.Region, inputs)
+	return (&evaluator{e.symbols, map[*Value]*Tensor{}}).region(expansion, inputs)
 }
 
 // move fills out for an operation that only moves elements.

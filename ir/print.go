@@ -36,7 +36,7 @@ var portKindNames = [...]string{TensorPort: "tensor", SequencePort: "sequence", 
 // are zero are left out, and of a long constant only the first elements are shown. A general
 // program follows after "unless" and its condition.
 func (p *Program) String() string {
-	w := &printer{numbers: map[*Value]int{}}
+	w := &printer{numbers: map[*Value]int{}, shared: p.SharedWeights}
 	for _, id := range slices.Sorted(maps.Keys(p.SymbolNames)) {
 		w.printf("name n%d %q\n", id, p.SymbolNames[id])
 	}
@@ -71,6 +71,7 @@ func (n *Node) String() string {
 type printer struct {
 	text    strings.Builder
 	numbers map[*Value]int
+	shared  map[*Tensor]int // as in Program
 }
 
 func (w *printer) printf(format string, args ...any) {
@@ -127,6 +128,9 @@ func (w *printer) node(n *Node, indent string) {
 	for _, r := range n.Regions {
 		w.printf(" ")
 		w.region(r, indent)
+	}
+	if c, ok := n.Op.(*Const); ok && w.shared[c.Tensor] != 0 {
+		w.printf("  // shared in group %d", w.shared[c.Tensor])
 	}
 	if len(n.Origins) > 0 {
 		w.printf("  // %s %q", formatWord(n.Origins[0].OpType), n.Origins[0].Name)

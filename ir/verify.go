@@ -321,12 +321,18 @@ func checkExpansion(n *Node, op Composite) {
 			Failf("its expansion fails: %s", fmt.Sprint(p))
 		}
 	}()
-	b := scratchBuilder(n)
-	outputs := op.Expand(b, n, b.Region.Params)
+	outputs := expansionOf(n, op).Results
 	expect(len(outputs) == len(n.Outputs), "it gives %d outputs", len(outputs))
 	for i, v := range outputs {
 		checkSame(v.Type, n.Outputs[i].Type)
 	}
+}
+
+// expansionOf returns a composite's expansion as a region of its own, whose parameters stand for n's inputs.
+func expansionOf(n *Node, op Composite) *Region {
+	b := scratchBuilder(n)
+	b.Region.Results = op.Expand(b, n, b.Region.Params)
+	return b.Region
 }
 
 // scratchBuilder returns a builder for a program whose parameters have the types of n's inputs.

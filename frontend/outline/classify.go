@@ -1,13 +1,13 @@
 package outline
 
 import (
-	"math"
 	"slices"
 	"strings"
 
 	"github.com/onnxc/onnxc/frontend"
 	"github.com/onnxc/onnxc/frontend/onnx"
 	"github.com/onnxc/onnxc/ir"
+	"github.com/onnxc/onnxc/ir/gelu"
 )
 
 // classifier tells weights from the constants that belong to the graph, by what reads them.
@@ -151,55 +151,13 @@ func sizeInputs(n *onnx.Node, allStatic bool) []string {
 	return nil
 }
 
-// fixGelu marks the numbers of a GELU that is spelled out around n, so that kernels can still recognise it.
+// fixGelu marks the numbers of a GELU that ends at n, so that kernels can still recognise it.
 func (c *classifier) fixGelu(n *onnx.Node) {
-	slope := math.Sqrt(2 / math.Pi)
-	telltales := map[string][]float64{"Erf": {math.Sqrt2, 1 / math.Sqrt2}, "Tanh": {slope}}[n.OpType]
-	if telltales == nil {
-		return
+	producer := func(name string) *onnx.Node { return c.producers[name] }
+	match, _ := gelu.Find(onnx.Arithmetic{Producer: producer, Constants: c.constants}, nameAt(n.Outputs, 0))
+	for _, name := range match.Numbers {
+		c.fixed[name] = true
 	}
-	isAmong := func(name string, numbers ...float64) bool {
-		t := c.constants[name]
-		const float16Precision = 1e-3
-		return t != nil && t.Len() == 1 && t.Elem.IsFloat() &&
-			slices.ContainsFunc(numbers, func(x float64) bool { return math.Abs(t.Float(0)/x-1) < float16Precision })
-	}
-	operands := c.operandsAround(n)
-	if !slices.ContainsFunc(operands, func(name string) bool { return isAmong(name, telltales...) }) {
-		return
-	}
-	for _, name := range operands {
-		if isAmong(name, telltales...) || isAmong(name, 0.5, 1, 2, 0.044715, 0.044715*slope) {
-			c.fixed[name] = true
-		}
-	}
-}
-
-// operandsAround returns the operands of the sums and products within a few steps of n.
-func (c *classifier) operandsAround(n *onnx.Node) []string {
-	const steps = 5
-	var operands []string
-	seen, frontier := map[*onnx.Node]bool{n: true}, []*onnx.Node{n}
-	for range steps {
-		var next []*onnx.Node
-		visit := func(other *onnx.Node) {
-			if other != nil && !seen[other] && slices.Contains([]string{"Add", "Mul", "Div"}, other.OpType) {
-				seen[other], next, operands = true, append(next, other), append(operands, other.Inputs...)
-			}
-		}
-		for _, near := range frontier {
-			for _, name := range near.Inputs {
-				visit(c.producers[name])
-			}
-			for _, name := range near.Outputs {
-				for _, u := range c.uses[name] {
-					visit(u.node)
-				}
-			}
-		}
-		frontier = next
-	}
-	return operands
 }
 
 // learnedAttributes has the attributes in which classical models keep weights that lowering does not read.

@@ -20,7 +20,8 @@ var update = flag.Bool("update", false, "rewrite the expected programs in testda
 
 // TestBeforeAndAfter runs the archives in testdata. The first file of each is a program in the
 // IR's text form. Every later one is named after one or more passes, and holds the program once
-// those have run too, which must compute what the first did.
+// those have run too, which must compute what the first did. A file named otherGraph is no
+// such step, but a further program of the package, which goes through the passes too.
 func TestBeforeAndAfter(t *testing.T) {
 	paths, err := filepath.Glob("testdata/*.txtar")
 	if err != nil || len(paths) == 0 {
@@ -34,10 +35,20 @@ func TestBeforeAndAfter(t *testing.T) {
 		})
 	}
 	for _, name := range Names() {
-		if _, needsOthers := acrossGraphs[name]; ran == len(paths) && !shown[name] && !needsOthers {
+		if ran == len(paths) && !shown[name] {
 			t.Errorf("no archive shows what pass %s does", name)
 		}
 	}
+}
+
+const otherGraph = "another graph"
+
+func parseProgram(t *testing.T, file txtar.File) *ir.Program {
+	program, err := ir.Parse(string(file.Data))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return program
 }
 
 // checkArchive notes in shown the passes that change the program in a step of their own.
@@ -46,19 +57,25 @@ func checkArchive(t *testing.T, path string, shown map[string]bool) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	program, err := ir.Parse(string(archive.Files[0].Data))
-	if err != nil {
-		t.Fatal(err)
-	}
+	program := parseProgram(t, archive.Files[0])
+	var others []*ir.Program
 	want := evaluateOnPattern(t, program)
 	for i := 1; i < len(archive.Files); i++ {
 		file := &archive.Files[i]
+		if file.Name == otherGraph {
+			others = append(others, parseProgram(t, *file))
+			continue
+		}
 		for name := range strings.FieldsSeq(file.Name) {
 			if err := Check(name); err != nil {
 				t.Fatal(err)
 			}
 			before := program.String()
-			table[slices.IndexFunc(table, func(p pass) bool { return p.name == name })].apply(program, nil)
+			step := table[slices.IndexFunc(table, func(p pass) bool { return p.name == name })]
+			step.apply(program, others)
+			for _, other := range others {
+				step.apply(other, []*ir.Program{program})
+			}
 			shown[name] = shown[name] || name == file.Name && program.String() != before
 		}
 		for j, got := range evaluateOnPattern(t, program) {
