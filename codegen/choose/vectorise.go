@@ -3,14 +3,10 @@ package choose
 import (
 	"slices"
 
-	"github.com/onnxc/onnxc/codegen/kernel"
 	"github.com/onnxc/onnxc/codegen/kernel/lanes"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
 )
-
-// ExpandComposites spells out what no recogniser has given a kernel, so that it can be fused.
-func ExpandComposites(p *ir.Program) { p.RewriteRepeatedly(kernel.ExpandWithoutKernel) }
 
 // Maps turns each elementwise node and reduction that vector code can do into a Map.
 func Maps(p *ir.Program) {

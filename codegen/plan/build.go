@@ -50,8 +50,7 @@ type planner struct {
 func (p *planner) build() {
 	usual := p.Program
 	for _, version := range usual.Versions() {
-		for version.Rewrite(kernel.ExpandWithoutKernel) {
-		}
+		kernel.ExpandComposites(version)
 		usual.Symbols = max(usual.Symbols, version.Symbols)
 	}
 	p.Inputs, p.Outputs = portsOf(usual)

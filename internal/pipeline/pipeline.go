@@ -75,7 +75,7 @@ var table = []pass{
 	{"scatter", 2, choose.Scatters},
 
 	// Layout and fusion.
-	{"expand", 2, choose.ExpandComposites},
+	{"expand", 2, kernel.ExpandComposites},
 	{"reductions", 2, choose.Reductions},
 	{"simplify", 2, passes.Simplify},
 	{"widen", 2, passes.FoldWeights},

@@ -29,7 +29,7 @@ func copy_1(p0, p1 unsafe.Pointer, e0, e1, e2 int) {
 	}
 }
 
-// fillBorders_1 fills the borders of [batch, 1, 10, 10].
+// fillBorders_1 fills the borders of a padded tensor.
 func fillBorders_1(p0, p1 unsafe.Pointer, e0, e1, e2, e3, e4, e5, e6, e7, e8 int) {
 	if vecTier != vecPureGo {
 		fillBorders_1SIMD(p0, p1, e0, e1, e2, e3, e4, e5, e6, e7, e8)
@@ -176,43 +176,58 @@ func conv_1(p0, p1, p2, p3 unsafe.Pointer, e0, e1, e2 int) {
 	}
 }
 
-// fillBorders_2 fills the borders of [batch, 10, 10, 16].
-func fillBorders_2(p0, p1 unsafe.Pointer, e0, e1, e2, e3, e4 int) {
+// fillBorders_2 fills the borders of a padded tensor.
+func fillBorders_2(p0, p1 unsafe.Pointer, e0, e1, e2, e3, e4, e5, e6, e7, e8, e9, e10, e11, e12, e13, e14, e15, e16 int) {
 	if vecTier != vecPureGo {
-		fillBorders_2SIMD(p0, p1, e0, e1, e2, e3, e4)
+		fillBorders_2SIMD(p0, p1, e0, e1, e2, e3, e4, e5, e6, e7, e8, e9, e10, e11, e12, e13, e14, e15, e16)
 		return
 	}
-	i4 := max(e3, 0)
-	i6 := min(e4, e0)
+	i4 := max(e15, 0)
+	i6 := min(e16, e0)
 	if i4 < i6 {
 		for i8 := i4; i8 < i6; i8++ {
-			i11 := i8 * 50
-			i13 := min(i11+50, e1)
-			for i14 := i11; i14 < i13; i14++ {
-				o17 := i14 * 6400
-				for i18 := 0; i18 < 2; i18++ {
-					o21 := o17 + i18*5760
-					for i22 := 0; i22 < 160; i22++ {
-						*(*int32)(unsafe.Add(p0, o21+i22*4)) = 0
+			i12 := int(uint(i8) / uint(e2))
+			i15 := (i8 - i12*e2) * 16000
+			i17 := min(i15+16000, e1)
+			i20 := int(uint(i12) / uint(e4))
+			i23 := (i12 - i20*e4) * e3
+			i26 := min(i23+e3, 2)
+			i29 := i20 * e6
+			i31 := min(i29+e6, e5)
+			for i32 := i29; i32 < i31; i32++ {
+				o35 := i32 * 6400
+				for i36 := i23; i36 < i26; i36++ {
+					o39 := o35 + i36*5760
+					for i40 := i15; i40 < i17; i40++ {
+						*(*int32)(unsafe.Add(p0, o39+i40*4)) = 0
 					}
 				}
 			}
 		}
 	}
-	i31 := max(e3-e0, 0)
-	i34 := min(e4-e0, e2)
-	if i31 < i34 {
-		for i36 := i31; i36 < i34; i36++ {
-			i38 := i36 * 62
-			i40 := min(i38+62, e1)
-			for i41 := i38; i41 < i40; i41++ {
-				o44 := i41 * 6400
-				for i45 := 0; i45 < 8; i45++ {
-					o48 := o44 + i45*640
-					for i49 := 0; i49 < 2; i49++ {
-						o52 := o48 + i49*576
-						for i53 := 0; i53 < 16; i53++ {
-							*(*int32)(unsafe.Add(p1, o52+i53*4)) = 0
+	i49 := max(e15-e0, 0)
+	i52 := min(e16-e0, e7)
+	if i49 < i52 {
+		for i54 := i49; i54 < i52; i54++ {
+			i58 := int(uint(i54) / uint(e9))
+			i61 := (i54 - i58*e9) * 16000
+			i63 := min(i61+16000, e8)
+			i66 := int(uint(i58) / uint(e11))
+			i69 := (i58 - i66*e11) * e10
+			i72 := min(i69+e10, 2)
+			i75 := int(uint(i66) / uint(e13))
+			i78 := (i66 - i75*e13) * e12
+			i81 := min(i78+e12, 8)
+			i83 := i75 * e14
+			i85 := min(i83+e14, e5)
+			for i86 := i83; i86 < i85; i86++ {
+				o89 := i86 * 6400
+				for i90 := i78; i90 < i81; i90++ {
+					o93 := o89 + i90*640
+					for i94 := i69; i94 < i72; i94++ {
+						o97 := o93 + i94*576
+						for i98 := i61; i98 < i63; i98++ {
+							*(*int32)(unsafe.Add(p1, o97+i98*4)) = 0
 						}
 					}
 				}

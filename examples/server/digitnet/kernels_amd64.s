@@ -316,7 +316,7 @@ TEXT ·copy_1SIMD(SB), NOSPLIT, $0-40
 	JGE skip1
 	MOVQ e1+24(FP), SI
 
-loop2:
+shares2:
 	IMUL3Q $250, SI, DI
 	LEAQ 250(DI), R8
 	CMPQ R8, BX
@@ -324,7 +324,7 @@ loop2:
 	CMPQ DI, R8
 	JGE skip3
 
-loop4:
+outerAxis4:
 	MOVQ DI, R9
 	SHLQ $8, R9
 	ADDQ CX, R9
@@ -332,7 +332,7 @@ loop4:
 	ADDQ DX, R10
 	XORL R11, R11
 
-loop5:
+outerAxis5:
 	MOVQ R11, R14
 	SHLQ $5, R14
 	IMUL3Q $40, R11, R12
@@ -340,21 +340,21 @@ loop5:
 	VMOVUPS Y0, (R10)(R12*1)
 	ADDQ $1, R11
 	CMPQ R11, $8
-	JLT loop5
+	JLT outerAxis5
 	ADDQ $1, DI
 	CMPQ DI, R8
-	JLT loop4
+	JLT outerAxis4
 
 skip3:
 	ADDQ $1, SI
 	CMPQ SI, AX
-	JLT loop2
+	JLT shares2
 
 skip1:
 	VZEROUPPER
 	RET
 
-// fillBorders_1 fills the borders of [batch, 1, 10, 10].
+// fillBorders_1 fills the borders of a padded tensor.
 TEXT ·fillBorders_1SIMD(SB), NOSPLIT, $88-88
 	CMPB ·vecTier+0(SB), $3
 	JCS avx2
@@ -380,7 +380,7 @@ TEXT ·fillBorders_1SIMD(SB), NOSPLIT, $88-88
 	JGE skip2
 	VXORPS X0, X0, X0
 
-loop3:
+shares3:
 	IMUL3Q $800, BX, R10
 	LEAQ 800(R10), R11
 	CMPQ R11, R9
@@ -388,25 +388,25 @@ loop3:
 	CMPQ R10, R11
 	JGE skip4
 
-loop5:
+outerAxis5:
 	IMUL3Q $400, R10, R14
 	ADDQ R8, R14
 	XORL R12, R12
 
-loop6:
+outerAxis6:
 	IMUL3Q $360, R12, R13
 	VMOVUPS Z0, K2, (R14)(R13*1)
 	ADDQ $1, R12
 	CMPQ R12, $2
-	JLT loop6
+	JLT outerAxis6
 	ADDQ $1, R10
 	CMPQ R10, R11
-	JLT loop5
+	JLT outerAxis5
 
 skip4:
 	ADDQ $1, BX
 	CMPQ BX, DI
-	JLT loop3
+	JLT shares3
 
 skip2:
 
@@ -433,7 +433,7 @@ skip1:
 	CMPQ R9, $16
 	CMOVQLT R9, CX
 
-loop9:
+shares9:
 	MOVQ 8(SP), DX
 	MOVQ e3+40(FP), BX
 	MOVQ AX, 24(SP)
@@ -482,14 +482,14 @@ loop9:
 	CMPQ DI, 16(SP)
 	JGE skip10
 
-loop11:
+outerAxis11:
 	IMUL3Q $40, DI, R8
 	ADDQ p1+8(FP), R8
 	CMPQ DX, R10
 	JGE skip12
 	MOVQ DX, R11
 
-loop13:
+outerAxis13:
 	IMUL3Q $36, R11, R14
 	ADDQ R8, R14
 	CMPQ R9, $16
@@ -498,7 +498,7 @@ loop13:
 	JGE skip15
 	MOVQ BX, R12
 
-loop16:
+elements16:
 	CMPQ R12, AX
 	MOVQ AX, R13
 	CMOVQLT R12, R13
@@ -522,7 +522,7 @@ loop16:
 	VEXTRACTPS $0x03, X3, 6000(R13)
 	ADDQ $16, R12
 	CMPQ R12, SI
-	JLT loop16
+	JLT elements16
 
 skip15:
 	JMP end17
@@ -545,12 +545,12 @@ skip18:
 end17:
 	ADDQ $1, R11
 	CMPQ R11, R10
-	JLT loop13
+	JLT outerAxis13
 
 skip12:
 	ADDQ $1, DI
 	CMPQ DI, 16(SP)
-	JLT loop11
+	JLT outerAxis11
 
 skip10:
 	MOVQ 8(SP), DX
@@ -558,7 +558,7 @@ skip10:
 	MOVQ DX, 8(SP)
 	MOVQ (SP), DX
 	CMPQ 8(SP), DX
-	JLT loop9
+	JLT shares9
 
 skip8:
 
@@ -585,7 +585,7 @@ avx2:
 	JGE skip21
 	VXORPS X0, X0, X0
 
-loop22:
+shares22:
 	IMUL3Q $800, BX, R10
 	LEAQ 800(R10), R11
 	CMPQ R11, R9
@@ -593,26 +593,26 @@ loop22:
 	CMPQ R10, R11
 	JGE skip23
 
-loop24:
+outerAxis24:
 	IMUL3Q $400, R10, R14
 	ADDQ R8, R14
 	XORL R12, R12
 
-loop25:
+outerAxis25:
 	IMUL3Q $360, R12, R13
 	VMOVUPS Y0, (R14)(R13*1)
 	VMOVUPS Y0, 8(R14)(R13*1)
 	ADDQ $1, R12
 	CMPQ R12, $2
-	JLT loop25
+	JLT outerAxis25
 	ADDQ $1, R10
 	CMPQ R10, R11
-	JLT loop24
+	JLT outerAxis24
 
 skip23:
 	ADDQ $1, BX
 	CMPQ BX, DI
-	JLT loop22
+	JLT shares22
 
 skip21:
 
@@ -637,7 +637,7 @@ skip20:
 	CMPQ R9, $8
 	CMOVQLT R9, CX
 
-loop28:
+shares28:
 	MOVQ 8(SP), DX
 	MOVQ e3+40(FP), BX
 	MOVQ AX, 24(SP)
@@ -686,14 +686,14 @@ loop28:
 	CMPQ DI, 16(SP)
 	JGE skip29
 
-loop30:
+outerAxis30:
 	IMUL3Q $40, DI, R8
 	ADDQ p1+8(FP), R8
 	CMPQ DX, R10
 	JGE skip31
 	MOVQ DX, R11
 
-loop32:
+outerAxis32:
 	IMUL3Q $36, R11, R14
 	ADDQ R8, R14
 	CMPQ R9, $8
@@ -702,7 +702,7 @@ loop32:
 	JGE skip34
 	MOVQ BX, R12
 
-loop35:
+elements35:
 	CMPQ R12, AX
 	MOVQ AX, R13
 	CMOVQLT R12, R13
@@ -717,7 +717,7 @@ loop35:
 	VEXTRACTPS $0x03, X1, 2800(R14)(R13*1)
 	ADDQ $8, R12
 	CMPQ R12, SI
-	JLT loop35
+	JLT elements35
 
 skip34:
 	JMP end36
@@ -741,12 +741,12 @@ skip37:
 end36:
 	ADDQ $1, R11
 	CMPQ R11, R10
-	JLT loop32
+	JLT outerAxis32
 
 skip31:
 	ADDQ $1, DI
 	CMPQ DI, 16(SP)
-	JLT loop30
+	JLT outerAxis30
 
 skip29:
 	MOVQ 8(SP), DX
@@ -754,7 +754,7 @@ skip29:
 	MOVQ DX, 8(SP)
 	MOVQ (SP), DX
 	CMPQ 8(SP), DX
-	JLT loop28
+	JLT shares28
 
 skip27:
 
@@ -945,239 +945,766 @@ skip4:
 	VZEROUPPER
 	RET
 
-// fillBorders_2 fills the borders of [batch, 10, 10, 16].
-TEXT ·fillBorders_2SIMD(SB), NOSPLIT, $0-56
+// fillBorders_2 fills the borders of a padded tensor.
+TEXT ·fillBorders_2SIMD(SB), NOSPLIT, $136-152
 	CMPB ·vecTier+0(SB), $3
 	JCS avx2
 
 	// avx512
-	MOVQ e4+48(FP), AX
+	MOVQ e15+136(FP), AX
 	XORL CX, CX
-	MOVQ e3+40(FP), DX
-	TESTQ DX, DX
-	CMOVQLE CX, DX
-	MOVQ e0+16(FP), BX
-	CMPQ AX, BX
-	MOVQ BX, SI
-	CMOVQLT AX, SI
-	MOVQ p0+0(FP), DI
-	MOVQ e1+24(FP), R8
-	CMPQ DX, SI
+	TESTQ AX, AX
+	CMOVQGT AX, CX
+	MOVQ e16+144(FP), AX
+	MOVQ e0+16(FP), DX
+	CMPQ AX, DX
+	CMOVQLT AX, DX
+	MOVQ DX, (SP)
+	CMPQ CX, (SP)
 	JGE skip1
-	CMPQ DX, SI
+	CMPQ CX, (SP)
 	JGE skip2
+	MOVQ CX, 8(SP)
 	VXORPS X0, X0, X0
+	MOVQ e1+24(FP), AX
+	ADDQ $-16, AX
+	MOVL $16, CX
+	MOVQ e1+24(FP), DX
+	CMPQ DX, $16
+	CMOVQLT DX, CX
+	XORL DX, DX
+	TESTQ CX, CX
+	CMOVQGT CX, DX
+	MOVL $1, CX
+	SHLXQ DX, CX, CX
+	ADDQ $-1, CX
 
-loop3:
-	IMUL3Q $50, DX, R9
-	LEAQ 50(R9), R10
-	CMPQ R10, R8
-	CMOVQGE R8, R10
-	CMPQ R9, R10
+shares3:
+	MOVQ 8(SP), DX
+	MOVQ e2+32(FP), BX
+	MOVQ AX, 72(SP)
+	MOVQ DX, 80(SP)
+	MOVQ BX, R15
+	MOVQ DX, AX
+	XORL DX, DX
+	DIVQ R15
+	MOVQ 80(SP), DX
+	MOVQ AX, DX
+	MOVQ 72(SP), AX
+	MOVQ DX, BX
+	IMULQ e2+32(FP), BX
+	NEGQ BX
+	ADDQ 8(SP), BX
+	IMUL3Q $16000, BX, BX
+	LEAQ 16000(BX), SI
+	MOVQ e1+24(FP), DI
+	CMPQ SI, DI
+	CMOVQLT SI, DI
+	MOVQ e4+48(FP), SI
+	MOVQ AX, 72(SP)
+	MOVQ DX, 80(SP)
+	MOVQ SI, R15
+	MOVQ DX, AX
+	XORL DX, DX
+	DIVQ R15
+	MOVQ 80(SP), DX
+	MOVQ AX, SI
+	MOVQ 72(SP), AX
+	MOVQ SI, R8
+	IMULQ e4+48(FP), R8
+	SUBQ R8, DX
+	IMULQ e3+40(FP), DX
+	MOVQ DX, 16(SP)
+	MOVQ e3+40(FP), DX
+	ADDQ 16(SP), DX
+	MOVL $2, R8
+	CMPQ DX, $2
+	CMOVQLT DX, R8
+	IMULQ e6+64(FP), SI
+	MOVQ SI, DX
+	ADDQ e6+64(FP), DX
+	MOVQ e5+56(FP), R9
+	CMPQ DX, R9
+	CMOVQLT DX, R9
+	MOVQ R9, 24(SP)
+	CMPQ SI, 24(SP)
 	JGE skip4
+	MOVQ SI, 32(SP)
+	MOVQ DI, DX
+	SUBQ BX, DX
+	ANDQ $-32, DX
+	ADDQ BX, DX
 
-loop5:
-	IMUL3Q $6400, R9, R11
-	ADDQ DI, R11
-	XORL R14, R14
+outerAxis5:
+	MOVQ 32(SP), SI
+	IMUL3Q $6400, SI, SI
+	ADDQ p0+0(FP), SI
+	CMPQ 16(SP), R8
+	JGE skip6
+	MOVQ 16(SP), R9
+	MOVQ e1+24(FP), R10
 
-loop6:
-	IMUL3Q $5760, R14, R12
-	ADDQ R11, R12
-	XORL R13, R13
+outerAxis7:
+	IMUL3Q $5760, R9, R11
+	LEAQ (SI)(R11*1), R14
+	CMPQ R10, $16
+	JLT skip8
+	CMPQ BX, DX
+	JGE skip9
+	MOVQ BX, R12
 
-loop7:
-	VMOVUPS Z0, (R12)(R13*4)
-	VMOVUPS Z0, 64(R12)(R13*4)
-	ADDQ $32, R13
-	CMPQ R13, $160
-	JLT loop7
-	ADDQ $1, R14
-	CMPQ R14, $2
-	JLT loop6
+elements10:
+	VMOVUPS Z0, (R14)(R12*4)
+	VMOVUPS Z0, 64(R14)(R12*4)
+	ADDQ $32, R12
+	CMPQ R12, DX
+	JLT elements10
+
+skip9:
+	CMPQ DX, DI
+	JGE skip11
+	MOVQ DX, R12
+
+elements12:
+	CMPQ R12, AX
+	MOVQ AX, R13
+	CMOVQLT R12, R13
+	VMOVUPS Z0, (R14)(R13*4)
+	ADDQ $16, R12
+	CMPQ R12, DI
+	JLT elements12
+
+skip11:
+	JMP end13
+
+skip8:
+	KMOVW CX, K1
+	VMOVUPS Z0, K1, (SI)(R11*1)
+
+end13:
 	ADDQ $1, R9
-	CMPQ R9, R10
-	JLT loop5
+	CMPQ R9, R8
+	JLT outerAxis7
+
+skip6:
+	MOVQ 32(SP), SI
+	ADDQ $1, SI
+	MOVQ SI, 32(SP)
+	MOVQ 24(SP), SI
+	CMPQ 32(SP), SI
+	JLT outerAxis5
 
 skip4:
+	MOVQ 8(SP), DX
 	ADDQ $1, DX
-	CMPQ DX, SI
-	JLT loop3
+	MOVQ DX, 8(SP)
+	MOVQ (SP), DX
+	CMPQ 8(SP), DX
+	JLT shares3
 
 skip2:
 
 skip1:
-	MOVQ e3+40(FP), DX
-	SUBQ BX, DX
-	TESTQ DX, DX
-	CMOVQGT DX, CX
-	SUBQ BX, AX
-	MOVQ e2+32(FP), DX
-	CMPQ AX, DX
-	CMOVQLT AX, DX
-	MOVQ p1+8(FP), AX
-	CMPQ CX, DX
-	JGE skip8
-	CMPQ CX, DX
-	JGE skip9
+	MOVQ e0+16(FP), AX
+	MOVQ e15+136(FP), CX
+	SUBQ AX, CX
+	XORL DX, DX
+	TESTQ CX, CX
+	CMOVQGT CX, DX
+	NEGQ AX
+	ADDQ e16+144(FP), AX
+	MOVQ e7+72(FP), CX
+	CMPQ AX, CX
+	CMOVQLT AX, CX
+	MOVQ CX, (SP)
+	CMPQ DX, (SP)
+	JGE skip14
+	CMPQ DX, (SP)
+	JGE skip15
+	MOVQ DX, 8(SP)
 	VXORPS X0, X0, X0
+	MOVQ e8+80(FP), AX
+	ADDQ $-16, AX
+	MOVL $16, CX
+	MOVQ e8+80(FP), DX
+	CMPQ DX, $16
+	CMOVQLT DX, CX
+	XORL DX, DX
+	TESTQ CX, CX
+	CMOVQGT CX, DX
+	MOVL $1, CX
+	SHLXQ DX, CX, CX
+	ADDQ $-1, CX
 
-loop10:
-	IMUL3Q $62, CX, BX
-	LEAQ 62(BX), SI
-	CMPQ SI, R8
-	CMOVQGE R8, SI
-	CMPQ BX, SI
-	JGE skip11
+shares16:
+	MOVQ 8(SP), DX
+	MOVQ e9+88(FP), BX
+	MOVQ AX, 72(SP)
+	MOVQ DX, 80(SP)
+	MOVQ BX, R15
+	MOVQ DX, AX
+	XORL DX, DX
+	DIVQ R15
+	MOVQ 80(SP), DX
+	MOVQ AX, DX
+	MOVQ 72(SP), AX
+	MOVQ DX, BX
+	IMULQ e9+88(FP), BX
+	NEGQ BX
+	ADDQ 8(SP), BX
+	IMUL3Q $16000, BX, BX
+	LEAQ 16000(BX), SI
+	MOVQ e8+80(FP), DI
+	CMPQ SI, DI
+	CMOVQLT SI, DI
+	MOVQ e11+104(FP), SI
+	MOVQ AX, 72(SP)
+	MOVQ DX, 80(SP)
+	MOVQ SI, R15
+	MOVQ DX, AX
+	XORL DX, DX
+	DIVQ R15
+	MOVQ 80(SP), DX
+	MOVQ AX, SI
+	MOVQ 72(SP), AX
+	MOVQ SI, R8
+	IMULQ e11+104(FP), R8
+	SUBQ R8, DX
+	IMULQ e10+96(FP), DX
+	MOVQ DX, 16(SP)
+	MOVQ e10+96(FP), DX
+	ADDQ 16(SP), DX
+	MOVL $2, R8
+	CMPQ DX, $2
+	CMOVQLT DX, R8
+	MOVQ e13+120(FP), DX
+	MOVQ AX, 72(SP)
+	MOVQ DX, 80(SP)
+	MOVQ DX, R15
+	MOVQ SI, AX
+	XORL DX, DX
+	DIVQ R15
+	MOVQ 80(SP), DX
+	MOVQ AX, DX
+	MOVQ 72(SP), AX
+	MOVQ DX, R9
+	IMULQ e13+120(FP), R9
+	SUBQ R9, SI
+	IMULQ e12+112(FP), SI
+	MOVQ SI, 24(SP)
+	MOVQ e12+112(FP), SI
+	ADDQ 24(SP), SI
+	MOVL $8, R9
+	CMPQ SI, $8
+	CMOVQLT SI, R9
+	MOVQ R9, 32(SP)
+	IMULQ e14+128(FP), DX
+	MOVQ DX, SI
+	ADDQ e14+128(FP), SI
+	MOVQ e5+56(FP), R9
+	CMPQ SI, R9
+	CMOVQLT SI, R9
+	MOVQ R9, 40(SP)
+	CMPQ DX, 40(SP)
+	JGE skip17
+	MOVQ DX, 48(SP)
+	MOVQ DI, DX
+	SUBQ BX, DX
+	ANDQ $-32, DX
+	ADDQ BX, DX
 
-loop12:
-	IMUL3Q $6400, BX, DI
-	ADDQ AX, DI
-	XORL R9, R9
+outerAxis18:
+	MOVQ 48(SP), SI
+	IMUL3Q $6400, SI, SI
+	ADDQ p1+8(FP), SI
+	MOVQ SI, 56(SP)
+	MOVQ 32(SP), SI
+	CMPQ 24(SP), SI
+	JGE skip19
+	MOVQ 24(SP), SI
+	MOVQ SI, 64(SP)
 
-loop13:
-	IMUL3Q $640, R9, R10
-	ADDQ DI, R10
-	XORL R11, R11
+outerAxis20:
+	MOVQ 64(SP), SI
+	IMUL3Q $640, SI, SI
+	ADDQ 56(SP), SI
+	CMPQ 16(SP), R8
+	JGE skip21
+	MOVQ 16(SP), R9
+	MOVQ e8+80(FP), R10
 
-loop14:
-	IMUL3Q $576, R11, R14
-	VMOVUPS Z0, (R10)(R14*1)
-	ADDQ $1, R11
-	CMPQ R11, $2
-	JLT loop14
+outerAxis22:
+	IMUL3Q $576, R9, R11
+	LEAQ (SI)(R11*1), R14
+	CMPQ R10, $16
+	JLT skip23
+	CMPQ BX, DX
+	JGE skip24
+	MOVQ BX, R12
+
+elements25:
+	VMOVUPS Z0, (R14)(R12*4)
+	VMOVUPS Z0, 64(R14)(R12*4)
+	ADDQ $32, R12
+	CMPQ R12, DX
+	JLT elements25
+
+skip24:
+	CMPQ DX, DI
+	JGE skip26
+	MOVQ DX, R12
+
+elements27:
+	CMPQ R12, AX
+	MOVQ AX, R13
+	CMOVQLT R12, R13
+	VMOVUPS Z0, (R14)(R13*4)
+	ADDQ $16, R12
+	CMPQ R12, DI
+	JLT elements27
+
+skip26:
+	JMP end28
+
+skip23:
+	KMOVW CX, K1
+	VMOVUPS Z0, K1, (SI)(R11*1)
+
+end28:
 	ADDQ $1, R9
-	CMPQ R9, $8
-	JLT loop13
-	ADDQ $1, BX
-	CMPQ BX, SI
-	JLT loop12
+	CMPQ R9, R8
+	JLT outerAxis22
 
-skip11:
-	ADDQ $1, CX
-	CMPQ CX, DX
-	JLT loop10
+skip21:
+	MOVQ 64(SP), SI
+	ADDQ $1, SI
+	MOVQ SI, 64(SP)
+	MOVQ 32(SP), SI
+	CMPQ 64(SP), SI
+	JLT outerAxis20
 
-skip9:
+skip19:
+	MOVQ 48(SP), SI
+	ADDQ $1, SI
+	MOVQ SI, 48(SP)
+	MOVQ 40(SP), SI
+	CMPQ 48(SP), SI
+	JLT outerAxis18
 
-skip8:
+skip17:
+	MOVQ 8(SP), DX
+	ADDQ $1, DX
+	MOVQ DX, 8(SP)
+	MOVQ (SP), DX
+	CMPQ 8(SP), DX
+	JLT shares16
+
+skip15:
+
+skip14:
 	VZEROUPPER
 	RET
 
 avx2:
-	MOVQ e4+48(FP), AX
+	MOVQ e15+136(FP), AX
 	XORL CX, CX
-	MOVQ e3+40(FP), DX
-	TESTQ DX, DX
-	CMOVQLE CX, DX
-	MOVQ e0+16(FP), BX
-	CMPQ AX, BX
-	MOVQ BX, SI
-	CMOVQLT AX, SI
-	MOVQ p0+0(FP), DI
-	MOVQ e1+24(FP), R8
-	CMPQ DX, SI
-	JGE skip15
-	CMPQ DX, SI
-	JGE skip16
-	VXORPS X0, X0, X0
-
-loop17:
-	IMUL3Q $50, DX, R9
-	LEAQ 50(R9), R10
-	CMPQ R10, R8
-	CMOVQGE R8, R10
-	CMPQ R9, R10
-	JGE skip18
-
-loop19:
-	IMUL3Q $6400, R9, R11
-	ADDQ DI, R11
-	XORL R14, R14
-
-loop20:
-	IMUL3Q $5760, R14, R12
-	ADDQ R11, R12
-	XORL R13, R13
-
-loop21:
-	VMOVUPS Y0, (R12)(R13*4)
-	VMOVUPS Y0, 32(R12)(R13*4)
-	VMOVUPS Y0, 64(R12)(R13*4)
-	VMOVUPS Y0, 96(R12)(R13*4)
-	ADDQ $32, R13
-	CMPQ R13, $160
-	JLT loop21
-	ADDQ $1, R14
-	CMPQ R14, $2
-	JLT loop20
-	ADDQ $1, R9
-	CMPQ R9, R10
-	JLT loop19
-
-skip18:
-	ADDQ $1, DX
-	CMPQ DX, SI
-	JLT loop17
-
-skip16:
-
-skip15:
-	MOVQ e3+40(FP), DX
-	SUBQ BX, DX
-	TESTQ DX, DX
-	CMOVQGT DX, CX
-	SUBQ BX, AX
-	MOVQ e2+32(FP), DX
+	TESTQ AX, AX
+	CMOVQGT AX, CX
+	MOVQ e16+144(FP), AX
+	MOVQ e0+16(FP), DX
 	CMPQ AX, DX
 	CMOVQLT AX, DX
-	MOVQ p1+8(FP), AX
-	CMPQ CX, DX
-	JGE skip22
-	CMPQ CX, DX
-	JGE skip23
+	MOVQ DX, (SP)
+	MOVQ e1+24(FP), AX
+	CMPQ CX, (SP)
+	JGE skip29
+	CMPQ CX, (SP)
+	JGE skip30
+	MOVQ CX, 8(SP)
 	VXORPS X0, X0, X0
+	LEAQ -8(AX), CX
+	MOVQ AX, DX
+	ANDQ $4, DX
+	MOVQ DX, 16(SP)
+	MOVQ AX, DX
+	ANDQ $2, DX
+	MOVQ DX, 24(SP)
+	MOVQ AX, DX
+	ANDQ $1, DX
+	MOVQ DX, 32(SP)
 
-loop24:
-	IMUL3Q $62, CX, BX
-	LEAQ 62(BX), SI
-	CMPQ SI, R8
-	CMOVQGE R8, SI
-	CMPQ BX, SI
-	JGE skip25
+shares31:
+	MOVQ 8(SP), DX
+	MOVQ e2+32(FP), BX
+	MOVQ AX, 88(SP)
+	MOVQ DX, 96(SP)
+	MOVQ BX, R15
+	MOVQ DX, AX
+	XORL DX, DX
+	DIVQ R15
+	MOVQ 96(SP), DX
+	MOVQ AX, DX
+	MOVQ 88(SP), AX
+	MOVQ DX, BX
+	IMULQ e2+32(FP), BX
+	NEGQ BX
+	ADDQ 8(SP), BX
+	IMUL3Q $16000, BX, BX
+	LEAQ 16000(BX), SI
+	CMPQ SI, AX
+	CMOVQGE AX, SI
+	MOVQ e4+48(FP), DI
+	MOVQ AX, 88(SP)
+	MOVQ DX, 96(SP)
+	MOVQ DI, R15
+	MOVQ DX, AX
+	XORL DX, DX
+	DIVQ R15
+	MOVQ 96(SP), DX
+	MOVQ AX, DI
+	MOVQ 88(SP), AX
+	MOVQ DI, R8
+	IMULQ e4+48(FP), R8
+	SUBQ R8, DX
+	IMULQ e3+40(FP), DX
+	MOVQ DX, 40(SP)
+	MOVQ e3+40(FP), DX
+	ADDQ 40(SP), DX
+	MOVL $2, R8
+	CMPQ DX, $2
+	CMOVQLT DX, R8
+	IMULQ e6+64(FP), DI
+	MOVQ DI, DX
+	ADDQ e6+64(FP), DX
+	MOVQ e5+56(FP), R9
+	CMPQ DX, R9
+	CMOVQLT DX, R9
+	MOVQ R9, 48(SP)
+	CMPQ DI, 48(SP)
+	JGE skip32
+	MOVQ SI, DX
+	SUBQ BX, DX
+	ANDQ $-32, DX
+	ADDQ BX, DX
 
-loop26:
-	IMUL3Q $6400, BX, DI
-	ADDQ AX, DI
-	XORL R9, R9
+outerAxis33:
+	IMUL3Q $6400, DI, R9
+	ADDQ p0+0(FP), R9
+	CMPQ 40(SP), R8
+	JGE skip34
+	MOVQ 40(SP), R10
 
-loop27:
-	IMUL3Q $640, R9, R10
-	ADDQ DI, R10
-	XORL R11, R11
+outerAxis35:
+	IMUL3Q $5760, R10, R11
+	LEAQ (R9)(R11*1), R14
+	CMPQ AX, $8
+	JLT skip36
+	CMPQ BX, DX
+	JGE skip37
+	MOVQ BX, R12
 
-loop28:
-	IMUL3Q $576, R11, R14
-	VMOVUPS Y0, (R10)(R14*1)
-	VMOVUPS Y0, 32(R10)(R14*1)
-	ADDQ $1, R11
-	CMPQ R11, $2
-	JLT loop28
-	ADDQ $1, R9
-	CMPQ R9, $8
-	JLT loop27
-	ADDQ $1, BX
-	CMPQ BX, SI
-	JLT loop26
+elements38:
+	VMOVUPS Y0, (R14)(R12*4)
+	VMOVUPS Y0, 32(R14)(R12*4)
+	VMOVUPS Y0, 64(R14)(R12*4)
+	VMOVUPS Y0, 96(R14)(R12*4)
+	ADDQ $32, R12
+	CMPQ R12, DX
+	JLT elements38
 
-skip25:
-	ADDQ $1, CX
-	CMPQ CX, DX
-	JLT loop24
+skip37:
+	CMPQ DX, SI
+	JGE skip39
+	MOVQ DX, R12
 
-skip23:
+elements40:
+	CMPQ R12, CX
+	MOVQ CX, R13
+	CMOVQLT R12, R13
+	VMOVUPS Y0, (R14)(R13*4)
+	ADDQ $8, R12
+	CMPQ R12, SI
+	JLT elements40
 
-skip22:
+skip39:
+	JMP end41
+
+skip36:
+	CMPQ AX, $8
+	JLT skip42
+	VMOVUPS Y0, (R9)(R11*1)
+	JMP end43
+
+skip42:
+	TESTQ AX, AX
+	JLE skip44
+	VXORPS X0, X0, X1
+	CMPQ 16(SP), $0
+	JEQ skip45
+	VMOVUPS X1, (R14)
+	ADDQ $16, R14
+	VPERM2F128 $0x01, Y1, Y1, Y1
+
+skip45:
+	CMPQ 24(SP), $0
+	JEQ skip46
+	VMOVSD X1, (R14)
+	ADDQ $8, R14
+	VSHUFPS $0x4e, Y1, Y1, Y1
+
+skip46:
+	CMPQ 32(SP), $0
+	JEQ skip47
+	VMOVSS X1, (R14)
+
+skip47:
+
+skip44:
+
+end43:
+
+end41:
+	ADDQ $1, R10
+	CMPQ R10, R8
+	JLT outerAxis35
+
+skip34:
+	ADDQ $1, DI
+	CMPQ DI, 48(SP)
+	JLT outerAxis33
+
+skip32:
+	MOVQ 8(SP), DX
+	ADDQ $1, DX
+	MOVQ DX, 8(SP)
+	MOVQ (SP), DX
+	CMPQ 8(SP), DX
+	JLT shares31
+
+skip30:
+
+skip29:
+	MOVQ e0+16(FP), AX
+	MOVQ e15+136(FP), CX
+	SUBQ AX, CX
+	XORL DX, DX
+	TESTQ CX, CX
+	CMOVQGT CX, DX
+	NEGQ AX
+	ADDQ e16+144(FP), AX
+	MOVQ e7+72(FP), CX
+	CMPQ AX, CX
+	CMOVQLT AX, CX
+	MOVQ CX, (SP)
+	MOVQ e8+80(FP), AX
+	CMPQ DX, (SP)
+	JGE skip48
+	CMPQ DX, (SP)
+	JGE skip49
+	MOVQ DX, 8(SP)
+	VXORPS X0, X0, X0
+	LEAQ -8(AX), CX
+	MOVQ AX, DX
+	ANDQ $4, DX
+	MOVQ DX, 16(SP)
+	MOVQ AX, DX
+	ANDQ $2, DX
+	MOVQ DX, 24(SP)
+	MOVQ AX, DX
+	ANDQ $1, DX
+	MOVQ DX, 32(SP)
+
+shares50:
+	MOVQ 8(SP), DX
+	MOVQ e9+88(FP), BX
+	MOVQ AX, 88(SP)
+	MOVQ DX, 96(SP)
+	MOVQ BX, R15
+	MOVQ DX, AX
+	XORL DX, DX
+	DIVQ R15
+	MOVQ 96(SP), DX
+	MOVQ AX, DX
+	MOVQ 88(SP), AX
+	MOVQ DX, BX
+	IMULQ e9+88(FP), BX
+	NEGQ BX
+	ADDQ 8(SP), BX
+	IMUL3Q $16000, BX, BX
+	LEAQ 16000(BX), SI
+	CMPQ SI, AX
+	CMOVQGE AX, SI
+	MOVQ e11+104(FP), DI
+	MOVQ AX, 88(SP)
+	MOVQ DX, 96(SP)
+	MOVQ DI, R15
+	MOVQ DX, AX
+	XORL DX, DX
+	DIVQ R15
+	MOVQ 96(SP), DX
+	MOVQ AX, DI
+	MOVQ 88(SP), AX
+	MOVQ DI, R8
+	IMULQ e11+104(FP), R8
+	SUBQ R8, DX
+	IMULQ e10+96(FP), DX
+	MOVQ DX, 40(SP)
+	MOVQ e10+96(FP), DX
+	ADDQ 40(SP), DX
+	MOVL $2, R8
+	CMPQ DX, $2
+	CMOVQLT DX, R8
+	MOVQ e13+120(FP), DX
+	MOVQ AX, 88(SP)
+	MOVQ DX, 96(SP)
+	MOVQ DX, R15
+	MOVQ DI, AX
+	XORL DX, DX
+	DIVQ R15
+	MOVQ 96(SP), DX
+	MOVQ AX, DX
+	MOVQ 88(SP), AX
+	MOVQ DX, R9
+	IMULQ e13+120(FP), R9
+	SUBQ R9, DI
+	IMULQ e12+112(FP), DI
+	MOVQ DI, 48(SP)
+	MOVQ e12+112(FP), DI
+	ADDQ 48(SP), DI
+	MOVL $8, R9
+	CMPQ DI, $8
+	CMOVQLT DI, R9
+	MOVQ R9, 56(SP)
+	IMULQ e14+128(FP), DX
+	MOVQ DX, DI
+	ADDQ e14+128(FP), DI
+	MOVQ e5+56(FP), R9
+	CMPQ DI, R9
+	CMOVQLT DI, R9
+	MOVQ R9, 64(SP)
+	CMPQ DX, 64(SP)
+	JGE skip51
+	MOVQ DX, 72(SP)
+	MOVQ SI, DX
+	SUBQ BX, DX
+	ANDQ $-32, DX
+	ADDQ BX, DX
+
+outerAxis52:
+	MOVQ 72(SP), DI
+	IMUL3Q $6400, DI, DI
+	ADDQ p1+8(FP), DI
+	MOVQ DI, 80(SP)
+	MOVQ 56(SP), DI
+	CMPQ 48(SP), DI
+	JGE skip53
+	MOVQ 48(SP), DI
+
+outerAxis54:
+	IMUL3Q $640, DI, R9
+	ADDQ 80(SP), R9
+	CMPQ 40(SP), R8
+	JGE skip55
+	MOVQ 40(SP), R10
+
+outerAxis56:
+	IMUL3Q $576, R10, R11
+	LEAQ (R9)(R11*1), R14
+	CMPQ AX, $8
+	JLT skip57
+	CMPQ BX, DX
+	JGE skip58
+	MOVQ BX, R12
+
+elements59:
+	VMOVUPS Y0, (R14)(R12*4)
+	VMOVUPS Y0, 32(R14)(R12*4)
+	VMOVUPS Y0, 64(R14)(R12*4)
+	VMOVUPS Y0, 96(R14)(R12*4)
+	ADDQ $32, R12
+	CMPQ R12, DX
+	JLT elements59
+
+skip58:
+	CMPQ DX, SI
+	JGE skip60
+	MOVQ DX, R12
+
+elements61:
+	CMPQ R12, CX
+	MOVQ CX, R13
+	CMOVQLT R12, R13
+	VMOVUPS Y0, (R14)(R13*4)
+	ADDQ $8, R12
+	CMPQ R12, SI
+	JLT elements61
+
+skip60:
+	JMP end62
+
+skip57:
+	CMPQ AX, $8
+	JLT skip63
+	VMOVUPS Y0, (R9)(R11*1)
+	JMP end64
+
+skip63:
+	TESTQ AX, AX
+	JLE skip65
+	VXORPS X0, X0, X1
+	CMPQ 16(SP), $0
+	JEQ skip66
+	VMOVUPS X1, (R14)
+	ADDQ $16, R14
+	VPERM2F128 $0x01, Y1, Y1, Y1
+
+skip66:
+	CMPQ 24(SP), $0
+	JEQ skip67
+	VMOVSD X1, (R14)
+	ADDQ $8, R14
+	VSHUFPS $0x4e, Y1, Y1, Y1
+
+skip67:
+	CMPQ 32(SP), $0
+	JEQ skip68
+	VMOVSS X1, (R14)
+
+skip68:
+
+skip65:
+
+end64:
+
+end62:
+	ADDQ $1, R10
+	CMPQ R10, R8
+	JLT outerAxis56
+
+skip55:
+	ADDQ $1, DI
+	CMPQ DI, 56(SP)
+	JLT outerAxis54
+
+skip53:
+	MOVQ 72(SP), DI
+	ADDQ $1, DI
+	MOVQ DI, 72(SP)
+	MOVQ 64(SP), DI
+	CMPQ 72(SP), DI
+	JLT outerAxis52
+
+skip51:
+	MOVQ 8(SP), DX
+	ADDQ $1, DX
+	MOVQ DX, 8(SP)
+	MOVQ (SP), DX
+	CMPQ 8(SP), DX
+	JLT shares50
+
+skip49:
+
+skip48:
 	VZEROUPPER
 	RET
 
@@ -1847,7 +2374,7 @@ TEXT ·reduceMax_1SIMD(SB), NOSPLIT, $0-40
 	JGE skip1
 	MOVQ e1+24(FP), SI
 
-loop2:
+shares2:
 	IMUL3Q $62, SI, DI
 	LEAQ 62(DI), R8
 	CMPQ R8, BX
@@ -1855,7 +2382,7 @@ loop2:
 	CMPQ DI, R8
 	JGE skip3
 
-loop4:
+outerAxis4:
 	MOVQ DI, R9
 	SHLQ $10, R9
 	ADDQ CX, R9
@@ -1864,7 +2391,7 @@ loop4:
 	ADDQ DX, R10
 	XORL R11, R11
 
-loop5:
+outerAxis5:
 	MOVQ R11, R14
 	SHLQ $7, R14
 	MOVQ R11, R12
@@ -1879,15 +2406,15 @@ loop5:
 	VMOVUPS Z0, (R10)(R12*1)
 	ADDQ $1, R11
 	CMPQ R11, $4
-	JLT loop5
+	JLT outerAxis5
 	ADDQ $1, DI
 	CMPQ DI, R8
-	JLT loop4
+	JLT outerAxis4
 
 skip3:
 	ADDQ $1, SI
 	CMPQ SI, AX
-	JLT loop2
+	JLT shares2
 
 skip1:
 	VZEROUPPER
@@ -1902,7 +2429,7 @@ avx2:
 	JGE skip6
 	MOVQ e1+24(FP), SI
 
-loop7:
+shares7:
 	IMUL3Q $62, SI, DI
 	LEAQ 62(DI), R8
 	CMPQ R8, BX
@@ -1910,7 +2437,7 @@ loop7:
 	CMPQ DI, R8
 	JGE skip8
 
-loop9:
+outerAxis9:
 	MOVQ DI, R9
 	SHLQ $10, R9
 	ADDQ CX, R9
@@ -1919,7 +2446,7 @@ loop9:
 	ADDQ DX, R10
 	XORL R11, R11
 
-loop10:
+outerAxis10:
 	MOVQ R11, R14
 	SHLQ $7, R14
 	MOVQ R11, R12
@@ -1948,15 +2475,15 @@ loop10:
 	VMOVUPS Y0, 32(R10)(R12*1)
 	ADDQ $1, R11
 	CMPQ R11, $4
-	JLT loop10
+	JLT outerAxis10
 	ADDQ $1, DI
 	CMPQ DI, R8
-	JLT loop9
+	JLT outerAxis9
 
 skip8:
 	ADDQ $1, SI
 	CMPQ SI, AX
-	JLT loop7
+	JLT shares7
 
 skip6:
 	VZEROUPPER
@@ -1972,7 +2499,7 @@ TEXT ·transpose_1SIMD(SB), NOSPLIT, $0-40
 	JGE skip1
 	MOVQ e1+24(FP), BX
 
-loop2:
+shares2:
 	IMUL3Q $46, BX, SI
 	LEAQ 46(SI), DI
 	CMPQ DI, DX
@@ -1980,21 +2507,21 @@ loop2:
 	CMPQ SI, DI
 	JGE skip3
 
-loop4:
+outerAxis4:
 	MOVQ SI, R8
 	SHLQ $10, R8
 	LEAQ (AX)(R8*1), R9
 	ADDQ CX, R8
 	XORL R10, R10
 
-loop5:
+rowGroups5:
 	LEAQ (R9)(R10*4), R11
 	MOVQ R10, R14
 	SHLQ $6, R14
 	ADDQ R8, R14
 	XORL R12, R12
 
-loop6:
+elements6:
 	MOVQ R12, R13
 	SHLQ $6, R13
 	VMOVUPS (R11)(R13*1), Y0
@@ -2039,18 +2566,18 @@ loop6:
 	VMOVUPS Y0, 448(R14)(R12*4)
 	ADDQ $8, R12
 	CMPQ R12, $16
-	JLT loop6
+	JLT elements6
 	ADDQ $8, R10
 	CMPQ R10, $16
-	JLT loop5
+	JLT rowGroups5
 	ADDQ $1, SI
 	CMPQ SI, DI
-	JLT loop4
+	JLT outerAxis4
 
 skip3:
 	ADDQ $1, BX
 	CMPQ BX, e2+32(FP)
-	JLT loop2
+	JLT shares2
 
 skip1:
 	VZEROUPPER
@@ -2707,7 +3234,7 @@ TEXT ·reduceMaxExpBelowDiv_1SIMD(SB), NOSPLIT, $128-48
 	VBROADCASTSS vecLanes<>+72(SB), Z11
 	VBROADCASTSS vecLanes<>+76(SB), Z12
 
-loop2:
+shares2:
 	IMUL3Q $136, SI, R8
 	LEAQ 136(R8), R9
 	CMPQ R9, BX
@@ -2718,7 +3245,7 @@ loop2:
 	JGE skip4
 	MOVQ R8, R10
 
-loop5:
+rowGroups5:
 	CMPQ R10, DI
 	MOVQ DI, R11
 	CMOVQLT R10, R11
@@ -2884,7 +3411,7 @@ loop5:
 	ADDQ $64, R14
 	ADDQ $4, R10
 	CMPQ R10, R9
-	JLT loop5
+	JLT rowGroups5
 
 skip4:
 	JMP end6
@@ -2893,7 +3420,7 @@ skip3:
 	CMPQ R8, R9
 	JGE skip7
 
-loop8:
+rowGroups8:
 	IMUL3Q $40, R8, R10
 	VBROADCASTSS vecLanes<>+32(SB), Z13
 	VMOVUPS.Z (CX)(R10*1), K2, Z14
@@ -2944,14 +3471,14 @@ loop8:
 	ADDQ $64, R11
 	ADDQ $1, R8
 	CMPQ R8, R9
-	JLT loop8
+	JLT rowGroups8
 
 skip7:
 
 end6:
 	ADDQ $1, SI
 	CMPQ SI, AX
-	JLT loop2
+	JLT shares2
 
 skip1:
 	VZEROUPPER
@@ -2977,7 +3504,7 @@ avx2:
 	VBROADCASTSS vecLanes<>+68(SB), Y4
 	VBROADCASTSS vecLanes<>+72(SB), Y5
 
-loop10:
+shares10:
 	IMUL3Q $136, SI, R8
 	LEAQ 136(R8), R9
 	CMPQ R9, BX
@@ -2988,7 +3515,7 @@ loop10:
 	JGE skip12
 	MOVQ R8, R10
 
-loop13:
+rowGroups13:
 	CMPQ R10, DI
 	MOVQ DI, R11
 	CMOVQLT R10, R11
@@ -3233,7 +3760,7 @@ loop13:
 	ADDQ $32, R14
 	ADDQ $4, R10
 	CMPQ R10, R9
-	JLT loop13
+	JLT rowGroups13
 
 skip12:
 	JMP end14
@@ -3247,7 +3774,7 @@ skip11:
 	VBROADCASTSS vecLanes<>+60(SB), Y9
 	VBROADCASTSS vecLanes<>+76(SB), Y10
 
-loop16:
+rowGroups16:
 	IMUL3Q $40, R8, R10
 	VBROADCASTSS vecLanes<>+32(SB), Y11
 	VMAXPS (CX)(R10*1), Y11, Y11
@@ -3315,14 +3842,14 @@ loop16:
 	ADDQ $32, R11
 	ADDQ $1, R8
 	CMPQ R8, R9
-	JLT loop16
+	JLT rowGroups16
 
 skip15:
 
 end14:
 	ADDQ $1, SI
 	CMPQ SI, AX
-	JLT loop10
+	JLT shares10
 
 skip9:
 	VZEROUPPER

@@ -207,7 +207,7 @@ TEXT ·copy_1SIMD(SB), NOSPLIT, $0-40
 	BGE skip1
 	MOVD e1+24(FP), R0
 
-loop2:
+shares2:
 	MOVD $250, R16
 	MUL R16, R0, R5
 	ADD $250, R5, R6
@@ -216,7 +216,7 @@ loop2:
 	CMP R6, R5
 	BGE skip3
 
-loop4:
+outerAxis4:
 	LSL $8, R5, R7
 	ADD R7, R2, R7
 	MOVD $400, R16
@@ -224,7 +224,7 @@ loop4:
 	ADD R8, R3, R8
 	MOVD $0, R9
 
-loop5:
+outerAxis5:
 	LSL $5, R9, R10
 	ADD R10, R7, R10
 	MOVD $40, R16
@@ -236,20 +236,20 @@ loop5:
 	FMOVQ F0, 16(R11)
 	ADD $1, R9, R9
 	CMP $8, R9
-	BLT loop5
+	BLT outerAxis5
 	ADD $1, R5, R5
 	CMP R6, R5
-	BLT loop4
+	BLT outerAxis4
 
 skip3:
 	ADD $1, R0, R0
 	CMP R1, R0
-	BLT loop2
+	BLT shares2
 
 skip1:
 	RET
 
-// fillBorders_1 fills the borders of [batch, 1, 10, 10].
+// fillBorders_1 fills the borders of a padded tensor.
 TEXT ·fillBorders_1SIMD(SB), NOSPLIT, $0-88
 	MOVD e7+72(FP), R0
 	MOVD e8+80(FP), R1
@@ -267,7 +267,7 @@ TEXT ·fillBorders_1SIMD(SB), NOSPLIT, $0-88
 	BGE skip2
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 
-loop3:
+shares3:
 	MOVD $800, R16
 	MUL R16, R3, R8
 	ADD $800, R8, R9
@@ -276,13 +276,13 @@ loop3:
 	CMP R9, R8
 	BGE skip4
 
-loop5:
+outerAxis5:
 	MOVD $400, R16
 	MUL R16, R8, R10
 	ADD R10, R6, R10
 	MOVD $0, R11
 
-loop6:
+outerAxis6:
 	MOVD $360, R16
 	MUL R16, R11, R12
 	ADD R12, R10, R12
@@ -291,15 +291,15 @@ loop6:
 	FMOVQ F0, 24(R12)
 	ADD $1, R11, R11
 	CMP $2, R11
-	BLT loop6
+	BLT outerAxis6
 	ADD $1, R8, R8
 	CMP R9, R8
-	BLT loop5
+	BLT outerAxis5
 
 skip4:
 	ADD $1, R3, R3
 	CMP R5, R3
-	BLT loop3
+	BLT shares3
 
 skip2:
 
@@ -328,7 +328,7 @@ skip1:
 	CMP $4, R7
 	CSEL LT, R7, R11, R11
 
-loop9:
+shares9:
 	UDIV R3, R2, R12
 	MUL R3, R12, R13
 	SUB R13, R2, R13
@@ -351,7 +351,7 @@ loop9:
 	CMP R20, R15
 	BGE skip10
 
-loop11:
+outerAxis11:
 	MOVD $40, R16
 	MUL R16, R15, R21
 	ADD R21, R1, R21
@@ -359,7 +359,7 @@ loop11:
 	BGE skip12
 	MOVD R12, R22
 
-loop13:
+outerAxis13:
 	MOVD $36, R16
 	MUL R16, R22, R23
 	ADD R23, R21, R23
@@ -369,7 +369,7 @@ loop13:
 	BGE skip15
 	MOVD R13, R24
 
-loop16:
+elements16:
 	CMP R10, R24
 	CSEL LT, R24, R10, R25
 	MOVD $400, R16
@@ -384,7 +384,7 @@ loop16:
 	WORD $0x4d009200 // st1 {v0.s}[3], [x16]
 	ADD $4, R24, R24
 	CMP R14, R24
-	BLT loop16
+	BLT elements16
 
 skip15:
 	B end17
@@ -407,17 +407,17 @@ skip18:
 end17:
 	ADD $1, R22, R22
 	CMP R19, R22
-	BLT loop13
+	BLT outerAxis13
 
 skip12:
 	ADD $1, R15, R15
 	CMP R20, R15
-	BLT loop11
+	BLT outerAxis11
 
 skip10:
 	ADD $1, R2, R2
 	CMP R0, R2
-	BLT loop9
+	BLT shares9
 
 skip8:
 
@@ -567,130 +567,315 @@ depth5:
 skip1:
 	RET
 
-// fillBorders_2 fills the borders of [batch, 10, 10, 16].
-TEXT ·fillBorders_2SIMD(SB), NOSPLIT, $0-56
-	MOVD e3+40(FP), R0
-	MOVD e4+48(FP), R1
-	MOVD $0, R2
+// fillBorders_2 fills the borders of a padded tensor.
+TEXT ·fillBorders_2SIMD(SB), NOSPLIT, $32-152
+	MOVD e15+136(FP), R0
+	MOVD $0, R1
 	CMP $0, R0
-	CSEL GT, R0, R2, R3
-	MOVD e0+16(FP), R4
-	CMP R4, R1
-	CSEL LT, R1, R4, R5
-	MOVD p0+0(FP), R6
-	MOVD e1+24(FP), R7
-	CMP R5, R3
+	CSEL GT, R0, R1, R1
+	MOVD e16+144(FP), R0
+	MOVD e0+16(FP), R2
+	CMP R2, R0
+	CSEL LT, R0, R2, R2
+	MOVD p0+0(FP), R0
+	MOVD e1+24(FP), R3
+	MOVD e2+32(FP), R4
+	MOVD e3+40(FP), R5
+	MOVD e4+48(FP), R6
+	MOVD e5+56(FP), R7
+	MOVD e6+64(FP), R8
+	CMP R2, R1
 	BGE skip1
-	CMP R5, R3
+	CMP R2, R1
 	BGE skip2
 	WORD $0x6f00e400 // movi v0.2d, #0x0
+	SUB $4, R3, R9
+	AND $2, R3, R10
+	AND $1, R3, R11
 
-loop3:
-	MOVD $50, R16
-	MUL R16, R3, R8
-	ADD $50, R8, R9
-	CMP R7, R9
-	CSEL LT, R9, R7, R9
-	CMP R9, R8
+shares3:
+	UDIV R4, R1, R12
+	MUL R4, R12, R13
+	SUB R13, R1, R13
+	MOVD $16000, R16
+	MUL R16, R13, R13
+	ADD $16000, R13, R14
+	CMP R3, R14
+	CSEL LT, R14, R3, R14
+	UDIV R6, R12, R15
+	MUL R6, R15, R19
+	SUB R19, R12, R12
+	MUL R5, R12, R12
+	ADD R5, R12, R19
+	MOVD $2, R20
+	CMP $2, R19
+	CSEL LT, R19, R20, R20
+	MUL R8, R15, R15
+	ADD R8, R15, R19
+	CMP R7, R19
+	CSEL LT, R19, R7, R19
+	CMP R19, R15
 	BGE skip4
+	SUB R13, R14, R21
+	AND $-16, R21, R21
+	ADD R21, R13, R21
 
-loop5:
+outerAxis5:
 	MOVD $6400, R16
-	MUL R16, R8, R10
-	ADD R10, R6, R10
-	MOVD $0, R11
+	MUL R16, R15, R22
+	ADD R22, R0, R22
+	CMP R20, R12
+	BGE skip6
+	MOVD R12, R23
 
-loop6:
+outerAxis7:
 	MOVD $5760, R16
-	MUL R16, R11, R12
-	ADD R12, R10, R12
-	MOVD $0, R13
+	MUL R16, R23, R24
+	ADD R24, R22, R24
+	CMP $4, R3
+	BLT skip8
+	CMP R21, R13
+	BGE skip9
+	MOVD R13, R25
 
-loop7:
-	ADD R13<<2, R12, R14
-	FMOVQ F0, 0(R14)
-	FMOVQ F0, 16(R14)
-	FMOVQ F0, 32(R14)
-	FMOVQ F0, 48(R14)
-	ADD $16, R13, R13
-	CMP $160, R13
-	BLT loop7
-	ADD $1, R11, R11
-	CMP $2, R11
-	BLT loop6
-	ADD $1, R8, R8
-	CMP R9, R8
-	BLT loop5
+elements10:
+	ADD R25<<2, R24, R26
+	FMOVQ F0, 0(R26)
+	FMOVQ F0, 16(R26)
+	FMOVQ F0, 32(R26)
+	FMOVQ F0, 48(R26)
+	ADD $16, R25, R25
+	CMP R21, R25
+	BLT elements10
+
+skip9:
+	CMP R14, R21
+	BGE skip11
+	MOVD R21, R25
+
+elements12:
+	CMP R9, R25
+	CSEL LT, R25, R9, R26
+	ADD R26<<2, R24, R26
+	FMOVQ F0, 0(R26)
+	ADD $4, R25, R25
+	CMP R14, R25
+	BLT elements12
+
+skip11:
+	B end13
+
+skip8:
+	CMP $4, R3
+	BLT skip14
+	FMOVQ F0, 0(R24)
+	B end15
+
+skip14:
+	CMP $0, R3
+	BLE skip16
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	CBZ R10, skip17
+	FMOVD F1, 0(R24)
+	ADD $8, R24, R24
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+
+skip17:
+	CBZ R11, skip18
+	FMOVS F1, 0(R24)
+
+skip18:
+
+skip16:
+
+end15:
+
+end13:
+	ADD $1, R23, R23
+	CMP R20, R23
+	BLT outerAxis7
+
+skip6:
+	ADD $1, R15, R15
+	CMP R19, R15
+	BLT outerAxis5
 
 skip4:
-	ADD $1, R3, R3
-	CMP R5, R3
-	BLT loop3
+	ADD $1, R1, R1
+	CMP R2, R1
+	BLT shares3
 
 skip2:
 
 skip1:
-	SUB R4, R0, R0
+	MOVD e15+136(FP), R0
+	MOVD e0+16(FP), R1
+	SUB R1, R0, R0
+	MOVD $0, R2
 	CMP $0, R0
 	CSEL GT, R0, R2, R2
-	SUB R4, R1, R1
-	MOVD e2+32(FP), R0
-	CMP R0, R1
-	CSEL LT, R1, R0, R0
-	MOVD p1+8(FP), R1
-	CMP R0, R2
-	BGE skip8
-	CMP R0, R2
-	BGE skip9
+	MOVD e16+144(FP), R0
+	SUB R1, R0, R0
+	MOVD e7+72(FP), R1
+	CMP R1, R0
+	CSEL LT, R0, R1, R1
+	MOVD R1, 16(RSP)
+	MOVD p1+8(FP), R0
+	MOVD e8+80(FP), R1
+	MOVD 16(RSP), R3
+	CMP R3, R2
+	BGE skip19
+	MOVD 16(RSP), R3
+	CMP R3, R2
+	BGE skip20
 	WORD $0x6f00e400 // movi v0.2d, #0x0
+	SUB $4, R1, R3
+	AND $2, R1, R4
+	AND $1, R1, R5
+	MOVD e14+128(FP), R6
 
-loop10:
-	MOVD $62, R16
-	MUL R16, R2, R3
-	ADD $62, R3, R4
-	CMP R7, R4
-	CSEL LT, R4, R7, R4
-	CMP R4, R3
-	BGE skip11
+shares21:
+	MOVD e9+88(FP), R8
+	UDIV R8, R2, R9
+	MUL R8, R9, R8
+	SUB R8, R2, R8
+	MOVD $16000, R16
+	MUL R16, R8, R8
+	ADD $16000, R8, R10
+	CMP R1, R10
+	CSEL LT, R10, R1, R10
+	MOVD e11+104(FP), R11
+	UDIV R11, R9, R12
+	MUL R11, R12, R11
+	SUB R11, R9, R9
+	MOVD e10+96(FP), R11
+	MUL R11, R9, R9
+	ADD R11, R9, R11
+	MOVD $2, R13
+	CMP $2, R11
+	CSEL LT, R11, R13, R13
+	MOVD e13+120(FP), R11
+	UDIV R11, R12, R14
+	MUL R11, R14, R11
+	SUB R11, R12, R12
+	MOVD e12+112(FP), R11
+	MUL R11, R12, R12
+	ADD R11, R12, R11
+	MOVD $8, R15
+	CMP $8, R11
+	CSEL LT, R11, R15, R15
+	MUL R6, R14, R14
+	ADD R6, R14, R11
+	CMP R7, R11
+	CSEL LT, R11, R7, R11
+	CMP R11, R14
+	BGE skip22
+	SUB R8, R10, R19
+	AND $-16, R19, R19
+	ADD R19, R8, R19
 
-loop12:
+outerAxis23:
 	MOVD $6400, R16
-	MUL R16, R3, R5
-	ADD R5, R1, R5
-	MOVD $0, R6
+	MUL R16, R14, R20
+	ADD R20, R0, R20
+	CMP R15, R12
+	BGE skip24
+	MOVD R12, R21
 
-loop13:
+outerAxis25:
 	MOVD $640, R16
-	MUL R16, R6, R8
-	ADD R8, R5, R8
-	MOVD $0, R9
+	MUL R16, R21, R22
+	ADD R22, R20, R22
+	CMP R13, R9
+	BGE skip26
+	MOVD R9, R23
 
-loop14:
+outerAxis27:
 	MOVD $576, R16
-	MUL R16, R9, R10
-	ADD R10, R8, R10
-	FMOVQ F0, 0(R10)
-	FMOVQ F0, 16(R10)
-	FMOVQ F0, 32(R10)
-	FMOVQ F0, 48(R10)
-	ADD $1, R9, R9
-	CMP $2, R9
-	BLT loop14
-	ADD $1, R6, R6
-	CMP $8, R6
-	BLT loop13
-	ADD $1, R3, R3
-	CMP R4, R3
-	BLT loop12
+	MUL R16, R23, R24
+	ADD R24, R22, R24
+	CMP $4, R1
+	BLT skip28
+	CMP R19, R8
+	BGE skip29
+	MOVD R8, R25
 
-skip11:
+elements30:
+	ADD R25<<2, R24, R26
+	FMOVQ F0, 0(R26)
+	FMOVQ F0, 16(R26)
+	FMOVQ F0, 32(R26)
+	FMOVQ F0, 48(R26)
+	ADD $16, R25, R25
+	CMP R19, R25
+	BLT elements30
+
+skip29:
+	CMP R10, R19
+	BGE skip31
+	MOVD R19, R25
+
+elements32:
+	CMP R3, R25
+	CSEL LT, R25, R3, R26
+	ADD R26<<2, R24, R26
+	FMOVQ F0, 0(R26)
+	ADD $4, R25, R25
+	CMP R10, R25
+	BLT elements32
+
+skip31:
+	B end33
+
+skip28:
+	CMP $4, R1
+	BLT skip34
+	FMOVQ F0, 0(R24)
+	B end35
+
+skip34:
+	CMP $0, R1
+	BLE skip36
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	CBZ R4, skip37
+	FMOVD F1, 0(R24)
+	ADD $8, R24, R24
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+
+skip37:
+	CBZ R5, skip38
+	FMOVS F1, 0(R24)
+
+skip38:
+
+skip36:
+
+end35:
+
+end33:
+	ADD $1, R23, R23
+	CMP R13, R23
+	BLT outerAxis27
+
+skip26:
+	ADD $1, R21, R21
+	CMP R15, R21
+	BLT outerAxis25
+
+skip24:
+	ADD $1, R14, R14
+	CMP R11, R14
+	BLT outerAxis23
+
+skip22:
 	ADD $1, R2, R2
-	CMP R0, R2
-	BLT loop10
+	MOVD 16(RSP), R8
+	CMP R8, R2
+	BLT shares21
 
-skip9:
+skip20:
 
-skip8:
+skip19:
 	RET
 
 // winograd_1 is a 3x3 convolution from 16 to 16 channels in 4x4 patches.
@@ -1058,7 +1243,7 @@ TEXT ·reduceMax_1SIMD(SB), NOSPLIT, $0-40
 	BGE skip1
 	MOVD e1+24(FP), R0
 
-loop2:
+shares2:
 	MOVD $62, R16
 	MUL R16, R0, R5
 	ADD $62, R5, R6
@@ -1067,21 +1252,21 @@ loop2:
 	CMP R6, R5
 	BGE skip3
 
-loop4:
+outerAxis4:
 	LSL $10, R5, R7
 	ADD R7, R2, R7
 	LSL $8, R5, R8
 	ADD R8, R3, R8
 	MOVD $0, R9
 
-loop5:
+outerAxis5:
 	LSL $7, R9, R10
 	ADD R10, R7, R10
 	LSL $6, R9, R11
 	ADD R11, R8, R11
 	MOVD $0, R12
 
-loop6:
+elements6:
 	ADD R12<<2, R10, R13
 	ADD R12<<2, R11, R14
 	FMOVQ 0(R13), F0
@@ -1102,18 +1287,18 @@ loop6:
 	FMOVQ F0, 16(R14)
 	ADD $8, R12, R12
 	CMP $16, R12
-	BLT loop6
+	BLT elements6
 	ADD $1, R9, R9
 	CMP $4, R9
-	BLT loop5
+	BLT outerAxis5
 	ADD $1, R5, R5
 	CMP R6, R5
-	BLT loop4
+	BLT outerAxis4
 
 skip3:
 	ADD $1, R0, R0
 	CMP R1, R0
-	BLT loop2
+	BLT shares2
 
 skip1:
 	RET
@@ -1129,7 +1314,7 @@ TEXT ·transpose_1SIMD(SB), NOSPLIT, $0-40
 	BGE skip1
 	MOVD e1+24(FP), R0
 
-loop2:
+shares2:
 	MOVD $46, R16
 	MUL R16, R0, R5
 	ADD $46, R5, R6
@@ -1138,19 +1323,19 @@ loop2:
 	CMP R6, R5
 	BGE skip3
 
-loop4:
+outerAxis4:
 	LSL $10, R5, R7
 	ADD R7, R2, R8
 	ADD R7, R3, R7
 	MOVD $0, R9
 
-loop5:
+rowGroups5:
 	ADD R9<<2, R8, R10
 	LSL $6, R9, R11
 	ADD R11, R7, R11
 	MOVD $0, R12
 
-loop6:
+elements6:
 	LSL $6, R12, R13
 	ADD R13, R10, R13
 	ADD R12<<2, R11, R14
@@ -1172,18 +1357,18 @@ loop6:
 	FMOVQ F0, 192(R14)
 	ADD $4, R12, R12
 	CMP $16, R12
-	BLT loop6
+	BLT elements6
 	ADD $4, R9, R9
 	CMP $16, R9
-	BLT loop5
+	BLT rowGroups5
 	ADD $1, R5, R5
 	CMP R6, R5
-	BLT loop4
+	BLT outerAxis4
 
 skip3:
 	ADD $1, R0, R0
 	CMP R1, R0
-	BLT loop2
+	BLT shares2
 
 skip1:
 	RET
@@ -1551,7 +1736,7 @@ TEXT ·reduceMaxExpBelowDiv_1SIMD(SB), NOSPLIT, $0-48
 	FMOVQ 320(R17), F11
 	FMOVQ 336(R17), F12
 
-loop2:
+shares2:
 	MOVD $136, R16
 	MUL R16, R0, R6
 	ADD $136, R6, R7
@@ -1563,7 +1748,7 @@ loop2:
 	BGE skip4
 	MOVD R6, R8
 
-loop5:
+rowGroups5:
 	CMP R5, R8
 	CSEL LT, R8, R5, R9
 	MOVD $40, R16
@@ -1576,7 +1761,7 @@ loop5:
 	FMOVQ 128(R17), F16
 	MOVD $0, R11
 
-loop6:
+rowVectors6:
 	ADD R11<<2, R10, R12
 	FMOVQ 0(R12), F17
 	WORD $0x4e31f5ad // fmax v13.4s, v13.4s, v17.4s
@@ -1588,7 +1773,7 @@ loop6:
 	WORD $0x4e31f610 // fmax v16.4s, v16.4s, v17.4s
 	ADD $4, R11, R11
 	CMP $8, R11
-	BLT loop6
+	BLT rowVectors6
 	FMOVQ 24(R10), F17
 	WORD $0x6ee11c11 // bif v17.16b, v0.16b, v1.16b
 	WORD $0x4e31f5ad // fmax v13.4s, v13.4s, v17.4s
@@ -1621,7 +1806,7 @@ loop6:
 	MOVD p2+16(FP), R11
 	MOVD $0, R12
 
-loop7:
+rowVectors7:
 	ADD R12<<2, R10, R13
 	FMOVQ 0(R13), F21
 	WORD $0x4eafd6b5 // fsub v21.4s, v21.4s, v15.4s
@@ -1713,7 +1898,7 @@ loop7:
 	ADD $16, R11, R11
 	ADD $4, R12, R12
 	CMP $8, R12
-	BLT loop7
+	BLT rowVectors7
 	FMOVQ 24(R10), F21
 	WORD $0x4eafd6b5 // fsub v21.4s, v21.4s, v15.4s
 	WORD $0x4e35f455 // fmax v21.4s, v2.4s, v21.4s
@@ -1819,7 +2004,7 @@ loop7:
 	MOVD p2+16(FP), R10
 	MOVD $0, R11
 
-loop8:
+rowVectors8:
 	ADD R11<<2, R9, R12
 	FMOVQ 0(R10), F13
 	WORD $0x4f8f91ad // fmul v13.4s, v13.4s, v15.s[0]
@@ -1839,7 +2024,7 @@ loop8:
 	ADD $16, R10, R10
 	ADD $4, R11, R11
 	CMP $8, R11
-	BLT loop8
+	BLT rowVectors8
 	FMOVQ 0(R10), F13
 	WORD $0x4f8f91ad // fmul v13.4s, v13.4s, v15.s[0]
 	FMOVQ F13, 24(R9)
@@ -1858,7 +2043,7 @@ loop8:
 	ADD $16, R10, R10
 	ADD $4, R8, R8
 	CMP R7, R8
-	BLT loop5
+	BLT rowGroups5
 
 skip4:
 	B end9
@@ -1867,7 +2052,7 @@ skip3:
 	CMP R7, R6
 	BGE skip10
 
-loop11:
+rowGroups11:
 	MOVD $40, R16
 	MUL R16, R6, R8
 	ADD R8, R2, R9
@@ -1977,14 +2162,14 @@ loop11:
 	ADD $16, R9, R9
 	ADD $1, R6, R6
 	CMP R7, R6
-	BLT loop11
+	BLT rowGroups11
 
 skip10:
 
 end9:
 	ADD $1, R0, R0
 	CMP R1, R0
-	BLT loop2
+	BLT shares2
 
 skip1:
 	RET

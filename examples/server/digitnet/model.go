@@ -99,4 +99,4 @@ var modelSpec = rtSpec{
 	},
 }
 
-var weightsBlob = rtBlob{Size: 63424, Identity: "f1a351fa0942e613b0e87818 (graph 33d2ca1c4612, flags 11f6162062da, onnxc 0.1.0)"}
+var weightsBlob = rtBlob{Size: 63424, Identity: "1e44915df18700364fba8aa7 (graph 33d2ca1c4612, flags 11f6162062da, onnxc 0.1.0)"}

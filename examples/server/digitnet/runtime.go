@@ -150,18 +150,27 @@ func (e *rtEngine) Acquire(ctx context.Context, spec *rtSpec) (*rtFrame, error) 
 		return nil, spec.Error(ErrClosed, "the model is closed")
 	}
 	e.running++
-	var f *rtFrame
-	if last := len(e.recent) - 1; last >= 0 {
-		f, e.recent[last], e.recent = e.recent[last], nil, e.recent[:last]
-	}
-	for last := len(e.old) - 1; f == nil && last >= 0; last-- {
-		f, e.old = e.old[last].Value(), e.old[:last]
-	}
-	if f == nil {
-		f = &rtFrame{engine: e, weights: e.segments, trimmed: e.ticks}
-	}
+	f := e.takeFrame()
 	f.ctx, f.spec = ctx, spec
 	return f, nil
+}
+
+// takeFrame returns the frame that was last released, or else an old or a new one. The caller holds mu.
+func (e *rtEngine) takeFrame() *rtFrame {
+	if last := len(e.recent) - 1; last >= 0 {
+		f := e.recent[last]
+		e.recent[last] = nil
+		e.recent = e.recent[:last]
+		return f
+	}
+	for last := len(e.old) - 1; last >= 0; last-- {
+		f := e.old[last].Value()
+		e.old = e.old[:last]
+		if f != nil {
+			return f
+		}
+	}
+	return &rtFrame{engine: e, weights: e.segments, trimmed: e.ticks}
 }
 
 // Release ends a run, and stores in err the error with which a step ended it.
@@ -169,14 +178,16 @@ func (f *rtFrame) Release(err *error) {
 	e, spec, failure := f.engine, f.spec, recover()
 	f.forget()
 	e.mu.Lock()
-	if f.released = e.ticks; f.released-f.trimmed >= 2 {
+	f.released = e.ticks
+	if f.released-f.trimmed >= 2 {
 		f.trimmed = f.released
 		f.trim()
 	}
 	if !rtInstrumented {
 		e.recent = append(e.recent, f)
 	}
-	if e.running--; e.running == 0 && e.closed {
+	e.running--
+	if e.running == 0 && e.closed {
 		e.drained.Broadcast()
 	}
 	if !e.timing {
@@ -196,7 +207,8 @@ func (f *rtFrame) Release(err *error) {
 }
 
 func (e *rtEngine) startTimer() {
-	if e.timing = true; e.timer == nil {
+	e.timing = true
+	if e.timer == nil {
 		e.timer = time.AfterFunc(tickPeriod, e.tick)
 	} else {
 		e.timer.Reset(tickPeriod)
@@ -236,7 +248,8 @@ func (e *rtEngine) dismissWorkers() {
 func (e *rtEngine) Close() error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	for e.closed = true; e.running > 0; {
+	e.closed = true
+	for e.running > 0 {
 		e.drained.Wait()
 	}
 	if e.timer != nil {
@@ -388,7 +401,8 @@ func (e *rtEngine) loadWeights(blob *rtBlob, refusal func(name, problem string) 
 	switch {
 	case e.weightsFile != "":
 		var err error
-		if data, unmap, err = openWeights(e.weightsFile); err != nil {
+		data, unmap, err = openWeights(e.weightsFile)
+		if err != nil {
 			return e.Error(err, "reading the weights: "+err.Error())
 		}
 		name = e.weightsFile
@@ -397,7 +411,8 @@ func (e *rtEngine) loadWeights(blob *rtBlob, refusal func(name, problem string) 
 	}
 	problem := blob.Mismatch(bytesAsText(data), int64(len(data)))
 	if problem == "" {
-		got, want := crc32.Checksum(data[rtBlobHeaderBytes:], crc32.MakeTable(crc32.Castagnoli)), uint32(littleEndian(bytesAsText(data[12:16])))
+		got := crc32.Checksum(data[rtBlobHeaderBytes:], crc32.MakeTable(crc32.Castagnoli))
+		want := uint32(littleEndian(bytesAsText(data[12:16])))
 		if got != want {
 			problem = "is corrupt: its checksum is " + strconv.FormatUint(uint64(got), 16) + ", and its header says " + strconv.FormatUint(uint64(want), 16)
 		}
@@ -451,6 +466,7 @@ type rtFrame struct {
 
 	results    []*customResult
 	resizer    *imageResizer
+	plain      *plainCall
 	randomness [2]uint64 // the last input of a model that draws random numbers
 
 	engine   *rtEngine
@@ -651,6 +667,8 @@ func (f *rtFrame) Reserve(who string, slot, elemSize int, shape ...int64) {
 
 // InSlot points some bytes into a slot. An empty tensor may start outside it, where the garbage
 // collector must never see a pointer, and then gets the slot's start.
+//
+//go:noinline
 func (f *rtFrame) InSlot(slot int, bytes int64) unsafe.Pointer {
 	if b := &f.slots[slot]; uint64(bytes) < uint64(b.size) {
 		return unsafe.Add(b.data, bytes)
@@ -717,7 +735,8 @@ func (f *rtFrame) Bind() {
 	specs := f.spec.Inputs
 	for i := range specs {
 		in := &f.inputs[i]
-		if in.bound = !in.fed || len(in.given) > 0; in.fed && in.bound {
+		in.bound = !in.fed || len(in.given) > 0
+		if in.fed && in.bound {
 			f.bindShape(in, &specs[i])
 		}
 	}
@@ -798,7 +817,8 @@ func (f *rtFrame) refuseShape(in *inputPort, spec *rtInputSpec, detail string) {
 func checkedCount(shape []int) int {
 	count, magnitude := 1, 1.0
 	for _, size := range shape {
-		if count, magnitude = count*size, magnitude*float64(max(size, 1)); size < 0 || magnitude > maxBlockBytes {
+		count, magnitude = count*size, magnitude*float64(max(size, 1))
+		if size < 0 || magnitude > maxBlockBytes {
 			return -1
 		}
 	}
@@ -807,6 +827,7 @@ func checkedCount(shape []int) int {
 
 // inferShape sets the symbols of an input that has no Shape, if its length settles them.
 func (f *rtFrame) inferShape(in *inputPort, spec *rtInputSpec) bool {
+	// The length is known times the open axes, of which there are power. several is set if they are not all one symbol.
 	known, unknown, power, several := 1.0, 0, 0, false
 	for _, want := range spec.Shape {
 		switch {
@@ -827,7 +848,9 @@ func (f *rtFrame) inferShape(in *inputPort, spec *rtInputSpec) bool {
 	case power == 1:
 		size = math.Floor(count / known)
 	case !several:
-		for size = 0; raised(size, power)*known < count; size++ {
+		size = 0
+		for raised(size, power)*known < count {
+			size++
 		}
 	}
 	if raised(size, power)*known != count || size > math.MaxInt32 {
@@ -862,6 +885,16 @@ func (f *rtFrame) knownSizes(spec *rtInputSpec) string {
 
 func (b *memoryBlock) surplus() int64 { return int64(max(b.size-b.charged, 0)) }
 
+// Foresee counts against the limit what Reserve will be asked for later in this run.
+func (f *rtFrame) Foresee(who string, slot, elemSize int, shape ...int64) {
+	f.charge(who, &f.slots[slot], elemSize, shape)
+}
+
+// ForeseeOutput is Foresee for ReserveOutput.
+func (f *rtFrame) ForeseeOutput(i, elemSize int, shape ...int64) {
+	f.charge(f.spec.Outputs[i], &f.outputs[i].spare, elemSize, shape)
+}
+
 // room returns how many more bytes the frame may hold.
 func (f *rtFrame) room() int64 { return max(f.engine.memoryLimit-f.used-f.surplus, 0) }
 
@@ -889,7 +922,8 @@ func (f *rtFrame) keepWithinLimit() {
 	for i := range f.outputs {
 		out := &f.outputs[i]
 		inUse := out.data != nil && out.data == out.spare.data
-		if out.spare.shrink(); inUse {
+		out.spare.shrink()
+		if inUse {
 			out.data = out.spare.data
 		}
 	}
@@ -1053,10 +1087,15 @@ const spinTime = 200 * time.Microsecond
 // rtShareFunc runs a kernel on a range of shares. It captures nothing, so making one is free.
 type rtShareFunc func(f *rtFrame, scratch unsafe.Pointer, first, end int)
 
-// PassOperands keeps the pointers of the next launch, where its threads find them.
+// PassOperands keeps the pointers of the next launch, where its threads find them. Every
+// launcher calls it, so inlining it would only slow the build.
+//
+//go:noinline
 func (f *rtFrame) PassOperands(pointers ...unsafe.Pointer) { copy(f.operands[:], pointers) }
 
 // PassExtents does the same for its integers.
+//
+//go:noinline
 func (f *rtFrame) PassExtents(extents ...int64) {
 	for i, extent := range extents {
 		f.extents[i] = rtNarrow(extent)
@@ -1275,6 +1314,26 @@ type resizeTable struct {
 	memory  memoryBlock
 }
 
+// rtPlainFunc calls a plain Go kernel with the seat's Work. It captures nothing, so making one is free.
+type rtPlainFunc func(f *rtFrame, s *rtSeat) error
+
+// rtSeat is what one thread needs to call a plain Go kernel.
+type rtSeat struct {
+	Work   rtSchedule
+	memory unsafe.Pointer   // for scratch; nil in the first seat, which has the kernel's own
+	ints   [rtShapeInts]int // the shapes and strides that the kernel is given
+	used   int
+	_      [cacheLine]byte
+}
+
+// plainCall is the plain Go kernel under way.
+type plainCall struct {
+	body   rtPlainFunc
+	caller rtSeat
+	seats  []rtSeat
+	failed atomic.Bool
+}
+
 // rtNarrow converts a size to an int, saturating where that has 32 bits.
 func rtNarrow(n int64) int { return int(max(min(n, math.MaxInt), math.MinInt)) }
 
@@ -1446,6 +1505,30 @@ func (b *rtBlob) describe() string {
 }
 
 func bytesAsText(data []byte) string { return unsafe.String(unsafe.SliceData(data), len(data)) }
+
+// rtSchedule lets a kernel use a run's threads and heed its context. The zero Schedule does neither.
+//
+// A kernel divides its work at most once, with Parts or Items, and does nothing after that loop.
+// Where threads pay, the loop gets no turn: the kernel is instead called again on each thread, for
+// some of the items at a time. So items must not depend on each other, and before the loop a kernel
+// writes only if it Leads. If a part fails, the first call does every item in order after all,
+// which makes the error the same on any number of threads.
+type rtSchedule struct {
+	crew       rtCrew
+	isPart     bool
+	first, end int            // of a part
+	memory     unsafe.Pointer // a part's own; nil if it may use the kernel's scratch
+	ownBytes   int
+	unpolled   int // cycles
+}
+
+// rtCrew is the run behind a Schedule.
+type rtCrew interface {
+	// Divide reports whether it has had every item done in parts. A thread needs ownBytes of memory.
+	Divide(items, itemCycles, ownBytes int) bool
+	// Poll panics if the run's context has ended.
+	Poll()
+}
 
 // Tensor is a dense array.
 type Tensor[T any] struct {

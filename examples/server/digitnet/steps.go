@@ -9,11 +9,12 @@ import "unsafe"
 // run computes the outputs.
 func (f *rtFrame) run() {
 	f.Start(0)
+	f.checkSizes()
 	// "/0/Conv" (Conv)
 	f.Reserve(`node "/0/Conv" (Conv)`, 0, 4, f.size.batch, 1, 10, 10)
 	// float32[batch, 1, 8, 8], float32[batch, 1, 8, 8]
 	f.copy_1(`node "/0/Conv" (Conv)`, f.inputs[0].data, f.InSlot(0, 44), f.size.batch)
-	// float32[batch, 1, 2, 1, 10], float32[batch, 1, 8, 2, 1]
+	// float32[batch, 2, 10], float32[batch, 8, 2]
 	f.fillBorders_1(`node "/0/Conv" (Conv)`, f.slots[0].data, f.InSlot(0, 40), f.size.batch)
 
 	// "/0/Conv" (Conv), "/2/Relu" (Relu)
@@ -22,8 +23,8 @@ func (f *rtFrame) run() {
 	f.conv_1(`node "/0/Conv" (Conv)`, f.slots[0].data, unsafe.Add(f.weights[0], 128), f.InSlot(1, 704), unsafe.Add(f.weights[0], 704), f.size.batch)
 
 	// "/3/Conv" (Conv)
-	// float32[batch, 2, 1, 10, 16], float32[batch, 8, 2, 1, 16]
-	f.fillBorders_2(`node "/3/Conv" (Conv)`, f.slots[1].data, f.InSlot(1, 640), f.size.batch)
+	// float32[batch, 2, 160], float32[batch, 8, 2, 16]
+	f.fillBorders_2(`node "/3/Conv" (Conv)`, f.slots[1].data, f.InSlot(1, 640), f.size.batch, 160, 16)
 
 	// "/3/Conv" (Conv), "/5/Relu" (Relu)
 	f.Reserve(`node "/3/Conv" (Conv)`, 0, 4, f.size.batch, 8, 8, 16)

@@ -11,7 +11,8 @@ func (f *rtFrame) copy_1(who string, p0, p1 unsafe.Pointer, batch int64) {
 	f.PassOperands(p0, p1)
 	f.PassExtents(batch)
 	f.Launch(who, cut1, (24*batch/max(1, cut1))+10, 0, func(f *rtFrame, _ unsafe.Pointer, first, end int) {
-		copy_1(f.operands[0], f.operands[1], f.extents[0], first, end)
+		p, e := &f.operands, &f.extents
+		copy_1(p[0], p[1], e[0], first, end)
 	})
 }
 
@@ -25,7 +26,8 @@ func (f *rtFrame) fillBorders_1(who string, p0, p1 unsafe.Pointer, batch int64) 
 	f.PassOperands(p0, p1)
 	f.PassExtents(cut1, batch, cut3*cut4*cut6, cut4, cut5, cut6, cut2)
 	f.Launch(who, cut3*cut4*cut6+cut1, max(rtSizeDiv(15*batch, 2*max(1, cut1))+10, (21*batch/max(1, cut3*cut4*cut6))+10), 0, func(f *rtFrame, _ unsafe.Pointer, first, end int) {
-		fillBorders_1(f.operands[0], f.operands[1], f.extents[0], f.extents[1], f.extents[2], f.extents[3], f.extents[4], f.extents[5], f.extents[6], first, end)
+		p, e := &f.operands, &f.extents
+		fillBorders_1(p[0], p[1], e[0], e[1], e[2], e[3], e[4], e[5], e[6], first, end)
 	})
 }
 
@@ -33,17 +35,29 @@ func (f *rtFrame) conv_1(who string, p0, p1, p2, p3 unsafe.Pointer, batch int64)
 	f.PassOperands(p0, p1, p2, p3)
 	f.PassExtents(batch)
 	f.Launch(who, batch, 1088, 0, func(f *rtFrame, _ unsafe.Pointer, first, end int) {
-		conv_1(f.operands[0], f.operands[1], f.operands[2], f.operands[3], f.extents[0], first, end)
+		p, e := &f.operands, &f.extents
+		conv_1(p[0], p[1], p[2], p[3], e[0], first, end)
 	})
 }
 
-func (f *rtFrame) fillBorders_2(who string, p0, p1 unsafe.Pointer, batch int64) {
-	cut1 := (batch + 49) / 50
-	cut2 := (batch + 61) / 62
+func (f *rtFrame) fillBorders_2(who string, p0, p1 unsafe.Pointer, batch, size, size2 int64) {
+	cut1 := (size + 15999) / 16000
+	cut2 := max(1, (96000 / max(1, 12*size)))
+	cut3 := (batch + cut2 - 1) / cut2
+	cut4 := max(1, (96000 / max(1, 6*size)))
+	cut5 := (cut4 + 1) / cut4
+	cut6 := max(1, (96000 / max(1, 96*size2)))
+	cut7 := (batch + cut6 - 1) / cut6
+	cut8 := (size2 + 15999) / 16000
+	cut9 := max(1, (96000 / max(1, 6*size2)))
+	cut10 := (cut9 + 1) / cut9
+	cut11 := max(1, (96000 / max(1, 12*size2)))
+	cut12 := (cut11 + 7) / cut11
 	f.PassOperands(p0, p1)
-	f.PassExtents(cut1, batch, cut2)
-	f.Launch(who, cut2+cut1, max((96*batch/max(1, cut2))+10, (120*batch/max(1, cut1))+10), 0, func(f *rtFrame, _ unsafe.Pointer, first, end int) {
-		fillBorders_2(f.operands[0], f.operands[1], f.extents[0], f.extents[1], f.extents[2], first, end)
+	f.PassExtents(cut1*cut3*cut5, size, cut1, cut4, cut5, batch, cut2, cut7*cut8*cut10*cut12, size2, cut8, cut9, cut10, cut11, cut12, cut6)
+	f.Launch(who, cut7*cut8*cut10*cut12+cut1*cut3*cut5, max((6*batch*size2/max(1, cut7*cut8*cut10*cut12))+10, rtSizeDiv(3*batch*size, 4*max(1, cut1*cut3*cut5))+10), 0, func(f *rtFrame, _ unsafe.Pointer, first, end int) {
+		p, e := &f.operands, &f.extents
+		fillBorders_2(p[0], p[1], e[0], e[1], e[2], e[3], e[4], e[5], e[6], e[7], e[8], e[9], e[10], e[11], e[12], e[13], e[14], first, end)
 	})
 }
 
@@ -51,7 +65,8 @@ func (f *rtFrame) winograd_1(who string, p0, p1, p2, p3, p4 unsafe.Pointer, batc
 	f.PassOperands(p0, p1, p2, p3, p4)
 	f.PassExtents(4 * batch)
 	f.Launch(who, ((batch + 2) / 3), 13824, 59904, func(f *rtFrame, scratch unsafe.Pointer, first, end int) {
-		winograd_1(f.operands[0], f.operands[1], f.operands[2], f.operands[3], f.operands[4], scratch, f.extents[0], first, end)
+		p, e := &f.operands, &f.extents
+		winograd_1(p[0], p[1], p[2], p[3], p[4], scratch, e[0], first, end)
 	})
 }
 
@@ -60,7 +75,8 @@ func (f *rtFrame) reduceMax_1(who string, p0, p1 unsafe.Pointer, batch int64) {
 	f.PassOperands(p0, p1)
 	f.PassExtents(4 * batch)
 	f.Launch(who, cut1, (384*batch/max(1, cut1))+10, 0, func(f *rtFrame, _ unsafe.Pointer, first, end int) {
-		reduceMax_1(f.operands[0], f.operands[1], f.extents[0], first, end)
+		p, e := &f.operands, &f.extents
+		reduceMax_1(p[0], p[1], e[0], first, end)
 	})
 }
 
@@ -69,7 +85,8 @@ func (f *rtFrame) transpose_1(who string, p0, p1 unsafe.Pointer, batch int64) {
 	f.PassOperands(p0, p1)
 	f.PassExtents(batch)
 	f.Launch(who, cut1, (128*batch/max(1, cut1))+10, 0, func(f *rtFrame, _ unsafe.Pointer, first, end int) {
-		transpose_1(f.operands[0], f.operands[1], f.extents[0], first, end)
+		p, e := &f.operands, &f.extents
+		transpose_1(p[0], p[1], e[0], first, end)
 	})
 }
 
@@ -86,7 +103,8 @@ func (f *rtFrame) matmul_1(who string, p0, p1, p2, p3 unsafe.Pointer, batch int6
 	f.PassOperands(p0, p1, p2, p3)
 	f.PassExtents(cut1, cut4, cut2, batch, cut5, ((cut6 + cut7 - 1) / cut7), cut6, cut8, ((cut6 + cut9 - 1) / cut9))
 	f.Launch(who, cut1, 1576*cut4, 0, func(f *rtFrame, _ unsafe.Pointer, first, end int) {
-		matmul_1(f.operands[0], f.operands[1], f.operands[2], f.operands[3], f.extents[0], f.extents[1], f.extents[2], f.extents[3], f.extents[4], f.extents[5], f.extents[6], f.extents[7], f.extents[8], first, end)
+		p, e := &f.operands, &f.extents
+		matmul_1(p[0], p[1], p[2], p[3], e[0], e[1], e[2], e[3], e[4], e[5], e[6], e[7], e[8], first, end)
 	})
 }
 
@@ -95,6 +113,7 @@ func (f *rtFrame) reduceMaxExpBelowDiv_1(who string, p0, p1 unsafe.Pointer, batc
 	f.PassOperands(p0, p1)
 	f.PassExtents(batch)
 	f.Launch(who, cut1, rtSizeDiv(175*batch, 4*max(1, cut1))+10, 416, func(f *rtFrame, scratch unsafe.Pointer, first, end int) {
-		reduceMaxExpBelowDiv_1(f.operands[0], f.operands[1], scratch, f.extents[0], first, end)
+		p, e := &f.operands, &f.extents
+		reduceMaxExpBelowDiv_1(p[0], p[1], scratch, e[0], first, end)
 	})
 }

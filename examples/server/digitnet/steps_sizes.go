@@ -14,7 +14,7 @@ const (
 	rtStateCount   = 0
 	rtShapeInts    = 0
 	rtOperandCount = 5
-	rtExtentCount  = 9
+	rtExtentCount  = 15
 	rtInstrumented = false
 )
 
@@ -26,4 +26,11 @@ type rtSizes struct {
 // readSizes takes the sizes from inputs that have been bound, and works out what follows from them.
 func (f *rtFrame) readSizes() {
 	f.size.batch = f.symbols[0]
+}
+
+// checkSizes rejects inputs whose sizes the model's nodes, or the memory limit, cannot take.
+func (f *rtFrame) checkSizes() {
+	f.Foresee(`node "/0/Conv" (Conv)`, 1, 4, f.size.batch, 10, 10, 16)
+	f.Foresee(`node "/3/Conv" (Conv)`, 0, 4, f.size.batch, 8, 8, 16)
+	f.ForeseeOutput(0, 4, f.size.batch, 10)
 }

@@ -1,0 +1,7 @@
+package kernel
+
+import "github.com/onnxc/onnxc/ir"
+
+// ExpandComposites spells out the composite operations that nothing can run. As a pass, it lets
+// their parts be fused; the planner does it for any that are left.
+func ExpandComposites(p *ir.Program) { p.RewriteRepeatedly(ExpandWithoutKernel) }
