@@ -314,17 +314,21 @@ func TestUsualAndGeneralRunsShareSwappableWeights(t *testing.T) {
 }
 
 func TestWeightsThatARewriteCannotTakeAreRefused(t *testing.T) {
-	c, o := swapCases[0], Options{Level: 2, Swappable: true, Targets: []string{"purego"}}
-	broken := c.model(0)
-	broken.Graph.Initializers[0].Tensor.SetFloat(5, math.NaN())
-	for _, refusal := range [][2]string{{"affine", `node "n" (BatchNormalization)`}, {"winograd", `node "c" (Conv)`}} {
-		want := refusal[1] + ": its swappable weights must be finite; --disable-pass " + refusal[0]
+	const filters, scales = 0, 1
+	for _, c := range []struct {
+		spoilt     int
+		node, pass string
+		disabled   []string // passes that would see the fault first
+	}{{filters, `node "c" (Conv)`, "winograd", []string{"affine"}}, {scales, `node "n" (BatchNormalization)`, "affine", nil}} {
+		broken, o := swapCases[0].model(0), Options{Level: 2, Swappable: true, Targets: []string{"purego"}, Disable: c.disabled}
+		broken.Graph.Initializers[c.spoilt].Tensor.SetFloat(5, math.NaN())
+		want := c.node + ": its swappable weights must be finite; --disable-pass " + c.pass
 		if _, err := Model(broken, o); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
-		o.Disable = append(o.Disable, refusal[0])
-	}
-	if _, err := Model(broken, o); err != nil {
-		t.Error(err)
+		o.Disable = append(o.Disable, c.pass)
+		if _, err := Model(broken, o); err != nil {
+			t.Error(err)
+		}
 	}
 }

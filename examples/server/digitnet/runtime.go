@@ -558,13 +558,15 @@ func (b *memoryBlock) fit(size, headroom int, text bool) unsafe.Pointer {
 }
 
 func (b *memoryBlock) forget() {
-	if b.charged = 0; b.text {
+	b.charged = 0
+	if b.text {
 		clearBytes(b.data, b.size, true)
 	}
 }
 
 func (b *memoryBlock) trim() {
-	if b.size/2 > b.peak+32<<10 {
+	const slack = 32 << 10 // so little is not worth giving up
+	if b.size/2 > b.peak+slack {
 		*b = memoryBlock{}
 	}
 	b.peak = 0
@@ -582,8 +584,10 @@ func (f *rtFrame) trim() {
 	for _, r := range f.results {
 		r.memory.trim()
 	}
-	for i := 0; f.resizer != nil && i < len(f.resizer.inputs); i++ {
-		f.resizer.inputs[i].trim()
+	if f.resizer != nil {
+		for i := range f.resizer.inputs {
+			f.resizer.inputs[i].trim()
+		}
 	}
 	f.scratch.trim()
 	f.arena = f.static.data
@@ -616,7 +620,8 @@ func (f *rtFrame) forget() {
 // Start is the first step of a run whose inputs have been bound.
 func (f *rtFrame) Start(arenaBytes int64) {
 	f.Poll()
-	if f.used += arenaBytes; f.used > f.engine.memoryLimit || arenaBytes > maxBlockBytes {
+	f.used += arenaBytes
+	if f.used > f.engine.memoryLimit || arenaBytes > maxBlockBytes {
 		f.exceed("the model", "its working memory")
 	}
 	f.surplus -= f.static.surplus()
@@ -1147,7 +1152,8 @@ func (f *rtFrame) threadsFor(shares, work int64) int {
 	if threads < 2 || f.engine.threads == 1 {
 		return 1
 	}
-	if f.cycles = min(f.cycles+work, wakeCycles); max(f.cycles, f.lastCycles) < wakeCycles {
+	f.cycles = min(f.cycles+work, wakeCycles)
+	if max(f.cycles, f.lastCycles) < wakeCycles {
 		return 1
 	}
 	return threads
