@@ -142,7 +142,8 @@ func CheckIndices[T int32 | int64](out Tensor[int32], indices Tensor[T], size in
 		at := int(index)
 		if uint64(index) >= uint64(size) {
 			var err error
-			if at, err = wrapIndex(int64(index), size); err != nil {
+			at, err = wrapIndex(int64(index), size)
+			if err != nil {
 				return err
 			}
 		}
