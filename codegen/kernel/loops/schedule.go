@@ -48,7 +48,8 @@ func (j job) schedule() *schedule {
 	consider := func(s schedule, kept, reduced []axis) {
 		ordered := *p
 		ordered.kept, ordered.reduced, s.program = kept, reduced, &ordered
-		if s.cost = s.estimate(); best == nil || s.cost < best.cost {
+		s.cost = s.estimate()
+		if best == nil || s.cost < best.cost {
 			best = &s
 		}
 	}

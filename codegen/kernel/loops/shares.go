@@ -127,7 +127,8 @@ func (e *emitter) shares(levels []level) {
 	e.b.Over("shares").For(first, end, 1, func(share vec.Int) {
 		spans := make([]span, len(levels))
 		for i, l := range slices.Backward(levels) {
-			if spans[i] = e.whole(l.axis); l.chunks == dim.One {
+			spans[i] = e.whole(l.axis)
+			if l.chunks == dim.One {
 				continue
 			}
 			index, chunk := share, e.args.Dim(l.chunk)
@@ -135,7 +136,8 @@ func (e *emitter) shares(levels []level) {
 				index, share = share.Mod(e.args.Dim(l.chunks)), share.Div(e.args.Dim(l.chunks))
 			}
 			spans[i].from = index.Mul(chunk)
-			if spans[i].to = spans[i].from.Add(chunk).Min(spans[i].size); chunk.Is(1) {
+			spans[i].to = spans[i].from.Add(chunk).Min(spans[i].size)
+			if chunk.Is(1) {
 				spans[i].to = spans[i].from.Plus(1)
 			}
 		}
@@ -181,7 +183,8 @@ func (e *emitter) laneLoop(c cursor, s span, sideWidth int) {
 // inGroups covers a span in steps of one width, the last of which may overlap the one before.
 func (e *emitter) inGroups(s span, width int, body func(i vec.Int, width int)) {
 	size, static := s.size.Const()
-	if width = min(width, e.b.Lanes); static {
+	width = min(width, e.b.Lanes)
+	if static {
 		width = min(width, size)
 	}
 	steps := func(width int) func() {

@@ -32,7 +32,8 @@ func (s *schedule) isLong() dim.Dim {
 func (j job) inPieces(whole *schedule, condition dim.Dim) []*kernel.Launch {
 	var launches []*kernel.Launch
 	run := func(part job) {
-		if part = part.normalised(); len(part.expr.Results) > 0 {
+		part = part.normalised()
+		if len(part.expr.Results) > 0 {
 			launches = append(launches, part.launch(part.schedule(), condition))
 		}
 	}
