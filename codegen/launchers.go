@@ -50,7 +50,7 @@ func (w *stepWriter) launch(who jen.Code, a *plan.Launch) jen.Code {
 		args = append(args, w.address(o))
 	}
 	if a.IsSingle() && a.Scratch == dim.Zero && len(a.Parameters) == 0 {
-		return jen.Id(a.Kernel).Call(args...)
+		return kernelCall(a, args)
 	}
 	name := w.launchers.nameFor(a, w.plan.ParameterNames(a))
 	sizes := func() []jen.Code { return w.sizes.list(a.Arguments, w.sizes.wide) }
@@ -66,6 +66,14 @@ func (w *stepWriter) launch(who jen.Code, a *plan.Launch) jen.Code {
 		return frame("Scratch").Call(who, number(a.Scratch.Offset())).Line().Add(call)
 	}
 	return frame(name + scratchSuffix).Call(append([]jen.Code{who}, sizes()...)...).Line().Add(call)
+}
+
+// kernelCall calls a launch's kernel with some arguments, and then the bits of its constants.
+func kernelCall(a *plan.Launch, args []jen.Code) jen.Code {
+	for _, bits := range a.Constants {
+		args = append(args, jen.Id(fmt.Sprintf("%#x", int32(bits))))
+	}
+	return jen.Id(a.Kernel).Call(args...)
 }
 
 const scratchSuffix = "Scratch"
@@ -94,7 +102,7 @@ func (ls *launchers) nameFor(a *plan.Launch, parameters []string) string {
 
 // launcherKey is equal for launches that one launcher serves.
 func launcherKey(a *plan.Launch) string {
-	key := fmt.Sprint(a.Kernel, " ", len(a.Parameters))
+	key := fmt.Sprint(a.Kernel, " ", len(a.Parameters), a.Constants)
 	for _, d := range append(a.Ints(), a.Shares, a.ShareCycles, a.Scratch) {
 		key += " " + d.FormatWith(func(atom *dim.Atom) string {
 			if i := slices.Index(a.Parameters, atom.Dim()); i >= 0 {
@@ -200,7 +208,7 @@ func (l *launcher) plainCall(args []jen.Code) []jen.Code {
 	if !l.IsSingle() {
 		args = append(args, jen.Lit(0), s.index(l.Shares))
 	}
-	return append(s.definitions, jen.Id(l.Kernel).Call(args...))
+	return append(s.definitions, kernelCall(l.Launch, args))
 }
 
 // sharedCall goes through the frame, since a function that captured its arguments would be allocated.
@@ -229,7 +237,7 @@ func (l *launcher) sharedCall(operands []jen.Code) []jen.Code {
 		code = append(code, frame("PassExtents").Call(s.list(ints, s.wide)...))
 	}
 	body := jen.Func().Params(frameParam(), jen.Add(scratch, unsafePointer()), jen.List(jen.Id("first"), jen.Id("end")).Int()).
-		Block(append(unpack, jen.Id(l.Kernel).Call(append(args, jen.Id("first"), jen.Id("end"))...))...)
+		Block(append(unpack, kernelCall(l.Launch, append(args, jen.Id("first"), jen.Id("end"))))...)
 	code = append(code, frame("Launch").Call(jen.Id("who"), s.wide(l.Shares), s.wide(l.ShareCycles), s.wide(l.Scratch), body))
 	return append(s.definitions, code...)
 }

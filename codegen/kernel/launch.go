@@ -1,8 +1,6 @@
 package kernel
 
 import (
-	"crypto/sha256"
-	"encoding/binary"
 	"fmt"
 	"slices"
 
@@ -51,9 +49,9 @@ type Launch struct {
 
 // survey is what describing a kernel for every machine shows.
 type survey struct {
-	round dim.Dim // the launch's, which is set late
-	ints  []dim.Dim
-	key   vec.Key
+	round   dim.Dim // the launch's, which is set late
+	ints    []dim.Dim
+	outline vec.Outline
 }
 
 // mostInts bounds the dims that a kernel may ask for.
@@ -63,8 +61,8 @@ const mostInts = 1 << 16
 func (l *Launch) survey() *survey {
 	if l.surveyed == nil || l.surveyed.round != l.Round {
 		s := &survey{round: l.Round}
-		code := l.kernel(&s.ints, mostInts).Key()
-		s.key = sha256.Sum256(binary.AppendUvarint(code[:], uint64(len(s.ints))))
+		s.outline = l.kernel(&s.ints, mostInts).Outline()
+		s.outline.Code = s.outline.Code.With(uint32(len(s.ints)))
 		l.surveyed = s
 	}
 	return l.surveyed
@@ -73,8 +71,8 @@ func (l *Launch) survey() *survey {
 // Ints returns the run-time integers that the kernel takes: the dims that Body asks for, on any machine.
 func (l *Launch) Ints() []dim.Dim { return slices.Clip(l.survey().ints) }
 
-// Key is equal for launches that one kernel can serve.
-func (l *Launch) Key() vec.Key { return l.survey().key }
+// Outline is that of the launch's kernel.
+func (l *Launch) Outline() vec.Outline { return l.survey().outline }
 
 // IsSingle reports whether the launch has exactly one share. Its kernel then takes no range.
 func (l *Launch) IsSingle() bool { return l.Shares == dim.One }

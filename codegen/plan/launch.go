@@ -15,8 +15,9 @@ type Launch struct {
 	*kernel.Launch
 	Parameters, Arguments []dim.Dim
 
-	Kernel   string
-	Operands []kernel.Operand // in the program's terms
+	Kernel    string
+	Constants []uint32         // the kernel's last arguments, where it serves launches that differ in these
+	Operands  []kernel.Operand // in the program's terms
 }
 
 // Actual returns one of the kernel's dims in the program's terms.

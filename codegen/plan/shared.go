@@ -20,6 +20,7 @@ type Shared struct {
 	Slots, TextSlots int // the most that any plan has
 
 	kernelNames  map[vec.Key]string
+	launchKeys   map[vec.Key]bool                  // of each launch's code with all of its constants
 	kernelCounts map[string]int                    // by the name without its number
 	constants    map[uint32][]*kernel.Buffer       // the distinct ones, by checksum
 	equals       map[*kernel.Buffer]*kernel.Buffer // see firstEqual
@@ -30,6 +31,7 @@ type Shared struct {
 func NewShared() *Shared {
 	return &Shared{
 		kernelNames:  map[vec.Key]string{},
+		launchKeys:   map[vec.Key]bool{},
 		kernelCounts: map[string]int{},
 		constants:    map[uint32][]*kernel.Buffer{},
 		equals:       map[*kernel.Buffer]*kernel.Buffer{},
@@ -44,7 +46,7 @@ func (s *Shared) Digest() ir.Digest {
 	for _, buffer := range s.Weights {
 		text = fmt.Appendf(text, "%d %x\n", buffer.Place, buffer.Data.Digest())
 	}
-	for _, key := range slices.SortedFunc(maps.Keys(s.kernelNames), func(a, b vec.Key) int { return slices.Compare(a[:], b[:]) }) {
+	for _, key := range slices.SortedFunc(maps.Keys(s.launchKeys), func(a, b vec.Key) int { return slices.Compare(a[:], b[:]) }) {
 		text = append(text, key[:]...)
 	}
 	return sha256.Sum256(text)

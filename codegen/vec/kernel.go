@@ -33,7 +33,6 @@
 package vec
 
 import (
-	"crypto/sha256"
 	"fmt"
 	"slices"
 	"sync"
@@ -53,6 +52,8 @@ type Kernel struct {
 	Pointers, Ints int
 	Traits
 	Body func(*Builder)
+
+	taken []uint32 // see Taking
 }
 
 // Traits say which machines need a version of their own.
@@ -105,19 +106,11 @@ func (t Traits) Versions(tiers []target.Machine) []target.Machine {
 func (k Kernel) Build(m target.Machine) *program.Program {
 	b := newBuilder(m, &program.Program{Name: k.Name, Doc: k.Doc, Pointers: k.Pointers, Ints: k.Ints})
 	k.Body(b)
-	return b.finish()
-}
-
-// Key is equal for kernels that differ only in Name and Doc.
-type Key [sha256.Size]byte
-
-// Key runs the description for every machine and digests the results.
-func (k Kernel) Key() Key {
-	key := []byte{byte(k.Only)}
-	for _, m := range k.Versions(target.Machines) {
-		key = k.Build(m).AppendKey(key)
+	p := b.finish()
+	if len(k.taken) > 0 {
+		takeConstants(p, k.taken)
 	}
-	return sha256.Sum256(key)
+	return p
 }
 
 // Func is a function of one to three Vecs that touches no memory. A one-lane
