@@ -121,7 +121,7 @@ func TestLayersThatDifferInAConstantShareAKernel(t *testing.T) {
 	const model = "input x float32[40]\na = LeakyRelu(x) alpha=0.25\nb = LeakyRelu(x) alpha=0.375\noutput a\noutput b"
 	files := generate(t, onnxtext.Parse(model), compile.Options{Level: 2})
 	steps := string(files["steps.go"])
-	if bytes.Count(files["kernels_simd.go"], []byte("SIMD(")) != 1 || !strings.Contains(steps, ", 0x3e800000)") || !strings.Contains(steps, ", 0x3ec00000)") {
+	if bytes.Count(files["kernels.go"], []byte("func mapMul")) != 1 || !strings.Contains(steps, ", 0x3e800000)") || !strings.Contains(steps, ", 0x3ec00000)") {
 		t.Errorf("the slopes are not arguments of one kernel:\n%s", steps)
 	}
 }

@@ -16,7 +16,7 @@ type countedLoop struct{ start, step int }
 func (f *function) findCountedLoops() {
 	f.counted, f.inClause = map[int]countedLoop{}, make([]bool, len(f.Code))
 	for at, end := range program.LoopEnds(f.Code) {
-		if f.Code[at].Op != program.Loop {
+		if f.Code[at].Op != program.Loop || f.carriesLanes(at, end) {
 			continue
 		}
 		step, repeat := &f.Code[end-1], &f.Code[end]
@@ -46,6 +46,15 @@ func (f *function) findCountedLoops() {
 		f.counted[at] = countedLoop{life.Start, end - 1}
 		f.inClause[life.Start], f.inClause[end-1] = true, true
 	}
+}
+
+// carriesLanes reports whether a loop updates a lane from trip to trip, as a sum does. Under a for clause Go
+// puts those updates off until the end of the trip, and runs out of registers for their operands.
+func (f *function) carriesLanes(start, end int) bool {
+	return slices.ContainsFunc(f.Code[start:end], func(in program.Instr) bool {
+		class := f.Classes[in.Dst]
+		return class != program.Int && class != program.Ptr && f.ranges[in.Dst].Start < start
+	})
 }
 
 // changesIn reports whether a register, if there is one, is assigned within a loop.
