@@ -53,8 +53,8 @@ weights are rounded to suit the data and each output's error is printed. It need
 	flags.BoolVar(&job.Static, "static", false, "fix the ranges of int8 activations by --data")
 	flags.Float64Var(&job.maxError, "max-error", 0, "leave the most sensitive layers in float32, until each output's relative L2 error is at most `E`")
 	flags.StringArrayVar(&job.Exclude, "exclude", nil, "leave the layer `NODE` in float32")
-	flags.BoolVar(&job.Symmetric, "symmetric", false, "with --static, use int8 activations with zero point 0 and float32 biases, as TensorRT wants")
-	flags.BoolVar(&job.ReduceRange, "reduce-range", false, "with --static, use 7-bit weights, which cannot saturate ONNX Runtime on x86 without VNNI")
+	flags.BoolVar(&job.Symmetric, "symmetric", false, "use int8 with zero point 0 for weights and static activations, and float32 biases, as TensorRT wants")
+	flags.BoolVar(&job.ReduceRange, "reduce-range", false, "use int8 weights of 7 bits, which cannot saturate ONNX Runtime on x86 without VNNI")
 	flags.UintVar(&job.threads, "threads", 0, "run the model on at most `N` threads (default: GOMAXPROCS)")
 	flags.BoolVar(&job.external, "external-data", false, "store large tensors in FILE.data, as happens anyway above 2 GiB")
 	opset := flags.Uint16("opset", 0, "raise the ai.onnx opset to `N` (default: only as far as the format needs)")
@@ -99,8 +99,8 @@ func (job *quantizeJob) checkUsage(bounded bool) error {
 		return usagef("--static goes with --to int8; %s is for weights only", job.To)
 	case job.Static && len(job.data) == 0:
 		return usagef("--static needs --data FOLDER, to find the activations' ranges")
-	case !job.Static && (job.Symmetric || job.ReduceRange):
-		return usagef("--symmetric and --reduce-range go with --static")
+	case job.To != quantize.Int8 && (job.Symmetric || job.ReduceRange):
+		return usagef("--symmetric and --reduce-range go with --to int8")
 	case bounded && (!(job.maxError > 0) || math.IsInf(job.maxError, 0)):
 		return usagef("--max-error %g: want a number above 0, such as 0.01 for one per cent", job.maxError)
 	case bounded && len(job.data) == 0:
@@ -131,8 +131,6 @@ func (job *quantizeJob) run(ctx context.Context, status *progress) (*quantizeRep
 	if err := job.checkDestination(); err != nil {
 		return nil, err
 	}
-	// The heap is mostly weights, which cost the collector little and would otherwise be doubled.
-	defer debug.SetGCPercent(debug.SetGCPercent(30))
 	status.set("optimising")
 	model, err := onnx.Load(job.model)
 	if err != nil {
@@ -142,6 +140,7 @@ func (job *quantizeJob) run(ctx context.Context, status *progress) (*quantizeRep
 	declared := model.Graph.RunInputs()
 	report := &quantizeReport{Model: job.model, Out: job.out, To: job.To, Static: job.Static, OpsetBefore: model.Opsets[""]}
 	report.BytesBefore = filesSize(append([]string{job.model}, model.DataFiles...)...)
+	defer debug.SetGCPercent(debug.SetGCPercent(garbagePercent(report.BytesBefore)))
 	q, err := quantize.New(model, job.Options)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", job.model, err)
@@ -175,6 +174,13 @@ func (job *quantizeJob) run(ctx context.Context, status *progress) (*quantizeRep
 	}
 	report.describe(q, result)
 	return report, nil
+}
+
+// garbagePercent returns the setting of the collector for a model of this size. A large one's
+// heap is mostly weights, which cost the collector little and would otherwise be doubled.
+func garbagePercent(modelBytes int64) int {
+	const least, most, slackBytes = 30, 300, 32 << 20
+	return int(min(max(100*slackBytes/max(modelBytes, 1), least), most))
 }
 
 // withBar adds to a stage how much of it is done, unless total is 0.

@@ -7,9 +7,15 @@ import (
 	"github.com/onnxc/onnxc/ir"
 )
 
-// unsignedZero is the zero point of dynamic weights. They are uint8 because ONNX Runtime's
-// products of uint8 by int8 saturate on processors without VNNI.
-const unsignedZero = 128
+// byteType returns the type of 8-bit weights, and their zero point. Those of a dynamic model are
+// unsigned unless asked otherwise, because ONNX Runtime's products of uint8 by int8 saturate
+// on processors without VNNI.
+func (o Options) byteType() (elem ir.DType, zero uint8) {
+	if o.To == Int8 && !o.Static && !o.Symmetric && !o.ReduceRange {
+		return ir.Uint8, 128
+	}
+	return ir.Int8, 0
+}
 
 // suitsDynamic reports whether a layer's input is worth scaling in each run. That takes two
 // passes over it, which a convolution with short sums does not repay.
@@ -24,13 +30,14 @@ func suitsDynamic(l *Layer) bool {
 func (w *writer) dynamicLayer(l *Layer, n *onnx.Node) {
 	wt, y := l.weights[0], n.Outputs[0]
 	unitAxes := len(wt.tensor.Shape) - 2
+	elem, zeroPoint := w.Options.byteType()
 	multiply := func(op, x, weights string, attrs []*onnx.Attr) string {
 		scaled := w.once(purpose{source: x, form: "dynamic"}, func() []string {
 			outputs := []string{w.names.Fresh(x + "_quantized"), w.names.Fresh(x + "_scale"), w.names.Fresh(x + "_zero")}
 			w.define(outputs, "DynamicQuantizeLinear", []string{x})
 			return outputs
 		})
-		zero := w.constant(wt.name+"_zero", scalar(ir.Uint8, unsignedZero))
+		zero := w.constant(wt.name+"_zero", scalar(elem, float64(zeroPoint)))
 		scales := w.compute(y+"_scale", "Mul", []string{scaled[1], w.byteScales(l, wt, unitAxes)})
 		sums := w.computeAs(n, op, []string{scaled[0], weights, scaled[2], zero}, attrs...)
 		return w.compute(y+"_product", "Mul", []string{w.cast(sums, ir.Float32), scales})
@@ -39,7 +46,7 @@ func (w *writer) dynamicLayer(l *Layer, n *onnx.Node) {
 		w.asMatMul(n, func(x string) string { return multiply("MatMulInteger", x, w.byteColumns(l, wt), nil) })
 		return
 	}
-	sums := multiply("ConvInteger", n.Inputs[0], w.byteWeight(l, wt, ir.Uint8), n.Attrs)
+	sums := multiply("ConvInteger", n.Inputs[0], w.byteWeight(l, wt, elem), n.Attrs)
 	switch shape := channelShape(wt.channels(), unitAxes); {
 	case l.bias != nil:
 		w.compute(y, "Add", []string{sums, w.constant(n.Inputs[2], l.bias.Reshaped(shape...))})
@@ -49,15 +56,16 @@ func (w *writer) dynamicLayer(l *Layer, n *onnx.Node) {
 	w.finish(n)
 }
 
-// byteColumns returns a dense layer's weight as uint8, with a column for each channel.
+// byteColumns returns a dense layer's weight as bytes, with a column for each channel.
 func (w *writer) byteColumns(l *Layer, wt *weight) string {
+	elem, zero := w.Options.byteType()
 	switch {
 	case wt.axis == 1:
-		return w.byteWeight(l, wt, ir.Uint8)
+		return w.byteWeight(l, wt, elem)
 	case wt.twin != nil:
-		return w.compute(wt.name+"_columns", "Transpose", []string{w.byteWeight(l, wt, ir.Uint8)})
+		return w.compute(wt.name+"_columns", "Transpose", []string{w.byteWeight(l, wt, elem)})
 	}
 	return w.store(purpose{wt.name, "columns", 0}, func() *ir.Tensor {
-		return layOut(w.round(l, wt, false).codes, unsignedZero, ir.Uint8, []int{wt.depth(), wt.channels()}, 1)
+		return layOut(w.round(l, wt, false).codes, zero, elem, []int{wt.depth(), wt.channels()}, 1)
 	})
 }

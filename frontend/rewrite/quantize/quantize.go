@@ -28,8 +28,8 @@ const (
 type Options struct {
 	To          Format
 	Static      bool     // activations have fixed ranges, which need a Probe
-	Symmetric   bool     // static activations are int8 about zero, and biases stay float32
-	ReduceRange bool     // static weights have 7 bits
+	Symmetric   bool     // weights and static activations are int8 about zero, and biases stay float32
+	ReduceRange bool     // weights are int8, and use 7 bits
 	Exclude     []string // the names of layers to leave as they are
 	Optimize    rewrite.Options
 }

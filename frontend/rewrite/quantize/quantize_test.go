@@ -24,6 +24,7 @@ var modes = []struct {
 	{"dynamic", Options{To: Int8}, 0.025, 0.55},
 	{"static", Options{To: Int8, Static: true}, 0.04, 0.55},
 	{"symmetric", Options{To: Int8, Static: true, Symmetric: true, ReduceRange: true}, 0.06, 0.55},
+	{"signed", Options{To: Int8, Symmetric: true}, 0.025, 0.55},
 	{"int4", Options{To: Int4}, 0.15, 0.55},
 	{"float16", Options{To: Float16}, 0.001, 0.62},
 }

@@ -26,11 +26,11 @@ func (w *writer) widenedFloat16(l *Layer, wt *weight) string {
 	return w.cast(w.float16Weight(l, wt), ir.Float32)
 }
 
-// byteWeight stores a weight as int8, or as uint8 about unsignedZero.
+// byteWeight stores a weight as int8, or as the uint8 of byteType.
 func (w *writer) byteWeight(l *Layer, wt *weight, elem ir.DType) string {
 	offset := uint8(0)
 	if elem == ir.Uint8 {
-		offset = unsignedZero
+		_, offset = w.Options.byteType()
 	}
 	return w.storeWeight(wt, elem.String(), func(stored *weight) *ir.Tensor {
 		return layOut(w.round(l, wt, false).codes, offset, elem, stored.tensor.Shape, stored.axis)

@@ -21,11 +21,10 @@ func (w *writer) table(l *Layer, n *onnx.Node) {
 		w.finish(n)
 		return
 	}
-	var rows string
-	if w.Options.To == Int8 && !w.Options.Static { // as a product that is tied to the table stores it
-		rows = w.compute(y+"_centred", "Sub", []string{pick(w.byteWeight(l, wt, ir.Uint8)), w.constant(wt.name+"_zero", scalar(ir.Float32, unsignedZero))})
-	} else {
-		rows = pick(w.byteWeight(l, wt, ir.Int8))
+	elem, zero := w.Options.byteType() // as a product that is tied to the table stores it
+	rows := pick(w.byteWeight(l, wt, elem))
+	if zero != 0 {
+		rows = w.compute(y+"_centred", "Sub", []string{rows, w.constant(wt.name+"_zero", scalar(ir.Float32, float64(zero)))})
 	}
 	w.compute(y, "Mul", []string{rows, w.compute(y+"_scale", "Gather", []string{w.byteScales(l, wt, 1), indices})})
 	w.finish(n)

@@ -24,13 +24,11 @@ import numpy as np
 import onnx
 import onnxruntime as ort
 from onnx import numpy_helper
-from onnxruntime import quantization
 
 Feed = dict[str, np.ndarray]
 Answers = list[list[np.ndarray]]
 
 FLAGS = {"dynamic": ["--to", "int8"], "static": ["--to", "int8", "--static"], "int4": ["--to", "int4"], "float16": ["--to", "float16"]}
-QUICK_BUILD = ["--target=native", "--weights=external"]
 AGREEMENT = 0.03  # the zoo's tolerance for quantised models, as relative L2
 MOST_ERROR_RATIO = 1.1
 
@@ -54,7 +52,9 @@ def read_feeds(folder: Path) -> list[Feed]:
     return feeds
 
 
-class Reader(quantization.CalibrationDataReader):
+class Reader:
+    """What ONNX Runtime's calibration reads its samples from."""
+
     def __init__(self, feeds: list[Feed]) -> None:
         self.feeds = iter(feeds)
 
@@ -64,6 +64,8 @@ class Reader(quantization.CalibrationDataReader):
 
 def quantize_theirs(mode: str, folder: Path, out: Path) -> None:
     """Runs ONNX Runtime's quantiser: by channel or in blocks of 32, and with embedding tables."""
+    from onnxruntime import quantization  # here, since it takes long to load
+
     logging.disable(logging.WARNING)
     ort.set_default_logger_severity(3)
     model = onnx.load(folder / "model.onnx")
@@ -137,8 +139,13 @@ def times_in_onnx_runtime(args: argparse.Namespace, folder: Path, models: list[P
     return subprocess.check_output(args.exec.split() + command, text=True).splitlines()
 
 
+def build_flags(folder: Path) -> list[str]:
+    """With one place to build in, the go command compiles the package once."""
+    return ["--target=native", "--weights=external", f"--keep={folder / 'build'}"]
+
+
 def time_in_onnxc(args: argparse.Namespace, folder: Path) -> str:
-    command = [args.onnxc, "bench", str(folder), "--threads=1", "--json", f"--time={args.time}s", f"--exec={args.exec}", *QUICK_BUILD]
+    command = [args.onnxc, "bench", str(folder), "--threads=1", "--json", f"--time={args.time}s", f"--exec={args.exec}", *build_flags(folder)]
     return duration(json.loads(subprocess.check_output(command))["median_ns"] / 1e9)
 
 
@@ -153,7 +160,7 @@ def disagreement(onnxc: str, folder: Path, feeds: list[Feed]) -> str:
             for k, (name, array) in enumerate(arrays.items()):
                 onnx.save_tensor(numpy_helper.from_array(array, name), str(data_set / f"{role}_{k}.pb"))
     (folder / "data.json").write_text(json.dumps({"relative_l2": AGREEMENT}))
-    verify = subprocess.run([onnxc, "verify", str(folder), *QUICK_BUILD], capture_output=True, text=True, check=False)
+    verify = subprocess.run([onnxc, "verify", str(folder), *build_flags(folder)], capture_output=True, text=True, check=False)
     return "" if verify.returncode == 0 else (verify.stdout + verify.stderr).strip()
 
 
