@@ -65,13 +65,16 @@ func boundsOfFloats(values []float32) Bounds {
 		b.Whole = b.Whole && x == math.Trunc(x) && !math.IsInf(x, 0)
 		b.Least, b.Most = min(b.Least, x), max(b.Most, x)
 		b.BFloat16 = b.BFloat16 && bits&lostByBFloat16 == 0
-		b.Float16 = b.Float16 && bits&lostByFloat16 == 0 && kernels.RoundFloat(x, kernels.Float16, false) == v
+		b.Float16 = b.Float16 && bits&lostByFloat16 == 0 && (isNormalFloat16(x) || kernels.RoundFloat(x, kernels.Float16, false) == v)
 		if !b.Whole && !b.Float16 && !b.BFloat16 {
 			return Bounds{}
 		}
 	}
 	return b
 }
+
+// isNormalFloat16 reports whether x is of a size at which a float16 has all its bits.
+func isNormalFloat16(x float64) bool { return math.Abs(x) >= 0x1p-14 && math.Abs(x) <= 65504 }
 
 func boundsOfType(elem DType) Bounds {
 	switch {
