@@ -12,7 +12,6 @@ import functools
 import json
 import logging
 import os
-import shutil
 import statistics
 import subprocess
 import sys
@@ -217,15 +216,16 @@ def main() -> None:
     heading += ["theirs in ONNX Runtime", "ours there", "ours in onnxc"] if args.time else []
     heading += ["quantising, theirs", "ours"] if args.cost else []
     print(f"| {' | '.join(heading)} |\n|---|---|{'---:|' * (len(heading) - 2)}")
-    faults: list[str] = []
+    failed = False
     for folder in args.folders:
         for mode in args.modes.split(","):
-            scratch = Path(tempfile.mkdtemp())
-            try:
-                print(f"| {' | '.join(row(args, folder, mode, scratch, faults))} |", flush=True)
-            finally:
-                shutil.rmtree(scratch)
-    sys.exit("\n".join(faults) or None)
+            faults: list[str] = []
+            with tempfile.TemporaryDirectory() as scratch:
+                print(f"| {' | '.join(row(args, folder, mode, Path(scratch), faults))} |", flush=True)
+            for fault in faults:
+                print(fault, file=sys.stderr, flush=True)
+                failed = True
+    sys.exit(1 if failed else 0)
 
 
 if __name__ == "__main__":
