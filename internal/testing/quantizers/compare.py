@@ -68,6 +68,7 @@ def quantize_theirs(mode: str, folder: Path, out: Path) -> None:
     logging.disable(logging.WARNING)
     ort.set_default_logger_severity(3)
     model = onnx.load(folder / "model.onnx")
+    model.graph.ClearField("value_info")  # which it leaves wrong when it transposes a Gemm's weights
     if mode == "float16":
         from onnxruntime.transformers import float16
 
