@@ -32,7 +32,7 @@ func Holds(elem ir.DType) bool {
 // Worthwhile reports whether vector code should work on a tensor of this type. Models compute
 // their shapes and positions in small tensors of int64, and those would not repay a kernel.
 func Worthwhile(t ir.Type) bool {
-	const mostPlainFloats, mostPlainIntegers = 32, 64 * 64 // the last is a matrix of unknown sizes
+	const mostPlainFloats, mostPlainIntegers = 32, 4096 // more than a matrix of unknown sizes is taken to have
 	switch count := t.Count().Nominal(); {
 	case Holds(t.Elem):
 		return true
