@@ -65,8 +65,8 @@ func (l *Layer) inputChannels(channel int) (first, taps int) {
 }
 
 // leastWeights is the size below which a layer saves too little to pay for its nodes and its error.
-func (o Options) leastWeights() int {
-	if o.To == Float16 {
+func (o Options) leastWeights(l *Layer) int {
+	if o.To == Float16 || o.To == Int4 && l.kind != dense && l.kind != table {
 		return 1024
 	}
 	return 256
@@ -90,7 +90,7 @@ func (q *Quantizer) findLayers() error {
 		}
 	}
 	// In a static model, a small layer in float32 would break a chain of integer ones.
-	skipsSmall := !q.Options.Static && slices.ContainsFunc(found, func(l *Layer) bool { return l.Weights() >= q.Options.leastWeights() })
+	skipsSmall := !q.Options.Static && slices.ContainsFunc(found, func(l *Layer) bool { return l.Weights() >= q.Options.leastWeights(l) })
 	for _, l := range found {
 		if slices.Contains(q.Options.Exclude, l.Name) {
 			q.layerOf[l.node] = l
@@ -100,7 +100,7 @@ func (q *Quantizer) findLayers() error {
 		if err != nil {
 			return err
 		}
-		if fits && (!skipsSmall || l.Weights() >= q.Options.leastWeights()) {
+		if fits && (!skipsSmall || l.Weights() >= q.Options.leastWeights(l)) {
 			q.Layers, q.layerOf[l.node] = append(q.Layers, l), l
 		}
 	}
@@ -148,6 +148,8 @@ func layerAt(n *onnx.Node, constants map[string]*ir.Tensor) *Layer {
 		return layer(other, rank(0)-2, 0)
 	case is(n, "Conv") && rank(1) >= 3 && groups > 0 && constants[n.Inputs[1]].Shape[0]%groups == 0:
 		return layer(convolution, 0, 1)
+	case is(n, "ConvTranspose") && rank(1) >= 3 && groups > 1: // axis 1 would give all groups the same scales
+		return layer(other, 0, 1)
 	case is(n, "ConvTranspose") && rank(1) >= 3:
 		return layer(transposed, 1, 1)
 	case is(n, "Gather") && rank(0) == 2 && len(n.Inputs) == 2 && slices.Contains([]int{0, -2}, intOr(n, "axis", 0)):

@@ -343,6 +343,23 @@ func TestEqualisingLeavesALayerThatAlsoAddsItsInput(t *testing.T) {
 	}
 }
 
+func TestEachGroupOfAConvTransposeHasItsOwnScale(t *testing.T) {
+	m := parse(`
+		input x float32[1, 2, rows, 4]
+		const w float32[2, 1, 3, 3]
+		both = ConvTranspose(x, w) group=2
+		y, z = Split(both) axis=1
+		output y
+		output z`)
+	for i, w := 0, m.Graph.Initializers[0].Tensor; i < 9; i++ {
+		w.SetFloat(i, 1000*w.Float(i))
+	}
+	q, samples := calibrated(t, m, Options{To: Int8}, nil), samplesFor(m, 1)
+	if e := worstError(t, evaluate(t, saved(t, q, q.Layers), samples), evaluate(t, m, samples)); e > 0.01 {
+		t.Errorf("the error is %g", e)
+	}
+}
+
 func TestRefusals(t *testing.T) {
 	const product = "input x float32[1, 2]\ny = MatMul(x, w)\noutput y\n"
 	for _, c := range []struct {
