@@ -85,7 +85,8 @@ func (ls *launchers) nameFor(a *plan.Launch, parameters []string) string {
 		return ls.names[key]
 	}
 	name := a.Kernel
-	if ls.counts[name]++; ls.counts[name] > 1 {
+	ls.counts[name]++
+	if ls.counts[name] > 1 {
 		name += "_" + strconv.Itoa(ls.counts[name])
 	}
 	ls.names[key] = name
@@ -142,7 +143,8 @@ func (l *launcher) newLocals(dims ...dim.Dim) *locals {
 
 func (s *locals) count(dims []dim.Dim) {
 	for _, a := range atomsOf(dims...) {
-		if s.uses[a]++; s.uses[a] == 1 {
+		s.uses[a]++
+		if s.uses[a] == 1 {
 			s.count(a.Args)
 		}
 	}

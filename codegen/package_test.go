@@ -6,6 +6,7 @@ import (
 	"go/format"
 	"go/parser"
 	"go/token"
+	"io/fs"
 	"path"
 	"regexp"
 	"slices"
@@ -17,6 +18,7 @@ import (
 	"github.com/onnxc/onnxc/frontend/onnx"
 	"github.com/onnxc/onnxc/internal/compile"
 	"github.com/onnxc/onnxc/internal/testing/onnxtext"
+	"github.com/onnxc/onnxc/rt"
 )
 
 func generate(t *testing.T, model *onnx.Model, options compile.Options) map[string][]byte {
@@ -90,7 +92,8 @@ func TestPackageIsTidyAndExportsOnlyItsAPI(t *testing.T) {
 				}
 			}
 		}
-		if slices.Sort(exported); !slices.Equal(exported, want) {
+		slices.Sort(exported)
+		if !slices.Equal(exported, want) {
 			t.Errorf("exports %v, want %v", exported, want)
 		}
 	}
@@ -153,6 +156,26 @@ func TestGeneratedCodeIsForReaders(t *testing.T) {
 	}
 }
 
+// A graph's own declarations are some word and then its name, as in runParts for a graph called parts.
+func TestRuntimeLeavesRoomForAnyGraphName(t *testing.T) {
+	const words = `steps\d+|(read|check|derive|hasUsual)(General)?Sizes\d*|(separate|stack)States|modelSpec|texts\d+|test(Data|Sets?|Tolerance)|newTestModel`
+	const method = `func \(\w+ \*Frame\) ` // run is only ever a method of Frame
+	declaration := regexp.MustCompile(`(?m)^(` + method + `run|(` + method + `|func |type |var |const )(` + words + `))[A-Z]\w*`)
+	paths, err := fs.Glob(rt.Source, "*/*.go")
+	if err != nil || len(paths) == 0 {
+		t.Fatalf("no sources: %v", err)
+	}
+	for _, path := range paths {
+		source, err := fs.ReadFile(rt.Source, path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if found := declaration.Find(source); found != nil && !strings.HasSuffix(path, "_test.go") {
+			t.Errorf("%s has %s, which a graph's name could clash with", path, found)
+		}
+	}
+}
+
 func TestOnlyReachableCodeIsCopied(t *testing.T) {
 	convolution := regexp.MustCompile(`(func|TEXT) \W?(rtConv\[|correlate|conv)`)
 	has := func(text string, level int, pattern *regexp.Regexp) bool {
@@ -187,7 +210,8 @@ func TestWeightsAreSplitBelowTheLimit(t *testing.T) {
 	count := 0
 	for name, data := range generate(t, onnxtext.Parse(denseModel), compile.Options{Level: 2, FileBytes: 10_000}) {
 		if strings.HasSuffix(name, ".bin") {
-			if count++; len(data) > 10_000 {
+			count++
+			if len(data) > 10_000 {
 				t.Errorf("%s has %d bytes", name, len(data))
 			}
 		}

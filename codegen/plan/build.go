@@ -251,7 +251,8 @@ func (p *planner) reserveAgain(buffer *kernel.Buffer) {
 		return
 	}
 	p.reserved[buffer] = true
-	if count, _ := ir.TypeOf(buffer.Elem, buffer.Shape...).StaticCount(); buffer.Kind == kernel.Static && count > maxStaticBytes/buffer.Elem.Size() {
+	count, _ := ir.TypeOf(buffer.Elem, buffer.Shape...).StaticCount()
+	if buffer.Kind == kernel.Static && count > maxStaticBytes/buffer.Elem.Size() {
 		buffer.Kind = kernel.Slot
 	}
 	switch buffer.Kind {
@@ -289,11 +290,11 @@ func bindings(r *ir.Region) func(dims ...dim.Dim) int {
 		}
 	}
 	return func(dims ...dim.Dim) int {
+		if len(after) == 0 {
+			return 0
+		}
 		count := 0
 		for _, d := range dims {
-			if len(after) == 0 {
-				break
-			}
 			for _, symbol := range d.Symbols() {
 				count = max(count, after[symbol])
 			}

@@ -85,7 +85,7 @@ func (c *classifier) readers(name string) []use {
 // isLayerInput reports whether a use is by an operator whose constants are learned or calibrated.
 func isLayerInput(u use) bool {
 	op := u.node.OpType
-	return strings.HasPrefix(op, "Q") || slices.ContainsFunc([]string{"Conv", "Gemm", "MatMul", "Normalization", "PRelu", "uantize"},
+	return strings.HasPrefix(op, "Q") || slices.ContainsFunc([]string{"Conv", "Gemm", "MatMul", "Normalization", "PRelu", "Quantize", "Dequantize"},
 		func(part string) bool { return strings.Contains(op, part) })
 }
 

@@ -43,7 +43,7 @@ func (p pass) apply(version *ir.Program, others []*ir.Program) {
 const belowKernels = -1
 
 // table is every pass, in order. Any of them may be left out: whatever no pass has given
-// to a vector kernel runs on the kernels of package rt.
+// to a vector kernel runs on those of rt/kernels.
 var table = []pass{
 	// Rewrites among the primitives.
 	{"fold", 1, passes.FoldConstants},
