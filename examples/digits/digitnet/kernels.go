@@ -6,571 +6,189 @@ package digitnet
 
 import "unsafe"
 
-// computes each element of [n0, 8, 8].
-func copy_1(p0, p1 unsafe.Pointer, n0, n1, n2, n3 int) {
+// copy_1 computes each element of [batch, 8, 8].
+func copy_1(p0, p1 unsafe.Pointer, e0, e1, e2 int) {
 	if vecTier != vecPureGo {
-		copy_1SIMD(p0, p1, n0, n1, n2, n3)
+		copy_1SIMD(p0, p1, e0, e1, e2)
 		return
 	}
-	if n2 < n3 {
-		i5 := n2
-		for {
-			i8 := i5 * 250
-			i9 := i8 + 250
-			var i10 int
-			if i9 < n0 {
-				i10 = i9
-			} else {
-				i10 = n0
-			}
-			if i8 < i10 {
-				i11 := i8
-				for {
-					i13 := i11 << 8
-					o14 := i13
-					i15 := i11 * 400
-					o16 := i15
-					i17 := 0
-					for {
-						i19 := i17 << 5
-						o20 := o14 + i19
-						i21 := i17 * 40
-						o22 := o16 + i21
-						i23 := 0
-						for {
-							o25 := o20 + i23*4
-							o26 := o22 + i23*4
-							v27 := *(*int32)(unsafe.Add(p0, o25))
-							*(*int32)(unsafe.Add(p1, o26)) = v27
-							i23 = i23 + 1
-							if i23 >= 8 {
-								break
-							}
-						}
-						i17 = i17 + 1
-						if i17 >= 8 {
-							break
-						}
-					}
-					i11 = i11 + 1
-					if i11 >= i10 {
-						break
-					}
+	for i5 := e1; i5 < e2; i5++ {
+		i8 := i5 * 250
+		i10 := min(i8+250, e0)
+		for i11 := i8; i11 < i10; i11++ {
+			o14 := i11 << 8
+			o16 := i11 * 400
+			for i17 := 0; i17 < 8; i17++ {
+				o20 := o14 + i17<<5
+				o22 := o16 + i17*40
+				for i23 := 0; i23 < 8; i23++ {
+					*(*int32)(unsafe.Add(p1, o22+i23*4)) = *(*int32)(unsafe.Add(p0, o20+i23*4))
 				}
-			}
-			i5 = i5 + 1
-			if i5 >= n3 {
-				break
 			}
 		}
 	}
 }
 
-// fills the borders of [n0, 1, 10, 10].
-func fillBorders_1(p0, p1 unsafe.Pointer, n0, n1, n2, n3, n4, n5, n6, n7, n8 int) {
+// fillBorders_1 fills the borders of a padded tensor.
+func fillBorders_1(p0, p1 unsafe.Pointer, e0, e1, e2, e3, e4, e5, e6, e7, e8 int) {
 	if vecTier != vecPureGo {
-		fillBorders_1SIMD(p0, p1, n0, n1, n2, n3, n4, n5, n6, n7, n8)
+		fillBorders_1SIMD(p0, p1, e0, e1, e2, e3, e4, e5, e6, e7, e8)
 		return
 	}
-	i3 := 0
-	var i4 int
-	if n7 > 0 {
-		i4 = n7
-	} else {
-		i4 = i3
-	}
-	var i6 int
-	if n8 < n1 {
-		i6 = n8
-	} else {
-		i6 = n1
-	}
+	i4 := max(e7, 0)
+	i6 := min(e8, e0)
 	if i4 < i6 {
-		if i4 < i6 {
-			i8 := i4
-			for {
-				i11 := i8 * 800
-				i12 := i11 + 800
-				var i13 int
-				if i12 < n0 {
-					i13 = i12
-				} else {
-					i13 = n0
-				}
-				if i11 < i13 {
-					i14 := i11
-					for {
-						i16 := i14 * 400
-						o17 := i16
-						i18 := 0
-						for {
-							i20 := i18 * 360
-							o21 := o17 + i20
-							i22 := 0
-							for {
-								o24 := o21 + i22*4
-								*(*int32)(unsafe.Add(p0, o24)) = 0
-								i22 = i22 + 1
-								if i22 >= 10 {
-									break
-								}
-							}
-							i18 = i18 + 1
-							if i18 >= 2 {
-								break
-							}
-						}
-						i14 = i14 + 1
-						if i14 >= i13 {
-							break
-						}
+		for i8 := i4; i8 < i6; i8++ {
+			i11 := i8 * 800
+			i13 := min(i11+800, e1)
+			for i14 := i11; i14 < i13; i14++ {
+				o17 := i14 * 400
+				for i18 := 0; i18 < 2; i18++ {
+					o21 := o17 + i18*360
+					for i22 := 0; i22 < 10; i22++ {
+						*(*int32)(unsafe.Add(p0, o21+i22*4)) = 0
 					}
-				}
-				i8 = i8 + 1
-				if i8 >= i6 {
-					break
 				}
 			}
 		}
 	}
-	i30 := n7 - n1
-	var i31 int
-	if i30 > 0 {
-		i31 = i30
-	} else {
-		i31 = i3
-	}
-	i32 := n8 - n1
-	i35 := n5 * n3
-	i37 := i35 * n6
-	var i38 int
-	if i32 < i37 {
-		i38 = i32
-	} else {
-		i38 = i37
-	}
-	if i31 < i38 {
-		if i31 < i38 {
-			i40 := i31
-			i54 := 2
-			i59 := 8
-			for {
-				i42 := int(uint(i40) / uint(n6))
-				i43 := i42 * n6
-				i44 := i40 - i43
-				i45 := i44 * 4544
-				i46 := i45 + 4544
-				var i47 int
-				if i46 < n0 {
-					i47 = i46
-				} else {
-					i47 = n0
-				}
-				i49 := int(uint(i42) / uint(n5))
-				i50 := i49 * n5
-				i51 := i42 - i50
-				i52 := i51 * n4
-				i53 := i52 + n4
-				var i55 int
-				if i53 < 2 {
-					i55 = i53
-				} else {
-					i55 = i54
-				}
-				i57 := i49 * n2
-				i58 := i57 + n2
-				var i60 int
-				if i58 < 8 {
-					i60 = i58
-				} else {
-					i60 = i59
-				}
-				if i57 < i60 {
-					i61 := i57
-					for {
-						i63 := i61 * 40
-						o64 := i63
-						if i52 < i55 {
-							i65 := i52
-							for {
-								i67 := i65 * 36
-								o68 := o64 + i67
-								if i45 < i47 {
-									i69 := i45
-									for {
-										i71 := i69 * 400
-										o72 := o68 + i71
-										*(*int32)(unsafe.Add(p1, o72)) = 0
-										i69 = i69 + 1
-										if i69 >= i47 {
-											break
-										}
-									}
-								}
-								i65 = i65 + 1
-								if i65 >= i55 {
-									break
-								}
-							}
-						}
-						i61 = i61 + 1
-						if i61 >= i60 {
-							break
-						}
-					}
-				}
-				i40 = i40 + 1
-				if i40 >= i38 {
-					break
-				}
-			}
-		}
-	}
-}
-
-// sums 9 products for each of 64*n0 by 16 results, in register tiles of 4 by 16 (8 by 16 with AVX-512).
-func conv_1(p0, p1, p2, p3 unsafe.Pointer, n0, n1, n2 int) {
-	if vecTier != vecPureGo {
-		conv_1SIMD(p0, p1, p2, p3, n0, n1, n2)
-		return
-	}
-	if n1 < n2 {
-		i7 := n1
-		i25 := 8
-		i27 := 2
-		i28 := 1
-		for {
-			i10 := int(uint(i7) / uint(n0))
-			i11 := i10 * n0
-			i12 := i7 - i11
-			i13 := i12 * 400
-			o14 := i13
-			i15 := i12 * 6400
-			o16 := i15
-			i17 := 0
-			for {
-				i19 := i17 * 40
-				o20 := o14 + i19
-				i21 := i17 * 640
-				o22 := o16 + i21
-				i23 := 0
-				for {
-					i26 := i25 - i23
-					var i29 int
-					if i26 >= 2 {
-						i29 = i27
-					} else {
-						i29 = i28
-					}
-					i30 := i23 << 2
-					o31 := o20 + i30
-					i32 := i23 << 6
-					o33 := o22 + i32
-					if i29 == 2 {
-						i34 := 0
-						for {
-							i38 := i34 << 2
-							o39 := o33 + i38
-							o40 := i38
-							i41 := i34 & 15
-							i42 := i34 - i41
-							i43 := i42 * 36
-							o44 := i43
-							o48 := o44 + i41*4
-							o49 := o31
-							o50 := o48
-							v52 := float32(0)
-							v53 := float32(0)
-							v54 := float32(0)
-							v55 := float32(0)
-							v56 := float32(0)
-							v57 := float32(0)
-							v58 := float32(0)
-							v59 := float32(0)
-							i60 := 3
-							for {
-								i61 := 3
-								for {
-									v62 := *(*float32)(unsafe.Add(p0, o49))
-									v63 := *(*float32)(unsafe.Add(p1, o50))
-									v52 = v52 + v62*v63
-									v64 := *(*float32)(unsafe.Add(p0, o49+4))
-									v56 = v56 + v64*v63
-									v65 := *(*float32)(unsafe.Add(p1, o50+4))
-									v53 = v53 + v62*v65
-									v57 = v57 + v64*v65
-									v66 := *(*float32)(unsafe.Add(p1, o50+8))
-									v54 = v54 + v62*v66
-									v58 = v58 + v64*v66
-									v67 := *(*float32)(unsafe.Add(p1, o50+12))
-									v55 = v55 + v62*v67
-									v59 = v59 + v64*v67
-									o49 = o49 + 4
-									o50 = o50 + 64
-									i61 = i61 + -1
-									if i61 == 0 {
-										break
-									}
-								}
-								o49 = o49 + 28
-								i60 = i60 + -1
-								if i60 == 0 {
-									break
-								}
-							}
-							v73 := *(*float32)(unsafe.Add(p3, o40))
-							v74 := v52 + v73
-							v75 := vecRelu(v74)
-							*(*float32)(unsafe.Add(p2, o39)) = v75
-							v76 := *(*float32)(unsafe.Add(p3, o40+4))
-							v77 := v53 + v76
-							v78 := vecRelu(v77)
-							*(*float32)(unsafe.Add(p2, o39+4)) = v78
-							v79 := *(*float32)(unsafe.Add(p3, o40+8))
-							v80 := v54 + v79
-							v81 := vecRelu(v80)
-							*(*float32)(unsafe.Add(p2, o39+8)) = v81
-							v82 := *(*float32)(unsafe.Add(p3, o40+12))
-							v83 := v55 + v82
-							v84 := vecRelu(v83)
-							*(*float32)(unsafe.Add(p2, o39+12)) = v84
-							v85 := *(*float32)(unsafe.Add(p3, o40))
-							v86 := v56 + v85
-							v87 := vecRelu(v86)
-							*(*float32)(unsafe.Add(p2, o39+64)) = v87
-							v88 := *(*float32)(unsafe.Add(p3, o40+4))
-							v89 := v57 + v88
-							v90 := vecRelu(v89)
-							*(*float32)(unsafe.Add(p2, o39+68)) = v90
-							v91 := *(*float32)(unsafe.Add(p3, o40+8))
-							v92 := v58 + v91
-							v93 := vecRelu(v92)
-							*(*float32)(unsafe.Add(p2, o39+72)) = v93
-							v94 := *(*float32)(unsafe.Add(p3, o40+12))
-							v95 := v59 + v94
-							v96 := vecRelu(v95)
-							*(*float32)(unsafe.Add(p2, o39+76)) = v96
-							i34 = i34 + 4
-							if i34 >= 16 {
-								break
-							}
-						}
-					} else {
-						i98 := 0
-						for {
-							i102 := i98 << 2
-							o103 := o33 + i102
-							o104 := i102
-							i105 := i98 & 15
-							i106 := i98 - i105
-							i107 := i106 * 36
-							o108 := i107
-							o112 := o108 + i105*4
-							o113 := o31
-							o114 := o112
-							v115 := float32(0)
-							v116 := float32(0)
-							v117 := float32(0)
-							v118 := float32(0)
-							i119 := 3
-							for {
-								i120 := 3
-								for {
-									v121 := *(*float32)(unsafe.Add(p0, o113))
-									v122 := *(*float32)(unsafe.Add(p1, o114))
-									v115 = v115 + v121*v122
-									v123 := *(*float32)(unsafe.Add(p1, o114+4))
-									v116 = v116 + v121*v123
-									v124 := *(*float32)(unsafe.Add(p1, o114+8))
-									v117 = v117 + v121*v124
-									v125 := *(*float32)(unsafe.Add(p1, o114+12))
-									v118 = v118 + v121*v125
-									o113 = o113 + 4
-									o114 = o114 + 64
-									i120 = i120 + -1
-									if i120 == 0 {
-										break
-									}
-								}
-								o113 = o113 + 28
-								i119 = i119 + -1
-								if i119 == 0 {
-									break
-								}
-							}
-							v131 := *(*float32)(unsafe.Add(p3, o104))
-							v132 := v115 + v131
-							v133 := vecRelu(v132)
-							*(*float32)(unsafe.Add(p2, o103)) = v133
-							v134 := *(*float32)(unsafe.Add(p3, o104+4))
-							v135 := v116 + v134
-							v136 := vecRelu(v135)
-							*(*float32)(unsafe.Add(p2, o103+4)) = v136
-							v137 := *(*float32)(unsafe.Add(p3, o104+8))
-							v138 := v117 + v137
-							v139 := vecRelu(v138)
-							*(*float32)(unsafe.Add(p2, o103+8)) = v139
-							v140 := *(*float32)(unsafe.Add(p3, o104+12))
-							v141 := v118 + v140
-							v142 := vecRelu(v141)
-							*(*float32)(unsafe.Add(p2, o103+12)) = v142
-							i98 = i98 + 4
-							if i98 >= 16 {
-								break
-							}
-						}
-					}
-					i23 = i23 + i29
-					if i23 >= 8 {
-						break
-					}
-				}
-				i17 = i17 + 1
-				if i17 >= 8 {
-					break
-				}
-			}
-			i7 = i7 + 1
-			if i7 >= n2 {
-				break
-			}
-		}
-	}
-}
-
-// fills the borders of [n0, 10, 10, 16].
-func fillBorders_2(p0, p1 unsafe.Pointer, n0, n1, n2, n3, n4 int) {
-	if vecTier != vecPureGo {
-		fillBorders_2SIMD(p0, p1, n0, n1, n2, n3, n4)
-		return
-	}
-	i3 := 0
-	var i4 int
-	if n3 > 0 {
-		i4 = n3
-	} else {
-		i4 = i3
-	}
-	var i6 int
-	if n4 < n1 {
-		i6 = n4
-	} else {
-		i6 = n1
-	}
-	if i4 < i6 {
-		if i4 < i6 {
-			i8 := i4
-			for {
-				i11 := i8 * 50
-				i12 := i11 + 50
-				var i13 int
-				if i12 < n0 {
-					i13 = i12
-				} else {
-					i13 = n0
-				}
-				if i11 < i13 {
-					i14 := i11
-					for {
-						i16 := i14 * 6400
-						o17 := i16
-						i18 := 0
-						for {
-							i20 := i18 * 5760
-							o21 := o17 + i20
-							i22 := 0
-							for {
-								o24 := o21 + i22*4
-								*(*int32)(unsafe.Add(p0, o24)) = 0
-								i22 = i22 + 1
-								if i22 >= 160 {
-									break
-								}
-							}
-							i18 = i18 + 1
-							if i18 >= 2 {
-								break
-							}
-						}
-						i14 = i14 + 1
-						if i14 >= i13 {
-							break
-						}
-					}
-				}
-				i8 = i8 + 1
-				if i8 >= i6 {
-					break
-				}
-			}
-		}
-	}
-	i30 := n3 - n1
-	var i31 int
-	if i30 > 0 {
-		i31 = i30
-	} else {
-		i31 = i3
-	}
-	i32 := n4 - n1
-	var i34 int
-	if i32 < n2 {
-		i34 = i32
-	} else {
-		i34 = n2
-	}
+	i31 := max(e7-e0, 0)
+	i34 := min(e8-e0, e2)
 	if i31 < i34 {
-		if i31 < i34 {
-			i36 := i31
-			for {
-				i38 := i36 * 62
-				i39 := i38 + 62
-				var i40 int
-				if i39 < n0 {
-					i40 = i39
-				} else {
-					i40 = n0
+		for i36 := i31; i36 < i34; i36++ {
+			i39 := int(uint(i36) / uint(e3))
+			i42 := (i36 - i39*e3) * 4544
+			i44 := min(i42+4544, e1)
+			i47 := int(uint(i39) / uint(e5))
+			i50 := (i39 - i47*e5) * e4
+			i53 := min(i50+e4, 2)
+			i55 := i47 * e6
+			i58 := min(i55+e6, 8)
+			for i59 := i55; i59 < i58; i59++ {
+				o62 := i59 * 40
+				for i63 := i50; i63 < i53; i63++ {
+					o66 := o62 + i63*36
+					for i67 := i42; i67 < i44; i67++ {
+						*(*int32)(unsafe.Add(p1, o66+i67*400)) = 0
+					}
 				}
-				if i38 < i40 {
-					i41 := i38
-					for {
-						i43 := i41 * 6400
-						o44 := i43
-						i45 := 0
+			}
+		}
+	}
+}
+
+// conv_1 sums 9 products for each of 64*batch by 16 results, in register tiles of 4 by 16 (8 by 16 with AVX-512).
+func conv_1(p0, p1, p2, p3 unsafe.Pointer, e0, e1, e2 int) {
+	if vecTier != vecPureGo {
+		conv_1SIMD(p0, p1, p2, p3, e0, e1, e2)
+		return
+	}
+	for i7 := e1; i7 < e2; i7++ {
+		i12 := i7 - int(uint(i7)/uint(e0))*e0
+		o14 := i12 * 400
+		o16 := i12 * 6400
+		for i17 := 0; i17 < 8; i17++ {
+			o20 := o14 + i17*40
+			o22 := o16 + i17*640
+			i23 := 0
+			for {
+				i26 := 8 - i23
+				var i29 int
+				if i26 >= 2 {
+					i29 = 2
+				} else {
+					i29 = 1
+				}
+				o31 := o20 + i23<<2
+				o33 := o22 + i23<<6
+				if i29 == 2 {
+					for i34 := 0; i34 < 16; i34 += 4 {
+						i38 := i34 << 2
+						o39 := o33 + i38
+						o40 := i38
+						i41 := i34 & 15
+						o49 := o31
+						o50 := (i34-i41)*36 + i41*4
+						var v52, v53, v54, v55, v56, v57, v58, v59 float32
+						i60 := 3
 						for {
-							i47 := i45 * 640
-							o48 := o44 + i47
-							i49 := 0
+							i61 := 3
 							for {
-								i51 := i49 * 576
-								o52 := o48 + i51
-								i53 := 0
-								for {
-									o55 := o52 + i53*4
-									*(*int32)(unsafe.Add(p1, o55)) = 0
-									i53 = i53 + 1
-									if i53 >= 16 {
-										break
-									}
-								}
-								i49 = i49 + 1
-								if i49 >= 2 {
+								v62 := *(*float32)(unsafe.Add(p0, o49))
+								v63 := *(*float32)(unsafe.Add(p1, o50))
+								v52 += v62 * v63
+								v64 := *(*float32)(unsafe.Add(p0, o49+4))
+								v56 += v64 * v63
+								v65 := *(*float32)(unsafe.Add(p1, o50+4))
+								v53 += v62 * v65
+								v57 += v64 * v65
+								v66 := *(*float32)(unsafe.Add(p1, o50+8))
+								v54 += v62 * v66
+								v58 += v64 * v66
+								v67 := *(*float32)(unsafe.Add(p1, o50+12))
+								v55 += v62 * v67
+								v59 += v64 * v67
+								o49 += 4
+								o50 += 64
+								i61--
+								if i61 == 0 {
 									break
 								}
 							}
-							i45 = i45 + 1
-							if i45 >= 8 {
+							o49 += 28
+							i60--
+							if i60 == 0 {
 								break
 							}
 						}
-						i41 = i41 + 1
-						if i41 >= i40 {
-							break
+						*(*float32)(unsafe.Add(p2, o39)) = vecRelu(v52 + *(*float32)(unsafe.Add(p3, o40)))
+						*(*float32)(unsafe.Add(p2, o39+4)) = vecRelu(v53 + *(*float32)(unsafe.Add(p3, o40+4)))
+						*(*float32)(unsafe.Add(p2, o39+8)) = vecRelu(v54 + *(*float32)(unsafe.Add(p3, o40+8)))
+						*(*float32)(unsafe.Add(p2, o39+12)) = vecRelu(v55 + *(*float32)(unsafe.Add(p3, o40+12)))
+						*(*float32)(unsafe.Add(p2, o39+64)) = vecRelu(v56 + *(*float32)(unsafe.Add(p3, o40)))
+						*(*float32)(unsafe.Add(p2, o39+68)) = vecRelu(v57 + *(*float32)(unsafe.Add(p3, o40+4)))
+						*(*float32)(unsafe.Add(p2, o39+72)) = vecRelu(v58 + *(*float32)(unsafe.Add(p3, o40+8)))
+						*(*float32)(unsafe.Add(p2, o39+76)) = vecRelu(v59 + *(*float32)(unsafe.Add(p3, o40+12)))
+					}
+				} else {
+					for i98 := 0; i98 < 16; i98 += 4 {
+						i102 := i98 << 2
+						o103 := o33 + i102
+						o104 := i102
+						i105 := i98 & 15
+						o113 := o31
+						o114 := (i98-i105)*36 + i105*4
+						var v115, v116, v117, v118 float32
+						i119 := 3
+						for {
+							i120 := 3
+							for {
+								v121 := *(*float32)(unsafe.Add(p0, o113))
+								v115 += v121 * *(*float32)(unsafe.Add(p1, o114))
+								v116 += v121 * *(*float32)(unsafe.Add(p1, o114+4))
+								v117 += v121 * *(*float32)(unsafe.Add(p1, o114+8))
+								v118 += v121 * *(*float32)(unsafe.Add(p1, o114+12))
+								o113 += 4
+								o114 += 64
+								i120--
+								if i120 == 0 {
+									break
+								}
+							}
+							o113 += 28
+							i119--
+							if i119 == 0 {
+								break
+							}
 						}
+						*(*float32)(unsafe.Add(p2, o103)) = vecRelu(v115 + *(*float32)(unsafe.Add(p3, o104)))
+						*(*float32)(unsafe.Add(p2, o103+4)) = vecRelu(v116 + *(*float32)(unsafe.Add(p3, o104+4)))
+						*(*float32)(unsafe.Add(p2, o103+8)) = vecRelu(v117 + *(*float32)(unsafe.Add(p3, o104+8)))
+						*(*float32)(unsafe.Add(p2, o103+12)) = vecRelu(v118 + *(*float32)(unsafe.Add(p3, o104+12)))
 					}
 				}
-				i36 = i36 + 1
-				if i36 >= i34 {
+				i23 += i29
+				if i23 >= 8 {
 					break
 				}
 			}
@@ -578,1344 +196,803 @@ func fillBorders_2(p0, p1 unsafe.Pointer, n0, n1, n2, n3, n4 int) {
 	}
 }
 
-// is a 3x3 convolution from 16 to 16 channels in 4x4 patches.
-func winograd_1(p0, p1, p2, p3, p4, p5 unsafe.Pointer, n0, n1, n2 int) {
+// fillBorders_2 fills the borders of a padded tensor.
+func fillBorders_2(p0, p1 unsafe.Pointer, e0, e1, e2, e3, e4, e5, e6, e7, e8, e9, e10, e11, e12, e13, e14, e15, e16 int) {
 	if vecTier != vecPureGo {
-		winograd_1SIMD(p0, p1, p2, p3, p4, p5, n0, n1, n2)
+		fillBorders_2SIMD(p0, p1, e0, e1, e2, e3, e4, e5, e6, e7, e8, e9, e10, e11, e12, e13, e14, e15, e16)
+		return
+	}
+	i4 := max(e15, 0)
+	i6 := min(e16, e0)
+	if i4 < i6 {
+		for i8 := i4; i8 < i6; i8++ {
+			i12 := int(uint(i8) / uint(e2))
+			i15 := (i8 - i12*e2) * 16000
+			i17 := min(i15+16000, e1)
+			i20 := int(uint(i12) / uint(e4))
+			i23 := (i12 - i20*e4) * e3
+			i26 := min(i23+e3, 2)
+			i29 := i20 * e6
+			i31 := min(i29+e6, e5)
+			for i32 := i29; i32 < i31; i32++ {
+				o35 := i32 * 6400
+				for i36 := i23; i36 < i26; i36++ {
+					o39 := o35 + i36*5760
+					for i40 := i15; i40 < i17; i40++ {
+						*(*int32)(unsafe.Add(p0, o39+i40*4)) = 0
+					}
+				}
+			}
+		}
+	}
+	i49 := max(e15-e0, 0)
+	i52 := min(e16-e0, e7)
+	if i49 < i52 {
+		for i54 := i49; i54 < i52; i54++ {
+			i58 := int(uint(i54) / uint(e9))
+			i61 := (i54 - i58*e9) * 16000
+			i63 := min(i61+16000, e8)
+			i66 := int(uint(i58) / uint(e11))
+			i69 := (i58 - i66*e11) * e10
+			i72 := min(i69+e10, 2)
+			i75 := int(uint(i66) / uint(e13))
+			i78 := (i66 - i75*e13) * e12
+			i81 := min(i78+e12, 8)
+			i83 := i75 * e14
+			i85 := min(i83+e14, e5)
+			for i86 := i83; i86 < i85; i86++ {
+				o89 := i86 * 6400
+				for i90 := i78; i90 < i81; i90++ {
+					o93 := o89 + i90*640
+					for i94 := i69; i94 < i72; i94++ {
+						o97 := o93 + i94*576
+						for i98 := i61; i98 < i63; i98++ {
+							*(*int32)(unsafe.Add(p1, o97+i98*4)) = 0
+						}
+					}
+				}
+			}
+		}
+	}
+}
+
+// winograd_1 is a 3x3 convolution from 16 to 16 channels in 4x4 patches.
+func winograd_1(p0, p1, p2, p3, p4, p5 unsafe.Pointer, e0, e1, e2 int) {
+	if vecTier != vecPureGo {
+		winograd_1SIMD(p0, p1, p2, p3, p4, p5, e0, e1, e2)
 		return
 	}
 	var memory [32]uint64
 	local := unsafe.Pointer(&memory)
-	o38 := 0
-	o371 := 160
-	if n1 < n2 {
-		i8 := n1
-		i12 := n0 << 2
-		i275 := 12
-		i277 := 2
-		i278 := 1
-		for {
-			i10 := i8 * 12
-			i13 := i12 - i10
-			i14 := 0
-			i18 := i13 + -1
+	o37 := 0
+	o370 := 160
+	for i8 := e1; i8 < e2; i8++ {
+		i10 := i8 * 12
+		i12 := e0 - i10
+		i17 := i12 + -1
+		for i13 := 0; i13 < 12; i13++ {
+			o16 := i13 << 6
+			i19 := i10 + min(i13, i17)
+			i20 := i19 >> 1
+			i23 := i20 & 1 << 2
+			i25 := i19 & 1 << 2
+			i26 := i20 >> 1 * 6400
+			o31 := i26 + i23*640 + i25<<6
+			for i32 := 0; i32 < 16; i32++ {
+				i34 := i32 << 2
+				o35 := o31 + i34
+				o36 := o16 + i34
+				v39 := *(*float32)(unsafe.Add(p0, o35+64))
+				v40 := *(*float32)(unsafe.Add(p0, o35+128))
+				v41 := *(*float32)(unsafe.Add(p0, o35+192))
+				v42 := *(*float32)(unsafe.Add(p0, o35+256))
+				v43 := *(*float32)(unsafe.Add(p0, o35+320))
+				v49 := v42 - v40*2.25
+				v50 := v41 - v39*2.25
+				v55 := v42 - v40*0.390625
+				v56 := v41 - v39*0.390625
+				*(*float32)(unsafe.Add(local, o37)) = v42 + *(*float32)(unsafe.Add(p0, o35))*0.87890625 - v40*2.640625
+				*(*float32)(unsafe.Add(local, o37+24)) = v49 + v50*0.625
+				*(*float32)(unsafe.Add(local, o37+48)) = v49 - v50*0.625
+				*(*float32)(unsafe.Add(local, o37+72)) = v55 + v56*1.5
+				*(*float32)(unsafe.Add(local, o37+96)) = v55 - v56*1.5
+				*(*float32)(unsafe.Add(local, o37+120)) = v43 + v39*0.87890625 - v41*2.640625
+				v63 := *(*float32)(unsafe.Add(p0, o35+704))
+				v64 := *(*float32)(unsafe.Add(p0, o35+768))
+				v65 := *(*float32)(unsafe.Add(p0, o35+832))
+				v66 := *(*float32)(unsafe.Add(p0, o35+896))
+				v67 := *(*float32)(unsafe.Add(p0, o35+960))
+				v70 := v66 - v64*2.25
+				v71 := v65 - v63*2.25
+				v74 := v66 - v64*0.390625
+				v75 := v65 - v63*0.390625
+				*(*float32)(unsafe.Add(local, o37+4)) = v66 + *(*float32)(unsafe.Add(p0, o35+640))*0.87890625 - v64*2.640625
+				*(*float32)(unsafe.Add(local, o37+28)) = v70 + v71*0.625
+				*(*float32)(unsafe.Add(local, o37+52)) = v70 - v71*0.625
+				*(*float32)(unsafe.Add(local, o37+76)) = v74 + v75*1.5
+				*(*float32)(unsafe.Add(local, o37+100)) = v74 - v75*1.5
+				*(*float32)(unsafe.Add(local, o37+124)) = v67 + v63*0.87890625 - v65*2.640625
+				v81 := *(*float32)(unsafe.Add(p0, o35+1344))
+				v82 := *(*float32)(unsafe.Add(p0, o35+1408))
+				v83 := *(*float32)(unsafe.Add(p0, o35+1472))
+				v84 := *(*float32)(unsafe.Add(p0, o35+1536))
+				v85 := *(*float32)(unsafe.Add(p0, o35+1600))
+				v88 := v84 - v82*2.25
+				v89 := v83 - v81*2.25
+				v92 := v84 - v82*0.390625
+				v93 := v83 - v81*0.390625
+				*(*float32)(unsafe.Add(local, o37+8)) = v84 + *(*float32)(unsafe.Add(p0, o35+1280))*0.87890625 - v82*2.640625
+				*(*float32)(unsafe.Add(local, o37+32)) = v88 + v89*0.625
+				*(*float32)(unsafe.Add(local, o37+56)) = v88 - v89*0.625
+				*(*float32)(unsafe.Add(local, o37+80)) = v92 + v93*1.5
+				*(*float32)(unsafe.Add(local, o37+104)) = v92 - v93*1.5
+				*(*float32)(unsafe.Add(local, o37+128)) = v85 + v81*0.87890625 - v83*2.640625
+				v99 := *(*float32)(unsafe.Add(p0, o35+1984))
+				v100 := *(*float32)(unsafe.Add(p0, o35+2048))
+				v101 := *(*float32)(unsafe.Add(p0, o35+2112))
+				v102 := *(*float32)(unsafe.Add(p0, o35+2176))
+				v103 := *(*float32)(unsafe.Add(p0, o35+2240))
+				v106 := v102 - v100*2.25
+				v107 := v101 - v99*2.25
+				v110 := v102 - v100*0.390625
+				v111 := v101 - v99*0.390625
+				*(*float32)(unsafe.Add(local, o37+12)) = v102 + *(*float32)(unsafe.Add(p0, o35+1920))*0.87890625 - v100*2.640625
+				*(*float32)(unsafe.Add(local, o37+36)) = v106 + v107*0.625
+				*(*float32)(unsafe.Add(local, o37+60)) = v106 - v107*0.625
+				*(*float32)(unsafe.Add(local, o37+84)) = v110 + v111*1.5
+				*(*float32)(unsafe.Add(local, o37+108)) = v110 - v111*1.5
+				*(*float32)(unsafe.Add(local, o37+132)) = v103 + v99*0.87890625 - v101*2.640625
+				v117 := *(*float32)(unsafe.Add(p0, o35+2624))
+				v118 := *(*float32)(unsafe.Add(p0, o35+2688))
+				v119 := *(*float32)(unsafe.Add(p0, o35+2752))
+				v120 := *(*float32)(unsafe.Add(p0, o35+2816))
+				v121 := *(*float32)(unsafe.Add(p0, o35+2880))
+				v124 := v120 - v118*2.25
+				v125 := v119 - v117*2.25
+				v128 := v120 - v118*0.390625
+				v129 := v119 - v117*0.390625
+				*(*float32)(unsafe.Add(local, o37+16)) = v120 + *(*float32)(unsafe.Add(p0, o35+2560))*0.87890625 - v118*2.640625
+				*(*float32)(unsafe.Add(local, o37+40)) = v124 + v125*0.625
+				*(*float32)(unsafe.Add(local, o37+64)) = v124 - v125*0.625
+				*(*float32)(unsafe.Add(local, o37+88)) = v128 + v129*1.5
+				*(*float32)(unsafe.Add(local, o37+112)) = v128 - v129*1.5
+				*(*float32)(unsafe.Add(local, o37+136)) = v121 + v117*0.87890625 - v119*2.640625
+				v135 := *(*float32)(unsafe.Add(p0, o35+3264))
+				v136 := *(*float32)(unsafe.Add(p0, o35+3328))
+				v137 := *(*float32)(unsafe.Add(p0, o35+3392))
+				v138 := *(*float32)(unsafe.Add(p0, o35+3456))
+				v139 := *(*float32)(unsafe.Add(p0, o35+3520))
+				v142 := v138 - v136*2.25
+				v143 := v137 - v135*2.25
+				v146 := v138 - v136*0.390625
+				v147 := v137 - v135*0.390625
+				*(*float32)(unsafe.Add(local, o37+20)) = v138 + *(*float32)(unsafe.Add(p0, o35+3200))*0.87890625 - v136*2.640625
+				*(*float32)(unsafe.Add(local, o37+44)) = v142 + v143*0.625
+				*(*float32)(unsafe.Add(local, o37+68)) = v142 - v143*0.625
+				*(*float32)(unsafe.Add(local, o37+92)) = v146 + v147*1.5
+				*(*float32)(unsafe.Add(local, o37+116)) = v146 - v147*1.5
+				*(*float32)(unsafe.Add(local, o37+140)) = v139 + v135*0.87890625 - v137*2.640625
+				v153 := *(*float32)(unsafe.Add(local, o37+4))
+				v154 := *(*float32)(unsafe.Add(local, o37+8))
+				v155 := *(*float32)(unsafe.Add(local, o37+12))
+				v156 := *(*float32)(unsafe.Add(local, o37+16))
+				v157 := *(*float32)(unsafe.Add(local, o37+20))
+				v160 := v156 - v154*2.25
+				v161 := v155 - v153*2.25
+				v164 := v156 - v154*0.390625
+				v165 := v155 - v153*0.390625
+				*(*float32)(unsafe.Add(p5, o36)) = v156 + *(*float32)(unsafe.Add(local, o37))*0.87890625 - v154*2.640625
+				*(*float32)(unsafe.Add(p5, o36+832)) = v160 + v161*0.625
+				*(*float32)(unsafe.Add(p5, o36+1664)) = v160 - v161*0.625
+				*(*float32)(unsafe.Add(p5, o36+2496)) = v164 + v165*1.5
+				*(*float32)(unsafe.Add(p5, o36+3328)) = v164 - v165*1.5
+				*(*float32)(unsafe.Add(p5, o36+4160)) = v157 + v153*0.87890625 - v155*2.640625
+				v171 := *(*float32)(unsafe.Add(local, o37+28))
+				v172 := *(*float32)(unsafe.Add(local, o37+32))
+				v173 := *(*float32)(unsafe.Add(local, o37+36))
+				v174 := *(*float32)(unsafe.Add(local, o37+40))
+				v175 := *(*float32)(unsafe.Add(local, o37+44))
+				v178 := v174 - v172*2.25
+				v179 := v173 - v171*2.25
+				v182 := v174 - v172*0.390625
+				v183 := v173 - v171*0.390625
+				*(*float32)(unsafe.Add(p5, o36+4992)) = v174 + *(*float32)(unsafe.Add(local, o37+24))*0.87890625 - v172*2.640625
+				*(*float32)(unsafe.Add(p5, o36+5824)) = v178 + v179*0.625
+				*(*float32)(unsafe.Add(p5, o36+6656)) = v178 - v179*0.625
+				*(*float32)(unsafe.Add(p5, o36+7488)) = v182 + v183*1.5
+				*(*float32)(unsafe.Add(p5, o36+8320)) = v182 - v183*1.5
+				*(*float32)(unsafe.Add(p5, o36+9152)) = v175 + v171*0.87890625 - v173*2.640625
+				v189 := *(*float32)(unsafe.Add(local, o37+52))
+				v190 := *(*float32)(unsafe.Add(local, o37+56))
+				v191 := *(*float32)(unsafe.Add(local, o37+60))
+				v192 := *(*float32)(unsafe.Add(local, o37+64))
+				v193 := *(*float32)(unsafe.Add(local, o37+68))
+				v196 := v192 - v190*2.25
+				v197 := v191 - v189*2.25
+				v200 := v192 - v190*0.390625
+				v201 := v191 - v189*0.390625
+				*(*float32)(unsafe.Add(p5, o36+9984)) = v192 + *(*float32)(unsafe.Add(local, o37+48))*0.87890625 - v190*2.640625
+				*(*float32)(unsafe.Add(p5, o36+10816)) = v196 + v197*0.625
+				*(*float32)(unsafe.Add(p5, o36+11648)) = v196 - v197*0.625
+				*(*float32)(unsafe.Add(p5, o36+12480)) = v200 + v201*1.5
+				*(*float32)(unsafe.Add(p5, o36+13312)) = v200 - v201*1.5
+				*(*float32)(unsafe.Add(p5, o36+14144)) = v193 + v189*0.87890625 - v191*2.640625
+				v207 := *(*float32)(unsafe.Add(local, o37+76))
+				v208 := *(*float32)(unsafe.Add(local, o37+80))
+				v209 := *(*float32)(unsafe.Add(local, o37+84))
+				v210 := *(*float32)(unsafe.Add(local, o37+88))
+				v211 := *(*float32)(unsafe.Add(local, o37+92))
+				v214 := v210 - v208*2.25
+				v215 := v209 - v207*2.25
+				v218 := v210 - v208*0.390625
+				v219 := v209 - v207*0.390625
+				*(*float32)(unsafe.Add(p5, o36+14976)) = v210 + *(*float32)(unsafe.Add(local, o37+72))*0.87890625 - v208*2.640625
+				*(*float32)(unsafe.Add(p5, o36+15808)) = v214 + v215*0.625
+				*(*float32)(unsafe.Add(p5, o36+16640)) = v214 - v215*0.625
+				*(*float32)(unsafe.Add(p5, o36+17472)) = v218 + v219*1.5
+				*(*float32)(unsafe.Add(p5, o36+18304)) = v218 - v219*1.5
+				*(*float32)(unsafe.Add(p5, o36+19136)) = v211 + v207*0.87890625 - v209*2.640625
+				v225 := *(*float32)(unsafe.Add(local, o37+100))
+				v226 := *(*float32)(unsafe.Add(local, o37+104))
+				v227 := *(*float32)(unsafe.Add(local, o37+108))
+				v228 := *(*float32)(unsafe.Add(local, o37+112))
+				v229 := *(*float32)(unsafe.Add(local, o37+116))
+				v232 := v228 - v226*2.25
+				v233 := v227 - v225*2.25
+				v236 := v228 - v226*0.390625
+				v237 := v227 - v225*0.390625
+				*(*float32)(unsafe.Add(p5, o36+19968)) = v228 + *(*float32)(unsafe.Add(local, o37+96))*0.87890625 - v226*2.640625
+				*(*float32)(unsafe.Add(p5, o36+20800)) = v232 + v233*0.625
+				*(*float32)(unsafe.Add(p5, o36+21632)) = v232 - v233*0.625
+				*(*float32)(unsafe.Add(p5, o36+22464)) = v236 + v237*1.5
+				*(*float32)(unsafe.Add(p5, o36+23296)) = v236 - v237*1.5
+				*(*float32)(unsafe.Add(p5, o36+24128)) = v229 + v225*0.87890625 - v227*2.640625
+				v243 := *(*float32)(unsafe.Add(local, o37+124))
+				v244 := *(*float32)(unsafe.Add(local, o37+128))
+				v245 := *(*float32)(unsafe.Add(local, o37+132))
+				v246 := *(*float32)(unsafe.Add(local, o37+136))
+				v247 := *(*float32)(unsafe.Add(local, o37+140))
+				v250 := v246 - v244*2.25
+				v251 := v245 - v243*2.25
+				v254 := v246 - v244*0.390625
+				v255 := v245 - v243*0.390625
+				*(*float32)(unsafe.Add(p5, o36+24960)) = v246 + *(*float32)(unsafe.Add(local, o37+120))*0.87890625 - v244*2.640625
+				*(*float32)(unsafe.Add(p5, o36+25792)) = v250 + v251*0.625
+				*(*float32)(unsafe.Add(p5, o36+26624)) = v250 - v251*0.625
+				*(*float32)(unsafe.Add(p5, o36+27456)) = v254 + v255*1.5
+				*(*float32)(unsafe.Add(p5, o36+28288)) = v254 - v255*1.5
+				*(*float32)(unsafe.Add(p5, o36+29120)) = v247 + v243*0.87890625 - v245*2.640625
+			}
+		}
+		for i263 := 0; i263 < 36; i263++ {
+			i267 := i263 - int(uint(i263)/uint(36))*36
+			o269 := i267 * 832
+			o271 := i267 << 10
+			i272 := 0
 			for {
-				i16 := i14 << 6
-				o17 := i16
-				var i19 int
-				if i14 < i18 {
-					i19 = i14
+				i275 := 12 - i272
+				var i278 int
+				if i275 >= 2 {
+					i278 = 2
 				} else {
-					i19 = i18
+					i278 = 1
 				}
-				i20 := i10 + i19
-				i21 := i20 >> 1
-				i22 := i21 >> 1
-				i23 := i21 & 1
-				i24 := i23 << 2
-				i25 := i20 & 1
-				i26 := i25 << 2
-				i27 := i22 * 6400
-				i28 := i24 * 640
-				i29 := i27 + i28
-				i30 := i26 << 6
-				i31 := i29 + i30
-				o32 := i31
-				i33 := 0
-				for {
-					i35 := i33 << 2
-					o36 := o32 + i35
-					o37 := o17 + i35
-					v39 := *(*float32)(unsafe.Add(p0, o36))
-					v40 := *(*float32)(unsafe.Add(p0, o36+64))
-					v41 := *(*float32)(unsafe.Add(p0, o36+128))
-					v42 := *(*float32)(unsafe.Add(p0, o36+192))
-					v43 := *(*float32)(unsafe.Add(p0, o36+256))
-					v44 := *(*float32)(unsafe.Add(p0, o36+320))
-					v46 := v43 + v39*0.87890625
-					v48 := v46 - v41*2.640625
-					v50 := v43 - v41*2.25
-					v51 := v42 - v40*2.25
-					v53 := v50 + v51*0.625
-					v54 := v50 - v51*0.625
-					v56 := v43 - v41*0.390625
-					v57 := v42 - v40*0.390625
-					v59 := v56 + v57*1.5
-					v60 := v56 - v57*1.5
-					v61 := v44 + v40*0.87890625
-					v62 := v61 - v42*2.640625
-					*(*float32)(unsafe.Add(local, o38)) = v48
-					*(*float32)(unsafe.Add(local, o38+24)) = v53
-					*(*float32)(unsafe.Add(local, o38+48)) = v54
-					*(*float32)(unsafe.Add(local, o38+72)) = v59
-					*(*float32)(unsafe.Add(local, o38+96)) = v60
-					*(*float32)(unsafe.Add(local, o38+120)) = v62
-					v63 := *(*float32)(unsafe.Add(p0, o36+640))
-					v64 := *(*float32)(unsafe.Add(p0, o36+704))
-					v65 := *(*float32)(unsafe.Add(p0, o36+768))
-					v66 := *(*float32)(unsafe.Add(p0, o36+832))
-					v67 := *(*float32)(unsafe.Add(p0, o36+896))
-					v68 := *(*float32)(unsafe.Add(p0, o36+960))
-					v69 := v67 + v63*0.87890625
-					v70 := v69 - v65*2.640625
-					v71 := v67 - v65*2.25
-					v72 := v66 - v64*2.25
-					v73 := v71 + v72*0.625
-					v74 := v71 - v72*0.625
-					v75 := v67 - v65*0.390625
-					v76 := v66 - v64*0.390625
-					v77 := v75 + v76*1.5
-					v78 := v75 - v76*1.5
-					v79 := v68 + v64*0.87890625
-					v80 := v79 - v66*2.640625
-					*(*float32)(unsafe.Add(local, o38+4)) = v70
-					*(*float32)(unsafe.Add(local, o38+28)) = v73
-					*(*float32)(unsafe.Add(local, o38+52)) = v74
-					*(*float32)(unsafe.Add(local, o38+76)) = v77
-					*(*float32)(unsafe.Add(local, o38+100)) = v78
-					*(*float32)(unsafe.Add(local, o38+124)) = v80
-					v81 := *(*float32)(unsafe.Add(p0, o36+1280))
-					v82 := *(*float32)(unsafe.Add(p0, o36+1344))
-					v83 := *(*float32)(unsafe.Add(p0, o36+1408))
-					v84 := *(*float32)(unsafe.Add(p0, o36+1472))
-					v85 := *(*float32)(unsafe.Add(p0, o36+1536))
-					v86 := *(*float32)(unsafe.Add(p0, o36+1600))
-					v87 := v85 + v81*0.87890625
-					v88 := v87 - v83*2.640625
-					v89 := v85 - v83*2.25
-					v90 := v84 - v82*2.25
-					v91 := v89 + v90*0.625
-					v92 := v89 - v90*0.625
-					v93 := v85 - v83*0.390625
-					v94 := v84 - v82*0.390625
-					v95 := v93 + v94*1.5
-					v96 := v93 - v94*1.5
-					v97 := v86 + v82*0.87890625
-					v98 := v97 - v84*2.640625
-					*(*float32)(unsafe.Add(local, o38+8)) = v88
-					*(*float32)(unsafe.Add(local, o38+32)) = v91
-					*(*float32)(unsafe.Add(local, o38+56)) = v92
-					*(*float32)(unsafe.Add(local, o38+80)) = v95
-					*(*float32)(unsafe.Add(local, o38+104)) = v96
-					*(*float32)(unsafe.Add(local, o38+128)) = v98
-					v99 := *(*float32)(unsafe.Add(p0, o36+1920))
-					v100 := *(*float32)(unsafe.Add(p0, o36+1984))
-					v101 := *(*float32)(unsafe.Add(p0, o36+2048))
-					v102 := *(*float32)(unsafe.Add(p0, o36+2112))
-					v103 := *(*float32)(unsafe.Add(p0, o36+2176))
-					v104 := *(*float32)(unsafe.Add(p0, o36+2240))
-					v105 := v103 + v99*0.87890625
-					v106 := v105 - v101*2.640625
-					v107 := v103 - v101*2.25
-					v108 := v102 - v100*2.25
-					v109 := v107 + v108*0.625
-					v110 := v107 - v108*0.625
-					v111 := v103 - v101*0.390625
-					v112 := v102 - v100*0.390625
-					v113 := v111 + v112*1.5
-					v114 := v111 - v112*1.5
-					v115 := v104 + v100*0.87890625
-					v116 := v115 - v102*2.640625
-					*(*float32)(unsafe.Add(local, o38+12)) = v106
-					*(*float32)(unsafe.Add(local, o38+36)) = v109
-					*(*float32)(unsafe.Add(local, o38+60)) = v110
-					*(*float32)(unsafe.Add(local, o38+84)) = v113
-					*(*float32)(unsafe.Add(local, o38+108)) = v114
-					*(*float32)(unsafe.Add(local, o38+132)) = v116
-					v117 := *(*float32)(unsafe.Add(p0, o36+2560))
-					v118 := *(*float32)(unsafe.Add(p0, o36+2624))
-					v119 := *(*float32)(unsafe.Add(p0, o36+2688))
-					v120 := *(*float32)(unsafe.Add(p0, o36+2752))
-					v121 := *(*float32)(unsafe.Add(p0, o36+2816))
-					v122 := *(*float32)(unsafe.Add(p0, o36+2880))
-					v123 := v121 + v117*0.87890625
-					v124 := v123 - v119*2.640625
-					v125 := v121 - v119*2.25
-					v126 := v120 - v118*2.25
-					v127 := v125 + v126*0.625
-					v128 := v125 - v126*0.625
-					v129 := v121 - v119*0.390625
-					v130 := v120 - v118*0.390625
-					v131 := v129 + v130*1.5
-					v132 := v129 - v130*1.5
-					v133 := v122 + v118*0.87890625
-					v134 := v133 - v120*2.640625
-					*(*float32)(unsafe.Add(local, o38+16)) = v124
-					*(*float32)(unsafe.Add(local, o38+40)) = v127
-					*(*float32)(unsafe.Add(local, o38+64)) = v128
-					*(*float32)(unsafe.Add(local, o38+88)) = v131
-					*(*float32)(unsafe.Add(local, o38+112)) = v132
-					*(*float32)(unsafe.Add(local, o38+136)) = v134
-					v135 := *(*float32)(unsafe.Add(p0, o36+3200))
-					v136 := *(*float32)(unsafe.Add(p0, o36+3264))
-					v137 := *(*float32)(unsafe.Add(p0, o36+3328))
-					v138 := *(*float32)(unsafe.Add(p0, o36+3392))
-					v139 := *(*float32)(unsafe.Add(p0, o36+3456))
-					v140 := *(*float32)(unsafe.Add(p0, o36+3520))
-					v141 := v139 + v135*0.87890625
-					v142 := v141 - v137*2.640625
-					v143 := v139 - v137*2.25
-					v144 := v138 - v136*2.25
-					v145 := v143 + v144*0.625
-					v146 := v143 - v144*0.625
-					v147 := v139 - v137*0.390625
-					v148 := v138 - v136*0.390625
-					v149 := v147 + v148*1.5
-					v150 := v147 - v148*1.5
-					v151 := v140 + v136*0.87890625
-					v152 := v151 - v138*2.640625
-					*(*float32)(unsafe.Add(local, o38+20)) = v142
-					*(*float32)(unsafe.Add(local, o38+44)) = v145
-					*(*float32)(unsafe.Add(local, o38+68)) = v146
-					*(*float32)(unsafe.Add(local, o38+92)) = v149
-					*(*float32)(unsafe.Add(local, o38+116)) = v150
-					*(*float32)(unsafe.Add(local, o38+140)) = v152
-					v153 := *(*float32)(unsafe.Add(local, o38))
-					v154 := *(*float32)(unsafe.Add(local, o38+4))
-					v155 := *(*float32)(unsafe.Add(local, o38+8))
-					v156 := *(*float32)(unsafe.Add(local, o38+12))
-					v157 := *(*float32)(unsafe.Add(local, o38+16))
-					v158 := *(*float32)(unsafe.Add(local, o38+20))
-					v159 := v157 + v153*0.87890625
-					v160 := v159 - v155*2.640625
-					v161 := v157 - v155*2.25
-					v162 := v156 - v154*2.25
-					v163 := v161 + v162*0.625
-					v164 := v161 - v162*0.625
-					v165 := v157 - v155*0.390625
-					v166 := v156 - v154*0.390625
-					v167 := v165 + v166*1.5
-					v168 := v165 - v166*1.5
-					v169 := v158 + v154*0.87890625
-					v170 := v169 - v156*2.640625
-					*(*float32)(unsafe.Add(p5, o37)) = v160
-					*(*float32)(unsafe.Add(p5, o37+832)) = v163
-					*(*float32)(unsafe.Add(p5, o37+1664)) = v164
-					*(*float32)(unsafe.Add(p5, o37+2496)) = v167
-					*(*float32)(unsafe.Add(p5, o37+3328)) = v168
-					*(*float32)(unsafe.Add(p5, o37+4160)) = v170
-					v171 := *(*float32)(unsafe.Add(local, o38+24))
-					v172 := *(*float32)(unsafe.Add(local, o38+28))
-					v173 := *(*float32)(unsafe.Add(local, o38+32))
-					v174 := *(*float32)(unsafe.Add(local, o38+36))
-					v175 := *(*float32)(unsafe.Add(local, o38+40))
-					v176 := *(*float32)(unsafe.Add(local, o38+44))
-					v177 := v175 + v171*0.87890625
-					v178 := v177 - v173*2.640625
-					v179 := v175 - v173*2.25
-					v180 := v174 - v172*2.25
-					v181 := v179 + v180*0.625
-					v182 := v179 - v180*0.625
-					v183 := v175 - v173*0.390625
-					v184 := v174 - v172*0.390625
-					v185 := v183 + v184*1.5
-					v186 := v183 - v184*1.5
-					v187 := v176 + v172*0.87890625
-					v188 := v187 - v174*2.640625
-					*(*float32)(unsafe.Add(p5, o37+4992)) = v178
-					*(*float32)(unsafe.Add(p5, o37+5824)) = v181
-					*(*float32)(unsafe.Add(p5, o37+6656)) = v182
-					*(*float32)(unsafe.Add(p5, o37+7488)) = v185
-					*(*float32)(unsafe.Add(p5, o37+8320)) = v186
-					*(*float32)(unsafe.Add(p5, o37+9152)) = v188
-					v189 := *(*float32)(unsafe.Add(local, o38+48))
-					v190 := *(*float32)(unsafe.Add(local, o38+52))
-					v191 := *(*float32)(unsafe.Add(local, o38+56))
-					v192 := *(*float32)(unsafe.Add(local, o38+60))
-					v193 := *(*float32)(unsafe.Add(local, o38+64))
-					v194 := *(*float32)(unsafe.Add(local, o38+68))
-					v195 := v193 + v189*0.87890625
-					v196 := v195 - v191*2.640625
-					v197 := v193 - v191*2.25
-					v198 := v192 - v190*2.25
-					v199 := v197 + v198*0.625
-					v200 := v197 - v198*0.625
-					v201 := v193 - v191*0.390625
-					v202 := v192 - v190*0.390625
-					v203 := v201 + v202*1.5
-					v204 := v201 - v202*1.5
-					v205 := v194 + v190*0.87890625
-					v206 := v205 - v192*2.640625
-					*(*float32)(unsafe.Add(p5, o37+9984)) = v196
-					*(*float32)(unsafe.Add(p5, o37+10816)) = v199
-					*(*float32)(unsafe.Add(p5, o37+11648)) = v200
-					*(*float32)(unsafe.Add(p5, o37+12480)) = v203
-					*(*float32)(unsafe.Add(p5, o37+13312)) = v204
-					*(*float32)(unsafe.Add(p5, o37+14144)) = v206
-					v207 := *(*float32)(unsafe.Add(local, o38+72))
-					v208 := *(*float32)(unsafe.Add(local, o38+76))
-					v209 := *(*float32)(unsafe.Add(local, o38+80))
-					v210 := *(*float32)(unsafe.Add(local, o38+84))
-					v211 := *(*float32)(unsafe.Add(local, o38+88))
-					v212 := *(*float32)(unsafe.Add(local, o38+92))
-					v213 := v211 + v207*0.87890625
-					v214 := v213 - v209*2.640625
-					v215 := v211 - v209*2.25
-					v216 := v210 - v208*2.25
-					v217 := v215 + v216*0.625
-					v218 := v215 - v216*0.625
-					v219 := v211 - v209*0.390625
-					v220 := v210 - v208*0.390625
-					v221 := v219 + v220*1.5
-					v222 := v219 - v220*1.5
-					v223 := v212 + v208*0.87890625
-					v224 := v223 - v210*2.640625
-					*(*float32)(unsafe.Add(p5, o37+14976)) = v214
-					*(*float32)(unsafe.Add(p5, o37+15808)) = v217
-					*(*float32)(unsafe.Add(p5, o37+16640)) = v218
-					*(*float32)(unsafe.Add(p5, o37+17472)) = v221
-					*(*float32)(unsafe.Add(p5, o37+18304)) = v222
-					*(*float32)(unsafe.Add(p5, o37+19136)) = v224
-					v225 := *(*float32)(unsafe.Add(local, o38+96))
-					v226 := *(*float32)(unsafe.Add(local, o38+100))
-					v227 := *(*float32)(unsafe.Add(local, o38+104))
-					v228 := *(*float32)(unsafe.Add(local, o38+108))
-					v229 := *(*float32)(unsafe.Add(local, o38+112))
-					v230 := *(*float32)(unsafe.Add(local, o38+116))
-					v231 := v229 + v225*0.87890625
-					v232 := v231 - v227*2.640625
-					v233 := v229 - v227*2.25
-					v234 := v228 - v226*2.25
-					v235 := v233 + v234*0.625
-					v236 := v233 - v234*0.625
-					v237 := v229 - v227*0.390625
-					v238 := v228 - v226*0.390625
-					v239 := v237 + v238*1.5
-					v240 := v237 - v238*1.5
-					v241 := v230 + v226*0.87890625
-					v242 := v241 - v228*2.640625
-					*(*float32)(unsafe.Add(p5, o37+19968)) = v232
-					*(*float32)(unsafe.Add(p5, o37+20800)) = v235
-					*(*float32)(unsafe.Add(p5, o37+21632)) = v236
-					*(*float32)(unsafe.Add(p5, o37+22464)) = v239
-					*(*float32)(unsafe.Add(p5, o37+23296)) = v240
-					*(*float32)(unsafe.Add(p5, o37+24128)) = v242
-					v243 := *(*float32)(unsafe.Add(local, o38+120))
-					v244 := *(*float32)(unsafe.Add(local, o38+124))
-					v245 := *(*float32)(unsafe.Add(local, o38+128))
-					v246 := *(*float32)(unsafe.Add(local, o38+132))
-					v247 := *(*float32)(unsafe.Add(local, o38+136))
-					v248 := *(*float32)(unsafe.Add(local, o38+140))
-					v249 := v247 + v243*0.87890625
-					v250 := v249 - v245*2.640625
-					v251 := v247 - v245*2.25
-					v252 := v246 - v244*2.25
-					v253 := v251 + v252*0.625
-					v254 := v251 - v252*0.625
-					v255 := v247 - v245*0.390625
-					v256 := v246 - v244*0.390625
-					v257 := v255 + v256*1.5
-					v258 := v255 - v256*1.5
-					v259 := v248 + v244*0.87890625
-					v260 := v259 - v246*2.640625
-					*(*float32)(unsafe.Add(p5, o37+24960)) = v250
-					*(*float32)(unsafe.Add(p5, o37+25792)) = v253
-					*(*float32)(unsafe.Add(p5, o37+26624)) = v254
-					*(*float32)(unsafe.Add(p5, o37+27456)) = v257
-					*(*float32)(unsafe.Add(p5, o37+28288)) = v258
-					*(*float32)(unsafe.Add(p5, o37+29120)) = v260
-					i33 = i33 + 1
-					if i33 >= 16 {
-						break
+				o280 := o269 + i272<<6
+				if i278 == 2 {
+					for i281 := 0; i281 < 16; i281 += 4 {
+						o286 := o280 + i281<<2
+						i287 := i281 & 15
+						o294 := o280
+						o295 := o271 + (i281-i287)<<6 + i287*4
+						var v297, v298, v299, v300, v301, v302, v303, v304 float32
+						i305 := 16
+						for {
+							v306 := *(*float32)(unsafe.Add(p5, o294))
+							v307 := *(*float32)(unsafe.Add(p4, o295))
+							v297 += v306 * v307
+							v308 := *(*float32)(unsafe.Add(p5, o294+64))
+							v301 += v308 * v307
+							v309 := *(*float32)(unsafe.Add(p4, o295+4))
+							v298 += v306 * v309
+							v302 += v308 * v309
+							v310 := *(*float32)(unsafe.Add(p4, o295+8))
+							v299 += v306 * v310
+							v303 += v308 * v310
+							v311 := *(*float32)(unsafe.Add(p4, o295+12))
+							v300 += v306 * v311
+							v304 += v308 * v311
+							o294 += 4
+							o295 += 64
+							i305--
+							if i305 == 0 {
+								break
+							}
+						}
+						*(*float32)(unsafe.Add(p5, o286+29952)) = v297
+						*(*float32)(unsafe.Add(p5, o286+29956)) = v298
+						*(*float32)(unsafe.Add(p5, o286+29960)) = v299
+						*(*float32)(unsafe.Add(p5, o286+29964)) = v300
+						*(*float32)(unsafe.Add(p5, o286+30016)) = v301
+						*(*float32)(unsafe.Add(p5, o286+30020)) = v302
+						*(*float32)(unsafe.Add(p5, o286+30024)) = v303
+						*(*float32)(unsafe.Add(p5, o286+30028)) = v304
+					}
+				} else {
+					for i316 := 0; i316 < 16; i316 += 4 {
+						o321 := o280 + i316<<2
+						i322 := i316 & 15
+						o329 := o280
+						o330 := o271 + (i316-i322)<<6 + i322*4
+						var v331, v332, v333, v334 float32
+						i335 := 16
+						for {
+							v336 := *(*float32)(unsafe.Add(p5, o329))
+							v331 += v336 * *(*float32)(unsafe.Add(p4, o330))
+							v332 += v336 * *(*float32)(unsafe.Add(p4, o330+4))
+							v333 += v336 * *(*float32)(unsafe.Add(p4, o330+8))
+							v334 += v336 * *(*float32)(unsafe.Add(p4, o330+12))
+							o329 += 4
+							o330 += 64
+							i335--
+							if i335 == 0 {
+								break
+							}
+						}
+						*(*float32)(unsafe.Add(p5, o321+29952)) = v331
+						*(*float32)(unsafe.Add(p5, o321+29956)) = v332
+						*(*float32)(unsafe.Add(p5, o321+29960)) = v333
+						*(*float32)(unsafe.Add(p5, o321+29964)) = v334
 					}
 				}
-				i14 = i14 + 1
-				if i14 >= 12 {
+				i272 += i278
+				if i272 >= 12 {
 					break
 				}
 			}
-			i264 := 0
+		}
+		i347 := min(i12, 12)
+		for i348 := 0; i348 < i347; i348++ {
+			i350 := i10 + i348
+			o352 := i348 << 6
+			i353 := i350 >> 1
+			i354 := i353 >> 1
+			i356 := i353 & 1 << 2
+			i358 := i350 & 1 << 2
+			i359 := i354 << 12
+			o364 := i359 + i356<<9 + i358<<6
+			var v365 float32
+			i366 := 0
 			for {
-				i266 := int(uint(i264) / uint(36))
-				i267 := i266 * 36
-				i268 := i264 - i267
-				i269 := i268 * 832
-				o270 := i269
-				i271 := i268 << 10
-				o272 := i271
-				i273 := 0
+				i368 := i366 << 2
+				o369 := o352 + i368
+				v372 := *(*float32)(unsafe.Add(p5, o369+30784))
+				v373 := *(*float32)(unsafe.Add(p5, o369+31616))
+				v374 := *(*float32)(unsafe.Add(p5, o369+32448))
+				v375 := *(*float32)(unsafe.Add(p5, o369+33280))
+				v376 := *(*float32)(unsafe.Add(p5, o369+34112))
+				v377 := v372 + v373
+				v378 := v372 - v373
+				v379 := v374 + v375
+				v380 := v374 - v375
+				*(*float32)(unsafe.Add(local, o370)) = *(*float32)(unsafe.Add(p5, o369+29952)) + v377 + v379
+				*(*float32)(unsafe.Add(local, o370+24)) = float32(v378*0.625) + v380*1.5
+				*(*float32)(unsafe.Add(local, o370+48)) = float32(v377*0.390625) + v379*2.25
+				*(*float32)(unsafe.Add(local, o370+72)) = v376 + v378*0.24414062 + v380*3.375
+				v392 := *(*float32)(unsafe.Add(p5, o369+35776))
+				v393 := *(*float32)(unsafe.Add(p5, o369+36608))
+				v394 := *(*float32)(unsafe.Add(p5, o369+37440))
+				v395 := *(*float32)(unsafe.Add(p5, o369+38272))
+				v396 := *(*float32)(unsafe.Add(p5, o369+39104))
+				v397 := v392 + v393
+				v398 := v392 - v393
+				v399 := v394 + v395
+				v400 := v394 - v395
+				*(*float32)(unsafe.Add(local, o370+4)) = *(*float32)(unsafe.Add(p5, o369+34944)) + v397 + v399
+				*(*float32)(unsafe.Add(local, o370+28)) = float32(v398*0.625) + v400*1.5
+				*(*float32)(unsafe.Add(local, o370+52)) = float32(v397*0.390625) + v399*2.25
+				*(*float32)(unsafe.Add(local, o370+76)) = v396 + v398*0.24414062 + v400*3.375
+				v410 := *(*float32)(unsafe.Add(p5, o369+40768))
+				v411 := *(*float32)(unsafe.Add(p5, o369+41600))
+				v412 := *(*float32)(unsafe.Add(p5, o369+42432))
+				v413 := *(*float32)(unsafe.Add(p5, o369+43264))
+				v414 := *(*float32)(unsafe.Add(p5, o369+44096))
+				v415 := v410 + v411
+				v416 := v410 - v411
+				v417 := v412 + v413
+				v418 := v412 - v413
+				*(*float32)(unsafe.Add(local, o370+8)) = *(*float32)(unsafe.Add(p5, o369+39936)) + v415 + v417
+				*(*float32)(unsafe.Add(local, o370+32)) = float32(v416*0.625) + v418*1.5
+				*(*float32)(unsafe.Add(local, o370+56)) = float32(v415*0.390625) + v417*2.25
+				*(*float32)(unsafe.Add(local, o370+80)) = v414 + v416*0.24414062 + v418*3.375
+				v428 := *(*float32)(unsafe.Add(p5, o369+45760))
+				v429 := *(*float32)(unsafe.Add(p5, o369+46592))
+				v430 := *(*float32)(unsafe.Add(p5, o369+47424))
+				v431 := *(*float32)(unsafe.Add(p5, o369+48256))
+				v432 := *(*float32)(unsafe.Add(p5, o369+49088))
+				v433 := v428 + v429
+				v434 := v428 - v429
+				v435 := v430 + v431
+				v436 := v430 - v431
+				*(*float32)(unsafe.Add(local, o370+12)) = *(*float32)(unsafe.Add(p5, o369+44928)) + v433 + v435
+				*(*float32)(unsafe.Add(local, o370+36)) = float32(v434*0.625) + v436*1.5
+				*(*float32)(unsafe.Add(local, o370+60)) = float32(v433*0.390625) + v435*2.25
+				*(*float32)(unsafe.Add(local, o370+84)) = v432 + v434*0.24414062 + v436*3.375
+				v446 := *(*float32)(unsafe.Add(p5, o369+50752))
+				v447 := *(*float32)(unsafe.Add(p5, o369+51584))
+				v448 := *(*float32)(unsafe.Add(p5, o369+52416))
+				v449 := *(*float32)(unsafe.Add(p5, o369+53248))
+				v450 := *(*float32)(unsafe.Add(p5, o369+54080))
+				v451 := v446 + v447
+				v452 := v446 - v447
+				v453 := v448 + v449
+				v454 := v448 - v449
+				*(*float32)(unsafe.Add(local, o370+16)) = *(*float32)(unsafe.Add(p5, o369+49920)) + v451 + v453
+				*(*float32)(unsafe.Add(local, o370+40)) = float32(v452*0.625) + v454*1.5
+				*(*float32)(unsafe.Add(local, o370+64)) = float32(v451*0.390625) + v453*2.25
+				*(*float32)(unsafe.Add(local, o370+88)) = v450 + v452*0.24414062 + v454*3.375
+				v464 := *(*float32)(unsafe.Add(p5, o369+55744))
+				v465 := *(*float32)(unsafe.Add(p5, o369+56576))
+				v466 := *(*float32)(unsafe.Add(p5, o369+57408))
+				v467 := *(*float32)(unsafe.Add(p5, o369+58240))
+				v468 := *(*float32)(unsafe.Add(p5, o369+59072))
+				v469 := v464 + v465
+				v470 := v464 - v465
+				v471 := v466 + v467
+				v472 := v466 - v467
+				*(*float32)(unsafe.Add(local, o370+20)) = *(*float32)(unsafe.Add(p5, o369+54912)) + v469 + v471
+				*(*float32)(unsafe.Add(local, o370+44)) = float32(v470*0.625) + v472*1.5
+				*(*float32)(unsafe.Add(local, o370+68)) = float32(v469*0.390625) + v471*2.25
+				*(*float32)(unsafe.Add(local, o370+92)) = v468 + v470*0.24414062 + v472*3.375
+				i481 := 0
+				o483 := o364 + i368
+				o486 := i368
 				for {
-					i276 := i275 - i273
-					var i279 int
-					if i276 >= 2 {
-						i279 = i277
-					} else {
-						i279 = i278
-					}
-					i280 := i273 << 6
-					o281 := o270 + i280
-					if i279 == 2 {
-						i282 := 0
-						for {
-							i286 := i282 << 2
-							o287 := o281 + i286
-							i288 := i282 & 15
-							i289 := i282 - i288
-							i290 := i289 << 6
-							o291 := o272 + i290
-							o294 := o291 + i288*4
-							o295 := o281
-							o296 := o294
-							v298 := float32(0)
-							v299 := float32(0)
-							v300 := float32(0)
-							v301 := float32(0)
-							v302 := float32(0)
-							v303 := float32(0)
-							v304 := float32(0)
-							v305 := float32(0)
-							i306 := 16
-							for {
-								v307 := *(*float32)(unsafe.Add(p5, o295))
-								v308 := *(*float32)(unsafe.Add(p4, o296))
-								v298 = v298 + v307*v308
-								v309 := *(*float32)(unsafe.Add(p5, o295+64))
-								v302 = v302 + v309*v308
-								v310 := *(*float32)(unsafe.Add(p4, o296+4))
-								v299 = v299 + v307*v310
-								v303 = v303 + v309*v310
-								v311 := *(*float32)(unsafe.Add(p4, o296+8))
-								v300 = v300 + v307*v311
-								v304 = v304 + v309*v311
-								v312 := *(*float32)(unsafe.Add(p4, o296+12))
-								v301 = v301 + v307*v312
-								v305 = v305 + v309*v312
-								o295 = o295 + 4
-								o296 = o296 + 64
-								i306 = i306 + -1
-								if i306 == 0 {
-									break
-								}
-							}
-							*(*float32)(unsafe.Add(p5, o287+29952)) = v298
-							*(*float32)(unsafe.Add(p5, o287+29956)) = v299
-							*(*float32)(unsafe.Add(p5, o287+29960)) = v300
-							*(*float32)(unsafe.Add(p5, o287+29964)) = v301
-							*(*float32)(unsafe.Add(p5, o287+30016)) = v302
-							*(*float32)(unsafe.Add(p5, o287+30020)) = v303
-							*(*float32)(unsafe.Add(p5, o287+30024)) = v304
-							*(*float32)(unsafe.Add(p5, o287+30028)) = v305
-							i282 = i282 + 4
-							if i282 >= 16 {
-								break
-							}
-						}
-					} else {
-						i317 := 0
-						for {
-							i321 := i317 << 2
-							o322 := o281 + i321
-							i323 := i317 & 15
-							i324 := i317 - i323
-							i325 := i324 << 6
-							o326 := o272 + i325
-							o329 := o326 + i323*4
-							o330 := o281
-							o331 := o329
-							v332 := float32(0)
-							v333 := float32(0)
-							v334 := float32(0)
-							v335 := float32(0)
-							i336 := 16
-							for {
-								v337 := *(*float32)(unsafe.Add(p5, o330))
-								v338 := *(*float32)(unsafe.Add(p4, o331))
-								v332 = v332 + v337*v338
-								v339 := *(*float32)(unsafe.Add(p4, o331+4))
-								v333 = v333 + v337*v339
-								v340 := *(*float32)(unsafe.Add(p4, o331+8))
-								v334 = v334 + v337*v340
-								v341 := *(*float32)(unsafe.Add(p4, o331+12))
-								v335 = v335 + v337*v341
-								o330 = o330 + 4
-								o331 = o331 + 64
-								i336 = i336 + -1
-								if i336 == 0 {
-									break
-								}
-							}
-							*(*float32)(unsafe.Add(p5, o322+29952)) = v332
-							*(*float32)(unsafe.Add(p5, o322+29956)) = v333
-							*(*float32)(unsafe.Add(p5, o322+29960)) = v334
-							*(*float32)(unsafe.Add(p5, o322+29964)) = v335
-							i317 = i317 + 4
-							if i317 >= 16 {
-								break
-							}
-						}
-					}
-					i273 = i273 + i279
-					if i273 >= 12 {
+					o485 := o483 + i481<<9
+					o488 := o370 + i481*24
+					v490 := *(*float32)(unsafe.Add(local, o488+4))
+					v491 := *(*float32)(unsafe.Add(local, o488+8))
+					v492 := *(*float32)(unsafe.Add(local, o488+12))
+					v493 := *(*float32)(unsafe.Add(local, o488+16))
+					v495 := v490 + v491
+					v496 := v490 - v491
+					v497 := v492 + v493
+					v498 := v492 - v493
+					v500 := *(*float32)(unsafe.Add(local, o488)) + v495 + v497
+					v502 := float32(v496*0.625) + v498*1.5
+					v504 := float32(v495*0.390625) + v497*2.25
+					v506 := *(*float32)(unsafe.Add(local, o488+20)) + v496*0.24414062 + v498*3.375
+					v365 += (v500 + v502 + v504 + v506) * 0
+					*(*float32)(unsafe.Add(p1, o485)) = vecRelu(v500 + *(*float32)(unsafe.Add(p2, o486)))
+					*(*float32)(unsafe.Add(p1, o485+64)) = vecRelu(v502 + *(*float32)(unsafe.Add(p2, o486)))
+					*(*float32)(unsafe.Add(p1, o485+128)) = vecRelu(v504 + *(*float32)(unsafe.Add(p2, o486)))
+					*(*float32)(unsafe.Add(p1, o485+192)) = vecRelu(v506 + *(*float32)(unsafe.Add(p2, o486)))
+					i481++
+					if i481 >= 4 {
 						break
 					}
 				}
-				i264 = i264 + 1
-				if i264 >= 36 {
+				i366++
+				if i366 >= 16 {
 					break
 				}
 			}
-			var i348 int
-			if i13 < 12 {
-				i348 = i13
-			} else {
-				i348 = i275
-			}
-			if i348 > 0 {
-				i349 := 0
-				for {
-					i351 := i10 + i349
-					i352 := i349 << 6
-					o353 := i352
-					i354 := i351 >> 1
-					i355 := i354 >> 1
-					i356 := i354 & 1
-					i357 := i356 << 2
-					i358 := i351 & 1
-					i359 := i358 << 2
-					i360 := i355 << 12
-					i361 := i357 << 9
-					i362 := i360 + i361
-					i363 := i359 << 6
-					i364 := i362 + i363
-					o365 := i364
-					v366 := float32(0)
-					i367 := 0
-					for {
-						i369 := i367 << 2
-						o370 := o353 + i369
-						v372 := *(*float32)(unsafe.Add(p5, o370+29952))
-						v373 := *(*float32)(unsafe.Add(p5, o370+30784))
-						v374 := *(*float32)(unsafe.Add(p5, o370+31616))
-						v375 := *(*float32)(unsafe.Add(p5, o370+32448))
-						v376 := *(*float32)(unsafe.Add(p5, o370+33280))
-						v377 := *(*float32)(unsafe.Add(p5, o370+34112))
-						v378 := v373 + v374
-						v379 := v373 - v374
-						v380 := v375 + v376
-						v381 := v375 - v376
-						v382 := v372 + v378
-						v383 := v382 + v380
-						v384 := float32(v379 * 0.625)
-						v385 := v384 + v381*1.5
-						v386 := float32(v378 * 0.390625)
-						v387 := v386 + v380*2.25
-						v389 := v377 + v379*0.24414062
-						v391 := v389 + v381*3.375
-						*(*float32)(unsafe.Add(local, o371)) = v383
-						*(*float32)(unsafe.Add(local, o371+24)) = v385
-						*(*float32)(unsafe.Add(local, o371+48)) = v387
-						*(*float32)(unsafe.Add(local, o371+72)) = v391
-						v392 := *(*float32)(unsafe.Add(p5, o370+34944))
-						v393 := *(*float32)(unsafe.Add(p5, o370+35776))
-						v394 := *(*float32)(unsafe.Add(p5, o370+36608))
-						v395 := *(*float32)(unsafe.Add(p5, o370+37440))
-						v396 := *(*float32)(unsafe.Add(p5, o370+38272))
-						v397 := *(*float32)(unsafe.Add(p5, o370+39104))
-						v398 := v393 + v394
-						v399 := v393 - v394
-						v400 := v395 + v396
-						v401 := v395 - v396
-						v402 := v392 + v398
-						v403 := v402 + v400
-						v404 := float32(v399 * 0.625)
-						v405 := v404 + v401*1.5
-						v406 := float32(v398 * 0.390625)
-						v407 := v406 + v400*2.25
-						v408 := v397 + v399*0.24414062
-						v409 := v408 + v401*3.375
-						*(*float32)(unsafe.Add(local, o371+4)) = v403
-						*(*float32)(unsafe.Add(local, o371+28)) = v405
-						*(*float32)(unsafe.Add(local, o371+52)) = v407
-						*(*float32)(unsafe.Add(local, o371+76)) = v409
-						v410 := *(*float32)(unsafe.Add(p5, o370+39936))
-						v411 := *(*float32)(unsafe.Add(p5, o370+40768))
-						v412 := *(*float32)(unsafe.Add(p5, o370+41600))
-						v413 := *(*float32)(unsafe.Add(p5, o370+42432))
-						v414 := *(*float32)(unsafe.Add(p5, o370+43264))
-						v415 := *(*float32)(unsafe.Add(p5, o370+44096))
-						v416 := v411 + v412
-						v417 := v411 - v412
-						v418 := v413 + v414
-						v419 := v413 - v414
-						v420 := v410 + v416
-						v421 := v420 + v418
-						v422 := float32(v417 * 0.625)
-						v423 := v422 + v419*1.5
-						v424 := float32(v416 * 0.390625)
-						v425 := v424 + v418*2.25
-						v426 := v415 + v417*0.24414062
-						v427 := v426 + v419*3.375
-						*(*float32)(unsafe.Add(local, o371+8)) = v421
-						*(*float32)(unsafe.Add(local, o371+32)) = v423
-						*(*float32)(unsafe.Add(local, o371+56)) = v425
-						*(*float32)(unsafe.Add(local, o371+80)) = v427
-						v428 := *(*float32)(unsafe.Add(p5, o370+44928))
-						v429 := *(*float32)(unsafe.Add(p5, o370+45760))
-						v430 := *(*float32)(unsafe.Add(p5, o370+46592))
-						v431 := *(*float32)(unsafe.Add(p5, o370+47424))
-						v432 := *(*float32)(unsafe.Add(p5, o370+48256))
-						v433 := *(*float32)(unsafe.Add(p5, o370+49088))
-						v434 := v429 + v430
-						v435 := v429 - v430
-						v436 := v431 + v432
-						v437 := v431 - v432
-						v438 := v428 + v434
-						v439 := v438 + v436
-						v440 := float32(v435 * 0.625)
-						v441 := v440 + v437*1.5
-						v442 := float32(v434 * 0.390625)
-						v443 := v442 + v436*2.25
-						v444 := v433 + v435*0.24414062
-						v445 := v444 + v437*3.375
-						*(*float32)(unsafe.Add(local, o371+12)) = v439
-						*(*float32)(unsafe.Add(local, o371+36)) = v441
-						*(*float32)(unsafe.Add(local, o371+60)) = v443
-						*(*float32)(unsafe.Add(local, o371+84)) = v445
-						v446 := *(*float32)(unsafe.Add(p5, o370+49920))
-						v447 := *(*float32)(unsafe.Add(p5, o370+50752))
-						v448 := *(*float32)(unsafe.Add(p5, o370+51584))
-						v449 := *(*float32)(unsafe.Add(p5, o370+52416))
-						v450 := *(*float32)(unsafe.Add(p5, o370+53248))
-						v451 := *(*float32)(unsafe.Add(p5, o370+54080))
-						v452 := v447 + v448
-						v453 := v447 - v448
-						v454 := v449 + v450
-						v455 := v449 - v450
-						v456 := v446 + v452
-						v457 := v456 + v454
-						v458 := float32(v453 * 0.625)
-						v459 := v458 + v455*1.5
-						v460 := float32(v452 * 0.390625)
-						v461 := v460 + v454*2.25
-						v462 := v451 + v453*0.24414062
-						v463 := v462 + v455*3.375
-						*(*float32)(unsafe.Add(local, o371+16)) = v457
-						*(*float32)(unsafe.Add(local, o371+40)) = v459
-						*(*float32)(unsafe.Add(local, o371+64)) = v461
-						*(*float32)(unsafe.Add(local, o371+88)) = v463
-						v464 := *(*float32)(unsafe.Add(p5, o370+54912))
-						v465 := *(*float32)(unsafe.Add(p5, o370+55744))
-						v466 := *(*float32)(unsafe.Add(p5, o370+56576))
-						v467 := *(*float32)(unsafe.Add(p5, o370+57408))
-						v468 := *(*float32)(unsafe.Add(p5, o370+58240))
-						v469 := *(*float32)(unsafe.Add(p5, o370+59072))
-						v470 := v465 + v466
-						v471 := v465 - v466
-						v472 := v467 + v468
-						v473 := v467 - v468
-						v474 := v464 + v470
-						v475 := v474 + v472
-						v476 := float32(v471 * 0.625)
-						v477 := v476 + v473*1.5
-						v478 := float32(v470 * 0.390625)
-						v479 := v478 + v472*2.25
-						v480 := v469 + v471*0.24414062
-						v481 := v480 + v473*3.375
-						*(*float32)(unsafe.Add(local, o371+20)) = v475
-						*(*float32)(unsafe.Add(local, o371+44)) = v477
-						*(*float32)(unsafe.Add(local, o371+68)) = v479
-						*(*float32)(unsafe.Add(local, o371+92)) = v481
-						i482 := 0
-						o484 := o365 + i369
-						o487 := i369
+			if int(vecMask(v365 != v365)) != 0 {
+				i532 := i354 * 6400
+				for i526 := 0; i526 < 16; i526++ {
+					i528 := i526 >> 2
+					i529 := i526 & 3
+					i530 := i356 + i528
+					i531 := i358 + i529
+					o537 := i532 + i530*640 + i531<<6
+					i544 := i528<<9 + i529<<6
+					for i538 := 0; i538 < 16; i538++ {
+						i540 := i538 << 2
+						o545 := o364 + i540 + i544
+						o546 := i540
+						i547 := i538 & 15
+						var v548 float32
+						o553 := ((i538-i547)*144 + i547) * 4
+						i554 := 0
 						for {
-							i485 := i482 << 9
-							o486 := o484 + i485
-							i488 := i482 * 24
-							o489 := o371 + i488
-							v490 := *(*float32)(unsafe.Add(local, o489))
-							v491 := *(*float32)(unsafe.Add(local, o489+4))
-							v492 := *(*float32)(unsafe.Add(local, o489+8))
-							v493 := *(*float32)(unsafe.Add(local, o489+12))
-							v494 := *(*float32)(unsafe.Add(local, o489+16))
-							v495 := *(*float32)(unsafe.Add(local, o489+20))
-							v496 := v491 + v492
-							v497 := v491 - v492
-							v498 := v493 + v494
-							v499 := v493 - v494
-							v500 := v490 + v496
-							v501 := v500 + v498
-							v502 := float32(v497 * 0.625)
-							v503 := v502 + v499*1.5
-							v504 := float32(v496 * 0.390625)
-							v505 := v504 + v498*2.25
-							v506 := v495 + v497*0.24414062
-							v507 := v506 + v499*3.375
-							v508 := v501 + v503
-							v509 := v508 + v505
-							v510 := v509 + v507
-							v366 = v366 + v510*0
-							v511 := *(*float32)(unsafe.Add(p2, o487))
-							v512 := v501 + v511
-							v513 := vecRelu(v512)
-							*(*float32)(unsafe.Add(p1, o486)) = v513
-							v514 := *(*float32)(unsafe.Add(p2, o487))
-							v515 := v503 + v514
-							v516 := vecRelu(v515)
-							*(*float32)(unsafe.Add(p1, o486+64)) = v516
-							v517 := *(*float32)(unsafe.Add(p2, o487))
-							v518 := v505 + v517
-							v519 := vecRelu(v518)
-							*(*float32)(unsafe.Add(p1, o486+128)) = v519
-							v520 := *(*float32)(unsafe.Add(p2, o487))
-							v521 := v507 + v520
-							v522 := vecRelu(v521)
-							*(*float32)(unsafe.Add(p1, o486+192)) = v522
-							i482 = i482 + 1
-							if i482 >= 4 {
-								break
-							}
-						}
-						i367 = i367 + 1
-						if i367 >= 16 {
-							break
-						}
-					}
-					v525 := v366 != v366
-					i526 := int(vecMask(v525))
-					if i526 != 0 {
-						i527 := 0
-						i533 := i355 * 6400
-						for {
-							i529 := i527 >> 2
-							i530 := i527 & 3
-							i531 := i357 + i529
-							i532 := i359 + i530
-							i534 := i531 * 640
-							i535 := i533 + i534
-							i536 := i532 << 6
-							i537 := i535 + i536
-							o538 := i537
-							i539 := 0
-							i543 := i529 << 9
-							i544 := i530 << 6
-							i545 := i543 + i544
+							i556 := int(uint(i554) / uint(3))
+							i557 := i556 * 3
+							o562 := o537 + (i556*640 + (i554-i557)<<6)
+							i563 := 0
 							for {
-								i541 := i539 << 2
-								o542 := o365 + i541
-								o546 := o542 + i545
-								o547 := i541
-								i548 := i539 & 15
-								v549 := float32(0)
-								i550 := i539 - i548
-								i551 := i550 * 144
-								i552 := i551 + i548
-								o553 := i552 * 4
-								o554 := o553
-								i555 := 0
-								for {
-									i557 := int(uint(i555) / uint(3))
-									i558 := i557 * 3
-									i559 := i555 - i558
-									i560 := i557 * 640
-									i561 := i559 << 6
-									i562 := i560 + i561
-									o563 := o538 + i562
-									i564 := 0
-									for {
-										o566 := o563 + i564*4
-										v567 := *(*float32)(unsafe.Add(p0, o566))
-										v568 := *(*float32)(unsafe.Add(p3, o554))
-										v549 = v549 + v567*v568
-										o554 = o554 + 64
-										i564 = i564 + 1
-										if i564 >= 16 {
-											break
-										}
-									}
-									i555 = i555 + 1
-									if i555 >= 9 {
-										break
-									}
-								}
-								v573 := *(*float32)(unsafe.Add(p2, o547))
-								v574 := v549 + v573
-								v575 := vecRelu(v574)
-								*(*float32)(unsafe.Add(p1, o546)) = v575
-								i539 = i539 + 1
-								if i539 >= 16 {
+								v548 += *(*float32)(unsafe.Add(p0, o562+i563*4)) * *(*float32)(unsafe.Add(p3, o553))
+								o553 += 64
+								i563++
+								if i563 >= 16 {
 									break
 								}
 							}
-							i527 = i527 + 1
-							if i527 >= 16 {
+							i554++
+							if i554 >= 9 {
 								break
 							}
 						}
-					}
-					i349 = i349 + 1
-					if i349 >= i348 {
-						break
+						*(*float32)(unsafe.Add(p1, o545)) = vecRelu(v548 + *(*float32)(unsafe.Add(p2, o546)))
 					}
 				}
-			}
-			i8 = i8 + 1
-			if i8 >= n2 {
-				break
 			}
 		}
 	}
 }
 
-// reduces [2, 2] for each of [4*n0, 4, 16].
-func reduceMax_1(p0, p1 unsafe.Pointer, n0, n1, n2, n3 int) {
+// reduceMax_1 reduces [2, 2] for each of [4*batch, 4, 16].
+func reduceMax_1(p0, p1 unsafe.Pointer, e0, e1, e2 int) {
 	if vecTier != vecPureGo {
-		reduceMax_1SIMD(p0, p1, n0, n1, n2, n3)
+		reduceMax_1SIMD(p0, p1, e0, e1, e2)
 		return
 	}
-	if n2 < n3 {
-		i5 := n2
-		i8 := n0 << 2
-		for {
-			i9 := i5 * 62
-			i10 := i9 + 62
-			var i11 int
-			if i10 < i8 {
-				i11 = i10
-			} else {
-				i11 = i8
+	for i5 := e1; i5 < e2; i5++ {
+		i8 := i5 * 62
+		i10 := min(i8+62, e0)
+		for i11 := i8; i11 < i10; i11++ {
+			o14 := i11 << 10
+			o16 := i11 << 8
+			for i17 := 0; i17 < 4; i17++ {
+				o20 := o14 + i17<<7
+				o22 := o16 + i17<<6
+				for i23 := 0; i23 < 16; i23++ {
+					o25 := o20 + i23*4
+					o26 := o22 + i23*4
+					v29 := max(*(*float32)(unsafe.Add(p0, o25)), *(*float32)(unsafe.Add(p0, o25+64)))
+					*(*float32)(unsafe.Add(p1, o26)) = max(max(v29, *(*float32)(unsafe.Add(p0, o25+512))), *(*float32)(unsafe.Add(p0, o25+576)))
+				}
 			}
-			if i9 < i11 {
-				i12 := i9
-				for {
-					i14 := i12 << 10
-					o15 := i14
-					i16 := i12 << 8
-					o17 := i16
-					i18 := 0
+		}
+	}
+}
+
+// transpose_1 computes each element of [batch, 16, 16].
+func transpose_1(p0, p1 unsafe.Pointer, e0, e1, e2 int) {
+	if vecTier != vecPureGo {
+		transpose_1SIMD(p0, p1, e0, e1, e2)
+		return
+	}
+	for i5 := e1; i5 < e2; i5++ {
+		i8 := i5 * 46
+		i10 := min(i8+46, e0)
+		for i11 := i8; i11 < i10; i11++ {
+			i13 := i11 << 10
+			o14 := i13
+			o15 := i13
+			for i16 := 0; i16 < 16; i16++ {
+				o18 := o14 + i16*4
+				o20 := o15 + i16<<6
+				for i21 := 0; i21 < 16; i21++ {
+					*(*int32)(unsafe.Add(p1, o20+i21*4)) = *(*int32)(unsafe.Add(p0, o18+i21<<6))
+				}
+			}
+		}
+	}
+}
+
+// matmul_1 sums 256 products for each of batch by 10 results, in register tiles of 6 by 16 (8 by 16 with AVX-512).
+func matmul_1(p0, p1, p2, p3 unsafe.Pointer, e0, e1, e2, e3, e4, e5, e6, e7, e8, e9, e10 int) {
+	if vecTier != vecPureGo {
+		matmul_1SIMD(p0, p1, p2, p3, e0, e1, e2, e3, e4, e5, e6, e7, e8, e9, e10)
+		return
+	}
+	for i7 := e9; i7 < e10; i7++ {
+		i14 := (i7 - int(uint(i7)/uint(e0))*e0) * e1
+		i21 := min(i14*6, e3)
+		i23 := min(min(i14+e1, e2)*6, e3)
+		for {
+			i27 := min(i23-i21, 2)
+			o29 := i21 << 10
+			o31 := i21 * 40
+			if i27 == 2 {
+				for i32 := 0; i32 < 8; i32 += 4 {
+					i36 := i32 << 2
+					o37 := o31 + i36
+					o38 := i36
+					i39 := i32 & 15
+					o47 := o29
+					o48 := (i32-i39)<<10 + i39*4
+					var v50, v51, v52, v53, v54, v55, v56, v57 float32
+					i58 := 256
 					for {
-						i20 := i18 << 7
-						o21 := o15 + i20
-						i22 := i18 << 6
-						o23 := o17 + i22
-						i24 := 0
-						for {
-							o26 := o21 + i24*4
-							o27 := o23 + i24*4
-							v28 := *(*float32)(unsafe.Add(p0, o26))
-							v29 := *(*float32)(unsafe.Add(p0, o26+64))
-							v30 := max(v28, v29)
-							v31 := *(*float32)(unsafe.Add(p0, o26+512))
-							v32 := max(v30, v31)
-							v33 := *(*float32)(unsafe.Add(p0, o26+576))
-							v34 := max(v32, v33)
-							*(*float32)(unsafe.Add(p1, o27)) = v34
-							i24 = i24 + 1
-							if i24 >= 16 {
-								break
-							}
-						}
-						i18 = i18 + 1
-						if i18 >= 4 {
+						v59 := *(*float32)(unsafe.Add(p0, o47))
+						v60 := *(*float32)(unsafe.Add(p1, o48))
+						v50 += v59 * v60
+						v61 := *(*float32)(unsafe.Add(p0, o47+1024))
+						v54 += v61 * v60
+						v62 := *(*float32)(unsafe.Add(p1, o48+4))
+						v51 += v59 * v62
+						v55 += v61 * v62
+						v63 := *(*float32)(unsafe.Add(p1, o48+8))
+						v52 += v59 * v63
+						v56 += v61 * v63
+						v64 := *(*float32)(unsafe.Add(p1, o48+12))
+						v53 += v59 * v64
+						v57 += v61 * v64
+						o47 += 4
+						o48 += 64
+						i58--
+						if i58 == 0 {
 							break
 						}
 					}
-					i12 = i12 + 1
-					if i12 >= i11 {
+					*(*float32)(unsafe.Add(p2, o37)) = v50 + *(*float32)(unsafe.Add(p3, o38))
+					*(*float32)(unsafe.Add(p2, o37+4)) = v51 + *(*float32)(unsafe.Add(p3, o38+4))
+					*(*float32)(unsafe.Add(p2, o37+8)) = v52 + *(*float32)(unsafe.Add(p3, o38+8))
+					*(*float32)(unsafe.Add(p2, o37+12)) = v53 + *(*float32)(unsafe.Add(p3, o38+12))
+					*(*float32)(unsafe.Add(p2, o37+40)) = v54 + *(*float32)(unsafe.Add(p3, o38))
+					*(*float32)(unsafe.Add(p2, o37+44)) = v55 + *(*float32)(unsafe.Add(p3, o38+4))
+					*(*float32)(unsafe.Add(p2, o37+48)) = v56 + *(*float32)(unsafe.Add(p3, o38+8))
+					*(*float32)(unsafe.Add(p2, o37+52)) = v57 + *(*float32)(unsafe.Add(p3, o38+12))
+				}
+				o85 := o29
+				o86 := 32
+				var v87, v88, v89, v90 float32
+				i91 := 256
+				for {
+					v92 := *(*float32)(unsafe.Add(p1, o86))
+					v93 := *(*float32)(unsafe.Add(p0, o85))
+					v87 += v93 * v92
+					v94 := *(*float32)(unsafe.Add(p1, o86+4))
+					v88 += v93 * v94
+					v95 := *(*float32)(unsafe.Add(p0, o85+1024))
+					v89 += v95 * v92
+					v90 += v95 * v94
+					o85 += 4
+					o86 += 64
+					i91--
+					if i91 == 0 {
 						break
 					}
 				}
-			}
-			i5 = i5 + 1
-			if i5 >= n3 {
-				break
-			}
-		}
-	}
-}
-
-// computes each element of [n0, 16, 16].
-func transpose_1(p0, p1 unsafe.Pointer, n0, n1, n2, n3 int) {
-	if vecTier != vecPureGo {
-		transpose_1SIMD(p0, p1, n0, n1, n2, n3)
-		return
-	}
-	if n2 < n3 {
-		i5 := n2
-		for {
-			i8 := i5 * 46
-			i9 := i8 + 46
-			var i10 int
-			if i9 < n0 {
-				i10 = i9
+				*(*float32)(unsafe.Add(p2, o31+32)) = v87 + *(*float32)(unsafe.Add(p3, 32))
+				*(*float32)(unsafe.Add(p2, o31+36)) = v88 + *(*float32)(unsafe.Add(p3, 36))
+				*(*float32)(unsafe.Add(p2, o31+72)) = v89 + *(*float32)(unsafe.Add(p3, 32))
+				*(*float32)(unsafe.Add(p2, o31+76)) = v90 + *(*float32)(unsafe.Add(p3, 36))
 			} else {
-				i10 = n0
-			}
-			if i8 < i10 {
-				i11 := i8
-				for {
-					i13 := i11 << 10
-					o14 := i13
-					o15 := i13
-					i16 := 0
+				for i107 := 0; i107 < 8; i107 += 4 {
+					i111 := i107 << 2
+					o112 := o31 + i111
+					o113 := i111
+					i114 := i107 & 15
+					o122 := o29
+					o123 := (i107-i114)<<10 + i114*4
+					var v124, v125, v126, v127 float32
+					i128 := 256
 					for {
-						o18 := o14 + i16*4
-						i19 := i16 << 6
-						o20 := o15 + i19
-						i21 := 0
-						for {
-							i23 := i21 << 6
-							o24 := o18 + i23
-							o25 := o20 + i21*4
-							v26 := *(*int32)(unsafe.Add(p0, o24))
-							*(*int32)(unsafe.Add(p1, o25)) = v26
-							i21 = i21 + 1
-							if i21 >= 16 {
-								break
-							}
-						}
-						i16 = i16 + 1
-						if i16 >= 16 {
+						v129 := *(*float32)(unsafe.Add(p0, o122))
+						v124 += v129 * *(*float32)(unsafe.Add(p1, o123))
+						v125 += v129 * *(*float32)(unsafe.Add(p1, o123+4))
+						v126 += v129 * *(*float32)(unsafe.Add(p1, o123+8))
+						v127 += v129 * *(*float32)(unsafe.Add(p1, o123+12))
+						o122 += 4
+						o123 += 64
+						i128--
+						if i128 == 0 {
 							break
 						}
 					}
-					i11 = i11 + 1
-					if i11 >= i10 {
+					*(*float32)(unsafe.Add(p2, o112)) = v124 + *(*float32)(unsafe.Add(p3, o113))
+					*(*float32)(unsafe.Add(p2, o112+4)) = v125 + *(*float32)(unsafe.Add(p3, o113+4))
+					*(*float32)(unsafe.Add(p2, o112+8)) = v126 + *(*float32)(unsafe.Add(p3, o113+8))
+					*(*float32)(unsafe.Add(p2, o112+12)) = v127 + *(*float32)(unsafe.Add(p3, o113+12))
+				}
+				o146 := o29
+				o147 := 32
+				var v148, v149 float32
+				i150 := 256
+				for {
+					v151 := *(*float32)(unsafe.Add(p0, o146))
+					v148 += v151 * *(*float32)(unsafe.Add(p1, o147))
+					v149 += v151 * *(*float32)(unsafe.Add(p1, o147+4))
+					o146 += 4
+					o147 += 64
+					i150--
+					if i150 == 0 {
 						break
 					}
 				}
+				*(*float32)(unsafe.Add(p2, o31+32)) = v148 + *(*float32)(unsafe.Add(p3, 32))
+				*(*float32)(unsafe.Add(p2, o31+36)) = v149 + *(*float32)(unsafe.Add(p3, 36))
 			}
-			i5 = i5 + 1
-			if i5 >= n3 {
+			i21 += i27
+			if i21 >= i23 {
 				break
 			}
 		}
 	}
 }
 
-// sums 256 products for each of n0 by 10 results, in register tiles of 6 by 16 (8 by 16 with AVX-512).
-func matmul_1(p0, p1, p2, p3 unsafe.Pointer, n0, n1, n2, n3, n4, n5 int) {
+// reduceMaxExpBelowDiv_1 reduces [10] for each of [batch].
+func reduceMaxExpBelowDiv_1(p0, p1, p2 unsafe.Pointer, e0, e1, e2 int) {
 	if vecTier != vecPureGo {
-		matmul_1SIMD(p0, p1, p2, p3, n0, n1, n2, n3, n4, n5)
+		reduceMaxExpBelowDiv_1SIMD(p0, p1, p2, e0, e1, e2)
 		return
 	}
-	if n4 < n5 {
-		i7 := n4
-		i26 := 2
-		for {
-			i10 := int(uint(i7) / uint(n3))
-			i11 := i10 * n3
-			i12 := i7 - i11
-			i14 := i12 * n2
-			i15 := i14 + n2
-			var i17 int
-			if i15 < n1 {
-				i17 = i15
-			} else {
-				i17 = n1
-			}
-			i18 := i14 * 6
-			var i20 int
-			if i18 < n0 {
-				i20 = i18
-			} else {
-				i20 = n0
-			}
-			i21 := i20
-			i22 := i17 * 6
-			var i23 int
-			if i22 < n0 {
-				i23 = i22
-			} else {
-				i23 = n0
-			}
+	for i5 := e1; i5 < e2; i5++ {
+		i8 := i5 * 136
+		i10 := min(i8+136, e0)
+		for i11 := i8; i11 < i10; i11++ {
+			i13 := i11 * 40
+			o14 := i13
+			o15 := i13
+			v17 := float32(vecFloat(-8388608))
+			v18 := float32(vecFloat(-8388608))
+			v19 := float32(vecFloat(-8388608))
+			v20 := float32(vecFloat(-8388608))
+			i21 := 0
 			for {
-				i25 := i23 - i21
-				var i27 int
-				if i25 < 2 {
-					i27 = i25
-				} else {
-					i27 = i26
-				}
-				i28 := i21 << 10
-				o29 := i28
-				i30 := i21 * 40
-				o31 := i30
-				if i27 == 2 {
-					i32 := 0
-					for {
-						i36 := i32 << 2
-						o37 := o31 + i36
-						o38 := i36
-						i39 := i32 & 15
-						i40 := i32 - i39
-						i41 := i40 << 10
-						o42 := i41
-						o46 := o42 + i39*4
-						o47 := o29
-						o48 := o46
-						v50 := float32(0)
-						v51 := float32(0)
-						v52 := float32(0)
-						v53 := float32(0)
-						v54 := float32(0)
-						v55 := float32(0)
-						v56 := float32(0)
-						v57 := float32(0)
-						i58 := 256
-						for {
-							v59 := *(*float32)(unsafe.Add(p0, o47))
-							v60 := *(*float32)(unsafe.Add(p1, o48))
-							v50 = v50 + v59*v60
-							v61 := *(*float32)(unsafe.Add(p0, o47+1024))
-							v54 = v54 + v61*v60
-							v62 := *(*float32)(unsafe.Add(p1, o48+4))
-							v51 = v51 + v59*v62
-							v55 = v55 + v61*v62
-							v63 := *(*float32)(unsafe.Add(p1, o48+8))
-							v52 = v52 + v59*v63
-							v56 = v56 + v61*v63
-							v64 := *(*float32)(unsafe.Add(p1, o48+12))
-							v53 = v53 + v59*v64
-							v57 = v57 + v61*v64
-							o47 = o47 + 4
-							o48 = o48 + 64
-							i58 = i58 + -1
-							if i58 == 0 {
-								break
-							}
-						}
-						v68 := *(*float32)(unsafe.Add(p3, o38))
-						v69 := v50 + v68
-						*(*float32)(unsafe.Add(p2, o37)) = v69
-						v70 := *(*float32)(unsafe.Add(p3, o38+4))
-						v71 := v51 + v70
-						*(*float32)(unsafe.Add(p2, o37+4)) = v71
-						v72 := *(*float32)(unsafe.Add(p3, o38+8))
-						v73 := v52 + v72
-						*(*float32)(unsafe.Add(p2, o37+8)) = v73
-						v74 := *(*float32)(unsafe.Add(p3, o38+12))
-						v75 := v53 + v74
-						*(*float32)(unsafe.Add(p2, o37+12)) = v75
-						v76 := *(*float32)(unsafe.Add(p3, o38))
-						v77 := v54 + v76
-						*(*float32)(unsafe.Add(p2, o37+40)) = v77
-						v78 := *(*float32)(unsafe.Add(p3, o38+4))
-						v79 := v55 + v78
-						*(*float32)(unsafe.Add(p2, o37+44)) = v79
-						v80 := *(*float32)(unsafe.Add(p3, o38+8))
-						v81 := v56 + v80
-						*(*float32)(unsafe.Add(p2, o37+48)) = v81
-						v82 := *(*float32)(unsafe.Add(p3, o38+12))
-						v83 := v57 + v82
-						*(*float32)(unsafe.Add(p2, o37+52)) = v83
-						i32 = i32 + 4
-						if i32 >= 8 {
-							break
-						}
-					}
-					o85 := o29
-					o86 := 32
-					v87 := float32(0)
-					v88 := float32(0)
-					v89 := float32(0)
-					v90 := float32(0)
-					i91 := 256
-					for {
-						v92 := *(*float32)(unsafe.Add(p1, o86))
-						v93 := *(*float32)(unsafe.Add(p0, o85))
-						v87 = v87 + v93*v92
-						v94 := *(*float32)(unsafe.Add(p1, o86+4))
-						v88 = v88 + v93*v94
-						v95 := *(*float32)(unsafe.Add(p0, o85+1024))
-						v89 = v89 + v95*v92
-						v90 = v90 + v95*v94
-						o85 = o85 + 4
-						o86 = o86 + 64
-						i91 = i91 + -1
-						if i91 == 0 {
-							break
-						}
-					}
-					v99 := *(*float32)(unsafe.Add(p3, 32))
-					v100 := v87 + v99
-					*(*float32)(unsafe.Add(p2, o31+32)) = v100
-					v101 := *(*float32)(unsafe.Add(p3, 36))
-					v102 := v88 + v101
-					*(*float32)(unsafe.Add(p2, o31+36)) = v102
-					v103 := *(*float32)(unsafe.Add(p3, 32))
-					v104 := v89 + v103
-					*(*float32)(unsafe.Add(p2, o31+72)) = v104
-					v105 := *(*float32)(unsafe.Add(p3, 36))
-					v106 := v90 + v105
-					*(*float32)(unsafe.Add(p2, o31+76)) = v106
-				} else {
-					i107 := 0
-					for {
-						i111 := i107 << 2
-						o112 := o31 + i111
-						o113 := i111
-						i114 := i107 & 15
-						i115 := i107 - i114
-						i116 := i115 << 10
-						o117 := i116
-						o121 := o117 + i114*4
-						o122 := o29
-						o123 := o121
-						v124 := float32(0)
-						v125 := float32(0)
-						v126 := float32(0)
-						v127 := float32(0)
-						i128 := 256
-						for {
-							v129 := *(*float32)(unsafe.Add(p0, o122))
-							v130 := *(*float32)(unsafe.Add(p1, o123))
-							v124 = v124 + v129*v130
-							v131 := *(*float32)(unsafe.Add(p1, o123+4))
-							v125 = v125 + v129*v131
-							v132 := *(*float32)(unsafe.Add(p1, o123+8))
-							v126 = v126 + v129*v132
-							v133 := *(*float32)(unsafe.Add(p1, o123+12))
-							v127 = v127 + v129*v133
-							o122 = o122 + 4
-							o123 = o123 + 64
-							i128 = i128 + -1
-							if i128 == 0 {
-								break
-							}
-						}
-						v137 := *(*float32)(unsafe.Add(p3, o113))
-						v138 := v124 + v137
-						*(*float32)(unsafe.Add(p2, o112)) = v138
-						v139 := *(*float32)(unsafe.Add(p3, o113+4))
-						v140 := v125 + v139
-						*(*float32)(unsafe.Add(p2, o112+4)) = v140
-						v141 := *(*float32)(unsafe.Add(p3, o113+8))
-						v142 := v126 + v141
-						*(*float32)(unsafe.Add(p2, o112+8)) = v142
-						v143 := *(*float32)(unsafe.Add(p3, o113+12))
-						v144 := v127 + v143
-						*(*float32)(unsafe.Add(p2, o112+12)) = v144
-						i107 = i107 + 4
-						if i107 >= 8 {
-							break
-						}
-					}
-					o146 := o29
-					o147 := 32
-					v148 := float32(0)
-					v149 := float32(0)
-					i150 := 256
-					for {
-						v151 := *(*float32)(unsafe.Add(p0, o146))
-						v152 := *(*float32)(unsafe.Add(p1, o147))
-						v148 = v148 + v151*v152
-						v153 := *(*float32)(unsafe.Add(p1, o147+4))
-						v149 = v149 + v151*v153
-						o146 = o146 + 4
-						o147 = o147 + 64
-						i150 = i150 + -1
-						if i150 == 0 {
-							break
-						}
-					}
-					v157 := *(*float32)(unsafe.Add(p3, 32))
-					v158 := v148 + v157
-					*(*float32)(unsafe.Add(p2, o31+32)) = v158
-					v159 := *(*float32)(unsafe.Add(p3, 36))
-					v160 := v149 + v159
-					*(*float32)(unsafe.Add(p2, o31+36)) = v160
-				}
-				i21 = i21 + i27
-				if i21 >= i23 {
+				o23 := o14 + i21*4
+				v17 = vecGreater(v17, *(*float32)(unsafe.Add(p0, o23)))
+				v18 = vecGreater(v18, *(*float32)(unsafe.Add(p0, o23+4)))
+				v19 = vecGreater(v19, *(*float32)(unsafe.Add(p0, o23+8)))
+				v20 = vecGreater(v20, *(*float32)(unsafe.Add(p0, o23+12)))
+				i21 += 4
+				if i21 >= 8 {
 					break
 				}
 			}
-			i7 = i7 + 1
-			if i7 >= n5 {
-				break
-			}
-		}
-	}
-}
-
-// reduces [10] for each of [n0].
-func reduceMaxExpBelowDiv_1(p0, p1, p2 unsafe.Pointer, n0, n1, n2, n3 int) {
-	if vecTier != vecPureGo {
-		reduceMaxExpBelowDiv_1SIMD(p0, p1, p2, n0, n1, n2, n3)
-		return
-	}
-	if n2 < n3 {
-		i5 := n2
-		for {
-			i8 := i5 * 136
-			i9 := i8 + 136
-			var i10 int
-			if i9 < n0 {
-				i10 = i9
-			} else {
-				i10 = n0
-			}
-			if i8 < i10 {
-				i11 := i8
-				for {
-					i13 := i11 * 40
-					o14 := i13
-					o15 := i13
-					v17 := float32(vecFloat(-8388608))
-					v18 := float32(vecFloat(-8388608))
-					v19 := float32(vecFloat(-8388608))
-					v20 := float32(vecFloat(-8388608))
-					i21 := 0
-					for {
-						o23 := o14 + i21*4
-						v25 := *(*float32)(unsafe.Add(p0, o23))
-						if v17 > v25 {
-						} else {
-							v17 = v25
-						}
-						v27 := *(*float32)(unsafe.Add(p0, o23+4))
-						if v18 > v27 {
-						} else {
-							v18 = v27
-						}
-						v29 := *(*float32)(unsafe.Add(p0, o23+8))
-						if v19 > v29 {
-						} else {
-							v19 = v29
-						}
-						v31 := *(*float32)(unsafe.Add(p0, o23+12))
-						if v20 > v31 {
-						} else {
-							v20 = v31
-						}
-						i21 = i21 + 4
-						if i21 >= 8 {
-							break
-						}
-					}
-					i34 := 8
-					for {
-						o36 := o14 + i34*4
-						v38 := *(*float32)(unsafe.Add(p0, o36))
-						if v17 > v38 {
-						} else {
-							v17 = v38
-						}
-						i34 = i34 + 1
-						if i34 >= 10 {
-							break
-						}
-					}
-					var v41 float32
-					if v17 > v18 {
-						v41 = v17
-					} else {
-						v41 = v18
-					}
-					var v42 float32
-					if v19 > v20 {
-						v42 = v19
-					} else {
-						v42 = v20
-					}
-					var v43 float32
-					if v41 > v42 {
-						v43 = v41
-					} else {
-						v43 = v42
-					}
-					v45 := float32(0)
-					v46 := float32(0)
-					v47 := float32(0)
-					v48 := float32(0)
-					o50 := 0
-					i51 := 0
-					for {
-						o53 := o14 + i51*4
-						v55 := *(*float32)(unsafe.Add(p0, o53))
-						v56 := v55 - v43
-						v57 := vecExp(v56)
-						*(*float32)(unsafe.Add(p2, o50)) = v57
-						v45 = v45 + v57
-						o50 = o50 + 4
-						v60 := *(*float32)(unsafe.Add(p0, o53+4))
-						v61 := v60 - v43
-						v62 := vecExp(v61)
-						*(*float32)(unsafe.Add(p2, o50)) = v62
-						v46 = v46 + v62
-						o50 = o50 + 4
-						v65 := *(*float32)(unsafe.Add(p0, o53+8))
-						v66 := v65 - v43
-						v67 := vecExp(v66)
-						*(*float32)(unsafe.Add(p2, o50)) = v67
-						v47 = v47 + v67
-						o50 = o50 + 4
-						v70 := *(*float32)(unsafe.Add(p0, o53+12))
-						v71 := v70 - v43
-						v72 := vecExp(v71)
-						*(*float32)(unsafe.Add(p2, o50)) = v72
-						v48 = v48 + v72
-						o50 = o50 + 4
-						i51 = i51 + 4
-						if i51 >= 8 {
-							break
-						}
-					}
-					i76 := 8
-					for {
-						o78 := o14 + i76*4
-						v80 := *(*float32)(unsafe.Add(p0, o78))
-						v81 := v80 - v43
-						v82 := vecExp(v81)
-						*(*float32)(unsafe.Add(p2, o50)) = v82
-						v45 = v45 + v82
-						o50 = o50 + 4
-						i76 = i76 + 1
-						if i76 >= 10 {
-							break
-						}
-					}
-					v86 := v45 + v46
-					v87 := v47 + v48
-					v88 := v86 + v87
-					v90 := 1 / v88
-					o91 := 0
-					i92 := 0
-					for {
-						o95 := o15 + i92*4
-						v96 := *(*float32)(unsafe.Add(p2, o91))
-						v97 := float32(v96 * v90)
-						*(*float32)(unsafe.Add(p1, o95)) = v97
-						o91 = o91 + 4
-						v99 := *(*float32)(unsafe.Add(p2, o91))
-						v100 := float32(v99 * v90)
-						*(*float32)(unsafe.Add(p1, o95+4)) = v100
-						o91 = o91 + 4
-						v102 := *(*float32)(unsafe.Add(p2, o91))
-						v103 := float32(v102 * v90)
-						*(*float32)(unsafe.Add(p1, o95+8)) = v103
-						o91 = o91 + 4
-						v105 := *(*float32)(unsafe.Add(p2, o91))
-						v106 := float32(v105 * v90)
-						*(*float32)(unsafe.Add(p1, o95+12)) = v106
-						o91 = o91 + 4
-						i92 = i92 + 4
-						if i92 >= 8 {
-							break
-						}
-					}
-					i109 := 8
-					for {
-						o112 := o15 + i109*4
-						v113 := *(*float32)(unsafe.Add(p2, o91))
-						v114 := float32(v113 * v90)
-						*(*float32)(unsafe.Add(p1, o112)) = v114
-						o91 = o91 + 4
-						i109 = i109 + 1
-						if i109 >= 10 {
-							break
-						}
-					}
-					i11 = i11 + 1
-					if i11 >= i10 {
-						break
-					}
+			i34 := 8
+			for {
+				v17 = vecGreater(v17, *(*float32)(unsafe.Add(p0, o14+i34*4)))
+				i34++
+				if i34 >= 10 {
+					break
 				}
 			}
-			i5 = i5 + 1
-			if i5 >= n3 {
-				break
+			v43 := vecGreater(vecGreater(v17, v18), vecGreater(v19, v20))
+			var v45, v46, v47, v48 float32
+			o50 := 0
+			i51 := 0
+			for {
+				o53 := o14 + i51*4
+				v57 := vecExp(*(*float32)(unsafe.Add(p0, o53)) - v43)
+				*(*float32)(unsafe.Add(p2, o50)) = v57
+				v45 += v57
+				o50 += 4
+				v62 := vecExp(*(*float32)(unsafe.Add(p0, o53+4)) - v43)
+				*(*float32)(unsafe.Add(p2, o50)) = v62
+				v46 += v62
+				o50 += 4
+				v67 := vecExp(*(*float32)(unsafe.Add(p0, o53+8)) - v43)
+				*(*float32)(unsafe.Add(p2, o50)) = v67
+				v47 += v67
+				o50 += 4
+				v72 := vecExp(*(*float32)(unsafe.Add(p0, o53+12)) - v43)
+				*(*float32)(unsafe.Add(p2, o50)) = v72
+				v48 += v72
+				o50 += 4
+				i51 += 4
+				if i51 >= 8 {
+					break
+				}
+			}
+			i76 := 8
+			for {
+				v82 := vecExp(*(*float32)(unsafe.Add(p0, o14+i76*4)) - v43)
+				*(*float32)(unsafe.Add(p2, o50)) = v82
+				v45 += v82
+				o50 += 4
+				i76++
+				if i76 >= 10 {
+					break
+				}
+			}
+			v90 := 1 / (v45 + v46 + (v47 + v48))
+			o91 := 0
+			for i92 := 0; i92 < 8; i92 += 4 {
+				o95 := o15 + i92*4
+				*(*float32)(unsafe.Add(p1, o95)) = float32(*(*float32)(unsafe.Add(p2, o91)) * v90)
+				o91 += 4
+				*(*float32)(unsafe.Add(p1, o95+4)) = float32(*(*float32)(unsafe.Add(p2, o91)) * v90)
+				o91 += 4
+				*(*float32)(unsafe.Add(p1, o95+8)) = float32(*(*float32)(unsafe.Add(p2, o91)) * v90)
+				o91 += 4
+				*(*float32)(unsafe.Add(p1, o95+12)) = float32(*(*float32)(unsafe.Add(p2, o91)) * v90)
+				o91 += 4
+			}
+			for i109 := 8; i109 < 10; i109++ {
+				*(*float32)(unsafe.Add(p1, o15+i109*4)) = float32(*(*float32)(unsafe.Add(p2, o91)) * v90)
+				o91 += 4
 			}
 		}
 	}
@@ -1923,28 +1000,10 @@ func reduceMaxExpBelowDiv_1(p0, p1, p2 unsafe.Pointer, n0, n1, n2, n3 int) {
 
 func vecExp(x0 float32) float32 {
 	v1 := x0
-	var v4 float32
-	if -87.5 > v1 {
-		v4 = -87.5
-	} else {
-		v4 = v1
-	}
-	var v5 float32
-	if 89 < v4 {
-		v5 = 89
-	} else {
-		v5 = v4
-	}
+	v5 := vecLesser(89, vecGreater(-87.5, v1))
 	v8 := 1.2583038e+07 + v5*1.442695
 	v9 := v8 - 1.2583038e+07
-	v12 := v5 - v9*0.69311523
-	v13 := v12 - v9*3.1946183e-05
-	v16 := 0.083796196 + 0.016580567*v13
-	v18 := 0.33335274 + v16*v13
-	v20 := 0.99998295 + v18*v13
-	v22 := 1.9999994 + v20*v13
-	v24 := 2 + v22*v13
-	v25 := vecBits(v8) << 23
-	v26 := float32(v24 * vecFloat(v25))
-	return v26
+	v13 := v5 - v9*0.69311523 - v9*3.1946183e-05
+	v20 := 0.99998295 + (0.33335274+(0.083796196+0.016580567*v13)*v13)*v13
+	return float32((2 + (1.9999994+v20*v13)*v13) * vecFloat(vecBits(v8)<<23))
 }

@@ -4,17 +4,210 @@
 
 #include "textflag.h"
 
-TEXT ·copy_1SIMD(SB), NOSPLIT, $0-48
-	MOVD n2+32(FP), R0
-	MOVD n3+40(FP), R1
+// Each macro is instructions that recur in the kernels below. Its parameters are addresses.
+
+#define MULTIPLY_1(a0, a1, a2, a3, a4, a5, a6, a7) \
+	FMOVQ a0, F17 \
+	FMOVS a1, F18 \
+	WORD $0x4f921221 \ // fmla v1.4s, v17.4s, v18.s[0]
+	FMOVQ a2, F19 \
+	WORD $0x4f921262 \ // fmla v2.4s, v19.4s, v18.s[0]
+	FMOVQ a3, F20 \
+	WORD $0x4f921283 \ // fmla v3.4s, v20.4s, v18.s[0]
+	FMOVQ a4, F21 \
+	WORD $0x4f9212a4 \ // fmla v4.4s, v21.4s, v18.s[0]
+	FMOVS a5, F18 \
+	WORD $0x4f921225 \ // fmla v5.4s, v17.4s, v18.s[0]
+	WORD $0x4f921266 \ // fmla v6.4s, v19.4s, v18.s[0]
+	WORD $0x4f921287 \ // fmla v7.4s, v20.4s, v18.s[0]
+	WORD $0x4f9212a8 \ // fmla v8.4s, v21.4s, v18.s[0]
+	FMOVS a6, F18 \
+	WORD $0x4f921229 \ // fmla v9.4s, v17.4s, v18.s[0]
+	WORD $0x4f92126a \ // fmla v10.4s, v19.4s, v18.s[0]
+	WORD $0x4f92128b \ // fmla v11.4s, v20.4s, v18.s[0]
+	WORD $0x4f9212ac \ // fmla v12.4s, v21.4s, v18.s[0]
+	FMOVS a7, F18 \
+	WORD $0x4f92122d \ // fmla v13.4s, v17.4s, v18.s[0]
+	WORD $0x4f92126e \ // fmla v14.4s, v19.4s, v18.s[0]
+	WORD $0x4f92128f \ // fmla v15.4s, v20.4s, v18.s[0]
+	WORD $0x4f9212b0 // fmla v16.4s, v21.4s, v18.s[0]
+
+#define STORE_1(a0, a1, a2, a3, a4, a5, a6, a7, a8, a9, a10, a11) \
+	FMOVQ a0, F6 \
+	FMOVQ a1, F7 \
+	FMOVQ a2, F8 \
+	FMOVQ a3, F9 \
+	FMOVQ a4, F10 \
+	FMOVQ a5, F11 \
+	WORD $0x4eaa1d4c \ // mov v12.16b, v10.16b
+	WORD $0x4e23cccc \ // fmla v12.4s, v6.4s, v3.4s
+	WORD $0x4ea4cd0c \ // fmls v12.4s, v8.4s, v4.4s
+	WORD $0x4eaa1d46 \ // mov v6.16b, v10.16b
+	WORD $0x4ea5cd06 \ // fmls v6.4s, v8.4s, v5.4s
+	WORD $0x4ea91d2d \ // mov v13.16b, v9.16b
+	WORD $0x4ea5cced \ // fmls v13.4s, v7.4s, v5.4s
+	WORD $0x4ea61cce \ // mov v14.16b, v6.16b
+	WORD $0x4e20cdae \ // fmla v14.4s, v13.4s, v0.4s
+	WORD $0x4ea0cda6 \ // fmls v6.4s, v13.4s, v0.4s
+	WORD $0x4ea1cd0a \ // fmls v10.4s, v8.4s, v1.4s
+	WORD $0x4ea91d28 \ // mov v8.16b, v9.16b
+	WORD $0x4ea1cce8 \ // fmls v8.4s, v7.4s, v1.4s
+	WORD $0x4eaa1d4d \ // mov v13.16b, v10.16b
+	WORD $0x4e22cd0d \ // fmla v13.4s, v8.4s, v2.4s
+	WORD $0x4ea2cd0a \ // fmls v10.4s, v8.4s, v2.4s
+	WORD $0x4e23cceb \ // fmla v11.4s, v7.4s, v3.4s
+	WORD $0x4ea4cd2b \ // fmls v11.4s, v9.4s, v4.4s
+	FMOVQ F12, a6 \
+	FMOVQ F14, a7 \
+	FMOVQ F6, a8 \
+	FMOVQ F13, a9 \
+	FMOVQ F10, a10 \
+	FMOVQ F11, a11
+
+#define MULTIPLY_2(a0, a1, a2, a3, a4, a5, a6, a7, a8, a9) \
+	FMOVQ a0, F27 \
+	FMOVS a1, F28 \
+	WORD $0x4f9c1363 \ // fmla v3.4s, v27.4s, v28.s[0]
+	FMOVQ a2, F29 \
+	WORD $0x4f9c13a4 \ // fmla v4.4s, v29.4s, v28.s[0]
+	FMOVQ a3, F30 \
+	WORD $0x4f9c13c5 \ // fmla v5.4s, v30.4s, v28.s[0]
+	FMOVQ a4, F31 \
+	WORD $0x4f9c13e6 \ // fmla v6.4s, v31.4s, v28.s[0]
+	FMOVS a5, F28 \
+	WORD $0x4f9c1367 \ // fmla v7.4s, v27.4s, v28.s[0]
+	WORD $0x4f9c13a8 \ // fmla v8.4s, v29.4s, v28.s[0]
+	WORD $0x4f9c13c9 \ // fmla v9.4s, v30.4s, v28.s[0]
+	WORD $0x4f9c13ea \ // fmla v10.4s, v31.4s, v28.s[0]
+	FMOVS a6, F28 \
+	WORD $0x4f9c136b \ // fmla v11.4s, v27.4s, v28.s[0]
+	WORD $0x4f9c13ac \ // fmla v12.4s, v29.4s, v28.s[0]
+	WORD $0x4f9c13cd \ // fmla v13.4s, v30.4s, v28.s[0]
+	WORD $0x4f9c13ee \ // fmla v14.4s, v31.4s, v28.s[0]
+	FMOVS a7, F28 \
+	WORD $0x4f9c136f \ // fmla v15.4s, v27.4s, v28.s[0]
+	WORD $0x4f9c13b0 \ // fmla v16.4s, v29.4s, v28.s[0]
+	WORD $0x4f9c13d1 \ // fmla v17.4s, v30.4s, v28.s[0]
+	WORD $0x4f9c13f2 \ // fmla v18.4s, v31.4s, v28.s[0]
+	FMOVS a8, F28 \
+	WORD $0x4f9c1373 \ // fmla v19.4s, v27.4s, v28.s[0]
+	WORD $0x4f9c13b4 \ // fmla v20.4s, v29.4s, v28.s[0]
+	WORD $0x4f9c13d5 \ // fmla v21.4s, v30.4s, v28.s[0]
+	WORD $0x4f9c13f6 \ // fmla v22.4s, v31.4s, v28.s[0]
+	FMOVS a9, F28 \
+	WORD $0x4f9c1377 \ // fmla v23.4s, v27.4s, v28.s[0]
+	WORD $0x4f9c13b8 \ // fmla v24.4s, v29.4s, v28.s[0]
+	WORD $0x4f9c13d9 \ // fmla v25.4s, v30.4s, v28.s[0]
+	WORD $0x4f9c13fa // fmla v26.4s, v31.4s, v28.s[0]
+
+#define STORE_2(a0, a1, a2, a3, a4, a5, a6, a7, a8, a9) \
+	FMOVQ a0, F7 \
+	FMOVQ a1, F8 \
+	FMOVQ a2, F9 \
+	FMOVQ a3, F10 \
+	FMOVQ a4, F11 \
+	FMOVQ a5, F12 \
+	WORD $0x4e29d50d \ // fadd v13.4s, v8.4s, v9.4s
+	WORD $0x4ea9d508 \ // fsub v8.4s, v8.4s, v9.4s
+	WORD $0x4e2bd549 \ // fadd v9.4s, v10.4s, v11.4s
+	WORD $0x4eabd54a \ // fsub v10.4s, v10.4s, v11.4s
+	WORD $0x4e2dd4e7 \ // fadd v7.4s, v7.4s, v13.4s
+	WORD $0x4e29d4e7 \ // fadd v7.4s, v7.4s, v9.4s
+	WORD $0x6e20dd0b \ // fmul v11.4s, v8.4s, v0.4s
+	WORD $0x4e22cd4b \ // fmla v11.4s, v10.4s, v2.4s
+	WORD $0x6e21ddad \ // fmul v13.4s, v13.4s, v1.4s
+	WORD $0x4e24cd2d \ // fmla v13.4s, v9.4s, v4.4s
+	WORD $0x4e25cd0c \ // fmla v12.4s, v8.4s, v5.4s
+	WORD $0x4e26cd4c \ // fmla v12.4s, v10.4s, v6.4s
+	FMOVQ F7, a6 \
+	FMOVQ F11, a7 \
+	FMOVQ F13, a8 \
+	FMOVQ F12, a9
+
+#define MULTIPLY_3(a0, a1, a2, a3, a4, a5, a6, a7, a8, a9, a10) \
+	FMOVQ a0, F24 \
+	FMOVS a1, F25 \
+	WORD $0x4f991300 \ // fmla v0.4s, v24.4s, v25.s[0]
+	FMOVQ a2, F26 \
+	WORD $0x4f991341 \ // fmla v1.4s, v26.4s, v25.s[0]
+	FMOVQ a3, F27 \
+	WORD $0x4f991362 \ // fmla v2.4s, v27.4s, v25.s[0]
+	FMOVS a4, F25 \
+	WORD $0x4f991303 \ // fmla v3.4s, v24.4s, v25.s[0]
+	WORD $0x4f991344 \ // fmla v4.4s, v26.4s, v25.s[0]
+	WORD $0x4f991365 \ // fmla v5.4s, v27.4s, v25.s[0]
+	FMOVS a5, F25 \
+	WORD $0x4f991306 \ // fmla v6.4s, v24.4s, v25.s[0]
+	WORD $0x4f991347 \ // fmla v7.4s, v26.4s, v25.s[0]
+	WORD $0x4f991368 \ // fmla v8.4s, v27.4s, v25.s[0]
+	FMOVS a6, F25 \
+	WORD $0x4f991309 \ // fmla v9.4s, v24.4s, v25.s[0]
+	WORD $0x4f99134a \ // fmla v10.4s, v26.4s, v25.s[0]
+	WORD $0x4f99136b \ // fmla v11.4s, v27.4s, v25.s[0]
+	FMOVS a7, F25 \
+	WORD $0x4f99130c \ // fmla v12.4s, v24.4s, v25.s[0]
+	WORD $0x4f99134d \ // fmla v13.4s, v26.4s, v25.s[0]
+	WORD $0x4f99136e \ // fmla v14.4s, v27.4s, v25.s[0]
+	FMOVS a8, F25 \
+	WORD $0x4f99130f \ // fmla v15.4s, v24.4s, v25.s[0]
+	WORD $0x4f991350 \ // fmla v16.4s, v26.4s, v25.s[0]
+	WORD $0x4f991371 \ // fmla v17.4s, v27.4s, v25.s[0]
+	FMOVS a9, F25 \
+	WORD $0x4f991312 \ // fmla v18.4s, v24.4s, v25.s[0]
+	WORD $0x4f991353 \ // fmla v19.4s, v26.4s, v25.s[0]
+	WORD $0x4f991374 \ // fmla v20.4s, v27.4s, v25.s[0]
+	FMOVS a10, F25 \
+	WORD $0x4f991315 \ // fmla v21.4s, v24.4s, v25.s[0]
+	WORD $0x4f991356 \ // fmla v22.4s, v26.4s, v25.s[0]
+	WORD $0x4f991377 // fmla v23.4s, v27.4s, v25.s[0]
+
+#define CLEAR_1 \
+	WORD $0x6f00e400 \ // movi v0.2d, #0x0
+	WORD $0x6f00e401 \ // movi v1.2d, #0x0
+	WORD $0x6f00e402 \ // movi v2.2d, #0x0
+	WORD $0x6f00e403 \ // movi v3.2d, #0x0
+	WORD $0x6f00e404 \ // movi v4.2d, #0x0
+	WORD $0x6f00e405 \ // movi v5.2d, #0x0
+	WORD $0x6f00e406 \ // movi v6.2d, #0x0
+	WORD $0x6f00e407 \ // movi v7.2d, #0x0
+	WORD $0x6f00e408 \ // movi v8.2d, #0x0
+	WORD $0x6f00e409 \ // movi v9.2d, #0x0
+	WORD $0x6f00e40a \ // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+
+#define MULTIPLY_4(a0, a1, a2, a3, a4, a5, a6) \
+	FMOVQ a0, F12 \
+	FMOVS a1, F13 \
+	WORD $0x4f8d1180 \ // fmla v0.4s, v12.4s, v13.s[0]
+	FMOVQ a2, F14 \
+	WORD $0x4f8d11c1 \ // fmla v1.4s, v14.4s, v13.s[0]
+	FMOVQ a3, F15 \
+	WORD $0x4f8d11e2 \ // fmla v2.4s, v15.4s, v13.s[0]
+	FMOVS a4, F13 \
+	WORD $0x4f8d1183 \ // fmla v3.4s, v12.4s, v13.s[0]
+	WORD $0x4f8d11c4 \ // fmla v4.4s, v14.4s, v13.s[0]
+	WORD $0x4f8d11e5 \ // fmla v5.4s, v15.4s, v13.s[0]
+	FMOVS a5, F13 \
+	WORD $0x4f8d1186 \ // fmla v6.4s, v12.4s, v13.s[0]
+	WORD $0x4f8d11c7 \ // fmla v7.4s, v14.4s, v13.s[0]
+	WORD $0x4f8d11e8 \ // fmla v8.4s, v15.4s, v13.s[0]
+	FMOVS a6, F13 \
+	WORD $0x4f8d1189 \ // fmla v9.4s, v12.4s, v13.s[0]
+	WORD $0x4f8d11ca \ // fmla v10.4s, v14.4s, v13.s[0]
+	WORD $0x4f8d11eb // fmla v11.4s, v15.4s, v13.s[0]
+
+// copy_1 computes each element of [batch, 8, 8].
+TEXT ·copy_1SIMD(SB), NOSPLIT, $0-40
+	MOVD e1+24(FP), R0
+	MOVD e2+32(FP), R1
 	MOVD p0+0(FP), R2
 	MOVD p1+8(FP), R3
-	MOVD n0+16(FP), R4
+	MOVD e0+16(FP), R4
 	CMP R1, R0
 	BGE skip1
-	MOVD n2+32(FP), R0
+	MOVD e1+24(FP), R0
 
-loop2:
+shares2:
 	MOVD $250, R16
 	MUL R16, R0, R5
 	ADD $250, R5, R6
@@ -23,7 +216,7 @@ loop2:
 	CMP R6, R5
 	BGE skip3
 
-loop4:
+outerAxis4:
 	LSL $8, R5, R7
 	ADD R7, R2, R7
 	MOVD $400, R16
@@ -31,49 +224,50 @@ loop4:
 	ADD R8, R3, R8
 	MOVD $0, R9
 
-loop5:
+outerAxis5:
 	LSL $5, R9, R10
 	ADD R10, R7, R10
 	MOVD $40, R16
 	MUL R16, R9, R11
 	ADD R11, R8, R11
-	WORD $0x3dc00140 // ldr q0, [x10]
-	WORD $0x3d800160 // str q0, [x11]
-	WORD $0x3dc00540 // ldr q0, [x10, #16]
-	WORD $0x3d800560 // str q0, [x11, #16]
+	FMOVQ 0(R10), F0
+	FMOVQ F0, 0(R11)
+	FMOVQ 16(R10), F0
+	FMOVQ F0, 16(R11)
 	ADD $1, R9, R9
 	CMP $8, R9
-	BLT loop5
+	BLT outerAxis5
 	ADD $1, R5, R5
 	CMP R6, R5
-	BLT loop4
+	BLT outerAxis4
 
 skip3:
 	ADD $1, R0, R0
 	CMP R1, R0
-	BLT loop2
+	BLT shares2
 
 skip1:
 	RET
 
+// fillBorders_1 fills the borders of a padded tensor.
 TEXT ·fillBorders_1SIMD(SB), NOSPLIT, $0-88
-	MOVD n7+72(FP), R0
-	MOVD n8+80(FP), R1
+	MOVD e7+72(FP), R0
+	MOVD e8+80(FP), R1
 	MOVD $0, R2
 	CMP $0, R0
 	CSEL GT, R0, R2, R3
-	MOVD n1+24(FP), R4
+	MOVD e0+16(FP), R4
 	CMP R4, R1
 	CSEL LT, R1, R4, R5
 	MOVD p0+0(FP), R6
-	MOVD n0+16(FP), R7
+	MOVD e1+24(FP), R7
 	CMP R5, R3
 	BGE skip1
 	CMP R5, R3
 	BGE skip2
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 
-loop3:
+shares3:
 	MOVD $800, R16
 	MUL R16, R3, R8
 	ADD $800, R8, R9
@@ -82,30 +276,30 @@ loop3:
 	CMP R9, R8
 	BGE skip4
 
-loop5:
+outerAxis5:
 	MOVD $400, R16
 	MUL R16, R8, R10
 	ADD R10, R6, R10
 	MOVD $0, R11
 
-loop6:
+outerAxis6:
 	MOVD $360, R16
 	MUL R16, R11, R12
 	ADD R12, R10, R12
-	WORD $0x3d800180 // str q0, [x12]
-	WORD $0x3d800580 // str q0, [x12, #16]
-	WORD $0x3c818180 // stur q0, [x12, #24]
+	FMOVQ F0, 0(R12)
+	FMOVQ F0, 16(R12)
+	FMOVQ F0, 24(R12)
 	ADD $1, R11, R11
 	CMP $2, R11
-	BLT loop6
+	BLT outerAxis6
 	ADD $1, R8, R8
 	CMP R9, R8
-	BLT loop5
+	BLT outerAxis5
 
 skip4:
 	ADD $1, R3, R3
 	CMP R5, R3
-	BLT loop3
+	BLT shares3
 
 skip2:
 
@@ -114,19 +308,17 @@ skip1:
 	CMP $0, R0
 	CSEL GT, R0, R2, R2
 	SUB R4, R1, R1
-	MOVD n5+56(FP), R0
-	MOVD n3+40(FP), R3
-	MUL R3, R0, R3
-	MOVD n6+64(FP), R4
-	MUL R4, R3, R3
-	CMP R3, R1
-	CSEL LT, R1, R3, R3
+	MOVD e2+32(FP), R0
+	CMP R0, R1
+	CSEL LT, R1, R0, R0
 	MOVD p1+8(FP), R1
-	MOVD n4+48(FP), R5
-	MOVD n2+32(FP), R6
-	CMP R3, R2
+	MOVD e3+40(FP), R3
+	MOVD e4+48(FP), R4
+	MOVD e5+56(FP), R5
+	MOVD e6+64(FP), R6
+	CMP R0, R2
 	BGE skip7
-	CMP R3, R2
+	CMP R0, R2
 	BGE skip8
 	MOVD $2, R8
 	MOVD $8, R9
@@ -136,20 +328,20 @@ skip1:
 	CMP $4, R7
 	CSEL LT, R7, R11, R11
 
-loop9:
-	UDIV R4, R2, R12
-	MUL R4, R12, R13
+shares9:
+	UDIV R3, R2, R12
+	MUL R3, R12, R13
 	SUB R13, R2, R13
 	MOVD $4544, R16
 	MUL R16, R13, R13
 	ADD $4544, R13, R14
 	CMP R7, R14
 	CSEL LT, R14, R7, R14
-	UDIV R0, R12, R15
-	MUL R0, R15, R19
+	UDIV R5, R12, R15
+	MUL R5, R15, R19
 	SUB R19, R12, R12
-	MUL R5, R12, R12
-	ADD R5, R12, R19
+	MUL R4, R12, R12
+	ADD R4, R12, R19
 	CMP $2, R19
 	CSEL LT, R19, R8, R19
 	MUL R6, R15, R15
@@ -159,7 +351,7 @@ loop9:
 	CMP R20, R15
 	BGE skip10
 
-loop11:
+outerAxis11:
 	MOVD $40, R16
 	MUL R16, R15, R21
 	ADD R21, R1, R21
@@ -167,7 +359,7 @@ loop11:
 	BGE skip12
 	MOVD R12, R22
 
-loop13:
+outerAxis13:
 	MOVD $36, R16
 	MUL R16, R22, R23
 	ADD R23, R21, R23
@@ -177,13 +369,13 @@ loop13:
 	BGE skip15
 	MOVD R13, R24
 
-loop16:
+elements16:
 	CMP R10, R24
 	CSEL LT, R24, R10, R25
 	MOVD $400, R16
 	MUL R16, R25, R25
 	ADD R25, R23, R25
-	WORD $0xbd000320 // str s0, [x25]
+	FMOVS F0, 0(R25)
 	ADD $400, R25, R16
 	WORD $0x0d009200 // st1 {v0.s}[1], [x16]
 	ADD $800, R25, R16
@@ -192,7 +384,7 @@ loop16:
 	WORD $0x4d009200 // st1 {v0.s}[3], [x16]
 	ADD $4, R24, R24
 	CMP R14, R24
-	BLT loop16
+	BLT elements16
 
 skip15:
 	B end17
@@ -203,48 +395,49 @@ skip14:
 	BLE skip18
 	MOVD R11, R24
 
-loop19:
-	WORD $0xbd0002e1 // str s1, [x23]
+lanes19:
+	FMOVS F1, 0(R23)
 	WORD $0x6e012021 // ext v1.16b, v1.16b, v1.16b, #4
 	ADD $400, R23, R23
 	SUB $1, R24, R24
-	CBNZ R24, loop19
+	CBNZ R24, lanes19
 
 skip18:
 
 end17:
 	ADD $1, R22, R22
 	CMP R19, R22
-	BLT loop13
+	BLT outerAxis13
 
 skip12:
 	ADD $1, R15, R15
 	CMP R20, R15
-	BLT loop11
+	BLT outerAxis11
 
 skip10:
 	ADD $1, R2, R2
-	CMP R3, R2
-	BLT loop9
+	CMP R0, R2
+	BLT shares9
 
 skip8:
 
 skip7:
 	RET
 
+// conv_1 sums 9 products for each of 64*batch by 16 results, in register tiles of 4 by 16 (8 by 16 with AVX-512).
 TEXT ·conv_1SIMD(SB), NOSPLIT, $0-56
-	MOVD n1+40(FP), R0
-	MOVD n2+48(FP), R1
+	MOVD e1+40(FP), R0
+	MOVD e2+48(FP), R1
 	MOVD p0+0(FP), R2
 	MOVD p2+16(FP), R3
 	MOVD p3+24(FP), R4
-	MOVD n0+32(FP), R5
+	MOVD e0+32(FP), R5
 	CMP R1, R0
 	BGE skip1
-	MOVD n1+40(FP), R0
+	MOVD e1+40(FP), R0
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 
-loop2:
+shares2:
 	UDIV R5, R0, R6
 	MUL R5, R6, R6
 	SUB R6, R0, R6
@@ -256,7 +449,7 @@ loop2:
 	ADD R6, R3, R6
 	MOVD $0, R8
 
-loop3:
+lines3:
 	MOVD $40, R16
 	MUL R16, R8, R9
 	ADD R9, R7, R9
@@ -265,7 +458,7 @@ loop3:
 	ADD R10, R6, R10
 	MOVD $0, R11
 
-loop4:
+rowTiles4:
 	LSL $2, R11, R12
 	ADD R12, R9, R12
 	LSL $6, R11, R13
@@ -289,317 +482,432 @@ loop4:
 	WORD $0x6f00e410 // movi v16.2d, #0x0
 	MOVD $3, R15
 
-loop5:
-	WORD $0x3dc001d1 // ldr q17, [x14]
-	WORD $0xbd400192 // ldr s18, [x12]
-	WORD $0x4f921221 // fmla v1.4s, v17.4s, v18.s[0]
-	WORD $0x3dc005d3 // ldr q19, [x14, #16]
-	WORD $0x4f921262 // fmla v2.4s, v19.4s, v18.s[0]
-	WORD $0x3dc009d4 // ldr q20, [x14, #32]
-	WORD $0x4f921283 // fmla v3.4s, v20.4s, v18.s[0]
-	WORD $0x3dc00dd5 // ldr q21, [x14, #48]
-	WORD $0x4f9212a4 // fmla v4.4s, v21.4s, v18.s[0]
-	WORD $0xbd400592 // ldr s18, [x12, #4]
-	WORD $0x4f921225 // fmla v5.4s, v17.4s, v18.s[0]
-	WORD $0x4f921266 // fmla v6.4s, v19.4s, v18.s[0]
-	WORD $0x4f921287 // fmla v7.4s, v20.4s, v18.s[0]
-	WORD $0x4f9212a8 // fmla v8.4s, v21.4s, v18.s[0]
-	WORD $0xbd400992 // ldr s18, [x12, #8]
-	WORD $0x4f921229 // fmla v9.4s, v17.4s, v18.s[0]
-	WORD $0x4f92126a // fmla v10.4s, v19.4s, v18.s[0]
-	WORD $0x4f92128b // fmla v11.4s, v20.4s, v18.s[0]
-	WORD $0x4f9212ac // fmla v12.4s, v21.4s, v18.s[0]
-	WORD $0xbd400d92 // ldr s18, [x12, #12]
-	WORD $0x4f92122d // fmla v13.4s, v17.4s, v18.s[0]
-	WORD $0x4f92126e // fmla v14.4s, v19.4s, v18.s[0]
-	WORD $0x4f92128f // fmla v15.4s, v20.4s, v18.s[0]
-	WORD $0x4f9212b0 // fmla v16.4s, v21.4s, v18.s[0]
-	WORD $0x3dc011d1 // ldr q17, [x14, #64]
-	WORD $0xbd400592 // ldr s18, [x12, #4]
-	WORD $0x4f921221 // fmla v1.4s, v17.4s, v18.s[0]
-	WORD $0x3dc015d3 // ldr q19, [x14, #80]
-	WORD $0x4f921262 // fmla v2.4s, v19.4s, v18.s[0]
-	WORD $0x3dc019d4 // ldr q20, [x14, #96]
-	WORD $0x4f921283 // fmla v3.4s, v20.4s, v18.s[0]
-	WORD $0x3dc01dd5 // ldr q21, [x14, #112]
-	WORD $0x4f9212a4 // fmla v4.4s, v21.4s, v18.s[0]
-	WORD $0xbd400992 // ldr s18, [x12, #8]
-	WORD $0x4f921225 // fmla v5.4s, v17.4s, v18.s[0]
-	WORD $0x4f921266 // fmla v6.4s, v19.4s, v18.s[0]
-	WORD $0x4f921287 // fmla v7.4s, v20.4s, v18.s[0]
-	WORD $0x4f9212a8 // fmla v8.4s, v21.4s, v18.s[0]
-	WORD $0xbd400d92 // ldr s18, [x12, #12]
-	WORD $0x4f921229 // fmla v9.4s, v17.4s, v18.s[0]
-	WORD $0x4f92126a // fmla v10.4s, v19.4s, v18.s[0]
-	WORD $0x4f92128b // fmla v11.4s, v20.4s, v18.s[0]
-	WORD $0x4f9212ac // fmla v12.4s, v21.4s, v18.s[0]
-	WORD $0xbd401192 // ldr s18, [x12, #16]
-	WORD $0x4f92122d // fmla v13.4s, v17.4s, v18.s[0]
-	WORD $0x4f92126e // fmla v14.4s, v19.4s, v18.s[0]
-	WORD $0x4f92128f // fmla v15.4s, v20.4s, v18.s[0]
-	WORD $0x4f9212b0 // fmla v16.4s, v21.4s, v18.s[0]
-	WORD $0x3dc021d1 // ldr q17, [x14, #128]
-	WORD $0xbd400992 // ldr s18, [x12, #8]
-	WORD $0x4f921221 // fmla v1.4s, v17.4s, v18.s[0]
-	WORD $0x3dc025d3 // ldr q19, [x14, #144]
-	WORD $0x4f921262 // fmla v2.4s, v19.4s, v18.s[0]
-	WORD $0x3dc029d4 // ldr q20, [x14, #160]
-	WORD $0x4f921283 // fmla v3.4s, v20.4s, v18.s[0]
-	WORD $0x3dc02dd5 // ldr q21, [x14, #176]
-	WORD $0x4f9212a4 // fmla v4.4s, v21.4s, v18.s[0]
-	WORD $0xbd400d92 // ldr s18, [x12, #12]
-	WORD $0x4f921225 // fmla v5.4s, v17.4s, v18.s[0]
-	WORD $0x4f921266 // fmla v6.4s, v19.4s, v18.s[0]
-	WORD $0x4f921287 // fmla v7.4s, v20.4s, v18.s[0]
-	WORD $0x4f9212a8 // fmla v8.4s, v21.4s, v18.s[0]
-	WORD $0xbd401192 // ldr s18, [x12, #16]
-	WORD $0x4f921229 // fmla v9.4s, v17.4s, v18.s[0]
-	WORD $0x4f92126a // fmla v10.4s, v19.4s, v18.s[0]
-	WORD $0x4f92128b // fmla v11.4s, v20.4s, v18.s[0]
-	WORD $0x4f9212ac // fmla v12.4s, v21.4s, v18.s[0]
-	WORD $0xbd401592 // ldr s18, [x12, #20]
-	WORD $0x4f92122d // fmla v13.4s, v17.4s, v18.s[0]
-	WORD $0x4f92126e // fmla v14.4s, v19.4s, v18.s[0]
-	WORD $0x4f92128f // fmla v15.4s, v20.4s, v18.s[0]
-	WORD $0x4f9212b0 // fmla v16.4s, v21.4s, v18.s[0]
+depth5:
+	MULTIPLY_1(0(R14), 0(R12), 16(R14), 32(R14), 48(R14), 4(R12), 8(R12), 12(R12))
+	MULTIPLY_1(64(R14), 4(R12), 80(R14), 96(R14), 112(R14), 8(R12), 12(R12), 16(R12))
+	MULTIPLY_1(128(R14), 8(R12), 144(R14), 160(R14), 176(R14), 12(R12), 16(R12), 20(R12))
 	ADD $40, R12, R12
 	ADD $192, R14, R14
 	SUB $1, R15, R15
-	CBNZ R15, loop5
-	WORD $0x3dc00091 // ldr q17, [x4]
+	CBNZ R15, depth5
+	FMOVQ 0(R4), F17
 	WORD $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
 	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
-	WORD $0x3d8001a1 // str q1, [x13]
-	WORD $0x3dc00481 // ldr q1, [x4, #16]
+	FMOVQ F1, 0(R13)
+	FMOVQ 16(R4), F1
 	WORD $0x4e21d442 // fadd v2.4s, v2.4s, v1.4s
 	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
-	WORD $0x3d8005a2 // str q2, [x13, #16]
-	WORD $0x3dc00881 // ldr q1, [x4, #32]
+	FMOVQ F2, 16(R13)
+	FMOVQ 32(R4), F1
 	WORD $0x4e21d463 // fadd v3.4s, v3.4s, v1.4s
 	WORD $0x4e23f403 // fmax v3.4s, v0.4s, v3.4s
-	WORD $0x3d8009a3 // str q3, [x13, #32]
-	WORD $0x3dc00c81 // ldr q1, [x4, #48]
+	FMOVQ F3, 32(R13)
+	FMOVQ 48(R4), F1
 	WORD $0x4e21d484 // fadd v4.4s, v4.4s, v1.4s
 	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
-	WORD $0x3d800da4 // str q4, [x13, #48]
-	WORD $0x3dc00081 // ldr q1, [x4]
+	FMOVQ F4, 48(R13)
+	FMOVQ 0(R4), F1
 	WORD $0x4e21d4a5 // fadd v5.4s, v5.4s, v1.4s
 	WORD $0x4e25f405 // fmax v5.4s, v0.4s, v5.4s
-	WORD $0x3d8011a5 // str q5, [x13, #64]
-	WORD $0x3dc00481 // ldr q1, [x4, #16]
+	FMOVQ F5, 64(R13)
+	FMOVQ 16(R4), F1
 	WORD $0x4e21d4c6 // fadd v6.4s, v6.4s, v1.4s
 	WORD $0x4e26f406 // fmax v6.4s, v0.4s, v6.4s
-	WORD $0x3d8015a6 // str q6, [x13, #80]
-	WORD $0x3dc00881 // ldr q1, [x4, #32]
+	FMOVQ F6, 80(R13)
+	FMOVQ 32(R4), F1
 	WORD $0x4e21d4e7 // fadd v7.4s, v7.4s, v1.4s
 	WORD $0x4e27f407 // fmax v7.4s, v0.4s, v7.4s
-	WORD $0x3d8019a7 // str q7, [x13, #96]
-	WORD $0x3dc00c81 // ldr q1, [x4, #48]
+	FMOVQ F7, 96(R13)
+	FMOVQ 48(R4), F1
 	WORD $0x4e21d508 // fadd v8.4s, v8.4s, v1.4s
 	WORD $0x4e28f408 // fmax v8.4s, v0.4s, v8.4s
-	WORD $0x3d801da8 // str q8, [x13, #112]
-	WORD $0x3dc00081 // ldr q1, [x4]
+	FMOVQ F8, 112(R13)
+	FMOVQ 0(R4), F1
 	WORD $0x4e21d529 // fadd v9.4s, v9.4s, v1.4s
 	WORD $0x4e29f409 // fmax v9.4s, v0.4s, v9.4s
-	WORD $0x3d8021a9 // str q9, [x13, #128]
-	WORD $0x3dc00481 // ldr q1, [x4, #16]
+	FMOVQ F9, 128(R13)
+	FMOVQ 16(R4), F1
 	WORD $0x4e21d54a // fadd v10.4s, v10.4s, v1.4s
 	WORD $0x4e2af40a // fmax v10.4s, v0.4s, v10.4s
-	WORD $0x3d8025aa // str q10, [x13, #144]
-	WORD $0x3dc00881 // ldr q1, [x4, #32]
+	FMOVQ F10, 144(R13)
+	FMOVQ 32(R4), F1
 	WORD $0x4e21d56b // fadd v11.4s, v11.4s, v1.4s
 	WORD $0x4e2bf40b // fmax v11.4s, v0.4s, v11.4s
-	WORD $0x3d8029ab // str q11, [x13, #160]
-	WORD $0x3dc00c81 // ldr q1, [x4, #48]
+	FMOVQ F11, 160(R13)
+	FMOVQ 48(R4), F1
 	WORD $0x4e21d58c // fadd v12.4s, v12.4s, v1.4s
 	WORD $0x4e2cf40c // fmax v12.4s, v0.4s, v12.4s
-	WORD $0x3d802dac // str q12, [x13, #176]
-	WORD $0x3dc00081 // ldr q1, [x4]
+	FMOVQ F12, 176(R13)
+	FMOVQ 0(R4), F1
 	WORD $0x4e21d5ad // fadd v13.4s, v13.4s, v1.4s
 	WORD $0x4e2df40d // fmax v13.4s, v0.4s, v13.4s
-	WORD $0x3d8031ad // str q13, [x13, #192]
-	WORD $0x3dc00481 // ldr q1, [x4, #16]
+	FMOVQ F13, 192(R13)
+	FMOVQ 16(R4), F1
 	WORD $0x4e21d5ce // fadd v14.4s, v14.4s, v1.4s
 	WORD $0x4e2ef40e // fmax v14.4s, v0.4s, v14.4s
-	WORD $0x3d8035ae // str q14, [x13, #208]
-	WORD $0x3dc00881 // ldr q1, [x4, #32]
+	FMOVQ F14, 208(R13)
+	FMOVQ 32(R4), F1
 	WORD $0x4e21d5ef // fadd v15.4s, v15.4s, v1.4s
 	WORD $0x4e2ff40f // fmax v15.4s, v0.4s, v15.4s
-	WORD $0x3d8039af // str q15, [x13, #224]
-	WORD $0x3dc00c81 // ldr q1, [x4, #48]
+	FMOVQ F15, 224(R13)
+	FMOVQ 48(R4), F1
 	WORD $0x4e21d610 // fadd v16.4s, v16.4s, v1.4s
 	WORD $0x4e30f410 // fmax v16.4s, v0.4s, v16.4s
-	WORD $0x3d803db0 // str q16, [x13, #240]
+	FMOVQ F16, 240(R13)
 	ADD $4, R11, R11
 	CMP $8, R11
-	BLT loop4
+	BLT rowTiles4
 	ADD $1, R8, R8
 	CMP $8, R8
-	BLT loop3
+	BLT lines3
 	ADD $1, R0, R0
 	CMP R1, R0
-	BLT loop2
+	BLT shares2
 
 skip1:
 	RET
 
-TEXT ·fillBorders_2SIMD(SB), NOSPLIT, $0-56
-	MOVD n3+40(FP), R0
-	MOVD n4+48(FP), R1
-	MOVD $0, R2
+// fillBorders_2 fills the borders of a padded tensor.
+TEXT ·fillBorders_2SIMD(SB), NOSPLIT, $32-152
+	MOVD e15+136(FP), R0
+	MOVD $0, R1
 	CMP $0, R0
-	CSEL GT, R0, R2, R3
-	MOVD n1+24(FP), R4
-	CMP R4, R1
-	CSEL LT, R1, R4, R5
-	MOVD p0+0(FP), R6
-	MOVD n0+16(FP), R7
-	CMP R5, R3
+	CSEL GT, R0, R1, R1
+	MOVD e16+144(FP), R0
+	MOVD e0+16(FP), R2
+	CMP R2, R0
+	CSEL LT, R0, R2, R2
+	MOVD p0+0(FP), R0
+	MOVD e1+24(FP), R3
+	MOVD e2+32(FP), R4
+	MOVD e3+40(FP), R5
+	MOVD e4+48(FP), R6
+	MOVD e5+56(FP), R7
+	MOVD e6+64(FP), R8
+	CMP R2, R1
 	BGE skip1
-	CMP R5, R3
+	CMP R2, R1
 	BGE skip2
 	WORD $0x6f00e400 // movi v0.2d, #0x0
+	SUB $4, R3, R9
+	AND $2, R3, R10
+	AND $1, R3, R11
 
-loop3:
-	MOVD $50, R16
-	MUL R16, R3, R8
-	ADD $50, R8, R9
-	CMP R7, R9
-	CSEL LT, R9, R7, R9
-	CMP R9, R8
+shares3:
+	UDIV R4, R1, R12
+	MUL R4, R12, R13
+	SUB R13, R1, R13
+	MOVD $16000, R16
+	MUL R16, R13, R13
+	ADD $16000, R13, R14
+	CMP R3, R14
+	CSEL LT, R14, R3, R14
+	UDIV R6, R12, R15
+	MUL R6, R15, R19
+	SUB R19, R12, R12
+	MUL R5, R12, R12
+	ADD R5, R12, R19
+	MOVD $2, R20
+	CMP $2, R19
+	CSEL LT, R19, R20, R20
+	MUL R8, R15, R15
+	ADD R8, R15, R19
+	CMP R7, R19
+	CSEL LT, R19, R7, R19
+	CMP R19, R15
 	BGE skip4
+	SUB R13, R14, R21
+	AND $-16, R21, R21
+	ADD R21, R13, R21
 
-loop5:
+outerAxis5:
 	MOVD $6400, R16
-	MUL R16, R8, R10
-	ADD R10, R6, R10
-	MOVD $0, R11
+	MUL R16, R15, R22
+	ADD R22, R0, R22
+	CMP R20, R12
+	BGE skip6
+	MOVD R12, R23
 
-loop6:
+outerAxis7:
 	MOVD $5760, R16
-	MUL R16, R11, R12
-	ADD R12, R10, R12
-	MOVD $0, R13
+	MUL R16, R23, R24
+	ADD R24, R22, R24
+	CMP $4, R3
+	BLT skip8
+	CMP R21, R13
+	BGE skip9
+	MOVD R13, R25
 
-loop7:
-	ADD R13<<2, R12, R14
-	WORD $0x3d8001c0 // str q0, [x14]
-	WORD $0x3d8005c0 // str q0, [x14, #16]
-	WORD $0x3d8009c0 // str q0, [x14, #32]
-	WORD $0x3d800dc0 // str q0, [x14, #48]
-	ADD $16, R13, R13
-	CMP $160, R13
-	BLT loop7
-	ADD $1, R11, R11
-	CMP $2, R11
-	BLT loop6
-	ADD $1, R8, R8
-	CMP R9, R8
-	BLT loop5
+elements10:
+	ADD R25<<2, R24, R26
+	FMOVQ F0, 0(R26)
+	FMOVQ F0, 16(R26)
+	FMOVQ F0, 32(R26)
+	FMOVQ F0, 48(R26)
+	ADD $16, R25, R25
+	CMP R21, R25
+	BLT elements10
+
+skip9:
+	CMP R14, R21
+	BGE skip11
+	MOVD R21, R25
+
+elements12:
+	CMP R9, R25
+	CSEL LT, R25, R9, R26
+	ADD R26<<2, R24, R26
+	FMOVQ F0, 0(R26)
+	ADD $4, R25, R25
+	CMP R14, R25
+	BLT elements12
+
+skip11:
+	B end13
+
+skip8:
+	CMP $4, R3
+	BLT skip14
+	FMOVQ F0, 0(R24)
+	B end15
+
+skip14:
+	CMP $0, R3
+	BLE skip16
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	CBZ R10, skip17
+	FMOVD F1, 0(R24)
+	ADD $8, R24, R24
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+
+skip17:
+	CBZ R11, skip18
+	FMOVS F1, 0(R24)
+
+skip18:
+
+skip16:
+
+end15:
+
+end13:
+	ADD $1, R23, R23
+	CMP R20, R23
+	BLT outerAxis7
+
+skip6:
+	ADD $1, R15, R15
+	CMP R19, R15
+	BLT outerAxis5
 
 skip4:
-	ADD $1, R3, R3
-	CMP R5, R3
-	BLT loop3
+	ADD $1, R1, R1
+	CMP R2, R1
+	BLT shares3
 
 skip2:
 
 skip1:
-	SUB R4, R0, R0
+	MOVD e15+136(FP), R0
+	MOVD e0+16(FP), R1
+	SUB R1, R0, R0
+	MOVD $0, R2
 	CMP $0, R0
 	CSEL GT, R0, R2, R2
-	SUB R4, R1, R1
-	MOVD n2+32(FP), R0
-	CMP R0, R1
-	CSEL LT, R1, R0, R0
-	MOVD p1+8(FP), R1
-	CMP R0, R2
-	BGE skip8
-	CMP R0, R2
-	BGE skip9
+	MOVD e16+144(FP), R0
+	SUB R1, R0, R0
+	MOVD e7+72(FP), R1
+	CMP R1, R0
+	CSEL LT, R0, R1, R1
+	MOVD R1, 16(RSP)
+	MOVD p1+8(FP), R0
+	MOVD e8+80(FP), R1
+	MOVD 16(RSP), R3
+	CMP R3, R2
+	BGE skip19
+	MOVD 16(RSP), R3
+	CMP R3, R2
+	BGE skip20
 	WORD $0x6f00e400 // movi v0.2d, #0x0
+	SUB $4, R1, R3
+	AND $2, R1, R4
+	AND $1, R1, R5
+	MOVD e14+128(FP), R6
 
-loop10:
-	MOVD $62, R16
-	MUL R16, R2, R3
-	ADD $62, R3, R4
-	CMP R7, R4
-	CSEL LT, R4, R7, R4
-	CMP R4, R3
-	BGE skip11
+shares21:
+	MOVD e9+88(FP), R8
+	UDIV R8, R2, R9
+	MUL R8, R9, R8
+	SUB R8, R2, R8
+	MOVD $16000, R16
+	MUL R16, R8, R8
+	ADD $16000, R8, R10
+	CMP R1, R10
+	CSEL LT, R10, R1, R10
+	MOVD e11+104(FP), R11
+	UDIV R11, R9, R12
+	MUL R11, R12, R11
+	SUB R11, R9, R9
+	MOVD e10+96(FP), R11
+	MUL R11, R9, R9
+	ADD R11, R9, R11
+	MOVD $2, R13
+	CMP $2, R11
+	CSEL LT, R11, R13, R13
+	MOVD e13+120(FP), R11
+	UDIV R11, R12, R14
+	MUL R11, R14, R11
+	SUB R11, R12, R12
+	MOVD e12+112(FP), R11
+	MUL R11, R12, R12
+	ADD R11, R12, R11
+	MOVD $8, R15
+	CMP $8, R11
+	CSEL LT, R11, R15, R15
+	MUL R6, R14, R14
+	ADD R6, R14, R11
+	CMP R7, R11
+	CSEL LT, R11, R7, R11
+	CMP R11, R14
+	BGE skip22
+	SUB R8, R10, R19
+	AND $-16, R19, R19
+	ADD R19, R8, R19
 
-loop12:
+outerAxis23:
 	MOVD $6400, R16
-	MUL R16, R3, R5
-	ADD R5, R1, R5
-	MOVD $0, R6
+	MUL R16, R14, R20
+	ADD R20, R0, R20
+	CMP R15, R12
+	BGE skip24
+	MOVD R12, R21
 
-loop13:
+outerAxis25:
 	MOVD $640, R16
-	MUL R16, R6, R8
-	ADD R8, R5, R8
-	MOVD $0, R9
+	MUL R16, R21, R22
+	ADD R22, R20, R22
+	CMP R13, R9
+	BGE skip26
+	MOVD R9, R23
 
-loop14:
+outerAxis27:
 	MOVD $576, R16
-	MUL R16, R9, R10
-	ADD R10, R8, R10
-	WORD $0x3d800140 // str q0, [x10]
-	WORD $0x3d800540 // str q0, [x10, #16]
-	WORD $0x3d800940 // str q0, [x10, #32]
-	WORD $0x3d800d40 // str q0, [x10, #48]
-	ADD $1, R9, R9
-	CMP $2, R9
-	BLT loop14
-	ADD $1, R6, R6
-	CMP $8, R6
-	BLT loop13
-	ADD $1, R3, R3
-	CMP R4, R3
-	BLT loop12
+	MUL R16, R23, R24
+	ADD R24, R22, R24
+	CMP $4, R1
+	BLT skip28
+	CMP R19, R8
+	BGE skip29
+	MOVD R8, R25
 
-skip11:
+elements30:
+	ADD R25<<2, R24, R26
+	FMOVQ F0, 0(R26)
+	FMOVQ F0, 16(R26)
+	FMOVQ F0, 32(R26)
+	FMOVQ F0, 48(R26)
+	ADD $16, R25, R25
+	CMP R19, R25
+	BLT elements30
+
+skip29:
+	CMP R10, R19
+	BGE skip31
+	MOVD R19, R25
+
+elements32:
+	CMP R3, R25
+	CSEL LT, R25, R3, R26
+	ADD R26<<2, R24, R26
+	FMOVQ F0, 0(R26)
+	ADD $4, R25, R25
+	CMP R10, R25
+	BLT elements32
+
+skip31:
+	B end33
+
+skip28:
+	CMP $4, R1
+	BLT skip34
+	FMOVQ F0, 0(R24)
+	B end35
+
+skip34:
+	CMP $0, R1
+	BLE skip36
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	CBZ R4, skip37
+	FMOVD F1, 0(R24)
+	ADD $8, R24, R24
+	WORD $0x6e014021 // ext v1.16b, v1.16b, v1.16b, #8
+
+skip37:
+	CBZ R5, skip38
+	FMOVS F1, 0(R24)
+
+skip38:
+
+skip36:
+
+end35:
+
+end33:
+	ADD $1, R23, R23
+	CMP R13, R23
+	BLT outerAxis27
+
+skip26:
+	ADD $1, R21, R21
+	CMP R15, R21
+	BLT outerAxis25
+
+skip24:
+	ADD $1, R14, R14
+	CMP R11, R14
+	BLT outerAxis23
+
+skip22:
 	ADD $1, R2, R2
-	CMP R0, R2
-	BLT loop10
+	MOVD 16(RSP), R8
+	CMP R8, R2
+	BLT shares21
 
-skip9:
+skip20:
 
-skip8:
+skip19:
 	RET
 
-TEXT ·winograd_1SIMD(SB), $1008-72
+// winograd_1 is a 3x3 convolution from 16 to 16 channels in 4x4 patches.
+TEXT ·winograd_1SIMD(SB), $992-72
 	MOVD $vecVectors<>(SB), R17
-	MOVD n1+56(FP), R0
+	MOVD e1+56(FP), R0
 	MOVD p0+0(FP), R1
 	MOVD p2+16(FP), R2
 	MOVD p3+24(FP), R3
 	MOVD p5+40(FP), R4
-	MOVD n0+48(FP), R5
-	ADD $16, RSP, R6
-	MOVD p4+32(FP), R7
-	ADD $592, RSP, R8
-	MOVD n2+64(FP), R9
-	CMP R9, R0
+	ADD $16, RSP, R5
+	MOVD p4+32(FP), R6
+	ADD $592, RSP, R7
+	MOVD e2+64(FP), R8
+	CMP R8, R0
 	BGE skip1
-	MOVD n1+56(FP), R0
+	MOVD e1+56(FP), R0
 	MOVD R0, 976(RSP)
-	LSL $2, R5, R5
-	MOVD R5, 984(RSP)
-	WORD $0x3dc00220 // ldr q0, [x17]
-	WORD $0x3dc00621 // ldr q1, [x17, #16]
-	WORD $0x3dc00a22 // ldr q2, [x17, #32]
+	FMOVQ 0(R17), F0
+	FMOVQ 16(R17), F1
+	FMOVQ 32(R17), F2
 
-loop2:
+shares2:
 	MOVD 976(RSP), R0
 	MOVD $12, R16
 	MUL R16, R0, R0
-	MOVD 984(RSP), R5
-	SUB R0, R5, R5
+	MOVD e0+48(FP), R8
+	SUB R0, R8, R8
 	MOVD $0, R9
-	SUB $1, R5, R10
+	SUB $1, R8, R10
 
-loop3:
+patchesIn3:
 	LSL $6, R9, R11
 	ADD R11, R4, R11
 	CMP R10, R9
@@ -620,383 +928,35 @@ loop3:
 	ADD R12, R14, R14
 	ADD R14, R1, R14
 	MOVD $0, R12
-	WORD $0x3dc00e23 // ldr q3, [x17, #48]
-	WORD $0x3dc01224 // ldr q4, [x17, #64]
-	WORD $0x3dc01625 // ldr q5, [x17, #80]
+	FMOVQ 48(R17), F3
+	FMOVQ 64(R17), F4
+	FMOVQ 80(R17), F5
 
-loop4:
+channels4:
 	LSL $2, R12, R13
 	ADD R13, R14, R15
 	ADD R13, R11, R13
-	WORD $0x3dc001e6 // ldr q6, [x15]
-	WORD $0x3dc011e7 // ldr q7, [x15, #64]
-	WORD $0x3dc021e8 // ldr q8, [x15, #128]
-	WORD $0x3dc031e9 // ldr q9, [x15, #192]
-	WORD $0x3dc041ea // ldr q10, [x15, #256]
-	WORD $0x3dc051eb // ldr q11, [x15, #320]
-	WORD $0x4eaa1d4c // mov v12.16b, v10.16b
-	WORD $0x4e23cccc // fmla v12.4s, v6.4s, v3.4s
-	WORD $0x4ea4cd0c // fmls v12.4s, v8.4s, v4.4s
-	WORD $0x4eaa1d46 // mov v6.16b, v10.16b
-	WORD $0x4ea5cd06 // fmls v6.4s, v8.4s, v5.4s
-	WORD $0x4ea91d2d // mov v13.16b, v9.16b
-	WORD $0x4ea5cced // fmls v13.4s, v7.4s, v5.4s
-	WORD $0x4ea61cce // mov v14.16b, v6.16b
-	WORD $0x4e20cdae // fmla v14.4s, v13.4s, v0.4s
-	WORD $0x4ea0cda6 // fmls v6.4s, v13.4s, v0.4s
-	WORD $0x4ea1cd0a // fmls v10.4s, v8.4s, v1.4s
-	WORD $0x4ea91d28 // mov v8.16b, v9.16b
-	WORD $0x4ea1cce8 // fmls v8.4s, v7.4s, v1.4s
-	WORD $0x4eaa1d4d // mov v13.16b, v10.16b
-	WORD $0x4e22cd0d // fmla v13.4s, v8.4s, v2.4s
-	WORD $0x4ea2cd0a // fmls v10.4s, v8.4s, v2.4s
-	WORD $0x4e23cceb // fmla v11.4s, v7.4s, v3.4s
-	WORD $0x4ea4cd2b // fmls v11.4s, v9.4s, v4.4s
-	WORD $0x3d8000cc // str q12, [x6]
-	WORD $0x3d8018ce // str q14, [x6, #96]
-	WORD $0x3d8030c6 // str q6, [x6, #192]
-	WORD $0x3d8048cd // str q13, [x6, #288]
-	WORD $0x3d8060ca // str q10, [x6, #384]
-	WORD $0x3d8078cb // str q11, [x6, #480]
-	WORD $0x3dc0a1e6 // ldr q6, [x15, #640]
-	WORD $0x3dc0b1e7 // ldr q7, [x15, #704]
-	WORD $0x3dc0c1e8 // ldr q8, [x15, #768]
-	WORD $0x3dc0d1e9 // ldr q9, [x15, #832]
-	WORD $0x3dc0e1ea // ldr q10, [x15, #896]
-	WORD $0x3dc0f1eb // ldr q11, [x15, #960]
-	WORD $0x4eaa1d4c // mov v12.16b, v10.16b
-	WORD $0x4e23cccc // fmla v12.4s, v6.4s, v3.4s
-	WORD $0x4ea4cd0c // fmls v12.4s, v8.4s, v4.4s
-	WORD $0x4eaa1d46 // mov v6.16b, v10.16b
-	WORD $0x4ea5cd06 // fmls v6.4s, v8.4s, v5.4s
-	WORD $0x4ea91d2d // mov v13.16b, v9.16b
-	WORD $0x4ea5cced // fmls v13.4s, v7.4s, v5.4s
-	WORD $0x4ea61cce // mov v14.16b, v6.16b
-	WORD $0x4e20cdae // fmla v14.4s, v13.4s, v0.4s
-	WORD $0x4ea0cda6 // fmls v6.4s, v13.4s, v0.4s
-	WORD $0x4ea1cd0a // fmls v10.4s, v8.4s, v1.4s
-	WORD $0x4ea91d28 // mov v8.16b, v9.16b
-	WORD $0x4ea1cce8 // fmls v8.4s, v7.4s, v1.4s
-	WORD $0x4eaa1d4d // mov v13.16b, v10.16b
-	WORD $0x4e22cd0d // fmla v13.4s, v8.4s, v2.4s
-	WORD $0x4ea2cd0a // fmls v10.4s, v8.4s, v2.4s
-	WORD $0x4e23cceb // fmla v11.4s, v7.4s, v3.4s
-	WORD $0x4ea4cd2b // fmls v11.4s, v9.4s, v4.4s
-	WORD $0x3d8004cc // str q12, [x6, #16]
-	WORD $0x3d801cce // str q14, [x6, #112]
-	WORD $0x3d8034c6 // str q6, [x6, #208]
-	WORD $0x3d804ccd // str q13, [x6, #304]
-	WORD $0x3d8064ca // str q10, [x6, #400]
-	WORD $0x3d807ccb // str q11, [x6, #496]
-	WORD $0x3dc141e6 // ldr q6, [x15, #1280]
-	WORD $0x3dc151e7 // ldr q7, [x15, #1344]
-	WORD $0x3dc161e8 // ldr q8, [x15, #1408]
-	WORD $0x3dc171e9 // ldr q9, [x15, #1472]
-	WORD $0x3dc181ea // ldr q10, [x15, #1536]
-	WORD $0x3dc191eb // ldr q11, [x15, #1600]
-	WORD $0x4eaa1d4c // mov v12.16b, v10.16b
-	WORD $0x4e23cccc // fmla v12.4s, v6.4s, v3.4s
-	WORD $0x4ea4cd0c // fmls v12.4s, v8.4s, v4.4s
-	WORD $0x4eaa1d46 // mov v6.16b, v10.16b
-	WORD $0x4ea5cd06 // fmls v6.4s, v8.4s, v5.4s
-	WORD $0x4ea91d2d // mov v13.16b, v9.16b
-	WORD $0x4ea5cced // fmls v13.4s, v7.4s, v5.4s
-	WORD $0x4ea61cce // mov v14.16b, v6.16b
-	WORD $0x4e20cdae // fmla v14.4s, v13.4s, v0.4s
-	WORD $0x4ea0cda6 // fmls v6.4s, v13.4s, v0.4s
-	WORD $0x4ea1cd0a // fmls v10.4s, v8.4s, v1.4s
-	WORD $0x4ea91d28 // mov v8.16b, v9.16b
-	WORD $0x4ea1cce8 // fmls v8.4s, v7.4s, v1.4s
-	WORD $0x4eaa1d4d // mov v13.16b, v10.16b
-	WORD $0x4e22cd0d // fmla v13.4s, v8.4s, v2.4s
-	WORD $0x4ea2cd0a // fmls v10.4s, v8.4s, v2.4s
-	WORD $0x4e23cceb // fmla v11.4s, v7.4s, v3.4s
-	WORD $0x4ea4cd2b // fmls v11.4s, v9.4s, v4.4s
-	WORD $0x3d8008cc // str q12, [x6, #32]
-	WORD $0x3d8020ce // str q14, [x6, #128]
-	WORD $0x3d8038c6 // str q6, [x6, #224]
-	WORD $0x3d8050cd // str q13, [x6, #320]
-	WORD $0x3d8068ca // str q10, [x6, #416]
-	WORD $0x3d8080cb // str q11, [x6, #512]
-	WORD $0x3dc1e1e6 // ldr q6, [x15, #1920]
-	WORD $0x3dc1f1e7 // ldr q7, [x15, #1984]
-	WORD $0x3dc201e8 // ldr q8, [x15, #2048]
-	WORD $0x3dc211e9 // ldr q9, [x15, #2112]
-	WORD $0x3dc221ea // ldr q10, [x15, #2176]
-	WORD $0x3dc231eb // ldr q11, [x15, #2240]
-	WORD $0x4eaa1d4c // mov v12.16b, v10.16b
-	WORD $0x4e23cccc // fmla v12.4s, v6.4s, v3.4s
-	WORD $0x4ea4cd0c // fmls v12.4s, v8.4s, v4.4s
-	WORD $0x4eaa1d46 // mov v6.16b, v10.16b
-	WORD $0x4ea5cd06 // fmls v6.4s, v8.4s, v5.4s
-	WORD $0x4ea91d2d // mov v13.16b, v9.16b
-	WORD $0x4ea5cced // fmls v13.4s, v7.4s, v5.4s
-	WORD $0x4ea61cce // mov v14.16b, v6.16b
-	WORD $0x4e20cdae // fmla v14.4s, v13.4s, v0.4s
-	WORD $0x4ea0cda6 // fmls v6.4s, v13.4s, v0.4s
-	WORD $0x4ea1cd0a // fmls v10.4s, v8.4s, v1.4s
-	WORD $0x4ea91d28 // mov v8.16b, v9.16b
-	WORD $0x4ea1cce8 // fmls v8.4s, v7.4s, v1.4s
-	WORD $0x4eaa1d4d // mov v13.16b, v10.16b
-	WORD $0x4e22cd0d // fmla v13.4s, v8.4s, v2.4s
-	WORD $0x4ea2cd0a // fmls v10.4s, v8.4s, v2.4s
-	WORD $0x4e23cceb // fmla v11.4s, v7.4s, v3.4s
-	WORD $0x4ea4cd2b // fmls v11.4s, v9.4s, v4.4s
-	WORD $0x3d800ccc // str q12, [x6, #48]
-	WORD $0x3d8024ce // str q14, [x6, #144]
-	WORD $0x3d803cc6 // str q6, [x6, #240]
-	WORD $0x3d8054cd // str q13, [x6, #336]
-	WORD $0x3d806cca // str q10, [x6, #432]
-	WORD $0x3d8084cb // str q11, [x6, #528]
-	WORD $0x3dc281e6 // ldr q6, [x15, #2560]
-	WORD $0x3dc291e7 // ldr q7, [x15, #2624]
-	WORD $0x3dc2a1e8 // ldr q8, [x15, #2688]
-	WORD $0x3dc2b1e9 // ldr q9, [x15, #2752]
-	WORD $0x3dc2c1ea // ldr q10, [x15, #2816]
-	WORD $0x3dc2d1eb // ldr q11, [x15, #2880]
-	WORD $0x4eaa1d4c // mov v12.16b, v10.16b
-	WORD $0x4e23cccc // fmla v12.4s, v6.4s, v3.4s
-	WORD $0x4ea4cd0c // fmls v12.4s, v8.4s, v4.4s
-	WORD $0x4eaa1d46 // mov v6.16b, v10.16b
-	WORD $0x4ea5cd06 // fmls v6.4s, v8.4s, v5.4s
-	WORD $0x4ea91d2d // mov v13.16b, v9.16b
-	WORD $0x4ea5cced // fmls v13.4s, v7.4s, v5.4s
-	WORD $0x4ea61cce // mov v14.16b, v6.16b
-	WORD $0x4e20cdae // fmla v14.4s, v13.4s, v0.4s
-	WORD $0x4ea0cda6 // fmls v6.4s, v13.4s, v0.4s
-	WORD $0x4ea1cd0a // fmls v10.4s, v8.4s, v1.4s
-	WORD $0x4ea91d28 // mov v8.16b, v9.16b
-	WORD $0x4ea1cce8 // fmls v8.4s, v7.4s, v1.4s
-	WORD $0x4eaa1d4d // mov v13.16b, v10.16b
-	WORD $0x4e22cd0d // fmla v13.4s, v8.4s, v2.4s
-	WORD $0x4ea2cd0a // fmls v10.4s, v8.4s, v2.4s
-	WORD $0x4e23cceb // fmla v11.4s, v7.4s, v3.4s
-	WORD $0x4ea4cd2b // fmls v11.4s, v9.4s, v4.4s
-	WORD $0x3d8010cc // str q12, [x6, #64]
-	WORD $0x3d8028ce // str q14, [x6, #160]
-	WORD $0x3d8040c6 // str q6, [x6, #256]
-	WORD $0x3d8058cd // str q13, [x6, #352]
-	WORD $0x3d8070ca // str q10, [x6, #448]
-	WORD $0x3d8088cb // str q11, [x6, #544]
-	WORD $0x3dc321e6 // ldr q6, [x15, #3200]
-	WORD $0x3dc331e7 // ldr q7, [x15, #3264]
-	WORD $0x3dc341e8 // ldr q8, [x15, #3328]
-	WORD $0x3dc351e9 // ldr q9, [x15, #3392]
-	WORD $0x3dc361ea // ldr q10, [x15, #3456]
-	WORD $0x3dc371eb // ldr q11, [x15, #3520]
-	WORD $0x4eaa1d4c // mov v12.16b, v10.16b
-	WORD $0x4e23cccc // fmla v12.4s, v6.4s, v3.4s
-	WORD $0x4ea4cd0c // fmls v12.4s, v8.4s, v4.4s
-	WORD $0x4eaa1d46 // mov v6.16b, v10.16b
-	WORD $0x4ea5cd06 // fmls v6.4s, v8.4s, v5.4s
-	WORD $0x4ea91d2d // mov v13.16b, v9.16b
-	WORD $0x4ea5cced // fmls v13.4s, v7.4s, v5.4s
-	WORD $0x4ea61cce // mov v14.16b, v6.16b
-	WORD $0x4e20cdae // fmla v14.4s, v13.4s, v0.4s
-	WORD $0x4ea0cda6 // fmls v6.4s, v13.4s, v0.4s
-	WORD $0x4ea1cd0a // fmls v10.4s, v8.4s, v1.4s
-	WORD $0x4ea91d28 // mov v8.16b, v9.16b
-	WORD $0x4ea1cce8 // fmls v8.4s, v7.4s, v1.4s
-	WORD $0x4eaa1d4d // mov v13.16b, v10.16b
-	WORD $0x4e22cd0d // fmla v13.4s, v8.4s, v2.4s
-	WORD $0x4ea2cd0a // fmls v10.4s, v8.4s, v2.4s
-	WORD $0x4e23cceb // fmla v11.4s, v7.4s, v3.4s
-	WORD $0x4ea4cd2b // fmls v11.4s, v9.4s, v4.4s
-	WORD $0x3d8014cc // str q12, [x6, #80]
-	WORD $0x3d802cce // str q14, [x6, #176]
-	WORD $0x3d8044c6 // str q6, [x6, #272]
-	WORD $0x3d805ccd // str q13, [x6, #368]
-	WORD $0x3d8074ca // str q10, [x6, #464]
-	WORD $0x3d808ccb // str q11, [x6, #560]
-	WORD $0x3dc000c6 // ldr q6, [x6]
-	WORD $0x3dc004c7 // ldr q7, [x6, #16]
-	WORD $0x3dc008c8 // ldr q8, [x6, #32]
-	WORD $0x3dc00cc9 // ldr q9, [x6, #48]
-	WORD $0x3dc010ca // ldr q10, [x6, #64]
-	WORD $0x3dc014cb // ldr q11, [x6, #80]
-	WORD $0x4eaa1d4c // mov v12.16b, v10.16b
-	WORD $0x4e23cccc // fmla v12.4s, v6.4s, v3.4s
-	WORD $0x4ea4cd0c // fmls v12.4s, v8.4s, v4.4s
-	WORD $0x4eaa1d46 // mov v6.16b, v10.16b
-	WORD $0x4ea5cd06 // fmls v6.4s, v8.4s, v5.4s
-	WORD $0x4ea91d2d // mov v13.16b, v9.16b
-	WORD $0x4ea5cced // fmls v13.4s, v7.4s, v5.4s
-	WORD $0x4ea61cce // mov v14.16b, v6.16b
-	WORD $0x4e20cdae // fmla v14.4s, v13.4s, v0.4s
-	WORD $0x4ea0cda6 // fmls v6.4s, v13.4s, v0.4s
-	WORD $0x4ea1cd0a // fmls v10.4s, v8.4s, v1.4s
-	WORD $0x4ea91d28 // mov v8.16b, v9.16b
-	WORD $0x4ea1cce8 // fmls v8.4s, v7.4s, v1.4s
-	WORD $0x4eaa1d4d // mov v13.16b, v10.16b
-	WORD $0x4e22cd0d // fmla v13.4s, v8.4s, v2.4s
-	WORD $0x4ea2cd0a // fmls v10.4s, v8.4s, v2.4s
-	WORD $0x4e23cceb // fmla v11.4s, v7.4s, v3.4s
-	WORD $0x4ea4cd2b // fmls v11.4s, v9.4s, v4.4s
-	WORD $0x3d8001ac // str q12, [x13]
-	WORD $0x3d80d1ae // str q14, [x13, #832]
-	WORD $0x3d81a1a6 // str q6, [x13, #1664]
-	WORD $0x3d8271ad // str q13, [x13, #2496]
-	WORD $0x3d8341aa // str q10, [x13, #3328]
-	WORD $0x3d8411ab // str q11, [x13, #4160]
-	WORD $0x3dc018c6 // ldr q6, [x6, #96]
-	WORD $0x3dc01cc7 // ldr q7, [x6, #112]
-	WORD $0x3dc020c8 // ldr q8, [x6, #128]
-	WORD $0x3dc024c9 // ldr q9, [x6, #144]
-	WORD $0x3dc028ca // ldr q10, [x6, #160]
-	WORD $0x3dc02ccb // ldr q11, [x6, #176]
-	WORD $0x4eaa1d4c // mov v12.16b, v10.16b
-	WORD $0x4e23cccc // fmla v12.4s, v6.4s, v3.4s
-	WORD $0x4ea4cd0c // fmls v12.4s, v8.4s, v4.4s
-	WORD $0x4eaa1d46 // mov v6.16b, v10.16b
-	WORD $0x4ea5cd06 // fmls v6.4s, v8.4s, v5.4s
-	WORD $0x4ea91d2d // mov v13.16b, v9.16b
-	WORD $0x4ea5cced // fmls v13.4s, v7.4s, v5.4s
-	WORD $0x4ea61cce // mov v14.16b, v6.16b
-	WORD $0x4e20cdae // fmla v14.4s, v13.4s, v0.4s
-	WORD $0x4ea0cda6 // fmls v6.4s, v13.4s, v0.4s
-	WORD $0x4ea1cd0a // fmls v10.4s, v8.4s, v1.4s
-	WORD $0x4ea91d28 // mov v8.16b, v9.16b
-	WORD $0x4ea1cce8 // fmls v8.4s, v7.4s, v1.4s
-	WORD $0x4eaa1d4d // mov v13.16b, v10.16b
-	WORD $0x4e22cd0d // fmla v13.4s, v8.4s, v2.4s
-	WORD $0x4ea2cd0a // fmls v10.4s, v8.4s, v2.4s
-	WORD $0x4e23cceb // fmla v11.4s, v7.4s, v3.4s
-	WORD $0x4ea4cd2b // fmls v11.4s, v9.4s, v4.4s
-	WORD $0x3d84e1ac // str q12, [x13, #4992]
-	WORD $0x3d85b1ae // str q14, [x13, #5824]
-	WORD $0x3d8681a6 // str q6, [x13, #6656]
-	WORD $0x3d8751ad // str q13, [x13, #7488]
-	WORD $0x3d8821aa // str q10, [x13, #8320]
-	WORD $0x3d88f1ab // str q11, [x13, #9152]
-	WORD $0x3dc030c6 // ldr q6, [x6, #192]
-	WORD $0x3dc034c7 // ldr q7, [x6, #208]
-	WORD $0x3dc038c8 // ldr q8, [x6, #224]
-	WORD $0x3dc03cc9 // ldr q9, [x6, #240]
-	WORD $0x3dc040ca // ldr q10, [x6, #256]
-	WORD $0x3dc044cb // ldr q11, [x6, #272]
-	WORD $0x4eaa1d4c // mov v12.16b, v10.16b
-	WORD $0x4e23cccc // fmla v12.4s, v6.4s, v3.4s
-	WORD $0x4ea4cd0c // fmls v12.4s, v8.4s, v4.4s
-	WORD $0x4eaa1d46 // mov v6.16b, v10.16b
-	WORD $0x4ea5cd06 // fmls v6.4s, v8.4s, v5.4s
-	WORD $0x4ea91d2d // mov v13.16b, v9.16b
-	WORD $0x4ea5cced // fmls v13.4s, v7.4s, v5.4s
-	WORD $0x4ea61cce // mov v14.16b, v6.16b
-	WORD $0x4e20cdae // fmla v14.4s, v13.4s, v0.4s
-	WORD $0x4ea0cda6 // fmls v6.4s, v13.4s, v0.4s
-	WORD $0x4ea1cd0a // fmls v10.4s, v8.4s, v1.4s
-	WORD $0x4ea91d28 // mov v8.16b, v9.16b
-	WORD $0x4ea1cce8 // fmls v8.4s, v7.4s, v1.4s
-	WORD $0x4eaa1d4d // mov v13.16b, v10.16b
-	WORD $0x4e22cd0d // fmla v13.4s, v8.4s, v2.4s
-	WORD $0x4ea2cd0a // fmls v10.4s, v8.4s, v2.4s
-	WORD $0x4e23cceb // fmla v11.4s, v7.4s, v3.4s
-	WORD $0x4ea4cd2b // fmls v11.4s, v9.4s, v4.4s
-	WORD $0x3d89c1ac // str q12, [x13, #9984]
-	WORD $0x3d8a91ae // str q14, [x13, #10816]
-	WORD $0x3d8b61a6 // str q6, [x13, #11648]
-	WORD $0x3d8c31ad // str q13, [x13, #12480]
-	WORD $0x3d8d01aa // str q10, [x13, #13312]
-	WORD $0x3d8dd1ab // str q11, [x13, #14144]
-	WORD $0x3dc048c6 // ldr q6, [x6, #288]
-	WORD $0x3dc04cc7 // ldr q7, [x6, #304]
-	WORD $0x3dc050c8 // ldr q8, [x6, #320]
-	WORD $0x3dc054c9 // ldr q9, [x6, #336]
-	WORD $0x3dc058ca // ldr q10, [x6, #352]
-	WORD $0x3dc05ccb // ldr q11, [x6, #368]
-	WORD $0x4eaa1d4c // mov v12.16b, v10.16b
-	WORD $0x4e23cccc // fmla v12.4s, v6.4s, v3.4s
-	WORD $0x4ea4cd0c // fmls v12.4s, v8.4s, v4.4s
-	WORD $0x4eaa1d46 // mov v6.16b, v10.16b
-	WORD $0x4ea5cd06 // fmls v6.4s, v8.4s, v5.4s
-	WORD $0x4ea91d2d // mov v13.16b, v9.16b
-	WORD $0x4ea5cced // fmls v13.4s, v7.4s, v5.4s
-	WORD $0x4ea61cce // mov v14.16b, v6.16b
-	WORD $0x4e20cdae // fmla v14.4s, v13.4s, v0.4s
-	WORD $0x4ea0cda6 // fmls v6.4s, v13.4s, v0.4s
-	WORD $0x4ea1cd0a // fmls v10.4s, v8.4s, v1.4s
-	WORD $0x4ea91d28 // mov v8.16b, v9.16b
-	WORD $0x4ea1cce8 // fmls v8.4s, v7.4s, v1.4s
-	WORD $0x4eaa1d4d // mov v13.16b, v10.16b
-	WORD $0x4e22cd0d // fmla v13.4s, v8.4s, v2.4s
-	WORD $0x4ea2cd0a // fmls v10.4s, v8.4s, v2.4s
-	WORD $0x4e23cceb // fmla v11.4s, v7.4s, v3.4s
-	WORD $0x4ea4cd2b // fmls v11.4s, v9.4s, v4.4s
-	WORD $0x3d8ea1ac // str q12, [x13, #14976]
-	WORD $0x3d8f71ae // str q14, [x13, #15808]
-	WORD $0x3d9041a6 // str q6, [x13, #16640]
-	WORD $0x3d9111ad // str q13, [x13, #17472]
-	WORD $0x3d91e1aa // str q10, [x13, #18304]
-	WORD $0x3d92b1ab // str q11, [x13, #19136]
-	WORD $0x3dc060c6 // ldr q6, [x6, #384]
-	WORD $0x3dc064c7 // ldr q7, [x6, #400]
-	WORD $0x3dc068c8 // ldr q8, [x6, #416]
-	WORD $0x3dc06cc9 // ldr q9, [x6, #432]
-	WORD $0x3dc070ca // ldr q10, [x6, #448]
-	WORD $0x3dc074cb // ldr q11, [x6, #464]
-	WORD $0x4eaa1d4c // mov v12.16b, v10.16b
-	WORD $0x4e23cccc // fmla v12.4s, v6.4s, v3.4s
-	WORD $0x4ea4cd0c // fmls v12.4s, v8.4s, v4.4s
-	WORD $0x4eaa1d46 // mov v6.16b, v10.16b
-	WORD $0x4ea5cd06 // fmls v6.4s, v8.4s, v5.4s
-	WORD $0x4ea91d2d // mov v13.16b, v9.16b
-	WORD $0x4ea5cced // fmls v13.4s, v7.4s, v5.4s
-	WORD $0x4ea61cce // mov v14.16b, v6.16b
-	WORD $0x4e20cdae // fmla v14.4s, v13.4s, v0.4s
-	WORD $0x4ea0cda6 // fmls v6.4s, v13.4s, v0.4s
-	WORD $0x4ea1cd0a // fmls v10.4s, v8.4s, v1.4s
-	WORD $0x4ea91d28 // mov v8.16b, v9.16b
-	WORD $0x4ea1cce8 // fmls v8.4s, v7.4s, v1.4s
-	WORD $0x4eaa1d4d // mov v13.16b, v10.16b
-	WORD $0x4e22cd0d // fmla v13.4s, v8.4s, v2.4s
-	WORD $0x4ea2cd0a // fmls v10.4s, v8.4s, v2.4s
-	WORD $0x4e23cceb // fmla v11.4s, v7.4s, v3.4s
-	WORD $0x4ea4cd2b // fmls v11.4s, v9.4s, v4.4s
-	WORD $0x3d9381ac // str q12, [x13, #19968]
-	WORD $0x3d9451ae // str q14, [x13, #20800]
-	WORD $0x3d9521a6 // str q6, [x13, #21632]
-	WORD $0x3d95f1ad // str q13, [x13, #22464]
-	WORD $0x3d96c1aa // str q10, [x13, #23296]
-	WORD $0x3d9791ab // str q11, [x13, #24128]
-	WORD $0x3dc078c6 // ldr q6, [x6, #480]
-	WORD $0x3dc07cc7 // ldr q7, [x6, #496]
-	WORD $0x3dc080c8 // ldr q8, [x6, #512]
-	WORD $0x3dc084c9 // ldr q9, [x6, #528]
-	WORD $0x3dc088ca // ldr q10, [x6, #544]
-	WORD $0x3dc08ccb // ldr q11, [x6, #560]
-	WORD $0x4eaa1d4c // mov v12.16b, v10.16b
-	WORD $0x4e23cccc // fmla v12.4s, v6.4s, v3.4s
-	WORD $0x4ea4cd0c // fmls v12.4s, v8.4s, v4.4s
-	WORD $0x4eaa1d46 // mov v6.16b, v10.16b
-	WORD $0x4ea5cd06 // fmls v6.4s, v8.4s, v5.4s
-	WORD $0x4ea91d2d // mov v13.16b, v9.16b
-	WORD $0x4ea5cced // fmls v13.4s, v7.4s, v5.4s
-	WORD $0x4ea61cce // mov v14.16b, v6.16b
-	WORD $0x4e20cdae // fmla v14.4s, v13.4s, v0.4s
-	WORD $0x4ea0cda6 // fmls v6.4s, v13.4s, v0.4s
-	WORD $0x4ea1cd0a // fmls v10.4s, v8.4s, v1.4s
-	WORD $0x4ea91d28 // mov v8.16b, v9.16b
-	WORD $0x4ea1cce8 // fmls v8.4s, v7.4s, v1.4s
-	WORD $0x4eaa1d4d // mov v13.16b, v10.16b
-	WORD $0x4e22cd0d // fmla v13.4s, v8.4s, v2.4s
-	WORD $0x4ea2cd0a // fmls v10.4s, v8.4s, v2.4s
-	WORD $0x4e23cceb // fmla v11.4s, v7.4s, v3.4s
-	WORD $0x4ea4cd2b // fmls v11.4s, v9.4s, v4.4s
-	WORD $0x3d9861ac // str q12, [x13, #24960]
-	WORD $0x3d9931ae // str q14, [x13, #25792]
-	WORD $0x3d9a01a6 // str q6, [x13, #26624]
-	WORD $0x3d9ad1ad // str q13, [x13, #27456]
-	WORD $0x3d9ba1aa // str q10, [x13, #28288]
-	WORD $0x3d9c71ab // str q11, [x13, #29120]
+	STORE_1(0(R15), 64(R15), 128(R15), 192(R15), 256(R15), 320(R15), 0(R5), 96(R5), 192(R5), 288(R5), 384(R5), 480(R5))
+	STORE_1(640(R15), 704(R15), 768(R15), 832(R15), 896(R15), 960(R15), 16(R5), 112(R5), 208(R5), 304(R5), 400(R5), 496(R5))
+	STORE_1(1280(R15), 1344(R15), 1408(R15), 1472(R15), 1536(R15), 1600(R15), 32(R5), 128(R5), 224(R5), 320(R5), 416(R5), 512(R5))
+	STORE_1(1920(R15), 1984(R15), 2048(R15), 2112(R15), 2176(R15), 2240(R15), 48(R5), 144(R5), 240(R5), 336(R5), 432(R5), 528(R5))
+	STORE_1(2560(R15), 2624(R15), 2688(R15), 2752(R15), 2816(R15), 2880(R15), 64(R5), 160(R5), 256(R5), 352(R5), 448(R5), 544(R5))
+	STORE_1(3200(R15), 3264(R15), 3328(R15), 3392(R15), 3456(R15), 3520(R15), 80(R5), 176(R5), 272(R5), 368(R5), 464(R5), 560(R5))
+	STORE_1(0(R5), 16(R5), 32(R5), 48(R5), 64(R5), 80(R5), 0(R13), 832(R13), 1664(R13), 2496(R13), 3328(R13), 4160(R13))
+	STORE_1(96(R5), 112(R5), 128(R5), 144(R5), 160(R5), 176(R5), 4992(R13), 5824(R13), 6656(R13), 7488(R13), 8320(R13), 9152(R13))
+	STORE_1(192(R5), 208(R5), 224(R5), 240(R5), 256(R5), 272(R5), 9984(R13), 10816(R13), 11648(R13), 12480(R13), 13312(R13), 14144(R13))
+	STORE_1(288(R5), 304(R5), 320(R5), 336(R5), 352(R5), 368(R5), 14976(R13), 15808(R13), 16640(R13), 17472(R13), 18304(R13), 19136(R13))
+	STORE_1(384(R5), 400(R5), 416(R5), 432(R5), 448(R5), 464(R5), 19968(R13), 20800(R13), 21632(R13), 22464(R13), 23296(R13), 24128(R13))
+	STORE_1(480(R5), 496(R5), 512(R5), 528(R5), 544(R5), 560(R5), 24960(R13), 25792(R13), 26624(R13), 27456(R13), 28288(R13), 29120(R13))
 	ADD $4, R12, R12
 	CMP $16, R12
-	BLT loop4
+	BLT channels4
 	ADD $1, R9, R9
 	CMP $12, R9
-	BLT loop3
+	BLT patchesIn3
 	MOVD $0, R9
 
-loop5:
+shares5:
 	MOVD $0xe38e38e38e38e38f, R16
 	UMULH R16, R9, R10
 	LSR $5, R10
@@ -1007,10 +967,10 @@ loop5:
 	MUL R16, R10, R11
 	ADD R11, R4, R11
 	LSL $10, R10, R10
-	ADD R10, R7, R10
+	ADD R10, R6, R10
 	MOVD $0, R12
 
-loop6:
+rowTiles6:
 	LSL $6, R12, R13
 	ADD R13, R11, R13
 	MOVD R13, R14
@@ -1041,121 +1001,55 @@ loop6:
 	WORD $0x6f00e41a // movi v26.2d, #0x0
 	MOVD $8, R19
 
-loop7:
-	WORD $0x3dc001fb // ldr q27, [x15]
-	WORD $0xbd4001dc // ldr s28, [x14]
-	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
-	WORD $0x3dc005fd // ldr q29, [x15, #16]
-	WORD $0x4f9c13a4 // fmla v4.4s, v29.4s, v28.s[0]
-	WORD $0x3dc009fe // ldr q30, [x15, #32]
-	WORD $0x4f9c13c5 // fmla v5.4s, v30.4s, v28.s[0]
-	WORD $0x3dc00dff // ldr q31, [x15, #48]
-	WORD $0x4f9c13e6 // fmla v6.4s, v31.4s, v28.s[0]
-	WORD $0xbd4041dc // ldr s28, [x14, #64]
-	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
-	WORD $0x4f9c13a8 // fmla v8.4s, v29.4s, v28.s[0]
-	WORD $0x4f9c13c9 // fmla v9.4s, v30.4s, v28.s[0]
-	WORD $0x4f9c13ea // fmla v10.4s, v31.4s, v28.s[0]
-	WORD $0xbd4081dc // ldr s28, [x14, #128]
-	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
-	WORD $0x4f9c13ac // fmla v12.4s, v29.4s, v28.s[0]
-	WORD $0x4f9c13cd // fmla v13.4s, v30.4s, v28.s[0]
-	WORD $0x4f9c13ee // fmla v14.4s, v31.4s, v28.s[0]
-	WORD $0xbd40c1dc // ldr s28, [x14, #192]
-	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
-	WORD $0x4f9c13b0 // fmla v16.4s, v29.4s, v28.s[0]
-	WORD $0x4f9c13d1 // fmla v17.4s, v30.4s, v28.s[0]
-	WORD $0x4f9c13f2 // fmla v18.4s, v31.4s, v28.s[0]
-	WORD $0xbd4101dc // ldr s28, [x14, #256]
-	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
-	WORD $0x4f9c13b4 // fmla v20.4s, v29.4s, v28.s[0]
-	WORD $0x4f9c13d5 // fmla v21.4s, v30.4s, v28.s[0]
-	WORD $0x4f9c13f6 // fmla v22.4s, v31.4s, v28.s[0]
-	WORD $0xbd4141dc // ldr s28, [x14, #320]
-	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
-	WORD $0x4f9c13b8 // fmla v24.4s, v29.4s, v28.s[0]
-	WORD $0x4f9c13d9 // fmla v25.4s, v30.4s, v28.s[0]
-	WORD $0x4f9c13fa // fmla v26.4s, v31.4s, v28.s[0]
-	WORD $0x3dc011fb // ldr q27, [x15, #64]
-	WORD $0xbd4005dc // ldr s28, [x14, #4]
-	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
-	WORD $0x3dc015fd // ldr q29, [x15, #80]
-	WORD $0x4f9c13a4 // fmla v4.4s, v29.4s, v28.s[0]
-	WORD $0x3dc019fe // ldr q30, [x15, #96]
-	WORD $0x4f9c13c5 // fmla v5.4s, v30.4s, v28.s[0]
-	WORD $0x3dc01dff // ldr q31, [x15, #112]
-	WORD $0x4f9c13e6 // fmla v6.4s, v31.4s, v28.s[0]
-	WORD $0xbd4045dc // ldr s28, [x14, #68]
-	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
-	WORD $0x4f9c13a8 // fmla v8.4s, v29.4s, v28.s[0]
-	WORD $0x4f9c13c9 // fmla v9.4s, v30.4s, v28.s[0]
-	WORD $0x4f9c13ea // fmla v10.4s, v31.4s, v28.s[0]
-	WORD $0xbd4085dc // ldr s28, [x14, #132]
-	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
-	WORD $0x4f9c13ac // fmla v12.4s, v29.4s, v28.s[0]
-	WORD $0x4f9c13cd // fmla v13.4s, v30.4s, v28.s[0]
-	WORD $0x4f9c13ee // fmla v14.4s, v31.4s, v28.s[0]
-	WORD $0xbd40c5dc // ldr s28, [x14, #196]
-	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
-	WORD $0x4f9c13b0 // fmla v16.4s, v29.4s, v28.s[0]
-	WORD $0x4f9c13d1 // fmla v17.4s, v30.4s, v28.s[0]
-	WORD $0x4f9c13f2 // fmla v18.4s, v31.4s, v28.s[0]
-	WORD $0xbd4105dc // ldr s28, [x14, #260]
-	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
-	WORD $0x4f9c13b4 // fmla v20.4s, v29.4s, v28.s[0]
-	WORD $0x4f9c13d5 // fmla v21.4s, v30.4s, v28.s[0]
-	WORD $0x4f9c13f6 // fmla v22.4s, v31.4s, v28.s[0]
-	WORD $0xbd4145dc // ldr s28, [x14, #324]
-	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
-	WORD $0x4f9c13b8 // fmla v24.4s, v29.4s, v28.s[0]
-	WORD $0x4f9c13d9 // fmla v25.4s, v30.4s, v28.s[0]
-	WORD $0x4f9c13fa // fmla v26.4s, v31.4s, v28.s[0]
+depth7:
+	MULTIPLY_2(0(R15), 0(R14), 16(R15), 32(R15), 48(R15), 64(R14), 128(R14), 192(R14), 256(R14), 320(R14))
+	MULTIPLY_2(64(R15), 4(R14), 80(R15), 96(R15), 112(R15), 68(R14), 132(R14), 196(R14), 260(R14), 324(R14))
 	ADD $8, R14, R14
 	ADD $128, R15, R15
 	SUB $1, R19, R19
-	CBNZ R19, loop7
-	WORD $0x3d9d41a3 // str q3, [x13, #29952]
-	WORD $0x3d9d45a4 // str q4, [x13, #29968]
-	WORD $0x3d9d49a5 // str q5, [x13, #29984]
-	WORD $0x3d9d4da6 // str q6, [x13, #30000]
-	WORD $0x3d9d51a7 // str q7, [x13, #30016]
-	WORD $0x3d9d55a8 // str q8, [x13, #30032]
-	WORD $0x3d9d59a9 // str q9, [x13, #30048]
-	WORD $0x3d9d5daa // str q10, [x13, #30064]
-	WORD $0x3d9d61ab // str q11, [x13, #30080]
-	WORD $0x3d9d65ac // str q12, [x13, #30096]
-	WORD $0x3d9d69ad // str q13, [x13, #30112]
-	WORD $0x3d9d6dae // str q14, [x13, #30128]
-	WORD $0x3d9d71af // str q15, [x13, #30144]
-	WORD $0x3d9d75b0 // str q16, [x13, #30160]
-	WORD $0x3d9d79b1 // str q17, [x13, #30176]
-	WORD $0x3d9d7db2 // str q18, [x13, #30192]
-	WORD $0x3d9d81b3 // str q19, [x13, #30208]
-	WORD $0x3d9d85b4 // str q20, [x13, #30224]
-	WORD $0x3d9d89b5 // str q21, [x13, #30240]
-	WORD $0x3d9d8db6 // str q22, [x13, #30256]
-	WORD $0x3d9d91b7 // str q23, [x13, #30272]
-	WORD $0x3d9d95b8 // str q24, [x13, #30288]
-	WORD $0x3d9d99b9 // str q25, [x13, #30304]
-	WORD $0x3d9d9dba // str q26, [x13, #30320]
+	CBNZ R19, depth7
+	FMOVQ F3, 29952(R13)
+	FMOVQ F4, 29968(R13)
+	FMOVQ F5, 29984(R13)
+	FMOVQ F6, 30000(R13)
+	FMOVQ F7, 30016(R13)
+	FMOVQ F8, 30032(R13)
+	FMOVQ F9, 30048(R13)
+	FMOVQ F10, 30064(R13)
+	FMOVQ F11, 30080(R13)
+	FMOVQ F12, 30096(R13)
+	FMOVQ F13, 30112(R13)
+	FMOVQ F14, 30128(R13)
+	FMOVQ F15, 30144(R13)
+	FMOVQ F16, 30160(R13)
+	FMOVQ F17, 30176(R13)
+	FMOVQ F18, 30192(R13)
+	FMOVQ F19, 30208(R13)
+	FMOVQ F20, 30224(R13)
+	FMOVQ F21, 30240(R13)
+	FMOVQ F22, 30256(R13)
+	FMOVQ F23, 30272(R13)
+	FMOVQ F24, 30288(R13)
+	FMOVQ F25, 30304(R13)
+	FMOVQ F26, 30320(R13)
 	ADD $6, R12, R12
 	CMP $12, R12
-	BLT loop6
+	BLT rowTiles6
 	ADD $1, R9, R9
 	CMP $36, R9
-	BLT loop5
+	BLT shares5
 	MOVD $12, R9
-	CMP $12, R5
-	CSEL LT, R5, R9, R9
-	MOVD R9, 992(RSP)
-	MOVD 992(RSP), R5
-	CMP $0, R5
+	CMP $12, R8
+	CSEL LT, R8, R9, R9
+	MOVD R9, 984(RSP)
+	MOVD 984(RSP), R8
+	CMP $0, R8
 	BLE skip8
-	MOVD $0, R5
+	MOVD $0, R8
 
-loop9:
-	ADD R5, R0, R9
-	LSL $6, R5, R10
+patchesOut9:
+	ADD R8, R0, R9
+	LSL $6, R8, R10
 	ADD R10, R4, R10
 	ASR $1, R9, R11
 	ASR $1, R11, R12
@@ -1172,165 +1066,39 @@ loop9:
 	ADD R13, R14, R14
 	WORD $0x6f00e403 // movi v3.2d, #0x0
 	MOVD $0, R13
-	WORD $0x3dc01624 // ldr q4, [x17, #80]
-	WORD $0x3dc01a25 // ldr q5, [x17, #96]
-	WORD $0x3dc01e26 // ldr q6, [x17, #112]
+	FMOVQ 80(R17), F4
+	FMOVQ 96(R17), F5
+	FMOVQ 112(R17), F6
 
-loop10:
+filters10:
 	LSL $2, R13, R15
 	ADD R15, R10, R19
-	WORD $0x3ddd4267 // ldr q7, [x19, #29952]
-	WORD $0x3dde1268 // ldr q8, [x19, #30784]
-	WORD $0x3ddee269 // ldr q9, [x19, #31616]
-	WORD $0x3ddfb26a // ldr q10, [x19, #32448]
-	WORD $0x3de0826b // ldr q11, [x19, #33280]
-	WORD $0x3de1526c // ldr q12, [x19, #34112]
-	WORD $0x4e29d50d // fadd v13.4s, v8.4s, v9.4s
-	WORD $0x4ea9d508 // fsub v8.4s, v8.4s, v9.4s
-	WORD $0x4e2bd549 // fadd v9.4s, v10.4s, v11.4s
-	WORD $0x4eabd54a // fsub v10.4s, v10.4s, v11.4s
-	WORD $0x4e2dd4e7 // fadd v7.4s, v7.4s, v13.4s
-	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
-	WORD $0x6e20dd0b // fmul v11.4s, v8.4s, v0.4s
-	WORD $0x4e22cd4b // fmla v11.4s, v10.4s, v2.4s
-	WORD $0x6e21ddad // fmul v13.4s, v13.4s, v1.4s
-	WORD $0x4e24cd2d // fmla v13.4s, v9.4s, v4.4s
-	WORD $0x4e25cd0c // fmla v12.4s, v8.4s, v5.4s
-	WORD $0x4e26cd4c // fmla v12.4s, v10.4s, v6.4s
-	WORD $0x3d800107 // str q7, [x8]
-	WORD $0x3d80190b // str q11, [x8, #96]
-	WORD $0x3d80310d // str q13, [x8, #192]
-	WORD $0x3d80490c // str q12, [x8, #288]
-	WORD $0x3de22267 // ldr q7, [x19, #34944]
-	WORD $0x3de2f268 // ldr q8, [x19, #35776]
-	WORD $0x3de3c269 // ldr q9, [x19, #36608]
-	WORD $0x3de4926a // ldr q10, [x19, #37440]
-	WORD $0x3de5626b // ldr q11, [x19, #38272]
-	WORD $0x3de6326c // ldr q12, [x19, #39104]
-	WORD $0x4e29d50d // fadd v13.4s, v8.4s, v9.4s
-	WORD $0x4ea9d508 // fsub v8.4s, v8.4s, v9.4s
-	WORD $0x4e2bd549 // fadd v9.4s, v10.4s, v11.4s
-	WORD $0x4eabd54a // fsub v10.4s, v10.4s, v11.4s
-	WORD $0x4e2dd4e7 // fadd v7.4s, v7.4s, v13.4s
-	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
-	WORD $0x6e20dd0b // fmul v11.4s, v8.4s, v0.4s
-	WORD $0x4e22cd4b // fmla v11.4s, v10.4s, v2.4s
-	WORD $0x6e21ddad // fmul v13.4s, v13.4s, v1.4s
-	WORD $0x4e24cd2d // fmla v13.4s, v9.4s, v4.4s
-	WORD $0x4e25cd0c // fmla v12.4s, v8.4s, v5.4s
-	WORD $0x4e26cd4c // fmla v12.4s, v10.4s, v6.4s
-	WORD $0x3d800507 // str q7, [x8, #16]
-	WORD $0x3d801d0b // str q11, [x8, #112]
-	WORD $0x3d80350d // str q13, [x8, #208]
-	WORD $0x3d804d0c // str q12, [x8, #304]
-	WORD $0x3de70267 // ldr q7, [x19, #39936]
-	WORD $0x3de7d268 // ldr q8, [x19, #40768]
-	WORD $0x3de8a269 // ldr q9, [x19, #41600]
-	WORD $0x3de9726a // ldr q10, [x19, #42432]
-	WORD $0x3dea426b // ldr q11, [x19, #43264]
-	WORD $0x3deb126c // ldr q12, [x19, #44096]
-	WORD $0x4e29d50d // fadd v13.4s, v8.4s, v9.4s
-	WORD $0x4ea9d508 // fsub v8.4s, v8.4s, v9.4s
-	WORD $0x4e2bd549 // fadd v9.4s, v10.4s, v11.4s
-	WORD $0x4eabd54a // fsub v10.4s, v10.4s, v11.4s
-	WORD $0x4e2dd4e7 // fadd v7.4s, v7.4s, v13.4s
-	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
-	WORD $0x6e20dd0b // fmul v11.4s, v8.4s, v0.4s
-	WORD $0x4e22cd4b // fmla v11.4s, v10.4s, v2.4s
-	WORD $0x6e21ddad // fmul v13.4s, v13.4s, v1.4s
-	WORD $0x4e24cd2d // fmla v13.4s, v9.4s, v4.4s
-	WORD $0x4e25cd0c // fmla v12.4s, v8.4s, v5.4s
-	WORD $0x4e26cd4c // fmla v12.4s, v10.4s, v6.4s
-	WORD $0x3d800907 // str q7, [x8, #32]
-	WORD $0x3d80210b // str q11, [x8, #128]
-	WORD $0x3d80390d // str q13, [x8, #224]
-	WORD $0x3d80510c // str q12, [x8, #320]
-	WORD $0x3debe267 // ldr q7, [x19, #44928]
-	WORD $0x3decb268 // ldr q8, [x19, #45760]
-	WORD $0x3ded8269 // ldr q9, [x19, #46592]
-	WORD $0x3dee526a // ldr q10, [x19, #47424]
-	WORD $0x3def226b // ldr q11, [x19, #48256]
-	WORD $0x3deff26c // ldr q12, [x19, #49088]
-	WORD $0x4e29d50d // fadd v13.4s, v8.4s, v9.4s
-	WORD $0x4ea9d508 // fsub v8.4s, v8.4s, v9.4s
-	WORD $0x4e2bd549 // fadd v9.4s, v10.4s, v11.4s
-	WORD $0x4eabd54a // fsub v10.4s, v10.4s, v11.4s
-	WORD $0x4e2dd4e7 // fadd v7.4s, v7.4s, v13.4s
-	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
-	WORD $0x6e20dd0b // fmul v11.4s, v8.4s, v0.4s
-	WORD $0x4e22cd4b // fmla v11.4s, v10.4s, v2.4s
-	WORD $0x6e21ddad // fmul v13.4s, v13.4s, v1.4s
-	WORD $0x4e24cd2d // fmla v13.4s, v9.4s, v4.4s
-	WORD $0x4e25cd0c // fmla v12.4s, v8.4s, v5.4s
-	WORD $0x4e26cd4c // fmla v12.4s, v10.4s, v6.4s
-	WORD $0x3d800d07 // str q7, [x8, #48]
-	WORD $0x3d80250b // str q11, [x8, #144]
-	WORD $0x3d803d0d // str q13, [x8, #240]
-	WORD $0x3d80550c // str q12, [x8, #336]
-	WORD $0x3df0c267 // ldr q7, [x19, #49920]
-	WORD $0x3df19268 // ldr q8, [x19, #50752]
-	WORD $0x3df26269 // ldr q9, [x19, #51584]
-	WORD $0x3df3326a // ldr q10, [x19, #52416]
-	WORD $0x3df4026b // ldr q11, [x19, #53248]
-	WORD $0x3df4d26c // ldr q12, [x19, #54080]
-	WORD $0x4e29d50d // fadd v13.4s, v8.4s, v9.4s
-	WORD $0x4ea9d508 // fsub v8.4s, v8.4s, v9.4s
-	WORD $0x4e2bd549 // fadd v9.4s, v10.4s, v11.4s
-	WORD $0x4eabd54a // fsub v10.4s, v10.4s, v11.4s
-	WORD $0x4e2dd4e7 // fadd v7.4s, v7.4s, v13.4s
-	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
-	WORD $0x6e20dd0b // fmul v11.4s, v8.4s, v0.4s
-	WORD $0x4e22cd4b // fmla v11.4s, v10.4s, v2.4s
-	WORD $0x6e21ddad // fmul v13.4s, v13.4s, v1.4s
-	WORD $0x4e24cd2d // fmla v13.4s, v9.4s, v4.4s
-	WORD $0x4e25cd0c // fmla v12.4s, v8.4s, v5.4s
-	WORD $0x4e26cd4c // fmla v12.4s, v10.4s, v6.4s
-	WORD $0x3d801107 // str q7, [x8, #64]
-	WORD $0x3d80290b // str q11, [x8, #160]
-	WORD $0x3d80410d // str q13, [x8, #256]
-	WORD $0x3d80590c // str q12, [x8, #352]
-	WORD $0x3df5a267 // ldr q7, [x19, #54912]
-	WORD $0x3df67268 // ldr q8, [x19, #55744]
-	WORD $0x3df74269 // ldr q9, [x19, #56576]
-	WORD $0x3df8126a // ldr q10, [x19, #57408]
-	WORD $0x3df8e26b // ldr q11, [x19, #58240]
-	WORD $0x3df9b26c // ldr q12, [x19, #59072]
-	WORD $0x4e29d50d // fadd v13.4s, v8.4s, v9.4s
-	WORD $0x4ea9d508 // fsub v8.4s, v8.4s, v9.4s
-	WORD $0x4e2bd549 // fadd v9.4s, v10.4s, v11.4s
-	WORD $0x4eabd54a // fsub v10.4s, v10.4s, v11.4s
-	WORD $0x4e2dd4e7 // fadd v7.4s, v7.4s, v13.4s
-	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
-	WORD $0x6e20dd0b // fmul v11.4s, v8.4s, v0.4s
-	WORD $0x4e22cd4b // fmla v11.4s, v10.4s, v2.4s
-	WORD $0x6e21ddad // fmul v13.4s, v13.4s, v1.4s
-	WORD $0x4e24cd2d // fmla v13.4s, v9.4s, v4.4s
-	WORD $0x4e25cd0c // fmla v12.4s, v8.4s, v5.4s
-	WORD $0x4e26cd4c // fmla v12.4s, v10.4s, v6.4s
-	WORD $0x3d801507 // str q7, [x8, #80]
-	WORD $0x3d802d0b // str q11, [x8, #176]
-	WORD $0x3d80450d // str q13, [x8, #272]
-	WORD $0x3d805d0c // str q12, [x8, #368]
+	STORE_2(29952(R19), 30784(R19), 31616(R19), 32448(R19), 33280(R19), 34112(R19), 0(R7), 96(R7), 192(R7), 288(R7))
+	STORE_2(34944(R19), 35776(R19), 36608(R19), 37440(R19), 38272(R19), 39104(R19), 16(R7), 112(R7), 208(R7), 304(R7))
+	STORE_2(39936(R19), 40768(R19), 41600(R19), 42432(R19), 43264(R19), 44096(R19), 32(R7), 128(R7), 224(R7), 320(R7))
+	STORE_2(44928(R19), 45760(R19), 46592(R19), 47424(R19), 48256(R19), 49088(R19), 48(R7), 144(R7), 240(R7), 336(R7))
+	STORE_2(49920(R19), 50752(R19), 51584(R19), 52416(R19), 53248(R19), 54080(R19), 64(R7), 160(R7), 256(R7), 352(R7))
+	STORE_2(54912(R19), 55744(R19), 56576(R19), 57408(R19), 58240(R19), 59072(R19), 80(R7), 176(R7), 272(R7), 368(R7))
 	MOVD $0, R19
 	ADD R15, R14, R20
 	ADD R15, R2, R15
-	WORD $0x3dc01627 // ldr q7, [x17, #80]
-	WORD $0x3dc01a28 // ldr q8, [x17, #96]
-	WORD $0x3dc01e29 // ldr q9, [x17, #112]
+	FMOVQ 80(R17), F7
+	FMOVQ 96(R17), F8
+	FMOVQ 112(R17), F9
 	WORD $0x6f00e40a // movi v10.2d, #0x0
 
-loop11:
+rows11:
 	LSL $9, R19, R21
 	ADD R21, R20, R21
 	MOVD $96, R16
 	MUL R16, R19, R22
-	ADD R22, R8, R22
-	WORD $0x3dc002cb // ldr q11, [x22]
-	WORD $0x3dc006cc // ldr q12, [x22, #16]
-	WORD $0x3dc00acd // ldr q13, [x22, #32]
-	WORD $0x3dc00ece // ldr q14, [x22, #48]
-	WORD $0x3dc012cf // ldr q15, [x22, #64]
-	WORD $0x3dc016d0 // ldr q16, [x22, #80]
+	ADD R22, R7, R22
+	FMOVQ 0(R22), F11
+	FMOVQ 16(R22), F12
+	FMOVQ 32(R22), F13
+	FMOVQ 48(R22), F14
+	FMOVQ 64(R22), F15
+	FMOVQ 80(R22), F16
 	WORD $0x4e2dd591 // fadd v17.4s, v12.4s, v13.4s
 	WORD $0x4eadd58c // fsub v12.4s, v12.4s, v13.4s
 	WORD $0x4e2fd5cd // fadd v13.4s, v14.4s, v15.4s
@@ -1347,28 +1115,28 @@ loop11:
 	WORD $0x4e31d58c // fadd v12.4s, v12.4s, v17.4s
 	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
 	WORD $0x4e2acd83 // fmla v3.4s, v12.4s, v10.4s
-	WORD $0x3dc001ec // ldr q12, [x15]
+	FMOVQ 0(R15), F12
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
 	WORD $0x4e2bf54b // fmax v11.4s, v10.4s, v11.4s
-	WORD $0x3d8002ab // str q11, [x21]
-	WORD $0x3dc001eb // ldr q11, [x15]
+	FMOVQ F11, 0(R21)
+	FMOVQ 0(R15), F11
 	WORD $0x4e2bd5ef // fadd v15.4s, v15.4s, v11.4s
 	WORD $0x4e2ff54f // fmax v15.4s, v10.4s, v15.4s
-	WORD $0x3d8012af // str q15, [x21, #64]
-	WORD $0x3dc001eb // ldr q11, [x15]
+	FMOVQ F15, 64(R21)
+	FMOVQ 0(R15), F11
 	WORD $0x4e2bd631 // fadd v17.4s, v17.4s, v11.4s
 	WORD $0x4e31f551 // fmax v17.4s, v10.4s, v17.4s
-	WORD $0x3d8022b1 // str q17, [x21, #128]
-	WORD $0x3dc001eb // ldr q11, [x15]
+	FMOVQ F17, 128(R21)
+	FMOVQ 0(R15), F11
 	WORD $0x4e2bd610 // fadd v16.4s, v16.4s, v11.4s
 	WORD $0x4e30f550 // fmax v16.4s, v10.4s, v16.4s
-	WORD $0x3d8032b0 // str q16, [x21, #192]
+	FMOVQ F16, 192(R21)
 	ADD $1, R19, R19
 	CMP $4, R19
-	BLT loop11
+	BLT rows11
 	ADD $4, R13, R13
 	CMP $16, R13
-	BLT loop10
+	BLT filters10
 	WORD $0x4e23e463 // fcmeq v3.4s, v3.4s, v3.4s
 	WORD $0x6e205863 // mvn v3.16b, v3.16b
 	WORD $0x6eb0a864 // umaxv s4, v3.4s
@@ -1378,7 +1146,7 @@ loop11:
 	MOVD $6400, R16
 	MUL R16, R12, R12
 
-loop13:
+outputs13:
 	ASR $2, R10, R13
 	AND $3, R10, R15
 	ADD R13, R11, R19
@@ -1395,7 +1163,7 @@ loop13:
 	ADD R15, R13, R13
 	WORD $0x6f00e403 // movi v3.2d, #0x0
 
-loop14:
+filters14:
 	LSL $2, R20, R15
 	ADD R15, R14, R21
 	ADD R13, R21, R21
@@ -1409,7 +1177,7 @@ loop14:
 	ADD R23<<2, R3, R23
 	MOVD $0, R22
 
-loop15:
+taps15:
 	MOVD $0xaaaaaaaaaaaaaaab, R16
 	UMULH R16, R22, R24
 	LSR $1, R24
@@ -1423,59 +1191,59 @@ loop15:
 	ADD R24, R19, R24
 	MOVD $0, R25
 
-loop16:
+channels16:
 	ADD R25<<2, R24, R26
-	WORD $0xbd400345 // ldr s5, [x26]
-	WORD $0x3dc002e6 // ldr q6, [x23]
+	FMOVS 0(R26), F5
+	FMOVQ 0(R23), F6
 	WORD $0x4f8510c4 // fmla v4.4s, v6.4s, v5.s[0]
 	ADD $64, R23, R23
 	ADD $1, R25, R25
 	CMP $16, R25
-	BLT loop16
+	BLT channels16
 	ADD $1, R22, R22
 	CMP $9, R22
-	BLT loop15
-	WORD $0x3dc001e5 // ldr q5, [x15]
+	BLT taps15
+	FMOVQ 0(R15), F5
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
 	WORD $0x4e24f464 // fmax v4.4s, v3.4s, v4.4s
-	WORD $0x3d8002a4 // str q4, [x21]
+	FMOVQ F4, 0(R21)
 	ADD $4, R20, R20
 	CMP $16, R20
-	BLT loop14
+	BLT filters14
 	ADD $1, R10, R10
 	CMP $16, R10
-	BLT loop13
+	BLT outputs13
 
 skip12:
-	ADD $1, R5, R5
-	MOVD 992(RSP), R9
-	CMP R9, R5
-	BLT loop9
+	ADD $1, R8, R8
+	MOVD 984(RSP), R9
+	CMP R9, R8
+	BLT patchesOut9
 
 skip8:
 	MOVD 976(RSP), R0
 	ADD $1, R0, R0
 	MOVD R0, 976(RSP)
 	MOVD 976(RSP), R0
-	MOVD n2+64(FP), R5
-	CMP R5, R0
-	BLT loop2
+	MOVD e2+64(FP), R8
+	CMP R8, R0
+	BLT shares2
 
 skip1:
 	RET
 
-TEXT ·reduceMax_1SIMD(SB), NOSPLIT, $0-48
-	MOVD n2+32(FP), R0
-	MOVD n3+40(FP), R1
+// reduceMax_1 reduces [2, 2] for each of [4*batch, 4, 16].
+TEXT ·reduceMax_1SIMD(SB), NOSPLIT, $0-40
+	MOVD e1+24(FP), R0
+	MOVD e2+32(FP), R1
 	MOVD p0+0(FP), R2
 	MOVD p1+8(FP), R3
-	MOVD n0+16(FP), R4
+	MOVD e0+16(FP), R4
 	CMP R1, R0
 	BGE skip1
-	MOVD n2+32(FP), R0
-	LSL $2, R4, R4
+	MOVD e1+24(FP), R0
 
-loop2:
+shares2:
 	MOVD $62, R16
 	MUL R16, R0, R5
 	ADD $62, R5, R6
@@ -1484,68 +1252,69 @@ loop2:
 	CMP R6, R5
 	BGE skip3
 
-loop4:
+outerAxis4:
 	LSL $10, R5, R7
 	ADD R7, R2, R7
 	LSL $8, R5, R8
 	ADD R8, R3, R8
 	MOVD $0, R9
 
-loop5:
+outerAxis5:
 	LSL $7, R9, R10
 	ADD R10, R7, R10
 	LSL $6, R9, R11
 	ADD R11, R8, R11
 	MOVD $0, R12
 
-loop6:
+elements6:
 	ADD R12<<2, R10, R13
 	ADD R12<<2, R11, R14
-	WORD $0x3dc001a0 // ldr q0, [x13]
-	WORD $0x3dc011a1 // ldr q1, [x13, #64]
+	FMOVQ 0(R13), F0
+	FMOVQ 64(R13), F1
 	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
-	WORD $0x3dc081a1 // ldr q1, [x13, #512]
+	FMOVQ 512(R13), F1
 	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
-	WORD $0x3dc091a1 // ldr q1, [x13, #576]
+	FMOVQ 576(R13), F1
 	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
-	WORD $0x3d8001c0 // str q0, [x14]
-	WORD $0x3dc005a0 // ldr q0, [x13, #16]
-	WORD $0x3dc015a1 // ldr q1, [x13, #80]
+	FMOVQ F0, 0(R14)
+	FMOVQ 16(R13), F0
+	FMOVQ 80(R13), F1
 	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
-	WORD $0x3dc085a1 // ldr q1, [x13, #528]
+	FMOVQ 528(R13), F1
 	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
-	WORD $0x3dc095a1 // ldr q1, [x13, #592]
+	FMOVQ 592(R13), F1
 	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
-	WORD $0x3d8005c0 // str q0, [x14, #16]
+	FMOVQ F0, 16(R14)
 	ADD $8, R12, R12
 	CMP $16, R12
-	BLT loop6
+	BLT elements6
 	ADD $1, R9, R9
 	CMP $4, R9
-	BLT loop5
+	BLT outerAxis5
 	ADD $1, R5, R5
 	CMP R6, R5
-	BLT loop4
+	BLT outerAxis4
 
 skip3:
 	ADD $1, R0, R0
 	CMP R1, R0
-	BLT loop2
+	BLT shares2
 
 skip1:
 	RET
 
-TEXT ·transpose_1SIMD(SB), NOSPLIT, $0-48
-	MOVD n2+32(FP), R0
-	MOVD n3+40(FP), R1
+// transpose_1 computes each element of [batch, 16, 16].
+TEXT ·transpose_1SIMD(SB), NOSPLIT, $0-40
+	MOVD e1+24(FP), R0
+	MOVD e2+32(FP), R1
 	MOVD p0+0(FP), R2
 	MOVD p1+8(FP), R3
-	MOVD n0+16(FP), R4
+	MOVD e0+16(FP), R4
 	CMP R1, R0
 	BGE skip1
-	MOVD n2+32(FP), R0
+	MOVD e1+24(FP), R0
 
-loop2:
+shares2:
 	MOVD $46, R16
 	MUL R16, R0, R5
 	ADD $46, R5, R6
@@ -1554,26 +1323,26 @@ loop2:
 	CMP R6, R5
 	BGE skip3
 
-loop4:
+outerAxis4:
 	LSL $10, R5, R7
 	ADD R7, R2, R8
 	ADD R7, R3, R7
 	MOVD $0, R9
 
-loop5:
+rowGroups5:
 	ADD R9<<2, R8, R10
 	LSL $6, R9, R11
 	ADD R11, R7, R11
 	MOVD $0, R12
 
-loop6:
+elements6:
 	LSL $6, R12, R13
 	ADD R13, R10, R13
 	ADD R12<<2, R11, R14
-	WORD $0x3dc001a0 // ldr q0, [x13]
-	WORD $0x3dc011a1 // ldr q1, [x13, #64]
-	WORD $0x3dc021a2 // ldr q2, [x13, #128]
-	WORD $0x3dc031a3 // ldr q3, [x13, #192]
+	FMOVQ 0(R13), F0
+	FMOVQ 64(R13), F1
+	FMOVQ 128(R13), F2
+	FMOVQ 192(R13), F3
 	WORD $0x4e813804 // zip1 v4.4s, v0.4s, v1.4s
 	WORD $0x4e817800 // zip2 v0.4s, v0.4s, v1.4s
 	WORD $0x4e833841 // zip1 v1.4s, v2.4s, v3.4s
@@ -1582,88 +1351,83 @@ loop6:
 	WORD $0x4ec17884 // zip2 v4.2d, v4.2d, v1.2d
 	WORD $0x4ec23801 // zip1 v1.2d, v0.2d, v2.2d
 	WORD $0x4ec27800 // zip2 v0.2d, v0.2d, v2.2d
-	WORD $0x3d8001c3 // str q3, [x14]
-	WORD $0x3d8011c4 // str q4, [x14, #64]
-	WORD $0x3d8021c1 // str q1, [x14, #128]
-	WORD $0x3d8031c0 // str q0, [x14, #192]
+	FMOVQ F3, 0(R14)
+	FMOVQ F4, 64(R14)
+	FMOVQ F1, 128(R14)
+	FMOVQ F0, 192(R14)
 	ADD $4, R12, R12
 	CMP $16, R12
-	BLT loop6
+	BLT elements6
 	ADD $4, R9, R9
 	CMP $16, R9
-	BLT loop5
+	BLT rowGroups5
 	ADD $1, R5, R5
 	CMP R6, R5
-	BLT loop4
+	BLT outerAxis4
 
 skip3:
 	ADD $1, R0, R0
 	CMP R1, R0
-	BLT loop2
+	BLT shares2
 
 skip1:
 	RET
 
-TEXT ·matmul_1SIMD(SB), NOSPLIT, $0-80
-	MOVD n4+64(FP), R0
-	MOVD n5+72(FP), R1
-	MOVD n0+32(FP), R2
-	ADD $15, R2, R3
-	ASR $4, R3, R3
-	MUL R3, R0, R0
-	MOVD n3+56(FP), R4
-	UDIV R4, R0, R0
-	MUL R3, R1, R1
-	UDIV R4, R1, R1
-	MOVD p0+0(FP), R4
-	MOVD p2+16(FP), R5
-	MOVD p3+24(FP), R6
+// matmul_1 sums 256 products for each of batch by 10 results, in register tiles of 6 by 16 (8 by 16 with AVX-512).
+TEXT ·matmul_1SIMD(SB), NOSPLIT, $0-120
+	MOVD e9+104(FP), R0
+	MOVD e10+112(FP), R1
+	MOVD e7+88(FP), R2
+	MUL R2, R0, R0
+	MOVD e0+32(FP), R3
+	UDIV R3, R0, R0
+	MUL R2, R1, R1
+	UDIV R3, R1, R1
+	MOVD p0+0(FP), R3
+	MOVD p2+16(FP), R4
+	MOVD p3+24(FP), R5
+	MOVD e8+96(FP), R6
+	MOVD e6+80(FP), R7
+	MOVD e3+56(FP), R8
 	CMP R1, R0
 	BGE skip1
-	ADD $7, R2, R7
-	ASR $3, R7, R7
-	SUB $1, R7, R8
-	MOVD $1, R9
-	CMP $1, R3
-	CSEL LT, R9, R3, R10
-	ADD R10, R8, R8
-	MOVD $2, R11
-	MOVD $4, R12
-	MOVD $8, R13
+	MOVD $2, R9
+	MOVD $1, R10
+	MOVD $4, R11
+	MOVD $8, R12
 
-loop2:
-	UDIV R3, R0, R14
-	MUL R3, R14, R14
-	SUB R14, R0, R14
-	UDIV R10, R8, R15
-	MUL R15, R14, R14
-	ADD R15, R14, R15
-	CMP R7, R15
-	CSEL LT, R15, R7, R15
+shares2:
+	UDIV R2, R0, R13
+	MUL R2, R13, R13
+	SUB R13, R0, R13
+	MUL R6, R13, R13
+	ADD R6, R13, R14
+	CMP R7, R14
+	CSEL LT, R14, R7, R14
+	LSL $3, R13, R13
+	CMP R8, R13
+	CSEL LT, R13, R8, R13
 	LSL $3, R14, R14
-	CMP R2, R14
-	CSEL LT, R14, R2, R14
-	LSL $3, R15, R15
-	CMP R2, R15
-	CSEL LT, R15, R2, R15
+	CMP R8, R14
+	CSEL LT, R14, R8, R14
 
-loop3:
-	SUB R14, R15, R19
-	CMP $2, R19
-	CSEL GE, R11, R9, R20
-	CMP $4, R19
-	CSEL GE, R12, R20, R20
-	CMP $8, R19
-	CSEL GE, R13, R20, R20
-	LSL $10, R14, R19
-	ADD R19, R4, R19
+rowTiles3:
+	SUB R13, R14, R15
+	CMP $2, R15
+	CSEL GE, R9, R10, R19
+	CMP $4, R15
+	CSEL GE, R11, R19, R19
+	CMP $8, R15
+	CSEL GE, R12, R19, R19
+	LSL $10, R13, R15
+	ADD R15, R3, R15
 	MOVD $40, R16
-	MUL R16, R14, R21
-	ADD R21, R5, R21
-	CMP $8, R20
+	MUL R16, R13, R20
+	ADD R20, R4, R20
+	CMP $8, R19
 	BNE skip4
-	MOVD R19, R22
-	MOVD p1+8(FP), R23
+	MOVD R15, R21
+	MOVD p1+8(FP), R22
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -1688,416 +1452,291 @@ loop3:
 	WORD $0x6f00e415 // movi v21.2d, #0x0
 	WORD $0x6f00e416 // movi v22.2d, #0x0
 	WORD $0x6f00e417 // movi v23.2d, #0x0
-	MOVD $128, R24
+	MOVD $128, R23
 
-loop5:
-	WORD $0x3dc002f8 // ldr q24, [x23]
-	WORD $0xbd4002d9 // ldr s25, [x22]
-	WORD $0x4f991300 // fmla v0.4s, v24.4s, v25.s[0]
-	WORD $0x3dc006fa // ldr q26, [x23, #16]
-	WORD $0x4f991341 // fmla v1.4s, v26.4s, v25.s[0]
-	WORD $0x3dc00afb // ldr q27, [x23, #32]
-	WORD $0x4f991362 // fmla v2.4s, v27.4s, v25.s[0]
-	WORD $0xbd4402d9 // ldr s25, [x22, #1024]
-	WORD $0x4f991303 // fmla v3.4s, v24.4s, v25.s[0]
-	WORD $0x4f991344 // fmla v4.4s, v26.4s, v25.s[0]
-	WORD $0x4f991365 // fmla v5.4s, v27.4s, v25.s[0]
-	WORD $0xbd4802d9 // ldr s25, [x22, #2048]
-	WORD $0x4f991306 // fmla v6.4s, v24.4s, v25.s[0]
-	WORD $0x4f991347 // fmla v7.4s, v26.4s, v25.s[0]
-	WORD $0x4f991368 // fmla v8.4s, v27.4s, v25.s[0]
-	WORD $0xbd4c02d9 // ldr s25, [x22, #3072]
-	WORD $0x4f991309 // fmla v9.4s, v24.4s, v25.s[0]
-	WORD $0x4f99134a // fmla v10.4s, v26.4s, v25.s[0]
-	WORD $0x4f99136b // fmla v11.4s, v27.4s, v25.s[0]
-	WORD $0xbd5002d9 // ldr s25, [x22, #4096]
-	WORD $0x4f99130c // fmla v12.4s, v24.4s, v25.s[0]
-	WORD $0x4f99134d // fmla v13.4s, v26.4s, v25.s[0]
-	WORD $0x4f99136e // fmla v14.4s, v27.4s, v25.s[0]
-	WORD $0xbd5402d9 // ldr s25, [x22, #5120]
-	WORD $0x4f99130f // fmla v15.4s, v24.4s, v25.s[0]
-	WORD $0x4f991350 // fmla v16.4s, v26.4s, v25.s[0]
-	WORD $0x4f991371 // fmla v17.4s, v27.4s, v25.s[0]
-	WORD $0xbd5802d9 // ldr s25, [x22, #6144]
-	WORD $0x4f991312 // fmla v18.4s, v24.4s, v25.s[0]
-	WORD $0x4f991353 // fmla v19.4s, v26.4s, v25.s[0]
-	WORD $0x4f991374 // fmla v20.4s, v27.4s, v25.s[0]
-	WORD $0xbd5c02d9 // ldr s25, [x22, #7168]
-	WORD $0x4f991315 // fmla v21.4s, v24.4s, v25.s[0]
-	WORD $0x4f991356 // fmla v22.4s, v26.4s, v25.s[0]
-	WORD $0x4f991377 // fmla v23.4s, v27.4s, v25.s[0]
-	WORD $0x3dc012f8 // ldr q24, [x23, #64]
-	WORD $0xbd4006d9 // ldr s25, [x22, #4]
-	WORD $0x4f991300 // fmla v0.4s, v24.4s, v25.s[0]
-	WORD $0x3dc016fa // ldr q26, [x23, #80]
-	WORD $0x4f991341 // fmla v1.4s, v26.4s, v25.s[0]
-	WORD $0x3dc01afb // ldr q27, [x23, #96]
-	WORD $0x4f991362 // fmla v2.4s, v27.4s, v25.s[0]
-	WORD $0xbd4406d9 // ldr s25, [x22, #1028]
-	WORD $0x4f991303 // fmla v3.4s, v24.4s, v25.s[0]
-	WORD $0x4f991344 // fmla v4.4s, v26.4s, v25.s[0]
-	WORD $0x4f991365 // fmla v5.4s, v27.4s, v25.s[0]
-	WORD $0xbd4806d9 // ldr s25, [x22, #2052]
-	WORD $0x4f991306 // fmla v6.4s, v24.4s, v25.s[0]
-	WORD $0x4f991347 // fmla v7.4s, v26.4s, v25.s[0]
-	WORD $0x4f991368 // fmla v8.4s, v27.4s, v25.s[0]
-	WORD $0xbd4c06d9 // ldr s25, [x22, #3076]
-	WORD $0x4f991309 // fmla v9.4s, v24.4s, v25.s[0]
-	WORD $0x4f99134a // fmla v10.4s, v26.4s, v25.s[0]
-	WORD $0x4f99136b // fmla v11.4s, v27.4s, v25.s[0]
-	WORD $0xbd5006d9 // ldr s25, [x22, #4100]
-	WORD $0x4f99130c // fmla v12.4s, v24.4s, v25.s[0]
-	WORD $0x4f99134d // fmla v13.4s, v26.4s, v25.s[0]
-	WORD $0x4f99136e // fmla v14.4s, v27.4s, v25.s[0]
-	WORD $0xbd5406d9 // ldr s25, [x22, #5124]
-	WORD $0x4f99130f // fmla v15.4s, v24.4s, v25.s[0]
-	WORD $0x4f991350 // fmla v16.4s, v26.4s, v25.s[0]
-	WORD $0x4f991371 // fmla v17.4s, v27.4s, v25.s[0]
-	WORD $0xbd5806d9 // ldr s25, [x22, #6148]
-	WORD $0x4f991312 // fmla v18.4s, v24.4s, v25.s[0]
-	WORD $0x4f991353 // fmla v19.4s, v26.4s, v25.s[0]
-	WORD $0x4f991374 // fmla v20.4s, v27.4s, v25.s[0]
-	WORD $0xbd5c06d9 // ldr s25, [x22, #7172]
-	WORD $0x4f991315 // fmla v21.4s, v24.4s, v25.s[0]
-	WORD $0x4f991356 // fmla v22.4s, v26.4s, v25.s[0]
-	WORD $0x4f991377 // fmla v23.4s, v27.4s, v25.s[0]
-	ADD $8, R22, R22
-	ADD $128, R23, R23
-	SUB $1, R24, R24
-	CBNZ R24, loop5
-	WORD $0x3dc000d8 // ldr q24, [x6]
+depth5:
+	MULTIPLY_3(0(R22), 0(R21), 16(R22), 32(R22), 1024(R21), 2048(R21), 3072(R21), 4096(R21), 5120(R21), 6144(R21), 7168(R21))
+	MULTIPLY_3(64(R22), 4(R21), 80(R22), 96(R22), 1028(R21), 2052(R21), 3076(R21), 4100(R21), 5124(R21), 6148(R21), 7172(R21))
+	ADD $8, R21, R21
+	ADD $128, R22, R22
+	SUB $1, R23, R23
+	CBNZ R23, depth5
+	FMOVQ 0(R5), F24
 	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
-	WORD $0x3d8002a0 // str q0, [x21]
-	WORD $0x3dc004c0 // ldr q0, [x6, #16]
+	FMOVQ F0, 0(R20)
+	FMOVQ 16(R5), F0
 	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
-	WORD $0x3d8006a1 // str q1, [x21, #16]
-	WORD $0xfd4010c0 // ldr d0, [x6, #32]
+	FMOVQ F1, 16(R20)
+	FMOVD 32(R5), F0
 	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
-	WORD $0xfd0012a2 // str d2, [x21, #32]
-	WORD $0x3dc000c0 // ldr q0, [x6]
+	FMOVD F2, 32(R20)
+	FMOVQ 0(R5), F0
 	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
-	WORD $0x3c8282a3 // stur q3, [x21, #40]
-	WORD $0x3dc004c0 // ldr q0, [x6, #16]
+	FMOVQ F3, 40(R20)
+	FMOVQ 16(R5), F0
 	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
-	WORD $0x3c8382a4 // stur q4, [x21, #56]
-	WORD $0xfd4010c0 // ldr d0, [x6, #32]
+	FMOVQ F4, 56(R20)
+	FMOVD 32(R5), F0
 	WORD $0x4e20d4a5 // fadd v5.4s, v5.4s, v0.4s
-	WORD $0xfd0026a5 // str d5, [x21, #72]
-	WORD $0x3dc000c0 // ldr q0, [x6]
+	FMOVD F5, 72(R20)
+	FMOVQ 0(R5), F0
 	WORD $0x4e20d4c6 // fadd v6.4s, v6.4s, v0.4s
-	WORD $0x3d8016a6 // str q6, [x21, #80]
-	WORD $0x3dc004c0 // ldr q0, [x6, #16]
+	FMOVQ F6, 80(R20)
+	FMOVQ 16(R5), F0
 	WORD $0x4e20d4e7 // fadd v7.4s, v7.4s, v0.4s
-	WORD $0x3d801aa7 // str q7, [x21, #96]
-	WORD $0xfd4010c0 // ldr d0, [x6, #32]
+	FMOVQ F7, 96(R20)
+	FMOVD 32(R5), F0
 	WORD $0x4e20d508 // fadd v8.4s, v8.4s, v0.4s
-	WORD $0xfd003aa8 // str d8, [x21, #112]
-	WORD $0x3dc000c0 // ldr q0, [x6]
+	FMOVD F8, 112(R20)
+	FMOVQ 0(R5), F0
 	WORD $0x4e20d529 // fadd v9.4s, v9.4s, v0.4s
-	WORD $0x3c8782a9 // stur q9, [x21, #120]
-	WORD $0x3dc004c0 // ldr q0, [x6, #16]
+	FMOVQ F9, 120(R20)
+	FMOVQ 16(R5), F0
 	WORD $0x4e20d54a // fadd v10.4s, v10.4s, v0.4s
-	WORD $0x3c8882aa // stur q10, [x21, #136]
-	WORD $0xfd4010c0 // ldr d0, [x6, #32]
+	FMOVQ F10, 136(R20)
+	FMOVD 32(R5), F0
 	WORD $0x4e20d56b // fadd v11.4s, v11.4s, v0.4s
-	WORD $0xfd004eab // str d11, [x21, #152]
-	WORD $0x3dc000c0 // ldr q0, [x6]
+	FMOVD F11, 152(R20)
+	FMOVQ 0(R5), F0
 	WORD $0x4e20d58c // fadd v12.4s, v12.4s, v0.4s
-	WORD $0x3d802aac // str q12, [x21, #160]
-	WORD $0x3dc004c0 // ldr q0, [x6, #16]
+	FMOVQ F12, 160(R20)
+	FMOVQ 16(R5), F0
 	WORD $0x4e20d5ad // fadd v13.4s, v13.4s, v0.4s
-	WORD $0x3d802ead // str q13, [x21, #176]
-	WORD $0xfd4010c0 // ldr d0, [x6, #32]
+	FMOVQ F13, 176(R20)
+	FMOVD 32(R5), F0
 	WORD $0x4e20d5ce // fadd v14.4s, v14.4s, v0.4s
-	WORD $0xfd0062ae // str d14, [x21, #192]
-	WORD $0x3dc000c0 // ldr q0, [x6]
+	FMOVD F14, 192(R20)
+	FMOVQ 0(R5), F0
 	WORD $0x4e20d5ef // fadd v15.4s, v15.4s, v0.4s
-	WORD $0x3c8c82af // stur q15, [x21, #200]
-	WORD $0x3dc004c0 // ldr q0, [x6, #16]
+	FMOVQ F15, 200(R20)
+	FMOVQ 16(R5), F0
 	WORD $0x4e20d610 // fadd v16.4s, v16.4s, v0.4s
-	WORD $0x3c8d82b0 // stur q16, [x21, #216]
-	WORD $0xfd4010c0 // ldr d0, [x6, #32]
+	FMOVQ F16, 216(R20)
+	FMOVD 32(R5), F0
 	WORD $0x4e20d631 // fadd v17.4s, v17.4s, v0.4s
-	WORD $0xfd0076b1 // str d17, [x21, #232]
-	WORD $0x3dc000c0 // ldr q0, [x6]
+	FMOVD F17, 232(R20)
+	FMOVQ 0(R5), F0
 	WORD $0x4e20d652 // fadd v18.4s, v18.4s, v0.4s
-	WORD $0x3d803eb2 // str q18, [x21, #240]
-	WORD $0x3dc004c0 // ldr q0, [x6, #16]
+	FMOVQ F18, 240(R20)
+	FMOVQ 16(R5), F0
 	WORD $0x4e20d673 // fadd v19.4s, v19.4s, v0.4s
-	WORD $0x3d8042b3 // str q19, [x21, #256]
-	WORD $0xfd4010c0 // ldr d0, [x6, #32]
+	FMOVQ F19, 256(R20)
+	FMOVD 32(R5), F0
 	WORD $0x4e20d694 // fadd v20.4s, v20.4s, v0.4s
-	WORD $0xfd008ab4 // str d20, [x21, #272]
-	WORD $0x3dc000c0 // ldr q0, [x6]
+	FMOVD F20, 272(R20)
+	FMOVQ 0(R5), F0
 	WORD $0x4e20d6b5 // fadd v21.4s, v21.4s, v0.4s
-	ADD $280, R21, R16
-	WORD $0x3d800215 // str q21, [x16]
-	WORD $0x3dc004c0 // ldr q0, [x6, #16]
+	ADD $280, R20, R16
+	FMOVQ F21, 0(R16)
+	FMOVQ 16(R5), F0
 	WORD $0x4e20d6d6 // fadd v22.4s, v22.4s, v0.4s
-	ADD $296, R21, R16
-	WORD $0x3d800216 // str q22, [x16]
-	WORD $0xfd4010c0 // ldr d0, [x6, #32]
+	ADD $296, R20, R16
+	FMOVQ F22, 0(R16)
+	FMOVD 32(R5), F0
 	WORD $0x4e20d6f7 // fadd v23.4s, v23.4s, v0.4s
-	WORD $0xfd009eb7 // str d23, [x21, #312]
+	FMOVD F23, 312(R20)
 	B end6
 
 skip4:
-	CMP $4, R20
+	CMP $4, R19
 	BNE skip7
-	MOVD R19, R22
-	MOVD p1+8(FP), R23
-	WORD $0x6f00e400 // movi v0.2d, #0x0
-	WORD $0x6f00e401 // movi v1.2d, #0x0
-	WORD $0x6f00e402 // movi v2.2d, #0x0
-	WORD $0x6f00e403 // movi v3.2d, #0x0
-	WORD $0x6f00e404 // movi v4.2d, #0x0
-	WORD $0x6f00e405 // movi v5.2d, #0x0
-	WORD $0x6f00e406 // movi v6.2d, #0x0
-	WORD $0x6f00e407 // movi v7.2d, #0x0
-	WORD $0x6f00e408 // movi v8.2d, #0x0
-	WORD $0x6f00e409 // movi v9.2d, #0x0
-	WORD $0x6f00e40a // movi v10.2d, #0x0
-	WORD $0x6f00e40b // movi v11.2d, #0x0
-	MOVD $128, R24
+	MOVD R15, R21
+	MOVD p1+8(FP), R22
+	CLEAR_1
+	MOVD $128, R23
 
-loop8:
-	WORD $0x3dc002ec // ldr q12, [x23]
-	WORD $0xbd4002cd // ldr s13, [x22]
-	WORD $0x4f8d1180 // fmla v0.4s, v12.4s, v13.s[0]
-	WORD $0x3dc006ee // ldr q14, [x23, #16]
-	WORD $0x4f8d11c1 // fmla v1.4s, v14.4s, v13.s[0]
-	WORD $0x3dc00aef // ldr q15, [x23, #32]
-	WORD $0x4f8d11e2 // fmla v2.4s, v15.4s, v13.s[0]
-	WORD $0xbd4402cd // ldr s13, [x22, #1024]
-	WORD $0x4f8d1183 // fmla v3.4s, v12.4s, v13.s[0]
-	WORD $0x4f8d11c4 // fmla v4.4s, v14.4s, v13.s[0]
-	WORD $0x4f8d11e5 // fmla v5.4s, v15.4s, v13.s[0]
-	WORD $0xbd4802cd // ldr s13, [x22, #2048]
-	WORD $0x4f8d1186 // fmla v6.4s, v12.4s, v13.s[0]
-	WORD $0x4f8d11c7 // fmla v7.4s, v14.4s, v13.s[0]
-	WORD $0x4f8d11e8 // fmla v8.4s, v15.4s, v13.s[0]
-	WORD $0xbd4c02cd // ldr s13, [x22, #3072]
-	WORD $0x4f8d1189 // fmla v9.4s, v12.4s, v13.s[0]
-	WORD $0x4f8d11ca // fmla v10.4s, v14.4s, v13.s[0]
-	WORD $0x4f8d11eb // fmla v11.4s, v15.4s, v13.s[0]
-	WORD $0x3dc012ec // ldr q12, [x23, #64]
-	WORD $0xbd4006cd // ldr s13, [x22, #4]
-	WORD $0x4f8d1180 // fmla v0.4s, v12.4s, v13.s[0]
-	WORD $0x3dc016ee // ldr q14, [x23, #80]
-	WORD $0x4f8d11c1 // fmla v1.4s, v14.4s, v13.s[0]
-	WORD $0x3dc01aef // ldr q15, [x23, #96]
-	WORD $0x4f8d11e2 // fmla v2.4s, v15.4s, v13.s[0]
-	WORD $0xbd4406cd // ldr s13, [x22, #1028]
-	WORD $0x4f8d1183 // fmla v3.4s, v12.4s, v13.s[0]
-	WORD $0x4f8d11c4 // fmla v4.4s, v14.4s, v13.s[0]
-	WORD $0x4f8d11e5 // fmla v5.4s, v15.4s, v13.s[0]
-	WORD $0xbd4806cd // ldr s13, [x22, #2052]
-	WORD $0x4f8d1186 // fmla v6.4s, v12.4s, v13.s[0]
-	WORD $0x4f8d11c7 // fmla v7.4s, v14.4s, v13.s[0]
-	WORD $0x4f8d11e8 // fmla v8.4s, v15.4s, v13.s[0]
-	WORD $0xbd4c06cd // ldr s13, [x22, #3076]
-	WORD $0x4f8d1189 // fmla v9.4s, v12.4s, v13.s[0]
-	WORD $0x4f8d11ca // fmla v10.4s, v14.4s, v13.s[0]
-	WORD $0x4f8d11eb // fmla v11.4s, v15.4s, v13.s[0]
-	ADD $8, R22, R22
-	ADD $128, R23, R23
-	SUB $1, R24, R24
-	CBNZ R24, loop8
-	WORD $0x3dc000cc // ldr q12, [x6]
+depth8:
+	MULTIPLY_4(0(R22), 0(R21), 16(R22), 32(R22), 1024(R21), 2048(R21), 3072(R21))
+	MULTIPLY_4(64(R22), 4(R21), 80(R22), 96(R22), 1028(R21), 2052(R21), 3076(R21))
+	ADD $8, R21, R21
+	ADD $128, R22, R22
+	SUB $1, R23, R23
+	CBNZ R23, depth8
+	FMOVQ 0(R5), F12
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
-	WORD $0x3d8002a0 // str q0, [x21]
-	WORD $0x3dc004c0 // ldr q0, [x6, #16]
+	FMOVQ F0, 0(R20)
+	FMOVQ 16(R5), F0
 	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
-	WORD $0x3d8006a1 // str q1, [x21, #16]
-	WORD $0xfd4010c0 // ldr d0, [x6, #32]
+	FMOVQ F1, 16(R20)
+	FMOVD 32(R5), F0
 	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
-	WORD $0xfd0012a2 // str d2, [x21, #32]
-	WORD $0x3dc000c0 // ldr q0, [x6]
+	FMOVD F2, 32(R20)
+	FMOVQ 0(R5), F0
 	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
-	WORD $0x3c8282a3 // stur q3, [x21, #40]
-	WORD $0x3dc004c0 // ldr q0, [x6, #16]
+	FMOVQ F3, 40(R20)
+	FMOVQ 16(R5), F0
 	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
-	WORD $0x3c8382a4 // stur q4, [x21, #56]
-	WORD $0xfd4010c0 // ldr d0, [x6, #32]
+	FMOVQ F4, 56(R20)
+	FMOVD 32(R5), F0
 	WORD $0x4e20d4a5 // fadd v5.4s, v5.4s, v0.4s
-	WORD $0xfd0026a5 // str d5, [x21, #72]
-	WORD $0x3dc000c0 // ldr q0, [x6]
+	FMOVD F5, 72(R20)
+	FMOVQ 0(R5), F0
 	WORD $0x4e20d4c6 // fadd v6.4s, v6.4s, v0.4s
-	WORD $0x3d8016a6 // str q6, [x21, #80]
-	WORD $0x3dc004c0 // ldr q0, [x6, #16]
+	FMOVQ F6, 80(R20)
+	FMOVQ 16(R5), F0
 	WORD $0x4e20d4e7 // fadd v7.4s, v7.4s, v0.4s
-	WORD $0x3d801aa7 // str q7, [x21, #96]
-	WORD $0xfd4010c0 // ldr d0, [x6, #32]
+	FMOVQ F7, 96(R20)
+	FMOVD 32(R5), F0
 	WORD $0x4e20d508 // fadd v8.4s, v8.4s, v0.4s
-	WORD $0xfd003aa8 // str d8, [x21, #112]
-	WORD $0x3dc000c0 // ldr q0, [x6]
+	FMOVD F8, 112(R20)
+	FMOVQ 0(R5), F0
 	WORD $0x4e20d529 // fadd v9.4s, v9.4s, v0.4s
-	WORD $0x3c8782a9 // stur q9, [x21, #120]
-	WORD $0x3dc004c0 // ldr q0, [x6, #16]
+	FMOVQ F9, 120(R20)
+	FMOVQ 16(R5), F0
 	WORD $0x4e20d54a // fadd v10.4s, v10.4s, v0.4s
-	WORD $0x3c8882aa // stur q10, [x21, #136]
-	WORD $0xfd4010c0 // ldr d0, [x6, #32]
+	FMOVQ F10, 136(R20)
+	FMOVD 32(R5), F0
 	WORD $0x4e20d56b // fadd v11.4s, v11.4s, v0.4s
-	WORD $0xfd004eab // str d11, [x21, #152]
+	FMOVD F11, 152(R20)
 	B end9
 
 skip7:
-	CMP $2, R20
+	CMP $2, R19
 	BNE skip10
-	MOVD R19, R22
-	MOVD p1+8(FP), R23
-	WORD $0x6f00e400 // movi v0.2d, #0x0
-	WORD $0x6f00e401 // movi v1.2d, #0x0
-	WORD $0x6f00e402 // movi v2.2d, #0x0
-	WORD $0x6f00e403 // movi v3.2d, #0x0
-	WORD $0x6f00e404 // movi v4.2d, #0x0
-	WORD $0x6f00e405 // movi v5.2d, #0x0
-	WORD $0x6f00e406 // movi v6.2d, #0x0
-	WORD $0x6f00e407 // movi v7.2d, #0x0
-	WORD $0x6f00e408 // movi v8.2d, #0x0
-	WORD $0x6f00e409 // movi v9.2d, #0x0
-	WORD $0x6f00e40a // movi v10.2d, #0x0
-	WORD $0x6f00e40b // movi v11.2d, #0x0
-	MOVD $128, R24
+	MOVD R15, R21
+	MOVD p1+8(FP), R22
+	CLEAR_1
+	MOVD $128, R23
 
-loop11:
-	WORD $0xbd4002cc // ldr s12, [x22]
-	WORD $0x3dc002ed // ldr q13, [x23]
+depth11:
+	FMOVS 0(R21), F12
+	FMOVQ 0(R22), F13
 	WORD $0x4f8c11a0 // fmla v0.4s, v13.4s, v12.s[0]
-	WORD $0xbd4402ce // ldr s14, [x22, #1024]
+	FMOVS 1024(R21), F14
 	WORD $0x4f8e11a3 // fmla v3.4s, v13.4s, v14.s[0]
-	WORD $0x3dc006ed // ldr q13, [x23, #16]
+	FMOVQ 16(R22), F13
 	WORD $0x4f8c11a1 // fmla v1.4s, v13.4s, v12.s[0]
 	WORD $0x4f8e11a4 // fmla v4.4s, v13.4s, v14.s[0]
-	WORD $0x3dc00aed // ldr q13, [x23, #32]
+	FMOVQ 32(R22), F13
 	WORD $0x4f8c11a2 // fmla v2.4s, v13.4s, v12.s[0]
 	WORD $0x4f8e11a5 // fmla v5.4s, v13.4s, v14.s[0]
-	WORD $0xbd4006cc // ldr s12, [x22, #4]
-	WORD $0x3dc012ed // ldr q13, [x23, #64]
+	FMOVS 4(R21), F12
+	FMOVQ 64(R22), F13
 	WORD $0x4f8c11a6 // fmla v6.4s, v13.4s, v12.s[0]
-	WORD $0xbd4406ce // ldr s14, [x22, #1028]
+	FMOVS 1028(R21), F14
 	WORD $0x4f8e11a9 // fmla v9.4s, v13.4s, v14.s[0]
-	WORD $0x3dc016ed // ldr q13, [x23, #80]
+	FMOVQ 80(R22), F13
 	WORD $0x4f8c11a7 // fmla v7.4s, v13.4s, v12.s[0]
 	WORD $0x4f8e11aa // fmla v10.4s, v13.4s, v14.s[0]
-	WORD $0x3dc01aed // ldr q13, [x23, #96]
+	FMOVQ 96(R22), F13
 	WORD $0x4f8c11a8 // fmla v8.4s, v13.4s, v12.s[0]
 	WORD $0x4f8e11ab // fmla v11.4s, v13.4s, v14.s[0]
-	ADD $8, R22, R22
-	ADD $128, R23, R23
-	SUB $1, R24, R24
-	CBNZ R24, loop11
+	ADD $8, R21, R21
+	ADD $128, R22, R22
+	SUB $1, R23, R23
+	CBNZ R23, depth11
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
 	WORD $0x4e27d421 // fadd v1.4s, v1.4s, v7.4s
 	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
 	WORD $0x4e29d463 // fadd v3.4s, v3.4s, v9.4s
 	WORD $0x4e2ad484 // fadd v4.4s, v4.4s, v10.4s
 	WORD $0x4e2bd4a5 // fadd v5.4s, v5.4s, v11.4s
-	WORD $0x3dc000c6 // ldr q6, [x6]
+	FMOVQ 0(R5), F6
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
-	WORD $0x3d8002a0 // str q0, [x21]
-	WORD $0x3dc004c0 // ldr q0, [x6, #16]
+	FMOVQ F0, 0(R20)
+	FMOVQ 16(R5), F0
 	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
-	WORD $0x3d8006a1 // str q1, [x21, #16]
-	WORD $0xfd4010c0 // ldr d0, [x6, #32]
+	FMOVQ F1, 16(R20)
+	FMOVD 32(R5), F0
 	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
-	WORD $0xfd0012a2 // str d2, [x21, #32]
-	WORD $0x3dc000c0 // ldr q0, [x6]
+	FMOVD F2, 32(R20)
+	FMOVQ 0(R5), F0
 	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
-	WORD $0x3c8282a3 // stur q3, [x21, #40]
-	WORD $0x3dc004c0 // ldr q0, [x6, #16]
+	FMOVQ F3, 40(R20)
+	FMOVQ 16(R5), F0
 	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
-	WORD $0x3c8382a4 // stur q4, [x21, #56]
-	WORD $0xfd4010c0 // ldr d0, [x6, #32]
+	FMOVQ F4, 56(R20)
+	FMOVD 32(R5), F0
 	WORD $0x4e20d4a5 // fadd v5.4s, v5.4s, v0.4s
-	WORD $0xfd0026a5 // str d5, [x21, #72]
+	FMOVD F5, 72(R20)
 	B end12
 
 skip10:
-	MOVD p1+8(FP), R22
+	MOVD p1+8(FP), R21
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
 	WORD $0x6f00e403 // movi v3.2d, #0x0
 	WORD $0x6f00e404 // movi v4.2d, #0x0
 	WORD $0x6f00e405 // movi v5.2d, #0x0
-	MOVD $128, R23
+	MOVD $128, R22
 
-loop13:
-	WORD $0xbd400266 // ldr s6, [x19]
-	WORD $0x3dc002c7 // ldr q7, [x22]
+depth13:
+	FMOVS 0(R15), F6
+	FMOVQ 0(R21), F7
 	WORD $0x4f8610e0 // fmla v0.4s, v7.4s, v6.s[0]
-	WORD $0x3dc006c7 // ldr q7, [x22, #16]
+	FMOVQ 16(R21), F7
 	WORD $0x4f8610e1 // fmla v1.4s, v7.4s, v6.s[0]
-	WORD $0x3dc00ac7 // ldr q7, [x22, #32]
+	FMOVQ 32(R21), F7
 	WORD $0x4f8610e2 // fmla v2.4s, v7.4s, v6.s[0]
-	WORD $0xbd400666 // ldr s6, [x19, #4]
-	WORD $0x3dc012c7 // ldr q7, [x22, #64]
+	FMOVS 4(R15), F6
+	FMOVQ 64(R21), F7
 	WORD $0x4f8610e3 // fmla v3.4s, v7.4s, v6.s[0]
-	WORD $0x3dc016c7 // ldr q7, [x22, #80]
+	FMOVQ 80(R21), F7
 	WORD $0x4f8610e4 // fmla v4.4s, v7.4s, v6.s[0]
-	WORD $0x3dc01ac7 // ldr q7, [x22, #96]
+	FMOVQ 96(R21), F7
 	WORD $0x4f8610e5 // fmla v5.4s, v7.4s, v6.s[0]
-	ADD $8, R19, R19
-	ADD $128, R22, R22
-	SUB $1, R23, R23
-	CBNZ R23, loop13
+	ADD $8, R15, R15
+	ADD $128, R21, R21
+	SUB $1, R22, R22
+	CBNZ R22, depth13
 	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
 	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
 	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
-	WORD $0x3dc000c3 // ldr q3, [x6]
+	FMOVQ 0(R5), F3
 	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
-	WORD $0x3d8002a0 // str q0, [x21]
-	WORD $0x3dc004c0 // ldr q0, [x6, #16]
+	FMOVQ F0, 0(R20)
+	FMOVQ 16(R5), F0
 	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
-	WORD $0x3d8006a1 // str q1, [x21, #16]
-	WORD $0xfd4010c0 // ldr d0, [x6, #32]
+	FMOVQ F1, 16(R20)
+	FMOVD 32(R5), F0
 	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
-	WORD $0xfd0012a2 // str d2, [x21, #32]
+	FMOVD F2, 32(R20)
 
 end12:
 
 end9:
 
 end6:
-	ADD R20, R14, R14
-	CMP R15, R14
-	BLT loop3
+	ADD R19, R13, R13
+	CMP R14, R13
+	BLT rowTiles3
 	ADD $1, R0, R0
 	CMP R1, R0
-	BLT loop2
+	BLT shares2
 
 skip1:
 	RET
 
-TEXT ·reduceMaxExpBelowDiv_1SIMD(SB), NOSPLIT, $0-56
+// reduceMaxExpBelowDiv_1 reduces [10] for each of [batch].
+TEXT ·reduceMaxExpBelowDiv_1SIMD(SB), NOSPLIT, $0-48
 	MOVD $vecVectors<>(SB), R17
-	MOVD n2+40(FP), R0
-	MOVD n3+48(FP), R1
+	MOVD e1+32(FP), R0
+	MOVD e2+40(FP), R1
 	MOVD p0+0(FP), R2
 	MOVD p1+8(FP), R3
-	MOVD n0+24(FP), R4
+	MOVD e0+24(FP), R4
 	CMP R1, R0
 	BGE skip1
-	MOVD n2+40(FP), R0
+	MOVD e1+32(FP), R0
 	SUB $4, R4, R5
-	WORD $0x3dc02220 // ldr q0, [x17, #128]
-	WORD $0x3dc02621 // ldr q1, [x17, #144]
-	WORD $0x3dc02a22 // ldr q2, [x17, #160]
+	FMOVQ 128(R17), F0
+	FMOVQ 144(R17), F1
+	FMOVQ 160(R17), F2
 	WORD $0x6e221c21 // eor v1.16b, v1.16b, v2.16b
-	WORD $0x3dc02e22 // ldr q2, [x17, #176]
-	WORD $0x3dc03223 // ldr q3, [x17, #192]
-	WORD $0x3dc03624 // ldr q4, [x17, #208]
-	WORD $0x3dc03a25 // ldr q5, [x17, #224]
-	WORD $0x3dc03e26 // ldr q6, [x17, #240]
-	WORD $0x3dc04227 // ldr q7, [x17, #256]
-	WORD $0x3dc04628 // ldr q8, [x17, #272]
-	WORD $0x3dc04a29 // ldr q9, [x17, #288]
-	WORD $0x3dc04e2a // ldr q10, [x17, #304]
-	WORD $0x3dc0522b // ldr q11, [x17, #320]
-	WORD $0x3dc0562c // ldr q12, [x17, #336]
+	FMOVQ 176(R17), F2
+	FMOVQ 192(R17), F3
+	FMOVQ 208(R17), F4
+	FMOVQ 224(R17), F5
+	FMOVQ 240(R17), F6
+	FMOVQ 256(R17), F7
+	FMOVQ 272(R17), F8
+	FMOVQ 288(R17), F9
+	FMOVQ 304(R17), F10
+	FMOVQ 320(R17), F11
+	FMOVQ 336(R17), F12
 
-loop2:
+shares2:
 	MOVD $136, R16
 	MUL R16, R0, R6
 	ADD $136, R6, R7
@@ -2109,42 +1748,42 @@ loop2:
 	BGE skip4
 	MOVD R6, R8
 
-loop5:
+rowGroups5:
 	CMP R5, R8
 	CSEL LT, R8, R5, R9
 	MOVD $40, R16
 	MUL R16, R9, R9
 	ADD R9, R2, R10
 	ADD R9, R3, R9
-	WORD $0x3dc0222d // ldr q13, [x17, #128]
-	WORD $0x3dc0222e // ldr q14, [x17, #128]
-	WORD $0x3dc0222f // ldr q15, [x17, #128]
-	WORD $0x3dc02230 // ldr q16, [x17, #128]
+	FMOVQ 128(R17), F13
+	FMOVQ 128(R17), F14
+	FMOVQ 128(R17), F15
+	FMOVQ 128(R17), F16
 	MOVD $0, R11
 
-loop6:
+rowVectors6:
 	ADD R11<<2, R10, R12
-	WORD $0x3dc00191 // ldr q17, [x12]
+	FMOVQ 0(R12), F17
 	WORD $0x4e31f5ad // fmax v13.4s, v13.4s, v17.4s
-	WORD $0x3cc28191 // ldur q17, [x12, #40]
+	FMOVQ 40(R12), F17
 	WORD $0x4e31f5ce // fmax v14.4s, v14.4s, v17.4s
-	WORD $0x3dc01591 // ldr q17, [x12, #80]
+	FMOVQ 80(R12), F17
 	WORD $0x4e31f5ef // fmax v15.4s, v15.4s, v17.4s
-	WORD $0x3cc78191 // ldur q17, [x12, #120]
+	FMOVQ 120(R12), F17
 	WORD $0x4e31f610 // fmax v16.4s, v16.4s, v17.4s
 	ADD $4, R11, R11
 	CMP $8, R11
-	BLT loop6
-	WORD $0x3cc18151 // ldur q17, [x10, #24]
+	BLT rowVectors6
+	FMOVQ 24(R10), F17
 	WORD $0x6ee11c11 // bif v17.16b, v0.16b, v1.16b
 	WORD $0x4e31f5ad // fmax v13.4s, v13.4s, v17.4s
-	WORD $0x3dc01151 // ldr q17, [x10, #64]
+	FMOVQ 64(R10), F17
 	WORD $0x6ee11c11 // bif v17.16b, v0.16b, v1.16b
 	WORD $0x4e31f5ce // fmax v14.4s, v14.4s, v17.4s
-	WORD $0x3cc68151 // ldur q17, [x10, #104]
+	FMOVQ 104(R10), F17
 	WORD $0x6ee11c11 // bif v17.16b, v0.16b, v1.16b
 	WORD $0x4e31f5ef // fmax v15.4s, v15.4s, v17.4s
-	WORD $0x3dc02551 // ldr q17, [x10, #144]
+	FMOVQ 144(R10), F17
 	WORD $0x6ee11c11 // bif v17.16b, v0.16b, v1.16b
 	WORD $0x4e31f610 // fmax v16.4s, v16.4s, v17.4s
 	WORD $0x4e8e39b1 // zip1 v17.4s, v13.4s, v14.4s
@@ -2167,9 +1806,9 @@ loop6:
 	MOVD p2+16(FP), R11
 	MOVD $0, R12
 
-loop7:
+rowVectors7:
 	ADD R12<<2, R10, R13
-	WORD $0x3dc001b5 // ldr q21, [x13]
+	FMOVQ 0(R13), F21
 	WORD $0x4eafd6b5 // fsub v21.4s, v21.4s, v15.4s
 	WORD $0x4e35f455 // fmax v21.4s, v2.4s, v21.4s
 	WORD $0x4ea41c96 // mov v22.16b, v4.16b
@@ -2188,10 +1827,10 @@ loop7:
 	WORD $0x4e35cf17 // fmla v23.4s, v24.4s, v21.4s
 	WORD $0x4f3756d6 // shl v22.4s, v22.4s, #23
 	WORD $0x6e36def7 // fmul v23.4s, v23.4s, v22.4s
-	WORD $0x3d800177 // str q23, [x11]
+	FMOVQ F23, 0(R11)
 	WORD $0x4e37d5ad // fadd v13.4s, v13.4s, v23.4s
 	ADD $16, R11, R11
-	WORD $0x3cc281b5 // ldur q21, [x13, #40]
+	FMOVQ 40(R13), F21
 	WORD $0x4eb0d6b5 // fsub v21.4s, v21.4s, v16.4s
 	WORD $0x4e35f455 // fmax v21.4s, v2.4s, v21.4s
 	WORD $0x4ea41c96 // mov v22.16b, v4.16b
@@ -2210,10 +1849,10 @@ loop7:
 	WORD $0x4e35cf17 // fmla v23.4s, v24.4s, v21.4s
 	WORD $0x4f3756d6 // shl v22.4s, v22.4s, #23
 	WORD $0x6e36def7 // fmul v23.4s, v23.4s, v22.4s
-	WORD $0x3d800177 // str q23, [x11]
+	FMOVQ F23, 0(R11)
 	WORD $0x4e37d652 // fadd v18.4s, v18.4s, v23.4s
 	ADD $16, R11, R11
-	WORD $0x3dc015b5 // ldr q21, [x13, #80]
+	FMOVQ 80(R13), F21
 	WORD $0x4eb1d6b5 // fsub v21.4s, v21.4s, v17.4s
 	WORD $0x4e35f455 // fmax v21.4s, v2.4s, v21.4s
 	WORD $0x4ea41c96 // mov v22.16b, v4.16b
@@ -2232,10 +1871,10 @@ loop7:
 	WORD $0x4e35cf17 // fmla v23.4s, v24.4s, v21.4s
 	WORD $0x4f3756d6 // shl v22.4s, v22.4s, #23
 	WORD $0x6e36def7 // fmul v23.4s, v23.4s, v22.4s
-	WORD $0x3d800177 // str q23, [x11]
+	FMOVQ F23, 0(R11)
 	WORD $0x4e37d673 // fadd v19.4s, v19.4s, v23.4s
 	ADD $16, R11, R11
-	WORD $0x3cc781b5 // ldur q21, [x13, #120]
+	FMOVQ 120(R13), F21
 	WORD $0x4eaed6b5 // fsub v21.4s, v21.4s, v14.4s
 	WORD $0x4e35f455 // fmax v21.4s, v2.4s, v21.4s
 	WORD $0x4ea41c96 // mov v22.16b, v4.16b
@@ -2254,13 +1893,13 @@ loop7:
 	WORD $0x4e35cf17 // fmla v23.4s, v24.4s, v21.4s
 	WORD $0x4f3756d6 // shl v22.4s, v22.4s, #23
 	WORD $0x6e36def7 // fmul v23.4s, v23.4s, v22.4s
-	WORD $0x3d800177 // str q23, [x11]
+	FMOVQ F23, 0(R11)
 	WORD $0x4e37d694 // fadd v20.4s, v20.4s, v23.4s
 	ADD $16, R11, R11
 	ADD $4, R12, R12
 	CMP $8, R12
-	BLT loop7
-	WORD $0x3cc18155 // ldur q21, [x10, #24]
+	BLT rowVectors7
+	FMOVQ 24(R10), F21
 	WORD $0x4eafd6b5 // fsub v21.4s, v21.4s, v15.4s
 	WORD $0x4e35f455 // fmax v21.4s, v2.4s, v21.4s
 	WORD $0x4ea41c8f // mov v15.16b, v4.16b
@@ -2279,11 +1918,11 @@ loop7:
 	WORD $0x4e35cef6 // fmla v22.4s, v23.4s, v21.4s
 	WORD $0x4f3755ef // shl v15.4s, v15.4s, #23
 	WORD $0x6e2fded6 // fmul v22.4s, v22.4s, v15.4s
-	WORD $0x3d800176 // str q22, [x11]
+	FMOVQ F22, 0(R11)
 	WORD $0x4e211ed6 // and v22.16b, v22.16b, v1.16b
 	WORD $0x4e36d5ad // fadd v13.4s, v13.4s, v22.4s
 	ADD $16, R11, R11
-	WORD $0x3dc0114f // ldr q15, [x10, #64]
+	FMOVQ 64(R10), F15
 	WORD $0x4eb0d5ef // fsub v15.4s, v15.4s, v16.4s
 	WORD $0x4e2ff44f // fmax v15.4s, v2.4s, v15.4s
 	WORD $0x4ea41c90 // mov v16.16b, v4.16b
@@ -2302,11 +1941,11 @@ loop7:
 	WORD $0x4e2fced5 // fmla v21.4s, v22.4s, v15.4s
 	WORD $0x4f375610 // shl v16.4s, v16.4s, #23
 	WORD $0x6e30deb5 // fmul v21.4s, v21.4s, v16.4s
-	WORD $0x3d800175 // str q21, [x11]
+	FMOVQ F21, 0(R11)
 	WORD $0x4e211eb5 // and v21.16b, v21.16b, v1.16b
 	WORD $0x4e35d652 // fadd v18.4s, v18.4s, v21.4s
 	ADD $16, R11, R11
-	WORD $0x3cc6814f // ldur q15, [x10, #104]
+	FMOVQ 104(R10), F15
 	WORD $0x4eb1d5ef // fsub v15.4s, v15.4s, v17.4s
 	WORD $0x4e2ff44f // fmax v15.4s, v2.4s, v15.4s
 	WORD $0x4ea41c90 // mov v16.16b, v4.16b
@@ -2325,11 +1964,11 @@ loop7:
 	WORD $0x4e2fceb1 // fmla v17.4s, v21.4s, v15.4s
 	WORD $0x4f375610 // shl v16.4s, v16.4s, #23
 	WORD $0x6e30de31 // fmul v17.4s, v17.4s, v16.4s
-	WORD $0x3d800171 // str q17, [x11]
+	FMOVQ F17, 0(R11)
 	WORD $0x4e211e31 // and v17.16b, v17.16b, v1.16b
 	WORD $0x4e31d673 // fadd v19.4s, v19.4s, v17.4s
 	ADD $16, R11, R11
-	WORD $0x3dc0254f // ldr q15, [x10, #144]
+	FMOVQ 144(R10), F15
 	WORD $0x4eaed5ef // fsub v15.4s, v15.4s, v14.4s
 	WORD $0x4e2ff44f // fmax v15.4s, v2.4s, v15.4s
 	WORD $0x4ea41c8e // mov v14.16b, v4.16b
@@ -2348,7 +1987,7 @@ loop7:
 	WORD $0x4e2fce30 // fmla v16.4s, v17.4s, v15.4s
 	WORD $0x4f3755ce // shl v14.4s, v14.4s, #23
 	WORD $0x6e2ede10 // fmul v16.4s, v16.4s, v14.4s
-	WORD $0x3d800170 // str q16, [x11]
+	FMOVQ F16, 0(R11)
 	WORD $0x4e211e10 // and v16.16b, v16.16b, v1.16b
 	WORD $0x4e30d694 // fadd v20.4s, v20.4s, v16.4s
 	ADD $16, R11, R11
@@ -2365,46 +2004,46 @@ loop7:
 	MOVD p2+16(FP), R10
 	MOVD $0, R11
 
-loop8:
+rowVectors8:
 	ADD R11<<2, R9, R12
-	WORD $0x3dc0014d // ldr q13, [x10]
+	FMOVQ 0(R10), F13
 	WORD $0x4f8f91ad // fmul v13.4s, v13.4s, v15.s[0]
-	WORD $0x3d80018d // str q13, [x12]
+	FMOVQ F13, 0(R12)
 	ADD $16, R10, R10
-	WORD $0x3dc0014d // ldr q13, [x10]
+	FMOVQ 0(R10), F13
 	WORD $0x4faf91ad // fmul v13.4s, v13.4s, v15.s[1]
-	WORD $0x3c82818d // stur q13, [x12, #40]
+	FMOVQ F13, 40(R12)
 	ADD $16, R10, R10
-	WORD $0x3dc0014d // ldr q13, [x10]
+	FMOVQ 0(R10), F13
 	WORD $0x4f8f99ad // fmul v13.4s, v13.4s, v15.s[2]
-	WORD $0x3d80158d // str q13, [x12, #80]
+	FMOVQ F13, 80(R12)
 	ADD $16, R10, R10
-	WORD $0x3dc0014d // ldr q13, [x10]
+	FMOVQ 0(R10), F13
 	WORD $0x4faf99ad // fmul v13.4s, v13.4s, v15.s[3]
-	WORD $0x3c87818d // stur q13, [x12, #120]
+	FMOVQ F13, 120(R12)
 	ADD $16, R10, R10
 	ADD $4, R11, R11
 	CMP $8, R11
-	BLT loop8
-	WORD $0x3dc0014d // ldr q13, [x10]
+	BLT rowVectors8
+	FMOVQ 0(R10), F13
 	WORD $0x4f8f91ad // fmul v13.4s, v13.4s, v15.s[0]
-	WORD $0x3c81812d // stur q13, [x9, #24]
+	FMOVQ F13, 24(R9)
 	ADD $16, R10, R10
-	WORD $0x3dc0014d // ldr q13, [x10]
+	FMOVQ 0(R10), F13
 	WORD $0x4faf91ad // fmul v13.4s, v13.4s, v15.s[1]
-	WORD $0x3d80112d // str q13, [x9, #64]
+	FMOVQ F13, 64(R9)
 	ADD $16, R10, R10
-	WORD $0x3dc0014d // ldr q13, [x10]
+	FMOVQ 0(R10), F13
 	WORD $0x4f8f99ad // fmul v13.4s, v13.4s, v15.s[2]
-	WORD $0x3c86812d // stur q13, [x9, #104]
+	FMOVQ F13, 104(R9)
 	ADD $16, R10, R10
-	WORD $0x3dc0014d // ldr q13, [x10]
+	FMOVQ 0(R10), F13
 	WORD $0x4faf99ad // fmul v13.4s, v13.4s, v15.s[3]
-	WORD $0x3d80252d // str q13, [x9, #144]
+	FMOVQ F13, 144(R9)
 	ADD $16, R10, R10
 	ADD $4, R8, R8
 	CMP R7, R8
-	BLT loop5
+	BLT rowGroups5
 
 skip4:
 	B end9
@@ -2413,18 +2052,18 @@ skip3:
 	CMP R7, R6
 	BGE skip10
 
-loop11:
+rowGroups11:
 	MOVD $40, R16
 	MUL R16, R6, R8
 	ADD R8, R2, R9
 	ADD R8, R3, R8
-	WORD $0x3dc0222d // ldr q13, [x17, #128]
-	WORD $0x3dc0222e // ldr q14, [x17, #128]
-	WORD $0x3dc0012f // ldr q15, [x9]
+	FMOVQ 128(R17), F13
+	FMOVQ 128(R17), F14
+	FMOVQ 0(R9), F15
 	WORD $0x4e2ff5ad // fmax v13.4s, v13.4s, v15.4s
-	WORD $0x3dc0052f // ldr q15, [x9, #16]
+	FMOVQ 16(R9), F15
 	WORD $0x4e2ff5ce // fmax v14.4s, v14.4s, v15.4s
-	WORD $0x3cc1812f // ldur q15, [x9, #24]
+	FMOVQ 24(R9), F15
 	WORD $0x6ee11c0f // bif v15.16b, v0.16b, v1.16b
 	WORD $0x4e2ff5ad // fmax v13.4s, v13.4s, v15.4s
 	WORD $0x4e2ef5ad // fmax v13.4s, v13.4s, v14.4s
@@ -2435,7 +2074,7 @@ loop11:
 	WORD $0x6f00e40e // movi v14.2d, #0x0
 	WORD $0x6f00e40f // movi v15.2d, #0x0
 	MOVD p2+16(FP), R10
-	WORD $0x3dc00130 // ldr q16, [x9]
+	FMOVQ 0(R9), F16
 	WORD $0x4eadd610 // fsub v16.4s, v16.4s, v13.4s
 	WORD $0x4e30f450 // fmax v16.4s, v2.4s, v16.4s
 	WORD $0x4ea41c91 // mov v17.16b, v4.16b
@@ -2454,10 +2093,10 @@ loop11:
 	WORD $0x4e30ce72 // fmla v18.4s, v19.4s, v16.4s
 	WORD $0x4f375631 // shl v17.4s, v17.4s, #23
 	WORD $0x6e31de52 // fmul v18.4s, v18.4s, v17.4s
-	WORD $0x3d800152 // str q18, [x10]
+	FMOVQ F18, 0(R10)
 	WORD $0x4e32d5ce // fadd v14.4s, v14.4s, v18.4s
 	ADD $16, R10, R10
-	WORD $0x3dc00530 // ldr q16, [x9, #16]
+	FMOVQ 16(R9), F16
 	WORD $0x4eadd610 // fsub v16.4s, v16.4s, v13.4s
 	WORD $0x4e30f450 // fmax v16.4s, v2.4s, v16.4s
 	WORD $0x4ea41c91 // mov v17.16b, v4.16b
@@ -2476,10 +2115,10 @@ loop11:
 	WORD $0x4e30ce72 // fmla v18.4s, v19.4s, v16.4s
 	WORD $0x4f375631 // shl v17.4s, v17.4s, #23
 	WORD $0x6e31de52 // fmul v18.4s, v18.4s, v17.4s
-	WORD $0x3d800152 // str q18, [x10]
+	FMOVQ F18, 0(R10)
 	WORD $0x4e32d5ef // fadd v15.4s, v15.4s, v18.4s
 	ADD $16, R10, R10
-	WORD $0x3cc18130 // ldur q16, [x9, #24]
+	FMOVQ 24(R9), F16
 	WORD $0x4eadd610 // fsub v16.4s, v16.4s, v13.4s
 	WORD $0x4e30f450 // fmax v16.4s, v2.4s, v16.4s
 	WORD $0x4ea41c8d // mov v13.16b, v4.16b
@@ -2498,7 +2137,7 @@ loop11:
 	WORD $0x4e30ce51 // fmla v17.4s, v18.4s, v16.4s
 	WORD $0x4f3755ad // shl v13.4s, v13.4s, #23
 	WORD $0x6e2dde31 // fmul v17.4s, v17.4s, v13.4s
-	WORD $0x3d800151 // str q17, [x10]
+	FMOVQ F17, 0(R10)
 	WORD $0x4e211e31 // and v17.16b, v17.16b, v1.16b
 	WORD $0x4e31d5ce // fadd v14.4s, v14.4s, v17.4s
 	ADD $16, R10, R10
@@ -2509,28 +2148,28 @@ loop11:
 	WORD $0x4e2fd5ce // fadd v14.4s, v14.4s, v15.4s
 	WORD $0x6e2efd8e // fdiv v14.4s, v12.4s, v14.4s
 	MOVD p2+16(FP), R9
-	WORD $0x3dc0012d // ldr q13, [x9]
+	FMOVQ 0(R9), F13
 	WORD $0x6e2eddad // fmul v13.4s, v13.4s, v14.4s
-	WORD $0x3d80010d // str q13, [x8]
+	FMOVQ F13, 0(R8)
 	ADD $16, R9, R9
-	WORD $0x3dc0012d // ldr q13, [x9]
+	FMOVQ 0(R9), F13
 	WORD $0x6e2eddad // fmul v13.4s, v13.4s, v14.4s
-	WORD $0x3d80050d // str q13, [x8, #16]
+	FMOVQ F13, 16(R8)
 	ADD $16, R9, R9
-	WORD $0x3dc0012d // ldr q13, [x9]
+	FMOVQ 0(R9), F13
 	WORD $0x6e2eddad // fmul v13.4s, v13.4s, v14.4s
-	WORD $0x3c81810d // stur q13, [x8, #24]
+	FMOVQ F13, 24(R8)
 	ADD $16, R9, R9
 	ADD $1, R6, R6
 	CMP R7, R6
-	BLT loop11
+	BLT rowGroups11
 
 skip10:
 
 end9:
 	ADD $1, R0, R0
 	CMP R1, R0
-	BLT loop2
+	BLT shares2
 
 skip1:
 	RET

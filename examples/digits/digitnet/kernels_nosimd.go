@@ -10,20 +10,21 @@ import (
 
 const vecTier = vecPureGo
 
-func copy_1SIMD(p0, p1 unsafe.Pointer, n0, n1, n2, n3 int) {}
+func copy_1SIMD(p0, p1 unsafe.Pointer, e0, e1, e2 int) {}
 
-func fillBorders_1SIMD(p0, p1 unsafe.Pointer, n0, n1, n2, n3, n4, n5, n6, n7, n8 int) {}
+func fillBorders_1SIMD(p0, p1 unsafe.Pointer, e0, e1, e2, e3, e4, e5, e6, e7, e8 int) {}
 
-func conv_1SIMD(p0, p1, p2, p3 unsafe.Pointer, n0, n1, n2 int) {}
+func conv_1SIMD(p0, p1, p2, p3 unsafe.Pointer, e0, e1, e2 int) {}
 
-func fillBorders_2SIMD(p0, p1 unsafe.Pointer, n0, n1, n2, n3, n4 int) {}
+func fillBorders_2SIMD(p0, p1 unsafe.Pointer, e0, e1, e2, e3, e4, e5, e6, e7, e8, e9, e10, e11, e12, e13, e14, e15, e16 int) {
+}
 
-func winograd_1SIMD(p0, p1, p2, p3, p4, p5 unsafe.Pointer, n0, n1, n2 int) {}
+func winograd_1SIMD(p0, p1, p2, p3, p4, p5 unsafe.Pointer, e0, e1, e2 int) {}
 
-func reduceMax_1SIMD(p0, p1 unsafe.Pointer, n0, n1, n2, n3 int) {}
+func reduceMax_1SIMD(p0, p1 unsafe.Pointer, e0, e1, e2 int) {}
 
-func transpose_1SIMD(p0, p1 unsafe.Pointer, n0, n1, n2, n3 int) {}
+func transpose_1SIMD(p0, p1 unsafe.Pointer, e0, e1, e2 int) {}
 
-func matmul_1SIMD(p0, p1, p2, p3 unsafe.Pointer, n0, n1, n2, n3, n4, n5 int) {}
+func matmul_1SIMD(p0, p1, p2, p3 unsafe.Pointer, e0, e1, e2, e3, e4, e5, e6, e7, e8, e9, e10 int) {}
 
-func reduceMaxExpBelowDiv_1SIMD(p0, p1, p2 unsafe.Pointer, n0, n1, n2, n3 int) {}
+func reduceMaxExpBelowDiv_1SIMD(p0, p1, p2 unsafe.Pointer, e0, e1, e2 int) {}

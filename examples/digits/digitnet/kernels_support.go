@@ -70,6 +70,22 @@ func vecToHalf(x float32) uint16 {
 	return sign | uint16((size-112<<23+0xfff+size>>13&1)>>13)
 }
 
+// vecLesser is x if x < y, and else y.
+func vecLesser(x, y float32) float32 {
+	if x < y {
+		return x
+	}
+	return y
+}
+
+// vecGreater is x if x > y, and else y.
+func vecGreater(x, y float32) float32 {
+	if x > y {
+		return x
+	}
+	return y
+}
+
 // vecRelu is max(x, 0). No predictor can learn a branch here, and Go avoids
 // one only when choosing between integers.
 func vecRelu(x float32) float32 {

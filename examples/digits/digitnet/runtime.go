@@ -75,11 +75,12 @@ type rtSpec struct {
 // rtEngine holds what the runs of one Model share.
 type rtEngine struct {
 	settings
-	name      string // of the package; empty until Open has succeeded
-	segments  [rtSegmentCount]unsafe.Pointer
-	unmap     func() error
-	extraPace int64
-	turns     chan struct{} // has an element for each run under way; nil if they are not limited
+	name        string // of the package; empty until Open has succeeded
+	segments    [rtSegmentCount]unsafe.Pointer
+	unmap       func() error
+	weightsHash string // see WeightsHash
+	extraPace   int64
+	turns       chan struct{} // has an element for each run under way; nil if they are not limited
 
 	mu      sync.Mutex
 	drained sync.Cond // signals that running has come down to 0
@@ -146,18 +147,27 @@ func (e *rtEngine) Acquire(ctx context.Context, spec *rtSpec) (*rtFrame, error) 
 		return nil, spec.Error(ErrClosed, "the model is closed")
 	}
 	e.running++
-	var f *rtFrame
-	if last := len(e.recent) - 1; last >= 0 {
-		f, e.recent[last], e.recent = e.recent[last], nil, e.recent[:last]
-	}
-	for last := len(e.old) - 1; f == nil && last >= 0; last-- {
-		f, e.old = e.old[last].Value(), e.old[:last]
-	}
-	if f == nil {
-		f = &rtFrame{engine: e, weights: e.segments, trimmed: e.ticks}
-	}
+	f := e.takeFrame()
 	f.ctx, f.spec = ctx, spec
 	return f, nil
+}
+
+// takeFrame returns the frame that was last released, or else an old or a new one. The caller holds mu.
+func (e *rtEngine) takeFrame() *rtFrame {
+	if last := len(e.recent) - 1; last >= 0 {
+		f := e.recent[last]
+		e.recent[last] = nil
+		e.recent = e.recent[:last]
+		return f
+	}
+	for last := len(e.old) - 1; last >= 0; last-- {
+		f := e.old[last].Value()
+		e.old = e.old[:last]
+		if f != nil {
+			return f
+		}
+	}
+	return &rtFrame{engine: e, weights: e.segments, trimmed: e.ticks}
 }
 
 // Release ends a run, and stores in err the error with which a step ended it.
@@ -165,14 +175,16 @@ func (f *rtFrame) Release(err *error) {
 	e, spec, failure := f.engine, f.spec, recover()
 	f.forget()
 	e.mu.Lock()
-	if f.released = e.ticks; f.released-f.trimmed >= 2 {
+	f.released = e.ticks
+	if f.released-f.trimmed >= 2 {
 		f.trimmed = f.released
 		f.trim()
 	}
 	if !rtInstrumented {
 		e.recent = append(e.recent, f)
 	}
-	if e.running--; e.running == 0 && e.closed {
+	e.running--
+	if e.running == 0 && e.closed {
 		e.drained.Broadcast()
 	}
 	if !e.timing {
@@ -192,7 +204,8 @@ func (f *rtFrame) Release(err *error) {
 }
 
 func (e *rtEngine) startTimer() {
-	if e.timing = true; e.timer == nil {
+	e.timing = true
+	if e.timer == nil {
 		e.timer = time.AfterFunc(tickPeriod, e.tick)
 	} else {
 		e.timer.Reset(tickPeriod)
@@ -232,7 +245,8 @@ func (e *rtEngine) dismissWorkers() {
 func (e *rtEngine) Close() error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	for e.closed = true; e.running > 0; {
+	e.closed = true
+	for e.running > 0 {
 		e.drained.Wait()
 	}
 	if e.timer != nil {
@@ -368,7 +382,7 @@ func (f *rtFrame) refuseLength(in *inputPort, spec *rtInputSpec, problem string)
 
 // rtFrame holds everything that one run reads and writes.
 type rtFrame struct {
-	rtSizes
+	size    rtSizes
 	arena   unsafe.Pointer // for values of constant size
 	weights [rtSegmentCount]unsafe.Pointer
 	slots   [rtSlotCount]memoryBlock // for the other values
@@ -381,6 +395,7 @@ type rtFrame struct {
 
 	results    []*customResult
 	resizer    *imageResizer
+	plain      *plainCall
 	randomness [2]uint64 // the last input of a model that draws random numbers
 
 	engine   *rtEngine
@@ -391,6 +406,10 @@ type rtFrame struct {
 	overflow bool  // a size does not fit in an int64
 	// The work in launches that could be shared: so far, and in the last run.
 	cycles, lastCycles int64
+
+	// The arguments of the launch under way, for its threads.
+	operands [rtOperandCount]unsafe.Pointer
+	extents  [rtExtentCount]int
 
 	ints     [2 * rtShapeInts]int // a ring of the shapes and strides that kernels are given
 	nextInts int
@@ -468,13 +487,15 @@ func (b *memoryBlock) fit(size, headroom int, text bool) unsafe.Pointer {
 }
 
 func (b *memoryBlock) forget() {
-	if b.charged = 0; b.text {
+	b.charged = 0
+	if b.text {
 		clearBytes(b.data, b.size, true)
 	}
 }
 
 func (b *memoryBlock) trim() {
-	if b.size/2 > b.peak+32<<10 {
+	const slack = 32 << 10 // so little is not worth giving up
+	if b.size/2 > b.peak+slack {
 		*b = memoryBlock{}
 	}
 	b.peak = 0
@@ -492,8 +513,10 @@ func (f *rtFrame) trim() {
 	for _, r := range f.results {
 		r.memory.trim()
 	}
-	for i := 0; f.resizer != nil && i < len(f.resizer.inputs); i++ {
-		f.resizer.inputs[i].trim()
+	if f.resizer != nil {
+		for i := range f.resizer.inputs {
+			f.resizer.inputs[i].trim()
+		}
 	}
 	f.scratch.trim()
 	f.arena = f.static.data
@@ -518,6 +541,7 @@ func (f *rtFrame) forget() {
 		out.spare.forget()
 		f.surplus += int64(out.spare.size)
 	}
+	clear(f.operands[:])
 	f.ctx, f.used, f.overflow, f.scratch.charged = nil, 0, false, 0
 	f.cycles, f.lastCycles = 0, f.cycles
 }
@@ -525,7 +549,8 @@ func (f *rtFrame) forget() {
 // Start is the first step of a run whose inputs have been bound.
 func (f *rtFrame) Start(arenaBytes int64) {
 	f.Poll()
-	if f.used += arenaBytes; f.used > f.engine.memoryLimit || arenaBytes > maxBlockBytes {
+	f.used += arenaBytes
+	if f.used > f.engine.memoryLimit || arenaBytes > maxBlockBytes {
 		f.exceed("the model", "its working memory")
 	}
 	f.surplus -= f.static.surplus()
@@ -572,6 +597,17 @@ func (f *rtFrame) Reserve(who string, slot, elemSize int, shape ...int64) {
 	b := &f.slots[slot]
 	size := f.charge(who, b, elemSize, shape)
 	f.fit(b, size, size/4, elemSize < 0)
+}
+
+// InSlot points some bytes into a slot. An empty tensor may start outside it, where the garbage
+// collector must never see a pointer, and then gets the slot's start.
+//
+//go:noinline
+func (f *rtFrame) InSlot(slot int, bytes int64) unsafe.Pointer {
+	if b := &f.slots[slot]; uint64(bytes) < uint64(b.size) {
+		return unsafe.Add(b.data, bytes)
+	}
+	return f.slots[slot].data
 }
 
 // Scratch returns memory for one call of a kernel.
@@ -633,7 +669,8 @@ func (f *rtFrame) Bind() {
 	specs := f.spec.Inputs
 	for i := range specs {
 		in := &f.inputs[i]
-		if in.bound = !in.fed || len(in.given) > 0; in.fed && in.bound {
+		in.bound = !in.fed || len(in.given) > 0
+		if in.fed && in.bound {
 			f.bindShape(in, &specs[i])
 		}
 	}
@@ -714,7 +751,8 @@ func (f *rtFrame) refuseShape(in *inputPort, spec *rtInputSpec, detail string) {
 func checkedCount(shape []int) int {
 	count, magnitude := 1, 1.0
 	for _, size := range shape {
-		if count, magnitude = count*size, magnitude*float64(max(size, 1)); size < 0 || magnitude > maxBlockBytes {
+		count, magnitude = count*size, magnitude*float64(max(size, 1))
+		if size < 0 || magnitude > maxBlockBytes {
 			return -1
 		}
 	}
@@ -723,6 +761,7 @@ func checkedCount(shape []int) int {
 
 // inferShape sets the symbols of an input that has no Shape, if its length settles them.
 func (f *rtFrame) inferShape(in *inputPort, spec *rtInputSpec) bool {
+	// The length is known times the open axes, of which there are power. several is set if they are not all one symbol.
 	known, unknown, power, several := 1.0, 0, 0, false
 	for _, want := range spec.Shape {
 		switch {
@@ -743,7 +782,9 @@ func (f *rtFrame) inferShape(in *inputPort, spec *rtInputSpec) bool {
 	case power == 1:
 		size = math.Floor(count / known)
 	case !several:
-		for size = 0; raised(size, power)*known < count; size++ {
+		size = 0
+		for raised(size, power)*known < count {
+			size++
 		}
 	}
 	if raised(size, power)*known != count || size > math.MaxInt32 {
@@ -778,6 +819,16 @@ func (f *rtFrame) knownSizes(spec *rtInputSpec) string {
 
 func (b *memoryBlock) surplus() int64 { return int64(max(b.size-b.charged, 0)) }
 
+// Foresee counts against the limit what Reserve will be asked for later in this run.
+func (f *rtFrame) Foresee(who string, slot, elemSize int, shape ...int64) {
+	f.charge(who, &f.slots[slot], elemSize, shape)
+}
+
+// ForeseeOutput is Foresee for ReserveOutput.
+func (f *rtFrame) ForeseeOutput(i, elemSize int, shape ...int64) {
+	f.charge(f.spec.Outputs[i], &f.outputs[i].spare, elemSize, shape)
+}
+
 // room returns how many more bytes the frame may hold.
 func (f *rtFrame) room() int64 { return max(f.engine.memoryLimit-f.used-f.surplus, 0) }
 
@@ -805,7 +856,8 @@ func (f *rtFrame) keepWithinLimit() {
 	for i := range f.outputs {
 		out := &f.outputs[i]
 		inUse := out.data != nil && out.data == out.spare.data
-		if out.spare.shrink(); inUse {
+		out.spare.shrink()
+		if inUse {
 			out.data = out.spare.data
 		}
 	}
@@ -966,24 +1018,40 @@ const mostThreads = 1 << 10
 // spinTime is how long a worker waits for the next launch before it sleeps.
 const spinTime = 200 * time.Microsecond
 
-// rtTileFunc runs a kernel on a range of tiles. It captures nothing, so making one is free.
-type rtTileFunc func(f *rtFrame, scratch unsafe.Pointer, first, end int)
+// rtShareFunc runs a kernel on a range of shares. It captures nothing, so making one is free.
+type rtShareFunc func(f *rtFrame, scratch unsafe.Pointer, first, end int)
 
-// Launch runs every tile, in short calls, on as many threads as the work is worth.
-func (f *rtFrame) Launch(who string, tiles, tileCycles, scratchBytes int64, body rtTileFunc) {
-	if tiles <= 0 {
+// PassOperands keeps the pointers of the next launch, where its threads find them. Every
+// launcher calls it, so inlining it would only slow the build.
+//
+//go:noinline
+func (f *rtFrame) PassOperands(pointers ...unsafe.Pointer) { copy(f.operands[:], pointers) }
+
+// PassExtents does the same for its integers.
+//
+//go:noinline
+func (f *rtFrame) PassExtents(extents ...int64) {
+	for i, extent := range extents {
+		f.extents[i] = rtNarrow(extent)
+	}
+}
+
+// Launch runs every share, in short calls, on as many threads as the work is worth. The
+// caller has reserved any scratch memory, since that may move what the kernel is to work on.
+func (f *rtFrame) Launch(who string, shares, shareCycles, scratchBytes int64, body rtShareFunc) {
+	if shares <= 0 {
 		return
 	}
-	if tiles > maxBlockBytes {
+	if shares > maxBlockBytes {
 		f.exceed(who, "its work")
 	}
-	tileCycles = min(max(tileCycles, 1), 1<<20)
-	tileCycles = min(max(tileCycles+tileCycles*f.engine.extraPace/usualPace, 1), 1<<18)
-	job := tileJob{frame: f, body: body, most: int64(max(rtCallCycles/uint32(tileCycles), 1))}
+	shareCycles = min(max(shareCycles, 1), 1<<20)
+	shareCycles = min(max(shareCycles+shareCycles*f.engine.extraPace/usualPace, 1), 1<<18)
+	job := shareJob{frame: f, body: body, most: int64(max(rtCallCycles/uint32(shareCycles), 1))}
 	if scratchBytes > 0 {
-		job.scratch = f.Scratch(who, scratchBytes)
+		job.scratch = f.scratch.data
 	}
-	if threads := f.threadsFor(tiles, tiles*tileCycles); threads > 1 {
+	if threads := f.threadsFor(shares, shares*shareCycles); threads > 1 {
 		if pool, threads := f.engine.borrowPool(threads); pool != nil {
 			defer pool.finish()
 			if scratchBytes > 0 {
@@ -994,42 +1062,43 @@ func (f *rtFrame) Launch(who string, tiles, tileCycles, scratchBytes int64, body
 					job.scratch = f.fit(&f.scratch, threads*job.scratchStride, 0, false)
 				}
 			}
-			job.least = claimCycles/tileCycles + 1
-			pool.start(job, tiles, threads)
+			job.least = claimCycles/shareCycles + 1
+			pool.start(job, shares, threads)
 			pool.work(0)
 			return
 		}
 	}
-	for first := int64(0); first < tiles; first += job.most {
-		body(f, job.scratch, int(first), int(min(first+job.most, tiles)))
+	for first := int64(0); first < shares; first += job.most {
+		body(f, job.scratch, int(first), int(min(first+job.most, shares)))
 		f.Poll()
 	}
 }
 
 // threadsFor returns how many threads a launch is worth. Waking one costs more than a short
 // run could gain, so that is 1 until this run, or the last, has shown enough work to share.
-func (f *rtFrame) threadsFor(tiles, work int64) int {
-	threads := int(min(work/rtThreadCycles, tiles, mostThreads))
+func (f *rtFrame) threadsFor(shares, work int64) int {
+	threads := int(min(work/rtThreadCycles, shares, mostThreads))
 	if threads < 2 || f.engine.threads == 1 {
 		return 1
 	}
-	if f.cycles = min(f.cycles+work, wakeCycles); max(f.cycles, f.lastCycles) < wakeCycles {
+	f.cycles = min(f.cycles+work, wakeCycles)
+	if max(f.cycles, f.lastCycles) < wakeCycles {
 		return 1
 	}
 	return threads
 }
 
-type tileJob struct {
+type shareJob struct {
 	frame         *rtFrame
-	body          rtTileFunc
+	body          rtShareFunc
 	scratch       unsafe.Pointer
 	scratchStride int
-	least, most   int64 // tiles in one call
+	least, most   int64 // shares in one call
 }
 
-// tileShare is the range that one thread starts on. Keeping to its own share from launch
+// threadRange is the range that one thread starts on. Keeping to its own range from launch
 // to launch, a thread mostly reads what it wrote; when that is done, it takes from the others.
-type tileShare struct {
+type threadRange struct {
 	next atomic.Int64
 	end  int64
 	_    [2*cacheLine - 16]byte
@@ -1039,8 +1108,8 @@ type tileShare struct {
 // awake take; it never waits for one that has not.
 type workerPool struct {
 	busy    atomic.Bool // its holder alone changes the plain fields
-	job     tileJob
-	shares  []tileShare
+	job     shareJob
+	ranges  []threadRange
 	workers int
 
 	_        [cacheLine]byte
@@ -1075,14 +1144,14 @@ func (e *rtEngine) borrowPool(wanted int) (*workerPool, int) {
 	return e.pool, threads
 }
 
-func (p *workerPool) start(job tileJob, tiles int64, threads int) {
-	if cap(p.shares) < threads {
-		p.shares = make([]tileShare, threads)
+func (p *workerPool) start(job shareJob, shares int64, threads int) {
+	if cap(p.ranges) < threads {
+		p.ranges = make([]threadRange, threads)
 	}
-	p.job, p.shares = job, p.shares[:threads]
-	for i := range p.shares {
-		p.shares[i].next.Store(tiles * int64(i) / int64(threads))
-		p.shares[i].end = tiles * int64(i+1) / int64(threads)
+	p.job, p.ranges = job, p.ranges[:threads]
+	for i := range p.ranges {
+		p.ranges[i].next.Store(shares * int64(i) / int64(threads))
+		p.ranges[i].end = shares * int64(i+1) / int64(threads)
 	}
 	p.finished.Store(0)
 	p.seats.Store(int32(threads - 1))
@@ -1098,15 +1167,15 @@ func (p *workerPool) start(job tileJob, tiles int64, threads int) {
 	}
 }
 
-// work runs tiles until none is left to claim. Seat 0 is the run's own goroutine.
+// work runs shares until none is left to claim. Seat 0 is the run's own goroutine.
 func (p *workerPool) work(seat int) {
 	job := &p.job
 	scratch := unsafe.Add(job.scratch, seat*job.scratchStride)
-	for i := range p.shares {
-		share := &p.shares[(seat+i)%len(p.shares)]
-		for first := share.next.Load(); first < share.end; first = share.next.Load() {
-			end := min(first+min(max((share.end-first+1)/2, job.least), job.most), share.end)
-			if !share.next.CompareAndSwap(first, end) {
+	for i := range p.ranges {
+		own := &p.ranges[(seat+i)%len(p.ranges)]
+		for first := own.next.Load(); first < own.end; first = own.next.Load() {
+			end := min(first+min(max((own.end-first+1)/2, job.least), job.most), own.end)
+			if !own.next.CompareAndSwap(first, end) {
 				continue
 			}
 			job.body(job.frame, scratch, int(first), int(end))
@@ -1120,16 +1189,16 @@ func (p *workerPool) work(seat int) {
 // finish withdraws what is unclaimed, if the run has been cancelled, waits for the workers
 // that took a seat, and frees the pool.
 func (p *workerPool) finish() {
-	taken := int32(len(p.shares)-1) - p.seats.Swap(0)
-	for i := range p.shares {
-		p.shares[i].next.Store(p.shares[i].end)
+	taken := int32(len(p.ranges)-1) - p.seats.Swap(0)
+	for i := range p.ranges {
+		p.ranges[i].next.Store(p.ranges[i].end)
 	}
 	for spins := 1; p.finished.Load() < taken; spins++ {
 		if spins%(1<<16) == 0 {
 			runtime.Gosched()
 		}
 	}
-	p.job = tileJob{}
+	p.job = shareJob{}
 	p.busy.Store(false)
 }
 
@@ -1180,6 +1249,29 @@ type resizeTable struct {
 	memory  memoryBlock
 }
 
+// rtPlainFunc calls a plain Go kernel with the seat's Work. It captures nothing, so making one is free.
+type rtPlainFunc func(f *rtFrame, s *rtSeat) error
+
+// rtSeat is what one thread needs to call a plain Go kernel.
+type rtSeat struct {
+	Work   rtSchedule
+	memory unsafe.Pointer   // for scratch; nil in the first seat, which has the kernel's own
+	ints   [rtShapeInts]int // the shapes and strides that the kernel is given
+	used   int
+	_      [cacheLine]byte
+}
+
+// plainCall is the plain Go kernel under way.
+type plainCall struct {
+	body   rtPlainFunc
+	caller rtSeat
+	seats  []rtSeat
+	failed atomic.Bool
+}
+
+// rtNarrow converts a size to an int, saturating where that has 32 bits.
+func rtNarrow(n int64) int { return int(max(min(n, math.MaxInt), math.MinInt)) }
+
 // rtSizeDiv divides, rounding down. It gives 0 for a divisor of 0.
 func rtSizeDiv(a, b int64) int64 {
 	switch {
@@ -1189,14 +1281,6 @@ func rtSizeDiv(a, b int64) int64 {
 		return a/b - 1
 	}
 	return a / b
-}
-
-// rtOneIf returns 1 for true and 0 for false.
-func rtOneIf(condition bool) int64 {
-	if condition {
-		return 1
-	}
-	return 0
 }
 
 // rtElements returns the count elements at data.
@@ -1288,6 +1372,8 @@ func littleEndian(bytes string) (n int64) {
 	return n
 }
 
+const otherWeights = "holds the weights "
+
 // Mismatch says how a file of this size that starts with head differs from the blob, or returns "".
 func (b *rtBlob) Mismatch(head string, size int64) string {
 	switch {
@@ -1302,7 +1388,7 @@ func (b *rtBlob) Mismatch(head string, size int64) string {
 	}
 	switch identity, _, _ := strings.Cut(head[24:rtBlobHeaderBytes], "\x00"); {
 	case identity != b.Identity:
-		return "holds the weights " + strconv.Quote(identity)
+		return otherWeights + strconv.Quote(identity)
 	case size < b.Size:
 		return "is truncated to " + strconv.FormatInt(size, 10) + " bytes"
 	case size > b.Size || littleEndian(head[16:24]) != size:
@@ -1312,9 +1398,11 @@ func (b *rtBlob) Mismatch(head string, size int64) string {
 }
 
 func (b *rtBlob) refusal(e *rtEngine, name, problem string) error {
-	return e.Error(nil, name+" "+problem+"; the code needs the weights "+strconv.Quote(b.Identity)+
-		" in format version "+strconv.Itoa(rtBlobVersion)+", "+strconv.FormatInt(b.Size, 10)+
-		" bytes; regenerate the code and its weights together with onnxc compile")
+	return e.Error(nil, name+" "+problem+"; the code needs "+b.describe()+"; regenerate the code and its weights together with onnxc compile")
+}
+
+func (b *rtBlob) describe() string {
+	return "the weights " + strconv.Quote(b.Identity) + " in format version " + strconv.Itoa(rtBlobVersion) + ", " + strconv.FormatInt(b.Size, 10) + " bytes"
 }
 
 // rtSegment is a blob inside the program. One that is too large for a file is cut into equal pieces.
@@ -1333,7 +1421,7 @@ type rtPiece struct {
 	Mark uint32 // PieceMark of any but the first, which has the header
 }
 
-// rtPieceMark is a digest of the first page of a piece.
+// rtPieceMark is the FNV-1a hash of the first page of a piece.
 func rtPieceMark(data []byte) uint32 {
 	mark := uint32(2166136261)
 	for _, b := range data[:min(len(data), 4096)] {
@@ -1359,7 +1447,8 @@ func (e *rtEngine) Embed(segments []rtSegment) error {
 			}
 		}
 		s.once.Do(s.locate)
-		if e.segments[k] = s.data; rtInstrumented {
+		e.segments[k] = s.data
+		if rtInstrumented {
 			e.segments[k] = allocateBytes(int(s.Size), false)
 			moveBytes(e.segments[k], s.data, int(s.Size), false)
 		}
@@ -1383,6 +1472,30 @@ func (s *rtSegment) locate() {
 			copy(rtElements[byte](unsafe.Add(s.data, i*size), size), *piece.Data)
 		}
 	}
+}
+
+// rtSchedule lets a kernel use a run's threads and heed its context. The zero Schedule does neither.
+//
+// A kernel divides its work at most once, with Parts or Items, and does nothing after that loop.
+// Where threads pay, the loop gets no turn: the kernel is instead called again on each thread, for
+// some of the items at a time. So items must not depend on each other, and before the loop a kernel
+// writes only if it Leads. If a part fails, the first call does every item in order after all,
+// which makes the error the same on any number of threads.
+type rtSchedule struct {
+	crew       rtCrew
+	isPart     bool
+	first, end int            // of a part
+	memory     unsafe.Pointer // a part's own; nil if it may use the kernel's scratch
+	ownBytes   int
+	unpolled   int // cycles
+}
+
+// rtCrew is the run behind a Schedule.
+type rtCrew interface {
+	// Divide reports whether it has had every item done in parts. A thread needs ownBytes of memory.
+	Divide(items, itemCycles, ownBytes int) bool
+	// Poll panics if the run's context has ended.
+	Poll()
 }
 
 // Tensor is a dense array.

@@ -6,129 +6,48 @@ package digitnet
 
 import "unsafe"
 
-// The extents of the frame that holds a run's memory.
-const (
-	rtInputCount   = 1
-	rtOutputCount  = 1
-	rtSymbolCount  = 1
-	rtSlotCount    = 2
-	rtSegmentCount = 1
-	rtStateCount   = 0
-	rtShapeInts    = 0
-	rtInstrumented = false
-)
-
-// rtSizes holds the sizes that are known only at run time, and what is derived from them.
-type rtSizes struct {
-	n0                                               int64 // batch
-	d0, d1, d2, d3, d4, d5, d6, d7, d8, d9           int64
-	d10, d11, d12, d13, d14, d15, d16, d17, d18, d19 int64
-	d20, d21, d22, d23, d24, d25, d26, d27, d28, d29 int64
-	d30, d31, d32, d33, d34, d35, d36, d37, d38, d39 int64
-}
-
-// readSizes takes the sizes from inputs that have been bound.
-func (f *rtFrame) readSizes() {
-	f.n0 = f.symbols[0]
-}
-
 // run computes the outputs.
 func (f *rtFrame) run() {
 	f.Start(0)
+	f.checkSizes()
 	// "/0/Conv" (Conv)
-	f.Reserve(`node "/0/Conv" (Conv)`, 0, 4, f.n0, 1, 10, 10)
-	f.d0 = rtOneIf(f.n0 > 0)
-	f.d1 = rtSizeDiv(f.n0+249, 250)
-	f.d2 = max(1, f.d1)
-	f.d3 = rtSizeDiv(24*f.n0, f.d2)
+	f.Reserve(`node "/0/Conv" (Conv)`, 0, 4, f.size.batch, 1, 10, 10)
 	// float32[batch, 1, 8, 8], float32[batch, 1, 8, 8]
-	f.Launch(`node "/0/Conv" (Conv)`, f.d1, f.d3+10, 0, func(f *rtFrame, _ unsafe.Pointer, first, end int) {
-		copy_1(f.inputs[0].data, unsafe.Add(f.slots[0].data, 44*f.d0), int(f.n0), int(f.d1), first, end)
-	})
-	f.d4 = rtSizeDiv(f.n0+799, 800)
-	f.d5 = max(1, 42*f.n0)
-	f.d6 = rtSizeDiv(96000, f.d5)
-	f.d7 = max(1, f.d6)
-	f.d8 = rtSizeDiv(f.d7+7, f.d7)
-	f.d9 = max(1, 21*f.n0)
-	f.d10 = rtSizeDiv(96000, f.d9)
-	f.d11 = max(1, f.d10)
-	f.d12 = rtSizeDiv(f.d11+1, f.d11)
-	f.d13 = rtSizeDiv(f.n0+4543, 4544)
-	f.d14 = max(1, f.d4)
-	f.d15 = rtSizeDiv(15*f.n0, 2*f.d14)
-	f.d16 = max(1, f.d12*f.d8*f.d13)
-	f.d17 = rtSizeDiv(21*f.n0, f.d16)
-	f.d18 = max(f.d15+10, f.d17+10)
-	// float32[batch, 1, 2, 1, 10], float32[batch, 1, 8, 2, 1]
-	f.Launch(`node "/0/Conv" (Conv)`, f.d12*f.d8*f.d13+f.d4, f.d18, 0, func(f *rtFrame, _ unsafe.Pointer, first, end int) {
-		fillBorders_1(f.slots[0].data, unsafe.Add(f.slots[0].data, 40*f.d0), int(f.n0), int(f.d4), int(f.d7), int(f.d8), int(f.d11), int(f.d12), int(f.d13), first, end)
-	})
+	f.copy_1(`node "/0/Conv" (Conv)`, f.inputs[0].data, f.InSlot(0, 44), f.size.batch)
+	// float32[batch, 2, 10], float32[batch, 8, 2]
+	f.fillBorders_1(`node "/0/Conv" (Conv)`, f.slots[0].data, f.InSlot(0, 40), f.size.batch)
 
 	// "/0/Conv" (Conv), "/2/Relu" (Relu)
-	f.Reserve(`node "/0/Conv" (Conv)`, 1, 4, f.n0, 10, 10, 16)
+	f.Reserve(`node "/0/Conv" (Conv)`, 1, 4, f.size.batch, 10, 10, 16)
 	// float32[batch, 8, 8, 1, 1, 1, 3, 3], float32[144], float32[batch, 8, 8, 1, 16], float32[batch, 8, 8, 1, 16]
-	f.Launch(`node "/0/Conv" (Conv)`, f.n0, 1088, 0, func(f *rtFrame, _ unsafe.Pointer, first, end int) {
-		conv_1(f.slots[0].data, unsafe.Add(f.weights[0], 128), unsafe.Add(f.slots[1].data, 704*f.d0), unsafe.Add(f.weights[0], 704), int(f.n0), first, end)
-	})
+	f.conv_1(`node "/0/Conv" (Conv)`, f.slots[0].data, unsafe.Add(f.weights[0], 128), f.InSlot(1, 704), unsafe.Add(f.weights[0], 704), f.size.batch)
 
 	// "/3/Conv" (Conv)
-	f.d19 = rtSizeDiv(f.n0+49, 50)
-	f.d20 = rtSizeDiv(f.n0+61, 62)
-	f.d21 = max(1, f.d20)
-	f.d22 = rtSizeDiv(96*f.n0, f.d21)
-	f.d23 = max(1, f.d19)
-	f.d24 = rtSizeDiv(120*f.n0, f.d23)
-	f.d25 = max(f.d22+10, f.d24+10)
-	// float32[batch, 2, 1, 10, 16], float32[batch, 8, 2, 1, 16]
-	f.Launch(`node "/3/Conv" (Conv)`, f.d20+f.d19, f.d25, 0, func(f *rtFrame, _ unsafe.Pointer, first, end int) {
-		fillBorders_2(f.slots[1].data, unsafe.Add(f.slots[1].data, 640*f.d0), int(f.n0), int(f.d19), int(f.d20), first, end)
-	})
+	// float32[batch, 2, 160], float32[batch, 8, 2, 16]
+	f.fillBorders_2(`node "/3/Conv" (Conv)`, f.slots[1].data, f.InSlot(1, 640), f.size.batch, 160, 16)
 
 	// "/3/Conv" (Conv), "/5/Relu" (Relu)
-	f.Reserve(`node "/3/Conv" (Conv)`, 0, 4, f.n0, 8, 8, 16)
-	f.d26 = rtSizeDiv(f.n0+2, 3)
-	// float32[batch, 10, 10, 16], float32[batch, 8, 8, 16], float32[batch, 8, 8, 16], float32[2304], float32[17664]
-	f.Launch(`node "/3/Conv" (Conv)`, f.d26, 13824, 59904, func(f *rtFrame, scratch unsafe.Pointer, first, end int) {
-		winograd_1(f.slots[1].data, f.slots[0].data, unsafe.Add(f.weights[0], 768), unsafe.Add(f.weights[0], 832), unsafe.Add(f.weights[0], 10048), scratch, int(f.n0), first, end)
-	})
+	f.Reserve(`node "/3/Conv" (Conv)`, 0, 4, f.size.batch, 8, 8, 16)
+	// float32[batch, 10, 10, 16], float32[batch, 8, 8, 16], float32[batch, 8, 8, 16], float32[2304], float32[9216]
+	f.Scratch(`node "/3/Conv" (Conv)`, 59904)
+	f.winograd_1(`node "/3/Conv" (Conv)`, f.slots[1].data, f.slots[0].data, unsafe.Add(f.weights[0], 768), unsafe.Add(f.weights[0], 832), unsafe.Add(f.weights[0], 10048), f.size.batch)
 
 	// "/6/MaxPool" (MaxPool)
-	f.Reserve(`node "/6/MaxPool" (MaxPool)`, 1, 4, f.n0, 4, 1, 4, 1, 16)
-	f.d27 = rtSizeDiv(2*f.n0+30, 31)
-	f.d28 = max(1, f.d27)
-	f.d29 = rtSizeDiv(384*f.n0, f.d28)
+	f.Reserve(`node "/6/MaxPool" (MaxPool)`, 1, 4, f.size.batch, 4, 1, 4, 1, 16)
 	// float32[batch, 4, 2, 4, 2, 16], float32[batch, 4, 1, 4, 1, 16]
-	f.Launch(`node "/6/MaxPool" (MaxPool)`, f.d27, f.d29+10, 0, func(f *rtFrame, _ unsafe.Pointer, first, end int) {
-		reduceMax_1(f.slots[0].data, f.slots[1].data, int(f.n0), int(f.d27), first, end)
-	})
+	f.reduceMax_1(`node "/6/MaxPool" (MaxPool)`, f.slots[0].data, f.slots[1].data, f.size.batch)
 
 	// "/8/Gemm" (Gemm)
-	f.Reserve(`node "/8/Gemm" (Gemm)`, 0, 4, f.n0, 16, 4, 4, 1, 1)
-	f.d30 = rtSizeDiv(f.n0+45, 46)
-	f.d31 = max(1, f.d30)
-	f.d32 = rtSizeDiv(128*f.n0, f.d31)
+	f.Reserve(`node "/8/Gemm" (Gemm)`, 0, 4, f.size.batch, 16, 4, 4, 1, 1)
 	// float32[batch, 16, 4, 4, 1, 1], float32[batch, 16, 4, 4, 1, 1]
-	f.Launch(`node "/8/Gemm" (Gemm)`, f.d30, f.d32+10, 0, func(f *rtFrame, _ unsafe.Pointer, first, end int) {
-		transpose_1(f.slots[1].data, f.slots[0].data, int(f.n0), int(f.d30), first, end)
-	})
-	f.Reserve(`node "/8/Gemm" (Gemm)`, 1, 4, f.n0, 10)
-	f.d33 = rtSizeDiv(f.n0+5, 6)
-	f.d34 = rtSizeDiv(f.n0+11, 12)
-	f.d35 = max(1, f.d34)
-	f.d36 = rtSizeDiv(f.d33+f.d35-1, f.d35)
+	f.transpose_1(`node "/8/Gemm" (Gemm)`, f.slots[1].data, f.slots[0].data, f.size.batch)
+	f.Reserve(`node "/8/Gemm" (Gemm)`, 1, 4, f.size.batch, 10)
 	// float32[batch, 1, 256], float32[4096], float32[batch, 10], float32[batch, 10]
-	f.Launch(`node "/8/Gemm" (Gemm)`, f.d34, 1576*f.d36, 0, func(f *rtFrame, _ unsafe.Pointer, first, end int) {
-		matmul_1(f.slots[0].data, unsafe.Add(f.weights[0], 80704), f.slots[1].data, unsafe.Add(f.weights[0], 97088), int(f.n0), int(f.d33), int(f.d36), int(f.d34), first, end)
-	})
+	f.matmul_1(`node "/8/Gemm" (Gemm)`, f.slots[0].data, unsafe.Add(f.weights[0], 46912), f.slots[1].data, unsafe.Add(f.weights[0], 63296), f.size.batch)
 
 	// "/9/Softmax" (Softmax)
-	f.ReserveOutput(0, 4, f.n0, 10)
-	f.d37 = rtSizeDiv(f.n0+135, 136)
-	f.d38 = max(1, f.d37)
-	f.d39 = rtSizeDiv(175*f.n0, 4*f.d38)
+	f.ReserveOutput(0, 4, f.size.batch, 10)
 	// float32[batch, 10], float32[batch, 10]
-	f.Launch(`node "/9/Softmax" (Softmax)`, f.d37, f.d39+10, 416, func(f *rtFrame, scratch unsafe.Pointer, first, end int) {
-		reduceMaxExpBelowDiv_1(f.slots[1].data, f.outputs[0].data, scratch, int(f.n0), int(f.d37), first, end)
-	})
+	f.Scratch(`node "/9/Softmax" (Softmax)`, 416)
+	f.reduceMaxExpBelowDiv_1(`node "/9/Softmax" (Softmax)`, f.slots[1].data, f.outputs[0].data, f.size.batch)
 }

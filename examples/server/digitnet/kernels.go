@@ -110,8 +110,10 @@ func conv_1(p0, p1, p2, p3 unsafe.Pointer, e0, e1, e2 int) {
 						o49 := o31
 						o50 := (i34-i41)*36 + i41*4
 						var v52, v53, v54, v55, v56, v57, v58, v59 float32
-						for range 3 {
-							for range 3 {
+						i60 := 3
+						for {
+							i61 := 3
+							for {
 								v62 := *(*float32)(unsafe.Add(p0, o49))
 								v63 := *(*float32)(unsafe.Add(p1, o50))
 								v52 += v62 * v63
@@ -128,8 +130,16 @@ func conv_1(p0, p1, p2, p3 unsafe.Pointer, e0, e1, e2 int) {
 								v59 += v64 * v67
 								o49 += 4
 								o50 += 64
+								i61--
+								if i61 == 0 {
+									break
+								}
 							}
 							o49 += 28
+							i60--
+							if i60 == 0 {
+								break
+							}
 						}
 						*(*float32)(unsafe.Add(p2, o39)) = vecRelu(v52 + *(*float32)(unsafe.Add(p3, o40)))
 						*(*float32)(unsafe.Add(p2, o39+4)) = vecRelu(v53 + *(*float32)(unsafe.Add(p3, o40+4)))
@@ -149,8 +159,10 @@ func conv_1(p0, p1, p2, p3 unsafe.Pointer, e0, e1, e2 int) {
 						o113 := o31
 						o114 := (i98-i105)*36 + i105*4
 						var v115, v116, v117, v118 float32
-						for range 3 {
-							for range 3 {
+						i119 := 3
+						for {
+							i120 := 3
+							for {
 								v121 := *(*float32)(unsafe.Add(p0, o113))
 								v115 += v121 * *(*float32)(unsafe.Add(p1, o114))
 								v116 += v121 * *(*float32)(unsafe.Add(p1, o114+4))
@@ -158,8 +170,16 @@ func conv_1(p0, p1, p2, p3 unsafe.Pointer, e0, e1, e2 int) {
 								v118 += v121 * *(*float32)(unsafe.Add(p1, o114+12))
 								o113 += 4
 								o114 += 64
+								i120--
+								if i120 == 0 {
+									break
+								}
 							}
 							o113 += 28
+							i119--
+							if i119 == 0 {
+								break
+							}
 						}
 						*(*float32)(unsafe.Add(p2, o103)) = vecRelu(v115 + *(*float32)(unsafe.Add(p3, o104)))
 						*(*float32)(unsafe.Add(p2, o103+4)) = vecRelu(v116 + *(*float32)(unsafe.Add(p3, o104+4)))
@@ -465,7 +485,8 @@ func winograd_1(p0, p1, p2, p3, p4, p5 unsafe.Pointer, e0, e1, e2 int) {
 						o294 := o280
 						o295 := o271 + (i281-i287)<<6 + i287*4
 						var v297, v298, v299, v300, v301, v302, v303, v304 float32
-						for range 16 {
+						i305 := 16
+						for {
 							v306 := *(*float32)(unsafe.Add(p5, o294))
 							v307 := *(*float32)(unsafe.Add(p4, o295))
 							v297 += v306 * v307
@@ -482,6 +503,10 @@ func winograd_1(p0, p1, p2, p3, p4, p5 unsafe.Pointer, e0, e1, e2 int) {
 							v304 += v308 * v311
 							o294 += 4
 							o295 += 64
+							i305--
+							if i305 == 0 {
+								break
+							}
 						}
 						*(*float32)(unsafe.Add(p5, o286+29952)) = v297
 						*(*float32)(unsafe.Add(p5, o286+29956)) = v298
@@ -499,7 +524,8 @@ func winograd_1(p0, p1, p2, p3, p4, p5 unsafe.Pointer, e0, e1, e2 int) {
 						o329 := o280
 						o330 := o271 + (i316-i322)<<6 + i322*4
 						var v331, v332, v333, v334 float32
-						for range 16 {
+						i335 := 16
+						for {
 							v336 := *(*float32)(unsafe.Add(p5, o329))
 							v331 += v336 * *(*float32)(unsafe.Add(p4, o330))
 							v332 += v336 * *(*float32)(unsafe.Add(p4, o330+4))
@@ -507,6 +533,10 @@ func winograd_1(p0, p1, p2, p3, p4, p5 unsafe.Pointer, e0, e1, e2 int) {
 							v334 += v336 * *(*float32)(unsafe.Add(p4, o330+12))
 							o329 += 4
 							o330 += 64
+							i335--
+							if i335 == 0 {
+								break
+							}
 						}
 						*(*float32)(unsafe.Add(p5, o321+29952)) = v331
 						*(*float32)(unsafe.Add(p5, o321+29956)) = v332
@@ -531,7 +561,8 @@ func winograd_1(p0, p1, p2, p3, p4, p5 unsafe.Pointer, e0, e1, e2 int) {
 			i359 := i354 << 12
 			o364 := i359 + i356<<9 + i358<<6
 			var v365 float32
-			for i366 := 0; i366 < 16; i366++ {
+			i366 := 0
+			for {
 				i368 := i366 << 2
 				o369 := o352 + i368
 				v372 := *(*float32)(unsafe.Add(p5, o369+30784))
@@ -612,9 +643,10 @@ func winograd_1(p0, p1, p2, p3, p4, p5 unsafe.Pointer, e0, e1, e2 int) {
 				*(*float32)(unsafe.Add(local, o370+44)) = float32(v470*0.625) + v472*1.5
 				*(*float32)(unsafe.Add(local, o370+68)) = float32(v469*0.390625) + v471*2.25
 				*(*float32)(unsafe.Add(local, o370+92)) = v468 + v470*0.24414062 + v472*3.375
+				i481 := 0
 				o483 := o364 + i368
 				o486 := i368
-				for i481 := 0; i481 < 4; i481++ {
+				for {
 					o485 := o483 + i481<<9
 					o488 := o370 + i481*24
 					v490 := *(*float32)(unsafe.Add(local, o488+4))
@@ -634,6 +666,14 @@ func winograd_1(p0, p1, p2, p3, p4, p5 unsafe.Pointer, e0, e1, e2 int) {
 					*(*float32)(unsafe.Add(p1, o485+64)) = vecRelu(v502 + *(*float32)(unsafe.Add(p2, o486)))
 					*(*float32)(unsafe.Add(p1, o485+128)) = vecRelu(v504 + *(*float32)(unsafe.Add(p2, o486)))
 					*(*float32)(unsafe.Add(p1, o485+192)) = vecRelu(v506 + *(*float32)(unsafe.Add(p2, o486)))
+					i481++
+					if i481 >= 4 {
+						break
+					}
+				}
+				i366++
+				if i366 >= 16 {
+					break
 				}
 			}
 			if int(vecMask(v365 != v365)) != 0 {
@@ -652,13 +692,23 @@ func winograd_1(p0, p1, p2, p3, p4, p5 unsafe.Pointer, e0, e1, e2 int) {
 						i547 := i538 & 15
 						var v548 float32
 						o553 := ((i538-i547)*144 + i547) * 4
-						for i554 := 0; i554 < 9; i554++ {
+						i554 := 0
+						for {
 							i556 := int(uint(i554) / uint(3))
 							i557 := i556 * 3
 							o562 := o537 + (i556*640 + (i554-i557)<<6)
-							for i563 := 0; i563 < 16; i563++ {
+							i563 := 0
+							for {
 								v548 += *(*float32)(unsafe.Add(p0, o562+i563*4)) * *(*float32)(unsafe.Add(p3, o553))
 								o553 += 64
+								i563++
+								if i563 >= 16 {
+									break
+								}
+							}
+							i554++
+							if i554 >= 9 {
+								break
 							}
 						}
 						*(*float32)(unsafe.Add(p1, o545)) = vecRelu(v548 + *(*float32)(unsafe.Add(p2, o546)))
@@ -742,7 +792,8 @@ func matmul_1(p0, p1, p2, p3 unsafe.Pointer, e0, e1, e2, e3, e4, e5, e6, e7, e8,
 					o47 := o29
 					o48 := (i32-i39)<<10 + i39*4
 					var v50, v51, v52, v53, v54, v55, v56, v57 float32
-					for range 256 {
+					i58 := 256
+					for {
 						v59 := *(*float32)(unsafe.Add(p0, o47))
 						v60 := *(*float32)(unsafe.Add(p1, o48))
 						v50 += v59 * v60
@@ -759,6 +810,10 @@ func matmul_1(p0, p1, p2, p3 unsafe.Pointer, e0, e1, e2, e3, e4, e5, e6, e7, e8,
 						v57 += v61 * v64
 						o47 += 4
 						o48 += 64
+						i58--
+						if i58 == 0 {
+							break
+						}
 					}
 					*(*float32)(unsafe.Add(p2, o37)) = v50 + *(*float32)(unsafe.Add(p3, o38))
 					*(*float32)(unsafe.Add(p2, o37+4)) = v51 + *(*float32)(unsafe.Add(p3, o38+4))
@@ -772,7 +827,8 @@ func matmul_1(p0, p1, p2, p3 unsafe.Pointer, e0, e1, e2, e3, e4, e5, e6, e7, e8,
 				o85 := o29
 				o86 := 32
 				var v87, v88, v89, v90 float32
-				for range 256 {
+				i91 := 256
+				for {
 					v92 := *(*float32)(unsafe.Add(p1, o86))
 					v93 := *(*float32)(unsafe.Add(p0, o85))
 					v87 += v93 * v92
@@ -783,6 +839,10 @@ func matmul_1(p0, p1, p2, p3 unsafe.Pointer, e0, e1, e2, e3, e4, e5, e6, e7, e8,
 					v90 += v95 * v94
 					o85 += 4
 					o86 += 64
+					i91--
+					if i91 == 0 {
+						break
+					}
 				}
 				*(*float32)(unsafe.Add(p2, o31+32)) = v87 + *(*float32)(unsafe.Add(p3, 32))
 				*(*float32)(unsafe.Add(p2, o31+36)) = v88 + *(*float32)(unsafe.Add(p3, 36))
@@ -797,7 +857,8 @@ func matmul_1(p0, p1, p2, p3 unsafe.Pointer, e0, e1, e2, e3, e4, e5, e6, e7, e8,
 					o122 := o29
 					o123 := (i107-i114)<<10 + i114*4
 					var v124, v125, v126, v127 float32
-					for range 256 {
+					i128 := 256
+					for {
 						v129 := *(*float32)(unsafe.Add(p0, o122))
 						v124 += v129 * *(*float32)(unsafe.Add(p1, o123))
 						v125 += v129 * *(*float32)(unsafe.Add(p1, o123+4))
@@ -805,6 +866,10 @@ func matmul_1(p0, p1, p2, p3 unsafe.Pointer, e0, e1, e2, e3, e4, e5, e6, e7, e8,
 						v127 += v129 * *(*float32)(unsafe.Add(p1, o123+12))
 						o122 += 4
 						o123 += 64
+						i128--
+						if i128 == 0 {
+							break
+						}
 					}
 					*(*float32)(unsafe.Add(p2, o112)) = v124 + *(*float32)(unsafe.Add(p3, o113))
 					*(*float32)(unsafe.Add(p2, o112+4)) = v125 + *(*float32)(unsafe.Add(p3, o113+4))
@@ -814,12 +879,17 @@ func matmul_1(p0, p1, p2, p3 unsafe.Pointer, e0, e1, e2, e3, e4, e5, e6, e7, e8,
 				o146 := o29
 				o147 := 32
 				var v148, v149 float32
-				for range 256 {
+				i150 := 256
+				for {
 					v151 := *(*float32)(unsafe.Add(p0, o146))
 					v148 += v151 * *(*float32)(unsafe.Add(p1, o147))
 					v149 += v151 * *(*float32)(unsafe.Add(p1, o147+4))
 					o146 += 4
 					o147 += 64
+					i150--
+					if i150 == 0 {
+						break
+					}
 				}
 				*(*float32)(unsafe.Add(p2, o31+32)) = v148 + *(*float32)(unsafe.Add(p3, 32))
 				*(*float32)(unsafe.Add(p2, o31+36)) = v149 + *(*float32)(unsafe.Add(p3, 36))
@@ -849,20 +919,31 @@ func reduceMaxExpBelowDiv_1(p0, p1, p2 unsafe.Pointer, e0, e1, e2 int) {
 			v18 := float32(vecFloat(-8388608))
 			v19 := float32(vecFloat(-8388608))
 			v20 := float32(vecFloat(-8388608))
-			for i21 := 0; i21 < 8; i21 += 4 {
+			i21 := 0
+			for {
 				o23 := o14 + i21*4
 				v17 = vecGreater(v17, *(*float32)(unsafe.Add(p0, o23)))
 				v18 = vecGreater(v18, *(*float32)(unsafe.Add(p0, o23+4)))
 				v19 = vecGreater(v19, *(*float32)(unsafe.Add(p0, o23+8)))
 				v20 = vecGreater(v20, *(*float32)(unsafe.Add(p0, o23+12)))
+				i21 += 4
+				if i21 >= 8 {
+					break
+				}
 			}
-			for i34 := 8; i34 < 10; i34++ {
+			i34 := 8
+			for {
 				v17 = vecGreater(v17, *(*float32)(unsafe.Add(p0, o14+i34*4)))
+				i34++
+				if i34 >= 10 {
+					break
+				}
 			}
 			v43 := vecGreater(vecGreater(v17, v18), vecGreater(v19, v20))
 			var v45, v46, v47, v48 float32
 			o50 := 0
-			for i51 := 0; i51 < 8; i51 += 4 {
+			i51 := 0
+			for {
 				o53 := o14 + i51*4
 				v57 := vecExp(*(*float32)(unsafe.Add(p0, o53)) - v43)
 				*(*float32)(unsafe.Add(p2, o50)) = v57
@@ -880,12 +961,21 @@ func reduceMaxExpBelowDiv_1(p0, p1, p2 unsafe.Pointer, e0, e1, e2 int) {
 				*(*float32)(unsafe.Add(p2, o50)) = v72
 				v48 += v72
 				o50 += 4
+				i51 += 4
+				if i51 >= 8 {
+					break
+				}
 			}
-			for i76 := 8; i76 < 10; i76++ {
+			i76 := 8
+			for {
 				v82 := vecExp(*(*float32)(unsafe.Add(p0, o14+i76*4)) - v43)
 				*(*float32)(unsafe.Add(p2, o50)) = v82
 				v45 += v82
 				o50 += 4
+				i76++
+				if i76 >= 10 {
+					break
+				}
 			}
 			v90 := 1 / (v45 + v46 + (v47 + v48))
 			o91 := 0
