@@ -9,7 +9,7 @@ import (
 
 // VectorCode is what the layout pass needs to know of the kernels.
 type VectorCode struct {
-	Holds     func(ir.Type) bool // whether a Map should copy such a tensor
+	Copies    func(ir.Type) bool // whether a Map should copy such a tensor
 	Generates func(ir.Op) bool   // whether the operation is a kernel family's, which chose its layout
 }
 
@@ -29,7 +29,7 @@ func ChooseLayouts(p *ir.Program, code VectorCode) {
 		case *ir.Gather:
 			return ir.One(layOutGather(b, n, op))
 		case *ir.Reshape, *ir.Dense:
-			if ir.NeedsCopy(n) && code.Holds(n.Output().Type) {
+			if ir.NeedsCopy(n) && code.Copies(n.Output().Type) {
 				copied := b.CopyInOrder(n.Inputs[0], orderToAlias(n, ir.Spacing(n.Inputs[0])))
 				return ir.One(b.Emit1(op, n.Output().Type, copied))
 			}

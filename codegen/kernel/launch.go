@@ -154,13 +154,3 @@ func WorthWidening(narrow, wide float64) bool {
 	const leastCycles, leastGain = 100, 1.15
 	return narrow >= leastCycles && narrow >= leastGain*wide
 }
-
-// ExpandWithoutKernel is the ir.Rule that spells out the composite operations that nothing can run.
-func ExpandWithoutKernel(b *ir.Builder, n *ir.Node) []*ir.Value {
-	switch op := n.Op.(type) {
-	case *ir.Map, *ir.Dense, Generator, ir.Library:
-	case ir.Composite:
-		return op.Expand(b, n, n.Inputs)
-	}
-	return nil
-}

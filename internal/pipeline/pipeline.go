@@ -105,7 +105,7 @@ func Selects(names []string, pass string) bool {
 }
 
 func chooseLayouts(p *ir.Program) {
-	passes.ChooseLayouts(p, passes.VectorCode{Holds: lanes.Worthwhile, Generates: kernel.IsGenerator})
+	passes.ChooseLayouts(p, passes.VectorCode{Copies: lanes.Worthwhile, Generates: kernel.IsGenerator})
 }
 
 // Options chooses passes.
