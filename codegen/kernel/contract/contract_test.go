@@ -196,7 +196,7 @@ func TestDeepProductsGoInParts(t *testing.T) {
 	}{
 		"weights": {func(m *model) *ir.Value {
 			return m.Apply(ir.Max, m.Add(m.MatMul(m.input(dynamic(3), 6151), m.weights(6151, 31)), m.weights(31)), m.input(dynamic(3), 31))
-		}, "sums 1537 products for each of n0 by 31"},
+		}, "sums 1537 products for each of size by 31"},
 		"half-precision weights": {func(m *model) *ir.Value {
 			return m.MatMul(m.input(dynamic(2), 4800), m.Const(m.Apply(ir.RoundHalf, m.weights(4800, 16)).Constant()))
 		}, "sums 1600 products"},
