@@ -160,6 +160,12 @@ func (f sourceFile) describe(decl ast.Decl, doc *ast.CommentGroup, global map[st
 			if id, ok := n.X.(*ast.Ident); ok && id.Obj == nil && f.importPath(id.Name) != "" {
 				d.imports = append(d.imports, f.importPath(id.Name))
 			}
+		case *ast.InterfaceType: // what implements it needs every method, called or not
+			for _, method := range n.Methods.List {
+				for _, name := range method.Names {
+					d.selects = append(d.selects, name.Name)
+				}
+			}
 		case *ast.Ident:
 			local := n.Obj != nil && n.Obj != f.Scope.Lookup(n.Name)
 			if global[n.Name] && !local && !members[n] {
