@@ -1340,6 +1340,78 @@ type plainCall struct {
 	failed atomic.Bool
 }
 
+// Divide implements Crew.
+func (f *rtFrame) Divide(items, itemCycles, ownBytes int) bool {
+	cycles := int64(min(uint(max(itemCycles, 1)), rtCallCycles))
+	wanted := f.threadsFor(int64(items), int64(items)*cycles)
+	if wanted < 2 {
+		return false
+	}
+	f.plain.failed.Store(false)
+	if !f.tryThreads(int64(items), cycles, wanted, ownBytes) {
+		return false
+	}
+	for i := range f.plain.seats {
+		f.plain.seats[i].memory = nil // the frame may give it up
+	}
+	f.Poll()
+	return !f.plain.failed.Load()
+}
+
+// tryThreads shares the items among threads, and reports whether it found any.
+func (f *rtFrame) tryThreads(items, itemCycles int64, wanted, ownBytes int) bool {
+	pool, threads := f.engine.borrowPool(wanted)
+	if pool == nil {
+		return false
+	}
+	defer pool.finish()
+	seats := f.seatsFor(threads, ownBytes)
+	job := shareJob{
+		frame: f, body: runPart, scratch: unsafe.Pointer(&seats[0]), scratchStride: int(unsafe.Sizeof(seats[0])),
+		least: claimCycles/itemCycles + 1, most: rtCallCycles / itemCycles,
+	}
+	pool.start(job, items, len(seats))
+	pool.work(0)
+	return true
+}
+
+// seatsFor returns a seat for each thread, or for as many as there is room for. Their memory is
+// surplus, so that the threads never decide whether a run is within its limit.
+func (f *rtFrame) seatsFor(threads, ownBytes int) []rtSeat {
+	var memory unsafe.Pointer
+	if ownBytes > 0 {
+		fitting := min(int64(max(f.scratch.size, f.scratch.charged))+f.room(), maxBlockBytes) / int64(ownBytes)
+		threads = int(min(int64(threads), 1+fitting))
+		memory = f.fit(&f.scratch, (threads-1)*ownBytes, 0, false)
+	}
+	if len(f.plain.seats) < threads {
+		f.plain.seats = make([]rtSeat, threads)
+	}
+	seats := f.plain.seats[:threads]
+	for i := 1; i < threads; i++ {
+		seats[i].memory = unsafe.Add(memory, (i-1)*ownBytes)
+	}
+	return seats
+}
+
+// runPart only notes a failure or a panic. The caller's goroutine meets it again, in order.
+func runPart(f *rtFrame, seat unsafe.Pointer, first, end int) {
+	call, s := f.plain, (*rtSeat)(seat)
+	if call.failed.Load() {
+		return
+	}
+	defer func() {
+		s.Work = rtSchedule{}
+		if recover() != nil {
+			call.failed.Store(true)
+		}
+	}()
+	s.Work, s.used = rtPartSchedule(f, first, end, s.memory), 0
+	if call.body(f, s) != nil {
+		call.failed.Store(true)
+	}
+}
+
 // rtNarrow converts a size to an int, saturating where that has 32 bits.
 func rtNarrow(n int64) int { return int(max(min(n, math.MaxInt), math.MinInt)) }
 
@@ -1534,6 +1606,11 @@ type rtCrew interface {
 	Divide(items, itemCycles, ownBytes int) bool
 	// Poll panics if the run's context has ended.
 	Poll()
+}
+
+// rtPartSchedule returns the Schedule for a call that does a range of items.
+func rtPartSchedule(crew rtCrew, first, end int, memory unsafe.Pointer) rtSchedule {
+	return rtSchedule{crew: crew, isPart: true, first: first, end: end, memory: memory}
 }
 
 // Tensor is a dense array.
