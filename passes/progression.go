@@ -3,7 +3,7 @@ package passes
 import "github.com/onnxc/onnxc/ir"
 
 // CountInOneStep makes one call of a count that is scaled and shifted by single numbers, as a Range
-// is. It is for those that no vector kernel has taken, where each step would be a pass over memory.
+// is, so that it takes one pass over memory.
 func CountInOneStep(p *ir.Program) {
 	p.Rewrite(func(b *ir.Builder, n *ir.Node) []*ir.Value {
 		op, ok := n.Op.(*ir.Elementwise)

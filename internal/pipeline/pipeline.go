@@ -72,6 +72,8 @@ var table = []pass{
 	{"winograd", 2, choose.Winograd},
 	{"contract", 2, choose.Contractions},
 	{"matmul", 2, choose.OtherProducts},
+	{"distances", 2, choose.Distances},
+	{"determinant", 2, choose.Determinants},
 	{"scatter", 2, choose.Scatters},
 
 	// Layout and fusion.
@@ -79,6 +81,8 @@ var table = []pass{
 	{"reductions", 2, choose.Reductions},
 	{"simplify", 2, passes.Simplify},
 	{"widen", 2, passes.FoldWeights},
+	{"progression", 2, passes.CountInOneStep},
+	{"count", 2, choose.Counts},
 	{"cse", 2, passes.ShareCommon},
 	{"vectorise", 2, choose.Maps},
 	{"rounding", 2, passes.KeepRoundings},
@@ -92,7 +96,6 @@ var table = []pass{
 	{"cse", 2, passes.ShareCommon},
 	{"siblings", 2, choose.Siblings},
 	{"separable", 2, choose.Separable},
-	{"progression", 2, passes.CountInOneStep},
 }
 
 // formerNames has the names under which passes were released, and which still stand for them too.

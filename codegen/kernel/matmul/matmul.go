@@ -1,10 +1,11 @@
 // Package matmul generates the matrix products that package contract does not: those of float64,
-// and of integers of 32 and 64 bits.
+// and of integers of 32 and 64 bits. The same loops give squared distances.
 //
 // It is part of the compiler's insides, not an API.
 package matmul
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/onnxc/onnxc/codegen/kernel"
@@ -23,19 +24,27 @@ const (
 )
 
 // Op multiplies [batch..., m, k] by [batch..., k, n]. A batch axis of the second factor may have size 1.
-type Op struct{}
+type Op struct {
+	// Distances sums the squares of differences in place of products. The elements are floats.
+	Distances bool
+}
 
 // Name implements ir.Op.
 func (*Op) Name() string { return "tiledmatmul" }
 
 // Expand implements ir.Composite.
-func (*Op) Expand(b *ir.Builder, _ *ir.Node, inputs []*ir.Value) []*ir.Value {
+func (op *Op) Expand(b *ir.Builder, _ *ir.Node, inputs []*ir.Value) []*ir.Value {
+	if op.Distances {
+		differences := b.Sub(b.Unsqueeze(inputs[0], -1), b.Unsqueeze(inputs[1], -3))
+		return ir.One(b.Squeeze(b.Reduce(ir.Add, b.Mul(differences, differences), -2), -2))
+	}
 	return ir.One(b.MatMul(inputs[0], inputs[1]))
 }
 
 // product is a launch's sizes. It has none of the operands' memory.
 type product struct {
 	elem                 ir.DType
+	distances            bool
 	batch                []dim.Dim
 	rows, depth, columns dim.Dim
 	strides              [3][]dim.Dim // of the first factor, the panels and the result
@@ -44,10 +53,10 @@ type product struct {
 }
 
 // Launches implements kernel.Generator.
-func (*Op) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
+func (op *Op) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 	x, out := inputs[0], outputs[0]
 	panels, launches := inPanels(inputs[1])
-	p := product{elem: out.Elem, batch: out.Shape[:out.Rank()-2], rows: out.Dim(-2), depth: x.Dim(-1), columns: out.Dim(-1)}
+	p := product{elem: out.Elem, distances: op.Distances, batch: out.Shape[:out.Rank()-2], rows: out.Dim(-2), depth: x.Dim(-1), columns: out.Dim(-1)}
 	operands := []kernel.Operand{x, panels, out}
 	for i, o := range operands {
 		p.strides[i] = slices.Clone(o.Strides)
@@ -63,9 +72,13 @@ func (*Op) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 	if p.elem.IsInteger() {
 		cyclesPerProduct = 2 * p.elem.Size()
 	}
+	name, sentence := "matmul", "multiplies %s by %s in %v."
+	if op.Distances {
+		name, sentence = "distances", "sums the squared differences of the rows of %s and the columns of %s in %v."
+	}
 	return append(launches, &kernel.Launch{
-		Name: "matmul", Operands: operands,
-		Doc:         "multiplies " + dim.FormatShape(x.Shape, nil) + " by " + dim.FormatShape(inputs[1].Shape, nil) + " in " + p.elem.String() + ".",
+		Name: name, Operands: operands,
+		Doc:         fmt.Sprintf(sentence, dim.FormatShape(x.Shape, nil), dim.FormatShape(inputs[1].Shape, nil), p.elem),
 		Shares:      dim.Product(p.batch...).Mul(p.down).Mul(p.across),
 		ShareCycles: dim.Min(p.rows, p.shareRows).Mul(p.depth.Plus(4)).Times(cyclesPerProduct),
 		Body:        func(b *vec.Builder, args kernel.Args) { emitter{b, args, p}.shares() },
@@ -87,7 +100,7 @@ func (e emitter) tileShape() (rows, vectors int) {
 	case long && e.b.Registers < 32:
 		vectors = 1
 	}
-	if e.elem.IsInteger() && !e.b.Masks { // a product needs registers of its own
+	if (e.elem.IsInteger() || e.distances) && !e.b.Masks { // a product or a difference needs registers of its own
 		rows = min(rows, 4)
 	}
 	if n, static := e.rows.Const(); static {
@@ -191,9 +204,13 @@ func (e emitter) addProducts(sums multiply.Tile, ofRow, ofVector func(int) vec.V
 	for i, row := range sums {
 		factor := ofRow(i)
 		for v, sum := range row {
-			if e.elem.IsFloat() {
+			switch {
+			case e.distances:
+				difference := e.b.Sub(factor, vectors[v])
+				e.b.Accumulate(sum, difference, difference)
+			case e.elem.IsFloat():
 				e.b.Accumulate(sum, factor, vectors[v])
-			} else {
+			default:
 				e.b.Set(sum, lanes.Combine(e.b, ir.Add, e.elem, sum, lanes.Combine(e.b, ir.Mul, e.elem, factor, vectors[v])))
 			}
 		}

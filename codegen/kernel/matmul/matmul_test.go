@@ -12,16 +12,25 @@ import (
 func check(t *testing.T, x, y kernel.Operand, symbols ...int) {
 	t.Helper()
 	shape := ir.WithDim(x.Shape, x.Rank()-1, y.Dim(-1))
-	c := launchtest.Case{Op: &Op{}, Inputs: []kernel.Operand{x, y}, Tolerance: 1e-14,
-		Outputs: []kernel.Operand{launchtest.Laid(x.Elem, shape, ir.Iota(len(shape)), 1)}}
-	c.Launches = (&Op{}).Launches(c.Inputs, c.Outputs)
-	if err := c.Check(symbols...); err != nil {
-		t.Errorf("%v by %v: %v", x.Type, y.Type, err)
+	ops, tolerance := []*Op{{}}, 1e-14
+	switch x.Elem {
+	case ir.Float64:
+		ops = append(ops, &Op{Distances: true})
+	case ir.Float32:
+		ops, tolerance = []*Op{{Distances: true}}, 1e-6
+	}
+	for _, op := range ops {
+		c := launchtest.Case{Op: op, Inputs: []kernel.Operand{x, y}, Tolerance: tolerance,
+			Outputs: []kernel.Operand{launchtest.Laid(x.Elem, shape, ir.Iota(len(shape)), 1)}}
+		c.Launches = op.Launches(c.Inputs, c.Outputs)
+		if err := c.Check(symbols...); err != nil {
+			t.Errorf("%+v of %v and %v: %v", op, x.Type, y.Type, err)
+		}
 	}
 }
 
 func TestEveryEdgeOfATile(t *testing.T) {
-	for _, elem := range []ir.DType{ir.Float64, ir.Int64, ir.Int32} {
+	for _, elem := range []ir.DType{ir.Float64, ir.Float32, ir.Int64, ir.Int32} {
 		for _, s := range [][3]int{{1, 3, 1}, {5, 1, 7}, {6, 4, 16}, {7, 0, 17}, {13, 5, 32}, {4, 2, 53}} {
 			m, k, n := s[0], s[1], s[2]
 			x := launchtest.Laid(elem, dim.List(2, m, k), ir.Iota(3), 1)

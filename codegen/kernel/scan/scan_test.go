@@ -26,3 +26,17 @@ func TestScanEqualsThePlainLoop(t *testing.T) {
 		}
 	}
 }
+
+func TestCountEqualsThePlainLoop(t *testing.T) {
+	c := launchtest.Case{
+		Op:      &Count{},
+		Inputs:  []kernel.Operand{kernel.Temp(ir.Int64), kernel.Temp(ir.Int64)},
+		Outputs: []kernel.Operand{kernel.Temp(ir.Int64, dim.Size(0))},
+	}
+	c.Launches = (&Count{}).Launches(c.Inputs, c.Outputs)
+	for _, length := range []int{0, 1, 17, 1024, 2100} {
+		if err := c.Check(length); err != nil {
+			t.Errorf("%d elements: %v", length, err)
+		}
+	}
+}
