@@ -11,13 +11,21 @@ import (
 )
 
 // foresee counts against the memory limit what the steps will reserve, as far as the inputs' shapes
-// settle that. A run that cannot end within the limit then fails before it does any work.
+// settle that. A run that cannot end within the limit then fails before it does any work. It notes
+// the steps that Frame.Provide makes needless.
 func (w *stepWriter) foresee(steps []*plan.Step) (code []jen.Code) {
 	var largest []*plan.Step // of each slot and output; several if their sizes cannot be compared
 	for _, step := range steps {
 		switch a := step.Action.(type) {
 		case *plan.Reserve:
-			if w.sizes.areSettled(a.Buffer.Shape...) && !slices.ContainsFunc(largest, func(old *plan.Step) bool { return covers(old, step) }) {
+			if !w.sizes.areSettled(a.Buffer.Shape...) {
+				continue
+			}
+			// An instrumented run gets fresh memory of the exact size at every step.
+			if a.Buffer.Kind == kernel.Slot && !a.Keep && !w.Instrument {
+				w.provided[step] = true
+			}
+			if !slices.ContainsFunc(largest, func(old *plan.Step) bool { return covers(old, step) }) {
 				largest = append(slices.DeleteFunc(largest, func(old *plan.Step) bool { return covers(step, old) }), step)
 			}
 		case *plan.If:

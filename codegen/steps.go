@@ -26,7 +26,8 @@ type stepWriter struct {
 	sizing    []jen.Code            // the methods that only work out and check sizes
 	texts     map[*ir.Tensor]string // the variables that hold constant strings
 	tables    []jen.Code
-	unpolled  int // estimated cycles since the context was last checked
+	provided  map[*plan.Step]bool // reservations that are made as the run starts
+	unpolled  int                 // estimated cycles since the context was last checked
 }
 
 // runFiles writes the steps of every graph, the arithmetic on their sizes, and their launchers.
@@ -34,7 +35,7 @@ func (g *generator) runFiles() (steps, sizes, launchers *jen.File) {
 	steps, sizes, launchers = g.newFile(), g.newFile(), g.newFile()
 	var sizing []jen.Code
 	for _, graph := range g.graphs {
-		w := &stepWriter{generator: graph, texts: map[*ir.Tensor]string{}}
+		w := &stepWriter{generator: graph, texts: map[*ir.Tensor]string{}, provided: map[*plan.Step]bool{}}
 		declareAll(steps, w.declarations())
 		sizing = append(sizing, w.sizing...)
 	}
@@ -104,10 +105,14 @@ func (w *stepWriter) version(checks string, steps []*plan.Step) (code []jen.Code
 		statements, _ := w.step(steps[0])
 		guards = append(guards, statements...)
 	}
+	providedBefore := len(w.provided)
 	guards = append(guards, w.foresee(steps)...)
 	if guards != nil {
 		w.sizing = append(w.sizing, w.frameMethod(checks, "rejects inputs whose sizes the model's nodes, or the memory limit, cannot take.").Params().Block(guards...))
 		code = append(code, frame(w.private(checks)).Call())
+	}
+	if len(w.provided) > providedBefore {
+		code = append(code, frame("Provide").Call(jen.Lit(w.plan.Slots)))
 	}
 	rest, _ := w.block(steps)
 	return append(code, rest...)
@@ -146,6 +151,9 @@ func (w *stepWriter) block(steps []*plan.Step) (code []jen.Code, inline int) {
 	}
 	previous := ""
 	for _, step := range steps {
+		if w.provided[step] {
+			continue
+		}
 		if inline >= stepsPerFunction {
 			split()
 			previous = ""

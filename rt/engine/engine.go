@@ -126,13 +126,14 @@ func (e *Engine) Acquire(ctx context.Context, spec *Spec) (*Frame, error) {
 		return nil, spec.Error(err, "run stopped while it waited for its turn: "+err.Error())
 	}
 	e.mu.Lock()
-	defer e.mu.Unlock()
 	if e.closed {
+		e.mu.Unlock()
 		e.endTurn()
 		return nil, spec.Error(ErrClosed, "the model is closed")
 	}
 	e.running++
 	f := e.takeFrame()
+	e.mu.Unlock()
 	f.ctx, f.spec = ctx, spec
 	return f, nil
 }

@@ -98,6 +98,12 @@ func clearBytes(data unsafe.Pointer, size int, text bool) {
 	}
 }
 
+// serves notes a request, and reports whether the block meets it as it is. An instrumented one never does.
+func (b *memoryBlock) serves(size int, text bool) bool {
+	b.peak = max(b.peak, size)
+	return size <= b.size && b.data != nil && text == b.text && !Instrumented
+}
+
 // fit makes the block hold size bytes, of garbage. New memory for a block that has grown, and so
 // tends to grow again, has up to headroom bytes more.
 func (b *memoryBlock) fit(size, headroom int, text bool) unsafe.Pointer {
@@ -181,11 +187,9 @@ func (f *Frame) Start(arenaBytes int64) {
 	if f.used > f.engine.memoryLimit || arenaBytes > maxBlockBytes {
 		f.exceed("the model", "its working memory")
 	}
-	f.surplus -= f.static.surplus()
-	f.static.charged = int(arenaBytes)
-	f.surplus += f.static.surplus()
+	f.surplus -= f.static.raiseCharge(int(arenaBytes))
 	f.keepWithinLimit()
-	f.arena = f.static.fit(int(arenaBytes), 0, false)
+	f.arena = f.fit(&f.static, int(arenaBytes), 0, false)
 }
 
 func (f *Frame) exceed(who, what string) {
@@ -196,28 +200,36 @@ func (f *Frame) exceed(who, what string) {
 // charge counts a tensor that goes into b against the limit, and returns its bytes. Even an
 // empty tensor must have sizes whose product, zeros aside, does not overflow.
 func (f *Frame) charge(who string, b *memoryBlock, elemSize int, shape []int64) int {
-	product, empty, overflow := uint64(max(elemSize, -elemSize)), false, f.overflow
+	product, kept, excess := uint64(max(elemSize, -elemSize)), uint64(1), uint64(0)
 	for _, size := range shape {
 		if size == 0 {
-			empty = true
+			kept = 0
 			continue
 		}
 		high, low := bits.Mul64(product, uint64(size))
-		product, overflow = low, overflow || high != 0 || low > maxBlockBytes
+		product, excess = low, excess|high
 	}
-	if empty || overflow {
+	overflow := f.overflow || excess != 0 || product > maxBlockBytes
+	product *= kept
+	if overflow {
 		product = 0
 	}
 	if bytes := int(product); bytes > b.charged {
-		f.surplus -= b.surplus()
-		f.used, b.charged = f.used+int64(bytes-b.charged), bytes
-		f.surplus += b.surplus()
+		f.used += int64(bytes - b.charged)
+		f.surplus -= b.raiseCharge(bytes)
 	}
+	if overflow || f.used+f.surplus > f.engine.memoryLimit {
+		f.makeRoom(who, shape, overflow)
+	}
+	return int(product)
+}
+
+// makeRoom ends the run unless giving up its surplus brings it within the limit.
+func (f *Frame) makeRoom(who string, shape []int64, overflow bool) {
 	if overflow || f.used > f.engine.memoryLimit {
 		f.exceed(who, "a tensor of shape "+shapeText(shape))
 	}
-	f.keepWithinLimit()
-	return int(product)
+	f.giveUpSurplus()
 }
 
 // Reserve makes a slot hold a tensor, of garbage.

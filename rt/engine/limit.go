@@ -7,6 +7,13 @@ import "unsafe"
 
 func (b *memoryBlock) surplus() int64 { return int64(max(b.size-b.charged, 0)) }
 
+// raiseCharge returns how much of the block's surplus the new charge takes up.
+func (b *memoryBlock) raiseCharge(bytes int) int64 {
+	before := b.surplus()
+	b.charged = bytes
+	return before - b.surplus()
+}
+
 // Foresee counts against the limit what Reserve will be asked for later in this run.
 func (f *Frame) Foresee(who string, slot, elemSize int, shape ...int64) {
 	f.charge(who, &f.slots[slot], elemSize, shape)
@@ -17,6 +24,15 @@ func (f *Frame) ForeseeOutput(i, elemSize int, shape ...int64) {
 	f.charge(f.spec.Outputs[i], &f.outputs[i].spare, elemSize, shape)
 }
 
+// Provide reserves what has been foreseen for the first slots, which hold no strings.
+func (f *Frame) Provide(slots int) {
+	for i := range f.slots[:slots] {
+		if b := &f.slots[i]; !b.serves(b.charged, false) {
+			f.fit(b, b.charged, b.charged/4, false)
+		}
+	}
+}
+
 // room returns how many more bytes the frame may hold.
 func (f *Frame) room() int64 { return max(f.engine.memoryLimit-f.used-f.surplus, 0) }
 
@@ -25,6 +41,9 @@ func (f *Frame) headroom(wanted int) int { return int(min(int64(wanted), f.room(
 
 // fit is memoryBlock.fit for a block that has been charged, or has room, for its size.
 func (f *Frame) fit(b *memoryBlock, size, headroom int, text bool) unsafe.Pointer {
+	if b.serves(size, text) {
+		return b.data
+	}
 	before, uncharged := b.surplus(), int64(max(size-max(b.size, b.charged), 0))
 	f.surplus += uncharged
 	data := b.fit(size, f.headroom(headroom), text)
@@ -35,9 +54,12 @@ func (f *Frame) fit(b *memoryBlock, size, headroom int, text bool) unsafe.Pointe
 // keepWithinLimit gives up all surplus if there is too much. That moves blocks, so no step may
 // hold a pointer across a reservation.
 func (f *Frame) keepWithinLimit() {
-	if f.used+f.surplus <= f.engine.memoryLimit {
-		return
+	if f.used+f.surplus > f.engine.memoryLimit {
+		f.giveUpSurplus()
 	}
+}
+
+func (f *Frame) giveUpSurplus() {
 	for i := range f.slots {
 		f.slots[i].shrink()
 	}

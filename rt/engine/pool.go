@@ -38,7 +38,11 @@ type ShareFunc func(f *Frame, scratch unsafe.Pointer, first, end int)
 // launcher calls it, so inlining it would only slow the build.
 //
 //go:noinline
-func (f *Frame) PassOperands(pointers ...unsafe.Pointer) { copy(f.operands[:], pointers) }
+func (f *Frame) PassOperands(pointers ...unsafe.Pointer) {
+	for i, pointer := range pointers { // a call of copy takes longer for so few
+		f.operands[i] = pointer
+	}
+}
 
 // PassExtents does the same for its integers.
 //
@@ -52,12 +56,18 @@ func (f *Frame) PassExtents(extents ...int64) {
 // Launch runs every share, in short calls, on as many threads as the work is worth. The
 // caller has reserved any scratch memory, since that may move what the kernel is to work on.
 func (f *Frame) Launch(who string, shares, shareCycles, scratchBytes int64, body ShareFunc) {
-	if shares <= 0 {
-		return
-	}
-	if shares > maxBlockBytes {
+	switch {
+	case shares == 1:
+		body(f, f.scratch.data, 0, 1)
+		f.Poll()
+	case shares > maxBlockBytes:
 		f.exceed(who, "its work")
+	case shares > 1:
+		f.launchSeveral(shares, shareCycles, scratchBytes, body)
 	}
+}
+
+func (f *Frame) launchSeveral(shares, shareCycles, scratchBytes int64, body ShareFunc) {
 	shareCycles = min(max(shareCycles, 1), 1<<20)
 	shareCycles = min(max(shareCycles+shareCycles*f.engine.extraPace/usualPace, 1), 1<<18)
 	job := shareJob{frame: f, body: body, most: int64(max(CallCycles/uint32(shareCycles), 1))}

@@ -29,9 +29,12 @@ type plainCall struct {
 
 // Ints returns a copy of ns that lasts for the present call, without allocating.
 func (s *Seat) Ints(ns ...int) []int {
-	start := s.used
-	s.used += copy(s.ints[start:], ns)
-	return s.ints[start:s.used:s.used]
+	kept := s.ints[s.used:][:len(ns):len(ns)]
+	s.used += len(ns)
+	for i, n := range ns { //nolint:staticcheck // a call of copy takes longer for so few
+		kept[i] = n
+	}
+	return kept
 }
 
 // TensorOn is TensorAt for one thread's call.
@@ -52,10 +55,11 @@ func PartAt[T any](data unsafe.Pointer, first, end int) kernels.Tensor[T] {
 // Schedule runs a plain Go kernel, which may divide its work among threads, and ends the run if that refuses its data.
 func (f *Frame) Schedule(who string, body PlainFunc) {
 	if f.plain == nil {
-		f.plain = &plainCall{}
+		f.plain = &plainCall{caller: Seat{Work: kernels.WholeSchedule(f)}}
 	}
 	caller := &f.plain.caller
-	f.plain.body, caller.Work, caller.used = body, kernels.WholeSchedule(f), 0
+	f.plain.body, caller.used = body, 0
+	caller.Work.Restart()
 	f.Check(who, body(f, caller))
 }
 

@@ -32,6 +32,9 @@ type Crew interface {
 // WholeSchedule returns the Schedule for a kernel's first call.
 func WholeSchedule(crew Crew) Schedule { return Schedule{crew: crew} }
 
+// Restart readies a WholeSchedule for another kernel.
+func (s *Schedule) Restart() { s.ownBytes, s.unpolled = 0, 0 }
+
 // PartSchedule returns the Schedule for a call that does a range of items.
 func PartSchedule(crew Crew, first, end int, memory unsafe.Pointer) Schedule {
 	return Schedule{crew: crew, isPart: true, first: first, end: end, memory: memory}
@@ -82,7 +85,10 @@ func (s *Schedule) Items(items, itemCycles int) iter.Seq[int] {
 // Stretches yields, in order and on this thread, short ranges that make up the one from first to end.
 func (s *Schedule) Stretches(first, end, itemCycles int) iter.Seq2[int, int] {
 	return func(yield func(int, int) bool) {
-		most := pollCycles/max(itemCycles, 1) + 1
+		most := end - first
+		if !isBrief(most, itemCycles) {
+			most = pollCycles/max(itemCycles, 1) + 1
+		}
 		for at := first; at < end; {
 			count := min(most, end-at)
 			if !yield(at, at+count) {
@@ -94,11 +100,14 @@ func (s *Schedule) Stretches(first, end, itemCycles int) iter.Seq2[int, int] {
 	}
 }
 
+// isBrief reports, without dividing or overflowing, that work is too little for a second thread or a look at the context.
+func isBrief(items, itemCycles int) bool { return uint(items|itemCycles) < 1<<8 }
+
 func (s *Schedule) assignment(items, itemCycles int) (first, end int) {
 	switch {
 	case s.isPart:
 		return s.first, s.end
-	case s.crew != nil && items > 1 && s.crew.Divide(items, itemCycles, s.ownBytes):
+	case s.crew != nil && items > 1 && !isBrief(items, itemCycles) && s.crew.Divide(items, itemCycles, s.ownBytes):
 		return 0, 0
 	}
 	return 0, items

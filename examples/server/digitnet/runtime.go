@@ -144,13 +144,14 @@ func (e *rtEngine) Acquire(ctx context.Context, spec *rtSpec) (*rtFrame, error) 
 		return nil, spec.Error(err, "run stopped while it waited for its turn: "+err.Error())
 	}
 	e.mu.Lock()
-	defer e.mu.Unlock()
 	if e.closed {
+		e.mu.Unlock()
 		e.endTurn()
 		return nil, spec.Error(ErrClosed, "the model is closed")
 	}
 	e.running++
 	f := e.takeFrame()
+	e.mu.Unlock()
 	f.ctx, f.spec = ctx, spec
 	return f, nil
 }
@@ -541,6 +542,12 @@ func clearBytes(data unsafe.Pointer, size int, text bool) {
 	}
 }
 
+// serves notes a request, and reports whether the block meets it as it is. An instrumented one never does.
+func (b *memoryBlock) serves(size int, text bool) bool {
+	b.peak = max(b.peak, size)
+	return size <= b.size && b.data != nil && text == b.text && !rtInstrumented
+}
+
 // fit makes the block hold size bytes, of garbage. New memory for a block that has grown, and so
 // tends to grow again, has up to headroom bytes more.
 func (b *memoryBlock) fit(size, headroom int, text bool) unsafe.Pointer {
@@ -624,11 +631,9 @@ func (f *rtFrame) Start(arenaBytes int64) {
 	if f.used > f.engine.memoryLimit || arenaBytes > maxBlockBytes {
 		f.exceed("the model", "its working memory")
 	}
-	f.surplus -= f.static.surplus()
-	f.static.charged = int(arenaBytes)
-	f.surplus += f.static.surplus()
+	f.surplus -= f.static.raiseCharge(int(arenaBytes))
 	f.keepWithinLimit()
-	f.arena = f.static.fit(int(arenaBytes), 0, false)
+	f.arena = f.fit(&f.static, int(arenaBytes), 0, false)
 }
 
 func (f *rtFrame) exceed(who, what string) {
@@ -639,35 +644,36 @@ func (f *rtFrame) exceed(who, what string) {
 // charge counts a tensor that goes into b against the limit, and returns its bytes. Even an
 // empty tensor must have sizes whose product, zeros aside, does not overflow.
 func (f *rtFrame) charge(who string, b *memoryBlock, elemSize int, shape []int64) int {
-	product, empty, overflow := uint64(max(elemSize, -elemSize)), false, f.overflow
+	product, kept, excess := uint64(max(elemSize, -elemSize)), uint64(1), uint64(0)
 	for _, size := range shape {
 		if size == 0 {
-			empty = true
+			kept = 0
 			continue
 		}
 		high, low := bits.Mul64(product, uint64(size))
-		product, overflow = low, overflow || high != 0 || low > maxBlockBytes
+		product, excess = low, excess|high
 	}
-	if empty || overflow {
+	overflow := f.overflow || excess != 0 || product > maxBlockBytes
+	product *= kept
+	if overflow {
 		product = 0
 	}
 	if bytes := int(product); bytes > b.charged {
-		f.surplus -= b.surplus()
-		f.used, b.charged = f.used+int64(bytes-b.charged), bytes
-		f.surplus += b.surplus()
+		f.used += int64(bytes - b.charged)
+		f.surplus -= b.raiseCharge(bytes)
 	}
-	if overflow || f.used > f.engine.memoryLimit {
-		f.exceed(who, "a tensor of shape "+shapeText(shape))
+	if overflow || f.used+f.surplus > f.engine.memoryLimit {
+		f.makeRoom(who, shape, overflow)
 	}
-	f.keepWithinLimit()
 	return int(product)
 }
 
-// Reserve makes a slot hold a tensor, of garbage.
-func (f *rtFrame) Reserve(who string, slot, elemSize int, shape ...int64) {
-	b := &f.slots[slot]
-	size := f.charge(who, b, elemSize, shape)
-	f.fit(b, size, size/4, elemSize < 0)
+// makeRoom ends the run unless giving up its surplus brings it within the limit.
+func (f *rtFrame) makeRoom(who string, shape []int64, overflow bool) {
+	if overflow || f.used > f.engine.memoryLimit {
+		f.exceed(who, "a tensor of shape "+shapeText(shape))
+	}
+	f.giveUpSurplus()
 }
 
 // InSlot points some bytes into a slot. An empty tensor may start outside it, where the garbage
@@ -890,6 +896,13 @@ func (f *rtFrame) knownSizes(spec *rtInputSpec) string {
 
 func (b *memoryBlock) surplus() int64 { return int64(max(b.size-b.charged, 0)) }
 
+// raiseCharge returns how much of the block's surplus the new charge takes up.
+func (b *memoryBlock) raiseCharge(bytes int) int64 {
+	before := b.surplus()
+	b.charged = bytes
+	return before - b.surplus()
+}
+
 // Foresee counts against the limit what Reserve will be asked for later in this run.
 func (f *rtFrame) Foresee(who string, slot, elemSize int, shape ...int64) {
 	f.charge(who, &f.slots[slot], elemSize, shape)
@@ -900,6 +913,15 @@ func (f *rtFrame) ForeseeOutput(i, elemSize int, shape ...int64) {
 	f.charge(f.spec.Outputs[i], &f.outputs[i].spare, elemSize, shape)
 }
 
+// Provide reserves what has been foreseen for the first slots, which hold no strings.
+func (f *rtFrame) Provide(slots int) {
+	for i := range f.slots[:slots] {
+		if b := &f.slots[i]; !b.serves(b.charged, false) {
+			f.fit(b, b.charged, b.charged/4, false)
+		}
+	}
+}
+
 // room returns how many more bytes the frame may hold.
 func (f *rtFrame) room() int64 { return max(f.engine.memoryLimit-f.used-f.surplus, 0) }
 
@@ -908,6 +930,9 @@ func (f *rtFrame) headroom(wanted int) int { return int(min(int64(wanted), f.roo
 
 // fit is memoryBlock.fit for a block that has been charged, or has room, for its size.
 func (f *rtFrame) fit(b *memoryBlock, size, headroom int, text bool) unsafe.Pointer {
+	if b.serves(size, text) {
+		return b.data
+	}
 	before, uncharged := b.surplus(), int64(max(size-max(b.size, b.charged), 0))
 	f.surplus += uncharged
 	data := b.fit(size, f.headroom(headroom), text)
@@ -918,9 +943,12 @@ func (f *rtFrame) fit(b *memoryBlock, size, headroom int, text bool) unsafe.Poin
 // keepWithinLimit gives up all surplus if there is too much. That moves blocks, so no step may
 // hold a pointer across a reservation.
 func (f *rtFrame) keepWithinLimit() {
-	if f.used+f.surplus <= f.engine.memoryLimit {
-		return
+	if f.used+f.surplus > f.engine.memoryLimit {
+		f.giveUpSurplus()
 	}
+}
+
+func (f *rtFrame) giveUpSurplus() {
 	for i := range f.slots {
 		f.slots[i].shrink()
 	}
@@ -1096,7 +1124,11 @@ type rtShareFunc func(f *rtFrame, scratch unsafe.Pointer, first, end int)
 // launcher calls it, so inlining it would only slow the build.
 //
 //go:noinline
-func (f *rtFrame) PassOperands(pointers ...unsafe.Pointer) { copy(f.operands[:], pointers) }
+func (f *rtFrame) PassOperands(pointers ...unsafe.Pointer) {
+	for i, pointer := range pointers { // a call of copy takes longer for so few
+		f.operands[i] = pointer
+	}
+}
 
 // PassExtents does the same for its integers.
 //
@@ -1110,12 +1142,18 @@ func (f *rtFrame) PassExtents(extents ...int64) {
 // Launch runs every share, in short calls, on as many threads as the work is worth. The
 // caller has reserved any scratch memory, since that may move what the kernel is to work on.
 func (f *rtFrame) Launch(who string, shares, shareCycles, scratchBytes int64, body rtShareFunc) {
-	if shares <= 0 {
-		return
-	}
-	if shares > maxBlockBytes {
+	switch {
+	case shares == 1:
+		body(f, f.scratch.data, 0, 1)
+		f.Poll()
+	case shares > maxBlockBytes:
 		f.exceed(who, "its work")
+	case shares > 1:
+		f.launchSeveral(shares, shareCycles, scratchBytes, body)
 	}
+}
+
+func (f *rtFrame) launchSeveral(shares, shareCycles, scratchBytes int64, body rtShareFunc) {
 	shareCycles = min(max(shareCycles, 1), 1<<20)
 	shareCycles = min(max(shareCycles+shareCycles*f.engine.extraPace/usualPace, 1), 1<<18)
 	job := shareJob{frame: f, body: body, most: int64(max(rtCallCycles/uint32(shareCycles), 1))}

@@ -10,15 +10,14 @@ import "unsafe"
 func (f *rtFrame) run() {
 	f.Start(0)
 	f.checkSizes()
+	f.Provide(2)
 	// "/0/Conv" (Conv)
-	f.Reserve(`node "/0/Conv" (Conv)`, 0, 4, f.size.batch, 1, 10, 10)
 	// float32[batch, 1, 8, 8], float32[batch, 1, 8, 8]
 	f.copy_1(`node "/0/Conv" (Conv)`, f.inputs[0].data, f.InSlot(0, 44), f.size.batch)
 	// float32[batch, 2, 10], float32[batch, 8, 2]
 	f.fillBorders_1(`node "/0/Conv" (Conv)`, f.slots[0].data, f.InSlot(0, 40), f.size.batch)
 
 	// "/0/Conv" (Conv), "/2/Relu" (Relu)
-	f.Reserve(`node "/0/Conv" (Conv)`, 1, 4, f.size.batch, 10, 10, 16)
 	// float32[batch, 8, 8, 1, 1, 1, 3, 3], float32[144], float32[batch, 8, 8, 1, 16], float32[batch, 8, 8, 1, 16]
 	f.conv_1(`node "/0/Conv" (Conv)`, f.slots[0].data, unsafe.Add(f.weights[0], 128), f.InSlot(1, 704), unsafe.Add(f.weights[0], 704), f.size.batch)
 
@@ -27,21 +26,17 @@ func (f *rtFrame) run() {
 	f.fillBorders_2(`node "/3/Conv" (Conv)`, f.slots[1].data, f.InSlot(1, 640), f.size.batch, 160, 16)
 
 	// "/3/Conv" (Conv), "/5/Relu" (Relu)
-	f.Reserve(`node "/3/Conv" (Conv)`, 0, 4, f.size.batch, 8, 8, 16)
 	// float32[batch, 10, 10, 16], float32[batch, 8, 8, 16], float32[batch, 8, 8, 16], float32[2304], float32[9216]
 	f.Scratch(`node "/3/Conv" (Conv)`, 59904)
 	f.winograd_1(`node "/3/Conv" (Conv)`, f.slots[1].data, f.slots[0].data, unsafe.Add(f.weights[0], 768), unsafe.Add(f.weights[0], 832), unsafe.Add(f.weights[0], 10048), f.size.batch)
 
 	// "/6/MaxPool" (MaxPool)
-	f.Reserve(`node "/6/MaxPool" (MaxPool)`, 1, 4, f.size.batch, 4, 1, 4, 1, 16)
 	// float32[batch, 4, 2, 4, 2, 16], float32[batch, 4, 1, 4, 1, 16]
 	f.reduceMax_1(`node "/6/MaxPool" (MaxPool)`, f.slots[0].data, f.slots[1].data, f.size.batch)
 
 	// "/8/Gemm" (Gemm)
-	f.Reserve(`node "/8/Gemm" (Gemm)`, 0, 4, f.size.batch, 16, 4, 4, 1, 1)
 	// float32[batch, 16, 4, 4, 1, 1], float32[batch, 16, 4, 4, 1, 1]
 	f.transpose_1(`node "/8/Gemm" (Gemm)`, f.slots[1].data, f.slots[0].data, f.size.batch)
-	f.Reserve(`node "/8/Gemm" (Gemm)`, 1, 4, f.size.batch, 10)
 	// float32[batch, 1, 256], float32[4096], float32[batch, 10], float32[batch, 10]
 	f.matmul_1(`node "/8/Gemm" (Gemm)`, f.slots[0].data, unsafe.Add(f.weights[0], 46912), f.slots[1].data, unsafe.Add(f.weights[0], 63296), f.size.batch)
 
