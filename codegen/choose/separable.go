@@ -24,8 +24,7 @@ func Separable(p *ir.Program) {
 		if !ok || middle.Elem != ir.Float32 || dim.AtMost(middle.Count().Times(4), dim.Of(cache/2)) {
 			return nil
 		}
-		sameImage := slices.Equal(x.Shape[:3], middle.Shape[:3]) && x.Shape[3] == dim.One && x.Shape[4] == dim.One
-		if !sameImage || x.Count() != middle.Count() || !ir.IsDense(x.Shape, ir.StridesOf(x)) {
+		if !isSameImage(x, middle) || x.Shape[3] != dim.One || x.Shape[4] != dim.One {
 			return nil
 		}
 		op := &contract.Separable{Depthwise: *depthwise, Pointwise: *pointwise}
@@ -33,6 +32,78 @@ func Separable(p *ir.Program) {
 		b.Append(fused)
 		return ir.One(ir.Inherit(fused.Output(), middle.Node, n))
 	})
+}
+
+// Expansions adds to a Separable the convolution that makes its image, where the depthwise
+// windows stride: that image is then by far the largest of the three.
+func Expansions(p *ir.Program) {
+	cache := target.AVX2.SecondCacheBytes
+	p.Rewrite(func(b *ir.Builder, n *ir.Node) []*ir.Value {
+		separable, ok := n.Op.(*contract.Separable)
+		if !ok || n.Inputs[0].Uses != 1 {
+			return nil
+		}
+		op := &contract.Expanded{Separable: *separable}
+		image := unwindow(n.Inputs[0], op)
+		if image == nil || op.Strides[0] == 1 || dim.AtMost(image.Count().Times(4), dim.Of(2*cache)) {
+			return nil
+		}
+		expansion, ok := imageProduct(image.Node, convLabel)
+		if !ok || image.Elem != ir.Float32 || image.Shape[3] != dim.One || 4*image.Node.Inputs[1].Count().Nominal() > cache/8 {
+			return nil
+		}
+		op.Expansion = *expansion
+		fused := b.NewNode(op, slices.Concat(image.Node.Inputs, n.Inputs[1:]), n.Output().Type)
+		b.Append(fused)
+		return ir.One(ir.Inherit(fused.Output(), image.Node, n))
+	})
+}
+
+// unwindow returns the image, which nothing else reads, of a depthwise convolution's windows. It
+// sets their steps and padding in op. It returns nil unless those are constant, and the padding is zeros.
+func unwindow(windows *ir.Value, op *contract.Expanded) *ir.Value {
+	padded, view := ir.SplitView(windows)
+	if padded.Rank() != 4 || windows.Rank() != 8 || padded.Shape[0] != windows.Shape[0] || padded.Shape[3] != windows.Shape[3] ||
+		slices.ContainsFunc(view.Start, func(start dim.Dim) bool { return start != dim.Zero }) {
+		return nil
+	}
+	var steps []int
+	for axis, from := range []int{0, 1, 2, 3, -1, -1, 1, 2} {
+		step, fixed := view.Axes[axis].Step.Const()
+		if windows.Shape[axis] == dim.One {
+			step = 1
+		} else if !fixed || step < 1 || from < 0 || view.Axes[axis].From != from {
+			return nil
+		}
+		steps = append(steps, step)
+	}
+	op.Strides, op.Dilations, op.Before, op.After = steps[1:3], steps[6:], []int{0, 0}, []int{0, 0}
+	image := soleProducer(padded)
+	if steps[0] != 1 || steps[3] != 1 || !isSameImage(padded, image) {
+		return nil
+	}
+	pad, isPadded := ir.OpOf[*ir.Pad](image)
+	if !isPadded {
+		return image
+	}
+	before, fixedBefore := dim.Consts(pad.Before)
+	after, fixedAfter := dim.Consts(pad.After)
+	fill, known := image.Node.Inputs[1].Splat()
+	if !fixedBefore || !fixedAfter || !known || fill != 0 || image.Rank() != 4 || before[0]+after[0]+before[3]+after[3] > 0 {
+		return nil
+	}
+	op.Before, op.After = before[1:3], after[1:3]
+	inner := image.Node.Inputs[0]
+	image = soleProducer(inner)
+	if !isSameImage(inner, image) {
+		return nil
+	}
+	return image
+}
+
+// isSameImage reports whether v, an alias of an image with its channels last, has the same pixels in the same order.
+func isSameImage(v, image *ir.Value) bool {
+	return image.Rank() > 3 && slices.Equal(v.Shape[:3], image.Shape[:3]) && v.Count() == image.Count() && ir.IsDense(v.Shape, ir.StridesOf(v))
 }
 
 // imageProduct returns n's operation if it is a two-dimensional float32 convolution of this

@@ -156,6 +156,7 @@ func TestReductionsAndSearchesMatchONNXRuntime(t *testing.T) {
 	l.add("input x int32[2, n, 2]; y = NonZero(x)")
 	l.add("input x float32[n, 2]; input c bool[n]; y = Compress(x, c) axis=0")
 	l.add("input x float32[n, 4, 4]; y = Det(x)")
+	l.add("input x float32[n, 2, 17, 17]; y = Det(x)")
 	for _, c := range [][]string{
 		{"bij,bjk->bik", "n, 2, 3", "n, 3, 4"}, {"...ij,...kj", "n, 2, 3", "1, 4, 3"}, {"iij,j->i", "3, 3, n", "n"}, {"za,ab", "n, 2", "2, 3"},
 		{"i,j->ji", "n", "3"}, {"abc,cd,db->a", "n, 2, 3", "3, 4", "4, 2"}, {"ij,kl->", "n, 2", "2, 3"}, {"bhqd,bkhd->bhqk", "1, 2, n, 3", "1, 4, 2, 3"},

@@ -65,7 +65,11 @@ func TestHashesAndDistancesMatchONNXRuntime(t *testing.T) {
 	for _, elem := range []string{"float32", "float64"} {
 		for _, metric := range []string{"euclidean", "sqeuclidean"} {
 			l.add(ms+"input a %s[n, 11]; const b %[1]s[5, 11]; y = com.microsoft.CDist(a, b) metric=%q", elem, metric)
+			l.add(ms+"input a %s[n, 11]; input b %[1]s[37, 11]; y = com.microsoft.CDist(a, b) metric=%q", elem, metric)
 		}
+	}
+	for _, elem := range []string{"float32", "float16"} {
+		l.add("opset 13; input a %s[2, 1, n, 6]; input b %[1]s[2, 19, 1, 6]; d = Sub(a, b); y = ReduceSumSquare(d) axes=[3]", elem)
 	}
 	reference.Compare(t, l.cases)
 }

@@ -96,6 +96,7 @@ var table = []pass{
 	{"cse", 2, passes.ShareCommon},
 	{"siblings", 2, choose.Siblings},
 	{"separable", 2, choose.Separable},
+	{"expansion", 2, choose.Expansions},
 }
 
 // formerNames has the names under which passes were released, and which still stand for them too.

@@ -30,6 +30,30 @@ func TestSeparableConvolution(t *testing.T) {
 	}
 }
 
+func TestExpansionJoinsAStridedSeparable(t *testing.T) {
+	conv := func(stride, dilation, groups int) ir.Conv {
+		return ir.Conv{Strides: []int{stride, stride}, Dilations: []int{dilation, dilation}, Groups: groups}
+	}
+	for _, c := range []struct{ batch, height, width, channels, taps, stride, dilation, before, after int }{
+		{dynamic(2), dynamic(7), dynamic(14), 20, 3, 2, 1, 1, 1},
+		{1, dynamic(9), 27, 32, 5, 2, 1, 1, 2},
+		{dynamic(2), dynamic(1), dynamic(1), 24, 3, 2, 1, 1, 1},
+		{dynamic(1), dynamic(11), dynamic(9), 16, 3, 2, 2, 3, 0},
+		{dynamic(1), dynamic(11), dynamic(9), 16, 2, 3, 1, 0, 0},
+	} {
+		t.Run(fmt.Sprint(c), func(t *testing.T) {
+			expectKernel(t, check(t, func(m *model) *ir.Value {
+				x := m.MoveAxis(m.input(c.batch, c.height, c.width, 8), -1, 1)
+				x = m.Conv(x, m.weights(c.channels, 8, 1, 1), conv(1, 1, 1))
+				x = m.Apply(ir.Max, m.Add(x, m.weights(c.channels, 1, 1)), m.Like(x, 0))
+				x = m.Pad(x, m.Like(x, 0), dim.List(0, 0, c.before, c.before), dim.List(0, 0, c.after, c.after))
+				x = m.Add(m.Conv(x, m.weights(c.channels, 1, c.taps, c.taps), conv(c.stride, c.dilation, c.channels)), m.weights(c.channels, 1, 1))
+				return m.MoveAxis(m.Add(m.Conv(x, m.weights(16, c.channels, 1, 1), conv(1, 1, 1)), m.weights(16, 1, 1)), 1, -1)
+			}), "expanded")
+		})
+	}
+}
+
 func TestSiblingProductsMerge(t *testing.T) {
 	kernels := check(t, func(m *model) *ir.Value {
 		x := m.input(dynamic(2), dynamic(5), 24)
