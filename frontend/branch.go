@@ -72,7 +72,7 @@ func (p *path) runUntil(left int) {
 	for p.todo.length() > left {
 		now := p.todo
 		p.todo = now.next
-		blame(now.node, func() {
+		blame(p.b.Program, now.node, func() {
 			effort := p.scope.effort
 			effort.lowered++
 			if effort.lowered > effort.allowance(modelBudget) {

@@ -93,6 +93,8 @@ func TestErrorsSayWhereAndWhat(t *testing.T) {
 		{"opset 9\ninput x float32[2]\ny = Round(x)\noutput y", Options{}, "from opset 11 on, and the model uses opset 9"},
 		{"input x float32[2]\ny = Neg(x) fast=1\noutput y", Options{}, `the node that computes "y" (Neg, opset 17): attribute "fast" is not supported`},
 		{"input x float32[2]\nconst w float32[3]\ny = Add(x, w)\noutput y", Options{}, "(Add, opset 17): sizes 2 and 3 do not broadcast"},
+		{"input x float32[?, 2, 2]\ny = Gemm(x, x)\noutput y", Options{}, `input "x" has shape [x[0] 2 2], but must have rank 2`},
+		{"input x float32[batch]\ny = Det(x)\noutput y", Options{}, "the input has shape [batch], but"},
 	} {
 		if _, err := Lower(onnxtext.Parse(c.model), c.options); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("got %v\nwant %s", err, c.want)
@@ -138,7 +140,7 @@ func TestOneErrorListsEveryUnsupportedOperator(t *testing.T) {
 func TestPanicNamesTheNode(t *testing.T) {
 	source := onnxtext.Parse("y = Neg(x)").Graph.Nodes[0]
 	source.Name = "flip"
-	err := attempt(func() { blame(source, func() { source.Inputs[len(source.Inputs)] = "" }) })
+	err := attempt(func() { blame(nil, source, func() { source.Inputs[len(source.Inputs)] = "" }) })
 	if err == nil || !strings.HasPrefix(err.Error(), `node "flip" (Neg, opset 17): cannot be compiled (runtime error`) {
 		t.Error(err)
 	}

@@ -122,7 +122,7 @@ func (f inference) lower(n *onnx.Node) error {
 		return nil
 	}
 	// A result whose rank depends on the run stays unknown.
-	err := attempt(func() { blame(n, func() { catchUndecided(func() { f.scope.lowerNode(f.Builder, n) }) }) })
+	err := attempt(func() { blame(f.Program, n, func() { catchUndecided(func() { f.scope.lowerNode(f.Builder, n) }) }) })
 	for _, name := range n.Outputs {
 		if t, ok := f.scope.values[name].(lowering.Tensor); ok && err == nil {
 			f.Values[name] = t.Value

@@ -94,12 +94,12 @@ func originsOf(source *onnx.Node) []ir.Origin {
 }
 
 // blame runs lower, and has whatever ends it name the node.
-func blame(source *onnx.Node, lower func()) {
+func blame(program *ir.Program, source *onnx.Node, lower func()) {
 	defer func() {
 		switch p := recover().(type) {
 		case nil:
 		case *ir.TypeError:
-			panic(&ir.TypeError{Message: locate(source, p.Message), Unmet: p.Unmet})
+			panic(&ir.TypeError{Message: locate(source, p.InTermsOf(program)), Unmet: p.Unmet})
 		case lowering.Refusal:
 			panic(lowering.Refusal{Message: locate(source, p.Message)})
 		case lowering.Undecided:

@@ -1,7 +1,6 @@
 package ir
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/onnxc/onnxc/ir/dim"
@@ -13,33 +12,6 @@ const MaxRank = 32
 
 // tooManyElements is a count that no memory holds.
 const tooManyElements = 1 << 48
-
-// TypeError is what a Builder panics with when the operands do not fit an operation.
-// Catch turns it into an error.
-type TypeError struct {
-	Message string
-	Unmet   bool // a requirement on sizes or rank is false, so no implementation could run the operation
-}
-
-func (e *TypeError) Error() string { return e.Message }
-
-// Failf abandons building with a TypeError.
-func Failf(format string, args ...any) { panic(&TypeError{Message: fmt.Sprintf(format, args...)}) }
-
-// Catch runs build and returns the TypeError that ended it, if any.
-func Catch(build func()) (err error) {
-	defer func() {
-		switch p := recover().(type) {
-		case nil:
-		case *TypeError:
-			err = p
-		default:
-			panic(p)
-		}
-	}()
-	build()
-	return nil
-}
 
 // Builder appends nodes to a region. It checks their types, adds guards for what it
 // cannot prove, and folds small constants and shape arithmetic as it goes.

@@ -86,7 +86,7 @@ func TestGuardsBecomeFacts(t *testing.T) {
 		t.Errorf("got\n%v", b.Program)
 	}
 	err := Catch(func() { b.Require(b.Facts().Equal(n, dim.Of(2)), "%d is not 2", n) })
-	if err == nil || !strings.Contains(err.Error(), "n0 is not 2") {
+	if err == nil || !strings.Contains(err.Error(), "? is not 2") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -139,7 +139,7 @@ func (b *Builder) Require(cond dim.Dim, message string, args ...dim.Dim) {
 	case dim.One:
 	case dim.Zero:
 		for _, arg := range args {
-			message = strings.Replace(message, "%d", arg.Format(b.Program.SymbolNames), 1)
+			message = strings.Replace(message, "%d", arg.Format(b.Program.symbolTexts()), 1)
 		}
 		panic(&TypeError{Message: message, Unmet: true})
 	default:

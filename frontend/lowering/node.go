@@ -5,7 +5,6 @@
 package lowering
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -54,7 +53,7 @@ func (n *Node) In(i int) *ir.Value {
 func (n *Node) InRank(i, rank int) *ir.Value {
 	x := n.In(i)
 	if x.Rank() != rank {
-		panic(&ir.TypeError{Message: fmt.Sprintf("input %q has shape %v, but must have rank %d", n.Source.Inputs[i], x.Shape, rank), Unmet: true})
+		ir.Unmetf("input %q has shape %v, but must have rank %d", n.Source.Inputs[i], x.Shape, rank)
 	}
 	return x
 }

@@ -28,7 +28,7 @@ func foldAffine(e *editor, n *onnx.Node) bool {
 		return false
 	}
 	if isInferenceNorm(n) {
-		l := e.layerOf(input(n, 0))
+		l := e.layerOf(n.Input(0))
 		if l == nil || l.axis != 1 {
 			return false
 		}
@@ -63,7 +63,7 @@ func foldAffine(e *editor, n *onnx.Node) bool {
 }
 
 func isInferenceNorm(n *onnx.Node) bool {
-	return is(n, "BatchNormalization") && len(n.Outputs) == 1 && intOr(n, "training_mode", 0) == 0 && intOr(n, "spatial", 1) == 1
+	return is(n, "BatchNormalization") && len(n.Outputs) == 1 && n.IntOr("training_mode", 0) == 0 && n.IntOr("spatial", 1) == 1
 }
 
 // layerOf describes the node that computes name, if nothing else reads that and it is a layer.
@@ -72,7 +72,7 @@ func (e *editor) layerOf(name string) *layer {
 	if n == nil {
 		return nil
 	}
-	w := e.constants[input(n, 1)]
+	w := e.constants[n.Input(1)]
 	if w == nil || w.Len() == 0 || len(w.Shape) == 0 || !w.Elem.IsFloat() {
 		return nil
 	}
@@ -83,9 +83,9 @@ func (e *editor) layerOf(name string) *layer {
 		l.channels = w.Shape[rank-1]
 		l.channelOf = func(i int) int { return i % l.channels }
 	}
-	x, known := e.typeOf(input(n, 0))
-	switch groups := int(intOr(n, "group", 1)); {
-	case is(n, "Conv") && rank >= 3, is(n, "Gemm") && rank == 2 && intOr(n, "transB", 0) != 0:
+	x, known := e.typeOf(n.Input(0))
+	switch groups := int(n.IntOr("group", 1)); {
+	case is(n, "Conv") && rank >= 3, is(n, "Gemm") && rank == 2 && n.IntOr("transB", 0) != 0:
 	case is(n, "Gemm") && rank == 2:
 		byColumn()
 	case is(n, "ConvTranspose") && rank >= 3 && groups > 0 && w.Shape[0]%groups == 0:
@@ -104,15 +104,15 @@ func (e *editor) layerOf(name string) *layer {
 	default:
 		return nil
 	}
-	if input(n, 2) == "" {
+	if n.Input(2) == "" {
 		return l
 	}
 	if !is(n, "Gemm") {
-		l.bias = vector(e.constants[input(n, 2)], l.channels)
+		l.bias = vector(e.constants[n.Input(2)], l.channels)
 	} else {
-		l.bias = l.perChannel(e.constants[input(n, 2)])
+		l.bias = l.perChannel(e.constants[n.Input(2)])
 		for i := range l.bias {
-			l.bias[i] *= floatOr(n, "beta", 1)
+			l.bias[i] *= float64(n.FloatOr("beta", 1))
 		}
 	}
 	if l.bias == nil {
@@ -150,14 +150,14 @@ func (l *layer) perChannel(t *ir.Tensor) []float64 {
 
 // normalization returns a BatchNormalization as x*scale + shift, or nil if it is not constant.
 func (e *editor) normalization(n *onnx.Node, channels int) (scale, shift []float64) {
-	get := func(i int) []float64 { return vector(e.constants[input(n, i)], channels) }
+	get := func(i int) []float64 { return vector(e.constants[n.Input(i)], channels) }
 	scale, shift = get(1), get(2)
 	mean, variance := get(3), get(4)
 	if scale == nil || shift == nil || mean == nil || variance == nil {
 		return nil, nil
 	}
 	for c := range scale {
-		scale[c] /= math.Sqrt(variance[c] + floatOr(n, "epsilon", 1e-5))
+		scale[c] /= math.Sqrt(variance[c] + float64(n.FloatOr("epsilon", 1e-5)))
 		shift[c] -= float64(mean[c] * scale[c])
 	}
 	return scale, shift
@@ -165,7 +165,7 @@ func (e *editor) normalization(n *onnx.Node, channels int) (scale, shift []float
 
 // rescale replaces n, which is the layer's output times scale plus shift; either may be nil.
 func (e *editor) rescale(l *layer, n *onnx.Node, scale, shift []float64) bool {
-	weightName, elem := input(l.node, 1), l.weight.Elem
+	weightName, elem := l.node.Input(1), l.weight.Elem
 	switch {
 	case shift != nil && !l.takesBias:
 		return false

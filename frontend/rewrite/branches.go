@@ -37,7 +37,7 @@ func (e *editor) onlyBranch(n *onnx.Node) *onnx.Graph {
 		}
 		branches[i] = a.Graph
 	}
-	if condition := e.constants[input(n, 0)]; condition != nil && condition.Elem == ir.Bool && condition.Len() == 1 {
+	if condition := e.constants[n.Input(0)]; condition != nil && condition.Elem == ir.Bool && condition.Len() == 1 {
 		return branches[condition.Int(0)]
 	}
 	// Fixed sizes can make a branch invalid, and runtimes would then refuse the whole file.

@@ -53,7 +53,7 @@ func (o *optimizer) channelsLast(names []string) error {
 		transpose := func(from, to string, perm ...[]int64) *onnx.Node {
 			return &onnx.Node{
 				OpType: "Transpose", Opset: o.opset, Inputs: []string{from}, Outputs: []string{to},
-				Attrs: []*onnx.Attr{intsAttr("perm", slices.Concat(perm...))},
+				Attrs: []*onnx.Attr{onnx.IntsAttr("perm", slices.Concat(perm...)...)},
 			}
 		}
 		if len(inputs) > 0 {

@@ -84,7 +84,7 @@ func (e *editor) expandsWeights(n *onnx.Node) bool {
 	if !is(n, "Cast", "CastLike") {
 		return is(n, "QuantizeLinear", "DequantizeLinear")
 	}
-	from, _ := e.typeOf(input(n, 0))
+	from, _ := e.typeOf(n.Input(0))
 	to, _ := e.typeOf(n.Outputs[0])
 	count, _ := from.StaticCount()
 	return count >= weightElements && from.Elem != ir.Bool && from.Elem.Bits() <= 16 && to.Elem.Bits() > from.Elem.Bits()

@@ -31,7 +31,7 @@ func fuseGelu(e *editor, n *onnx.Node) bool {
 		return false
 	}
 	if match.Tanh {
-		return e.replace(n, "Gelu", []string{match.X}, textAttr("approximate", "tanh"))
+		return e.replace(n, "Gelu", []string{match.X}, onnx.TextAttr("approximate", "tanh"))
 	}
 	return e.replace(n, "Gelu", []string{match.X})
 }

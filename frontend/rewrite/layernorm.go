@@ -31,9 +31,9 @@ func fuseLayerNorm(e *editor, n *onnx.Node) bool {
 func (e *editor) reciprocalOf(name string) string {
 	switch n := e.from(name, "Reciprocal", "Div"); {
 	case is(n, "Reciprocal"):
-		return input(n, 0)
-	case n != nil && e.isAll(input(n, 0), 1):
-		return input(n, 1)
+		return n.Input(0)
+	case n != nil && e.isAll(n.Input(0), 1):
+		return n.Input(1)
 	}
 	return ""
 }
@@ -41,8 +41,8 @@ func (e *editor) reciprocalOf(name string) string {
 // squareOf returns x if name is x², and otherwise "".
 func (e *editor) squareOf(name string) string {
 	n := e.from(name, "Pow", "Mul")
-	if (is(n, "Mul") && input(n, 0) == input(n, 1) || is(n, "Pow") && e.isAll(input(n, 1), 2)) && e.sameType(name, input(n, 0)) {
-		return input(n, 0)
+	if (is(n, "Mul") && n.Input(0) == n.Input(1) || is(n, "Pow") && e.isAll(n.Input(1), 2)) && e.sameType(name, n.Input(0)) {
+		return n.Input(0)
 	}
 	return ""
 }
@@ -50,23 +50,23 @@ func (e *editor) squareOf(name string) string {
 // reduction returns the input and the sorted axes of name, if op computes it and keeps its rank.
 func (e *editor) reduction(name, op string) (string, []int64) {
 	n := e.from(name, op)
-	if n == nil || intOr(n, "keepdims", 1) != 1 {
+	if n == nil || n.IntOr("keepdims", 1) != 1 {
 		return "", nil
 	}
-	t, _ := e.typeOf(input(n, 0))
+	t, _ := e.typeOf(n.Input(0))
 	axes, _ := e.intList(n, "axes", 1)
 	axes, _ = resolveAxes(axes, t.Rank())
 	if axes == nil {
 		return "", nil
 	}
 	slices.Sort(axes)
-	return input(n, 0), axes
+	return n.Input(0), axes
 }
 
 // centering returns x and the axes if name is x - mean(x).
 func (e *editor) centering(name string) (string, []int64) {
 	if sub := e.from(name, "Sub"); sub != nil {
-		if x, axes := e.reduction(input(sub, 1), "ReduceMean"); x == input(sub, 0) {
+		if x, axes := e.reduction(sub.Input(1), "ReduceMean"); x == sub.Input(0) {
 			return x, axes
 		}
 	}
@@ -86,7 +86,7 @@ func (e *editor) standardize(n *onnx.Node, centered, deviation string) bool {
 	if count, _ := ir.TypeOf(t.Elem, t.Shape[axes[0]:]...).StaticCount(); !static || count == 0 || count > ir.MaxFolded {
 		return false
 	}
-	for _, pair := range operands(e.from(input(root, 0), "Add")) {
+	for _, pair := range operands(e.from(root.Input(0), "Add")) {
 		squares, varianceAxes := e.reduction(pair[0], "ReduceMean")
 		again, againAxes := e.centering(e.squareOf(squares))
 		epsilon, ok := e.scalar(pair[1])
@@ -98,21 +98,21 @@ func (e *editor) standardize(n *onnx.Node, centered, deviation string) bool {
 			ones.SetFloat(i, 1)
 		}
 		return e.replace(n, "LayerNormalization", []string{x, e.constant(n.Outputs[0]+"_scale", ones)},
-			intAttr("axis", -int64(len(axes))), &onnx.Attr{Name: "epsilon", Kind: onnx.AttrFloat, Float: float32(epsilon)})
+			onnx.IntAttr("axis", -int64(len(axes))), &onnx.Attr{Name: "epsilon", Kind: onnx.AttrFloat, Float: float32(epsilon)})
 	}
 	return false
 }
 
 // extendLayerNorm makes operand the scale or the bias of a normalisation that lacks it.
 func (e *editor) extendLayerNorm(n, norm *onnx.Node, operand string) bool {
-	if norm == nil || len(norm.Outputs) != 1 || input(norm, 2) != "" || is(n, "Mul") && !e.isAll(input(norm, 1), 1) {
+	if norm == nil || len(norm.Outputs) != 1 || norm.Input(2) != "" || is(n, "Mul") && !e.isAll(norm.Input(1), 1) {
 		return false
 	}
-	if !e.sameType(operand, input(norm, 1)) {
+	if !e.sameType(operand, norm.Input(1)) {
 		// A constant may have leading axes of size 1.
-		c, scale := e.constants[operand], e.constants[input(norm, 1)]
+		c, scale := e.constants[operand], e.constants[norm.Input(1)]
 		if c == nil || scale == nil || c.Len() != scale.Len() || len(c.Shape) < len(scale.Shape) ||
-			!slices.Equal(c.Shape[len(c.Shape)-len(scale.Shape):], scale.Shape) || !e.sameType(input(norm, 0), n.Outputs[0]) {
+			!slices.Equal(c.Shape[len(c.Shape)-len(scale.Shape):], scale.Shape) || !e.sameType(norm.Input(0), n.Outputs[0]) {
 			return false
 		}
 		operand = e.constant(operand, c.Reshaped(scale.Shape...))

@@ -11,31 +11,31 @@ const maxNormFloor = 1.001e-12
 
 // fuseLpNorm recognises x divided by its L1 or L2 norm along one axis.
 func fuseLpNorm(e *editor, n *onnx.Node) bool {
-	x, norm := input(n, 0), input(n, 1)
+	x, norm := n.Input(0), n.Input(1)
 	t, _ := e.typeOf(x)
 	if !is(n, "Div") || operands(n) == nil || !t.Elem.IsFloat() || t.Elem == ir.BFloat16 || !e.sameType(x, n.Outputs[0]) {
 		return false
 	}
 	if expand := e.from(norm, "Expand"); expand != nil {
-		norm = input(expand, 0)
+		norm = expand.Input(0)
 	}
 	p, of, axes := e.norm(e.withoutFloor(norm))
 	if of != x || len(axes) != 1 {
 		return false
 	}
-	return e.replace(n, "LpNormalization", []string{x}, intAttr("axis", axes[0]), intAttr("p", p))
+	return e.replace(n, "LpNormalization", []string{x}, onnx.IntAttr("axis", axes[0]), onnx.IntAttr("p", p))
 }
 
 // withoutFloor looks through a Clip or Max that only keeps a value above a tiny bound.
 func (e *editor) withoutFloor(name string) string {
 	n := e.from(name, "Clip", "Max")
-	if is(n, "Clip") && input(n, 2) == "" && n.Attr("max") == nil {
-		floor, ok := e.scalar(input(n, 1))
-		if input(n, 1) == "" {
-			floor, ok = floatOr(n, "min", 0), true
+	if is(n, "Clip") && n.Input(2) == "" && n.Attr("max") == nil {
+		floor, ok := e.scalar(n.Input(1))
+		if n.Input(1) == "" {
+			floor, ok = float64(n.FloatOr("min", 0)), true
 		}
 		if ok && floor <= maxNormFloor {
-			return input(n, 0)
+			return n.Input(0)
 		}
 	}
 	for _, pair := range operands(n) {
@@ -55,15 +55,15 @@ func (e *editor) norm(name string) (p int64, x string, axes []int64) {
 		return 2, x, axes
 	}
 	if terms, axes := e.reduction(name, "ReduceSum"); e.from(terms, "Abs") != nil {
-		return 1, input(e.producers[terms], 0), axes
+		return 1, e.producers[terms].Input(0), axes
 	}
 	root := e.from(name, "Sqrt", "Pow")
-	if root == nil || is(root, "Pow") && !e.isAll(input(root, 1), 0.5) {
+	if root == nil || is(root, "Pow") && !e.isAll(root.Input(1), 0.5) {
 		return 0, "", nil
 	}
-	if x, axes := e.reduction(input(root, 0), "ReduceSumSquare"); axes != nil {
+	if x, axes := e.reduction(root.Input(0), "ReduceSumSquare"); axes != nil {
 		return 2, x, axes
 	}
-	terms, axes := e.reduction(input(root, 0), "ReduceSum")
+	terms, axes := e.reduction(root.Input(0), "ReduceSum")
 	return 2, e.squareOf(terms), axes
 }

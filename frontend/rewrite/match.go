@@ -8,14 +8,6 @@ import (
 	"github.com/onnxc/onnxc/ir/dim"
 )
 
-// input returns a node's input, or "" if it is left out.
-func input(n *onnx.Node, i int) string {
-	if i >= len(n.Inputs) {
-		return ""
-	}
-	return n.Inputs[i]
-}
-
 func is(n *onnx.Node, ops ...string) bool { return n != nil && slices.Contains(ops, n.OpType) }
 
 // from returns the node whose first output is name, if it is one of ops.
@@ -92,10 +84,10 @@ func (e *editor) intList(n *onnx.Node, attr string, i int) ([]int64, bool) {
 	if a := n.Attr(attr); a != nil {
 		return a.Ints, a.Kind == onnx.AttrInts
 	}
-	if t := e.constants[input(n, i)]; t != nil && t.Elem.IsInteger() {
+	if t := e.constants[n.Input(i)]; t != nil && t.Elem.IsInteger() {
 		return t.Ints(), true
 	}
-	return nil, input(n, i) == ""
+	return nil, n.Input(i) == ""
 }
 
 // resolveAxes makes axes non-negative; the result is false if one is out of range or repeated.
@@ -111,39 +103,6 @@ func resolveAxes(axes []int64, rank int) ([]int64, bool) {
 		resolved = append(resolved, axis)
 	}
 	return resolved, true
-}
-
-func intOr(n *onnx.Node, name string, fallback int64) int64 {
-	if a := n.Attr(name); a != nil {
-		return a.Int
-	}
-	return fallback
-}
-
-func floatOr(n *onnx.Node, name string, fallback float32) float64 {
-	if a := n.Attr(name); a != nil {
-		return float64(a.Float)
-	}
-	return float64(fallback)
-}
-
-func textOr(n *onnx.Node, name, fallback string) string {
-	if a := n.Attr(name); a != nil {
-		return a.String
-	}
-	return fallback
-}
-
-func intAttr(name string, value int64) *onnx.Attr {
-	return &onnx.Attr{Name: name, Kind: onnx.AttrInt, Int: value}
-}
-
-func intsAttr(name string, values []int64) *onnx.Attr {
-	return &onnx.Attr{Name: name, Kind: onnx.AttrInts, Ints: values}
-}
-
-func textAttr(name, value string) *onnx.Attr {
-	return &onnx.Attr{Name: name, Kind: onnx.AttrString, String: value}
 }
 
 // takeAttr removes an attribute and returns it, or nil.

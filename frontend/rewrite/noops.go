@@ -9,13 +9,13 @@ import (
 
 // removeNoOp drops a node that returns one of its inputs.
 func removeNoOp(e *editor, n *onnx.Node) bool {
-	x, y := input(n, 0), n.Outputs[0]
+	x, y := n.Input(0), n.Outputs[0]
 	same := false
 	switch n.OpType {
 	case "Identity":
 		same = true
 	case "Dropout":
-		same = (input(n, 2) == "" || e.isAll(input(n, 2), 0)) && (e.opset >= 7 || intOr(n, "is_test", 0) != 0)
+		same = (n.Input(2) == "" || e.isAll(n.Input(2), 0)) && (e.opset >= 7 || n.IntOr("is_test", 0) != 0)
 	case "Sum", "Mean", "Min", "Max":
 		same = len(n.Inputs) == 1
 	case "Split":
@@ -54,7 +54,7 @@ func (e *editor) dropNeutralOperand(n *onnx.Node, neutral float64) bool {
 func (e *editor) dropEmptyOperands(n *onnx.Node) bool {
 	kept := slices.DeleteFunc(slices.Clone(n.Inputs), func(name string) bool {
 		t, known := e.typeOf(name)
-		axis, ok := resolveAxes([]int64{intOr(n, "axis", 1)}, t.Rank())
+		axis, ok := resolveAxes([]int64{int64(n.IntOr("axis", 1))}, t.Rank())
 		return known && ok && t.Shape[axis[0]] == dim.Zero
 	})
 	switch len(kept) {

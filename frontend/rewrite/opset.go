@@ -152,7 +152,7 @@ func toInputs(names ...string) func(*editor, *onnx.Node) error {
 			case onnx.AttrFloats:
 				t = ir.VectorOf(a.Floats...)
 			default:
-				elem, err := e.elemOf(input(n, 0))
+				elem, err := e.elemOf(n.Input(0))
 				if is(n, "Dropout") {
 					elem = ir.Float32
 				} else if err != nil {
@@ -200,7 +200,7 @@ func onlyFirstOutput(e *editor, n *onnx.Node) error {
 }
 
 func onlyFloats(e *editor, n *onnx.Node) error {
-	if t, _ := e.typeOf(input(n, 0)); t.Elem.IsInteger() {
+	if t, _ := e.typeOf(n.Input(0)); t.Elem.IsInteger() {
 		return errors.New("it no longer takes integers")
 	}
 	return nil
@@ -209,10 +209,10 @@ func onlyFloats(e *editor, n *onnx.Node) error {
 // upgradeResize11 spells out what opset 10 did: no half-pixel shift, and the nearest
 // element found by rounding down when enlarging and up when shrinking.
 func upgradeResize11(e *editor, n *onnx.Node) error {
-	if textOr(n, "mode", "nearest") == "nearest" {
+	if n.TextOr("mode", "nearest") == "nearest" {
 		enlarges, shrinks := false, false
-		scales := e.constants[input(n, 1)]
-		if fact := e.facts.Values[input(n, 1)]; scales == nil && fact != nil {
+		scales := e.constants[n.Input(1)]
+		if fact := e.facts.Values[n.Input(1)]; scales == nil && fact != nil {
 			scales = fact.Constant()
 		}
 		if scales == nil && e.inFunction {
@@ -231,24 +231,24 @@ func upgradeResize11(e *editor, n *onnx.Node) error {
 		if shrinks {
 			rounding = "ceil"
 		}
-		setAttr(n, textAttr("nearest_mode", rounding))
+		setAttr(n, onnx.TextAttr("nearest_mode", rounding))
 	} else {
-		setAttr(n, textAttr("mode", "linear")) // Upsample also called it bilinear
+		setAttr(n, onnx.TextAttr("mode", "linear")) // Upsample also called it bilinear
 	}
-	setAttr(n, textAttr("coordinate_transformation_mode", "asymmetric"))
-	n.Inputs = []string{input(n, 0), e.constant("no_roi", ir.NewTensor(ir.Float32, 0)), input(n, 1)}
+	setAttr(n, onnx.TextAttr("coordinate_transformation_mode", "asymmetric"))
+	n.Inputs = []string{n.Input(0), e.constant("no_roi", ir.NewTensor(ir.Float32, 0)), n.Input(1)}
 	return nil
 }
 
 func upgradeResize13(e *editor, n *onnx.Node) error {
-	mode := textOr(n, "coordinate_transformation_mode", "")
+	mode := n.TextOr("coordinate_transformation_mode", "")
 	if mode == "tf_half_pixel_for_nn" {
 		return errors.New("the mode tf_half_pixel_for_nn was removed")
 	}
 	if mode != "tf_crop_and_resize" {
 		setInput(n, 1, "")
 	}
-	if sizes, known := e.typeOf(input(n, 3)); input(n, 3) != "" && (!known || sizes.Count() != dim.Zero) {
+	if sizes, known := e.typeOf(n.Input(3)); n.Input(3) != "" && (!known || sizes.Count() != dim.Zero) {
 		setInput(n, 2, "") // the scales were an empty placeholder
 	} else {
 		n.Inputs = n.Inputs[:min(len(n.Inputs), 3)]
@@ -258,44 +258,44 @@ func upgradeResize13(e *editor, n *onnx.Node) error {
 
 // upgradeSoftmax keeps the old meaning, which spans every axis from axis on.
 func upgradeSoftmax(e *editor, n *onnx.Node) error {
-	x, axis := input(n, 0), intOr(n, "axis", 1)
+	x, axis := n.Input(0), int64(n.IntOr("axis", 1))
 	t, _ := e.typeOf(x)
 	first, ok := resolveAxes([]int64{axis}, t.Rank())
 	if axis == -1 || ok && dim.Product(t.Shape[first[0]+1:]...) == dim.One {
-		setAttr(n, intAttr("axis", axis))
+		setAttr(n, onnx.IntAttr("axis", axis))
 		return nil
 	}
-	rows := e.compute(x+"_rows", "Flatten", []string{x}, intAttr("axis", axis))
-	flat := e.compute(n.Outputs[0]+"_rows", n.OpType, []string{rows}, intAttr("axis", 1))
+	rows := e.compute(x+"_rows", "Flatten", []string{x}, onnx.IntAttr("axis", axis))
+	flat := e.compute(n.Outputs[0]+"_rows", n.OpType, []string{rows}, onnx.IntAttr("axis", 1))
 	n.OpType, n.Inputs, n.Attrs = "Reshape", []string{flat, e.compute(x+"_shape", "Shape", []string{x})}, nil
 	if e.opset >= 14 {
-		setAttr(n, intAttr("allowzero", 1))
+		setAttr(n, onnx.IntAttr("allowzero", 1))
 	}
 	return nil
 }
 
 func upgradeRoiAlign(_ *editor, n *onnx.Node) error {
-	setAttr(n, textAttr("coordinate_transformation_mode", "output_half_pixel"))
+	setAttr(n, onnx.TextAttr("coordinate_transformation_mode", "output_half_pixel"))
 	return nil
 }
 
 func upgradeSplit(_ *editor, n *onnx.Node) error {
-	if input(n, 1) == "" {
+	if n.Input(1) == "" {
 		n.Inputs = n.Inputs[:1]
-		setAttr(n, intAttr("num_outputs", int64(len(n.Outputs))))
+		setAttr(n, onnx.IntAttr("num_outputs", int64(len(n.Outputs))))
 	}
 	return nil
 }
 
 func upgradeDFT(e *editor, n *onnx.Node) error {
-	setInput(n, 2, e.constant(n.Outputs[0]+"_axis", ir.TensorOf([]int64{intOr(n, "axis", 1)})))
+	setInput(n, 2, e.constant(n.Outputs[0]+"_axis", ir.TensorOf([]int64{int64(n.IntOr("axis", 1))})))
 	takeAttr(n, "axis")
 	return nil
 }
 
 func upgradeGridSample(_ *editor, n *onnx.Node) error {
-	if mode, ok := map[string]string{"bilinear": "linear", "bicubic": "cubic"}[textOr(n, "mode", "")]; ok {
-		setAttr(n, textAttr("mode", mode))
+	if mode, ok := map[string]string{"bilinear": "linear", "bicubic": "cubic"}[n.TextOr("mode", "")]; ok {
+		setAttr(n, onnx.TextAttr("mode", mode))
 	}
 	return nil
 }
@@ -303,8 +303,8 @@ func upgradeGridSample(_ *editor, n *onnx.Node) error {
 // upgradeGroupNorm repeats each group's scale and bias for its channels.
 func upgradeGroupNorm(e *editor, n *onnx.Node) error {
 	ints := func(values ...int64) string { return e.constant(n.Outputs[0]+"_shape", ir.VectorOf(values...)) }
-	channels := e.compute(n.Outputs[0]+"_channels", "Shape", []string{input(n, 0)}, intAttr("start", 1), intAttr("end", 2))
-	repeats := e.compute(n.Outputs[0]+"_repeats", "Div", []string{channels, ints(intOr(n, "num_groups", 1))})
+	channels := e.compute(n.Outputs[0]+"_channels", "Shape", []string{n.Input(0)}, onnx.IntAttr("start", 1), onnx.IntAttr("end", 2))
+	repeats := e.compute(n.Outputs[0]+"_repeats", "Div", []string{channels, ints(int64(n.IntOr("num_groups", 1)))})
 	for i := 1; i < len(n.Inputs); i++ {
 		column := e.compute(n.Inputs[i]+"_column", "Reshape", []string{n.Inputs[i], ints(-1, 1)})
 		table := e.compute(n.Inputs[i]+"_table", "Expand", []string{column, repeats})

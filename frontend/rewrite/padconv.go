@@ -8,15 +8,15 @@ import (
 
 // foldPad moves zeros that a Pad adds to the spatial axes into the Conv that reads them.
 func foldPad(e *editor, n *onnx.Node) bool {
-	pad := e.onlyFrom(input(n, 0), "Pad")
-	if !is(n, "Conv") || pad == nil || textOr(pad, "mode", "constant") != "constant" || floatOr(pad, "value", 0) != 0 ||
-		input(pad, 2) != "" && !e.isAll(input(pad, 2), 0) {
+	pad := e.onlyFrom(n.Input(0), "Pad")
+	if !is(n, "Conv") || pad == nil || pad.TextOr("mode", "constant") != "constant" || float64(pad.FloatOr("value", 0)) != 0 ||
+		pad.Input(2) != "" && !e.isAll(pad.Input(2), 0) {
 		return false
 	}
-	if mode := textOr(n, "auto_pad", "NOTSET"); mode != "NOTSET" && mode != "VALID" {
+	if mode := n.TextOr("auto_pad", "NOTSET"); mode != "NOTSET" && mode != "VALID" {
 		return false
 	}
-	weight, _ := e.typeOf(input(n, 1))
+	weight, _ := e.typeOf(n.Input(1))
 	rank := weight.Rank()
 	added, ok := e.padsOfEveryAxis(pad, rank)
 	if !ok || rank < 3 || slices.Min(added) < 0 || added[0]|added[1]|added[rank]|added[rank+1] != 0 {
@@ -32,9 +32,9 @@ func foldPad(e *editor, n *onnx.Node) bool {
 		}
 	}
 	conv := n.Clone()
-	conv.Inputs[0] = input(pad, 0)
+	conv.Inputs[0] = pad.Input(0)
 	takeAttr(conv, "auto_pad")
-	setAttr(conv, intsAttr("pads", pads))
+	setAttr(conv, onnx.IntsAttr("pads", pads...))
 	e.emit(conv)
 	return true
 }
@@ -42,7 +42,7 @@ func foldPad(e *editor, n *onnx.Node) bool {
 // padsOfEveryAxis returns a Pad's amounts: those before each axis, then those after.
 func (e *editor) padsOfEveryAxis(pad *onnx.Node, rank int) ([]int64, bool) {
 	pads, ok := e.intList(pad, "pads", 1)
-	if input(pad, 3) == "" {
+	if pad.Input(3) == "" {
 		return pads, ok && len(pads) == 2*rank
 	}
 	axes, _ := e.intList(pad, "axes", 3)

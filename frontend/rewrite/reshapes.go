@@ -16,8 +16,8 @@ func simplifyReshapes(e *editor, n *onnx.Node) bool {
 	if e.opset < 5 || !e.onlyReshapes(n) {
 		return false
 	}
-	if first := e.from(input(n, 0), reshapingOperators...); first != nil && e.onlyReshapes(first) {
-		x := input(first, 0)
+	if first := e.from(n.Input(0), reshapingOperators...); first != nil && e.onlyReshapes(first) {
+		x := first.Input(0)
 		if e.sameType(x, n.Outputs[0]) {
 			return e.forward(n, x)
 		}
@@ -25,7 +25,7 @@ func simplifyReshapes(e *editor, n *onnx.Node) bool {
 			return true
 		}
 	}
-	return is(n, "Reshape") && e.constants[input(n, 1)] == nil && e.reshapeFrom(input(n, 0), n)
+	return is(n, "Reshape") && e.constants[n.Input(1)] == nil && e.reshapeFrom(n.Input(0), n)
 }
 
 // onlyReshapes reports whether n leaves the elements in their order.
@@ -34,7 +34,7 @@ func (e *editor) onlyReshapes(n *onnx.Node) bool {
 		return is(n, reshapingOperators...)
 	}
 	perm, ok := e.permutation(n)
-	t, known := e.typeOf(input(n, 0))
+	t, known := e.typeOf(n.Input(0))
 	return ok && known && t.Rank() == len(perm) &&
 		slices.IsSorted(slices.DeleteFunc(perm, func(axis int64) bool { return t.Shape[axis] == dim.One }))
 }
@@ -43,12 +43,12 @@ func (e *editor) onlyReshapes(n *onnx.Node) bool {
 func (e *editor) reshapeFrom(x string, n *onnx.Node) bool {
 	var asked []dim.Dim // n's own shape operand
 	if is(n, "Reshape") {
-		if t := e.constants[input(n, 1)]; t != nil && t.Elem == ir.Int64 {
+		if t := e.constants[n.Input(1)]; t != nil && t.Elem == ir.Int64 {
 			asked = dim.List(t.Ints()...)
 			if !slices.Contains(asked, dim.Zero) {
-				return e.replace(n, "Reshape", []string{x, input(n, 1)})
+				return e.replace(n, "Reshape", []string{x, n.Input(1)})
 			}
-		} else if fact := e.facts.Values[input(n, 1)]; fact != nil {
+		} else if fact := e.facts.Values[n.Input(1)]; fact != nil {
 			asked, _ = fact.Symbolic()
 		}
 	}
@@ -64,7 +64,7 @@ func (e *editor) reshapeFrom(x string, n *onnx.Node) bool {
 		switch {
 		case isConst && size > 0:
 			shape[i] = int64(size)
-		case i < from.Rank() && (d == from.Shape[i] || x == input(n, 0) && i < len(asked) && asked[i] == from.Shape[i]):
+		case i < from.Rank() && (d == from.Shape[i] || x == n.Input(0) && i < len(asked) && asked[i] == from.Shape[i]):
 			shape[i] = 0
 		case isConst:
 			return false
@@ -103,7 +103,7 @@ func (e *editor) mergeUnsqueezes(first, n *onnx.Node) bool {
 		}
 	}
 	if e.opset < 13 {
-		return e.replace(n, "Unsqueeze", []string{input(first, 0)}, intsAttr("axes", axes))
+		return e.replace(n, "Unsqueeze", []string{first.Input(0)}, onnx.IntsAttr("axes", axes...))
 	}
-	return e.replace(n, "Unsqueeze", []string{input(first, 0), e.constant(n.Outputs[0]+"_axes", ir.VectorOf(axes...))})
+	return e.replace(n, "Unsqueeze", []string{first.Input(0), e.constant(n.Outputs[0]+"_axes", ir.VectorOf(axes...))})
 }

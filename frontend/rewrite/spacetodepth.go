@@ -30,20 +30,20 @@ func fuseSpaceToDepth(e *editor, n *onnx.Node) bool {
 	if !slices.Equal(to.Shape, []dim.Dim{from.Shape[0], from.Shape[1].Times(block * block), from.Shape[2].Div(size), from.Shape[3].Div(size)}) {
 		return false
 	}
-	return e.replace(n, "SpaceToDepth", []string{x}, intAttr("blocksize", int64(block)))
+	return e.replace(n, "SpaceToDepth", []string{x}, onnx.IntAttr("blocksize", int64(block)))
 }
 
 func (e *editor) transposedBlocks(n *onnx.Node) (x string, block int) {
-	transpose := e.onlyFrom(input(n, 0), "Transpose")
+	transpose := e.onlyFrom(n.Input(0), "Transpose")
 	perm, _ := e.permutation(transpose)
 	if len(perm) != 6 {
 		return "", 0
 	}
-	split := e.from(input(transpose, 0), "Reshape")
+	split := e.from(transpose.Input(0), "Reshape")
 	if split == nil {
 		return "", 0
 	}
-	from, _ := e.typeOf(input(split, 0))
+	from, _ := e.typeOf(split.Input(0))
 	blocks, _ := e.typeOf(split.Outputs[0])
 	if from.Rank() != 4 || blocks.Rank() != 6 {
 		return "", 0
@@ -58,7 +58,7 @@ func (e *editor) transposedBlocks(n *onnx.Node) (x string, block int) {
 	if !slices.Equal(slices.DeleteFunc(perm, isUnit), slices.DeleteFunc([]int64{0, 3, 5, 1, 2, 4}, isUnit)) {
 		return "", 0
 	}
-	return input(split, 0), block
+	return split.Input(0), block
 }
 
 func (e *editor) slicedBlocks(n *onnx.Node) (x string, block int) {
@@ -66,7 +66,7 @@ func (e *editor) slicedBlocks(n *onnx.Node) (x string, block int) {
 		block++
 	}
 	to, _ := e.typeOf(n.Outputs[0])
-	if axis := intOr(n, "axis", 1); block*block != len(n.Inputs) || to.Rank() != 4 || axis != 1 && axis != -3 {
+	if axis := n.IntOr("axis", 1); block*block != len(n.Inputs) || to.Rank() != 4 || axis != 1 && axis != -3 {
 		return "", 0
 	}
 	for i, name := range n.Inputs {
@@ -103,7 +103,7 @@ func (e *editor) stridedSource(name string, step int64) (string, [2]int64) {
 			}
 			offsets[axis-2] = starts[i]
 		}
-		name = input(slice, 0)
+		name = slice.Input(0)
 	}
 	return name, offsets
 }

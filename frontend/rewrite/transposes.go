@@ -13,9 +13,9 @@ func mergeTransposes(e *editor, n *onnx.Node) bool {
 		return false
 	}
 	if slices.IsSorted(perm) {
-		return e.forward(n, input(n, 0))
+		return e.forward(n, n.Input(0))
 	}
-	first := e.from(input(n, 0), "Transpose")
+	first := e.from(n.Input(0), "Transpose")
 	inner, ok := e.permutation(first)
 	if !ok || len(inner) != len(perm) {
 		return false
@@ -24,9 +24,9 @@ func mergeTransposes(e *editor, n *onnx.Node) bool {
 		perm[i] = inner[axis]
 	}
 	if slices.IsSorted(perm) {
-		return e.forward(n, input(first, 0))
+		return e.forward(n, first.Input(0))
 	}
-	return e.replace(n, "Transpose", []string{input(first, 0)}, intsAttr("perm", perm))
+	return e.replace(n, "Transpose", []string{first.Input(0)}, onnx.IntsAttr("perm", perm...))
 }
 
 // permutation returns a new list of the axes in the order that n, if a Transpose, gives them.
@@ -37,7 +37,7 @@ func (e *editor) permutation(n *onnx.Node) ([]int64, bool) {
 	if a := n.Attr("perm"); a != nil {
 		return resolveAxes(a.Ints, len(a.Ints))
 	}
-	t, known := e.typeOf(input(n, 0))
+	t, known := e.typeOf(n.Input(0))
 	perm := make([]int64, t.Rank())
 	for i := range perm {
 		perm[i] = int64(len(perm) - 1 - i)

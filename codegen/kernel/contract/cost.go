@@ -72,7 +72,7 @@ func (c candidate) registers() int {
 
 // cycles estimates the whole problem, or is infinite if the tile does not fit the registers.
 func (c candidate) cycles() float64 {
-	rows, vectors := typical(c.row.size), ceilDiv(typical(c.lane.size), c.machine.Lanes)
+	rows, vectors := c.row.size.Typical(), ceilDiv(c.lane.size.Typical(), c.machine.Lanes)
 	rowTiles := ceilDiv(rows, c.height)
 	if c.registers() > c.machine.Registers || ceilDiv(rows, rowTiles) != c.height {
 		return math.Inf(1)
@@ -89,7 +89,7 @@ func (c candidate) cycles() float64 {
 	}
 	for at, a := range c.outer {
 		if at != c.rowAt {
-			cycles *= float64(typical(a.size))
+			cycles *= float64(a.size.Typical())
 		} else if at < len(c.outer)-1 {
 			cycles *= outerRowPenalty
 		}
@@ -132,7 +132,7 @@ func (c candidate) tileCycles() float64 {
 // loadTraffic. A tile's columns should stay in the second cache, beside rows and the next columns.
 func (c candidate) vectorTraffic() float64 {
 	m := c.machine
-	reread, depth := typical(c.row.size) > c.height, c.typicalDepth()
+	reread, depth := c.row.size.Typical() > c.height, c.typicalDepth()
 	if c.isDeep() {
 		depth = partDepth
 	}
@@ -145,7 +145,7 @@ func (c candidate) vectorTraffic() float64 {
 func (p *problem) typicalDepth() float64 {
 	depth := 1.0
 	for _, a := range p.depth {
-		depth *= float64(typical(a.size))
+		depth *= float64(a.size.Typical())
 	}
 	return depth
 }
@@ -168,15 +168,15 @@ func (p *problem) dotCycles(m target.Machine) float64 {
 	if !inner.strides[first].Is(4) || !p.packed && !inner.strides[second].Is(4) {
 		return math.Inf(1)
 	}
-	run := typical(inner.size)
+	run := inner.size.Typical()
 	steps := p.typicalDepth() / float64(run) * float64(ceilDiv(run, m.Lanes))
 	perResult := times(stepCycles, steps) + resultCycles
 	if p.lane.moves(first) && p.lane.moves(second) {
 		perResult += times(secondLoadCycles, steps)
 	}
-	cycles := times(perResult, float64(typical(p.lane.size))) + startCycles
+	cycles := times(perResult, float64(p.lane.size.Typical())) + startCycles
 	for _, a := range p.outer {
-		cycles *= float64(typical(a.size))
+		cycles *= float64(a.size.Typical())
 	}
 	return cycles
 }

@@ -33,10 +33,10 @@ func (p *problem) partSize() int {
 		alongLanes = first
 	}
 	rows := slices.DeleteFunc(slices.Clone(p.outer), func(a axis) bool { return a.moves(alongLanes) })
-	if typical(sizeOf(rows)) < fewestPartsRows {
+	if sizeOf(rows).Typical() < fewestPartsRows {
 		return 0
 	}
-	return ceilDiv(typical(p.depth[0].size), ceilDiv(typical(sizeOf(p.depth)), partDepth))
+	return ceilDiv(p.depth[0].size.Typical(), ceilDiv(sizeOf(p.depth).Typical(), partDepth))
 }
 
 // plusEarlierParts returns an epilogue that first adds one more input to the sums.
@@ -62,7 +62,7 @@ func (p *problem) launchParts(name string, operands []kernel.Operand, size int) 
 		operands[second] = p.pack(operands[second])
 	}
 	var launches []*kernel.Launch
-	whole, temporary := typical(p.depth[0].size), len(operands)-1
+	whole, temporary := p.depth[0].size.Typical(), len(operands)-1
 	for start := 0; start < whole; start += size {
 		used, epilogue := ir.Iota(len(operands)), p.epilogue
 		if start == 0 {

@@ -70,7 +70,7 @@ func newProblem(operands []kernel.Operand, depth int, epilogue ir.Expr) *problem
 		p.outer = p.appendAxis(p.outer, axisOf(operands, i, size))
 	}
 	p.lane, p.outer = p.popAxis(p.outer)
-	p.panel = panelFor(typical(p.lane.size))
+	p.panel = panelFor(p.lane.size.Typical())
 
 	var summed []axis
 	for i := rank; i < rank+depth; i++ {

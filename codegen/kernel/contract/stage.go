@@ -26,11 +26,11 @@ func (p *problem) stage(operands []kernel.Operand) []*kernel.Launch {
 	if p.dot || len(p.depth) != 1 || p.lane.moves(first) == p.lane.moves(second) || factor == second && p.packed || p.factors != floats {
 		return nil
 	}
-	if tile, _ := p.cheapestTile(lead); tile.window != noWindow || tile.row.moves(factor) || typical(tile.row.size) < minStagedRows {
+	if tile, _ := p.cheapestTile(lead); tile.window != noWindow || tile.row.moves(factor) || tile.row.size.Typical() < minStagedRows {
 		return nil
 	}
 	depth := &p.depth[0]
-	if stride, fixed := depth.strides[factor].Const(); fixed && (stride < minStagedStride || depth.size.IsConst() && stride*typical(depth.size) < minStagedBytes) {
+	if stride, fixed := depth.strides[factor].Const(); fixed && (stride < minStagedStride || depth.size.IsConst() && stride*depth.size.Typical() < minStagedBytes) {
 		return nil
 	}
 	var batch []*axis

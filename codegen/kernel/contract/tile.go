@@ -92,7 +92,7 @@ func (w *writer) outerProducts(at cursor, height int, c columns) [][]vec.Vec {
 	a.pointers = [result]vec.Ptr{b.PtrVar(at[first]), b.PtrVar(at[second])}
 	loops := w.depth
 	if last := len(loops) - 1; w.sliding && b.Lanes > 1 {
-		a.taps, loops = unroll(a.taps, loops[last], typical(loops[last].size)), loops[:last]
+		a.taps, loops = unroll(a.taps, loops[last], loops[last].size.Typical()), loops[:last]
 	}
 	// A low tile unrolls as the tallest does, so that rare cases stay small.
 	products := w.height * ceilDiv(w.width, w.machine.Lanes) * len(a.taps)

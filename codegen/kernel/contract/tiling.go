@@ -57,7 +57,7 @@ func (p *problem) cheapestTile(m target.Machine) (best candidate, least float64)
 			c.row = p.outer[at]
 		}
 		for _, c.window = range p.windows(c.row) {
-			for c.height = min(tallestTile(c.row), typical(c.row.size)); c.height > 0; c.height-- {
+			for c.height = min(tallestTile(c.row), c.row.size.Typical()); c.height > 0; c.height-- {
 				for _, c.vectors = range widths {
 					if cycles := c.cycles(); cycles < least {
 						best, least = c, cycles
@@ -83,7 +83,7 @@ func tallestTile(row axis) int {
 // tileVectors lists the widths that a register tile may have. Over panels, each tile must
 // start a panel or lie within one.
 func (p *problem) tileVectors(m target.Machine) []int {
-	needed, perPanel := ceilDiv(typical(p.lane.size), m.Lanes), max(p.panel/m.Lanes, 1)
+	needed, perPanel := ceilDiv(p.lane.size.Typical(), m.Lanes), max(p.panel/m.Lanes, 1)
 	widest := min(maxVectors, needed)
 	if p.banded {
 		widest = perPanel
@@ -165,14 +165,11 @@ func (w window) positions(rows int) int {
 	return count
 }
 
-// typical guesses the length of a loop, which may be known only at run time.
-func typical(d dim.Dim) int { return d.Typical() }
-
 // TypicalCount guesses the elements of a shape, as Estimate does.
 func TypicalCount(shape []dim.Dim) float64 {
 	count := 1.0
 	for _, d := range shape {
-		count *= float64(typical(d))
+		count *= float64(d.Typical())
 	}
 	return count
 }

@@ -82,8 +82,8 @@ func ChooseWinograd(shape []dim.Dim, filters *ir.Tensor) (best *Winograd, cycles
 			continue
 		}
 		points := (w.Down + tapsDown - 1) * (w.Across + tapsAcross - 1)
-		patches := ceilDiv(typical(shape[1]), w.Down) * ceilDiv(typical(shape[2]), w.Across)
-		patches = min(patches*typical(shape[0]), 1<<30)
+		patches := ceilDiv(shape[1].Typical(), w.Down) * ceilDiv(shape[2].Typical(), w.Across)
+		patches = min(patches*shape[0].Typical(), 1<<30)
 		x := kernel.Temp(word, dim.List(patches, 1, channels)...)
 		packed := kernel.Temp(word, dim.List(1, count, channels)...)
 		packed.Buffer.Kind = kernel.Constant

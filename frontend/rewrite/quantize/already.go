@@ -38,7 +38,7 @@ func checkNotQuantized(m *onnx.Model) error {
 		if len(n.Outputs) > 0 && (n.OpType == "Constant" || n.OpType == "QuantizeLinear") {
 			stored[n.Outputs[0]] = true
 		}
-		if slices.Contains(integerOperators, n.OpType) || strings.HasPrefix(n.OpType, "QLinear") || n.OpType == "DequantizeLinear" && stored[input(n, 0)] {
+		if slices.Contains(integerOperators, n.OpType) || strings.HasPrefix(n.OpType, "QLinear") || n.OpType == "DequantizeLinear" && stored[n.Input(0)] {
 			return fmt.Errorf("the model is already quantised, as %v shows; start from the float32 model", n)
 		}
 	}

@@ -22,7 +22,7 @@ func (o Options) byteType() (elem ir.DType, zero uint8) {
 func suitsDynamic(l *Layer) bool {
 	const leastConvDepth, leastConvChannels, mostDepth = 64, 128, math.MaxInt32 / (math.MaxUint8 * math.MaxUint8)
 	depth := l.weights[0].depth()
-	wideConv := l.kind == convolution && depth >= leastConvDepth && l.weights[0].channels() >= leastConvChannels && intOr(l.node, "group", 1) == 1
+	wideConv := l.kind == convolution && depth >= leastConvDepth && l.weights[0].channels() >= leastConvChannels && l.node.IntOr("group", 1) == 1
 	return depth <= mostDepth && (l.kind == dense || wideConv)
 }
 
@@ -50,7 +50,7 @@ func (w *writer) dynamicLayer(l *Layer, n *onnx.Node) {
 	switch shape := channelShape(wt.channels(), unitAxes); {
 	case l.bias != nil:
 		w.compute(y, "Add", []string{sums, w.constant(n.Inputs[2], l.bias.Reshaped(shape...))})
-	case input(n, 2) != "":
+	case n.Input(2) != "":
 		w.compute(y, "Add", []string{sums, w.reshape(n.Inputs[2], shape...)})
 	}
 	w.finish(n)

@@ -160,7 +160,7 @@ func (e equalizer) foldableProducer(t tap, layers int) *Layer {
 // canFold reports whether gains for the channels of a tap on l's result can go into l's constants.
 func (e equalizer) canFold(l *Layer, t tap) bool {
 	sameAxis := (l.kind == convolution) == (t.rank > 2) && l.weights[0].channels() == t.channels
-	return e.ownsWeight(l) && sameAxis && (l.bias != nil || input(l.node, 2) == "")
+	return e.ownsWeight(l) && sameAxis && (l.bias != nil || l.node.Input(2) == "")
 }
 
 // rescale gives a layer new weights, each channel of which change has changed.

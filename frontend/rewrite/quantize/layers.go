@@ -7,6 +7,7 @@ import (
 
 	"github.com/onnxc/onnxc/frontend/onnx"
 	"github.com/onnxc/onnxc/ir"
+	"github.com/onnxc/onnxc/rt/kernels"
 )
 
 // Layer is a node with constant weights. It is quantised whole or not at all.
@@ -60,8 +61,8 @@ func (l *Layer) takesBytes() bool {
 // convolution reads, and how many of its weights in a row read each.
 func (l *Layer) inputChannels(channel int) (first, taps int) {
 	w := l.weights[0]
-	taps = product(w.tensor.Shape[2:])
-	return channel / (w.channels() / intOr(l.node, "group", 1)) * (w.depth() / taps), taps
+	taps = kernels.ElementCount(w.tensor.Shape[2:])
+	return channel / (w.channels() / l.node.IntOr("group", 1)) * (w.depth() / taps), taps
 }
 
 // leastWeights is the size below which a layer saves too little to pay for its nodes and its error.
@@ -121,7 +122,7 @@ func constantsOf(root *onnx.Graph) map[string]*ir.Tensor {
 // layerAt returns the layer that n is, or nil.
 func layerAt(n *onnx.Node, constants map[string]*ir.Tensor) *Layer {
 	rank := func(i int) int {
-		if t := constants[input(n, i)]; t != nil && t.Elem.IsFloat() && t.Len() > 0 {
+		if t := constants[n.Input(i)]; t != nil && t.Elem.IsFloat() && t.Len() > 0 {
 			return len(t.Shape)
 		}
 		return 0
@@ -131,20 +132,20 @@ func layerAt(n *onnx.Node, constants map[string]*ir.Tensor) *Layer {
 		for _, i := range inputs {
 			l.weights = append(l.weights, &weight{name: n.Inputs[i], input: i, tensor: constants[n.Inputs[i]], axis: axis})
 		}
-		if bias := constants[input(n, 2)]; rank(2) == 1 && l.takesBytes() && bias.Len() == l.weights[0].channels() {
+		if bias := constants[n.Input(2)]; rank(2) == 1 && l.takesBytes() && bias.Len() == l.weights[0].channels() {
 			l.bias = bias
 		}
 		return l
 	}
-	switch groups := intOr(n, "group", 1); {
+	switch groups := n.IntOr("group", 1); {
 	case is(n, "MatMul", "Gemm") && rank(1) == 2:
-		if intOr(n, "transB", 0) != 0 {
+		if n.IntOr("transB", 0) != 0 {
 			return layer(dense, 0, 1)
 		}
 		return layer(dense, 1, 1)
 	case is(n, "MatMul") && rank(1) > 2:
 		return layer(other, rank(1)-1, 1)
-	case is(n, "MatMul", "Gemm") && rank(0) >= 2 && intOr(n, "transA", 0) == 0:
+	case is(n, "MatMul", "Gemm") && rank(0) >= 2 && n.IntOr("transA", 0) == 0:
 		return layer(other, rank(0)-2, 0)
 	case is(n, "Conv") && rank(1) >= 3 && groups > 0 && constants[n.Inputs[1]].Shape[0]%groups == 0:
 		return layer(convolution, 0, 1)
@@ -152,7 +153,7 @@ func layerAt(n *onnx.Node, constants map[string]*ir.Tensor) *Layer {
 		return layer(other, 0, 1)
 	case is(n, "ConvTranspose") && rank(1) >= 3:
 		return layer(transposed, 1, 1)
-	case is(n, "Gather") && rank(0) == 2 && len(n.Inputs) == 2 && slices.Contains([]int{0, -2}, intOr(n, "axis", 0)):
+	case is(n, "Gather") && rank(0) == 2 && len(n.Inputs) == 2 && slices.Contains([]int{0, -2}, n.IntOr("axis", 0)):
 		return layer(table, 0, 0)
 	case n.Domain == "" && slices.Contains([]string{"LSTM", "GRU", "RNN"}, n.OpType) && rank(1) == 3 && rank(2) == 3:
 		return layer(other, 1, 1, 2)
@@ -211,7 +212,7 @@ func sameChannels(a, b *weight) bool {
 
 // channel copies the weights of channel c into row, and returns that.
 func (w *weight) channel(c int, row []float32) []float32 {
-	values, inner := ir.Data[float32](w.tensor), product(w.tensor.Shape[w.axis+1:])
+	values, inner := ir.Data[float32](w.tensor), kernels.ElementCount(w.tensor.Shape[w.axis+1:])
 	stride := w.channels() * inner
 	if inner == 1 {
 		for k := range row {
@@ -228,7 +229,7 @@ func (w *weight) channel(c int, row []float32) []float32 {
 // mapChannels returns the weights with each channel as change leaves it.
 func (w *weight) mapChannels(change func(channel int, row []float32)) *ir.Tensor {
 	t, row := ir.NewTensor(ir.Float32, w.tensor.Shape...), make([]float32, w.depth())
-	values, inner := ir.Data[float32](t), product(w.tensor.Shape[w.axis+1:])
+	values, inner := ir.Data[float32](t), kernels.ElementCount(w.tensor.Shape[w.axis+1:])
 	for c := range w.channels() {
 		change(c, w.channel(c, row))
 		for outer := range len(row) / inner {

@@ -7,17 +7,9 @@ import (
 	"github.com/onnxc/onnxc/ir"
 )
 
-// input returns a node's input, or "" if it is left out.
-func input(n *onnx.Node, i int) string {
-	if i >= len(n.Inputs) {
-		return ""
-	}
-	return n.Inputs[i]
-}
-
 // is reports whether n is one of these ai.onnx operators, and has a first input and output.
 func is(n *onnx.Node, ops ...string) bool {
-	return n.Domain == "" && slices.Contains(ops, n.OpType) && input(n, 0) != "" && len(n.Outputs) > 0 && n.Outputs[0] != ""
+	return n.Domain == "" && slices.Contains(ops, n.OpType) && n.Input(0) != "" && len(n.Outputs) > 0 && n.Outputs[0] != ""
 }
 
 // bodies returns the subgraphs of a control-flow node. Those of other operators stay as they are.
@@ -39,28 +31,6 @@ func nodesOf(g *onnx.Graph) (nodes []*onnx.Node) {
 	return nodes
 }
 
-func intOr(n *onnx.Node, name string, fallback int) int {
-	if a := n.Attr(name); a != nil {
-		return int(a.Int)
-	}
-	return fallback
-}
-
-func floatOr(n *onnx.Node, name string, fallback float32) float32 {
-	if a := n.Attr(name); a != nil {
-		return a.Float
-	}
-	return fallback
-}
-
-func intAttr(name string, value int) *onnx.Attr {
-	return &onnx.Attr{Name: name, Kind: onnx.AttrInt, Int: int64(value)}
-}
-
-func intsAttr(name string, values ...int) *onnx.Attr {
-	return &onnx.Attr{Name: name, Kind: onnx.AttrInts, Ints: intVector(values...).Ints()}
-}
-
 func intVector(values ...int) *ir.Tensor {
 	t := ir.NewTensor(ir.Int64, len(values))
 	for i, value := range values {
@@ -73,14 +43,6 @@ func scalar(elem ir.DType, value float64) *ir.Tensor {
 	t := ir.NewTensor(elem)
 	t.SetFloat(0, value)
 	return t
-}
-
-func product(sizes []int) int {
-	count := 1
-	for _, size := range sizes {
-		count *= size
-	}
-	return count
 }
 
 // helperOpset is the least opset in which added nodes are read. Those that reach a file mean
@@ -113,7 +75,7 @@ func (b builder) constant(hint string, t *ir.Tensor) string {
 }
 
 func (b builder) cast(x string, elem ir.DType) string {
-	return b.compute(x+"_"+elem.String(), "Cast", []string{x}, intAttr("to", int(elem)))
+	return b.compute(x+"_"+elem.String(), "Cast", []string{x}, onnx.IntAttr("to", int(elem)))
 }
 
 func (b builder) reshape(x string, shape ...int) string {

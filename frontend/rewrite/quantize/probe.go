@@ -25,10 +25,10 @@ func (l *Layer) tap() tap {
 	x, w := l.node.Inputs[0], l.weights[0]
 	switch shape := w.tensor.Shape; {
 	case l.kind == convolution:
-		return tap{x, shape[1] * intOr(l.node, "group", 1), len(shape)}
+		return tap{x, shape[1] * l.node.IntOr("group", 1), len(shape)}
 	case l.kind == transposed:
 		return tap{x, shape[0], len(shape)}
-	case intOr(l.node, "transA", 0) != 0:
+	case l.node.IntOr("transA", 0) != 0:
 		return tap{x, 1, 0}
 	}
 	return tap{x, w.depth(), 0}
@@ -128,10 +128,10 @@ func (p *Probe) record(b builder, index int) string {
 	sizes := func(values ...int) string { return b.constant("probe", intVector(values...)) }
 	x := t.name
 	if t.rank > 2 {
-		x = op("Transpose", []string{x}, intsAttr("perm", slices.Concat([]int{0}, ir.Iota(t.rank)[2:], []int{1})...))
+		x = op("Transpose", []string{x}, onnx.IntsAttr("perm", slices.Concat([]int{0}, ir.Iota(t.rank)[2:], []int{1})...))
 	}
-	rows, dropsAxis := b.reshape(x, -1, t.channels), intAttr("keepdims", 0)
-	reduce := func(name string) string { return op(name, []string{rows}, intsAttr("axes", 0), dropsAxis) }
+	rows, dropsAxis := b.reshape(x, -1, t.channels), onnx.IntAttr("keepdims", 0)
+	reduce := func(name string) string { return op(name, []string{rows}, onnx.IntsAttr("axes", 0), dropsAxis) }
 	parts := []string{reduce("ReduceMin"), reduce("ReduceMax"), op("ReduceSum", []string{rows, sizes(0)}, dropsAxis), reduce("ReduceSumSquare")}
 	sampled := []string{sizes(0, 0)}
 	if p.sampleSize > 0 {
@@ -143,8 +143,8 @@ func (p *Probe) record(b builder, index int) string {
 		parts, sampled = append(parts, picked), []string{op("Shape", []string{picked}), step}
 	}
 	count := op("Gather", []string{op("Shape", []string{rows}), sizes(0)})
-	head := b.cast(op("Concat", append([]string{sizes(index), count}, sampled...), intAttr("axis", 0)), ir.Float32)
-	return op("Concat", append([]string{head}, parts...), intAttr("axis", 0))
+	head := b.cast(op("Concat", append([]string{sizes(index), count}, sampled...), onnx.IntAttr("axis", 0)), ir.Float32)
+	return op("Concat", append([]string{head}, parts...), onnx.IntAttr("axis", 0))
 }
 
 // watchBodies has a control-flow node, the last one that b has, give its bodies' records in one
@@ -170,7 +170,7 @@ func (p *Probe) watchBodies(b builder, n *onnx.Node) string {
 		graphs[0].Inputs, n.Inputs = append(graphs[0].Inputs, &onnx.ValueInfo{Name: start, Type: vector}), append(n.Inputs, none)
 	}
 	for i, g := range graphs {
-		all := builder{g, p.names, helperOpset}.compute("probe", "Concat", append([]string{start}, vectors[i]...), intAttr("axis", 0))
+		all := builder{g, p.names, helperOpset}.compute("probe", "Concat", append([]string{start}, vectors[i]...), onnx.IntAttr("axis", 0))
 		g.Outputs = slices.Insert(g.Outputs, place, &onnx.ValueInfo{Name: all})
 	}
 	for len(n.Outputs) < place-skipped {

@@ -13,11 +13,11 @@ func (w *writer) staticLayer(l *Layer, n *onnx.Node) {
 	zeros := w.store(purpose{wt.name, "zero", wt.axis}, func() *ir.Tensor { return ir.NewTensor(ir.Int8, wt.channels()) })
 	operands := []string{w.byteWeight(l, wt, ir.Int8), w.byteScales(l, wt, 0), zeros}
 	n.Inputs[0] = w.throughGrid(n.Inputs[0])
-	n.Inputs[1] = w.compute(wt.name+"_widened", "DequantizeLinear", operands, intAttr("axis", wt.axis))
+	n.Inputs[1] = w.compute(wt.name+"_widened", "DequantizeLinear", operands, onnx.IntAttr("axis", wt.axis))
 	if codes, scales := w.wholeBias(l, inputScale); codes != nil {
 		bias := n.Inputs[2]
 		operands := []string{w.constant(bias+"_int32", codes), w.constant(bias+"_scale", scales)}
-		n.Inputs[2] = w.compute(bias+"_widened", "DequantizeLinear", operands, intAttr("axis", 0))
+		n.Inputs[2] = w.compute(bias+"_widened", "DequantizeLinear", operands, onnx.IntAttr("axis", 0))
 	}
 	w.add(n)
 }
@@ -36,13 +36,13 @@ func (w *writer) throughGrid(x string) string {
 const largestBias = 1 << 30
 
 func (q *Quantizer) hasWholeBias(l *Layer) bool {
-	return q.Options.Static && !q.Options.Symmetric && l.bias != nil && allFinite(ir.Data[float32](l.bias)) && floatOr(l.node, "alpha", 1) == 1 && floatOr(l.node, "beta", 1) == 1
+	return q.Options.Static && !q.Options.Symmetric && l.bias != nil && allFinite(ir.Data[float32](l.bias)) && l.node.FloatOr("alpha", 1) == 1 && l.node.FloatOr("beta", 1) == 1
 }
 
 // scaleFloors returns the least weight scales with which a static layer's bias fits an int32, or
 // nil. They matter for a channel that training has switched off. Runtimes round a float32 bias alike.
 func (q *Quantizer) scaleFloors(l *Layer) []float32 {
-	g, hasRange := q.grids[input(l.node, 0)]
+	g, hasRange := q.grids[l.node.Input(0)]
 	if !hasRange || l.bias == nil || !allFinite(ir.Data[float32](l.bias)) {
 		return nil
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/onnxc/onnxc/frontend/onnx"
 	"github.com/onnxc/onnxc/ir"
+	"github.com/onnxc/onnxc/rt/kernels"
 )
 
 // This file has the layers that compute in float32, from weights that are stored in fewer bits.
@@ -61,7 +62,7 @@ func (w *writer) widenedBytes(l *Layer, wt *weight) string {
 func suitsBlocks(l *Layer) bool {
 	const leastDepth, leastCount = 4 * blockSize, 1 << 15
 	return l.kind != dense && l.kind != transposed && !slices.ContainsFunc(l.weights, func(wt *weight) bool {
-		return product(wt.tensor.Shape[wt.axis+1:]) < leastDepth || wt.tensor.Len() < leastCount
+		return kernels.ElementCount(wt.tensor.Shape[wt.axis+1:]) < leastDepth || wt.tensor.Len() < leastCount
 	})
 }
 
@@ -79,7 +80,7 @@ func (w *writer) blockedMatrix(l *Layer, wt *weight, axis int) string {
 		rows := ir.TensorOf(r.scales, r.channels, r.blocks())
 		return rows.Strided(0, slices.Insert([]int{1}, axis, r.blocks()), shape(r.blocks()))
 	})
-	return w.compute(wt.name+"_widened", "DequantizeLinear", []string{codes, scales, zeros}, intAttr("axis", 1-axis), intAttr("block_size", blockSize))
+	return w.compute(wt.name+"_widened", "DequantizeLinear", []string{codes, scales, zeros}, onnx.IntAttr("axis", 1-axis), onnx.IntAttr("block_size", blockSize))
 }
 
 // blockedProduct writes the form that onnxc and ONNX Runtime multiply without widening it first.
@@ -93,7 +94,7 @@ func (w *writer) widenedBlocks(l *Layer, wt *weight) string {
 	shape := wt.tensor.Shape
 	rows := &weight{name: wt.name, tensor: wt.tensor}
 	if wt.axis > 0 {
-		rows.tensor = wt.tensor.Reshaped(product(shape[:wt.axis+1]), product(shape[wt.axis+1:]))
+		rows.tensor = wt.tensor.Reshaped(kernels.ElementCount(shape[:wt.axis+1]), kernels.ElementCount(shape[wt.axis+1:]))
 	}
 	return w.reshape(w.blockedMatrix(l, rows, 0), shape...)
 }

@@ -61,10 +61,10 @@ func (w *writer) blockedRows(l *Layer, bytes, indices, y string) {
 
 	high := op("Floor", op("Mul", bytes, number(1.0/16)))
 	low := op("Sub", bytes, op("Mul", high, number(16)))
-	codes := w.compute(y+"_codes", "Concat", []string{low, high}, intAttr("axis", -1))
+	codes := w.compute(y+"_codes", "Concat", []string{low, high}, onnx.IntAttr("axis", -1))
 	blocks := op("Mul", op("Sub", codes, w.cast(op("Gather", zeros, indices), ir.Float32)), op("Gather", scales, indices))
 	width := r.blocks() * blockSize
-	rows := op("Reshape", blocks, w.compute(y+"_shape", "Concat", []string{op("Shape", indices), sizes(width)}, intAttr("axis", 0)))
+	rows := op("Reshape", blocks, w.compute(y+"_shape", "Concat", []string{op("Shape", indices), sizes(width)}, onnx.IntAttr("axis", 0)))
 	if width != r.depth {
 		op("Slice", rows, sizes(0), sizes(r.depth), sizes(-1))
 	}

@@ -26,7 +26,7 @@ func untie(ratio float64) float64 {
 // untiedScales returns what adjusts the weight scales of a static layer whose result is on the
 // grid, or nil for another layer.
 func (q *Quantizer) untiedScales(l *Layer) func(scale float32) float32 {
-	in, hasInput := q.grids[input(l.node, 0)]
+	in, hasInput := q.grids[l.node.Input(0)]
 	if !hasInput || !l.takesBytes() {
 		return nil
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/onnxc/onnxc/ir"
+	"github.com/onnxc/onnxc/rt/kernels"
 )
 
 // roundingKey is equal for the weights that are stored once.
@@ -42,7 +43,7 @@ func (q *Quantizer) inputsOf(l *Layer, w *weight) func(channel int) moments {
 		}
 		return func(int) moments { return guess }
 	}
-	groups, taps := intOr(l.node, "group", 1), product(w.tensor.Shape[2:])
+	groups, taps := l.node.IntOr("group", 1), kernels.ElementCount(w.tensor.Shape[2:])
 	byChannel := seen.moments()
 	all := moments{make([]float32, groups*depth), make([]float32, groups*depth)}
 	for k := range all.mean {
@@ -58,7 +59,7 @@ func (q *Quantizer) inputsOf(l *Layer, w *weight) func(channel int) moments {
 // layOut returns rows of bytes, one for each channel, as a tensor with the channels along axis.
 func layOut(rows []int8, offset uint8, elem ir.DType, shape []int, axis int) *ir.Tensor {
 	t := ir.NewTensor(elem, shape...)
-	bytes, channels, inner := t.Bytes(), shape[axis], product(shape[axis+1:])
+	bytes, channels, inner := t.Bytes(), shape[axis], kernels.ElementCount(shape[axis+1:])
 	depth := len(rows) / channels
 	for c := range channels {
 		at := c * inner

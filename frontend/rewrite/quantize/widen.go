@@ -40,7 +40,7 @@ func widenLayers(m *onnx.Model) {
 			for i, name := range n.Outputs {
 				if name != "" {
 					n.Outputs[i] = names.Fresh(name + "_float32")
-					b.define([]string{name}, "Cast", []string{n.Outputs[i]}, intAttr("to", int(l.weights[0].tensor.Elem)))
+					b.define([]string{name}, "Cast", []string{n.Outputs[i]}, onnx.IntAttr("to", int(l.weights[0].tensor.Elem)))
 				}
 			}
 		}

@@ -75,7 +75,7 @@ func (w *writer) copyOf(source *onnx.Node) *onnx.Node {
 
 // layer adds the quantised form of l. It is given a copy of l's node, whose outputs it defines.
 func (w *writer) layer(l *Layer, n *onnx.Node) {
-	_, hasRange := w.grids[input(n, 0)]
+	_, hasRange := w.grids[n.Input(0)]
 	switch {
 	case l.kind == table:
 		w.table(l, n)
@@ -137,17 +137,17 @@ func (w *writer) finish(n *onnx.Node) {
 // asMatMul adds a dense layer n as the product that multiply adds, and the rest of a Gemm.
 func (w *writer) asMatMul(n *onnx.Node, multiply func(x string) string) {
 	x, y := n.Inputs[0], n.Outputs[0]
-	if intOr(n, "transA", 0) != 0 {
+	if n.IntOr("transA", 0) != 0 {
 		x = w.compute(x+"_transposed", "Transpose", []string{x})
 	}
 	times := func(v, attr string) string {
-		if factor := floatOr(n, attr, 1); factor != 1 {
+		if factor := n.FloatOr(attr, 1); factor != 1 {
 			return w.compute(y+"_scaled", "Mul", []string{v, w.constant(y+"_"+attr, scalar(ir.Float32, float64(factor)))})
 		}
 		return v
 	}
 	sums := times(multiply(x), "alpha")
-	if bias := input(n, 2); bias != "" {
+	if bias := n.Input(2); bias != "" {
 		w.compute(y, "Add", []string{sums, times(bias, "beta")})
 	}
 	w.finish(n)

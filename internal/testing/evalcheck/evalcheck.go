@@ -50,7 +50,7 @@ func FolderWith(folder testfolder.Folder, prepare func(*ir.Program) (Run, error)
 	}
 	for _, set := range sets {
 		if err := check(program, run, set, tolerance); err != nil {
-			return fmt.Errorf("%s: %w", set.Name, err)
+			return err
 		}
 	}
 	return nil
@@ -67,7 +67,7 @@ func check(program *ir.Program, run Run, set testfolder.DataSet, tolerance testf
 	}
 	outputs, err := throughPorts(program, run, inputs)
 	if err != nil {
-		return err
+		return fmt.Errorf("%s: %w", set.Name, err)
 	}
 	for i, port := range program.Outputs {
 		if err := set.Check(port.Name, outputs[i], tolerance); err != nil {

@@ -3,6 +3,7 @@ package randomgraph
 import (
 	"slices"
 
+	"github.com/onnxc/onnxc/frontend/onnx"
 	"github.com/onnxc/onnxc/ir"
 )
 
@@ -87,7 +88,7 @@ func (g *generator) discrete() {
 			to = oneOf(g, to, to, ir.Uint8, ir.Int8)
 		}
 		require(x.elem() != ir.Float64 || x.slack > 0 || to != ir.Float32)
-		g.add("Cast", operands{x}, intAttr("to", int(to)))
+		g.add("Cast", operands{x}, onnx.IntAttr("to", int(to)))
 	case choice < 6:
 		mask := g.apply(oneOf(g, "Less", "Greater", "LessOrEqual", "GreaterOrEqual", "Equal"), x, g.partner(x, x.elem()))
 		if g.chance(0.6) {
@@ -97,10 +98,10 @@ func (g *generator) discrete() {
 		g.apply(oneOf(g, "Floor", "Ceil", "Round", "Sign"), g.floats(0, 6))
 	case g.chance(0.5):
 		x = g.floats(1, 6)
-		g.add(oneOf(g, "ArgMax", "ArgMin"), operands{x}, intAttr("axis", g.axis(x)), intAttr("keepdims", g.IntN(2)))
+		g.add(oneOf(g, "ArgMax", "ArgMin"), operands{x}, onnx.IntAttr("axis", g.axis(x)), onnx.IntAttr("keepdims", g.IntN(2)))
 	default:
 		x = g.floats(1, 6)
-		g.addN("TopK", 2, operands{x, g.ints(g.size(3))}, intAttr("axis", g.axis(x)), intAttr("largest", g.IntN(2)))
+		g.addN("TopK", 2, operands{x, g.ints(g.size(3))}, onnx.IntAttr("axis", g.axis(x)), onnx.IntAttr("largest", g.IntN(2)))
 	}
 }
 
@@ -120,10 +121,10 @@ func (g *generator) reduce() {
 		op = oneOf(g, op, op, op, "ReduceMean", "ReduceMean", "ReduceL2", "ReduceL1", "ReduceSumSquare", "ReduceLogSumExp", "ReduceProd", "CumSum")
 	}
 	if op == "CumSum" {
-		g.add(op, operands{x, g.scalar(ir.Int64, float64(g.axis(x)))}, intAttr("reverse", g.IntN(2)), intAttr("exclusive", g.IntN(2)))
+		g.add(op, operands{x, g.scalar(ir.Int64, float64(g.axis(x)))}, onnx.IntAttr("reverse", g.IntN(2)), onnx.IntAttr("exclusive", g.IntN(2)))
 		return
 	}
-	y := g.add(op, operands{x, g.ints(g.someAxes(x)...)}, intAttr("keepdims", oneOf(g, 0, 1, 1)))
+	y := g.add(op, operands{x, g.ints(g.someAxes(x)...)}, onnx.IntAttr("keepdims", oneOf(g, 0, 1, 1)))
 	if g.chance(0.3) {
 		g.apply(oneOf(g, "Sub", "Mul", "Max"), x, y)
 	}
@@ -134,14 +135,14 @@ func (g *generator) normalize() {
 	weights := func(shape ...int) *Value { return g.random(ir.Float32, 1.5, shape...) }
 	switch g.IntN(6) {
 	case 0, 1:
-		g.add(oneOf(g, "Softmax", "Softmax", "LogSoftmax"), operands{x}, intAttr("axis", oneOf(g, -1, g.axis(x))))
+		g.add(oneOf(g, "Softmax", "Softmax", "LogSoftmax"), operands{x}, onnx.IntAttr("axis", oneOf(g, -1, g.axis(x))))
 	case 2, 3:
 		axis := oneOf(g, x.rank()-1, g.axis(x))
 		var shape []int
 		for i := axis; i < x.rank(); i++ {
 			shape = append(shape, fixedSize(x, i))
 		}
-		g.add("LayerNormalization", operands{x, weights(shape...), g.maybe(func() *Value { return weights(shape...) })}, intAttr("axis", axis))
+		g.add("LayerNormalization", operands{x, weights(shape...), g.maybe(func() *Value { return weights(shape...) })}, onnx.IntAttr("axis", axis))
 	case 4:
 		g.batchNormalize(g.floats(2, 5))
 	default:
@@ -188,7 +189,7 @@ func (g *generator) attend(query *Value) {
 	}
 	perm := ir.Iota(query.rank())
 	slices.Reverse(perm[len(perm)-2:])
-	scores := g.apply("MatMul", query, g.add("Transpose", operands{keys}, intsAttr("perm", perm...)))
+	scores := g.apply("MatMul", query, g.add("Transpose", operands{keys}, onnx.IntsAttr("perm", perm...)))
 	scores = g.apply(oneOf(g, "Mul", "Div"), scores, g.positive(1))
 	if g.chance(0.6) {
 		scores = g.apply("Add", scores, g.partner(scores, ir.Float32))

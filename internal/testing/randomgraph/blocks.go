@@ -3,6 +3,7 @@ package randomgraph
 import (
 	"math"
 
+	"github.com/onnxc/onnxc/frontend/onnx"
 	"github.com/onnxc/onnxc/ir"
 )
 
@@ -25,7 +26,7 @@ func (g *generator) length(limit int) extent {
 }
 
 func (g *generator) transposed(x *Value, perm ...int) *Value {
-	return g.add("Transpose", operands{x}, intsAttr("perm", perm...))
+	return g.add("Transpose", operands{x}, onnx.IntsAttr("perm", perm...))
 }
 
 func (g *generator) headedAttention() {
@@ -39,7 +40,7 @@ func (g *generator) headedAttention() {
 	memory := func() *Value {
 		x := heads(shared)
 		if cached {
-			x = g.add("Concat", operands{g.input(ir.Float32, batch, fixed(shared), past, fixed(size)), x}, intAttr("axis", 2))
+			x = g.add("Concat", operands{g.input(ir.Float32, batch, fixed(shared), past, fixed(size)), x}, onnx.IntAttr("axis", 2))
 		}
 		if group > 1 {
 			x = g.apply("Expand", g.apply("Unsqueeze", x, g.ints(2)), g.ints(1, 1, group, 1, 1))
@@ -87,7 +88,7 @@ func (g *generator) oneHot() {
 	if g.chance(0.5) {
 		hot = g.apply("OneHot", keys, g.scalar(ir.Int64, float64(depth)), g.constant(ir.VectorOf[float32](0, 1)))
 	} else {
-		hot = g.add("Cast", operands{g.apply("Equal", g.apply("Unsqueeze", keys, g.ints(-1)), g.ints(ir.Iota(depth)...))}, intAttr("to", int(ir.Float32)))
+		hot = g.add("Cast", operands{g.apply("Equal", g.apply("Unsqueeze", keys, g.ints(-1)), g.ints(ir.Iota(depth)...))}, onnx.IntAttr("to", int(ir.Float32)))
 	}
 	g.follow(g.apply("MatMul", hot, g.weights(ir.Float32, 1, depth, g.size(33))))
 }
@@ -102,7 +103,7 @@ func (g *generator) blockQuantized() {
 	for i := range elements {
 		elements[i] &= mask
 	}
-	w := g.add("DequantizeLinear", operands{q.data, q.scale, q.zero}, intAttr("axis", 0), intAttr("block_size", block))
+	w := g.add("DequantizeLinear", operands{q.data, q.scale, q.zero}, onnx.IntAttr("axis", 0), onnx.IntAttr("block_size", block))
 	x := g.input(ir.Float32, g.length(2), g.length(9), fixed(depth))
 	require(mayRead("MatMulNBits", operands{x})) // it runs as one
 	g.follow(g.apply("MatMul", x, w))
@@ -121,7 +122,7 @@ func (g *generator) wideConvolution() {
 	for range g.between(1, 2) {
 		channels := fixedSize(x, 1)
 		w := g.weights(ir.Float32, 9*channels, append([]int{oneOf(g, 16, 24, 32, 35), channels}, kernel...)...)
-		g.follow(g.add("Conv", operands{x, w}, intsAttr("pads", pads...)))
+		g.follow(g.add("Conv", operands{x, w}, onnx.IntsAttr("pads", pads...)))
 		x = g.floats(x.rank(), x.rank())
 	}
 }
@@ -153,22 +154,22 @@ func (g *generator) spectrum() {
 			frames[set] = size + (frames[set]-1)*hop + spare
 		}
 		x := g.input(ir.Float32, g.length(2), frames, fixed(1))
-		g.add("STFT", operands{x, g.scalar(ir.Int64, float64(hop)), g.positive(1, size)}, intAttr("onesided", g.IntN(2)))
+		g.add("STFT", operands{x, g.scalar(ir.Int64, float64(hop)), g.positive(1, size)}, onnx.IntAttr("onesided", g.IntN(2)))
 		return
 	}
 	parts, inverse := g.between(1, 2), g.IntN(2)
 	x := g.input(ir.Float32, g.length(5), fixed(size), fixed(parts))
-	g.add("DFT", operands{x, nil, g.scalar(ir.Int64, 1)}, intAttr("inverse", inverse), intAttr("onesided", (2-parts)*(1-inverse)*g.IntN(2)))
+	g.add("DFT", operands{x, nil, g.scalar(ir.Int64, 1)}, onnx.IntAttr("inverse", inverse), onnx.IntAttr("onesided", (2-parts)*(1-inverse)*g.IntN(2)))
 }
 
 // shuffle interleaves the channels of two branches.
 func (g *generator) shuffle() {
 	x := g.floats(3, 4)
 	require(!x.isEmpty()) // a size of 0 would mean "copy"
-	both := g.add("Concat", operands{g.activate(x), x}, intAttr("axis", 1))
-	tail := g.add("Shape", operands{x}, intAttr("start", 2))
+	both := g.add("Concat", operands{g.activate(x), x}, onnx.IntAttr("axis", 1))
+	tail := g.add("Shape", operands{x}, onnx.IntAttr("start", 2))
 	reshape := func(x *Value, channels ...int) *Value {
-		return g.apply("Reshape", x, g.add("Concat", operands{g.ints(append([]int{0}, channels...)...), tail}, intAttr("axis", 0)))
+		return g.apply("Reshape", x, g.add("Concat", operands{g.ints(append([]int{0}, channels...)...), tail}, onnx.IntAttr("axis", 0)))
 	}
 	channels := fixedSize(x, 1)
 	reshape(g.transposed(reshape(both, 2, channels), []int{0, 2, 1, 3, 4}[:x.rank()+1]...), 2*channels)
@@ -180,13 +181,13 @@ func (g *generator) siblingCells() {
 	directions := g.between(1, 2)
 	x := g.input(ir.Float32, g.length(9), g.length(9), fixed(2*width))
 	var results operands
-	for _, half := range g.addN("Split", 2, operands{x}, intAttr("axis", 2), intAttr("num_outputs", 2)) {
+	for _, half := range g.addN("Split", 2, operands{x}, onnx.IntAttr("axis", 2), onnx.IntAttr("num_outputs", 2)) {
 		inputs := operands{
 			half, g.weights(ir.Float32, width, directions, 3*hidden, width), g.weights(ir.Float32, hidden, directions, 3*hidden, hidden),
 			g.random(ir.Float32, 0.5, directions, 6*hidden),
 		}
-		results = append(results, g.addN("GRU", g.between(1, 2), inputs, intAttr("hidden_size", hidden), intAttr("linear_before_reset", reset),
-			textAttr("direction", []string{"forward", "bidirectional"}[directions-1]))[0])
+		results = append(results, g.addN("GRU", g.between(1, 2), inputs, onnx.IntAttr("hidden_size", hidden), onnx.IntAttr("linear_before_reset", reset),
+			onnx.TextAttr("direction", []string{"forward", "bidirectional"}[directions-1]))[0])
 	}
-	g.add("Concat", results, intAttr("axis", 3))
+	g.add("Concat", results, onnx.IntAttr("axis", 3))
 }

@@ -3,6 +3,7 @@ package randomgraph
 import (
 	"math"
 
+	"github.com/onnxc/onnxc/frontend/onnx"
 	"github.com/onnxc/onnxc/ir"
 )
 
@@ -29,14 +30,14 @@ func (g *generator) skipNorm() {
 	if g.chance(0.5) {
 		op, inputs = ".SkipLayerNormalization", append(inputs, g.maybe(vector))
 	}
-	g.follow(g.add(contribDomain+op, inputs, floatAttr("epsilon", 1e-3)))
+	g.follow(g.add(contribDomain+op, inputs, onnx.FloatAttr("epsilon", 1e-3)))
 }
 
 func (g *generator) fusedProduct() {
 	x, flip := g.floats(2, 4), g.IntN(2)
 	shape := []int{fixedSize(x, -1), g.size(65)}
 	w := g.weights(ir.Float32, shape[0], shape[flip], shape[1-flip])
-	g.follow(g.add(contribDomain+".FusedMatMul", operands{x, w}, intAttr("transB", flip), floatAttr("alpha", oneOf[float32](g, 1, 0.3))))
+	g.follow(g.add(contribDomain+".FusedMatMul", operands{x, w}, onnx.IntAttr("transB", flip), onnx.FloatAttr("alpha", oneOf[float32](g, 1, 0.3))))
 }
 
 func (g *generator) packedProduct() {
@@ -46,7 +47,7 @@ func (g *generator) packedProduct() {
 	scales := g.positive(1/math.Sqrt(float64(depth))/float64(int(1)<<(bits-1)), columns*blocks)
 	zeros := g.maybe(func() *Value { return g.random(ir.Uint8, 0, columns*((blocks*bits+7)/8)) })
 	g.follow(g.add(contribDomain+".MatMulNBits", operands{x, g.random(ir.Uint8, 0, columns, blocks, block*bits/8), scales, zeros},
-		intAttr("K", depth), intAttr("N", columns), intAttr("bits", bits), intAttr("block_size", block)))
+		onnx.IntAttr("K", depth), onnx.IntAttr("N", columns), onnx.IntAttr("bits", bits), onnx.IntAttr("block_size", block)))
 }
 
 func (g *generator) multiHeadAttention() {
@@ -58,7 +59,7 @@ func (g *generator) multiHeadAttention() {
 	memory := func() *Value { return g.input(ir.Float32, batch, keys, fixed(heads*size)) }
 	bias := g.maybe(func() *Value { return g.input(ir.Float32, fixed(1), fixed(heads), rows, keys) })
 	g.follow(g.add(contribDomain+".MultiHeadAttention", operands{g.input(ir.Float32, batch, rows, fixed(heads*size)), memory(), memory(), nil, nil, bias},
-		intAttr("num_heads", heads), intAttr("unidirectional", causal)))
+		onnx.IntAttr("num_heads", heads), onnx.IntAttr("unidirectional", causal)))
 }
 
 func (g *generator) groupQueryAttention() {
@@ -72,7 +73,7 @@ func (g *generator) groupQueryAttention() {
 		total.Tensors[set].SetInt(0, int64(past[set]+rows[set]))
 	}
 	g.addN(contribDomain+".GroupQueryAttention", 3, operands{fresh(shared * group), fresh(shared), fresh(shared), cache(), cache(), last, total},
-		intAttr("num_heads", shared*group), intAttr("kv_num_heads", shared), floatAttr("softcap", oneOf[float32](g, 0, 0, 2)))
+		onnx.IntAttr("num_heads", shared*group), onnx.IntAttr("kv_num_heads", shared), onnx.FloatAttr("softcap", oneOf[float32](g, 0, 0, 2)))
 }
 
 func (g *generator) rotary() {
@@ -86,5 +87,5 @@ func (g *generator) rotary() {
 	}
 	x := g.input(ir.Float32, batch, fixed(g.size(3)), rows, fixed(2*half))
 	g.add(contribDomain+".RotaryEmbedding", operands{x, at, g.random(ir.Float32, 1, positions, half), g.random(ir.Float32, 1, positions, half)},
-		intAttr("interleaved", g.IntN(2)))
+		onnx.IntAttr("interleaved", g.IntN(2)))
 }

@@ -124,10 +124,10 @@ func (g *generator) scan() ([]*Value, float64) {
 	axis := g.axis(x)
 	length := slices.Max(x.shape()[axis][:])
 	require(x.shape()[axis].least() > 0 && length < 10)
-	item := g.add("Gather", operands{x, g.scalar(ir.Int64, 0)}, intAttr("axis", axis))
+	item := g.add("Gather", operands{x, g.scalar(ir.Int64, 0)}, onnx.IntAttr("axis", axis))
 	state := g.partner(item, ir.Float32)
 	g.smooth = true
 	body, slack := g.subgraph("body", operands{state, item}, func(params []*Value) []*Value { return g.carry(params[:1], true) })
-	return g.addN("Scan", len(body.Graph.Outputs), operands{state, x}, body, intAttr("num_scan_inputs", 1),
-		intsAttr("scan_input_axes", axis), intsAttr("scan_input_directions", g.IntN(2))), float64(length) * slack
+	return g.addN("Scan", len(body.Graph.Outputs), operands{state, x}, body, onnx.IntAttr("num_scan_inputs", 1),
+		onnx.IntsAttr("scan_input_axes", axis), onnx.IntsAttr("scan_input_directions", g.IntN(2))), float64(length) * slack
 }

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/onnxc/onnxc/frontend/onnx"
 	"github.com/onnxc/onnxc/ir"
 )
 
@@ -35,10 +36,10 @@ func (g *generator) longRow() {
 			x = g.masked(x)
 		}
 	}
-	along, axes := intAttr("axis", axis), g.ints(axis)
+	along, axes := onnx.IntAttr("axis", axis), g.ints(axis)
 	switch g.IntN(6) {
 	case 0, 1:
-		g.add(oneOf(g, "ArgMax", "ArgMin"), operands{x}, along, intAttr("select_last_index", g.IntN(2)))
+		g.add(oneOf(g, "ArgMax", "ArgMin"), operands{x}, along, onnx.IntAttr("select_last_index", g.IntN(2)))
 	case 2, 3:
 		g.add(oneOf(g, "Softmax", "Softmax", "LogSoftmax", "Hardmax"), operands{x}, along)
 	case 4:
@@ -58,7 +59,7 @@ func (g *generator) masked(x *Value) *Value {
 	}
 	keep, hidden := g.inputOrConstant(ir.Bool, shape), g.scalar(ir.Float32, oneOf(g, math.Inf(-1), math.Inf(-1), -math.MaxFloat32))
 	if len(shape) > 1 && g.chance(0.3) {
-		keep = g.add("Trilu", operands{keep}, intAttr("upper", 0))
+		keep = g.add("Trilu", operands{keep}, onnx.IntAttr("upper", 0))
 	}
 	if g.chance(0.5) {
 		return g.apply("Where", keep, x, hidden)
@@ -68,7 +69,7 @@ func (g *generator) masked(x *Value) *Value {
 
 func (g *generator) maskedSoftmax() {
 	x := g.masked(g.floats(1, 4))
-	g.add(oneOf(g, "Softmax", "Softmax", "LogSoftmax", "ArgMax"), operands{x}, intAttr("axis", -1))
+	g.add(oneOf(g, "Softmax", "Softmax", "LogSoftmax", "ArgMax"), operands{x}, onnx.IntAttr("axis", -1))
 }
 
 // exaggerate makes an input huge, or puts NaN and infinities into it.
@@ -106,7 +107,7 @@ func (g *generator) onAnEdge() {
 	for range g.between(1, 3) {
 		switch g.IntN(8) {
 		case 0:
-			x = g.add("Concat", operands{x, g.apply("Neg", x)}, intAttr("axis", g.axis(x)))
+			x = g.add("Concat", operands{x, g.apply("Neg", x)}, onnx.IntAttr("axis", g.axis(x)))
 		case 1:
 			x = g.transposed(x, g.Perm(x.rank())...)
 		case 2:
@@ -118,7 +119,7 @@ func (g *generator) onAnEdge() {
 	for range g.between(1, 2) {
 		switch g.IntN(4) {
 		case 0, 1:
-			g.add("Cast", operands{x}, intAttr("to", int(oneOf(g, ir.Int32, ir.Int64, ir.Int64, ir.Bool))))
+			g.add("Cast", operands{x}, onnx.IntAttr("to", int(oneOf(g, ir.Int32, ir.Int64, ir.Int64, ir.Bool))))
 		case 2:
 			g.apply(oneOf(g, "Floor", "Ceil", "Round", "Sign"), x)
 		default:

@@ -282,22 +282,6 @@ func fixedSize(x *Value, axis int) int {
 	return e[0]
 }
 
-func intAttr(name string, n int) *onnx.Attr {
-	return &onnx.Attr{Name: name, Kind: onnx.AttrInt, Int: int64(n)}
-}
-
-func intsAttr(name string, ns ...int) *onnx.Attr {
-	return &onnx.Attr{Name: name, Kind: onnx.AttrInts, Ints: widened(ns)}
-}
-
-func floatAttr(name string, x float32) *onnx.Attr {
-	return &onnx.Attr{Name: name, Kind: onnx.AttrFloat, Float: x}
-}
-
-func textAttr(name, text string) *onnx.Attr {
-	return &onnx.Attr{Name: name, Kind: onnx.AttrString, String: text}
-}
-
 // operands is a node's inputs, nil where one is left out.
 type operands = []*Value
 

@@ -20,7 +20,7 @@ func (g *generator) weights(elem ir.DType, depth int, shape ...int) *Value {
 	for i := range narrow.Len() {
 		narrow.SetFloat(i, math.Round(narrow.Float(i)*1024)/1024)
 	}
-	wide := g.add("Cast", operands{g.constant(narrow)}, intAttr("to", int(elem)))
+	wide := g.add("Cast", operands{g.constant(narrow)}, onnx.IntAttr("to", int(elem)))
 	g.pool = g.pool[:len(g.pool)-1]
 	return wide
 }
@@ -56,9 +56,9 @@ func (g *generator) window(x *Value, dilate bool) ([]int, []*onnx.Attr) {
 			dilations[i] = oneOf(g, 1, 1, 2, 3)
 		}
 	}
-	attrs := []*onnx.Attr{intsAttr("kernel_shape", kernel...), intsAttr("strides", strides...), intsAttr("dilations", dilations...), intsAttr("pads", pads...)}
+	attrs := []*onnx.Attr{onnx.IntsAttr("kernel_shape", kernel...), onnx.IntsAttr("strides", strides...), onnx.IntsAttr("dilations", dilations...), onnx.IntsAttr("pads", pads...)}
 	if slices.Max(dilations) == 1 && slices.Max(strides) <= slices.Min(kernel) && g.chance(0.1) {
-		attrs[3] = textAttr("auto_pad", oneOf(g, "SAME_UPPER", "SAME_LOWER", "VALID"))
+		attrs[3] = onnx.TextAttr("auto_pad", oneOf(g, "SAME_UPPER", "SAME_LOWER", "VALID"))
 	}
 	return kernel, attrs
 }
@@ -77,7 +77,7 @@ func (g *generator) filters(x *Value) (shape []int, depth int, attrs []*onnx.Att
 	for _, size := range kernel {
 		depth *= size
 	}
-	return append([]int{each * groups, channels / groups}, kernel...), depth, append(attrs, intAttr("group", groups))
+	return append([]int{each * groups, channels / groups}, kernel...), depth, append(attrs, onnx.IntAttr("group", groups))
 }
 
 func (g *generator) convolve() {
@@ -94,7 +94,7 @@ func (g *generator) pooling() {
 	x := g.floats(3, 5)
 	_, attrs := g.window(x, g.chance(0.3))
 	if attrs[3].Name == "pads" {
-		attrs = append(attrs, intAttr("ceil_mode", oneOf(g, 0, 0, 1)))
+		attrs = append(attrs, onnx.IntAttr("ceil_mode", oneOf(g, 0, 0, 1)))
 	}
 	switch g.IntN(5) {
 	case 0:
@@ -102,7 +102,7 @@ func (g *generator) pooling() {
 	case 1, 2:
 		g.add("MaxPool", operands{x}, attrs...)
 	default:
-		g.add("AveragePool", operands{x}, append(attrs, intAttr("count_include_pad", g.IntN(2)))...)
+		g.add("AveragePool", operands{x}, append(attrs, onnx.IntAttr("count_include_pad", g.IntN(2)))...)
 	}
 }
 
@@ -113,7 +113,7 @@ func (g *generator) multiply() {
 	case 6:
 		x = g.floats(3, 3)
 		equation := oneOf(g, "abc,abd->acd", "abc,dbc->da", "abc,abc->b", "abc,ade->ebdc", "abc,dec->adbe")
-		y = g.add("Einsum", operands{x, x}, textAttr("equation", equation))
+		y = g.add("Einsum", operands{x, x}, onnx.TextAttr("equation", equation))
 	case 0, 1:
 		y = g.apply("MatMul", x, g.weights(ir.Float32, fixedSize(x, -1), fixedSize(x, -1), columns))
 	case 2:
@@ -125,7 +125,7 @@ func (g *generator) multiply() {
 		shape := []int{fixedSize(x, 1-flipX), columns}
 		w := g.weights(ir.Float32, shape[0], shape[flipW], shape[1-flipW])
 		y = g.add("Gemm", operands{x, w, g.maybe(func() *Value { return g.random(ir.Float32, 1, oneOf(g, 1, columns, columns)) })},
-			intAttr("transA", flipX), intAttr("transB", flipW), floatAttr("alpha", oneOf[float32](g, 1, 0.5)), floatAttr("beta", oneOf[float32](g, 1, -2)))
+			onnx.IntAttr("transA", flipX), onnx.IntAttr("transB", flipW), onnx.FloatAttr("alpha", oneOf[float32](g, 1, 0.5)), onnx.FloatAttr("beta", oneOf[float32](g, 1, -2)))
 	default:
 		shape := x.shape()
 		depth := shape[len(shape)-1]
@@ -163,15 +163,15 @@ func (g *generator) recurrent() {
 			}
 		}
 	}
-	attrs := []*onnx.Attr{intAttr("hidden_size", hidden), textAttr("direction", direction)}
+	attrs := []*onnx.Attr{onnx.IntAttr("hidden_size", hidden), onnx.TextAttr("direction", direction)}
 	if g.chance(0.1) {
-		attrs = append(attrs, floatAttr("clip", 1.5))
+		attrs = append(attrs, onnx.FloatAttr("clip", 1.5))
 	}
 	switch gates {
 	case 1:
 		g.addN("RNN", g.between(1, 2), inputs, attrs...)
 	case 3:
-		g.addN("GRU", g.between(1, 2), inputs, append(attrs, intAttr("linear_before_reset", g.IntN(2)))...)
+		g.addN("GRU", g.between(1, 2), inputs, append(attrs, onnx.IntAttr("linear_before_reset", g.IntN(2)))...)
 	default:
 		inputs = append(inputs, g.maybe(state), nil)
 		if g.chance(0.2) {

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/onnxc/onnxc/frontend/onnx"
 	"github.com/onnxc/onnxc/ir"
 )
 
@@ -14,7 +15,7 @@ func (g *generator) rearrange() {
 	size := x.shape()[axis].least()
 	switch g.IntN(8) {
 	case 0, 1, 2:
-		g.add("Transpose", operands{x}, intsAttr("perm", g.Perm(x.rank())...))
+		g.add("Transpose", operands{x}, onnx.IntsAttr("perm", g.Perm(x.rank())...))
 	case 3, 4, 5:
 		step := oneOf(g, 1, 1, 1, 2, 3, -1, -2)
 		start, end := g.between(0, size/2), oneOf(g, math.MaxInt64, math.MaxInt64, -1, g.between(size/2+1, size+1))
@@ -24,7 +25,7 @@ func (g *generator) rearrange() {
 		g.apply("Slice", x, g.sizes(start), g.sizes(end), g.ints(axis), g.sizes(step))
 	case 6:
 		parts := g.between(2, min(size, 3))
-		g.addN("Split", parts, operands{x}, intAttr("axis", axis), intAttr("num_outputs", parts))
+		g.addN("Split", parts, operands{x}, onnx.IntAttr("axis", axis), onnx.IntAttr("num_outputs", parts))
 	default:
 		x = g.apply("Unsqueeze", x, g.ints(axis))
 		shape := slices.Repeat([]int{1}, x.rank())
@@ -41,7 +42,7 @@ func (g *generator) reshape() {
 	require(choice == 0 || !x.isEmpty()) // an empty tensor does not settle a size of -1
 	switch choice {
 	case 0:
-		g.add("Flatten", operands{x}, intAttr("axis", axis))
+		g.add("Flatten", operands{x}, onnx.IntAttr("axis", axis))
 	case 1:
 		g.apply("Reshape", x, g.sizes(append(kept, -1)...))
 	case 2:
@@ -55,9 +56,9 @@ func (g *generator) reshape() {
 	case 5:
 		g.apply("Unsqueeze", x, g.ints(g.between(-x.rank()-1, x.rank())))
 	case 6:
-		g.add("DepthToSpace", operands{g.floats(4, 4)}, intAttr("blocksize", 2), textAttr("mode", oneOf(g, "DCR", "CRD")))
+		g.add("DepthToSpace", operands{g.floats(4, 4)}, onnx.IntAttr("blocksize", 2), onnx.TextAttr("mode", oneOf(g, "DCR", "CRD")))
 	default:
-		g.add("SpaceToDepth", operands{g.floats(4, 4)}, intAttr("blocksize", 2))
+		g.add("SpaceToDepth", operands{g.floats(4, 4)}, onnx.IntAttr("blocksize", 2))
 	}
 }
 
@@ -80,7 +81,7 @@ func (g *generator) join() {
 			}
 			parts = slices.Insert(parts, g.IntN(len(parts)+1), part)
 		}
-		g.add("Concat", parts, intAttr("axis", axis))
+		g.add("Concat", parts, onnx.IntAttr("axis", axis))
 	case 4, 5:
 		mode := oneOf(g, "constant", "constant", "constant", "reflect", "edge", "wrap")
 		pads := make([]int, 2*x.rank())
@@ -94,7 +95,7 @@ func (g *generator) join() {
 			pads[g.IntN(len(pads))] = oneOf(g, 0, 0, -1)
 			fill = g.maybe(func() *Value { return g.random(x.elem(), 2) })
 		}
-		g.add("Pad", operands{x, g.sizes(pads...), fill}, textAttr("mode", mode))
+		g.add("Pad", operands{x, g.sizes(pads...), fill}, onnx.TextAttr("mode", mode))
 	default:
 		repeats := slices.Repeat([]int{1}, x.rank())
 		repeats[axis], repeats[g.axis(x)] = 2, 3
@@ -136,23 +137,23 @@ func (g *generator) index() {
 		g.add("Gather", operands{x, g.apply("NonZero", g.input(ir.Bool, x.shape()[0]))})
 	case 0, 1, 2:
 		shape := []extent{fixed(g.size(9)), fixed(g.size(3))}[:g.IntN(3)]
-		g.add("Gather", operands{x, g.indices(x, axis, shape)}, intAttr("axis", axis))
+		g.add("Gather", operands{x, g.indices(x, axis, shape)}, onnx.IntAttr("axis", axis))
 	case 3:
 		shape := x.shape()
 		shape[axis] = fixed(g.size(5))
-		g.add("GatherElements", operands{x, g.indices(x, axis, shape)}, intAttr("axis", axis))
+		g.add("GatherElements", operands{x, g.indices(x, axis, shape)}, onnx.IntAttr("axis", axis))
 	case 4:
 		shape := x.shape()
 		shape[axis] = fixed(1)
-		g.add("ScatterElements", operands{x, g.indices(x, axis, shape), g.inputOrConstant(x.elem(), shape)}, intAttr("axis", axis))
+		g.add("ScatterElements", operands{x, g.indices(x, axis, shape), g.inputOrConstant(x.elem(), shape)}, onnx.IntAttr("axis", axis))
 	case 5:
-		g.add("Compress", operands{x, g.input(ir.Bool, x.shape()[axis])}, intAttr("axis", axis))
+		g.add("Compress", operands{x, g.input(ir.Bool, x.shape()[axis])}, onnx.IntAttr("axis", axis))
 	case 6:
-		g.add("Trilu", operands{g.floats(2, 6), g.scalar(ir.Int64, float64(g.between(-2, 2)))}, intAttr("upper", g.IntN(2)))
+		g.add("Trilu", operands{g.floats(2, 6), g.scalar(ir.Int64, float64(g.between(-2, 2)))}, onnx.IntAttr("upper", g.IntN(2)))
 	default:
 		x = g.floats(3, 4)
 		scales := []float32{1, 1, oneOf[float32](g, 2, 2, 3, 0.5, 1.5), oneOf[float32](g, 2, 2, 1, 0.5)}[:x.rank()]
-		g.add("Resize", operands{x, nil, g.constant(ir.VectorOf(scales...))}, textAttr("mode", oneOf(g, "nearest", "linear")),
-			textAttr("coordinate_transformation_mode", oneOf(g, "asymmetric", "half_pixel")), textAttr("nearest_mode", "floor"))
+		g.add("Resize", operands{x, nil, g.constant(ir.VectorOf(scales...))}, onnx.TextAttr("mode", oneOf(g, "nearest", "linear")),
+			onnx.TextAttr("coordinate_transformation_mode", oneOf(g, "asymmetric", "half_pixel")), onnx.TextAttr("nearest_mode", "floor"))
 	}
 }

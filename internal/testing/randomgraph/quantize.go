@@ -29,7 +29,7 @@ func (g *generator) quantizeLinear(x *Value) quantized {
 }
 
 func (g *generator) dequantizeLinear(q quantized) *Value {
-	return g.add("DequantizeLinear", operands{q.data, q.scale, q.zero}, intAttr("axis", q.axis))
+	return g.add("DequantizeLinear", operands{q.data, q.scale, q.zero}, onnx.IntAttr("axis", q.axis))
 }
 
 func (g *generator) quantize() {
@@ -65,7 +65,7 @@ func (g *generator) quantize() {
 		dynamic := g.addN("DynamicQuantizeLinear", 3, operands{x})
 		sums := g.add(op+"Integer", operands{dynamic[0], w.data, dynamic[2], g.grid(elem, 1).zero}, attrs...)
 		scale := g.apply("Mul", dynamic[1], g.grid(elem, 1/math.Sqrt(float64(max(depth, 1)))).scale)
-		g.follow(g.apply("Mul", g.add("Cast", operands{sums}, intAttr("to", int(ir.Float32))), scale))
+		g.follow(g.apply("Mul", g.add("Cast", operands{sums}, onnx.IntAttr("to", int(ir.Float32))), scale))
 	}
 }
 
