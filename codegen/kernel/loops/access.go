@@ -4,8 +4,10 @@ import (
 	"slices"
 
 	"github.com/onnxc/onnxc/codegen/kernel/lanes"
+	"github.com/onnxc/onnxc/codegen/target"
 	"github.com/onnxc/onnxc/codegen/vec"
 	"github.com/onnxc/onnxc/ir"
+	"github.com/onnxc/onnxc/ir/dim"
 )
 
 // hold loads the inputs that change neither along these kept axes nor within a row. The
@@ -36,7 +38,19 @@ func (e *emitter) load(c cursor, input int, a axis, count vec.Int) vec.Vec {
 			func() { b.Set(v, lanes.Load(b, elem, p, count)) })
 		return b.Value(v)
 	}
+	if count.Is(b.Lanes) && a.strides[input] == dim.One && e.streams(input) {
+		e.fetchAhead(p, elem)
+	}
 	return lanes.LoadStrided(b, elem, p, stride, count)
+}
+
+// fetchAhead asks for what a stream reaches later, since processors stop following one at the end
+// of each page. Vectors of less than half a cache line would ask for each line too often.
+func (e *emitter) fetchAhead(p vec.Ptr, elem ir.DType) {
+	const distance = 2048 // bytes; from 1,024 to 4,096 do alike on Zen 5
+	for at, bytes := 0, e.b.Lanes*elem.Size(); at+target.CacheLine/2 <= bytes; at += target.CacheLine {
+		e.b.Prefetch(p.At(distance + at))
+	}
 }
 
 // store writes count elements of an output along an axis.

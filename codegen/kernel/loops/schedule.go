@@ -129,6 +129,23 @@ func (s *schedule) inPanels(operand int) bool {
 	return width > 1 && side.strides[operand] == dim.One && stride != dim.Zero && stride != dim.One
 }
 
+// streams reports whether a reduction reads an input in the order of its memory, and that may be too
+// large for the second cache. A kernel that also stores every element gains nothing by fetching ahead.
+func (s *schedule) streams(input int) bool {
+	if s.form != along || slices.Contains(s.perRow, false) {
+		return false
+	}
+	run := dim.One
+	for _, a := range slices.Backward(slices.Concat(s.kept, s.reduced)) {
+		if a.strides[input] != run {
+			break
+		}
+		run = run.Mul(a.size)
+	}
+	const leastLikelyElements = 1 << 14
+	return !dim.AtMost(run.Times(s.elems[input].Size()), dim.Of(target.AVX2.SecondCacheBytes)) && run.Nominal() >= leastLikelyElements
+}
+
 // isZeroOrOne reports whether a stride comes from a broadcast that is decided at run time.
 func isZeroOrOne(stride dim.Dim) bool {
 	least, most := stride.Bounds()
