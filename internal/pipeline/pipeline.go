@@ -97,6 +97,7 @@ var table = []pass{
 	{"siblings", 2, choose.Siblings},
 	{"separable", 2, choose.Separable},
 	{"expansion", 2, choose.Expansions},
+	{"twins", 2, passes.MergeTwins},
 }
 
 // formerNames has the names under which passes were released, and which still stand for them too.
