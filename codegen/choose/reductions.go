@@ -10,8 +10,8 @@ import (
 	"github.com/onnxc/onnxc/ir/dim"
 )
 
-// Reductions spells searches as reductions, which vector code can do, and takes large
-// pooling windows one axis at a time.
+// Reductions spells searches as reductions, which vector code can do, takes large pooling
+// windows one axis at a time, and multiplies in float64 as the plain kernel does.
 func Reductions(p *ir.Program) {
 	p.RewriteRepeatedly(func(b *ir.Builder, n *ir.Node) []*ir.Value {
 		switch op := n.Op.(type) {
@@ -23,6 +23,10 @@ func Reductions(p *ir.Program) {
 				return ir.One(scanAcross(b, n.Inputs[0], op.Params))
 			}
 		case *ir.Reduce:
+			// A lane's own partial product may leave the range of a float32 where the whole does not.
+			if x := n.Inputs[0]; op.Fn == ir.Mul && x.Elem.Storage() == ir.Float32 {
+				return ir.One(b.Cast(b.Reduce(ir.Mul, b.Cast(x, ir.Float64), op.Axes...), x.Elem))
+			}
 			for _, tap := range slices.Backward(op.Axes) {
 				if pooled := poolOneAxisFirst(b, n.Inputs[0], op, tap); pooled != nil {
 					return ir.One(pooled)

@@ -3,6 +3,7 @@ package pipeline_test
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"testing"
 
@@ -23,6 +24,11 @@ func TestSearchesBecomeReductions(t *testing.T) {
 	if err == nil || !strings.Contains(err.Error(), "an empty axis") {
 		t.Errorf("an empty axis gives %v", err)
 	}
+}
+
+func TestPartialProductsDoNotOverflow(t *testing.T) {
+	const text = "opset 13\ninput x float32[64]\ny = ReduceProd(x)\noutput y"
+	requireSameInKernels(t, text, ir.VectorOf(slices.Repeat([]float32{0x1p-30, 0x1p30}, 32)...))
 }
 
 func TestLargeWindowsAreSeparated(t *testing.T) {
