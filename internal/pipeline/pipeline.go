@@ -70,6 +70,7 @@ var table = []pass{
 	{"integer", 2, choose.IntegerProducts},
 	{"taps", 2, choose.Taps},
 	{"winograd", 2, choose.Winograd},
+	{"onerow", 2, choose.OneRow},
 	{"contract", 2, choose.Contractions},
 	{"matmul", 2, choose.OtherProducts},
 	{"distances", 2, choose.Distances},

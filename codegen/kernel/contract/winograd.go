@@ -75,6 +75,11 @@ func ChooseWinograd(shape []dim.Dim, filters *ir.Tensor) (best *Winograd, cycles
 		}
 		return span - taps + 1
 	}
+	// A batch that only a run knows is often one image, which alone must repay the larger filters.
+	images, repeats := shape[0].Typical(), 1
+	if !shape[0].IsConst() {
+		images, repeats = 1, images
+	}
 	count := filters.Shape[3]
 	for _, span := range spans {
 		w := &Winograd{outputs(span, tapsDown), outputs(span, tapsAcross), ir.IdentityExpr(word)}
@@ -83,7 +88,7 @@ func ChooseWinograd(shape []dim.Dim, filters *ir.Tensor) (best *Winograd, cycles
 		}
 		points := (w.Down + tapsDown - 1) * (w.Across + tapsAcross - 1)
 		patches := ceilDiv(shape[1].Typical(), w.Down) * ceilDiv(shape[2].Typical(), w.Across)
-		patches = min(patches*shape[0].Typical(), 1<<30)
+		patches = min(patches*images, 1<<30)
 		x := kernel.Temp(word, dim.List(patches, 1, channels)...)
 		packed := kernel.Temp(word, dim.List(1, count, channels)...)
 		packed.Buffer.Kind = kernel.Constant
@@ -100,7 +105,7 @@ func ChooseWinograd(shape []dim.Dim, filters *ir.Tensor) (best *Winograd, cycles
 	if !late {
 		cycles -= 4 * float64(filters.Len()) / bytesPerCycle
 	}
-	return best, cycles
+	return best, times(cycles, float64(repeats))
 }
 
 // transformCycles estimates the transform of one point for so many channels.

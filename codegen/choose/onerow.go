@@ -1,0 +1,29 @@
+package choose
+
+import (
+	"github.com/onnxc/onnxc/ir"
+	"github.com/onnxc/onnxc/ir/dim"
+)
+
+// OneRow gives a product of two run-time matrices a version of its own for a single row, as when one
+// query meets many entries. The version for many rows rearranges a factor, or leaves lanes idle.
+func OneRow(p *ir.Program) {
+	const fewestElements = 1 << 14 // of the second factor: below, either version is brief
+	p.Rewrite(func(b *ir.Builder, n *ir.Node) []*ir.Value {
+		if _, ok := n.Op.(*ir.MatMul); !ok || !isContraction(n) || n.Output().Elem != ir.Float32 {
+			return nil
+		}
+		x, y := n.Inputs[0], n.Inputs[1]
+		rows, matrix := x.Dim(-2), y.Dim(-2).Mul(y.Dim(-1))
+		isOne := b.Facts().Equal(rows, dim.One)
+		if isOne.IsConst() || y.IsConstant() || y.Count() != matrix || y.Dim(-1) == rows || dim.AtMost(matrix, dim.Of(fewestElements-1)) {
+			return nil
+		}
+		branches := b.Branch(b.DimTensor(ir.Bool, []dim.Dim{isOne}))
+		one, many := branches.Arms[0], branches.Arms[1]
+		row := one.MatMul(one.Slice(x, -2, dim.Zero, dim.One), y)
+		one.Region.Results = ir.One(one.Broadcast(row, n.Output().Shape))
+		many.Region.Results = ir.One(many.MatMul(x, y))
+		return branches.Join()
+	})
+}
