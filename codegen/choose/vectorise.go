@@ -17,7 +17,7 @@ func Maps(p *ir.Program) {
 		var axes []int
 		switch op := n.Op.(type) {
 		case *ir.Elementwise:
-			if !suitsLanes(op.Fn, n, worth) && !guardDivision(b, op.Fn, n, worth) {
+			if !suitsLanes(op.Fn, n, worth) && !endsReduction(op.Fn, n) && !guardDivision(b, op.Fn, n, worth) {
 				return nil
 			}
 			term = ir.Term{Kind: ir.ApplyTerm, Fn: op.Fn}
@@ -63,6 +63,13 @@ func suitsLanes(fn ir.Fn, n *ir.Node, worth func(ir.Type) bool) bool {
 		elems = append(elems, v.Elem)
 	}
 	return lanes.Computes(fn, result, elems...)
+}
+
+// endsReduction reports whether n converts the results of a reducing Map, such as the positions that
+// a search finds. However few they are, that Map can do it as it stores them.
+func endsReduction(fn ir.Fn, n *ir.Node) bool {
+	m, ok := ir.MapOf(n.Inputs[0])
+	return fn == ir.Convert && ok && len(m.Axes) > 0 && n.Inputs[0].Uses == 1 && lanes.Computes(fn, n.Output().Elem, n.Inputs[0].Elem)
 }
 
 // guardDivision reports whether vector code is to do a division of integers, and if so has the

@@ -14,6 +14,8 @@ const (
 	ThreadCycles = 40_000
 	// CallCycles is the most work in one call of a kernel, which nothing can interrupt.
 	CallCycles = 300_000
+	// briefCycles is so little work that even thousands of steps of it need no look at the context.
+	briefCycles = 1_000
 	// claimCycles is the least work that a thread claims at a time.
 	claimCycles = 8_000
 	// wakeCycles is how much shareable work a run must have for threads to be woken for it.
@@ -59,7 +61,9 @@ func (f *Frame) Launch(who string, shares, shareCycles, scratchBytes int64, body
 	switch {
 	case shares == 1:
 		body(f, f.scratch.data, 0, 1)
-		f.Poll()
+		if shareCycles > briefCycles {
+			f.Poll()
+		}
 	case shares > maxBlockBytes:
 		f.exceed(who, "its work")
 	case shares > 1:

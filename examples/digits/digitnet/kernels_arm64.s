@@ -6,6 +6,24 @@
 
 // Each macro is instructions that recur in the kernels below. Its parameters are addresses.
 
+#define CLEAR_1 \
+	WORD $0x6f00e401 \ // movi v1.2d, #0x0
+	WORD $0x6f00e402 \ // movi v2.2d, #0x0
+	WORD $0x6f00e403 \ // movi v3.2d, #0x0
+	WORD $0x6f00e404 \ // movi v4.2d, #0x0
+	WORD $0x6f00e405 \ // movi v5.2d, #0x0
+	WORD $0x6f00e406 \ // movi v6.2d, #0x0
+	WORD $0x6f00e407 \ // movi v7.2d, #0x0
+	WORD $0x6f00e408 \ // movi v8.2d, #0x0
+	WORD $0x6f00e409 \ // movi v9.2d, #0x0
+	WORD $0x6f00e40a \ // movi v10.2d, #0x0
+	WORD $0x6f00e40b \ // movi v11.2d, #0x0
+	WORD $0x6f00e40c \ // movi v12.2d, #0x0
+	WORD $0x6f00e40d \ // movi v13.2d, #0x0
+	WORD $0x6f00e40e \ // movi v14.2d, #0x0
+	WORD $0x6f00e40f \ // movi v15.2d, #0x0
+	WORD $0x6f00e410 // movi v16.2d, #0x0
+
 #define MULTIPLY_1(a0, a1, a2, a3, a4, a5, a6, a7) \
 	FMOVQ a0, F17 \
 	FMOVS a1, F18 \
@@ -32,99 +50,73 @@
 	WORD $0x4f92128f \ // fmla v15.4s, v20.4s, v18.s[0]
 	WORD $0x4f9212b0 // fmla v16.4s, v21.4s, v18.s[0]
 
-#define STORE_1(a0, a1, a2, a3, a4, a5, a6, a7, a8, a9, a10, a11) \
-	FMOVQ a0, F6 \
-	FMOVQ a1, F7 \
-	FMOVQ a2, F8 \
-	FMOVQ a3, F9 \
-	FMOVQ a4, F10 \
-	FMOVQ a5, F11 \
-	WORD $0x4eaa1d4c \ // mov v12.16b, v10.16b
-	WORD $0x4e23cccc \ // fmla v12.4s, v6.4s, v3.4s
-	WORD $0x4ea4cd0c \ // fmls v12.4s, v8.4s, v4.4s
-	WORD $0x4eaa1d46 \ // mov v6.16b, v10.16b
-	WORD $0x4ea5cd06 \ // fmls v6.4s, v8.4s, v5.4s
-	WORD $0x4ea91d2d \ // mov v13.16b, v9.16b
-	WORD $0x4ea5cced \ // fmls v13.4s, v7.4s, v5.4s
-	WORD $0x4ea61cce \ // mov v14.16b, v6.16b
-	WORD $0x4e20cdae \ // fmla v14.4s, v13.4s, v0.4s
-	WORD $0x4ea0cda6 \ // fmls v6.4s, v13.4s, v0.4s
-	WORD $0x4ea1cd0a \ // fmls v10.4s, v8.4s, v1.4s
-	WORD $0x4ea91d28 \ // mov v8.16b, v9.16b
-	WORD $0x4ea1cce8 \ // fmls v8.4s, v7.4s, v1.4s
-	WORD $0x4eaa1d4d \ // mov v13.16b, v10.16b
-	WORD $0x4e22cd0d \ // fmla v13.4s, v8.4s, v2.4s
-	WORD $0x4ea2cd0a \ // fmls v10.4s, v8.4s, v2.4s
-	WORD $0x4e23cceb \ // fmla v11.4s, v7.4s, v3.4s
-	WORD $0x4ea4cd2b \ // fmls v11.4s, v9.4s, v4.4s
-	FMOVQ F12, a6 \
-	FMOVQ F14, a7 \
-	FMOVQ F6, a8 \
-	FMOVQ F13, a9 \
-	FMOVQ F10, a10 \
-	FMOVQ F11, a11
-
-#define MULTIPLY_2(a0, a1, a2, a3, a4, a5, a6, a7, a8, a9) \
-	FMOVQ a0, F27 \
-	FMOVS a1, F28 \
-	WORD $0x4f9c1363 \ // fmla v3.4s, v27.4s, v28.s[0]
-	FMOVQ a2, F29 \
-	WORD $0x4f9c13a4 \ // fmla v4.4s, v29.4s, v28.s[0]
-	FMOVQ a3, F30 \
-	WORD $0x4f9c13c5 \ // fmla v5.4s, v30.4s, v28.s[0]
-	FMOVQ a4, F31 \
-	WORD $0x4f9c13e6 \ // fmla v6.4s, v31.4s, v28.s[0]
-	FMOVS a5, F28 \
-	WORD $0x4f9c1367 \ // fmla v7.4s, v27.4s, v28.s[0]
-	WORD $0x4f9c13a8 \ // fmla v8.4s, v29.4s, v28.s[0]
-	WORD $0x4f9c13c9 \ // fmla v9.4s, v30.4s, v28.s[0]
-	WORD $0x4f9c13ea \ // fmla v10.4s, v31.4s, v28.s[0]
-	FMOVS a6, F28 \
-	WORD $0x4f9c136b \ // fmla v11.4s, v27.4s, v28.s[0]
-	WORD $0x4f9c13ac \ // fmla v12.4s, v29.4s, v28.s[0]
-	WORD $0x4f9c13cd \ // fmla v13.4s, v30.4s, v28.s[0]
-	WORD $0x4f9c13ee \ // fmla v14.4s, v31.4s, v28.s[0]
-	FMOVS a7, F28 \
-	WORD $0x4f9c136f \ // fmla v15.4s, v27.4s, v28.s[0]
-	WORD $0x4f9c13b0 \ // fmla v16.4s, v29.4s, v28.s[0]
-	WORD $0x4f9c13d1 \ // fmla v17.4s, v30.4s, v28.s[0]
-	WORD $0x4f9c13f2 \ // fmla v18.4s, v31.4s, v28.s[0]
-	FMOVS a8, F28 \
-	WORD $0x4f9c1373 \ // fmla v19.4s, v27.4s, v28.s[0]
-	WORD $0x4f9c13b4 \ // fmla v20.4s, v29.4s, v28.s[0]
-	WORD $0x4f9c13d5 \ // fmla v21.4s, v30.4s, v28.s[0]
-	WORD $0x4f9c13f6 \ // fmla v22.4s, v31.4s, v28.s[0]
-	FMOVS a9, F28 \
-	WORD $0x4f9c1377 \ // fmla v23.4s, v27.4s, v28.s[0]
-	WORD $0x4f9c13b8 \ // fmla v24.4s, v29.4s, v28.s[0]
-	WORD $0x4f9c13d9 \ // fmla v25.4s, v30.4s, v28.s[0]
-	WORD $0x4f9c13fa // fmla v26.4s, v31.4s, v28.s[0]
-
-#define STORE_2(a0, a1, a2, a3, a4, a5, a6, a7, a8, a9) \
-	FMOVQ a0, F7 \
-	FMOVQ a1, F8 \
-	FMOVQ a2, F9 \
-	FMOVQ a3, F10 \
-	FMOVQ a4, F11 \
-	FMOVQ a5, F12 \
-	WORD $0x4e29d50d \ // fadd v13.4s, v8.4s, v9.4s
-	WORD $0x4ea9d508 \ // fsub v8.4s, v8.4s, v9.4s
-	WORD $0x4e2bd549 \ // fadd v9.4s, v10.4s, v11.4s
-	WORD $0x4eabd54a \ // fsub v10.4s, v10.4s, v11.4s
-	WORD $0x4e2dd4e7 \ // fadd v7.4s, v7.4s, v13.4s
-	WORD $0x4e29d4e7 \ // fadd v7.4s, v7.4s, v9.4s
-	WORD $0x6e20dd0b \ // fmul v11.4s, v8.4s, v0.4s
-	WORD $0x4e22cd4b \ // fmla v11.4s, v10.4s, v2.4s
-	WORD $0x6e21ddad \ // fmul v13.4s, v13.4s, v1.4s
-	WORD $0x4e24cd2d \ // fmla v13.4s, v9.4s, v4.4s
-	WORD $0x4e25cd0c \ // fmla v12.4s, v8.4s, v5.4s
-	WORD $0x4e26cd4c \ // fmla v12.4s, v10.4s, v6.4s
+#define STORE_1(a0, a1, a2, a3, a4, a5, a6, a7, a8, a9, a10, a11, a12, a13, a14, a15) \
+	FMOVQ 0(R4), F17 \
+	WORD $0x4e31d421 \ // fadd v1.4s, v1.4s, v17.4s
+	WORD $0x4e21f401 \ // fmax v1.4s, v0.4s, v1.4s
+	FMOVQ F1, a0 \
+	FMOVQ 16(R4), F1 \
+	WORD $0x4e21d442 \ // fadd v2.4s, v2.4s, v1.4s
+	WORD $0x4e22f402 \ // fmax v2.4s, v0.4s, v2.4s
+	FMOVQ F2, a1 \
+	FMOVQ 32(R4), F1 \
+	WORD $0x4e21d463 \ // fadd v3.4s, v3.4s, v1.4s
+	WORD $0x4e23f403 \ // fmax v3.4s, v0.4s, v3.4s
+	FMOVQ F3, a2 \
+	FMOVQ 48(R4), F1 \
+	WORD $0x4e21d484 \ // fadd v4.4s, v4.4s, v1.4s
+	WORD $0x4e24f404 \ // fmax v4.4s, v0.4s, v4.4s
+	FMOVQ F4, a3 \
+	FMOVQ 0(R4), F1 \
+	WORD $0x4e21d4a5 \ // fadd v5.4s, v5.4s, v1.4s
+	WORD $0x4e25f405 \ // fmax v5.4s, v0.4s, v5.4s
+	FMOVQ F5, a4 \
+	FMOVQ 16(R4), F1 \
+	WORD $0x4e21d4c6 \ // fadd v6.4s, v6.4s, v1.4s
+	WORD $0x4e26f406 \ // fmax v6.4s, v0.4s, v6.4s
+	FMOVQ F6, a5 \
+	FMOVQ 32(R4), F1 \
+	WORD $0x4e21d4e7 \ // fadd v7.4s, v7.4s, v1.4s
+	WORD $0x4e27f407 \ // fmax v7.4s, v0.4s, v7.4s
 	FMOVQ F7, a6 \
-	FMOVQ F11, a7 \
-	FMOVQ F13, a8 \
-	FMOVQ F12, a9
+	FMOVQ 48(R4), F1 \
+	WORD $0x4e21d508 \ // fadd v8.4s, v8.4s, v1.4s
+	WORD $0x4e28f408 \ // fmax v8.4s, v0.4s, v8.4s
+	FMOVQ F8, a7 \
+	FMOVQ 0(R4), F1 \
+	WORD $0x4e21d529 \ // fadd v9.4s, v9.4s, v1.4s
+	WORD $0x4e29f409 \ // fmax v9.4s, v0.4s, v9.4s
+	FMOVQ F9, a8 \
+	FMOVQ 16(R4), F1 \
+	WORD $0x4e21d54a \ // fadd v10.4s, v10.4s, v1.4s
+	WORD $0x4e2af40a \ // fmax v10.4s, v0.4s, v10.4s
+	FMOVQ F10, a9 \
+	FMOVQ 32(R4), F1 \
+	WORD $0x4e21d56b \ // fadd v11.4s, v11.4s, v1.4s
+	WORD $0x4e2bf40b \ // fmax v11.4s, v0.4s, v11.4s
+	FMOVQ F11, a10 \
+	FMOVQ 48(R4), F1 \
+	WORD $0x4e21d58c \ // fadd v12.4s, v12.4s, v1.4s
+	WORD $0x4e2cf40c \ // fmax v12.4s, v0.4s, v12.4s
+	FMOVQ F12, a11 \
+	FMOVQ 0(R4), F1 \
+	WORD $0x4e21d5ad \ // fadd v13.4s, v13.4s, v1.4s
+	WORD $0x4e2df40d \ // fmax v13.4s, v0.4s, v13.4s
+	FMOVQ F13, a12 \
+	FMOVQ 16(R4), F1 \
+	WORD $0x4e21d5ce \ // fadd v14.4s, v14.4s, v1.4s
+	WORD $0x4e2ef40e \ // fmax v14.4s, v0.4s, v14.4s
+	FMOVQ F14, a13 \
+	FMOVQ 32(R4), F1 \
+	WORD $0x4e21d5ef \ // fadd v15.4s, v15.4s, v1.4s
+	WORD $0x4e2ff40f \ // fmax v15.4s, v0.4s, v15.4s
+	FMOVQ F15, a14 \
+	FMOVQ 48(R4), F1 \
+	WORD $0x4e21d610 \ // fadd v16.4s, v16.4s, v1.4s
+	WORD $0x4e30f410 \ // fmax v16.4s, v0.4s, v16.4s
+	FMOVQ F16, a15
 
-#define MULTIPLY_3(a0, a1, a2, a3, a4, a5, a6, a7, a8, a9, a10) \
+#define MULTIPLY_2(a0, a1, a2, a3, a4, a5, a6, a7, a8, a9, a10) \
 	FMOVQ a0, F24 \
 	FMOVS a1, F25 \
 	WORD $0x4f991300 \ // fmla v0.4s, v24.4s, v25.s[0]
@@ -161,7 +153,7 @@
 	WORD $0x4f991356 \ // fmla v22.4s, v26.4s, v25.s[0]
 	WORD $0x4f991377 // fmla v23.4s, v27.4s, v25.s[0]
 
-#define CLEAR_1 \
+#define CLEAR_2 \
 	WORD $0x6f00e400 \ // movi v0.2d, #0x0
 	WORD $0x6f00e401 \ // movi v1.2d, #0x0
 	WORD $0x6f00e402 \ // movi v2.2d, #0x0
@@ -175,7 +167,7 @@
 	WORD $0x6f00e40a \ // movi v10.2d, #0x0
 	WORD $0x6f00e40b // movi v11.2d, #0x0
 
-#define MULTIPLY_4(a0, a1, a2, a3, a4, a5, a6) \
+#define MULTIPLY_3(a0, a1, a2, a3, a4, a5, a6) \
 	FMOVQ a0, F12 \
 	FMOVS a1, F13 \
 	WORD $0x4f8d1180 \ // fmla v0.4s, v12.4s, v13.s[0]
@@ -464,22 +456,7 @@ rowTiles4:
 	LSL $6, R11, R13
 	ADD R13, R10, R13
 	MOVD p1+8(FP), R14
-	WORD $0x6f00e401 // movi v1.2d, #0x0
-	WORD $0x6f00e402 // movi v2.2d, #0x0
-	WORD $0x6f00e403 // movi v3.2d, #0x0
-	WORD $0x6f00e404 // movi v4.2d, #0x0
-	WORD $0x6f00e405 // movi v5.2d, #0x0
-	WORD $0x6f00e406 // movi v6.2d, #0x0
-	WORD $0x6f00e407 // movi v7.2d, #0x0
-	WORD $0x6f00e408 // movi v8.2d, #0x0
-	WORD $0x6f00e409 // movi v9.2d, #0x0
-	WORD $0x6f00e40a // movi v10.2d, #0x0
-	WORD $0x6f00e40b // movi v11.2d, #0x0
-	WORD $0x6f00e40c // movi v12.2d, #0x0
-	WORD $0x6f00e40d // movi v13.2d, #0x0
-	WORD $0x6f00e40e // movi v14.2d, #0x0
-	WORD $0x6f00e40f // movi v15.2d, #0x0
-	WORD $0x6f00e410 // movi v16.2d, #0x0
+	CLEAR_1
 	MOVD $3, R15
 
 depth5:
@@ -490,70 +467,7 @@ depth5:
 	ADD $192, R14, R14
 	SUB $1, R15, R15
 	CBNZ R15, depth5
-	FMOVQ 0(R4), F17
-	WORD $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
-	FMOVQ F1, 0(R13)
-	FMOVQ 16(R4), F1
-	WORD $0x4e21d442 // fadd v2.4s, v2.4s, v1.4s
-	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
-	FMOVQ F2, 16(R13)
-	FMOVQ 32(R4), F1
-	WORD $0x4e21d463 // fadd v3.4s, v3.4s, v1.4s
-	WORD $0x4e23f403 // fmax v3.4s, v0.4s, v3.4s
-	FMOVQ F3, 32(R13)
-	FMOVQ 48(R4), F1
-	WORD $0x4e21d484 // fadd v4.4s, v4.4s, v1.4s
-	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
-	FMOVQ F4, 48(R13)
-	FMOVQ 0(R4), F1
-	WORD $0x4e21d4a5 // fadd v5.4s, v5.4s, v1.4s
-	WORD $0x4e25f405 // fmax v5.4s, v0.4s, v5.4s
-	FMOVQ F5, 64(R13)
-	FMOVQ 16(R4), F1
-	WORD $0x4e21d4c6 // fadd v6.4s, v6.4s, v1.4s
-	WORD $0x4e26f406 // fmax v6.4s, v0.4s, v6.4s
-	FMOVQ F6, 80(R13)
-	FMOVQ 32(R4), F1
-	WORD $0x4e21d4e7 // fadd v7.4s, v7.4s, v1.4s
-	WORD $0x4e27f407 // fmax v7.4s, v0.4s, v7.4s
-	FMOVQ F7, 96(R13)
-	FMOVQ 48(R4), F1
-	WORD $0x4e21d508 // fadd v8.4s, v8.4s, v1.4s
-	WORD $0x4e28f408 // fmax v8.4s, v0.4s, v8.4s
-	FMOVQ F8, 112(R13)
-	FMOVQ 0(R4), F1
-	WORD $0x4e21d529 // fadd v9.4s, v9.4s, v1.4s
-	WORD $0x4e29f409 // fmax v9.4s, v0.4s, v9.4s
-	FMOVQ F9, 128(R13)
-	FMOVQ 16(R4), F1
-	WORD $0x4e21d54a // fadd v10.4s, v10.4s, v1.4s
-	WORD $0x4e2af40a // fmax v10.4s, v0.4s, v10.4s
-	FMOVQ F10, 144(R13)
-	FMOVQ 32(R4), F1
-	WORD $0x4e21d56b // fadd v11.4s, v11.4s, v1.4s
-	WORD $0x4e2bf40b // fmax v11.4s, v0.4s, v11.4s
-	FMOVQ F11, 160(R13)
-	FMOVQ 48(R4), F1
-	WORD $0x4e21d58c // fadd v12.4s, v12.4s, v1.4s
-	WORD $0x4e2cf40c // fmax v12.4s, v0.4s, v12.4s
-	FMOVQ F12, 176(R13)
-	FMOVQ 0(R4), F1
-	WORD $0x4e21d5ad // fadd v13.4s, v13.4s, v1.4s
-	WORD $0x4e2df40d // fmax v13.4s, v0.4s, v13.4s
-	FMOVQ F13, 192(R13)
-	FMOVQ 16(R4), F1
-	WORD $0x4e21d5ce // fadd v14.4s, v14.4s, v1.4s
-	WORD $0x4e2ef40e // fmax v14.4s, v0.4s, v14.4s
-	FMOVQ F14, 208(R13)
-	FMOVQ 32(R4), F1
-	WORD $0x4e21d5ef // fadd v15.4s, v15.4s, v1.4s
-	WORD $0x4e2ff40f // fmax v15.4s, v0.4s, v15.4s
-	FMOVQ F15, 224(R13)
-	FMOVQ 48(R4), F1
-	WORD $0x4e21d610 // fadd v16.4s, v16.4s, v1.4s
-	WORD $0x4e30f410 // fmax v16.4s, v0.4s, v16.4s
-	FMOVQ F16, 240(R13)
+	STORE_1(0(R13), 16(R13), 32(R13), 48(R13), 64(R13), 80(R13), 96(R13), 112(R13), 128(R13), 144(R13), 160(R13), 176(R13), 192(R13), 208(R13), 224(R13), 240(R13))
 	ADD $4, R11, R11
 	CMP $8, R11
 	BLT rowTiles4
@@ -878,355 +792,85 @@ skip20:
 skip19:
 	RET
 
-// winograd_1 is a 3x3 convolution from 16 to 16 channels in 4x4 patches.
-TEXT ·winograd_1SIMD(SB), $992-72
-	MOVD $vecVectors<>(SB), R17
-	MOVD e1+56(FP), R0
-	MOVD p0+0(FP), R1
-	MOVD p2+16(FP), R2
-	MOVD p3+24(FP), R3
-	MOVD p5+40(FP), R4
-	ADD $16, RSP, R5
-	MOVD p4+32(FP), R6
-	ADD $592, RSP, R7
-	MOVD e2+64(FP), R8
-	CMP R8, R0
+// conv_2 sums 144 products for each of 64*batch by 16 results, in register tiles of 4 by 16 (8 by 16 with AVX-512).
+TEXT ·conv_2SIMD(SB), NOSPLIT, $0-56
+	MOVD e1+40(FP), R0
+	MOVD e2+48(FP), R1
+	MOVD p0+0(FP), R2
+	MOVD p2+16(FP), R3
+	MOVD p3+24(FP), R4
+	MOVD e0+32(FP), R5
+	CMP R1, R0
 	BGE skip1
-	MOVD e1+56(FP), R0
-	MOVD R0, 976(RSP)
-	FMOVQ 0(R17), F0
-	FMOVQ 16(R17), F1
-	FMOVQ 32(R17), F2
+	MOVD e1+40(FP), R0
+	MOVD $8, R6
+	WORD $0x6f00e400 // movi v0.2d, #0x0
 
 shares2:
-	MOVD 976(RSP), R0
-	MOVD $12, R16
-	MUL R16, R0, R0
-	MOVD e0+48(FP), R8
-	SUB R0, R8, R8
-	MOVD $0, R9
-	SUB $1, R8, R10
-
-patchesIn3:
-	LSL $6, R9, R11
-	ADD R11, R4, R11
-	CMP R10, R9
-	CSEL LT, R9, R10, R12
-	ADD R12, R0, R12
-	ASR $1, R12, R13
-	ASR $1, R13, R14
-	AND $1, R13, R13
-	LSL $2, R13, R13
-	AND $1, R12, R12
-	LSL $2, R12, R12
+	MOVD $0xaaaaaaaaaaaaaaab, R16
+	UMULH R16, R0, R7
+	LSR $1, R7
+	MOVD $3, R16
+	MUL R16, R7, R8
+	SUB R8, R0, R8
+	MOVD $3, R16
+	MUL R16, R8, R8
+	ADD $3, R8, R9
+	CMP $8, R9
+	CSEL LT, R9, R6, R9
+	UDIV R5, R7, R10
+	MUL R5, R10, R10
+	SUB R10, R7, R7
 	MOVD $6400, R16
-	MUL R16, R14, R14
+	MUL R16, R7, R10
+	ADD R10, R2, R10
+	LSL $12, R7, R7
+	ADD R7, R3, R7
+	CMP R9, R8
+	BGE skip3
+
+lines4:
 	MOVD $640, R16
-	MUL R16, R13, R13
-	ADD R13, R14, R14
-	LSL $6, R12, R12
-	ADD R12, R14, R14
-	ADD R14, R1, R14
-	MOVD $0, R12
-	FMOVQ 48(R17), F3
-	FMOVQ 64(R17), F4
-	FMOVQ 80(R17), F5
+	MUL R16, R8, R11
+	ADD R11, R10, R11
+	LSL $9, R8, R12
+	ADD R12, R7, R12
+	MOVD $0, R13
 
-channels4:
-	LSL $2, R12, R13
-	ADD R13, R14, R15
-	ADD R13, R11, R13
-	STORE_1(0(R15), 64(R15), 128(R15), 192(R15), 256(R15), 320(R15), 0(R5), 96(R5), 192(R5), 288(R5), 384(R5), 480(R5))
-	STORE_1(640(R15), 704(R15), 768(R15), 832(R15), 896(R15), 960(R15), 16(R5), 112(R5), 208(R5), 304(R5), 400(R5), 496(R5))
-	STORE_1(1280(R15), 1344(R15), 1408(R15), 1472(R15), 1536(R15), 1600(R15), 32(R5), 128(R5), 224(R5), 320(R5), 416(R5), 512(R5))
-	STORE_1(1920(R15), 1984(R15), 2048(R15), 2112(R15), 2176(R15), 2240(R15), 48(R5), 144(R5), 240(R5), 336(R5), 432(R5), 528(R5))
-	STORE_1(2560(R15), 2624(R15), 2688(R15), 2752(R15), 2816(R15), 2880(R15), 64(R5), 160(R5), 256(R5), 352(R5), 448(R5), 544(R5))
-	STORE_1(3200(R15), 3264(R15), 3328(R15), 3392(R15), 3456(R15), 3520(R15), 80(R5), 176(R5), 272(R5), 368(R5), 464(R5), 560(R5))
-	STORE_1(0(R5), 16(R5), 32(R5), 48(R5), 64(R5), 80(R5), 0(R13), 832(R13), 1664(R13), 2496(R13), 3328(R13), 4160(R13))
-	STORE_1(96(R5), 112(R5), 128(R5), 144(R5), 160(R5), 176(R5), 4992(R13), 5824(R13), 6656(R13), 7488(R13), 8320(R13), 9152(R13))
-	STORE_1(192(R5), 208(R5), 224(R5), 240(R5), 256(R5), 272(R5), 9984(R13), 10816(R13), 11648(R13), 12480(R13), 13312(R13), 14144(R13))
-	STORE_1(288(R5), 304(R5), 320(R5), 336(R5), 352(R5), 368(R5), 14976(R13), 15808(R13), 16640(R13), 17472(R13), 18304(R13), 19136(R13))
-	STORE_1(384(R5), 400(R5), 416(R5), 432(R5), 448(R5), 464(R5), 19968(R13), 20800(R13), 21632(R13), 22464(R13), 23296(R13), 24128(R13))
-	STORE_1(480(R5), 496(R5), 512(R5), 528(R5), 544(R5), 560(R5), 24960(R13), 25792(R13), 26624(R13), 27456(R13), 28288(R13), 29120(R13))
-	ADD $4, R12, R12
-	CMP $16, R12
-	BLT channels4
-	ADD $1, R9, R9
-	CMP $12, R9
-	BLT patchesIn3
-	MOVD $0, R9
+rowTiles5:
+	LSL $6, R13, R14
+	ADD R14, R11, R15
+	ADD R14, R12, R14
+	MOVD p1+8(FP), R19
+	CLEAR_1
+	MOVD $3, R20
 
-shares5:
-	MOVD $0xe38e38e38e38e38f, R16
-	UMULH R16, R9, R10
-	LSR $5, R10
-	MOVD $36, R16
-	MUL R16, R10, R10
-	SUB R10, R9, R10
-	MOVD $832, R16
-	MUL R16, R10, R11
-	ADD R11, R4, R11
-	LSL $10, R10, R10
-	ADD R10, R6, R10
-	MOVD $0, R12
-
-rowTiles6:
-	LSL $6, R12, R13
-	ADD R13, R11, R13
-	MOVD R13, R14
-	MOVD R10, R15
-	WORD $0x6f00e403 // movi v3.2d, #0x0
-	WORD $0x6f00e404 // movi v4.2d, #0x0
-	WORD $0x6f00e405 // movi v5.2d, #0x0
-	WORD $0x6f00e406 // movi v6.2d, #0x0
-	WORD $0x6f00e407 // movi v7.2d, #0x0
-	WORD $0x6f00e408 // movi v8.2d, #0x0
-	WORD $0x6f00e409 // movi v9.2d, #0x0
-	WORD $0x6f00e40a // movi v10.2d, #0x0
-	WORD $0x6f00e40b // movi v11.2d, #0x0
-	WORD $0x6f00e40c // movi v12.2d, #0x0
-	WORD $0x6f00e40d // movi v13.2d, #0x0
-	WORD $0x6f00e40e // movi v14.2d, #0x0
-	WORD $0x6f00e40f // movi v15.2d, #0x0
-	WORD $0x6f00e410 // movi v16.2d, #0x0
-	WORD $0x6f00e411 // movi v17.2d, #0x0
-	WORD $0x6f00e412 // movi v18.2d, #0x0
-	WORD $0x6f00e413 // movi v19.2d, #0x0
-	WORD $0x6f00e414 // movi v20.2d, #0x0
-	WORD $0x6f00e415 // movi v21.2d, #0x0
-	WORD $0x6f00e416 // movi v22.2d, #0x0
-	WORD $0x6f00e417 // movi v23.2d, #0x0
-	WORD $0x6f00e418 // movi v24.2d, #0x0
-	WORD $0x6f00e419 // movi v25.2d, #0x0
-	WORD $0x6f00e41a // movi v26.2d, #0x0
-	MOVD $8, R19
+outerDepth6:
+	MOVD $12, R21
 
 depth7:
-	MULTIPLY_2(0(R15), 0(R14), 16(R15), 32(R15), 48(R15), 64(R14), 128(R14), 192(R14), 256(R14), 320(R14))
-	MULTIPLY_2(64(R15), 4(R14), 80(R15), 96(R15), 112(R15), 68(R14), 132(R14), 196(R14), 260(R14), 324(R14))
-	ADD $8, R14, R14
-	ADD $128, R15, R15
-	SUB $1, R19, R19
-	CBNZ R19, depth7
-	FMOVQ F3, 29952(R13)
-	FMOVQ F4, 29968(R13)
-	FMOVQ F5, 29984(R13)
-	FMOVQ F6, 30000(R13)
-	FMOVQ F7, 30016(R13)
-	FMOVQ F8, 30032(R13)
-	FMOVQ F9, 30048(R13)
-	FMOVQ F10, 30064(R13)
-	FMOVQ F11, 30080(R13)
-	FMOVQ F12, 30096(R13)
-	FMOVQ F13, 30112(R13)
-	FMOVQ F14, 30128(R13)
-	FMOVQ F15, 30144(R13)
-	FMOVQ F16, 30160(R13)
-	FMOVQ F17, 30176(R13)
-	FMOVQ F18, 30192(R13)
-	FMOVQ F19, 30208(R13)
-	FMOVQ F20, 30224(R13)
-	FMOVQ F21, 30240(R13)
-	FMOVQ F22, 30256(R13)
-	FMOVQ F23, 30272(R13)
-	FMOVQ F24, 30288(R13)
-	FMOVQ F25, 30304(R13)
-	FMOVQ F26, 30320(R13)
-	ADD $6, R12, R12
-	CMP $12, R12
-	BLT rowTiles6
-	ADD $1, R9, R9
-	CMP $36, R9
-	BLT shares5
-	MOVD $12, R9
-	CMP $12, R8
-	CSEL LT, R8, R9, R9
-	MOVD R9, 984(RSP)
-	MOVD 984(RSP), R8
-	CMP $0, R8
-	BLE skip8
-	MOVD $0, R8
-
-patchesOut9:
-	ADD R8, R0, R9
-	LSL $6, R8, R10
-	ADD R10, R4, R10
-	ASR $1, R9, R11
-	ASR $1, R11, R12
-	AND $1, R11, R11
-	LSL $2, R11, R11
-	AND $1, R9, R9
-	LSL $2, R9, R9
-	LSL $12, R12, R13
-	LSL $9, R11, R14
-	ADD R14, R13, R13
-	LSL $6, R9, R14
-	ADD R14, R13, R13
-	MOVD p1+8(FP), R14
-	ADD R13, R14, R14
-	WORD $0x6f00e403 // movi v3.2d, #0x0
-	MOVD $0, R13
-	FMOVQ 80(R17), F4
-	FMOVQ 96(R17), F5
-	FMOVQ 112(R17), F6
-
-filters10:
-	LSL $2, R13, R15
-	ADD R15, R10, R19
-	STORE_2(29952(R19), 30784(R19), 31616(R19), 32448(R19), 33280(R19), 34112(R19), 0(R7), 96(R7), 192(R7), 288(R7))
-	STORE_2(34944(R19), 35776(R19), 36608(R19), 37440(R19), 38272(R19), 39104(R19), 16(R7), 112(R7), 208(R7), 304(R7))
-	STORE_2(39936(R19), 40768(R19), 41600(R19), 42432(R19), 43264(R19), 44096(R19), 32(R7), 128(R7), 224(R7), 320(R7))
-	STORE_2(44928(R19), 45760(R19), 46592(R19), 47424(R19), 48256(R19), 49088(R19), 48(R7), 144(R7), 240(R7), 336(R7))
-	STORE_2(49920(R19), 50752(R19), 51584(R19), 52416(R19), 53248(R19), 54080(R19), 64(R7), 160(R7), 256(R7), 352(R7))
-	STORE_2(54912(R19), 55744(R19), 56576(R19), 57408(R19), 58240(R19), 59072(R19), 80(R7), 176(R7), 272(R7), 368(R7))
-	MOVD $0, R19
-	ADD R15, R14, R20
-	ADD R15, R2, R15
-	FMOVQ 80(R17), F7
-	FMOVQ 96(R17), F8
-	FMOVQ 112(R17), F9
-	WORD $0x6f00e40a // movi v10.2d, #0x0
-
-rows11:
-	LSL $9, R19, R21
-	ADD R21, R20, R21
-	MOVD $96, R16
-	MUL R16, R19, R22
-	ADD R22, R7, R22
-	FMOVQ 0(R22), F11
-	FMOVQ 16(R22), F12
-	FMOVQ 32(R22), F13
-	FMOVQ 48(R22), F14
-	FMOVQ 64(R22), F15
-	FMOVQ 80(R22), F16
-	WORD $0x4e2dd591 // fadd v17.4s, v12.4s, v13.4s
-	WORD $0x4eadd58c // fsub v12.4s, v12.4s, v13.4s
-	WORD $0x4e2fd5cd // fadd v13.4s, v14.4s, v15.4s
-	WORD $0x4eafd5ce // fsub v14.4s, v14.4s, v15.4s
-	WORD $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
-	WORD $0x4e2dd56b // fadd v11.4s, v11.4s, v13.4s
-	WORD $0x6e20dd8f // fmul v15.4s, v12.4s, v0.4s
-	WORD $0x4e22cdcf // fmla v15.4s, v14.4s, v2.4s
-	WORD $0x6e21de31 // fmul v17.4s, v17.4s, v1.4s
-	WORD $0x4e27cdb1 // fmla v17.4s, v13.4s, v7.4s
-	WORD $0x4e28cd90 // fmla v16.4s, v12.4s, v8.4s
-	WORD $0x4e29cdd0 // fmla v16.4s, v14.4s, v9.4s
-	WORD $0x4e2fd56c // fadd v12.4s, v11.4s, v15.4s
-	WORD $0x4e31d58c // fadd v12.4s, v12.4s, v17.4s
-	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
-	WORD $0x4e2acd83 // fmla v3.4s, v12.4s, v10.4s
-	FMOVQ 0(R15), F12
-	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
-	WORD $0x4e2bf54b // fmax v11.4s, v10.4s, v11.4s
-	FMOVQ F11, 0(R21)
-	FMOVQ 0(R15), F11
-	WORD $0x4e2bd5ef // fadd v15.4s, v15.4s, v11.4s
-	WORD $0x4e2ff54f // fmax v15.4s, v10.4s, v15.4s
-	FMOVQ F15, 64(R21)
-	FMOVQ 0(R15), F11
-	WORD $0x4e2bd631 // fadd v17.4s, v17.4s, v11.4s
-	WORD $0x4e31f551 // fmax v17.4s, v10.4s, v17.4s
-	FMOVQ F17, 128(R21)
-	FMOVQ 0(R15), F11
-	WORD $0x4e2bd610 // fadd v16.4s, v16.4s, v11.4s
-	WORD $0x4e30f550 // fmax v16.4s, v10.4s, v16.4s
-	FMOVQ F16, 192(R21)
-	ADD $1, R19, R19
-	CMP $4, R19
-	BLT rows11
+	MULTIPLY_1(0(R19), 0(R15), 16(R19), 32(R19), 48(R19), 64(R15), 128(R15), 192(R15))
+	MULTIPLY_1(64(R19), 4(R15), 80(R19), 96(R19), 112(R19), 68(R15), 132(R15), 196(R15))
+	MULTIPLY_1(128(R19), 8(R15), 144(R19), 160(R19), 176(R19), 72(R15), 136(R15), 200(R15))
+	MULTIPLY_1(192(R19), 12(R15), 208(R19), 224(R19), 240(R19), 76(R15), 140(R15), 204(R15))
+	ADD $16, R15, R15
+	ADD $256, R19, R19
+	SUB $1, R21, R21
+	CBNZ R21, depth7
+	ADD $448, R15, R15
+	SUB $1, R20, R20
+	CBNZ R20, outerDepth6
+	STORE_1(0(R14), 16(R14), 32(R14), 48(R14), 64(R14), 80(R14), 96(R14), 112(R14), 128(R14), 144(R14), 160(R14), 176(R14), 192(R14), 208(R14), 224(R14), 240(R14))
 	ADD $4, R13, R13
-	CMP $16, R13
-	BLT filters10
-	WORD $0x4e23e463 // fcmeq v3.4s, v3.4s, v3.4s
-	WORD $0x6e205863 // mvn v3.16b, v3.16b
-	WORD $0x6eb0a864 // umaxv s4, v3.4s
-	WORD $0x4e042c8a // smov x10, v4.s[0]
-	CBZ R10, skip12
-	MOVD $0, R10
-	MOVD $6400, R16
-	MUL R16, R12, R12
-
-outputs13:
-	ASR $2, R10, R13
-	AND $3, R10, R15
-	ADD R13, R11, R19
-	ADD R15, R9, R20
-	MOVD $640, R16
-	MUL R16, R19, R19
-	ADD R19, R12, R19
-	LSL $6, R20, R20
-	ADD R20, R19, R19
-	ADD R19, R1, R19
-	MOVD $0, R20
-	LSL $9, R13, R13
-	LSL $6, R15, R15
-	ADD R15, R13, R13
-	WORD $0x6f00e403 // movi v3.2d, #0x0
-
-filters14:
-	LSL $2, R20, R15
-	ADD R15, R14, R21
-	ADD R13, R21, R21
-	ADD R15, R2, R15
-	AND $15, R20, R22
-	WORD $0x6f00e404 // movi v4.2d, #0x0
-	SUB R22, R20, R23
-	MOVD $144, R16
-	MUL R16, R23, R23
-	ADD R22, R23, R23
-	ADD R23<<2, R3, R23
-	MOVD $0, R22
-
-taps15:
-	MOVD $0xaaaaaaaaaaaaaaab, R16
-	UMULH R16, R22, R24
-	LSR $1, R24
-	MOVD $3, R16
-	MUL R16, R24, R25
-	SUB R25, R22, R25
-	MOVD $640, R16
-	MUL R16, R24, R24
-	LSL $6, R25, R25
-	ADD R25, R24, R24
-	ADD R24, R19, R24
-	MOVD $0, R25
-
-channels16:
-	ADD R25<<2, R24, R26
-	FMOVS 0(R26), F5
-	FMOVQ 0(R23), F6
-	WORD $0x4f8510c4 // fmla v4.4s, v6.4s, v5.s[0]
-	ADD $64, R23, R23
-	ADD $1, R25, R25
-	CMP $16, R25
-	BLT channels16
-	ADD $1, R22, R22
-	CMP $9, R22
-	BLT taps15
-	FMOVQ 0(R15), F5
-	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
-	WORD $0x4e24f464 // fmax v4.4s, v3.4s, v4.4s
-	FMOVQ F4, 0(R21)
-	ADD $4, R20, R20
-	CMP $16, R20
-	BLT filters14
-	ADD $1, R10, R10
-	CMP $16, R10
-	BLT outputs13
-
-skip12:
+	CMP $8, R13
+	BLT rowTiles5
 	ADD $1, R8, R8
-	MOVD 984(RSP), R9
 	CMP R9, R8
-	BLT patchesOut9
+	BLT lines4
 
-skip8:
-	MOVD 976(RSP), R0
+skip3:
 	ADD $1, R0, R0
-	MOVD R0, 976(RSP)
-	MOVD 976(RSP), R0
-	MOVD e2+64(FP), R8
-	CMP R8, R0
+	CMP R1, R0
 	BLT shares2
 
 skip1:
@@ -1455,8 +1099,8 @@ rowTiles3:
 	MOVD $128, R23
 
 depth5:
-	MULTIPLY_3(0(R22), 0(R21), 16(R22), 32(R22), 1024(R21), 2048(R21), 3072(R21), 4096(R21), 5120(R21), 6144(R21), 7168(R21))
-	MULTIPLY_3(64(R22), 4(R21), 80(R22), 96(R22), 1028(R21), 2052(R21), 3076(R21), 4100(R21), 5124(R21), 6148(R21), 7172(R21))
+	MULTIPLY_2(0(R22), 0(R21), 16(R22), 32(R22), 1024(R21), 2048(R21), 3072(R21), 4096(R21), 5120(R21), 6144(R21), 7168(R21))
+	MULTIPLY_2(64(R22), 4(R21), 80(R22), 96(R22), 1028(R21), 2052(R21), 3076(R21), 4100(R21), 5124(R21), 6148(R21), 7172(R21))
 	ADD $8, R21, R21
 	ADD $128, R22, R22
 	SUB $1, R23, R23
@@ -1542,12 +1186,12 @@ skip4:
 	BNE skip7
 	MOVD R15, R21
 	MOVD p1+8(FP), R22
-	CLEAR_1
+	CLEAR_2
 	MOVD $128, R23
 
 depth8:
-	MULTIPLY_4(0(R22), 0(R21), 16(R22), 32(R22), 1024(R21), 2048(R21), 3072(R21))
-	MULTIPLY_4(64(R22), 4(R21), 80(R22), 96(R22), 1028(R21), 2052(R21), 3076(R21))
+	MULTIPLY_3(0(R22), 0(R21), 16(R22), 32(R22), 1024(R21), 2048(R21), 3072(R21))
+	MULTIPLY_3(64(R22), 4(R21), 80(R22), 96(R22), 1028(R21), 2052(R21), 3076(R21))
 	ADD $8, R21, R21
 	ADD $128, R22, R22
 	SUB $1, R23, R23
@@ -1595,7 +1239,7 @@ skip7:
 	BNE skip10
 	MOVD R15, R21
 	MOVD p1+8(FP), R22
-	CLEAR_1
+	CLEAR_2
 	MOVD $128, R23
 
 depth11:
@@ -1720,21 +1364,21 @@ TEXT ·reduceMaxExpBelowDiv_1SIMD(SB), NOSPLIT, $0-48
 	BGE skip1
 	MOVD e1+32(FP), R0
 	SUB $4, R4, R5
-	FMOVQ 128(R17), F0
-	FMOVQ 144(R17), F1
-	FMOVQ 160(R17), F2
+	FMOVQ 0(R17), F0
+	FMOVQ 16(R17), F1
+	FMOVQ 32(R17), F2
 	WORD $0x6e221c21 // eor v1.16b, v1.16b, v2.16b
-	FMOVQ 176(R17), F2
-	FMOVQ 192(R17), F3
-	FMOVQ 208(R17), F4
-	FMOVQ 224(R17), F5
-	FMOVQ 240(R17), F6
-	FMOVQ 256(R17), F7
-	FMOVQ 272(R17), F8
-	FMOVQ 288(R17), F9
-	FMOVQ 304(R17), F10
-	FMOVQ 320(R17), F11
-	FMOVQ 336(R17), F12
+	FMOVQ 48(R17), F2
+	FMOVQ 64(R17), F3
+	FMOVQ 80(R17), F4
+	FMOVQ 96(R17), F5
+	FMOVQ 112(R17), F6
+	FMOVQ 128(R17), F7
+	FMOVQ 144(R17), F8
+	FMOVQ 160(R17), F9
+	FMOVQ 176(R17), F10
+	FMOVQ 192(R17), F11
+	FMOVQ 208(R17), F12
 
 shares2:
 	MOVD $136, R16
@@ -1755,10 +1399,10 @@ rowGroups5:
 	MUL R16, R9, R9
 	ADD R9, R2, R10
 	ADD R9, R3, R9
-	FMOVQ 128(R17), F13
-	FMOVQ 128(R17), F14
-	FMOVQ 128(R17), F15
-	FMOVQ 128(R17), F16
+	FMOVQ 0(R17), F13
+	FMOVQ 0(R17), F14
+	FMOVQ 0(R17), F15
+	FMOVQ 0(R17), F16
 	MOVD $0, R11
 
 rowVectors6:
@@ -2057,8 +1701,8 @@ rowGroups11:
 	MUL R16, R6, R8
 	ADD R8, R2, R9
 	ADD R8, R3, R8
-	FMOVQ 128(R17), F13
-	FMOVQ 128(R17), F14
+	FMOVQ 0(R17), F13
+	FMOVQ 0(R17), F14
 	FMOVQ 0(R9), F15
 	WORD $0x4e2ff5ad // fmax v13.4s, v13.4s, v15.4s
 	FMOVQ 16(R9), F15
@@ -2174,48 +1818,32 @@ end9:
 skip1:
 	RET
 
-DATA vecVectors<>+0(SB)/8, $0x3f2000003f200000
-DATA vecVectors<>+8(SB)/8, $0x3f2000003f200000
-DATA vecVectors<>+16(SB)/8, $0x3ec800003ec80000
-DATA vecVectors<>+24(SB)/8, $0x3ec800003ec80000
-DATA vecVectors<>+32(SB)/8, $0x3fc000003fc00000
-DATA vecVectors<>+40(SB)/8, $0x3fc000003fc00000
-DATA vecVectors<>+48(SB)/8, $0x3f6100003f610000
-DATA vecVectors<>+56(SB)/8, $0x3f6100003f610000
-DATA vecVectors<>+64(SB)/8, $0x4029000040290000
-DATA vecVectors<>+72(SB)/8, $0x4029000040290000
-DATA vecVectors<>+80(SB)/8, $0x4010000040100000
-DATA vecVectors<>+88(SB)/8, $0x4010000040100000
-DATA vecVectors<>+96(SB)/8, $0x3e7a00003e7a0000
-DATA vecVectors<>+104(SB)/8, $0x3e7a00003e7a0000
-DATA vecVectors<>+112(SB)/8, $0x4058000040580000
-DATA vecVectors<>+120(SB)/8, $0x4058000040580000
-DATA vecVectors<>+128(SB)/8, $0xff800000ff800000
-DATA vecVectors<>+136(SB)/8, $0xff800000ff800000
-DATA vecVectors<>+144(SB)/8, $0xffffffffffffffff
-DATA vecVectors<>+152(SB)/8, $0x0000000000000000
-DATA vecVectors<>+160(SB)/8, $0xffffffffffffffff
-DATA vecVectors<>+168(SB)/8, $0xffffffffffffffff
-DATA vecVectors<>+176(SB)/8, $0xc2af0000c2af0000
-DATA vecVectors<>+184(SB)/8, $0xc2af0000c2af0000
-DATA vecVectors<>+192(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA vecVectors<>+200(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA vecVectors<>+208(SB)/8, $0x4b40007e4b40007e
-DATA vecVectors<>+216(SB)/8, $0x4b40007e4b40007e
-DATA vecVectors<>+224(SB)/8, $0x3f3172183f317218
-DATA vecVectors<>+232(SB)/8, $0x3f3172183f317218
-DATA vecVectors<>+240(SB)/8, $0x3c87d3f83c87d3f8
-DATA vecVectors<>+248(SB)/8, $0x3c87d3f83c87d3f8
-DATA vecVectors<>+256(SB)/8, $0x3dab9d573dab9d57
-DATA vecVectors<>+264(SB)/8, $0x3dab9d573dab9d57
-DATA vecVectors<>+272(SB)/8, $0x3eaaad363eaaad36
-DATA vecVectors<>+280(SB)/8, $0x3eaaad363eaaad36
-DATA vecVectors<>+288(SB)/8, $0x3f7ffee23f7ffee2
-DATA vecVectors<>+296(SB)/8, $0x3f7ffee23f7ffee2
-DATA vecVectors<>+304(SB)/8, $0x3ffffffb3ffffffb
-DATA vecVectors<>+312(SB)/8, $0x3ffffffb3ffffffb
-DATA vecVectors<>+320(SB)/8, $0x4000000040000000
-DATA vecVectors<>+328(SB)/8, $0x4000000040000000
-DATA vecVectors<>+336(SB)/8, $0x3f8000003f800000
-DATA vecVectors<>+344(SB)/8, $0x3f8000003f800000
-GLOBL vecVectors<>(SB), RODATA|NOPTR, $352
+DATA vecVectors<>+0(SB)/8, $0xff800000ff800000
+DATA vecVectors<>+8(SB)/8, $0xff800000ff800000
+DATA vecVectors<>+16(SB)/8, $0xffffffffffffffff
+DATA vecVectors<>+24(SB)/8, $0x0000000000000000
+DATA vecVectors<>+32(SB)/8, $0xffffffffffffffff
+DATA vecVectors<>+40(SB)/8, $0xffffffffffffffff
+DATA vecVectors<>+48(SB)/8, $0xc2af0000c2af0000
+DATA vecVectors<>+56(SB)/8, $0xc2af0000c2af0000
+DATA vecVectors<>+64(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA vecVectors<>+72(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA vecVectors<>+80(SB)/8, $0x4b40007e4b40007e
+DATA vecVectors<>+88(SB)/8, $0x4b40007e4b40007e
+DATA vecVectors<>+96(SB)/8, $0x3f3172183f317218
+DATA vecVectors<>+104(SB)/8, $0x3f3172183f317218
+DATA vecVectors<>+112(SB)/8, $0x3c87d3f83c87d3f8
+DATA vecVectors<>+120(SB)/8, $0x3c87d3f83c87d3f8
+DATA vecVectors<>+128(SB)/8, $0x3dab9d573dab9d57
+DATA vecVectors<>+136(SB)/8, $0x3dab9d573dab9d57
+DATA vecVectors<>+144(SB)/8, $0x3eaaad363eaaad36
+DATA vecVectors<>+152(SB)/8, $0x3eaaad363eaaad36
+DATA vecVectors<>+160(SB)/8, $0x3f7ffee23f7ffee2
+DATA vecVectors<>+168(SB)/8, $0x3f7ffee23f7ffee2
+DATA vecVectors<>+176(SB)/8, $0x3ffffffb3ffffffb
+DATA vecVectors<>+184(SB)/8, $0x3ffffffb3ffffffb
+DATA vecVectors<>+192(SB)/8, $0x4000000040000000
+DATA vecVectors<>+200(SB)/8, $0x4000000040000000
+DATA vecVectors<>+208(SB)/8, $0x3f8000003f800000
+DATA vecVectors<>+216(SB)/8, $0x3f8000003f800000
+GLOBL vecVectors<>(SB), RODATA|NOPTR, $224

@@ -52,7 +52,7 @@ func conv_1SIMD(p0, p1, p2, p3 unsafe.Pointer, e0, e1, e2 int)
 func fillBorders_2SIMD(p0, p1 unsafe.Pointer, e0, e1, e2, e3, e4, e5, e6, e7, e8, e9, e10, e11, e12, e13, e14, e15, e16 int)
 
 //go:noescape
-func winograd_1SIMD(p0, p1, p2, p3, p4, p5 unsafe.Pointer, e0, e1, e2 int)
+func conv_2SIMD(p0, p1, p2, p3 unsafe.Pointer, e0, e1, e2 int)
 
 //go:noescape
 func reduceMax_1SIMD(p0, p1 unsafe.Pointer, e0, e1, e2 int)

@@ -101,7 +101,7 @@ var weightsData1 []byte
 
 var weightsSegments = []rtSegment{
 	{
-		rtBlob: rtBlob{Size: 63360, Identity: "8a926ba043fb1a814173ff74 (model 7f30225d159a, onnxc 0.1.0)"},
+		rtBlob: rtBlob{Size: 26496, Identity: "e2c36db500b22b4023d0d0b6 (model 7f30225d159a, onnxc 0.1.0)"},
 		Pieces: []rtPiece{{"weights.bin", &weightsData1, 0}},
 	},
 }

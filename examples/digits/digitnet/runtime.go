@@ -1029,6 +1029,8 @@ const (
 	rtThreadCycles = 40_000
 	// CallCycles is the most work in one call of a kernel, which nothing can interrupt.
 	rtCallCycles = 300_000
+	// briefCycles is so little work that even thousands of steps of it need no look at the context.
+	briefCycles = 1_000
 	// claimCycles is the least work that a thread claims at a time.
 	claimCycles = 8_000
 	// wakeCycles is how much shareable work a run must have for threads to be woken for it.
@@ -1074,7 +1076,9 @@ func (f *rtFrame) Launch(who string, shares, shareCycles, scratchBytes int64, bo
 	switch {
 	case shares == 1:
 		body(f, f.scratch.data, 0, 1)
-		f.Poll()
+		if shareCycles > briefCycles {
+			f.Poll()
+		}
 	case shares > maxBlockBytes:
 		f.exceed(who, "its work")
 	case shares > 1:

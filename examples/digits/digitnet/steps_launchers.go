@@ -61,12 +61,12 @@ func (f *rtFrame) fillBorders_2(who string, p0, p1 unsafe.Pointer, batch, size, 
 	})
 }
 
-func (f *rtFrame) winograd_1(who string, p0, p1, p2, p3, p4 unsafe.Pointer, batch int64) {
-	f.PassOperands(p0, p1, p2, p3, p4)
-	f.PassExtents(4 * batch)
-	f.Launch(who, ((batch + 2) / 3), 13824, 59904, func(f *rtFrame, scratch unsafe.Pointer, first, end int) {
+func (f *rtFrame) conv_2(who string, p0, p1, p2, p3 unsafe.Pointer, batch int64) {
+	f.PassOperands(p0, p1, p2, p3)
+	f.PassExtents(batch)
+	f.Launch(who, 3*batch, 3648, 0, func(f *rtFrame, _ unsafe.Pointer, first, end int) {
 		p, e := &f.operands, &f.extents
-		winograd_1(p[0], p[1], p[2], p[3], p[4], scratch, e[0], first, end)
+		conv_2(p[0], p[1], p[2], p[3], e[0], first, end)
 	})
 }
 

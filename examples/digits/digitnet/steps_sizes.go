@@ -13,7 +13,7 @@ const (
 	rtSegmentCount = 1
 	rtStateCount   = 0
 	rtShapeInts    = 0
-	rtOperandCount = 5
+	rtOperandCount = 4
 	rtExtentCount  = 15
 	rtInstrumented = false
 )
@@ -31,6 +31,6 @@ func (f *rtFrame) readSizes() {
 // checkSizes rejects inputs whose sizes the model's nodes, or the memory limit, cannot take.
 func (f *rtFrame) checkSizes() {
 	f.Foresee(`node "/0/Conv" (Conv)`, 1, 4, f.size.batch, 10, 10, 16)
-	f.Foresee(`node "/3/Conv" (Conv)`, 0, 4, f.size.batch, 8, 8, 16)
+	f.Foresee(`node "/3/Conv" (Conv)`, 0, 4, f.size.batch, 8, 8, 1, 16)
 	f.ForeseeOutput(0, 4, f.size.batch, 10)
 }

@@ -256,463 +256,117 @@ func fillBorders_2(p0, p1 unsafe.Pointer, e0, e1, e2, e3, e4, e5, e6, e7, e8, e9
 	}
 }
 
-// winograd_1 is a 3x3 convolution from 16 to 16 channels in 4x4 patches.
-func winograd_1(p0, p1, p2, p3, p4, p5 unsafe.Pointer, e0, e1, e2 int) {
+// conv_2 sums 144 products for each of 64*batch by 16 results, in register tiles of 4 by 16 (8 by 16 with AVX-512).
+func conv_2(p0, p1, p2, p3 unsafe.Pointer, e0, e1, e2 int) {
 	if vecTier != vecPureGo {
-		winograd_1SIMD(p0, p1, p2, p3, p4, p5, e0, e1, e2)
+		conv_2SIMD(p0, p1, p2, p3, e0, e1, e2)
 		return
 	}
-	var memory [32]uint64
-	local := unsafe.Pointer(&memory)
-	o37 := 0
-	o370 := 160
-	for i8 := e1; i8 < e2; i8++ {
-		i10 := i8 * 12
-		i12 := e0 - i10
-		i17 := i12 + -1
-		for i13 := 0; i13 < 12; i13++ {
-			o16 := i13 << 6
-			i19 := i10 + min(i13, i17)
-			i20 := i19 >> 1
-			i23 := i20 & 1 << 2
-			i25 := i19 & 1 << 2
-			i26 := i20 >> 1 * 6400
-			o31 := i26 + i23*640 + i25<<6
-			for i32 := 0; i32 < 16; i32++ {
-				i34 := i32 << 2
-				o35 := o31 + i34
-				o36 := o16 + i34
-				v39 := *(*float32)(unsafe.Add(p0, o35+64))
-				v40 := *(*float32)(unsafe.Add(p0, o35+128))
-				v41 := *(*float32)(unsafe.Add(p0, o35+192))
-				v42 := *(*float32)(unsafe.Add(p0, o35+256))
-				v43 := *(*float32)(unsafe.Add(p0, o35+320))
-				v49 := v42 - v40*2.25
-				v50 := v41 - v39*2.25
-				v55 := v42 - v40*0.390625
-				v56 := v41 - v39*0.390625
-				*(*float32)(unsafe.Add(local, o37)) = v42 + *(*float32)(unsafe.Add(p0, o35))*0.87890625 - v40*2.640625
-				*(*float32)(unsafe.Add(local, o37+24)) = v49 + v50*0.625
-				*(*float32)(unsafe.Add(local, o37+48)) = v49 - v50*0.625
-				*(*float32)(unsafe.Add(local, o37+72)) = v55 + v56*1.5
-				*(*float32)(unsafe.Add(local, o37+96)) = v55 - v56*1.5
-				*(*float32)(unsafe.Add(local, o37+120)) = v43 + v39*0.87890625 - v41*2.640625
-				v63 := *(*float32)(unsafe.Add(p0, o35+704))
-				v64 := *(*float32)(unsafe.Add(p0, o35+768))
-				v65 := *(*float32)(unsafe.Add(p0, o35+832))
-				v66 := *(*float32)(unsafe.Add(p0, o35+896))
-				v67 := *(*float32)(unsafe.Add(p0, o35+960))
-				v70 := v66 - v64*2.25
-				v71 := v65 - v63*2.25
-				v74 := v66 - v64*0.390625
-				v75 := v65 - v63*0.390625
-				*(*float32)(unsafe.Add(local, o37+4)) = v66 + *(*float32)(unsafe.Add(p0, o35+640))*0.87890625 - v64*2.640625
-				*(*float32)(unsafe.Add(local, o37+28)) = v70 + v71*0.625
-				*(*float32)(unsafe.Add(local, o37+52)) = v70 - v71*0.625
-				*(*float32)(unsafe.Add(local, o37+76)) = v74 + v75*1.5
-				*(*float32)(unsafe.Add(local, o37+100)) = v74 - v75*1.5
-				*(*float32)(unsafe.Add(local, o37+124)) = v67 + v63*0.87890625 - v65*2.640625
-				v81 := *(*float32)(unsafe.Add(p0, o35+1344))
-				v82 := *(*float32)(unsafe.Add(p0, o35+1408))
-				v83 := *(*float32)(unsafe.Add(p0, o35+1472))
-				v84 := *(*float32)(unsafe.Add(p0, o35+1536))
-				v85 := *(*float32)(unsafe.Add(p0, o35+1600))
-				v88 := v84 - v82*2.25
-				v89 := v83 - v81*2.25
-				v92 := v84 - v82*0.390625
-				v93 := v83 - v81*0.390625
-				*(*float32)(unsafe.Add(local, o37+8)) = v84 + *(*float32)(unsafe.Add(p0, o35+1280))*0.87890625 - v82*2.640625
-				*(*float32)(unsafe.Add(local, o37+32)) = v88 + v89*0.625
-				*(*float32)(unsafe.Add(local, o37+56)) = v88 - v89*0.625
-				*(*float32)(unsafe.Add(local, o37+80)) = v92 + v93*1.5
-				*(*float32)(unsafe.Add(local, o37+104)) = v92 - v93*1.5
-				*(*float32)(unsafe.Add(local, o37+128)) = v85 + v81*0.87890625 - v83*2.640625
-				v99 := *(*float32)(unsafe.Add(p0, o35+1984))
-				v100 := *(*float32)(unsafe.Add(p0, o35+2048))
-				v101 := *(*float32)(unsafe.Add(p0, o35+2112))
-				v102 := *(*float32)(unsafe.Add(p0, o35+2176))
-				v103 := *(*float32)(unsafe.Add(p0, o35+2240))
-				v106 := v102 - v100*2.25
-				v107 := v101 - v99*2.25
-				v110 := v102 - v100*0.390625
-				v111 := v101 - v99*0.390625
-				*(*float32)(unsafe.Add(local, o37+12)) = v102 + *(*float32)(unsafe.Add(p0, o35+1920))*0.87890625 - v100*2.640625
-				*(*float32)(unsafe.Add(local, o37+36)) = v106 + v107*0.625
-				*(*float32)(unsafe.Add(local, o37+60)) = v106 - v107*0.625
-				*(*float32)(unsafe.Add(local, o37+84)) = v110 + v111*1.5
-				*(*float32)(unsafe.Add(local, o37+108)) = v110 - v111*1.5
-				*(*float32)(unsafe.Add(local, o37+132)) = v103 + v99*0.87890625 - v101*2.640625
-				v117 := *(*float32)(unsafe.Add(p0, o35+2624))
-				v118 := *(*float32)(unsafe.Add(p0, o35+2688))
-				v119 := *(*float32)(unsafe.Add(p0, o35+2752))
-				v120 := *(*float32)(unsafe.Add(p0, o35+2816))
-				v121 := *(*float32)(unsafe.Add(p0, o35+2880))
-				v124 := v120 - v118*2.25
-				v125 := v119 - v117*2.25
-				v128 := v120 - v118*0.390625
-				v129 := v119 - v117*0.390625
-				*(*float32)(unsafe.Add(local, o37+16)) = v120 + *(*float32)(unsafe.Add(p0, o35+2560))*0.87890625 - v118*2.640625
-				*(*float32)(unsafe.Add(local, o37+40)) = v124 + v125*0.625
-				*(*float32)(unsafe.Add(local, o37+64)) = v124 - v125*0.625
-				*(*float32)(unsafe.Add(local, o37+88)) = v128 + v129*1.5
-				*(*float32)(unsafe.Add(local, o37+112)) = v128 - v129*1.5
-				*(*float32)(unsafe.Add(local, o37+136)) = v121 + v117*0.87890625 - v119*2.640625
-				v135 := *(*float32)(unsafe.Add(p0, o35+3264))
-				v136 := *(*float32)(unsafe.Add(p0, o35+3328))
-				v137 := *(*float32)(unsafe.Add(p0, o35+3392))
-				v138 := *(*float32)(unsafe.Add(p0, o35+3456))
-				v139 := *(*float32)(unsafe.Add(p0, o35+3520))
-				v142 := v138 - v136*2.25
-				v143 := v137 - v135*2.25
-				v146 := v138 - v136*0.390625
-				v147 := v137 - v135*0.390625
-				*(*float32)(unsafe.Add(local, o37+20)) = v138 + *(*float32)(unsafe.Add(p0, o35+3200))*0.87890625 - v136*2.640625
-				*(*float32)(unsafe.Add(local, o37+44)) = v142 + v143*0.625
-				*(*float32)(unsafe.Add(local, o37+68)) = v142 - v143*0.625
-				*(*float32)(unsafe.Add(local, o37+92)) = v146 + v147*1.5
-				*(*float32)(unsafe.Add(local, o37+116)) = v146 - v147*1.5
-				*(*float32)(unsafe.Add(local, o37+140)) = v139 + v135*0.87890625 - v137*2.640625
-				v153 := *(*float32)(unsafe.Add(local, o37+4))
-				v154 := *(*float32)(unsafe.Add(local, o37+8))
-				v155 := *(*float32)(unsafe.Add(local, o37+12))
-				v156 := *(*float32)(unsafe.Add(local, o37+16))
-				v157 := *(*float32)(unsafe.Add(local, o37+20))
-				v160 := v156 - v154*2.25
-				v161 := v155 - v153*2.25
-				v164 := v156 - v154*0.390625
-				v165 := v155 - v153*0.390625
-				*(*float32)(unsafe.Add(p5, o36)) = v156 + *(*float32)(unsafe.Add(local, o37))*0.87890625 - v154*2.640625
-				*(*float32)(unsafe.Add(p5, o36+832)) = v160 + v161*0.625
-				*(*float32)(unsafe.Add(p5, o36+1664)) = v160 - v161*0.625
-				*(*float32)(unsafe.Add(p5, o36+2496)) = v164 + v165*1.5
-				*(*float32)(unsafe.Add(p5, o36+3328)) = v164 - v165*1.5
-				*(*float32)(unsafe.Add(p5, o36+4160)) = v157 + v153*0.87890625 - v155*2.640625
-				v171 := *(*float32)(unsafe.Add(local, o37+28))
-				v172 := *(*float32)(unsafe.Add(local, o37+32))
-				v173 := *(*float32)(unsafe.Add(local, o37+36))
-				v174 := *(*float32)(unsafe.Add(local, o37+40))
-				v175 := *(*float32)(unsafe.Add(local, o37+44))
-				v178 := v174 - v172*2.25
-				v179 := v173 - v171*2.25
-				v182 := v174 - v172*0.390625
-				v183 := v173 - v171*0.390625
-				*(*float32)(unsafe.Add(p5, o36+4992)) = v174 + *(*float32)(unsafe.Add(local, o37+24))*0.87890625 - v172*2.640625
-				*(*float32)(unsafe.Add(p5, o36+5824)) = v178 + v179*0.625
-				*(*float32)(unsafe.Add(p5, o36+6656)) = v178 - v179*0.625
-				*(*float32)(unsafe.Add(p5, o36+7488)) = v182 + v183*1.5
-				*(*float32)(unsafe.Add(p5, o36+8320)) = v182 - v183*1.5
-				*(*float32)(unsafe.Add(p5, o36+9152)) = v175 + v171*0.87890625 - v173*2.640625
-				v189 := *(*float32)(unsafe.Add(local, o37+52))
-				v190 := *(*float32)(unsafe.Add(local, o37+56))
-				v191 := *(*float32)(unsafe.Add(local, o37+60))
-				v192 := *(*float32)(unsafe.Add(local, o37+64))
-				v193 := *(*float32)(unsafe.Add(local, o37+68))
-				v196 := v192 - v190*2.25
-				v197 := v191 - v189*2.25
-				v200 := v192 - v190*0.390625
-				v201 := v191 - v189*0.390625
-				*(*float32)(unsafe.Add(p5, o36+9984)) = v192 + *(*float32)(unsafe.Add(local, o37+48))*0.87890625 - v190*2.640625
-				*(*float32)(unsafe.Add(p5, o36+10816)) = v196 + v197*0.625
-				*(*float32)(unsafe.Add(p5, o36+11648)) = v196 - v197*0.625
-				*(*float32)(unsafe.Add(p5, o36+12480)) = v200 + v201*1.5
-				*(*float32)(unsafe.Add(p5, o36+13312)) = v200 - v201*1.5
-				*(*float32)(unsafe.Add(p5, o36+14144)) = v193 + v189*0.87890625 - v191*2.640625
-				v207 := *(*float32)(unsafe.Add(local, o37+76))
-				v208 := *(*float32)(unsafe.Add(local, o37+80))
-				v209 := *(*float32)(unsafe.Add(local, o37+84))
-				v210 := *(*float32)(unsafe.Add(local, o37+88))
-				v211 := *(*float32)(unsafe.Add(local, o37+92))
-				v214 := v210 - v208*2.25
-				v215 := v209 - v207*2.25
-				v218 := v210 - v208*0.390625
-				v219 := v209 - v207*0.390625
-				*(*float32)(unsafe.Add(p5, o36+14976)) = v210 + *(*float32)(unsafe.Add(local, o37+72))*0.87890625 - v208*2.640625
-				*(*float32)(unsafe.Add(p5, o36+15808)) = v214 + v215*0.625
-				*(*float32)(unsafe.Add(p5, o36+16640)) = v214 - v215*0.625
-				*(*float32)(unsafe.Add(p5, o36+17472)) = v218 + v219*1.5
-				*(*float32)(unsafe.Add(p5, o36+18304)) = v218 - v219*1.5
-				*(*float32)(unsafe.Add(p5, o36+19136)) = v211 + v207*0.87890625 - v209*2.640625
-				v225 := *(*float32)(unsafe.Add(local, o37+100))
-				v226 := *(*float32)(unsafe.Add(local, o37+104))
-				v227 := *(*float32)(unsafe.Add(local, o37+108))
-				v228 := *(*float32)(unsafe.Add(local, o37+112))
-				v229 := *(*float32)(unsafe.Add(local, o37+116))
-				v232 := v228 - v226*2.25
-				v233 := v227 - v225*2.25
-				v236 := v228 - v226*0.390625
-				v237 := v227 - v225*0.390625
-				*(*float32)(unsafe.Add(p5, o36+19968)) = v228 + *(*float32)(unsafe.Add(local, o37+96))*0.87890625 - v226*2.640625
-				*(*float32)(unsafe.Add(p5, o36+20800)) = v232 + v233*0.625
-				*(*float32)(unsafe.Add(p5, o36+21632)) = v232 - v233*0.625
-				*(*float32)(unsafe.Add(p5, o36+22464)) = v236 + v237*1.5
-				*(*float32)(unsafe.Add(p5, o36+23296)) = v236 - v237*1.5
-				*(*float32)(unsafe.Add(p5, o36+24128)) = v229 + v225*0.87890625 - v227*2.640625
-				v243 := *(*float32)(unsafe.Add(local, o37+124))
-				v244 := *(*float32)(unsafe.Add(local, o37+128))
-				v245 := *(*float32)(unsafe.Add(local, o37+132))
-				v246 := *(*float32)(unsafe.Add(local, o37+136))
-				v247 := *(*float32)(unsafe.Add(local, o37+140))
-				v250 := v246 - v244*2.25
-				v251 := v245 - v243*2.25
-				v254 := v246 - v244*0.390625
-				v255 := v245 - v243*0.390625
-				*(*float32)(unsafe.Add(p5, o36+24960)) = v246 + *(*float32)(unsafe.Add(local, o37+120))*0.87890625 - v244*2.640625
-				*(*float32)(unsafe.Add(p5, o36+25792)) = v250 + v251*0.625
-				*(*float32)(unsafe.Add(p5, o36+26624)) = v250 - v251*0.625
-				*(*float32)(unsafe.Add(p5, o36+27456)) = v254 + v255*1.5
-				*(*float32)(unsafe.Add(p5, o36+28288)) = v254 - v255*1.5
-				*(*float32)(unsafe.Add(p5, o36+29120)) = v247 + v243*0.87890625 - v245*2.640625
-			}
-		}
-		for i263 := 0; i263 < 36; i263++ {
-			i267 := i263 - int(uint(i263)/uint(36))*36
-			o269 := i267 * 832
-			o271 := i267 << 10
-			i272 := 0
+	for i7 := e1; i7 < e2; i7++ {
+		i9 := int(uint(i7) / uint(3))
+		i12 := (i7 - i9*3) * 3
+		i15 := min(i12+3, 8)
+		i19 := i9 - int(uint(i9)/uint(e0))*e0
+		o21 := i19 * 6400
+		o23 := i19 << 12
+		for i24 := i12; i24 < i15; i24++ {
+			o27 := o21 + i24*640
+			o29 := o23 + i24<<9
+			i30 := 0
 			for {
-				i275 := 12 - i272
-				var i278 int
-				if i275 >= 2 {
-					i278 = 2
-				} else {
-					i278 = 1
-				}
-				o280 := o269 + i272<<6
-				if i278 == 2 {
-					for i281 := 0; i281 < 16; i281 += 4 {
-						o286 := o280 + i281<<2
-						i287 := i281 & 15
-						o294 := o280
-						o295 := o271 + (i281-i287)<<6 + i287*4
-						var v297, v298, v299, v300, v301, v302, v303, v304 float32
-						i305 := 16
+				i34 := min(8-i30, 2)
+				i35 := i30 << 6
+				o36 := o27 + i35
+				o37 := o29 + i35
+				if i34 == 2 {
+					for i38 := 0; i38 < 16; i38 += 4 {
+						i42 := i38 << 2
+						o43 := o37 + i42
+						o44 := i42
+						i45 := i38 & 15
+						o53 := o36
+						o54 := (i38-i45)*576 + i45*4
+						var v56, v57, v58, v59, v60, v61, v62, v63 float32
+						i64 := 3
 						for {
-							v306 := *(*float32)(unsafe.Add(p5, o294))
-							v307 := *(*float32)(unsafe.Add(p4, o295))
-							v297 += v306 * v307
-							v308 := *(*float32)(unsafe.Add(p5, o294+64))
-							v301 += v308 * v307
-							v309 := *(*float32)(unsafe.Add(p4, o295+4))
-							v298 += v306 * v309
-							v302 += v308 * v309
-							v310 := *(*float32)(unsafe.Add(p4, o295+8))
-							v299 += v306 * v310
-							v303 += v308 * v310
-							v311 := *(*float32)(unsafe.Add(p4, o295+12))
-							v300 += v306 * v311
-							v304 += v308 * v311
-							o294 += 4
-							o295 += 64
-							i305--
-							if i305 == 0 {
-								break
-							}
-						}
-						*(*float32)(unsafe.Add(p5, o286+29952)) = v297
-						*(*float32)(unsafe.Add(p5, o286+29956)) = v298
-						*(*float32)(unsafe.Add(p5, o286+29960)) = v299
-						*(*float32)(unsafe.Add(p5, o286+29964)) = v300
-						*(*float32)(unsafe.Add(p5, o286+30016)) = v301
-						*(*float32)(unsafe.Add(p5, o286+30020)) = v302
-						*(*float32)(unsafe.Add(p5, o286+30024)) = v303
-						*(*float32)(unsafe.Add(p5, o286+30028)) = v304
-					}
-				} else {
-					for i316 := 0; i316 < 16; i316 += 4 {
-						o321 := o280 + i316<<2
-						i322 := i316 & 15
-						o329 := o280
-						o330 := o271 + (i316-i322)<<6 + i322*4
-						var v331, v332, v333, v334 float32
-						i335 := 16
-						for {
-							v336 := *(*float32)(unsafe.Add(p5, o329))
-							v331 += v336 * *(*float32)(unsafe.Add(p4, o330))
-							v332 += v336 * *(*float32)(unsafe.Add(p4, o330+4))
-							v333 += v336 * *(*float32)(unsafe.Add(p4, o330+8))
-							v334 += v336 * *(*float32)(unsafe.Add(p4, o330+12))
-							o329 += 4
-							o330 += 64
-							i335--
-							if i335 == 0 {
-								break
-							}
-						}
-						*(*float32)(unsafe.Add(p5, o321+29952)) = v331
-						*(*float32)(unsafe.Add(p5, o321+29956)) = v332
-						*(*float32)(unsafe.Add(p5, o321+29960)) = v333
-						*(*float32)(unsafe.Add(p5, o321+29964)) = v334
-					}
-				}
-				i272 += i278
-				if i272 >= 12 {
-					break
-				}
-			}
-		}
-		i347 := min(i12, 12)
-		for i348 := 0; i348 < i347; i348++ {
-			i350 := i10 + i348
-			o352 := i348 << 6
-			i353 := i350 >> 1
-			i354 := i353 >> 1
-			i356 := i353 & 1 << 2
-			i358 := i350 & 1 << 2
-			i359 := i354 << 12
-			o364 := i359 + i356<<9 + i358<<6
-			var v365 float32
-			i366 := 0
-			for {
-				i368 := i366 << 2
-				o369 := o352 + i368
-				v372 := *(*float32)(unsafe.Add(p5, o369+30784))
-				v373 := *(*float32)(unsafe.Add(p5, o369+31616))
-				v374 := *(*float32)(unsafe.Add(p5, o369+32448))
-				v375 := *(*float32)(unsafe.Add(p5, o369+33280))
-				v376 := *(*float32)(unsafe.Add(p5, o369+34112))
-				v377 := v372 + v373
-				v378 := v372 - v373
-				v379 := v374 + v375
-				v380 := v374 - v375
-				*(*float32)(unsafe.Add(local, o370)) = *(*float32)(unsafe.Add(p5, o369+29952)) + v377 + v379
-				*(*float32)(unsafe.Add(local, o370+24)) = float32(v378*0.625) + v380*1.5
-				*(*float32)(unsafe.Add(local, o370+48)) = float32(v377*0.390625) + v379*2.25
-				*(*float32)(unsafe.Add(local, o370+72)) = v376 + v378*0.24414062 + v380*3.375
-				v392 := *(*float32)(unsafe.Add(p5, o369+35776))
-				v393 := *(*float32)(unsafe.Add(p5, o369+36608))
-				v394 := *(*float32)(unsafe.Add(p5, o369+37440))
-				v395 := *(*float32)(unsafe.Add(p5, o369+38272))
-				v396 := *(*float32)(unsafe.Add(p5, o369+39104))
-				v397 := v392 + v393
-				v398 := v392 - v393
-				v399 := v394 + v395
-				v400 := v394 - v395
-				*(*float32)(unsafe.Add(local, o370+4)) = *(*float32)(unsafe.Add(p5, o369+34944)) + v397 + v399
-				*(*float32)(unsafe.Add(local, o370+28)) = float32(v398*0.625) + v400*1.5
-				*(*float32)(unsafe.Add(local, o370+52)) = float32(v397*0.390625) + v399*2.25
-				*(*float32)(unsafe.Add(local, o370+76)) = v396 + v398*0.24414062 + v400*3.375
-				v410 := *(*float32)(unsafe.Add(p5, o369+40768))
-				v411 := *(*float32)(unsafe.Add(p5, o369+41600))
-				v412 := *(*float32)(unsafe.Add(p5, o369+42432))
-				v413 := *(*float32)(unsafe.Add(p5, o369+43264))
-				v414 := *(*float32)(unsafe.Add(p5, o369+44096))
-				v415 := v410 + v411
-				v416 := v410 - v411
-				v417 := v412 + v413
-				v418 := v412 - v413
-				*(*float32)(unsafe.Add(local, o370+8)) = *(*float32)(unsafe.Add(p5, o369+39936)) + v415 + v417
-				*(*float32)(unsafe.Add(local, o370+32)) = float32(v416*0.625) + v418*1.5
-				*(*float32)(unsafe.Add(local, o370+56)) = float32(v415*0.390625) + v417*2.25
-				*(*float32)(unsafe.Add(local, o370+80)) = v414 + v416*0.24414062 + v418*3.375
-				v428 := *(*float32)(unsafe.Add(p5, o369+45760))
-				v429 := *(*float32)(unsafe.Add(p5, o369+46592))
-				v430 := *(*float32)(unsafe.Add(p5, o369+47424))
-				v431 := *(*float32)(unsafe.Add(p5, o369+48256))
-				v432 := *(*float32)(unsafe.Add(p5, o369+49088))
-				v433 := v428 + v429
-				v434 := v428 - v429
-				v435 := v430 + v431
-				v436 := v430 - v431
-				*(*float32)(unsafe.Add(local, o370+12)) = *(*float32)(unsafe.Add(p5, o369+44928)) + v433 + v435
-				*(*float32)(unsafe.Add(local, o370+36)) = float32(v434*0.625) + v436*1.5
-				*(*float32)(unsafe.Add(local, o370+60)) = float32(v433*0.390625) + v435*2.25
-				*(*float32)(unsafe.Add(local, o370+84)) = v432 + v434*0.24414062 + v436*3.375
-				v446 := *(*float32)(unsafe.Add(p5, o369+50752))
-				v447 := *(*float32)(unsafe.Add(p5, o369+51584))
-				v448 := *(*float32)(unsafe.Add(p5, o369+52416))
-				v449 := *(*float32)(unsafe.Add(p5, o369+53248))
-				v450 := *(*float32)(unsafe.Add(p5, o369+54080))
-				v451 := v446 + v447
-				v452 := v446 - v447
-				v453 := v448 + v449
-				v454 := v448 - v449
-				*(*float32)(unsafe.Add(local, o370+16)) = *(*float32)(unsafe.Add(p5, o369+49920)) + v451 + v453
-				*(*float32)(unsafe.Add(local, o370+40)) = float32(v452*0.625) + v454*1.5
-				*(*float32)(unsafe.Add(local, o370+64)) = float32(v451*0.390625) + v453*2.25
-				*(*float32)(unsafe.Add(local, o370+88)) = v450 + v452*0.24414062 + v454*3.375
-				v464 := *(*float32)(unsafe.Add(p5, o369+55744))
-				v465 := *(*float32)(unsafe.Add(p5, o369+56576))
-				v466 := *(*float32)(unsafe.Add(p5, o369+57408))
-				v467 := *(*float32)(unsafe.Add(p5, o369+58240))
-				v468 := *(*float32)(unsafe.Add(p5, o369+59072))
-				v469 := v464 + v465
-				v470 := v464 - v465
-				v471 := v466 + v467
-				v472 := v466 - v467
-				*(*float32)(unsafe.Add(local, o370+20)) = *(*float32)(unsafe.Add(p5, o369+54912)) + v469 + v471
-				*(*float32)(unsafe.Add(local, o370+44)) = float32(v470*0.625) + v472*1.5
-				*(*float32)(unsafe.Add(local, o370+68)) = float32(v469*0.390625) + v471*2.25
-				*(*float32)(unsafe.Add(local, o370+92)) = v468 + v470*0.24414062 + v472*3.375
-				i481 := 0
-				o483 := o364 + i368
-				o486 := i368
-				for {
-					o485 := o483 + i481<<9
-					o488 := o370 + i481*24
-					v490 := *(*float32)(unsafe.Add(local, o488+4))
-					v491 := *(*float32)(unsafe.Add(local, o488+8))
-					v492 := *(*float32)(unsafe.Add(local, o488+12))
-					v493 := *(*float32)(unsafe.Add(local, o488+16))
-					v495 := v490 + v491
-					v496 := v490 - v491
-					v497 := v492 + v493
-					v498 := v492 - v493
-					v500 := *(*float32)(unsafe.Add(local, o488)) + v495 + v497
-					v502 := float32(v496*0.625) + v498*1.5
-					v504 := float32(v495*0.390625) + v497*2.25
-					v506 := *(*float32)(unsafe.Add(local, o488+20)) + v496*0.24414062 + v498*3.375
-					v365 += (v500 + v502 + v504 + v506) * 0
-					*(*float32)(unsafe.Add(p1, o485)) = vecRelu(v500 + *(*float32)(unsafe.Add(p2, o486)))
-					*(*float32)(unsafe.Add(p1, o485+64)) = vecRelu(v502 + *(*float32)(unsafe.Add(p2, o486)))
-					*(*float32)(unsafe.Add(p1, o485+128)) = vecRelu(v504 + *(*float32)(unsafe.Add(p2, o486)))
-					*(*float32)(unsafe.Add(p1, o485+192)) = vecRelu(v506 + *(*float32)(unsafe.Add(p2, o486)))
-					i481++
-					if i481 >= 4 {
-						break
-					}
-				}
-				i366++
-				if i366 >= 16 {
-					break
-				}
-			}
-			if int(vecMask(v365 != v365)) != 0 {
-				i532 := i354 * 6400
-				for i526 := 0; i526 < 16; i526++ {
-					i528 := i526 >> 2
-					i529 := i526 & 3
-					i530 := i356 + i528
-					i531 := i358 + i529
-					o537 := i532 + i530*640 + i531<<6
-					i544 := i528<<9 + i529<<6
-					for i538 := 0; i538 < 16; i538++ {
-						i540 := i538 << 2
-						o545 := o364 + i540 + i544
-						o546 := i540
-						i547 := i538 & 15
-						var v548 float32
-						o553 := ((i538-i547)*144 + i547) * 4
-						i554 := 0
-						for {
-							i556 := int(uint(i554) / uint(3))
-							i557 := i556 * 3
-							o562 := o537 + (i556*640 + (i554-i557)<<6)
-							i563 := 0
+							i65 := 48
 							for {
-								v548 += *(*float32)(unsafe.Add(p0, o562+i563*4)) * *(*float32)(unsafe.Add(p3, o553))
-								o553 += 64
-								i563++
-								if i563 >= 16 {
+								v66 := *(*float32)(unsafe.Add(p0, o53))
+								v67 := *(*float32)(unsafe.Add(p1, o54))
+								v56 += v66 * v67
+								v68 := *(*float32)(unsafe.Add(p0, o53+64))
+								v60 += v68 * v67
+								v69 := *(*float32)(unsafe.Add(p1, o54+4))
+								v57 += v66 * v69
+								v61 += v68 * v69
+								v70 := *(*float32)(unsafe.Add(p1, o54+8))
+								v58 += v66 * v70
+								v62 += v68 * v70
+								v71 := *(*float32)(unsafe.Add(p1, o54+12))
+								v59 += v66 * v71
+								v63 += v68 * v71
+								o53 += 4
+								o54 += 64
+								i65--
+								if i65 == 0 {
 									break
 								}
 							}
-							i554++
-							if i554 >= 9 {
+							o53 += 448
+							i64--
+							if i64 == 0 {
 								break
 							}
 						}
-						*(*float32)(unsafe.Add(p1, o545)) = vecRelu(v548 + *(*float32)(unsafe.Add(p2, o546)))
+						*(*float32)(unsafe.Add(p2, o43)) = vecRelu(v56 + *(*float32)(unsafe.Add(p3, o44)))
+						*(*float32)(unsafe.Add(p2, o43+4)) = vecRelu(v57 + *(*float32)(unsafe.Add(p3, o44+4)))
+						*(*float32)(unsafe.Add(p2, o43+8)) = vecRelu(v58 + *(*float32)(unsafe.Add(p3, o44+8)))
+						*(*float32)(unsafe.Add(p2, o43+12)) = vecRelu(v59 + *(*float32)(unsafe.Add(p3, o44+12)))
+						*(*float32)(unsafe.Add(p2, o43+64)) = vecRelu(v60 + *(*float32)(unsafe.Add(p3, o44)))
+						*(*float32)(unsafe.Add(p2, o43+68)) = vecRelu(v61 + *(*float32)(unsafe.Add(p3, o44+4)))
+						*(*float32)(unsafe.Add(p2, o43+72)) = vecRelu(v62 + *(*float32)(unsafe.Add(p3, o44+8)))
+						*(*float32)(unsafe.Add(p2, o43+76)) = vecRelu(v63 + *(*float32)(unsafe.Add(p3, o44+12)))
 					}
+				} else {
+					for i102 := 0; i102 < 16; i102 += 4 {
+						i106 := i102 << 2
+						o107 := o37 + i106
+						o108 := i106
+						i109 := i102 & 15
+						o117 := o36
+						o118 := (i102-i109)*576 + i109*4
+						var v119, v120, v121, v122 float32
+						i123 := 3
+						for {
+							i124 := 48
+							for {
+								v125 := *(*float32)(unsafe.Add(p0, o117))
+								v119 += v125 * *(*float32)(unsafe.Add(p1, o118))
+								v120 += v125 * *(*float32)(unsafe.Add(p1, o118+4))
+								v121 += v125 * *(*float32)(unsafe.Add(p1, o118+8))
+								v122 += v125 * *(*float32)(unsafe.Add(p1, o118+12))
+								o117 += 4
+								o118 += 64
+								i124--
+								if i124 == 0 {
+									break
+								}
+							}
+							o117 += 448
+							i123--
+							if i123 == 0 {
+								break
+							}
+						}
+						*(*float32)(unsafe.Add(p2, o107)) = vecRelu(v119 + *(*float32)(unsafe.Add(p3, o108)))
+						*(*float32)(unsafe.Add(p2, o107+4)) = vecRelu(v120 + *(*float32)(unsafe.Add(p3, o108+4)))
+						*(*float32)(unsafe.Add(p2, o107+8)) = vecRelu(v121 + *(*float32)(unsafe.Add(p3, o108+8)))
+						*(*float32)(unsafe.Add(p2, o107+12)) = vecRelu(v122 + *(*float32)(unsafe.Add(p3, o108+12)))
+					}
+				}
+				i30 += i34
+				if i30 >= 8 {
+					break
 				}
 			}
 		}

@@ -99,4 +99,4 @@ var modelSpec = rtSpec{
 	},
 }
 
-var weightsBlob = rtBlob{Size: 63424, Identity: "931a2a59d8154e749213a4c1 (graph 33d2ca1c4612, flags 11f6162062da, onnxc 0.1.0)"}
+var weightsBlob = rtBlob{Size: 26560, Identity: "a101615187fd8eb3951f33dd (graph 33d2ca1c4612, flags 11f6162062da, onnxc 0.1.0)"}

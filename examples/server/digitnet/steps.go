@@ -26,9 +26,8 @@ func (f *rtFrame) run() {
 	f.fillBorders_2(`node "/3/Conv" (Conv)`, f.slots[1].data, f.InSlot(1, 640), f.size.batch, 160, 16)
 
 	// "/3/Conv" (Conv), "/5/Relu" (Relu)
-	// float32[batch, 10, 10, 16], float32[batch, 8, 8, 16], float32[batch, 8, 8, 16], float32[2304], float32[9216]
-	f.Scratch(`node "/3/Conv" (Conv)`, 59904)
-	f.winograd_1(`node "/3/Conv" (Conv)`, f.slots[1].data, f.slots[0].data, unsafe.Add(f.weights[0], 768), unsafe.Add(f.weights[0], 832), unsafe.Add(f.weights[0], 10048), f.size.batch)
+	// float32[batch, 8, 8, 1, 1, 16, 3, 3], float32[2304], float32[batch, 8, 8, 1, 16], float32[batch, 8, 8, 1, 16]
+	f.conv_2(`node "/3/Conv" (Conv)`, f.slots[1].data, unsafe.Add(f.weights[0], 768), f.slots[0].data, unsafe.Add(f.weights[0], 9984), f.size.batch)
 
 	// "/6/MaxPool" (MaxPool)
 	// float32[batch, 4, 2, 4, 2, 16], float32[batch, 4, 1, 4, 1, 16]
@@ -38,7 +37,7 @@ func (f *rtFrame) run() {
 	// float32[batch, 16, 4, 4, 1, 1], float32[batch, 16, 4, 4, 1, 1]
 	f.transpose_1(`node "/8/Gemm" (Gemm)`, f.slots[1].data, f.slots[0].data, f.size.batch)
 	// float32[batch, 1, 256], float32[4096], float32[batch, 10], float32[batch, 10]
-	f.matmul_1(`node "/8/Gemm" (Gemm)`, f.slots[0].data, unsafe.Add(f.weights[0], 46912), f.slots[1].data, unsafe.Add(f.weights[0], 63296), f.size.batch)
+	f.matmul_1(`node "/8/Gemm" (Gemm)`, f.slots[0].data, unsafe.Add(f.weights[0], 10048), f.slots[1].data, unsafe.Add(f.weights[0], 26432), f.size.batch)
 
 	// "/9/Softmax" (Softmax)
 	f.ReserveOutput(0, 4, f.size.batch, 10)
