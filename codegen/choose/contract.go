@@ -44,9 +44,31 @@ func isContraction(n *ir.Node) bool {
 // floatForms lists the ways to do the contraction n on these inputs.
 func floatForms(b *ir.Builder, n *ir.Node, x, w *ir.Value) []productForm {
 	if conv, ok := n.Op.(*ir.Conv); ok {
-		return convForms(b, x, w, conv, n.Output().Shape)
+		forms := convForms(b, x, w, conv, n.Output().Shape)
+		if hasShortLines(conv, w, n.Output().Shape) {
+			return []productForm{inColumns(b, forms[0])}
+		}
+		return forms
 	}
 	return matMulForms(b, x, w)
+}
+
+// hasShortLines reports whether the lines of a convolution's result are too short to fill a register
+// tile, and its filters so many that copying each window costs little beside multiplying it.
+func hasShortLines(conv *ir.Conv, w *ir.Value, shape []dim.Dim) bool {
+	const fewestFilters = 64
+	width := shape[len(shape)-1]
+	return conv.Groups == 1 && w.IsConstant() && shape[1].Nominal() >= fewestFilters && dim.AtMost(width, dim.Of(contract.ShortLine)) &&
+		width != dim.One && shape[0].Mul(dim.Product(shape[2:]...)) != width &&
+		(dim.Product(w.Shape[2:]...) != dim.One || slices.Max(conv.Strides) > 1)
+}
+
+// inColumns copies the windows of a form with its channels last, so that all pixels of all images make one axis of rows.
+func inColumns(b *ir.Builder, f productForm) productForm {
+	channels := f.x.Rank() - f.depth
+	x := b.MoveAxis(f.x, channels, -1)
+	f.x = b.MoveAxis(b.Dense(x, x.Rank()), -1, channels)
+	return f
 }
 
 // productForm is one way to spell an operation as a contract.Product.
@@ -136,7 +158,7 @@ func asIsOrDense(b *ir.Builder, v *ir.Value) []*ir.Value {
 }
 
 // convForms offers vectors first along the filters, with channels last, and then along the last
-// spatial axis. The input is read through windows, never copied into columns.
+// spatial axis. The input is read through windows.
 func convForms(b *ir.Builder, x, w *ir.Value, conv *ir.Conv, shape []dim.Dim) []productForm {
 	spatial, groups := x.Rank()-2, dim.Of(conv.Groups)
 	filters, channels := w.Shape[0].Div(groups), w.Shape[1]

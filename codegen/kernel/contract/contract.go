@@ -94,6 +94,13 @@ func sumOfProducts(b *ir.Builder, x, w *ir.Value, shape []dim.Dim) *ir.Value {
 
 // Launches implements kernel.Generator.
 func (p *Product) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
+	if newProblem(slices.Concat(inputs[:2], outputs, inputs[2:]), p.Depth, p.Epilogue).hasLinesKeptShort() {
+		return p.throughTemporary(inputs, outputs[0])
+	}
+	return p.launches(inputs, outputs)
+}
+
+func (p *Product) launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 	operands := slices.Concat(inputs[:2], outputs, inputs[2:])
 	sums := newProblem(operands, p.Depth, p.Epilogue)
 	if table, found := sums.findBands(operands[second]); found {

@@ -54,6 +54,21 @@ func TestExpansionJoinsAStridedSeparable(t *testing.T) {
 	}
 }
 
+func TestTinyImagesMakeOneAxisOfRows(t *testing.T) {
+	conv := ir.Conv{Strides: []int{1, 1}, Dilations: []int{1, 1}, Groups: 1}
+	for _, batch := range []int{1, dynamic(3)} {
+		kernels := check(t, func(m *model) *ir.Value {
+			padded := func(x *ir.Value) *ir.Value { return m.Pad(x, m.Like(x, 0), dim.List(0, 0, 1, 1), dim.List(0, 0, 1, 1)) }
+			x := m.Conv(padded(m.input(batch, 32, 3, 2)), m.weights(64, 32, 3, 3), conv)
+			x = m.Apply(ir.Max, m.Add(x, m.weights(64, 1, 1)), m.Like(x, 0))
+			return m.Add(m.Conv(padded(x), m.weights(64, 64, 3, 3), conv), x)
+		})
+		if strings.Count(kernels, "register tiles of 6 by 16") != 2 {
+			t.Errorf("the kernels are:\n%s", kernels)
+		}
+	}
+}
+
 func TestSiblingProductsMerge(t *testing.T) {
 	kernels := check(t, func(m *model) *ir.Value {
 		x := m.input(dynamic(2), dynamic(5), 24)

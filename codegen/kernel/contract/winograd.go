@@ -75,11 +75,8 @@ func ChooseWinograd(shape []dim.Dim, filters *ir.Tensor) (best *Winograd, cycles
 		}
 		return span - taps + 1
 	}
-	// A batch that only a run knows is often one image, which alone must repay the larger filters.
-	images, repeats := shape[0].Typical(), 1
-	if !shape[0].IsConst() {
-		images, repeats = 1, images
-	}
+	images, height, width := modestImages(shape)
+	repeats := TypicalCount(shape[:imageAxes]) / (float64(images) * float64(height) * float64(width))
 	count := filters.Shape[3]
 	for _, span := range spans {
 		w := &Winograd{outputs(span, tapsDown), outputs(span, tapsAcross), ir.IdentityExpr(word)}
@@ -87,7 +84,7 @@ func ChooseWinograd(shape []dim.Dim, filters *ir.Tensor) (best *Winograd, cycles
 			continue
 		}
 		points := (w.Down + tapsDown - 1) * (w.Across + tapsAcross - 1)
-		patches := ceilDiv(shape[1].Typical(), w.Down) * ceilDiv(shape[2].Typical(), w.Across)
+		patches := ceilDiv(height, w.Down) * ceilDiv(width, w.Across)
 		patches = min(patches*images, 1<<30)
 		x := kernel.Temp(word, dim.List(patches, 1, channels)...)
 		packed := kernel.Temp(word, dim.List(1, count, channels)...)
@@ -105,7 +102,22 @@ func ChooseWinograd(shape []dim.Dim, filters *ir.Tensor) (best *Winograd, cycles
 	if !late {
 		cycles -= 4 * float64(filters.Len()) / bytesPerCycle
 	}
-	return best, times(cycles, float64(repeats))
+	return best, times(cycles, repeats)
+}
+
+// modestImages guesses low where only a run knows the size of a result. Larger filters lose
+// more on a small input than they gain on a large one, so one picture of a usual size must repay them.
+func modestImages(shape []dim.Dim) (images, height, width int) {
+	const pictureSide, leastSide = 256, 8
+	images, height, width = shape[0].Typical(), shape[1].Typical(), shape[2].Typical()
+	if !shape[0].IsConst() {
+		images = 1
+	}
+	if !shape[1].IsConst() && !shape[2].IsConst() {
+		side := func(d dim.Dim) int { return max(int(d.Eval(func(int) int64 { return pictureSide })), leastSide) }
+		height, width = min(height, side(shape[1])), min(width, side(shape[2]))
+	}
+	return images, height, width
 }
 
 // transformCycles estimates the transform of one point for so many channels.

@@ -1105,7 +1105,7 @@ const (
 	// claimCycles is the least work that a thread claims at a time.
 	claimCycles = 8_000
 	// wakeCycles is how much shareable work a run must have for threads to be woken for it.
-	wakeCycles = 500_000
+	wakeCycles = 300_000
 )
 
 // usualPace is that of the processors for which kernels estimate their cycles.

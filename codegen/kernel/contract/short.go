@@ -1,0 +1,33 @@
+package contract
+
+import (
+	"slices"
+
+	"github.com/onnxc/onnxc/codegen/kernel"
+	"github.com/onnxc/onnxc/codegen/kernel/loops"
+	"github.com/onnxc/onnxc/ir"
+	"github.com/onnxc/onnxc/ir/dim"
+)
+
+// ShortLine is the most pixels in a line that leave much of a register tile idle.
+const ShortLine = 4
+
+// hasLinesKeptShort reports whether short lines of long sums would be one axis of rows, but for gaps
+// in the result or the epilogue's inputs, such as the border of the next convolution.
+func (p *problem) hasLinesKeptShort() bool {
+	const leastDepth = 256
+	last := len(p.outer) - 1
+	if last < 1 || !p.packed || !dim.AtMost(p.outer[last].size, dim.Of(ShortLine)) || p.typicalDepth() < leastDepth {
+		return false
+	}
+	line, row := p.outer[last-1], p.outer[last]
+	return !line.moves(second) && !row.moves(second) && line.strides[first] == row.strides[first].Mul(row.size)
+}
+
+// throughTemporary leaves the sums without gaps, and then applies the epilogue.
+func (p *Product) throughTemporary(inputs []kernel.Operand, out kernel.Operand) []*kernel.Launch {
+	sums := []kernel.Operand{kernel.Temp(sumType(inputs[first].Elem), out.Shape...)}
+	plain := p.WithTail(ir.IdentityExpr(sums[0].Elem)).(*Product)
+	return append(plain.launches(inputs[:2], sums),
+		loops.Launches(&ir.Map{Expr: p.Epilogue, Shape: out.Shape}, slices.Concat(sums, inputs[2:]), []kernel.Operand{out})...)
+}
