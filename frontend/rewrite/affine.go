@@ -84,7 +84,7 @@ func (e *editor) layerOf(name string) *layer {
 		l.channelOf = func(i int) int { return i % l.channels }
 	}
 	x, known := e.typeOf(n.Input(0))
-	switch groups := int(n.IntOr("group", 1)); {
+	switch groups := n.IntOr("group", 1); {
 	case is(n, "Conv") && rank >= 3, is(n, "Gemm") && rank == 2 && n.IntOr("transB", 0) != 0:
 	case is(n, "Gemm") && rank == 2:
 		byColumn()

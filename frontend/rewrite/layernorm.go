@@ -98,7 +98,7 @@ func (e *editor) standardize(n *onnx.Node, centered, deviation string) bool {
 			ones.SetFloat(i, 1)
 		}
 		return e.replace(n, "LayerNormalization", []string{x, e.constant(n.Outputs[0]+"_scale", ones)},
-			onnx.IntAttr("axis", -int64(len(axes))), &onnx.Attr{Name: "epsilon", Kind: onnx.AttrFloat, Float: float32(epsilon)})
+			onnx.IntAttr("axis", -len(axes)), onnx.FloatAttr("epsilon", float32(epsilon)))
 	}
 	return false
 }

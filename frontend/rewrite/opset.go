@@ -282,7 +282,7 @@ func upgradeRoiAlign(_ *editor, n *onnx.Node) error {
 func upgradeSplit(_ *editor, n *onnx.Node) error {
 	if n.Input(1) == "" {
 		n.Inputs = n.Inputs[:1]
-		setAttr(n, onnx.IntAttr("num_outputs", int64(len(n.Outputs))))
+		setAttr(n, onnx.IntAttr("num_outputs", len(n.Outputs)))
 	}
 	return nil
 }

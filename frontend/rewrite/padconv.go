@@ -9,7 +9,7 @@ import (
 // foldPad moves zeros that a Pad adds to the spatial axes into the Conv that reads them.
 func foldPad(e *editor, n *onnx.Node) bool {
 	pad := e.onlyFrom(n.Input(0), "Pad")
-	if !is(n, "Conv") || pad == nil || pad.TextOr("mode", "constant") != "constant" || float64(pad.FloatOr("value", 0)) != 0 ||
+	if !is(n, "Conv") || pad == nil || pad.TextOr("mode", "constant") != "constant" || pad.FloatOr("value", 0) != 0 ||
 		pad.Input(2) != "" && !e.isAll(pad.Input(2), 0) {
 		return false
 	}

@@ -30,7 +30,7 @@ func fuseSpaceToDepth(e *editor, n *onnx.Node) bool {
 	if !slices.Equal(to.Shape, []dim.Dim{from.Shape[0], from.Shape[1].Times(block * block), from.Shape[2].Div(size), from.Shape[3].Div(size)}) {
 		return false
 	}
-	return e.replace(n, "SpaceToDepth", []string{x}, onnx.IntAttr("blocksize", int64(block)))
+	return e.replace(n, "SpaceToDepth", []string{x}, onnx.IntAttr("blocksize", block))
 }
 
 func (e *editor) transposedBlocks(n *onnx.Node) (x string, block int) {

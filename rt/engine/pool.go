@@ -41,7 +41,7 @@ type ShareFunc func(f *Frame, scratch unsafe.Pointer, first, end int)
 //
 //go:noinline
 func (f *Frame) PassOperands(pointers ...unsafe.Pointer) {
-	for i, pointer := range pointers { // a call of copy takes longer for so few
+	for i, pointer := range pointers { //nolint:staticcheck // a call of copy takes longer for so few
 		f.operands[i] = pointer
 	}
 }

@@ -1127,7 +1127,7 @@ type rtShareFunc func(f *rtFrame, scratch unsafe.Pointer, first, end int)
 //
 //go:noinline
 func (f *rtFrame) PassOperands(pointers ...unsafe.Pointer) {
-	for i, pointer := range pointers { // a call of copy takes longer for so few
+	for i, pointer := range pointers { //nolint:staticcheck // a call of copy takes longer for so few
 		f.operands[i] = pointer
 	}
 }
