@@ -217,6 +217,9 @@ func wordsConv(b *ir.Builder, x, w *ir.Value, conv *ir.Conv, shape []dim.Dim, pe
 		return b.MoveAxis(denseOrConstant(b, b.Flatten(v, last, last+2)), last, 1)
 	}
 	form := convForms(b, wordChannels(x, conv.Groups), wordChannels(w, 1), conv, shape)[0]
+	if hasShortLines(conv, w, shape) {
+		form = inColumns(b, form)
+	}
 	channels := form.x.Rank() - form.depth
 	form.x, form.w = inWords(b, form.x, channels, perWord), inWords(b, form.w, channels, perWord)
 	form.label, form.depth = "convInteger", form.depth+1

@@ -72,6 +72,21 @@ func TestDequantisedConvRunsInIntegers(t *testing.T) {
 	}
 }
 
+func TestTinyQuantisedImagesMakeOneAxisOfRows(t *testing.T) {
+	for _, batch := range []int{1, dynamic(3)} {
+		for _, channels := range []int{32, 30} {
+			kernels := check(t, func(m *model) *ir.Value {
+				x := m.MoveAxis(m.lessZero(m.quantised(batch, 3, 2, channels), 77), -1, 1)
+				x = m.Pad(x, m.Like(x, 0), dim.List(0, 0, 1, 1), dim.List(0, 0, 1, 1))
+				w := m.lessZero(m.bytes(ir.Int8, 64, channels, 3, 3), -2)
+				return m.lowBits(m.Conv(x, w, ir.Conv{Strides: []int{1, 1}, Dilations: []int{1, 1}, Groups: 1}))
+			})
+			expectKernel(t, kernels, "convInteger")
+			expectKernel(t, kernels, "register tiles of 6 by 16")
+		}
+	}
+}
+
 func TestQuantisedWeightsStayBytes(t *testing.T) {
 	plain := ir.Conv{Strides: []int{1, 1}, Dilations: []int{1, 1}, Groups: 1}
 	dequantised := func(m *model, shape ...int) *ir.Value {
