@@ -4,14 +4,16 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
+	"slices"
 	"testing"
 
 	"github.com/onnxc/onnxc/frontend/onnx"
 	"github.com/onnxc/onnxc/internal/testing/reference"
+	"github.com/onnxc/onnxc/internal/testing/tiers"
 )
 
-// checkScript runs each folder's model in ONNX Runtime. Its optimiser may add rounding of its
-// own, and saturates on int8 weights without VNNI unless it is told not to.
+// checkScript runs each folder's model in ONNX Runtime. Its optimiser may add rounding of its own.
 const checkScript = `
 import sys
 from pathlib import Path
@@ -25,7 +27,6 @@ for folder in sorted(Path(sys.argv[1]).iterdir()):
         for level, tolerance in ((ort.GraphOptimizationLevel.ORT_DISABLE_ALL, 0.005), (ort.GraphOptimizationLevel.ORT_ENABLE_ALL, 0.03)):
             options = ort.SessionOptions()
             options.graph_optimization_level, options.intra_op_num_threads = level, 1
-            options.add_session_config_entry("session.x64quantprecision", "1")
             want = read("output")
             for got, name in zip(ort.InferenceSession(folder / "model.onnx", options).run(list(want), read("input")), want):
                 error = np.linalg.norm(got - want[name]) / np.linalg.norm(want[name])
@@ -34,6 +35,12 @@ for folder in sorted(Path(sys.argv[1]).iterdir()):
         faults.append(f"{folder.name}: {fault}")
 sys.exit("\n".join(faults) or None)
 `
+
+// runtimeSaturates reports whether ONNX Runtime needs int8 weights to have 7 bits on this processor.
+func runtimeSaturates() bool {
+	hasDots := slices.ContainsFunc(tiers.OnHost(), func(tier tiers.Tier) bool { return tier.Dots })
+	return runtime.GOARCH == "amd64" && !hasDots
+}
 
 func TestResultsAreValidAndRunAlikeInONNXRuntime(t *testing.T) {
 	reference.Zoo(t)
@@ -53,7 +60,11 @@ func TestResultsAreValidAndRunAlikeInONNXRuntime(t *testing.T) {
 		m := parse(model.text)
 		samples := samplesFor(m, 1)[:2]
 		for _, mode := range modes {
-			q, dir := calibrated(t, m, mode.options, samples), filepath.Join(root, model.name+", "+mode.name)
+			options := mode.options
+			if hasSignedWeights := options.Static || options.Symmetric; hasSignedWeights && runtimeSaturates() {
+				options.ReduceRange = true
+			}
+			q, dir := calibrated(t, m, options, samples), filepath.Join(root, model.name+", "+mode.name)
 			result := saved(t, q, q.Layers)
 			write(filepath.Join(dir, "model.onnx"), marshal(t, result), nil)
 			writeAll := func(role string, ports []*onnx.ValueInfo, values []onnx.Value) {

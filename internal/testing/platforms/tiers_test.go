@@ -100,8 +100,12 @@ func useEVEX(t *testing.T, dir string) {
 		}
 	}
 	respell("*/kernels_amd64.s", regexp.MustCompile(`LONG .* // \{vex\} .*`), func(line string) string {
-		_, spelling, _ := strings.Cut(line, "{vex} ")
-		return strings.ToUpper(strings.ReplaceAll(spelling, "%ymm", "Y"))
+		encoding, spelling, _ := strings.Cut(line, " // {vex} ")
+		instruction := strings.ToUpper(strings.ReplaceAll(spelling, "%ymm", "Y"))
+		if continuesMacro := strings.HasSuffix(encoding, `\`); continuesMacro {
+			return instruction + ` \`
+		}
+		return instruction
 	})
 	respell("*/kernels_amd64.go", regexp.MustCompile(`has\(newest, avxVNNI\)`), func(test string) string {
 		return test + " || has(further, avx512VNNI)"

@@ -35,6 +35,28 @@ def widen_layer_norms(graph: onnx.GraphProto) -> None:
     graph.node.extend(nodes)
 
 
+# Where each integer product has its activations' zero point, its weights, and theirs.
+PRODUCT_INPUTS = {"MatMulInteger": (2, 1, 3), "ConvInteger": (2, 1, 3), "QLinearMatMul": (2, 3, 5), "QLinearConv": (2, 3, 5)}
+
+
+def unsign_weights(graph: onnx.GraphProto, outer: dict[str, onnx.TensorProto]) -> None:
+    """Adds 128 to int8 weights and their zero points: without VNNI, ONNX Runtime saturates products of uint8 by int8."""
+    signed = outer | {tensor.name: tensor for tensor in graph.initializer if tensor.data_type == onnx.TensorProto.INT8}
+    for node in graph.node:
+        for attribute in node.attribute:
+            if attribute.HasField("g"):
+                unsign_weights(attribute.g, signed)
+        if node.op_type not in PRODUCT_INPUTS:
+            continue
+        activation_zero, *weight_inputs = PRODUCT_INPUTS[node.op_type]
+        if node.input[activation_zero] in signed or any(node.input[i] not in signed for i in weight_inputs):
+            continue
+        for i in weight_inputs:
+            values = onnx.numpy_helper.to_array(signed[node.input[i]]).astype(np.int32) + 128
+            node.input[i] = f"{node.output[0]}.in{i}"
+            graph.initializer.append(onnx.numpy_helper.from_array(np.asarray(values, np.uint8), node.input[i]))
+
+
 def judge(folder: Path) -> str:
     """Returns "same", "refused: why" or "differs: where"."""
     options = onnxruntime.SessionOptions()
@@ -43,6 +65,7 @@ def judge(folder: Path) -> str:
     tolerance = json.loads((folder / "data.json").read_text())["atol"]
     model = onnx.load(folder / "model.onnx")
     widen_layer_norms(model.graph)
+    unsign_weights(model.graph, {})
     verdict = "same"
     for data_set in sorted(folder.glob("test_data_set_*")):
         inputs, wanted = read(data_set, "input"), read(data_set, "output")
