@@ -54,14 +54,18 @@ func ForestKeys[K ForestKey, T Float](keys Tensor[K], x Tensor[T], columns Tenso
 // ForestLanes roots, then the steps to take before looking whether all have reached leaves.
 // A vote is a weight for a target; the last of a leaf has the bits of its target flipped.
 func WalkForest[T Float, K ForestKey](scores Tensor[T], keys, nodes, groups Tensor[K], targets Tensor[int32], weights Tensor[T], fn string, s *Schedule) {
-	// The keys of a block of rows stay in cache while the trees go by. Few rows still make several blocks.
-	const leastRows, mostRows, blocksWanted, groupCycles = 16, 256, 8, 200
+	// The keys of a block of rows stay in cache while the trees go by. Threads share few rows in
+	// smaller items, and each joins its own into blocks, since every block reads all the trees.
+	const leastRows, blockRows, itemsWanted, groupCycles = 16, 256, 8, 200
 	rows, width := scores.Shape[0], scores.Shape[1]
-	blockRows := min(max(rows/blocksWanted, leastRows), mostRows)
+	itemRows := min(max(rows/itemsWanted, leastRows), blockRows)
 	sum, largest := fn == "Add", fn == "Max"
 	rowCycles := min(len(groups.Data)/(ForestLanes+1), pollCycles/groupCycles) * groupCycles
-	for block := range s.Items((rows+blockRows-1)/blockRows, blockRows*rowCycles) {
-		first, end := block*blockRows, min((block+1)*blockRows, rows)
+	firstItem, endItem := s.assignment((rows+itemRows-1)/itemRows, itemRows*rowCycles)
+	endRow := min(endItem*itemRows, rows)
+	for first := firstItem * itemRows; first < endRow; first += blockRows {
+		end := min(first+blockRows, endRow)
+		s.Spend((end - first) * width)
 		blockScores := scores.Data[first*width : end*width]
 		clear(blockScores)
 		for i := 0; !sum && i < len(blockScores); i++ {
@@ -77,7 +81,7 @@ func WalkForest[T Float, K ForestKey](scores Tensor[T], keys, nodes, groups Tens
 					keepExtremeVotes(out, &votes, targets.Data, weights.Data, largest)
 				}
 			}
-			s.Spend(blockRows * groupCycles)
+			s.Spend((end - first) * groupCycles)
 		}
 		for i := 0; !sum && i < len(blockScores); i++ {
 			if v := blockScores[i]; v != v {

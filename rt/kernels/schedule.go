@@ -103,6 +103,7 @@ func (s *Schedule) Stretches(first, end, itemCycles int) iter.Seq2[int, int] {
 // isBrief reports, without dividing or overflowing, that work is too little for a second thread or a look at the context.
 func isBrief(items, itemCycles int) bool { return uint(items|itemCycles) < 1<<8 }
 
+// assignment is Parts in one range, for a kernel that calls Spend itself.
 func (s *Schedule) assignment(items, itemCycles int) (first, end int) {
 	switch {
 	case s.isPart:

@@ -94,7 +94,8 @@ func sumOfProducts(b *ir.Builder, x, w *ir.Value, shape []dim.Dim) *ir.Value {
 
 // Launches implements kernel.Generator.
 func (p *Product) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
-	if newProblem(slices.Concat(inputs[:2], outputs, inputs[2:]), p.Depth, p.Epilogue).hasLinesKeptShort() {
+	sums := newProblem(slices.Concat(inputs[:2], outputs, inputs[2:]), p.Depth, p.Epilogue)
+	if sums.hasLinesKeptShort() || sums.mayWaitForEpilogue() {
 		return p.throughTemporary(inputs, outputs[0])
 	}
 	return p.launches(inputs, outputs)

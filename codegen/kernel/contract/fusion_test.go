@@ -69,6 +69,18 @@ func TestTinyImagesMakeOneAxisOfRows(t *testing.T) {
 	}
 }
 
+func TestSmallProductLeavesALongEpilogueToALoop(t *testing.T) {
+	for rows, isSeparate := range map[int]bool{dynamic(1): true, dynamic(7): true, 7: false} {
+		kernels := check(t, func(m *model) *ir.Value {
+			x := m.Add(m.MatMul(m.input(rows, 24), m.weights(24, 40)), m.weights(40))
+			return m.Apply(ir.Sin, m.Apply(ir.Tanh, x))
+		})
+		if strings.Contains(kernels, "computes each element") != isSeparate {
+			t.Errorf("for %d rows, the kernels are:\n%s", rows, kernels)
+		}
+	}
+}
+
 func TestSiblingProductsMerge(t *testing.T) {
 	kernels := check(t, func(m *model) *ir.Value {
 		x := m.input(dynamic(2), dynamic(5), 24)

@@ -87,13 +87,23 @@ func (a *accumulation) loadFactor(factor int, p place) vec.Vec {
 func (a *accumulation) wideningLoader(odd bool) loader {
 	return func(factor int, p place) vec.Vec {
 		if factor == second {
-			return a.b.SignedBytes(a.loadFactor(second, p), odd)
+			return a.widenWeights(a.loadFactor(second, p), odd)
 		}
 		if odd {
 			p.offset = p.offset.Plus(4)
 		}
 		return a.loadFactor(first, p)
 	}
+}
+
+// widenWeights is vec.Builder.SignedBytes. On x86 the even bytes take two shifts, or one
+// multiplication by a constant, for which only a low tile has a register to spare.
+func (a *accumulation) widenWeights(bytes vec.Vec, odd bool) vec.Vec {
+	const lowTile, evenOnes = 4, 0x00010001
+	if !odd && a.b.Family == target.X86 && a.height <= lowTile {
+		return a.b.MulBytePairs(a.b.SplatBits(evenOnes), bytes)
+	}
+	return a.b.SignedBytes(bytes, odd)
 }
 
 // flippingLoader makes the activations of step i signed. Where the steps' activations fill a

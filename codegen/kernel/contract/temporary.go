@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/onnxc/onnxc/codegen/kernel"
+	"github.com/onnxc/onnxc/codegen/kernel/lanes"
 	"github.com/onnxc/onnxc/codegen/kernel/loops"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
@@ -22,6 +23,17 @@ func (p *problem) hasLinesKeptShort() bool {
 	}
 	line, row := p.outer[last-1], p.outer[last]
 	return !line.moves(second) && !row.moves(second) && line.strides[first] == row.strides[first].Mul(row.size)
+}
+
+// mayWaitForEpilogue reports whether a small product, of rows that may be just one, has a very long
+// epilogue. A tile of one row would spend as long waiting for that chain of steps as on its sums,
+// while a loop of its own has many vectors under way at once.
+func (p *problem) mayWaitForEpilogue() bool {
+	const leastCost = 36 // an activation function between two quantisations
+	const mostWeightWords = 1 << 14
+	_, isBatch := sizeOf(p.outer).Symbol()
+	weightWords := p.typicalDepth() * float64(p.lane.size.Typical())
+	return p.packed && isBatch && weightWords <= mostWeightWords && lanes.ExprCost(p.epilogue) >= leastCost
 }
 
 // throughTemporary leaves the sums without gaps, and then applies the epilogue.
