@@ -150,6 +150,14 @@ func (b *Builder) AtMost(x, limit Vec) Vec { return b.applyFloat(program.AtMost,
 // AtLeast is Max in one instruction, for a limit that is not NaN. A NaN x is kept.
 func (b *Builder) AtLeast(x, limit Vec) Vec { return b.applyFloat(program.AtLeast, limit, x) }
 
+// AboveOr is x where it is greater than the limit, and the limit elsewhere, also for a NaN x.
+func (b *Builder) AboveOr(x, limit Vec) Vec {
+	if b.Family == target.X86 { // its maximum is the second operand unless the first is greater
+		return b.applyFloat(program.AtLeast, x, limit)
+	}
+	return b.Select(b.Greater(x, limit), x, limit)
+}
+
 // Clamp is AtLeast low, then AtMost high.
 func (b *Builder) Clamp(x, low, high Vec) Vec { return b.AtMost(b.AtLeast(x, low), high) }
 

@@ -136,7 +136,7 @@ func laneCases() (cases []testCase) {
 	}
 	add(testCase{input: pairs(edgeFloats, edgeFloats), floats: true}, "Add", "Sub", "Mul", "Div", "Sqrt", "Abs", "Neg", "Floor", "Ceil", "Trunc", "Round")
 	add(testCase{input: pairs(edgeFloats, edgeFloats), floats: true, zeros: true}, "Min", "Max")
-	add(testCase{input: pairs(edgeFloats, plainFloats), floats: true, zeros: true}, "AtMost", "AtLeast")
+	add(testCase{input: pairs(edgeFloats, plainFloats), floats: true, zeros: true}, "AtMost", "AtLeast", "AboveOr")
 	add(testCase{input: pairs(edgeFloats, edgeFloats)}, "Equal", "NotEqual", "Less", "LessEqual", "Greater", "IsNaN")
 	add(testCase{input: pairs(plainFloats, plainFloats)}, "FMA", "FNMA", "MinFast", "MaxFast", "TruncToInt", "RoundToInt")
 	add(testCase{input: pairs(edgeInts, edgeInts)}, "And", "Or", "Xor", "AndNot", "Not", "AddI32", "SubI32", "MulI32",

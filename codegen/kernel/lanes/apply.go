@@ -163,8 +163,7 @@ func quantize(b *vec.Builder, elem ir.DType, x vec.Vec, zeroTerm ir.Term, zero v
 		return b.Sub(b.Splat(float32(value)), b.ToFloat(zero))
 	}
 	least, most := elem.Storage().Limits()
-	low := limit(least)
-	q := b.RoundToInt(b.Select(b.Greater(x, low), b.AtMost(x, limit(most)), low))
+	q := b.RoundToInt(b.AtMost(b.AboveOr(x, limit(least)), limit(most)))
 	if isConstant(zeroTerm, 0) {
 		return q
 	}

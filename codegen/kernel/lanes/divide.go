@@ -40,9 +40,25 @@ func (n integers) quotient(x, y vec.Vec, divisor ir.Term) vec.Vec {
 	if divisor.Kind == ir.ConstTerm && divisor.Value != 0 {
 		q = n.byReciprocal(magnitude(x), uint64(math.Abs(divisor.Value)))
 	} else {
-		q = n.byEstimates(magnitude(x), magnitude(y))
+		q = n.byVariable(magnitude(x), magnitude(y))
 	}
 	return n.Select(n.LessI64(n.Xor(x, y), zero), n.SubI64(zero, q), q)
+}
+
+// byVariable divides unsigned numbers up to 2^63. Where converting them takes many instructions,
+// those that fit the fraction of a float64 go a short way.
+func (n integers) byVariable(x, y vec.Vec) vec.Vec {
+	if n.ConvertsLongs() {
+		return n.byEstimates(x, y)
+	}
+	const fractionBits = 52
+	power := n.SplatF64(1 << fractionBits) // its neighbours are whole numbers, one apart
+	toFloat := func(v vec.Vec) vec.Vec { return n.Sub(n.Or(v, power), power) }
+	q := n.Var(n.Xor(n.Add(n.Trunc(n.Div(toFloat(x), toFloat(y))), power), power))
+	n.If(n.Any(n.LessI64(n.SplatI64(0), n.ShiftRight(n.Or(x, y), fractionBits))), func() {
+		n.Set(q, n.byEstimates(n.Var(x), n.Var(y))) // Variables, so that none of this leaves the branch.
+	})
+	return n.Value(q)
 }
 
 // byEstimates divides unsigned numbers up to 2^63. Each estimate in float64 is a little too

@@ -24,6 +24,9 @@ func Launches(m *ir.Map, inputs, outputs []kernel.Operand) []*kernel.Launch {
 	if len(j.expr.Results) == 0 || extent(j.kept) == dim.Zero {
 		return nil
 	}
+	if j.isBitwiseOnBytes() {
+		return []*kernel.Launch{j.inWords()}
+	}
 	whole := j.schedule()
 	long := whole.isLong()
 	if long == dim.Zero {

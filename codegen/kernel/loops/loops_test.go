@@ -213,6 +213,26 @@ func TestTransposes(t *testing.T) {
 	}
 }
 
+func TestBitsOfBytesGoInWords(t *testing.T) {
+	t.Parallel()
+	bits := func(f *formula, x []int) []int {
+		mask := f.add(ir.Term{Kind: ir.ConstTerm, Elem: ir.Int8, Value: -92})
+		both := f.apply(ir.BitwiseAnd, x[0], f.apply(ir.BitwiseNot, x[1]))
+		return []int{f.apply(ir.BitwiseXor, both, mask), f.apply(ir.BitwiseOr, x[0], x[1])}
+	}
+	logic := func(f *formula, x []int) []int { return []int{f.apply(ir.Or, x[0], f.apply(ir.Not, x[1]))} }
+	for _, r := range []recipe{{"bits", ir.Int8, 2, 0, false, bits}, {"logic", ir.Bool, 2, 0, false, logic}} {
+		c := r.dense([]dim.Dim{dim.Size(0), dim.Size(1)})
+		if name := c.Launches[0].Name; name != "bitwise" {
+			t.Errorf("%s has the kernel %s", r.name, name)
+		}
+		for _, size := range []int{0, 1, 31, 32, 77, 1<<15 + 5} {
+			check(t, c, 1, size)
+		}
+		check(t, r.dense(dim.List(1031)))
+	}
+}
+
 func TestManyShares(t *testing.T) {
 	t.Parallel()
 	n, m := dim.Size(0), dim.Size(1)
@@ -392,6 +412,9 @@ func TestIntegerDivision(t *testing.T) {
 	random, xs, ys := rand.New(rand.NewPCG(5, 6)), ir.NewTensor(ir.Int64, count), ir.NewTensor(ir.Int64, count)
 	for i := range count {
 		x, y := int64(random.Uint64())>>(i%7), int64(random.Uint64())>>(i%64)|1
+		if shift := i / 256; shift > 8 { // whole vectors of numbers around 2^52, where a short way ends
+			x, y = x>>shift, y>>shift|1
+		}
 		xs.SetInt(i, []int64{x, x, x / y * y, x/y*y - 1}[random.IntN(4)])
 		ys.SetInt(i, y)
 	}

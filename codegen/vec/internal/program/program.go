@@ -147,8 +147,8 @@ const (
 	Max
 	MinFast // unspecified if either is NaN
 	MaxFast
-	AtMost // min(b, a), NaN if b is; a is not NaN
-	AtLeast
+	AtMost  // min(b, a), NaN if b is; a is not NaN
+	AtLeast // likewise max(b, a). On x86 a may be NaN, which gives b
 	Abs
 	Neg
 	Floor
