@@ -32,9 +32,11 @@ AGREEMENT = 0.03  # the zoo's tolerance for quantised models, as relative L2
 MOST_ERROR_RATIO = 1.1
 
 
-def session(model: Path, optimised: bool = True) -> ort.InferenceSession:
+def session(model: Path, optimised: bool = True, exact: bool = False) -> ort.InferenceSession:
+    """Opens a model. Unless it is exact, its products of int8 weights saturate on a processor without VNNI."""
     options = ort.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 4
+    options.add_session_config_entry("session.x64quantprecision", str(int(exact)))
     if not optimised:
         options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
     return ort.InferenceSession(str(model), options, providers=["CPUExecutionProvider"])
@@ -173,12 +175,12 @@ def row(args: argparse.Namespace, folder: Path, mode: str, scratch: Path, faults
     onnx.checker.check_model(ours, full_check=True)
     if complaint := disagreement(args.onnxc, scratch, feeds):
         faults.append(f"{folder.name}, {mode}: {complaint}")
-    runtime = session(ours)
+    runtime = session(ours, exact=True)
     our_error = worst_error([runtime.run(None, feed) for feed in feeds], want)
     size, error, their_cost = "fails", "", ""
     try:
         their_cost = cost([sys.executable, __file__, args.onnxc, str(folder), "--modes", mode, "--only-theirs", str(theirs)])
-        other = session(theirs)
+        other = session(theirs, exact=True)
         their_error = worst_error([other.run(None, feed) for feed in feeds], want)
     except Exception as failure:  # noqa: BLE001 - ONNX Runtime's errors share no narrower base.
         print(f"{folder.name}, {mode}: ONNX Runtime's quantiser: {failure}", file=sys.stderr)
