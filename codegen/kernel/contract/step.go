@@ -99,8 +99,8 @@ func (a *accumulation) wideningLoader(odd bool) loader {
 // widenWeights is vec.Builder.SignedBytes. On x86 the even bytes take two shifts, or one
 // multiplication by a constant, for which only a low tile has a register to spare.
 func (a *accumulation) widenWeights(bytes vec.Vec, odd bool) vec.Vec {
-	const lowTile, evenOnes = 4, 0x00010001
-	if !odd && a.b.Family == target.X86 && a.height <= lowTile {
+	const tallestWithSpare, evenOnes = 4, 0x00010001
+	if !odd && a.b.Family == target.X86 && a.height <= tallestWithSpare {
 		return a.b.MulBytePairs(a.b.SplatBits(evenOnes), bytes)
 	}
 	return a.b.SignedBytes(bytes, odd)

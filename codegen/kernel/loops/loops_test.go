@@ -408,11 +408,12 @@ func TestIntegerDivision(t *testing.T) {
 		}
 	}
 	// Quotients of every size, half of them exact or one short of it.
-	const count = 4096
+	const large, count = 4096, 6144
 	random, xs, ys := rand.New(rand.NewPCG(5, 6)), ir.NewTensor(ir.Int64, count), ir.NewTensor(ir.Int64, count)
 	for i := range count {
 		x, y := int64(random.Uint64())>>(i%7), int64(random.Uint64())>>(i%64)|1
-		if shift := i / 256; shift > 8 { // whole vectors of numbers around 2^52, where a short way ends
+		if i >= large { // whole vectors of numbers around 2^52, where a short way ends
+			shift := 8 + (i-large)/256
 			x, y = x>>shift, y>>shift|1
 		}
 		xs.SetInt(i, []int64{x, x, x / y * y, x/y*y - 1}[random.IntN(4)])

@@ -25,6 +25,8 @@ for folder in sorted(Path(sys.argv[1]).iterdir()):
     try:
         onnx.checker.check_model(folder / "model.onnx", full_check=True)
         for level, tolerance in ((ort.GraphOptimizationLevel.ORT_DISABLE_ALL, 0.005), (ort.GraphOptimizationLevel.ORT_ENABLE_ALL, 0.03)):
+            if folder.name.endswith("unoptimised") and level != ort.GraphOptimizationLevel.ORT_DISABLE_ALL:
+                continue
             options = ort.SessionOptions()
             options.graph_optimization_level, options.intra_op_num_threads = level, 1
             want = read("output")
@@ -59,12 +61,8 @@ func TestResultsAreValidAndRunAlikeInONNXRuntime(t *testing.T) {
 	for _, model := range sampleModels {
 		m := parse(model.text)
 		samples := samplesFor(m, 1)[:2]
-		for _, mode := range modes {
-			options := mode.options
-			if hasSignedWeights := options.Static || options.Symmetric; hasSignedWeights && runtimeSaturates() {
-				options.ReduceRange = true
-			}
-			q, dir := calibrated(t, m, options, samples), filepath.Join(root, model.name+", "+mode.name)
+		writeCase := func(name string, options Options) {
+			q, dir := calibrated(t, m, options, samples), filepath.Join(root, model.name+", "+name)
 			result := saved(t, q, q.Layers)
 			write(filepath.Join(dir, "model.onnx"), marshal(t, result), nil)
 			writeAll := func(role string, ports []*onnx.ValueInfo, values []onnx.Value) {
@@ -75,6 +73,16 @@ func TestResultsAreValidAndRunAlikeInONNXRuntime(t *testing.T) {
 			}
 			writeAll("input", result.Graph.Inputs, samples[1])
 			writeAll("output", result.Graph.Outputs, evaluate(t, result, samples[1:])[0])
+		}
+		for _, mode := range modes {
+			options := mode.options
+			if hasSignedWeights := options.Static || options.Symmetric; hasSignedWeights && !options.ReduceRange && runtimeSaturates() {
+				if options.Static { // unoptimised, its products are in float32
+					writeCase(mode.name+", unoptimised", options)
+				}
+				options.ReduceRange = true
+			}
+			writeCase(mode.name, options)
 		}
 	}
 	reference.Python(t, "reference", checkScript, root)
