@@ -12,7 +12,7 @@ import (
 // Winograd gives convolutions at stride 1 to Winograd's algorithm where that saves much
 // time. Its rounding errors are a few times larger, so a small gain is not worth it.
 func Winograd(p *ir.Program) {
-	costs, ceilings := newCostModel(), symbolCeilings(p)
+	costs, ceilings, users := newCostModel(), symbolCeilings(p), p.Users()
 	p.Rewrite(func(b *ir.Builder, n *ir.Node) []*ir.Value {
 		if !isContraction(n) || n.Output().Elem != ir.Float32 {
 			return nil
@@ -29,8 +29,69 @@ func Winograd(p *ir.Program) {
 		if _, direct := costs.choose(floatForms(b, n, n.Inputs[0], n.Inputs[1])); cycles >= direct {
 			return nil
 		}
+		if filters := n.Inputs[1].Folded(); isHandMade(filters) && !isQuantised(filters, users[n.Output()]) {
+			return nil
+		}
 		return ir.One(emit())
 	})
+}
+
+// isHandMade reports whether filters, [filters, channels, taps...], have a structure that training
+// does not give. A model may then count on what plain sums make of it: exact counts and
+// differences, and no trace of an input that meets only zeros.
+func isHandMade(filters *ir.Tensor) bool {
+	if filters.IsSealed() {
+		return false
+	}
+	values, channels := ir.Data[float32](filters), filters.Shape[1]
+	taps := len(values) / (filters.Shape[0] * channels)
+	return filters.Bounds().Whole || hasFewValues(values) || hasUnusedTap(values, taps) || hasSelectiveFilter(values, channels, taps)
+}
+
+func hasFewValues(values []float32) bool {
+	const fewestTrained = 32
+	distinct := map[float32]bool{}
+	for _, v := range values {
+		if distinct[v] = true; len(distinct) == fewestTrained {
+			return false
+		}
+	}
+	return true
+}
+
+// hasUnusedTap reports whether a tap is zero in all filters, as in a masked convolution.
+func hasUnusedTap(values []float32, taps int) bool {
+	used := make([]bool, taps)
+	for i, v := range values {
+		used[i%taps] = used[i%taps] || v != 0
+	}
+	return slices.Contains(used, false)
+}
+
+// hasSelectiveFilter reports whether a filter reads some channels, but at most a quarter of them.
+func hasSelectiveFilter(values []float32, channels, taps int) bool {
+	for filter := range slices.Chunk(values, channels*taps) {
+		read := 0
+		for window := range slices.Chunk(filter, taps) {
+			if slices.ContainsFunc(window, func(v float32) bool { return v != 0 }) {
+				read++
+			}
+		}
+		if 0 < read && 4*read <= channels {
+			return true
+		}
+	}
+	return false
+}
+
+// isQuantised reports whether filters are trained ones as IntegerProducts leaves them: whole numbers
+// from much of a byte's range, whose sums are only scaled.
+func isQuantised(filters *ir.Tensor, users []*ir.Node) bool {
+	if len(users) != 1 || len(users[0].Outputs) != 1 || !filters.Bounds().Whole || hasFewValues(ir.Data[float32](filters)) {
+		return false
+	}
+	_, scaled := ir.Operands(users[0].Outputs[0], ir.Mul)
+	return scaled
 }
 
 const (

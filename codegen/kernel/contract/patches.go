@@ -187,18 +187,17 @@ func (p *patching) transformOutput(b *vec.Builder, args kernel.Args, all cursor,
 		}
 		return at
 	}
-	poison := b.Var(b.Zero()) // NaN once a sum is not finite
+	var sizes magnitudes
+	if !p.whole {
+		sizes = newMagnitudes(b, len(p.down.back), len(p.across.back))
+	}
 	b.Over("filters").ForLanes(vec.Const(p.filterCount), func(filter, count vec.Int) {
 		next := stepper(s.at.Add(filter.Times(4)), s.stride)
 		row := firstPass(sums, p.down.back, len(p.across.data), func(int, int) vec.Vec { return b.LoadN(next(), count) })
 		b.Over("rows").For(vec.Const(0), rows, 1, func(i vec.Int) {
 			at, ys := position(filter, i, vec.Const(0)), p.across.back.apply(sums, row(i))
 			if !p.whole {
-				total := ys[0]
-				for _, y := range ys[1:] {
-					total = b.Add(total, y)
-				}
-				b.Accumulate(poison, total, b.Zero())
+				sizes.add(i, ys)
 			}
 			for j, y := range ys {
 				b.If(vec.Const(j).Lt(columns), func() { p.store(b, args, at, j, y, count) })
@@ -208,35 +207,11 @@ func (p *patching) transformOutput(b *vec.Builder, args kernel.Args, all cursor,
 	if p.whole {
 		return
 	}
-	b.If(b.Any(b.IsNaN(poison)), func() {
-		b.Over("outputs").For(vec.Const(0), rows.Mul(columns), 1, func(output vec.Int) {
-			i, j := output.Div(columns), output.Mod(columns)
-			window := p.input.at(args, all[0], corner[0], corner[1].Add(i), corner[2].Add(j))
-			step := min(b.Lanes, p.panel())
-			b.Over("filters").For(vec.Const(0), vec.Const(p.filterCount), step, func(filter vec.Int) {
-				count := vec.Const(step)
-				if p.filterCount%step != 0 {
-					count = count.Min(vec.Const(p.filterCount).Sub(filter))
-				}
-				p.store(b, args, position(filter, i, j), 0, p.plainSum(b, args, window, all[len(all)-1], filter), count)
-			})
+	b.If(sizes.areUneven(rows, columns), func() {
+		p.sumPlainly(b, args, p.input.at(args, all[0], corner...), all[len(all)-1], rows, columns, func(filter, i, j vec.Int, sum vec.Vec, count vec.Int) {
+			p.store(b, args, position(filter, i, j), 0, sum, count)
 		})
 	})
-}
-
-// plainSum multiplies a window of the input by a vector of filters.
-func (p *patching) plainSum(b *vec.Builder, args kernel.Args, window, filters vec.Ptr, filter vec.Int) vec.Vec {
-	across, panel, size := len(p.across.filter[0]), vec.Const(p.panel()), p.form.Elem.Size()
-	inside := filter.Mod(panel)
-	sum, next := b.Var(b.Zero()), b.PtrVar(filters.Index(filter.Sub(inside).Times(p.taps()*p.channels).Add(inside), size))
-	b.Over("taps").For(vec.Const(0), vec.Const(p.taps()), 1, func(tap vec.Int) {
-		x := p.input.at(args, window, vec.Const(0), tap.Div(vec.Const(across)), tap.Mod(vec.Const(across)))
-		b.Over("channels").For(vec.Const(0), vec.Const(p.channels), 1, func(channel vec.Int) {
-			b.Accumulate(sum, b.Broadcast(x.Index(channel, 4)), p.form.Load(b, next, panel))
-			b.Advance(next, panel.Times(size))
-		})
-	})
-	return b.Value(sum)
 }
 
 // store applies the epilogue to one vector of a row and writes it.

@@ -18,8 +18,8 @@ import (
 // patches of Down by Across outputs, so the input must cover whole patches even where the
 // output ends inside one. The input's channels must be contiguous.
 //
-// The transforms would spread a NaN or an infinity over a whole patch, so a patch that does not
-// come out finite is done again as plain sums.
+// The transforms spread each input's rounding error over a whole patch, so a patch whose outputs
+// are far apart in size, or not finite, is done again as plain sums.
 //
 // An input of uint8 and filters of int8 give exact int32 sums. They must be few enough for
 // WholeWinogradFits, and have their channels in aligned words. Machines that have dot products

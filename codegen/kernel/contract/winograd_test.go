@@ -3,8 +3,11 @@ package contract_test
 import (
 	"fmt"
 	"math"
+	"strings"
 	"testing"
 
+	"github.com/onnxc/onnxc/codegen/plan/plantest"
+	"github.com/onnxc/onnxc/codegen/vec/vectest"
 	"github.com/onnxc/onnxc/ir"
 )
 
@@ -24,7 +27,7 @@ func TestWinograd(t *testing.T) {
 func TestWinogradKeepsFiltersHalf(t *testing.T) {
 	describe := func(m *model) *ir.Value {
 		w := m.Const(m.Apply(ir.RoundHalf, m.weights(32, 16, 3, 3)).Constant())
-		return m.Conv(m.MoveAxis(m.input(1, 14, 14, 16), -1, 1), w, ir.Conv{Strides: []int{1, 1}, Dilations: []int{1, 1}, Groups: 1})
+		return m.Conv(m.MoveAxis(m.input(1, 14, 14, 16), -1, 1), w, unitStrides)
 	}
 	expectKernel(t, check(t, describe), "winogradFilters")
 	if bytes := compile(t, describe).WeightBytes; bytes > 2*32*16*9+256 {
@@ -48,6 +51,84 @@ func TestWinogradSpreadsNoNaN(t *testing.T) {
 					return y
 				}), c.kernel)
 			})
+		}
+	}
+}
+
+// unitStrides is a plain convolution of an image.
+var unitStrides = ir.Conv{Strides: []int{1, 1}, Dilations: []int{1, 1}, Groups: 1}
+
+// The image has a block that is filled with one value, and a single pixel of it. Each result must be
+// as exact as its own window allows, and so 0 where that is all zeros.
+func TestWinogradErrorFollowsTheWindow(t *testing.T) {
+	for _, c := range []struct{ input, filters []int }{
+		{[]int{1, 15, 13, 16}, []int{20, 16, 3, 3}},
+		{[]int{1, dynamic(11), dynamic(14), 16}, []int{8, 16, 3, 3}},
+		{[]int{1, 1, 83, 32}, []int{32, 32, 1, 5}},
+	} {
+		for _, fill := range []float64{0, 1e4, -1e9, 1e36} {
+			t.Run(fmt.Sprint(c.input, fill), func(t *testing.T) {
+				// With absolute set, the program gives the sums of the products' sizes.
+				describe := func(absolute bool) func(m *model) *ir.Value {
+					return func(m *model) *ir.Value {
+						x, w := m.MoveAxis(m.input(c.input...), -1, 1), m.weights(c.filters...)
+						image := m.inputs[0]
+						for i := range image.Len() {
+							pixel := i / image.Shape[3]
+							if row, column := pixel/image.Shape[2], pixel%image.Shape[2]; row < 6 && column >= 7 && column < 13 || pixel == 70 {
+								image.SetFloat(i, fill)
+							}
+						}
+						if absolute {
+							x, w = m.Apply(ir.Abs, x), m.Apply(ir.Abs, w)
+						}
+						return m.MoveAxis(m.Conv(x, w, unitStrides), 1, -1)
+					}
+				}
+				evaluate := func(m *model) *ir.Tensor {
+					results, err := m.Program.Eval(m.inputs)
+					if err != nil {
+						t.Fatal(err)
+					}
+					return results[0]
+				}
+				reference, p := build(describe(false)), compile(t, describe(false))
+				want, sizes := evaluate(reference), evaluate(build(describe(true)))
+				expectKernel(t, p.Kernels[len(p.Kernels)-1].Name, "winograd")
+				for _, machine := range vectest.MachinesFor(p.Kernels...) {
+					got, err := plantest.Runner{Machine: machine}.Run(p, reference.inputs...)
+					if err != nil {
+						t.Fatal(err)
+					}
+					for i := range want.Len() {
+						if g, w := got[0].Float(i), want.Float(i); !(math.Abs(g-w) <= 1e-5*sizes.Float(i)) {
+							t.Fatalf("%s: element %d is %v, want %v", machine.Name, i, g, w)
+						}
+					}
+				}
+			})
+		}
+	}
+}
+
+func TestHandMadeFiltersKeepPlainSums(t *testing.T) {
+	const channels, taps = 16, 9
+	for name, change := range map[string]func(i int, w float64) float64{
+		"trained":     func(_ int, w float64) float64 { return w },
+		"whole":       func(_ int, w float64) float64 { return math.Round(50 * w) },
+		"mean":        func(int, float64) float64 { return 1.0 / (channels * taps) },
+		"masked":      func(i int, w float64) float64 { return w * float64(min(taps-1-i%taps, 1)) },
+		"one channel": func(i int, w float64) float64 { return w * float64(min(i/((channels-1)*taps), 1)) },
+	} {
+		p := compile(t, func(m *model) *ir.Value {
+			w := m.noise(20, channels, 3, 3)
+			for i := range w.Len() {
+				w.SetFloat(i, change(i, w.Float(i)))
+			}
+			return m.MoveAxis(m.Conv(m.MoveAxis(m.input(1, 15, 13, channels), -1, 1), m.Const(w), unitStrides), 1, -1)
+		})
+		if kernel := p.Kernels[len(p.Kernels)-1].Name; strings.HasPrefix(kernel, "winograd") != (name == "trained") {
+			t.Errorf("%s filters get the kernel %s", name, kernel)
 		}
 	}
 }
