@@ -1,7 +1,10 @@
 package quantize
 
 import (
+	"fmt"
 	"math"
+	"slices"
+	"strings"
 
 	"github.com/onnxc/onnxc/frontend/onnx"
 	"github.com/onnxc/onnxc/ir"
@@ -18,36 +21,85 @@ func (o Options) byteType() (elem ir.DType, zero uint8) {
 }
 
 // suitsDynamic reports whether a layer's input is worth scaling in each run. That takes two
-// passes over it, which a convolution with short sums does not repay.
+// passes over it and a dozen nodes, which a small layer or a convolution with short sums does not repay.
 func suitsDynamic(l *Layer) bool {
-	const leastConvDepth, leastConvChannels, mostDepth = 64, 128, math.MaxInt32 / (math.MaxUint8 * math.MaxUint8)
+	const leastWeights, leastConvDepth, leastConvChannels, mostDepth = 1536, 64, 128, math.MaxInt32 / (math.MaxUint8 * math.MaxUint8)
 	depth := l.weights[0].depth()
-	wideConv := l.kind == convolution && depth >= leastConvDepth && l.weights[0].channels() >= leastConvChannels && l.node.IntOr("group", 1) == 1
-	return depth <= mostDepth && (l.kind == dense || wideConv)
+	wideConv := l.kind == convolution && depth >= leastConvDepth && l.weights[0].channels() >= leastConvChannels &&
+		l.node.IntOr("group", 1) == 1 && !strings.HasPrefix(l.node.TextOr("auto_pad", ""), "SAME")
+	return depth <= mostDepth && l.Weights() >= leastWeights && (l.kind == dense || wideConv)
 }
 
-// dynamicLayer adds a product of integers, on an input that is scaled to its range in each run.
+// scaledRows is a value as (bytes + offset) * scale, with an offset and a scale for each row.
+// DynamicQuantizeLinear has one range for all rows, by which a row's answer would depend on its batch.
+type scaledRows struct{ bytes, offset, scale string }
+
+// scaleRows spreads x over the bytes. The rows lie along axes, and take their ranges from spanned.
+func (w *writer) scaleRows(x, spanned string, axes ...int) []string {
+	const leastRange = 1e-30 // so that a row of zeros has a scale to divide by
+	op := func(op string, inputs ...string) string { return w.compute("row", op, inputs) }
+	least := op("Min", w.reduce("ReduceMin", spanned, axes...), w.number(ir.Float32, 0))
+	most := op("Max", w.reduce("ReduceMax", spanned, axes...), w.number(ir.Float32, leastRange))
+	scale := op("Mul", op("Sub", most, least), w.number(ir.Float32, 1.0/math.MaxUint8))
+	inverse := op("Reciprocal", scale)
+	offset := op("Round", op("Mul", least, inverse)) // whole, so that zero stays exact
+	bytes := op("QuantizeLinear", op("Sub", op("Mul", x, inverse), offset), w.number(ir.Float32, 1), w.number(ir.Uint8, 0))
+	return []string{bytes, offset, scale}
+}
+
+// matrixRows scales each row of a product's first factor.
+func (w *writer) matrixRows(x string) scaledRows {
+	made := w.once(purpose{source: x, form: "rows"}, func() []string { return w.scaleRows(x, x, -1) })
+	return scaledRows{made[0], made[1], made[2]}
+}
+
+// batchItems scales each item of a convolution's input, padded first, since the byte for zero
+// differs between them. A NaN or an infinity must not reach windows that do not hold it, so it
+// is left out of the range.
+func (w *writer) batchItems(x string, rank int, pads []int64) scaledRows {
+	made := w.once(purpose{source: x, form: fmt.Sprint("items", pads)}, func() []string {
+		padded := x
+		if slices.ContainsFunc(pads, func(pad int64) bool { return pad != 0 }) {
+			none, half := []int64{0, 0}, len(pads)/2
+			padded = w.compute("padded", "Pad", []string{x, w.constant("pads", ir.VectorOf(slices.Concat(none, pads[:half], none, pads[half:])...))})
+		}
+		return w.scaleRows(padded, w.finite(x), ir.Iota(rank)[1:]...)
+	})
+	return scaledRows{made[0], made[1], made[2]}
+}
+
+// integerProduct adds MatMulInteger or ConvInteger, and what brings its sums back to float32.
+func (w *writer) integerProduct(l *Layer, n *onnx.Node, op string, x scaledRows, weights string, attrs ...*onnx.Attr) string {
+	wt := l.weights[0]
+	unitAxes := len(wt.tensor.Shape) - 2
+	elem, zero := w.Options.byteType()
+	totals := w.store(purpose{wt.name, "total", wt.axis}, func() *ir.Tensor {
+		return ir.TensorOf(w.round(l, wt, false).totals(), channelShape(wt.channels(), unitAxes)...)
+	})
+	apply := func(op, a, b string) string { return w.compute("sums", op, []string{a, b}) }
+	sums := w.computeAs(n, op, []string{x.bytes, weights, w.number(ir.Uint8, 0), w.number(elem, float64(zero))}, attrs...)
+	centred := apply("Add", w.cast(sums, ir.Float32), apply("Mul", x.offset, totals))
+	return apply("Mul", apply("Mul", centred, w.byteScales(l, wt, unitAxes)), x.scale)
+}
+
+// dynamicLayer adds a product of integers, on an input whose rows are scaled to their ranges in each run.
 func (w *writer) dynamicLayer(l *Layer, n *onnx.Node) {
 	wt, y := l.weights[0], n.Outputs[0]
-	unitAxes := len(wt.tensor.Shape) - 2
-	elem, zeroPoint := w.Options.byteType()
-	multiply := func(op, x, weights string, attrs []*onnx.Attr) string {
-		scaled := w.once(purpose{source: x, form: "dynamic"}, func() []string {
-			outputs := []string{w.names.Fresh(x + "_quantized"), w.names.Fresh(x + "_scale"), w.names.Fresh(x + "_zero")}
-			w.define(outputs, "DynamicQuantizeLinear", []string{x})
-			return outputs
-		})
-		zero := w.constant(wt.name+"_zero", scalar(elem, float64(zeroPoint)))
-		scales := w.compute(y+"_scale", "Mul", []string{scaled[1], w.byteScales(l, wt, unitAxes)})
-		sums := w.computeAs(n, op, []string{scaled[0], weights, scaled[2], zero}, attrs...)
-		return w.compute(y+"_product", "Mul", []string{w.cast(sums, ir.Float32), scales})
-	}
 	if l.kind == dense {
-		w.asMatMul(n, func(x string) string { return multiply("MatMulInteger", x, w.byteColumns(l, wt), nil) })
+		w.asMatMul(n, func(x string) string {
+			return w.integerProduct(l, n, "MatMulInteger", w.matrixRows(x), w.byteColumns(l, wt))
+		})
 		return
 	}
-	sums := multiply("ConvInteger", n.Inputs[0], w.byteWeight(l, wt, elem), n.Attrs)
-	switch shape := channelShape(wt.channels(), unitAxes); {
+	var pads []int64
+	if a := n.Attr("pads"); a != nil {
+		pads = a.Ints
+	}
+	attrs := slices.DeleteFunc(n.Attrs, func(a *onnx.Attr) bool { return a.Name == "pads" })
+	elem, _ := w.Options.byteType()
+	rank := len(wt.tensor.Shape)
+	sums := w.integerProduct(l, n, "ConvInteger", w.batchItems(n.Inputs[0], rank, pads), w.byteWeight(l, wt, elem), attrs...)
+	switch shape := channelShape(wt.channels(), rank-2); {
 	case l.bias != nil:
 		w.compute(y, "Add", []string{sums, w.constant(n.Inputs[2], l.bias.Reshaped(shape...))})
 	case n.Input(2) != "":

@@ -1,6 +1,7 @@
 package quantize
 
 import (
+	"math"
 	"slices"
 
 	"github.com/onnxc/onnxc/frontend/onnx"
@@ -80,6 +81,22 @@ func (b builder) cast(x string, elem ir.DType) string {
 
 func (b builder) reshape(x string, shape ...int) string {
 	return b.compute(x+"_reshaped", "Reshape", []string{x, b.constant(x+"_shape", intVector(shape...))})
+}
+
+// reduce adds a reduction other than ReduceSum, which keeps its axes.
+func (b builder) reduce(op, x string, axes ...int) string {
+	const axesAsInput = 18
+	if b.opset >= axesAsInput {
+		return b.compute("reduced", op, []string{x, b.constant("axes", intVector(axes...))})
+	}
+	return b.compute("reduced", op, []string{x}, onnx.IntsAttr("axes", axes...))
+}
+
+// finite returns x with zeros for NaN and the infinities.
+func (b builder) finite(x string) string {
+	number := func(value float64) string { return b.constant("number", scalar(ir.Float32, value)) }
+	isFinite := b.compute("is_finite", "Less", []string{b.compute("size", "Abs", []string{x}), number(math.Inf(1))})
+	return b.compute("finite", "Where", []string{isFinite, x, number(0)})
 }
 
 // removeUnused drops the nodes and initialisers that no output needs, from the bodies too.

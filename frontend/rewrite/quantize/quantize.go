@@ -44,7 +44,7 @@ func (o Options) leastOpset() int {
 	case o.Static:
 		return 13 // DequantizeLinear by channel
 	}
-	return 11 // DynamicQuantizeLinear
+	return 11 // Round
 }
 
 // Quantizer is an optimised model on its way to being quantised.

@@ -215,7 +215,7 @@ func TestFormsAreThoseThatRuntimesRecognise(t *testing.T) {
 		opset   int
 		want    map[string]int
 	}{
-		{products, Options{To: Int8}, 17, map[string]int{"DynamicQuantizeLinear": 2, "MatMulInteger": 2, "MatMul": 0}},
+		{products, Options{To: Int8}, 17, map[string]int{"QuantizeLinear": 2, "MatMulInteger": 2, "MatMul": 0}},
 		{products, Options{To: Int8, Exclude: []string{"MatMul"}}, 17, map[string]int{"MatMulInteger": 1, "MatMul": 1}},
 		{products, Options{To: Int8, Static: true}, 17, map[string]int{"QuantizeLinear": 2, "DequantizeLinear": 4, "MatMul": 2}},
 		{products, Options{To: Int4}, 21, map[string]int{"DequantizeLinear": 2, "MatMul": 2}},

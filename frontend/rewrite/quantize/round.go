@@ -23,6 +23,19 @@ type rounded struct {
 
 func (r *rounded) blocks() int { return (r.depth + r.block - 1) / r.block }
 
+// totals returns the sum of each channel's codes.
+func (r *rounded) totals() []float32 {
+	totals := make([]float32, r.channels)
+	for c := range totals {
+		total := 0
+		for _, code := range r.codes[c*r.depth:][:r.depth] {
+			total += int(code)
+		}
+		totals[c] = float32(total)
+	}
+	return totals
+}
+
 // moments is what is known of the values that the weights of a channel multiply. Errors e in
 // those weights cost about sum(spread * e²) + sum(mean * e)².
 type moments struct{ mean, spread []float32 }

@@ -1,6 +1,7 @@
 package quantize
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/onnxc/onnxc/frontend/onnx"
@@ -113,6 +114,13 @@ func (w *writer) store(p purpose, build func() *ir.Tensor) string {
 
 func (w *writer) storeHere(p purpose, build func() *ir.Tensor) string {
 	return w.once(p, func() []string { return []string{w.constant(p.source+"_"+p.form, build())} })[0]
+}
+
+// number returns a scalar that the nodes of this graph share.
+func (w *writer) number(elem ir.DType, value float64) string {
+	return w.once(purpose{source: fmt.Sprint(value), form: "number " + elem.String()}, func() []string {
+		return []string{w.constant("number", scalar(elem, value))}
+	})[0]
 }
 
 // storeWeight is store for the elements of a weight, which build makes in the shape of the
