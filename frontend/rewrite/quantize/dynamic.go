@@ -37,7 +37,7 @@ type scaledRows struct{ bytes, offset, scale string }
 // scaleRows spreads x over the bytes. The rows lie along axes, and take their ranges from spanned.
 func (w *writer) scaleRows(x, spanned string, axes ...int) []string {
 	const leastRange = 1e-30 // so that a row of zeros has a scale to divide by
-	op := func(op string, inputs ...string) string { return w.compute("row", op, inputs) }
+	op := w.apply
 	least := op("Min", w.reduce("ReduceMin", spanned, axes...), w.number(ir.Float32, 0))
 	most := op("Max", w.reduce("ReduceMax", spanned, axes...), w.number(ir.Float32, leastRange))
 	scale := op("Mul", op("Sub", most, least), w.number(ir.Float32, 1.0/math.MaxUint8))
@@ -76,10 +76,10 @@ func (w *writer) integerProduct(l *Layer, n *onnx.Node, op string, x scaledRows,
 	totals := w.store(purpose{wt.name, "total", wt.axis}, func() *ir.Tensor {
 		return ir.TensorOf(w.round(l, wt, false).totals(), channelShape(wt.channels(), unitAxes)...)
 	})
-	apply := func(op, a, b string) string { return w.compute("sums", op, []string{a, b}) }
 	sums := w.computeAs(n, op, []string{x.bytes, weights, w.number(ir.Uint8, 0), w.number(elem, float64(zero))}, attrs...)
-	centred := apply("Add", w.cast(sums, ir.Float32), apply("Mul", x.offset, totals))
-	return apply("Mul", apply("Mul", centred, w.byteScales(l, wt, unitAxes)), x.scale)
+	floats := w.compute(stepName, "Cast", []string{sums}, onnx.IntAttr("to", int(ir.Float32)))
+	centred := w.apply("Add", floats, w.apply("Mul", x.offset, totals))
+	return w.apply("Mul", w.apply("Mul", centred, w.byteScales(l, wt, unitAxes)), x.scale)
 }
 
 // dynamicLayer adds a product of integers, on an input whose rows are scaled to their ranges in each run.

@@ -69,6 +69,13 @@ func (b builder) compute(hint, op string, inputs []string, attrs ...*onnx.Attr) 
 	return name
 }
 
+// stepName is the stem for values that only lead to the next node. It is short, because in a small
+// model names are much of the file.
+const stepName = "t"
+
+// apply is compute for such a value.
+func (b builder) apply(op string, inputs ...string) string { return b.compute(stepName, op, inputs) }
+
 func (b builder) constant(hint string, t *ir.Tensor) string {
 	name := b.names.Fresh(hint)
 	b.graph.Initializers = append(b.graph.Initializers, &onnx.Initializer{Name: name, Tensor: t})
@@ -87,16 +94,15 @@ func (b builder) reshape(x string, shape ...int) string {
 func (b builder) reduce(op, x string, axes ...int) string {
 	const axesAsInput = 18
 	if b.opset >= axesAsInput {
-		return b.compute("reduced", op, []string{x, b.constant("axes", intVector(axes...))})
+		return b.compute(stepName, op, []string{x, b.constant("axes", intVector(axes...))})
 	}
-	return b.compute("reduced", op, []string{x}, onnx.IntsAttr("axes", axes...))
+	return b.compute(stepName, op, []string{x}, onnx.IntsAttr("axes", axes...))
 }
 
 // finite returns x with zeros for NaN and the infinities.
 func (b builder) finite(x string) string {
-	number := func(value float64) string { return b.constant("number", scalar(ir.Float32, value)) }
-	isFinite := b.compute("is_finite", "Less", []string{b.compute("size", "Abs", []string{x}), number(math.Inf(1))})
-	return b.compute("finite", "Where", []string{isFinite, x, number(0)})
+	number := func(value float64) string { return b.constant(stepName, scalar(ir.Float32, value)) }
+	return b.apply("Where", b.apply("Less", b.apply("Abs", x), number(math.Inf(1))), x, number(0))
 }
 
 // removeUnused drops the nodes and initialisers that no output needs, from the bodies too.

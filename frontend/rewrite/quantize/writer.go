@@ -119,7 +119,7 @@ func (w *writer) storeHere(p purpose, build func() *ir.Tensor) string {
 // number returns a scalar that the nodes of this graph share.
 func (w *writer) number(elem ir.DType, value float64) string {
 	return w.once(purpose{source: fmt.Sprint(value), form: "number " + elem.String()}, func() []string {
-		return []string{w.constant("number", scalar(elem, value))}
+		return []string{w.constant(stepName, scalar(elem, value))}
 	})[0]
 }
 
