@@ -88,11 +88,12 @@ func returnIfError(call jen.Code, results ...jen.Code) jen.Code {
 }
 
 func (g *generator) newDoc() string {
+	const external = "New returns a Model. One of the options must be WithWeightsFile, WithMappedWeightsFile or\nWithWeights, to give it " + WeightsFile
 	if g.weights.swappable != nil {
-		return "New returns a Model. One of the options must be WithWeightsFile or WithWeights, to give it\n" + WeightsFile + " or a file that onnxc weights has made for this package."
+		return external + " or a file that onnxc weights has made for this package."
 	}
 	if g.weights.external {
-		return "New returns a Model. One of the options must be WithWeightsFile or WithWeights, to give it\n" + WeightsFile + "."
+		return external + "."
 	}
 	return "New returns a Model. It is cheap: the weights are used where they lie in the program."
 }

@@ -201,7 +201,7 @@ func (g *generator) addSelfTests() error {
 func (g *generator) apiNames() []string {
 	names := []string{"Tensor", "Info", "Option", "WithThreads", "WithMaxRuns", "WithMemoryLimit", "ErrInput", "ErrLimit", "ErrClosed"}
 	if g.weights.external {
-		names = append(names, "WithWeights", "WithWeightsFile")
+		names = append(names, "WithWeights", "WithWeightsFile", "WithMappedWeightsFile")
 	}
 	return names
 }

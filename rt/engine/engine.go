@@ -32,8 +32,7 @@ type settings struct {
 	maxRuns     int
 	memoryLimit int64
 	custom      map[string]any // the functions of custom operators, each of its own type
-	weightsFile string
-	weights     []byte
+	weights     weightsSource
 }
 
 // WithThreads bounds the threads that the Model's runs use together, counting the callers'
@@ -65,7 +64,7 @@ type Engine struct {
 	unmap       func() error
 	weightsHash string // see WeightsHash
 	extraPace   int64
-	turns       chan struct{} // has an element for each run under way; nil if they are not limited
+	turns       runTurns
 
 	mu      sync.Mutex
 	drained sync.Cond // signals that running has come down to 0
@@ -107,7 +106,7 @@ func (e *Engine) Open(name string, supported bool, options []Option) error {
 		e.memoryLimit = 4 << 30
 	}
 	if e.maxRuns > 0 {
-		e.turns = make(chan struct{}, e.maxRuns)
+		e.turns.taken, e.turns.bubbled = make(chan struct{}, e.maxRuns), inBubble()
 	}
 	e.name, e.drained.L = name, &e.mu
 	return nil
@@ -122,13 +121,13 @@ func (e *Engine) Acquire(ctx context.Context, spec *Spec) (*Frame, error) {
 	case ctx == nil:
 		return nil, spec.Error(ErrInput, "the context is nil")
 	}
-	if err := e.awaitTurn(ctx); err != nil {
+	if err := e.turns.await(ctx); err != nil {
 		return nil, spec.Error(err, "run stopped while it waited for its turn: "+err.Error())
 	}
 	e.mu.Lock()
 	if e.closed {
 		e.mu.Unlock()
-		e.endTurn()
+		e.turns.end()
 		return nil, spec.Error(ErrClosed, "the model is closed")
 	}
 	e.running++
@@ -166,18 +165,22 @@ func (f *Frame) Release(err *error) {
 		f.trimmed = f.released
 		f.trim()
 	}
-	if !Instrumented {
+	if !e.timing && !inBubble() {
+		e.startTimer()
+	}
+	switch {
+	case Instrumented:
+	case e.timing:
 		e.recent = append(e.recent, f)
+	default: // no timer would age it
+		e.old = append(e.old, weak.Make(f))
 	}
 	e.running--
 	if e.running == 0 && e.closed {
 		e.drained.Broadcast()
 	}
-	if !e.timing {
-		e.startTimer()
-	}
 	e.mu.Unlock()
-	e.endTurn()
+	e.turns.end()
 	switch failure := failure.(type) {
 	case nil:
 	case *runError:
@@ -240,7 +243,7 @@ func (e *Engine) Close() error {
 	}
 	e.dismissWorkers()
 	unmap := e.unmap
-	e.recent, e.old, e.unmap, e.weights, e.segments = nil, nil, nil, nil, [SegmentCount]unsafe.Pointer{}
+	e.recent, e.old, e.unmap, e.weights.data, e.segments = nil, nil, nil, nil, [SegmentCount]unsafe.Pointer{}
 	if unmap != nil {
 		return unmap()
 	}

@@ -145,7 +145,7 @@ type workerPool struct {
 	finished atomic.Int32
 
 	asleep    atomic.Int32
-	wake      chan struct{}
+	wake      chan struct{} // made with the first worker
 	dismissed atomic.Bool
 	exited    sync.WaitGroup
 }
@@ -163,7 +163,7 @@ func (e *Engine) borrowPool(wanted int) (*workerPool, int) {
 		return nil, 1
 	}
 	if e.pool == nil {
-		e.pool = &workerPool{wake: make(chan struct{}, mostThreads)}
+		e.pool = new(workerPool)
 	}
 	if e.pool.busy.Swap(true) {
 		return nil, 1
@@ -182,16 +182,39 @@ func (p *workerPool) start(job shareJob, shares int64, threads int) {
 	}
 	p.finished.Store(0)
 	p.seats.Store(int32(threads - 1))
-	for p.workers-int(p.asleep.Load()) < threads-1 {
-		if p.asleep.Load() > 0 {
+	for guests := 0; p.workers+guests-int(p.asleep.Load()) < threads-1; {
+		switch {
+		case p.asleep.Load() > 0:
 			p.asleep.Add(-1)
 			p.wake <- struct{}{}
-		} else {
-			p.workers++
-			p.exited.Add(1)
-			go p.serve()
+		case inBubble(): // where a goroutine may help once, but not wait for more
+			guests++
+			go p.help()
+		default:
+			p.addWorker()
 		}
 	}
+}
+
+func (p *workerPool) addWorker() {
+	if p.workers == 0 {
+		p.wake = make(chan struct{}, mostThreads)
+	}
+	p.workers++
+	p.exited.Add(1)
+	go p.serve()
+}
+
+// help works in a free seat, and reports whether there was one.
+func (p *workerPool) help() bool {
+	for seat := p.seats.Load(); seat > 0; seat = p.seats.Load() {
+		if p.seats.CompareAndSwap(seat, seat-1) {
+			p.work(int(seat))
+			p.finished.Add(1)
+			return true
+		}
+	}
+	return false
 }
 
 // work runs shares until none is left to claim. Seat 0 is the run's own goroutine.
@@ -233,9 +256,7 @@ func (p *workerPool) serve() {
 	defer p.exited.Done()
 	idleSince, yielded := time.Now(), time.Duration(0)
 	for !p.dismissed.Load() {
-		if seat := p.seats.Load(); seat > 0 && p.seats.CompareAndSwap(seat, seat-1) {
-			p.work(int(seat))
-			p.finished.Add(1)
+		if p.help() {
 			idleSince, yielded = time.Now(), 0
 		}
 		switch idle := time.Since(idleSince); {
@@ -253,6 +274,8 @@ func (p *workerPool) serve() {
 // dismiss ends the workers of a pool that no run is using.
 func (p *workerPool) dismiss() {
 	p.dismissed.Store(true)
-	close(p.wake)
+	if p.workers > 0 {
+		close(p.wake)
+	}
 	p.exited.Wait()
 }

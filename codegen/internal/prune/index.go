@@ -23,7 +23,7 @@ import (
 // api lists the names of rt that generated packages export.
 var api = []string{
 	"Tensor", "Info", "Option", "WithThreads", "WithMaxRuns", "WithMemoryLimit", "WithWeights", "WithWeightsFile",
-	"ErrInput", "ErrLimit", "ErrClosed", "Placement",
+	"WithMappedWeightsFile", "ErrInput", "ErrLimit", "ErrClosed", "Placement",
 }
 
 // Name returns what generated code calls one of rt's declarations.

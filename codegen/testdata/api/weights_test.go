@@ -21,7 +21,10 @@ func TestWeightsInEveryForm(t *testing.T) {
 	blob, err := os.ReadFile("../external/weights.bin")
 	ok(t, err)
 	misaligned := append([]byte{0}, blob...)[1:]
-	for _, option := range []external.Option{external.WithWeightsFile("../external/weights.bin"), external.WithWeights(blob), external.WithWeights(misaligned)} {
+	for _, option := range []external.Option{
+		external.WithWeightsFile("../external/weights.bin"), external.WithMappedWeightsFile("../external/weights.bin"),
+		external.WithWeights(blob), external.WithWeights(misaligned),
+	} {
 		var out external.Outputs
 		ok(t, open(external.New(option))(t).Run(t.Context(), &external.Inputs{X: x}, &out))
 		equal(t, out.Y.Data, want)
@@ -55,6 +58,8 @@ func TestWrongWeights(t *testing.T) {
 		fails(t, err, nil, path+" "+words)
 		fails(t, err, nil, "the code needs the weights \""+string(blob[24:48]))
 		fails(t, err, nil, "regenerate")
+		_, err = external.New(external.WithMappedWeightsFile(path))
+		fails(t, err, nil, path+" "+words)
 		_, err = external.New(external.WithWeights(data))
 		fails(t, err, nil, words)
 	}
