@@ -15,6 +15,7 @@ import (
 
 	"github.com/onnxc/onnxc/codegen/kernel"
 	"github.com/onnxc/onnxc/codegen/plan"
+	"github.com/onnxc/onnxc/internal/pkgdir"
 	"github.com/onnxc/onnxc/ir"
 )
 
@@ -158,7 +159,7 @@ func PackageName(base string) string {
 		return "model"
 	case name[0] <= '9':
 		return "model_" + name
-	case CheckPackageName(name) != nil || slices.Contains([]string{"main", "internal", "vendor", "testdata"}, name):
+	case CheckPackageName(name) != nil || pkgdir.CheckElement(name) != nil || slices.Contains([]string{"main", "internal", "vendor", "testdata"}, name):
 		return name + "_model"
 	default:
 		return name

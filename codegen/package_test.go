@@ -56,7 +56,7 @@ func TestFieldNames(t *testing.T) {
 }
 
 func TestPackageNames(t *testing.T) {
-	for base, want := range map[string]string{"GTCRN-v2.1": "gtcrn_v2_1", "3d": "model_3d", "select": "select_model", "main": "main_model", "a_test": "a_test_model", "模型": "model"} {
+	for base, want := range map[string]string{"GTCRN-v2.1": "gtcrn_v2_1", "3d": "model_3d", "select": "select_model", "main": "main_model", "AUX": "aux_model", "com1": "com1_model", "com10": "com10", "a_test": "a_test_model", "模型": "model"} {
 		if got := codegen.PackageName(base); got != want {
 			t.Errorf("%q becomes %s, want %s", base, got, want)
 		}

@@ -13,7 +13,7 @@ import (
 )
 
 // GraphFile is what a package with swappable weights keeps of its graphs, for making more weights.
-const GraphFile = "graph.bin"
+const GraphFile = pkgdir.GraphFile
 
 // Swappable describes weights that others may replace.
 type Swappable struct {

@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -14,6 +16,7 @@ import (
 	"github.com/onnxc/onnxc/frontend/onnx"
 	"github.com/onnxc/onnxc/internal/compile"
 	"github.com/onnxc/onnxc/internal/harness"
+	"github.com/onnxc/onnxc/internal/outfile"
 	"github.com/onnxc/onnxc/internal/report"
 )
 
@@ -57,6 +60,12 @@ does not compile. Only --profile needs a Go toolchain; it chooses inputs as benc
 			return usagef("--input goes with --profile")
 		case in.opsConfig:
 			return in.printOpsConfig(paths)
+		case in.page != "" && outfile.IsAmong(in.page, paths):
+			return usagef("--html %s would overwrite the model", in.page)
+		case in.page != "" && !isStream(in.page):
+			if err := report.PageKind.Check(in.page); err != nil {
+				return fmt.Errorf("--html: %w", err)
+			}
 		}
 		return in.printReports(paths)
 	}
@@ -139,22 +148,27 @@ func (in *inspection) inspect(path string) (*report.Report, error) {
 	if in.page == "" {
 		return r, nil
 	}
-	for _, source := range append([]string{path}, model.DataFiles...) {
-		if sameFile(source, in.page) {
-			return nil, usagef("--html %s would overwrite the model", in.page)
-		}
-	}
 	var page bytes.Buffer
 	if err := r.WriteHTML(&page); err != nil {
 		return nil, err
 	}
-	return r, os.WriteFile(in.page, page.Bytes(), 0o666)
+	return r, writePage(in.page, &page)
 }
 
-func sameFile(a, b string) bool {
-	first, err := os.Stat(a)
-	second, otherErr := os.Stat(b)
-	return err == nil && otherErr == nil && os.SameFile(first, second)
+// isStream reports whether path leads to a pipe or a terminal, such as /dev/stdout, where there is nothing to lose.
+func isStream(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode()&(fs.ModeNamedPipe|fs.ModeCharDevice) != 0
+}
+
+func writePage(path string, page *bytes.Buffer) error {
+	if isStream(path) {
+		return os.WriteFile(path, page.Bytes(), 0o666)
+	}
+	if target, err := filepath.EvalSymlinks(path); err == nil { // as /dev/stdout is, when it goes to a file
+		path = target
+	}
+	return outfile.Write(outfile.File{Path: path, Kind: report.PageKind, Contents: page})
 }
 
 // measure adds the time of each step to the report.

@@ -41,8 +41,8 @@ func newRoot() *cobra.Command {
 		newVerifyCommand(),
 		newBenchCommand(),
 		newInspectCommand(),
-		newOptimizeCommand(),
-		newQuantizeCommand(),
+		savingModel(newOptimizeCommand()),
+		savingModel(newQuantizeCommand()),
 		newBuildCommand(),
 		newVersionCommand(),
 	)

@@ -15,6 +15,7 @@ import (
 	"github.com/onnxc/onnxc/codegen"
 	"github.com/onnxc/onnxc/frontend/onnx"
 	"github.com/onnxc/onnxc/internal/harness"
+	"github.com/onnxc/onnxc/internal/outfile"
 	"github.com/onnxc/onnxc/internal/tensorfile"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
@@ -39,6 +40,9 @@ func newRunCommand() *cobra.Command {
 		files, err := assignments("input", "NAME=FILE", *inputs, someText)
 		if err != nil {
 			return err
+		}
+		if info, err := os.Stat(*dir); err == nil && !info.IsDir() {
+			return fmt.Errorf("%s is in the way, and is not a folder; -o names the folder for the outputs", *dir)
 		}
 		return build.inWorkspace(command, func(w *harness.Workspace, status *progress) error {
 			options.Progress = status.set
@@ -135,47 +139,42 @@ func summariseTensor(t *ir.Tensor) string {
 	return text
 }
 
-// saveOutputs writes each output under its own name.
+// saveOutputs writes each output under its own name, or none if another kind of file is in the way.
 func saveOutputs(dir string, fields []codegen.Field, values map[string]onnx.Value) error {
 	if dir == "" {
 		return nil
 	}
-	if err := os.MkdirAll(dir, 0o777); err != nil {
-		return err
-	}
+	var files []outfile.File
 	taken := map[string]bool{}
-	var save func(base string, v onnx.Value) error
-	save = func(base string, v onnx.Value) error {
+	var add func(base string, v onnx.Value)
+	add = func(base string, v onnx.Value) {
 		if v.Kind == onnx.KindMap {
-			if err := save(base+"_keys", onnx.Value{Tensor: v.Keys}); err != nil {
-				return err
-			}
+			add(base+"_keys", onnx.Value{Tensor: v.Keys})
 		}
 		for i, item := range v.Items {
 			name := base
 			if v.Kind == onnx.KindSequence {
 				name += "_" + strconv.Itoa(i)
 			}
-			if err := save(name, item); err != nil {
-				return err
-			}
+			add(name, item)
 		}
 		if v.Tensor == nil {
-			return nil
+			return
 		}
 		name := base
 		for n := 2; taken[strings.ToLower(name)]; n++ {
 			name = base + "_" + strconv.Itoa(n)
 		}
 		taken[strings.ToLower(name)] = true
-		return tensorfile.WriteNPY(filepath.Join(dir, name+".npy"), v.Tensor)
+		files = append(files, tensorfile.NPYFile(filepath.Join(dir, name+".npy"), v.Tensor))
 	}
 	for _, field := range fields {
-		if err := save(fileStem(field.Name), values[field.Name]); err != nil {
-			return err
-		}
+		add(fileStem(field.Name), values[field.Name])
 	}
-	return nil
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return err
+	}
+	return outfile.Write(files...)
 }
 
 // fileStem returns an output's name with underscores for what a file name cannot hold.

@@ -19,11 +19,13 @@ import (
 	"github.com/onnxc/onnxc/internal/compile"
 	"github.com/onnxc/onnxc/internal/harness"
 	"github.com/onnxc/onnxc/internal/pkgdir"
-	"github.com/onnxc/onnxc/rt/engine"
 )
 
 //go:embed *.tmpl glue/*.go
 var sources embed.FS
+
+// linkedFile is the library, in the workspace.
+const linkedFile = "library.out"
 
 // Model is one model of a library.
 type Model struct {
@@ -54,7 +56,7 @@ func Build(ctx context.Context, models []Model, path string, progress func(stage
 	defer func() { err = errors.Join(err, w.Close()) }()
 	stem := stemOf(path)
 	lib := library{Header: pkgdir.Header, Guard: "ONNXC_" + strings.ToUpper(memberName(filepath.Base(stem))) + "_H", Module: harness.Module}
-	outputs := []output{{from: "library.h", to: stem + ".h", mark: "// " + pkgdir.Header}, {from: "library.out", to: path}}
+	outputs := []output{{"library.h", stem + ".h", headerKind}, {linkedFile, path, libraryKind}}
 	for i, model := range models {
 		m, err := addModel(w, model, "model"+strconv.Itoa(i), progress)
 		if err != nil {
@@ -63,10 +65,10 @@ func Build(ctx context.Context, models []Model, path string, progress func(stage
 		if m.External {
 			to := stem + "." + m.Name + ".weights"
 			m.WeightsFile = strconv.Quote(filepath.Base(to))
-			outputs = append(outputs, output{from: filepath.Join(m.Package, codegen.WeightsFile), to: to, mark: engine.BlobMagic})
+			outputs = append(outputs, output{filepath.Join(m.Package, codegen.WeightsFile), to, compile.WeightsKind})
 		}
 		if m.Swappable {
-			outputs = append(outputs, output{filepath.Join(m.Package, codegen.GraphFile), stem + "." + m.Name + graphSuffix, compile.RecordMagic})
+			outputs = append(outputs, output{filepath.Join(m.Package, codegen.GraphFile), stem + "." + m.Name + graphSuffix, compile.RecordKind})
 		}
 		lib.Models = append(lib.Models, m)
 	}
@@ -135,5 +137,5 @@ func link(ctx context.Context, w *harness.Workspace, name string) error {
 	if _, err := w.Go(ctx, "build", "-buildvcs=false", "-trimpath", "-buildmode=c-shared", flags, "-o", linked, "./library"); err != nil {
 		return fmt.Errorf("a C library needs cgo, and so a C compiler: %w", err)
 	}
-	return os.Rename(linked, filepath.Join(w.Dir, "library.out"))
+	return os.Rename(linked, filepath.Join(w.Dir, linkedFile))
 }

@@ -2,11 +2,12 @@ package clib
 
 import (
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/onnxc/onnxc/internal/outfile"
 )
 
 // graphSuffix ends the name of the file that a library's swappable model has beside its weights.
@@ -20,7 +21,7 @@ func stemOf(library string) string {
 	return strings.TrimSuffix(library, filepath.Ext(library))
 }
 
-// IsLibrary reports whether path is a file that starts as a shared library does.
+// IsLibrary reports whether path is a file that starts as ELF, Mach-O or PE does.
 func IsLibrary(path string) bool {
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 		return false
@@ -30,9 +31,8 @@ func IsLibrary(path string) bool {
 		return false
 	}
 	defer func() { _ = file.Close() }()
-	head := make([]byte, 4)
-	_, err = io.ReadFull(file, head)
-	return err == nil && isLibrary(head)
+	head := outfile.Head(file, 4)
+	return slices.ContainsFunc([]string{"\x7fELF", "\xcf\xfa\xed\xfe", "\xca\xfe\xba\xbe", "MZ"}, func(magic string) bool { return strings.HasPrefix(head, magic) })
 }
 
 // GraphFile returns the path of the codegen.GraphFile of a library's model. Its name may be "" if there is only one.

@@ -41,6 +41,9 @@ func Files(sources []Source, to Destination) (_ *Result, err error) {
 	}
 	o := sources[0].Options
 	result := &Result{Dir: cmp.Or(to.Dir, o.Package, DefaultName(sources[0].Path))}
+	if err := pkgdir.CheckImportable(result.Dir); err != nil {
+		return nil, err
+	}
 	if o.Package == "" {
 		o.Package, err = pkgdir.PackageIn(result.Dir)
 		if err != nil {
@@ -51,11 +54,14 @@ func Files(sources []Source, to Destination) (_ *Result, err error) {
 		o.Package = codegen.PackageName(filepath.Base(absolute))
 	}
 	result.Package = o.Package
-	views, err := Graphs(sources, o.Package)
+	views, err := graphs(sources, o.Package, pkgdir.GeneratedIn(result.Dir))
 	if err != nil {
 		return nil, err
 	}
 	generated := views[0]
+	if err := pkgdir.CheckClashes(result.Dir, o.Package, generated.Files); err != nil {
+		return nil, err
+	}
 	for _, file := range generated.Files {
 		result.Files = append(result.Files, file.Name)
 		result.Bytes += file.Size()

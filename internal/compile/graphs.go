@@ -9,6 +9,7 @@ import (
 	"github.com/onnxc/onnxc/codegen"
 	"github.com/onnxc/onnxc/codegen/plan"
 	"github.com/onnxc/onnxc/frontend/onnx"
+	"github.com/onnxc/onnxc/internal/outfile"
 	"github.com/onnxc/onnxc/internal/pipeline"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/rt/engine"
@@ -39,13 +40,18 @@ func CheckSources(sources []Source) error {
 // Graphs compiles the models, and returns the package as each of them sees it.
 // An error starts with the path of the model concerned, or of all.
 func Graphs(sources []Source, packageName string) ([]*codegen.Package, error) {
+	return graphs(sources, packageName, nil)
+}
+
+// graphs is Graphs for a package that is to replace some files, of which no model may need any.
+func graphs(sources []Source, packageName string, replaced []string) ([]*codegen.Package, error) {
 	models := make([]loweredModel, len(sources))
 	var paths []string
 	for i, source := range sources {
 		source.Options.Package = packageName
 		paths = append(paths, source.Path)
 		var err error
-		models[i], err = source.load()
+		models[i], err = source.load(replaced)
 		if err != nil {
 			return nil, err
 		}
@@ -123,12 +129,17 @@ func planAll(programs []*ir.Program, options []Options) ([]*plan.Plan, error) {
 }
 
 // load reads and lowers the model.
-func (s Source) load() (loweredModel, error) {
+func (s Source) load(replaced []string) (loweredModel, error) {
 	o := s.Options
 	o.announce("loading")
 	model, err := onnx.Load(s.Path)
 	if err != nil {
 		return loweredModel{}, err
+	}
+	for _, data := range model.DataFiles {
+		if outfile.IsAmong(data, replaced) {
+			return loweredModel{}, fmt.Errorf("%s: its external data %s has taken the place of a generated file; choose another folder with -o", s.Path, data)
+		}
 	}
 	if s.WithTest != "" {
 		o.SelfTest, err = readSelfTest(s.WithTest, model.Graph, o.Options)

@@ -8,7 +8,14 @@ import (
 
 	"github.com/onnxc/onnxc/codegen"
 	"github.com/onnxc/onnxc/frontend/onnx"
-	"github.com/onnxc/onnxc/internal/pkgdir"
+	"github.com/onnxc/onnxc/internal/outfile"
+	"github.com/onnxc/onnxc/rt/engine"
+)
+
+// The kinds of a codegen.WeightsFile and of a codegen.GraphFile.
+var (
+	WeightsKind = outfile.Marked("a file of onnxc weights", engine.BlobMagic)
+	RecordKind  = outfile.Marked("a graph that onnxc recorded", RecordMagic)
 )
 
 // Retrained is a model that supplies the weights of one of a package's graphs.
@@ -32,7 +39,7 @@ func Weights(models []Retrained, target, out string, progress func(stage string)
 	if err != nil {
 		return fmt.Errorf("%s: %w", target, err)
 	}
-	if err := pkgdir.CheckWeightsPath(out); err != nil {
+	if err := WeightsKind.Check(out); err != nil {
 		return err
 	}
 	lowered, sources := make([]loweredModel, len(r.Graphs)), make([]codegen.Source, len(r.Graphs))
@@ -51,7 +58,7 @@ func Weights(models []Retrained, target, out string, progress func(stage string)
 		return fmt.Errorf("%s needs the weights %q, and this onnxc makes %q; use the onnxc that generated it, or generate it again", target, r.Identity, identity)
 	}
 	lowered[0].options.announce("writing")
-	return pkgdir.WriteWeights(out, codegen.SwappableWeights(plans[0], r.Identity, sources))
+	return outfile.Write(outfile.File{Path: out, Kind: WeightsKind, Contents: codegen.SwappableWeights(plans[0], r.Identity, sources)})
 }
 
 // load lowers the graph with the weights of the model at path.

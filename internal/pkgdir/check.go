@@ -77,7 +77,16 @@ func surplus(names []string, files []File) []string {
 }
 
 // holds reports whether the file at path has the contents of want.
-func holds(path string, want File) (same bool, err error) {
+func holds(path string, want File) (bool, error) {
+	if filepath.Ext(want.Name) == ".bin" && want.Name != GraphFile {
+		return holdsBytes(path, want)
+	}
+	// Git may check text out with Windows's line ends, which mean the same to all that read it.
+	text, err := os.ReadFile(path)
+	return bytes.Equal(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), bytes.Join(want.Chunks, nil)), err
+}
+
+func holdsBytes(path string, want File) (same bool, err error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return false, err

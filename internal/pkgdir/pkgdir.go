@@ -25,6 +25,8 @@ const (
 	MainFile = "model.go"
 	// KeyFile is one without which the package does not build.
 	KeyFile = "steps.go"
+	// GraphFile is the one data file that is text.
+	GraphFile = "graph.bin"
 )
 
 // File is a generated file. Its contents are in chunks, so that weights are never copied.
@@ -39,6 +41,18 @@ func (f File) Size() (size int64) {
 		size += int64(len(chunk))
 	}
 	return size
+}
+
+// WriteTo writes the file's contents.
+func (f File) WriteTo(w io.Writer) (written int64, err error) {
+	for _, chunk := range f.Chunks {
+		n, err := w.Write(chunk)
+		written += int64(n)
+		if err != nil {
+			return written, err
+		}
+	}
+	return written, nil
 }
 
 // Head returns a copy of the file's first n bytes, or of all that it has.
@@ -132,6 +146,16 @@ func isGenerated(path string, record Record) bool {
 		return slices.Contains(record.DataFiles, name) || name == "weights.bin" && startsWith(engine.BlobMagic)
 	}
 	return name == attributesFile && startsWith("# "+Header)
+}
+
+// GeneratedIn returns the paths of the files in dir that Write would replace or remove.
+func GeneratedIn(dir string) []string {
+	c, _ := scan(dir) // Write reports a folder that cannot be read
+	var paths []string
+	for _, name := range c.generated {
+		paths = append(paths, filepath.Join(dir, name))
+	}
+	return paths
 }
 
 // RecordIn returns the Record of the package in dir, which is zero if there is none.

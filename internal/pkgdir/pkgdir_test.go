@@ -1,6 +1,7 @@
 package pkgdir
 
 import (
+	"bytes"
 	"errors"
 	"os"
 	"path/filepath"
@@ -138,5 +139,19 @@ func TestTheUsersAttributesAreKept(t *testing.T) {
 	must(t, Check(dir, marked(oldFiles)))
 	if text, _ := os.ReadFile(path); string(text) != own {
 		t.Errorf("the user's attributes have become %q", text)
+	}
+}
+
+func TestLineEndsMatterOnlyInWeights(t *testing.T) {
+	lines := [][]byte{[]byte("one\ntwo\n")}
+	files := append(edition("old", "weights.bin", "graph.bin")[:3], File{"weights.bin", lines}, File{"graph.bin", lines})
+	files = append(files, Attributes(files))
+	dir := filepath.Join(t.TempDir(), "pkg")
+	must(t, Write(dir, files))
+	for _, file := range files {
+		must(t, os.WriteFile(filepath.Join(dir, file.Name), bytes.ReplaceAll(bytes.Join(file.Chunks, nil), []byte("\n"), []byte("\r\n")), 0o666))
+	}
+	if err := Check(dir, files); err == nil || !strings.Contains(err.Error(), "stale: weights.bin differs;") {
+		t.Errorf("got %v", err)
 	}
 }

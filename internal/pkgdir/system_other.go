@@ -5,5 +5,3 @@ package pkgdir
 import "errors"
 
 func exchange(_, _ string) error { return errors.ErrUnsupported }
-
-func lock(string) (unlock func()) { return func() {} }

@@ -1,20 +1,18 @@
 package pkgdir
 
 import (
-	"bufio"
 	"errors"
 	"fmt"
 	"io/fs"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
+
+	"github.com/onnxc/onnxc/internal/outfile"
 )
 
-// stagePrefix starts the names of folders of work in progress, which the go command ignores.
-const stagePrefix = ".onnxc-"
+const stagePrefix = outfile.StagePrefix
 
 // rename is os.Rename, but for tests that stop a write at each of its steps.
 var rename = os.Rename
@@ -41,10 +39,10 @@ func write(dir string, files []File) error {
 		return err
 	}
 	// One writer at a time: two would mix their files, and clear each other's work away.
-	defer lock(filepath.Dir(dir))()
+	defer outfile.Lock(filepath.Dir(dir))()
 	sibling := filepath.Join(filepath.Dir(dir), stagePrefix+filepath.Base(dir)+".")
-	removeLeftovers(sibling)
-	removeLeftovers(filepath.Join(dir, stagePrefix))
+	outfile.RemoveLeftovers(sibling)
+	outfile.RemoveLeftovers(filepath.Join(dir, stagePrefix))
 	old, err := scan(dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return staged(sibling, files, func(stage string) error { return rename(stage, dir) })
@@ -63,33 +61,15 @@ func write(dir string, files []File) error {
 	return staged(filepath.Join(dir, stagePrefix), files, func(stage string) error { return replace(dir, stage, sibling, files, old) })
 }
 
-// removeLeftovers removes the stages with this prefix, which a writer that was killed has left.
-func removeLeftovers(prefix string) {
-	entries, _ := os.ReadDir(filepath.Dir(prefix))
-	for _, entry := range entries {
-		suffix, ok := strings.CutPrefix(entry.Name(), filepath.Base(prefix))
-		if _, err := strconv.ParseUint(suffix, 10, 64); ok && err == nil {
-			_ = os.RemoveAll(filepath.Join(filepath.Dir(prefix), entry.Name())) // they do no harm
-		}
-	}
-}
-
-func makeStage(prefix string) (string, error) {
-	stage := prefix + strconv.FormatUint(rand.Uint64(), 10)
-	return stage, os.Mkdir(stage, 0o777)
-}
-
 // staged writes the files to a new folder, which lasts until commit returns.
-func staged(prefix string, files []File, commit func(stage string) error) (err error) {
-	stage, err := makeStage(prefix)
+func staged(prefix string, files []File, commit func(stage string) error) error {
+	stage, err := outfile.MakeStage(prefix)
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, os.RemoveAll(stage)) }()
-	for _, file := range files {
-		if err := file.save(stage, true); err != nil {
-			return err
-		}
+	defer outfile.RemoveStage(stage)
+	if err := save(stage, files, true); err != nil {
+		return err
 	}
 	return commit(stage)
 }
@@ -99,30 +79,16 @@ func Dump(dir string, files []File) error {
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return err
 	}
+	return save(dir, files, false)
+}
+
+func save(dir string, files []File, durable bool) error {
 	for _, file := range files {
-		if err := file.save(dir, false); err != nil {
+		if err := outfile.Create(filepath.Join(dir, file.Name), file, 0o666, durable); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-func (f File) save(dir string, durable bool) (err error) {
-	file, err := os.Create(filepath.Join(dir, f.Name))
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, file.Close()) }()
-	buffered := bufio.NewWriterSize(file, 1<<16)
-	for _, chunk := range f.Chunks {
-		if _, err := buffered.Write(chunk); err != nil {
-			return err
-		}
-	}
-	if err := buffered.Flush(); err != nil || !durable {
-		return err
-	}
-	return file.Sync()
 }
 
 // replace moves the staged files into dir. Readers meanwhile see a stand-in that has the
@@ -136,7 +102,8 @@ func replace(dir, stage, siblingPrefix string, files []File, old contents) error
 	if err := exchange(dir, sibling); err != nil {
 		return err
 	}
-	return errors.Join(err, os.RemoveAll(sibling))
+	outfile.RemoveStage(sibling)
+	return err
 }
 
 // swapInStandIn links the new package and dir's other files into a new folder, exchanges
@@ -145,7 +112,7 @@ func swapInStandIn(dir, stage, prefix string, files []File, others []fs.DirEntry
 	if slices.ContainsFunc(others, fs.DirEntry.IsDir) {
 		return "", false
 	}
-	sibling, err := makeStage(prefix)
+	sibling, err := outfile.MakeStage(prefix)
 	if err != nil {
 		return "", false
 	}
@@ -156,7 +123,7 @@ func swapInStandIn(dir, stage, prefix string, files []File, others []fs.DirEntry
 		err = errors.Join(err, os.Link(filepath.Join(dir, entry.Name()), filepath.Join(sibling, entry.Name())))
 	}
 	if err != nil || exchange(dir, sibling) != nil {
-		_ = os.RemoveAll(sibling) // it holds only links
+		outfile.RemoveStage(sibling)
 		return "", false
 	}
 	return sibling, true
@@ -168,9 +135,9 @@ func inOrderOfArrival(names []string) []string {
 	return slices.SortedStableFunc(slices.Values(names), func(a, b string) int { return rank[a] - rank[b] })
 }
 
-// moveIn replaces the old files one by one, and undoes that on an error. KeyFile goes first
-// and returns last, so a mixture never builds; MainFile, which lists the data files, is
-// there whenever they are.
+// moveIn replaces the old files one by one, and undoes that on an error. It moves them into the
+// stage, since Windows would not delete a mapped one. KeyFile goes first and returns last, so a
+// mixture never builds; MainFile, which lists the data files, is there whenever they are.
 func moveIn(dir, stage string, files []File, old []string) error {
 	type move struct{ from, to string }
 	var moves []move

@@ -15,6 +15,7 @@ import (
 	"github.com/onnxc/onnxc/codegen/kernel"
 	"github.com/onnxc/onnxc/codegen/plan"
 	"github.com/onnxc/onnxc/frontend/rewrite"
+	"github.com/onnxc/onnxc/internal/outfile"
 	"github.com/onnxc/onnxc/ir/dim"
 )
 
@@ -26,6 +27,12 @@ var (
 	//go:embed page.js
 	pageScript string
 )
+
+// PageKind is that of the files that WriteHTML has written, which it tells by their title.
+var PageKind = outfile.Kind{Name: "a page that onnxc wrote", Matches: func(file *io.SectionReader) bool {
+	head := outfile.Head(file, 8<<10)
+	return strings.HasPrefix(head, "<!DOCTYPE html>") && strings.Contains(head, " - onnxc inspect</title>")
+}}
 
 // page is what page.html is filled from.
 type page struct {

@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"os"
 	"regexp"
 	"slices"
 	"strconv"
@@ -13,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/onnxc/onnxc/frontend/onnx"
+	"github.com/onnxc/onnxc/internal/outfile"
 	"github.com/onnxc/onnxc/ir"
 )
 
@@ -213,5 +213,10 @@ func encodeTexts(texts []string) (descr string, body []byte) {
 	return fmt.Sprintf("|S%d", width), body
 }
 
+// NPYFile returns t as a file to write, which replaces only another NumPy array.
+func NPYFile(path string, t *ir.Tensor) outfile.File {
+	return outfile.File{Path: path, Kind: outfile.Marked("a NumPy array", npyMagic), Contents: bytes.NewReader(EncodeNPY(t))}
+}
+
 // WriteNPY saves t as EncodeNPY gives it.
-func WriteNPY(path string, t *ir.Tensor) error { return os.WriteFile(path, EncodeNPY(t), 0o666) }
+func WriteNPY(path string, t *ir.Tensor) error { return outfile.Write(NPYFile(path, t)) }

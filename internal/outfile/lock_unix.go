@@ -1,6 +1,6 @@
 //go:build linux || darwin
 
-package pkgdir
+package outfile
 
 import (
 	"os"
@@ -8,8 +8,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// lock waits until no other writer has locked the folder, if its file system has locks.
-func lock(dir string) (unlock func()) {
+// Lock waits until no other writer has locked the folder, if its file system has locks.
+func Lock(dir string) (unlock func()) {
 	file, err := os.Open(dir)
 	if err != nil {
 		return func() {}
