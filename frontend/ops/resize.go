@@ -20,6 +20,7 @@ type resizer struct {
 	mode, transform, rounding string
 	cubic, extrapolation      float64
 	antialias, excludeOutside bool
+	keepsShape                dim.Dim // the condition that fractional scales change no size
 }
 
 // resizedAxis is what becomes of one axis.
@@ -167,7 +168,21 @@ func (r resizer) repeats(a resizedAxis) bool {
 	return false
 }
 
+// keepsEverySize returns the condition that scales are too near 1 to change any size. PyTorch and
+// ONNX Runtime then copy the input.
+func (r resizer) keepsEverySize(x *ir.Value, axes []resizedAxis) dim.Dim {
+	changed := dim.Zero
+	for _, a := range axes {
+		if a.roi != nil || a.factor > 1 {
+			return dim.Zero
+		}
+		changed = changed.Add(dim.Not(r.Facts().Equal(a.size, x.Shape[a.axis])))
+	}
+	return r.Facts().Equal(changed, dim.Zero)
+}
+
 func (r resizer) resize(x *ir.Value, axes []resizedAxis) *ir.Value {
+	r.keepsShape = r.keepsEverySize(x, axes)
 	elem := x.Elem
 	rounds := r.mode != "nearest" && !elem.IsFloat()
 	if rounds {
@@ -249,6 +264,15 @@ func (r resizer) resample(x *ir.Value, a resizedAxis) *ir.Value {
 
 // sourcePositions returns where each output lies along the input's axis.
 func (r resizer) sourcePositions(a resizedAxis, size dim.Dim, elem ir.DType) *ir.Value {
+	source := r.transformed(a, size, elem)
+	if r.keepsShape == dim.Zero {
+		return source
+	}
+	return r.Apply(ir.Select, r.DimTensor(ir.Bool, []dim.Dim{r.keepsShape}), r.Cast(r.Arange(a.size), elem), source)
+}
+
+// transformed applies the coordinate transformation to each output's index. In float32, it rounds as ONNX Runtime does.
+func (r resizer) transformed(a resizedAxis, size dim.Dim, elem ir.DType) *ir.Value {
 	at, scale, length := r.Cast(r.Arange(a.size), elem), r.Cast(a.scale, elem), r.DimAs(elem, size)
 	zero, half, one := r.Scalar(elem, 0), r.Scalar(elem, 0.5), r.Scalar(elem, 1)
 	several := r.DimTensor(ir.Bool, []dim.Dim{dim.Less(dim.One, a.size)})
@@ -265,8 +289,10 @@ func (r resizer) sourcePositions(a resizedAxis, size dim.Dim, elem ir.DType) *ir
 	case "pytorch_half_pixel":
 		return r.Apply(ir.Select, several, centres(), zero)
 	case "half_pixel_symmetric":
-		unrounded := r.Cast(r.Cast(r.Mul(a.scale, r.DimAs(ir.Float64, size)), ir.Float32), elem)
-		return r.Add(r.Mul(r.Mul(length, half), r.Sub(one, r.Div(resized, unrounded))), centres())
+		unrounded := r.Cast(r.Cast(r.Mul(scale, length), ir.Float32), elem)
+		offset := r.Mul(r.Mul(length, half), r.Sub(one, r.Div(resized, unrounded)))
+		wide := func(v *ir.Value) *ir.Value { return r.Cast(v, ir.Float64) }
+		return r.Cast(r.Sub(r.Add(wide(offset), r.Div(wide(r.Add(at, half)), wide(scale))), wide(half)), elem)
 	case "align_corners":
 		return r.Apply(ir.Select, several, r.Div(r.Mul(at, last), r.Sub(resized, one)), zero)
 	}

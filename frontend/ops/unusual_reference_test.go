@@ -38,6 +38,21 @@ func TestWholeOutputSizesMatchONNXRuntime(t *testing.T) {
 	reference.Compare(t, l.cases)
 }
 
+// These sizes put outputs exactly on a pixel's edge, or leave the shape as it is.
+func TestResizingAtTiesMatchesONNXRuntime(t *testing.T) {
+	l := caseList{sizes: []int{3, 7, 22}}
+	const x = "opset 19; input x float32[1, 1, n, 3]; "
+	for _, transform := range []string{"half_pixel", "half_pixel_symmetric", "asymmetric", "align_corners"} {
+		for _, rounding := range []string{"round_prefer_floor", "floor", "ceil"} {
+			l.add(x+"const s int64[4] 1 1 13 11; y = Resize(x, _, _, s) coordinate_transformation_mode=%q nearest_mode=%q", transform, rounding)
+		}
+	}
+	for _, mode := range []string{`nearest_mode="floor"`, `mode="linear"`, `mode="cubic"`} {
+		l.add(x+`const s float32[4] 1 1 1.125 1.3; y = Resize(x, _, s) coordinate_transformation_mode="asymmetric" %s`, mode)
+	}
+	reference.Compare(t, l.cases)
+}
+
 func TestWithdrawnOperatorsMatchONNXRuntime(t *testing.T) {
 	l := caseList{sizes: []int{1, 3}}
 	for _, node := range []string{
