@@ -12,7 +12,7 @@ func UnitShape(rank int) []dim.Dim { return slices.Repeat([]dim.Dim{dim.One}, ra
 
 // OneDim returns an integer input that must have a single element.
 func (n *Node) OneDim(i int) dim.Dim {
-	ds := n.Dims(i)
+	ds := n.CountedDims(i, 1)
 	if len(ds) != 1 {
 		ir.Failf("input %q has %d elements, but must have one", n.Source.Inputs[i], len(ds))
 	}

@@ -1,6 +1,8 @@
 package ops
 
 import (
+	"slices"
+
 	"github.com/onnxc/onnxc/frontend/lowering"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
@@ -8,17 +10,44 @@ import (
 
 func lowerPad(n *lowering.Node) {
 	x := n.In(0)
-	name := "pads"
-	if n.Opset < 2 {
-		name = "paddings"
+	var pads []dim.Dim
+	switch {
+	case n.Has(3):
+		pads = padsOfEveryAxis(n, x.Rank())
+	case n.Has(1):
+		pads = n.CountedDims(1, 2*x.Rank())
+	case n.Opset < 2:
+		pads = dim.List(n.Ints("paddings")...)
+	case n.Opset < 11:
+		pads = dim.List(n.Ints("pads")...)
 	}
-	pads, _ := n.DimsOrAttr(1, name, 11)
-	axes := dim.List(ir.Iota(x.Rank())...)
-	if n.Has(3) {
-		axes = n.Dims(3)
+	if n.Opset < 11 {
+		PadBy(n, pads, n.Like(x, n.Float("value", 0)))
+	} else {
+		PadBy(n, pads, FillInput(n))
 	}
-	if len(pads) != 2*len(axes) {
-		ir.Failf("there are %d pads for %d axes", len(pads), len(axes))
+}
+
+// padsOfEveryAxis spreads the pads of a node that lists their axes over a tensor of this rank.
+func padsOfEveryAxis(n *lowering.Node, rank int) []dim.Dim {
+	if n.IsOpen(3) {
+		axes, none := n.ReadOpenAxes(n.List(3), rank), n.DimScalar(dim.Zero)
+		sides := n.SplitAxis(n.ListOfLength(1, axes.Length.Times(2)), 0, dim.Of(2), axes.Length)
+		return slices.Concat(axes.ByAxis(n.Index(sides, 0, dim.Zero), none), axes.ByAxis(n.Index(sides, 0, dim.One), none))
+	}
+	axes := n.Dims(3)
+	given, choice := checkedPads(n, n.CountedDims(1, 2*len(axes)), len(axes)), n.ChooseAxes(axes, rank)
+	pads := make([]dim.Dim, 2*rank)
+	for i := range rank {
+		pads[i], pads[rank+i] = choice.Pick(i, given, dim.Zero), choice.Pick(i, given[len(axes):], dim.Zero)
+	}
+	return pads
+}
+
+// checkedPads bounds the amounts before, and then after, this many axes.
+func checkedPads(n *lowering.Node, pads []dim.Dim, axes int) []dim.Dim {
+	if len(pads) != 2*axes {
+		ir.Failf("there are %d pads for %d axes", len(pads), axes)
 	}
 	for i, d := range pads {
 		if d.HasSigned() {
@@ -27,17 +56,22 @@ func lowerPad(n *lowering.Node) {
 			ir.Failf("a pad of %d is too large", amount)
 		}
 	}
-	choice := n.ChooseAxes(axes, x.Rank())
-	before, after := make([]dim.Dim, x.Rank()), make([]dim.Dim, x.Rank())
-	for i := range x.Shape {
-		before[i], after[i] = choice.Pick(i, pads, dim.Zero), choice.Pick(i, pads[len(axes):], dim.Zero)
+	return pads
+}
+
+// FillInput returns the third input of a Pad, which is 0 by default.
+func FillInput(n *lowering.Node) *ir.Value {
+	if n.Has(2) && n.In(2).Count() != dim.Zero {
+		return n.In(2)
 	}
-	fill := n.Like(x, 0)
-	if n.Opset < 11 {
-		fill = n.Like(x, n.Float("value", 0))
-	} else if n.Has(2) && n.In(2).Count() != dim.Zero {
-		fill = n.In(2)
-	}
+	return n.Like(n.In(0), 0)
+}
+
+// PadBy lowers Pad, in either domain, given the amounts before every axis and then those after.
+func PadBy(n *lowering.Node, pads []dim.Dim, fill *ir.Value) {
+	x := n.In(0)
+	pads = checkedPads(n, pads, x.Rank())
+	before, after := pads[:x.Rank()], pads[x.Rank():]
 	mode := n.Choice("mode", "constant", "reflect", "edge", "wrap")
 	if mode == "constant" {
 		n.Out(n.Pad(x, fill, before, after))
@@ -99,7 +133,8 @@ func repeated(b *ir.Builder, x *ir.Value, axis int, start, count dim.Dim, mode s
 
 func lowerCenterCropPad(n *lowering.Node) {
 	x := n.In(0)
-	sizes, axes := n.AsSizes(n.Dims(1), "a size"), n.Ints("axes", ir.Iota(x.Rank())...)
+	axes := n.Ints("axes", ir.Iota(x.Rank())...)
+	sizes := n.AsSizes(n.CountedDims(1, len(axes)), "a size")
 	if len(sizes) != len(axes) {
 		ir.Failf("there are %d sizes for %d axes", len(sizes), len(axes))
 	}

@@ -33,9 +33,13 @@ type reducer func(n *lowering.Node, x *ir.Value, axes []int) *ir.Value
 // reduction lowers a Reduce operator whose axes are an input from this opset on.
 func reduction(since int, reduce reducer) func(*lowering.Node) {
 	return func(n *lowering.Node) {
-		x, keep := n.In(0), n.Int("keepdims", 1) != 0
+		x, keep, emptyMeansAll := n.In(0), n.Int("keepdims", 1) != 0, !n.Flag("noop_with_empty_axes")
+		if keep && n.IsOpen(1) || n.OpensRank(1) {
+			n.Give(reduceOpenAxes(n, x, keep, emptyMeansAll, reduce))
+			return
+		}
 		axes, _ := n.DimsOrAttr(1, "axes", since)
-		if !n.Flag("noop_with_empty_axes") && len(axes) == 0 {
+		if emptyMeansAll && len(axes) == 0 {
 			axes = dim.List(ir.Iota(x.Rank())...)
 		}
 		if known, ok := dim.Consts(axes); ok {
@@ -46,21 +50,41 @@ func reduction(since int, reduce reducer) func(*lowering.Node) {
 			n.Out(x)
 			return
 		}
-		// Each axis becomes two, one kept and one reduced, and one of those has size 1.
-		choice, rank := n.ChooseAxes(axes, x.Rank()), x.Rank()
-		view, shape := ir.IdentityView(rank), make([]dim.Dim, 2*rank)
-		view.Axes = append(view.Axes, view.Axes...)
-		for i, d := range x.Shape {
-			shape[i] = n.NameSize(dim.Select(choice.Has(i), dim.One, d))
-			shape[rank+i] = n.NameSize(dim.Select(choice.Has(i), d, dim.One))
-		}
-		reduced := ir.Iota(2 * rank)[rank:]
-		x = n.Squeeze(reduce(n, n.View(x, view, shape), reduced), reduced...)
+		choice := n.ChooseAxes(axes, x.Rank())
+		x = reduceWhere(n, x, choice.Has, reduce)
 		if !keep {
 			x = n.DropChosen(x, choice)
 		}
 		n.Out(x)
 	}
+}
+
+// reduceOpenAxes reduces by a list of axes whose length only the run knows.
+func reduceOpenAxes(n *lowering.Node, x *ir.Value, keep, emptyMeansAll bool, reduce reducer) lowering.Value {
+	axes := n.ReadOpenAxes(n.List(1), x.Rank())
+	chosen := axes.Has
+	if emptyMeansAll {
+		chosen = func(axis int) dim.Dim { return dim.Or(axes.Has(axis), axes.IsEmpty()) }
+	}
+	x = reduceWhere(n, x, chosen, reduce)
+	if keep {
+		return lowering.Tensor{Value: x}
+	}
+	return n.DropWhere(x, chosen)
+}
+
+// reduceWhere reduces the axes for which a condition holds at run time. They keep size 1.
+func reduceWhere(n *lowering.Node, x *ir.Value, chosen func(axis int) dim.Dim, reduce reducer) *ir.Value {
+	// Each axis becomes two, one kept and one reduced, and one of those has size 1.
+	rank := x.Rank()
+	view, shape := ir.IdentityView(rank), make([]dim.Dim, 2*rank)
+	view.Axes = append(view.Axes, view.Axes...)
+	for i, d := range x.Shape {
+		shape[i] = n.NameSize(dim.Select(chosen(i), dim.One, d))
+		shape[rank+i] = n.NameSize(dim.Select(chosen(i), d, dim.One))
+	}
+	reduced := axesFrom(rank, 2*rank)
+	return n.Squeeze(reduce(n, n.View(x, view, shape), reduced), reduced...)
 }
 
 func floatReduction(reduce reducer) func(*lowering.Node) {

@@ -175,6 +175,10 @@ func zeroWith(size, d dim.Dim) bool {
 
 func lowerSqueeze(n *lowering.Node) {
 	x := n.In(0)
+	if n.OpensRank(1) {
+		n.Give(squeezeOpenAxes(n, x))
+		return
+	}
 	axes, _ := n.DimsOrAttr(1, "axes", 13)
 	if len(axes) == 0 {
 		for i, d := range x.Shape {
@@ -195,15 +199,46 @@ func lowerSqueeze(n *lowering.Node) {
 	n.Out(n.DropChosen(x, choice))
 }
 
+// squeezeOpenAxes squeezes by a list whose length only the run knows. An empty one stands for every axis of size 1.
+func squeezeOpenAxes(n *lowering.Node, x *ir.Value) lowering.Value {
+	axes := n.ReadOpenAxes(n.List(1), x.Rank())
+	isUnit := func(axis int) dim.Dim { return n.Facts().Equal(x.Shape[axis], dim.One) }
+	for i, size := range x.Shape {
+		n.Require(dim.Or(dim.Not(axes.Has(i)), isUnit(i)), "axis %d has size %d, so it cannot be squeezed", dim.Of(i), size)
+	}
+	return n.DropWhere(x, func(axis int) dim.Dim { return isUnit(axis).Mul(dim.Or(axes.Has(axis), axes.IsEmpty())) })
+}
+
 func lowerUnsqueeze(n *lowering.Node) {
-	x := n.In(0)
+	if n.OpensRank(1) {
+		n.Give(unsqueezeOpenAxes(n, n.In(0)))
+		return
+	}
 	axes, given := n.DimsOrAttr(1, "axes", 13)
 	if !given {
 		ir.Failf("the axes are missing")
 	}
+	n.Out(Unsqueezed(n, n.In(0), axes))
+}
+
+// mostOpenAxes is how many axes a list of open length may insert. What follows is compiled for each count.
+const mostOpenAxes = 4
+
+// unsqueezeOpenAxes unsqueezes by a list whose length only the run knows.
+func unsqueezeOpenAxes(n *lowering.Node, x *ir.Value) lowering.Value {
+	list, most := n.List(1), min(mostOpenAxes, ir.MaxRank-x.Rank())
+	n.Require(n.Facts().LessEqual(list.Count(), dim.Of(most)),
+		"there are %d axes, and a list of open length may insert %d; fix its length with --shape", list.Count(), dim.Of(most))
+	return lowering.ByRank(n.Builder, list.Count().Plus(x.Rank()), axesFrom(x.Rank(), x.Rank()+most+1), func(b *ir.Builder, rank int) *ir.Value {
+		axes := b.ReadDims(b.Slice(list, 0, dim.Zero, dim.Of(rank-x.Rank())))
+		return Unsqueezed(lowering.NewNode(b, n.Source, nil), x, axes)
+	})
+}
+
+// Unsqueezed inserts axes of size 1 at these positions of the result, which may be known only at run time.
+func Unsqueezed(n *lowering.Node, x *ir.Value, axes []dim.Dim) *ir.Value {
 	if known, ok := dim.Consts(axes); ok {
-		n.Out(n.Unsqueeze(x, known...))
-		return
+		return n.Unsqueeze(x, known...)
 	}
 	shape := make([]dim.Dim, checkedRank(x.Rank()+len(axes)))
 	choice := n.ChooseAxes(axes, len(shape))
@@ -214,7 +249,7 @@ func lowerUnsqueeze(n *lowering.Node) {
 		}
 		shape[i] = n.ChosenSize(size)
 	}
-	n.Out(n.Reshape(x, shape...))
+	return n.Reshape(x, shape...)
 }
 
 func checkedRank(rank int) int {
@@ -231,10 +266,11 @@ func lowerExpand(n *lowering.Node) {
 
 func lowerTile(n *lowering.Node) {
 	x := n.In(0)
-	repeats := n.AsSizes(n.Dims(1), "a number of repeats")
-	if n.Opset < 6 {
+	var repeats []dim.Dim
+	if n.Opset >= 6 {
+		repeats = n.AsSizes(n.CountedDims(1, x.Rank()), "a number of repeats")
+	} else {
 		choice, count := n.ChooseAxes([]dim.Dim{n.OneDim(2)}, x.Rank()), n.AsSize(n.OneDim(1), "the number of tiles")
-		repeats = nil
 		for i := range x.Shape {
 			repeats = append(repeats, choice.Pick(i, []dim.Dim{count}, dim.One))
 		}

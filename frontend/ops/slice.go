@@ -1,6 +1,8 @@
 package ops
 
 import (
+	"slices"
+
 	"github.com/onnxc/onnxc/frontend/lowering"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
@@ -9,24 +11,49 @@ import (
 // openEnd is the least magnitude of a slice bound that exporters write for "to the end".
 const openEnd = 999_999_999
 
-func lowerSlice(n *lowering.Node) {
-	x := n.In(0)
+// sliceLists returns the operands of a Slice, which are equally long.
+func sliceLists(n *lowering.Node, x *ir.Value) (starts, ends, axes, steps []dim.Dim) {
+	if slices.ContainsFunc([]int{1, 2, 3, 4}, n.IsOpen) {
+		return openSliceLists(n, x)
+	}
 	starts, hasStarts := n.DimsOrAttr(1, "starts", 10)
 	ends, hasEnds := n.DimsOrAttr(2, "ends", 10)
 	if !hasStarts || !hasEnds {
 		ir.Failf("starts and ends must both be given")
 	}
-	axes, _ := n.DimsOrAttr(3, "axes", 10)
+	axes, _ = n.DimsOrAttr(3, "axes", 10)
 	if len(axes) == 0 {
 		axes = dim.List(ir.Iota(len(starts))...)
 	}
-	steps := lowering.UnitShape(len(starts))
+	steps = lowering.UnitShape(len(starts))
 	if n.Has(4) {
 		steps = n.Dims(4)
 	}
 	if len(ends) != len(starts) || len(axes) != len(starts) || len(steps) != len(starts) {
 		ir.Failf("there are %d starts, %d ends, %d axes and %d steps", len(starts), len(ends), len(axes), len(steps))
 	}
+	return starts, ends, axes, steps
+}
+
+// openSliceLists is sliceLists where only the run knows their length. It gives an entry for every axis.
+func openSliceLists(n *lowering.Node, x *ir.Value) (starts, ends, axes, steps []dim.Dim) {
+	length := n.List(1).Count()
+	list := n.Arange(length)
+	if n.Has(3) && n.In(3).Count() != dim.Zero {
+		list = n.ListOfLength(3, length)
+	}
+	named := n.ReadOpenAxes(list, x.Rank())
+	steps = lowering.UnitShape(x.Rank())
+	if n.Has(4) {
+		steps = named.ByAxis(n.ListOfLength(4, length), n.DimScalar(dim.One))
+	}
+	starts, ends = named.ByAxis(n.List(1), n.DimScalar(dim.Zero)), named.ByAxis(n.ListOfLength(2, length), n.DimVector(x.Shape...))
+	return starts, ends, dim.List(ir.Iota(x.Rank())...), steps
+}
+
+func lowerSlice(n *lowering.Node) {
+	x := n.In(0)
+	starts, ends, axes, steps := sliceLists(n, x)
 	choice := n.ChooseAxes(axes, x.Rank())
 	counts := make([]dim.Dim, len(axes))
 	for j := range axes {
@@ -88,7 +115,12 @@ func lowerSplit(n *lowering.Node) {
 	if asked := n.Int("num_outputs", parts); asked != parts || parts == 0 {
 		ir.Failf("num_outputs is %d, but the node has %d outputs", asked, parts)
 	}
-	sizes, _ := n.DimsOrAttr(1, "split", 13)
+	var sizes []dim.Dim
+	if n.Has(1) {
+		sizes = n.CountedDims(1, parts)
+	} else if n.Opset < 13 {
+		sizes = dim.List(n.Ints("split")...)
+	}
 	if len(sizes) == 0 {
 		chunk := size.Div(dim.Of(parts))
 		if n.Opset >= 18 {
