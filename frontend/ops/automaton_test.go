@@ -33,7 +33,7 @@ func TestAutomataAgreeWithRegexp(t *testing.T) {
 		}
 	}
 	for _, pattern := range []string{
-		"a", "a*", "a+b", "a|ab|abb", "(a|b)+?", "[^ ]+", ".", "(?s)..", `\pL+\d?`, "(?i)k+", "[é-語]+", "^a+b?$", "^a|b$", `\b\w+\b`, "a{2,3}", "[^\\x00-\\x{10ffff}]",
+		"a", "a*", "a+b", "a|ab|abb", "(a|b)+?", "[^ ]+", "(.)", "(?s)..", `\pL+\d?`, "(?i)k+", "[é-語]+", "^a+b?$", "^a|b$", `\b\w+\b`, "a{2,3}", "[^\\x00-\\x{10ffff}]",
 		"(a|b)*a(a|b){12}", "\ufffd",
 	} {
 		matcher := regexp.MustCompile(pattern)

@@ -83,22 +83,57 @@ func MatchWhole(out Tensor[bool], x Tensor[string], moves, bounds, starts Tensor
 // regexpCycles is about what package regexp takes for a byte.
 const regexpCycles = 200
 
-// tokenizer finds what lies between the matches of patterns if separate, and else the matches,
-// leaving out any of fewer than minRunes. If mark, control characters surround them.
+// tokenizer finds tokens of at least minRunes. If separate, they lie between the matches of patterns.
+// Otherwise they are the matches of the first pattern, and the second is the same after any one rune.
 type tokenizer struct {
 	automata
-	patterns       []string
-	starts         []int32
-	separate, mark bool
-	minRunes       int
+	patterns []string
+	starts   []int32
+	separate bool
+	minRunes int
 }
 
 // tokenize stores the tokens of text that fit, and counts all.
 func (t *tokenizer) tokenize(tokens []string, text string) int {
-	if !t.mark {
+	if t.separate {
 		return t.cut(tokens, 0, text, 0)
 	}
-	return putToken(tokens, t.cut(tokens, putToken(tokens, 0, "\x02"), text, 0), "\x03")
+	count := 0
+	for at := 0; at < len(text); {
+		first, end := t.nextMatch(text, at)
+		if t.isShort(text[first:end]) { // a longer match may start inside it
+			_, size := utf8.DecodeRuneInString(text[first:])
+			at = first + size
+		} else {
+			count, at = putToken(tokens, count, text[first:end]), end
+		}
+	}
+	return count
+}
+
+func (t *tokenizer) isShort(token string) bool {
+	return len(token)/utf8.UTFMax < t.minRunes && utf8.RuneCountInString(token) < t.minRunes
+}
+
+// nextMatch returns the bounds of the first match from a position on, or twice the text's length.
+func (t *tokenizer) nextMatch(text string, from int) (first, end int) {
+	if start := t.starts[0]; start != 0 {
+		first, end = t.find(start, text[from:])
+		return from + first, from + end
+	}
+	// Package regexp cannot start within a text, so it gets the rune before too, which \b and ^ look at.
+	_, before := utf8.DecodeLastRuneInString(text[:from])
+	from -= before
+	first, end = len(text), len(text)
+	if span := longestMatcher(t.patterns[min(before, 1)]).FindStringIndex(text[from:]); span != nil {
+		first, end = from+span[0], from+span[1]
+		if before > 0 {
+			_, size := utf8.DecodeRuneInString(text[first:])
+			first += size
+		}
+	}
+	t.s.Spend(regexpCycles * (end - from))
+	return first, end
 }
 
 func putToken(tokens []string, count int, token string) int {
@@ -108,26 +143,23 @@ func putToken(tokens []string, count int, token string) int {
 	return count + 1
 }
 
-// cut applies the patterns from this one on. count tokens have been found before, and it returns how many after.
+// cut applies the separators from this one on. count tokens have been found before, and it returns how many after.
 func (t *tokenizer) cut(tokens []string, count int, text string, pattern int) int {
 	switch {
-	case pattern > 0 && len(text)/utf8.UTFMax < t.minRunes && utf8.RuneCountInString(text) < t.minRunes:
+	case pattern > 0 && t.isShort(text):
 		return count
 	case pattern == len(t.patterns):
 		return putToken(tokens, count, text)
 	case t.starts[pattern] == 0:
-		for _, piece := range t.piecesByRegexp(text, t.patterns[pattern]) {
+		t.s.Spend(regexpCycles * len(text))
+		for _, piece := range longestMatcher(t.patterns[pattern]).Split(text, -1) {
 			count = t.cut(tokens, count, piece, pattern+1)
 		}
 		return count
 	}
 	for {
 		first, end := t.find(t.starts[pattern], text)
-		if t.separate {
-			count = t.cut(tokens, count, text[:first], pattern+1)
-		} else if first < end {
-			count = t.cut(tokens, count, text[first:end], pattern+1)
-		}
+		count = t.cut(tokens, count, text[:first], pattern+1)
 		if first == end {
 			return count
 		}
@@ -135,29 +167,28 @@ func (t *tokenizer) cut(tokens []string, count int, text string, pattern int) in
 	}
 }
 
-func (t *tokenizer) piecesByRegexp(text, pattern string) []string {
-	t.s.Spend(regexpCycles * len(text))
-	if t.separate {
-		return longestMatcher(pattern).Split(text, -1)
-	}
-	return longestMatcher(pattern).FindAllString(text, -1)
-}
-
-// CountTokens counts the tokens that Tokenize makes of each string.
-func CountTokens(out Tensor[int64], x, patterns Tensor[string], moves, bounds, starts Tensor[int32], separate bool, minRunes int, mark bool, s *Schedule) {
-	t := tokenizer{automata{moves.Data, bounds.Data, s}, patterns.Data, starts.Data, separate, mark, minRunes}
+// CountTokens counts the tokens of each string.
+func CountTokens(out Tensor[int64], x, patterns Tensor[string], moves, bounds, starts Tensor[int32], separate bool, minRunes int, s *Schedule) {
+	t := tokenizer{automata{moves.Data, bounds.Data, s}, patterns.Data, starts.Data, separate, minRunes}
 	for i := range s.Items(len(x.Data), 2*textCycles(x.Data)) {
 		out.Data[i] = int64(t.tokenize(nil, x.Data[i]))
 	}
 }
 
-// Tokenize puts each string's tokens along a new last axis, followed by padding.
+// Tokenize puts each string's tokens along a new last axis, followed by padding. If mark, and
+// that axis is not empty, control characters surround them.
 func Tokenize(out, x, patterns Tensor[string], moves, bounds, starts Tensor[int32], separate bool, minRunes int, mark bool, padding string, s *Schedule) {
-	t := tokenizer{automata{moves.Data, bounds.Data, s}, patterns.Data, starts.Data, separate, mark, minRunes}
+	t := tokenizer{automata{moves.Data, bounds.Data, s}, patterns.Data, starts.Data, separate, minRunes}
 	width := out.Shape[len(out.Shape)-1]
 	for i := range s.Items(len(x.Data), 2*textCycles(x.Data)+4*width) {
-		row := out.Data[i*width:][:width]
-		for j := t.tokenize(row, x.Data[i]); j < width; j++ {
+		row, used := out.Data[i*width:][:width], 0
+		if mark && width > 0 {
+			row[0] = "\x02"
+			used = putToken(row, 1+t.tokenize(row[1:], x.Data[i]), "\x03")
+		} else {
+			used = t.tokenize(row, x.Data[i])
+		}
+		for j := used; j < width; j++ {
 			row[j] = padding
 		}
 	}

@@ -80,30 +80,49 @@ func unpaddedKeys(n *lowering.Node, scores, mask *ir.Value) *ir.Value {
 	if mask == nil {
 		return nil
 	}
-	batch := scores.Shape[0]
 	switch mask.Rank() {
-	case 1: // each sequence's end, and perhaps then each one's start
-		hasStarts := n.Facts().Less(batch, mask.Shape[0])
-		n.Unify(mask.Shape[0], batch.Add(batch.Mul(hasStarts)), "the mask has %d elements, but must have %d")
-		allowed := ops.KeysBefore(n, scores, n.Slice(mask, 0, dim.Zero, batch))
-		if hasStarts == dim.Zero {
-			return allowed
-		}
-		starts := n.Mul(n.Slice(mask, 0, batch.Mul(hasStarts), batch), n.DimAs(mask.Elem, hasStarts))
-		return n.Apply(ir.And, allowed, n.Apply(ir.Not, ops.KeysBefore(n, scores, starts)))
+	case 1:
+		return keysWithinBounds(n, scores, mask)
 	case 2:
+		if mask.Shape[1] == dim.One { // a placeholder, whatever it holds
+			return nil
+		}
 		mask = n.Unsqueeze(mask, 1, 2)
 	case 3:
 		mask = n.Unsqueeze(mask, 1)
+	case 4: // Megatron's, with a row and a column for every position that a sequence may have
+		queries, keys := scores.Shape[2], scores.Shape[3]
+		room := n.Facts().Min(mask.Shape[2], mask.Shape[3])
+		n.Require(n.Facts().LessEqual(queries, keys).Mul(n.Facts().LessEqual(keys, room)), "a mask of %d positions does not serve %d queries and %d keys", room, queries, keys)
+		mask = n.Slice(n.Slice(mask, 2, keys.Sub(queries), queries), 3, dim.Zero, keys)
 	default:
-		ir.Failf("the mask has shape %v, but must have rank 1, 2 or 3", mask.Shape)
+		ir.Failf("the mask has shape %v, but must have rank 1 to 4", mask.Shape)
 	}
 	return n.Apply(ir.Less, n.Like(mask, 0), mask)
 }
 
+// keysWithinBounds reads a mask that starts with each sequence's end. Then may come each one's start; or else
+// the offsets at which the queries and the keys would lie without their padding, which say nothing new.
+func keysWithinBounds(n *lowering.Node, scores, mask *ir.Value) *ir.Value {
+	batch, length, facts := scores.Shape[0], mask.Shape[0], n.Facts()
+	hasStarts, hasOffsets := facts.Equal(length, batch.Times(2)), facts.Equal(length, batch.Times(3).Plus(2))
+	if length == batch || hasOffsets == dim.One {
+		hasStarts = dim.Zero
+	}
+	n.Require(dim.Or(facts.Equal(length, batch), dim.Or(hasStarts, hasOffsets)),
+		"the mask has %d elements, but for a batch of %d must have %d, %d or %d", length, batch, batch, batch.Times(2), batch.Times(3).Plus(2))
+	allowed := ops.KeysBefore(n, scores, n.Slice(mask, 0, dim.Zero, batch))
+	if hasStarts == dim.Zero {
+		return allowed
+	}
+	starts := n.Mul(n.Slice(mask, 0, batch.Mul(hasStarts), batch), n.DimAs(mask.Elem, hasStarts))
+	return n.Apply(ir.And, allowed, n.Apply(ir.Not, ops.KeysBefore(n, scores, starts)))
+}
+
 func lowerMultiHeadAttention(n *lowering.Node) {
 	if n.Has(8) || n.Has(9) {
-		lowering.Refusef("a shared cache buffer and cache indirection, which serve ONNX Runtime's beam search, are not supported")
+		lowering.Refusef("a shared cache buffer and cache indirection, which serve ONNX Runtime's beam search, are not supported; " +
+			"export the decoder with a plain past and present")
 	}
 	heads := n.PositiveAttr("num_heads", 0)
 	// unpack takes one of the tensors packed in [batch, sequence, heads, count, size].

@@ -63,12 +63,25 @@ func (s *decodingStep) rotate(cosines int, positions *ir.Value) {
 	}
 	if positions == nil {
 		positions = s.counting(s.starts)
+	} else {
+		positions = s.givenPositions(positions)
 	}
 	cos, sin := s.Gather(s.InRank(cosines, 2), 0, positions), s.Gather(s.InRank(cosines+1, 2), 0, positions)
 	s.q = ops.Rotate(s.Node, s.q, cos, sin, interleaved)
 	if !s.sharesCache() {
 		s.k = ops.Rotate(s.Node, s.k, cos, sin, interleaved)
 	}
+}
+
+// givenPositions returns [batch, tokens] from position IDs. In a prompt only the first ID counts:
+// the tokens of every sequence follow on from it.
+func (s *decodingStep) givenPositions(ids *ir.Value) *ir.Value {
+	tokens := s.q.Shape[2]
+	s.Require(s.Facts().LessEqual(tokens, ids.Dim(-1)), "there are %d position IDs for %d tokens", ids.Dim(-1), tokens)
+	ids = s.Cast(s.Slice(ids, -1, dim.Zero, tokens), ir.Int64)
+	first := s.Gather(s.Reshape(ids, ids.Count()), 0, s.Full(ir.Int64, 0, tokens))
+	isPrompt := s.DimTensor(ir.Bool, []dim.Dim{s.Facts().Equal(tokens, s.total)})
+	return s.Apply(ir.Select, isPrompt, s.Add(first, s.Arange(tokens)), ids)
 }
 
 // ages returns [batch, 1, tokens, keys]: how far each key lies before each token, if the
@@ -104,13 +117,14 @@ func lowerGroupQueryAttention(n *lowering.Node) {
 	case window > 0:
 		allowed = n.Apply(ir.And, allowed, n.Apply(ir.Less, age, n.Like(age, float64(window))))
 	}
-	probabilities := softmaxWithSink(n, ops.Masked(n, scores, s.biasFor(rows, n.Optional(10)), allowed, math.Inf(-1)))
+	bias := s.biasFor(rows, n.Optional(10))
+	probabilities := softmaxWithSink(n, ops.Masked(n, scores, bias, allowed, math.Inf(-1)))
 	n.Out(ops.MergeHeads(n, ops.WeighValues(n, probabilities, v)), presentKeys, presentValues)
 	switch output := n.Int("qk_output", 0); {
 	case output != 0 && rows.evicted != nil:
 		ir.Failf("attribute \"qk_output\" does not go with a sliding-window cache")
-	case output == 1:
-		n.OutAt(3, scores)
+	case output == 1: // a hidden key has a score of 0
+		n.OutAt(3, n.Apply(ir.Select, allowed, ops.PlusBias(n, scores, bias), n.Like(scores, 0)))
 	case output == 2:
 		n.OutAt(3, probabilities)
 	}
