@@ -24,10 +24,11 @@ of its domain, with each version's own meaning. An attribute or input that onnxc
 const manualTail = `
 ## Limits
 
-- Sizes and ranks may depend on inputs and on data, but the length of an operand that lists sizes
-  or axes may not.
-- A Squeeze without axes, or an If whose branches differ in rank, has the nodes after it compiled for each
-  rank. Inputs that lead to a rank which those nodes do not take are an error at run time.
+- Sizes and ranks may depend on inputs and on data. So may the length of a list of axes, or of pads or repeats; an Unsqueeze
+  then inserts at most 4. The length of a shape, as for Reshape or Expand, must be known at compile time, as must,
+  inside a Loop or Scan, any length that sets a rank.
+- A Squeeze without axes, a list of axes whose length sets a rank, or an If whose branches differ in rank, has the nodes
+  after it compiled for each rank. Inputs that lead to a rank which those nodes do not take are an error at run time.
 - A value that a Loop or Scan carries may change its sizes at will. It may change its rank only in the
   first few iterations, and ending the loop in the middle of those is an error at run time. In a Loop
   of a fixed count up to 16, the iteration may also set the length of a list of sizes or axes.
@@ -57,12 +58,20 @@ func Manual() string {
 		text = append(text, fmt.Sprintf("## %s, up to opset %d\n", domainName(domain), newestOpsets[domain]), wrapList(entries))
 	}
 	text = append(text, "## Refused on purpose\n\n| operator or domain | why |\n|---|---|")
-	for _, refused := range []map[string]string{refusedOperators, refusedDomains} {
-		for _, name := range slices.Sorted(maps.Keys(refused)) {
-			text = append(text, fmt.Sprintf("| %s | %s |", name, refused[name]))
-		}
+	return strings.Join(slices.Concat(text, refusalRows(refusedOperators), refusalRows(refusedDomains), []string{manualTail}), "\n")
+}
+
+// refusalRows returns a row of a table for each reason, with the names that it is given for.
+func refusalRows(refused map[string]string) (rows []string) {
+	names := map[string][]string{}
+	for _, name := range slices.Sorted(maps.Keys(refused)) {
+		names[refused[name]] = append(names[refused[name]], name)
 	}
-	return strings.Join(append(text, manualTail), "\n")
+	for reason, group := range names {
+		rows = append(rows, fmt.Sprintf("| %s | %s |", strings.Join(group, ", "), reason))
+	}
+	slices.Sort(rows)
+	return rows
 }
 
 // wrapList joins entries with commas, a line for each initial.

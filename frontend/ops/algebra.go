@@ -25,12 +25,17 @@ func accumulation(product bool) func(*lowering.Node) {
 	}
 }
 
-func lowerDet(n *lowering.Node) {
-	x := n.In(0)
+// SquareSize returns the size of the square matrices in the last two axes of x.
+func SquareSize(n *lowering.Node, x *ir.Value) dim.Dim {
 	if x.Rank() < 2 {
 		ir.Failf("the input has shape %v, but must have at least two axes", x.Shape)
 	}
-	size := n.Unify(x.Dim(-2), x.Dim(-1), "a matrix of %d rows and %d columns is not square")
+	return n.Unify(x.Dim(-2), x.Dim(-1), "a matrix of %d rows and %d columns is not square")
+}
+
+func lowerDet(n *lowering.Node) {
+	x := n.In(0)
+	size := SquareSize(n, x)
 	n.Out(n.CallN("Determinant", []ir.Type{ir.TypeOf(x.Elem, x.Shape[:x.Rank()-2]...), ir.TypeOf(ir.Float64, size, size)}, []*ir.Value{x})[0])
 }
 

@@ -70,7 +70,12 @@ func lowerEyeLike(n *lowering.Node) {
 
 func lowerRange(n *lowering.Node) {
 	n.Ignore("stash_type") // narrow floats always compute in float32
-	start, limit, delta := n.Reshape(n.In(0)), n.Reshape(n.In(1)), n.Reshape(n.In(2))
+	n.Out(RangeOf(n, n.In(0), n.In(1), n.In(2)))
+}
+
+// RangeOf counts from start towards limit. Each operand has one element.
+func RangeOf(n *lowering.Node, start, limit, delta *ir.Value) *ir.Value {
+	start, limit, delta = n.Reshape(start), n.Reshape(limit), n.Reshape(delta)
 	values := n.Cast(n.Arange(rangeLength(n, start, limit, delta)), start.Elem)
 	if step, ok := delta.Splat(); !ok || step != 1 {
 		values = n.Mul(values, delta)
@@ -78,7 +83,7 @@ func lowerRange(n *lowering.Node) {
 	if first, ok := start.Splat(); !ok || first != 0 {
 		values = n.Add(values, start)
 	}
-	n.Out(values)
+	return values
 }
 
 func rangeLength(n *lowering.Node, start, limit, delta *ir.Value) dim.Dim {

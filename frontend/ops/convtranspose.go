@@ -52,10 +52,18 @@ func newTransposedAxis(kernel, stride, dilation int) transposedAxis {
 	return a
 }
 
-func lowerConvTranspose(n *lowering.Node) {
+// ConvolveTransposed is the transposed convolution of the first input by the second. Unless pads is nil,
+// it takes the place of the attribute.
+func ConvolveTransposed(n *lowering.Node, pads *ir.Value) *ir.Value {
 	x := n.In(0)
 	w := filtersFor(n, x, n.In(1))
 	s := slidingAttrs(n, w.Shape[2:])
+	if rank := len(s.kernel); pads != nil {
+		amounts := n.AsSizes(n.ReadDims(n.Conform(pads, dim.List(2*rank), "the list of pads")), "a pad")
+		if s.autoPad != "VALID" {
+			s.before, s.after = amounts[:rank], amounts[rank:]
+		}
+	}
 	kernel, ok := dim.Consts(s.kernel)
 	if !ok {
 		lowering.Refusef("the kernel's size %v must be known at compile time; give the weight a shape with --shape", s.kernel)
@@ -84,7 +92,7 @@ func lowerConvTranspose(n *lowering.Node) {
 	for i, size := range sizes {
 		y = n.Slice(y, 2+i, s.before[i].Mod(dim.Of(s.strides[i])), size)
 	}
-	n.Out(PlusChannelBias(n, y, n.Optional(2)))
+	return y
 }
 
 // transposedSizes returns the spatial sizes of the output, and resolves the padding in s.

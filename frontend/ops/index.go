@@ -11,14 +11,14 @@ import (
 var indexOperators = []lowering.Operator{
 	{Name: "Gather", Since: 1, Lower: lowerGather},
 	{Name: "GatherElements", Since: 11, Lower: lowerGatherElements},
-	{Name: "GatherND", Since: 11, Lower: lowerGatherND},
+	{Name: "GatherND", Since: 11, Lower: LowerGatherND},
 	{Name: "OneHot", Since: 9, Lower: lowerOneHot},
 	{Name: "ReverseSequence", Since: 10, Lower: lowerReverseSequence},
 	{Name: "Scatter", Since: 9, Lower: lowerScatterElements},
 	{Name: "ScatterElements", Since: 11, Lower: lowerScatterElements},
 	{Name: "ScatterND", Since: 11, Lower: lowerScatterND},
 	{Name: "TensorScatter", Since: 24, Lower: lowerTensorScatter},
-	{Name: "Trilu", Since: 14, Lower: lowerTrilu},
+	{Name: "Trilu", Since: 14, Lower: LowerTrilu},
 }
 
 // selection is a set of positions among the leading axes of a tensor, each of which
@@ -148,7 +148,8 @@ func lowerGatherElements(n *lowering.Node) {
 	n.Out(n.Call("GatherElements", ir.TypeOf(x.Elem, indices.Shape...), []*ir.Value{x, indices}, ir.IntParam(axis)))
 }
 
-func lowerGatherND(n *lowering.Node) {
+// LowerGatherND lowers GatherND, in either domain.
+func LowerGatherND(n *lowering.Node) {
 	x := n.In(0)
 	n.Out(gatherSelection(n, x, selectTuples(n, x, Indices(n, 1), n.Int("batch_dims", 0))))
 }
@@ -203,7 +204,8 @@ func lowerOneHot(n *lowering.Node) {
 	n.Out(n.Apply(ir.Select, hot, n.Index(values, 0, dim.One), n.Index(values, 0, dim.Zero)))
 }
 
-func lowerTrilu(n *lowering.Node) {
+// LowerTrilu lowers Trilu, in either domain.
+func LowerTrilu(n *lowering.Node) {
 	x, k := n.In(0), n.Scalar(ir.Int64, 0)
 	if x.Rank() < 2 {
 		ir.Failf("the input has shape %v, but must have at least two axes", x.Shape)

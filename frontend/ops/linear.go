@@ -10,7 +10,7 @@ import (
 
 var linearOperators = []lowering.Operator{
 	{Name: "Conv", Since: 1, Lower: func(n *lowering.Node) { n.Out(PlusChannelBias(n, Convolve(n, n.In(0), n.In(1)), n.Optional(2))) }},
-	{Name: "ConvTranspose", Since: 1, Lower: lowerConvTranspose},
+	{Name: "ConvTranspose", Since: 1, Lower: func(n *lowering.Node) { n.Out(PlusChannelBias(n, ConvolveTransposed(n, nil), n.Optional(2))) }},
 	{Name: "Gemm", Since: 1, Lower: func(n *lowering.Node) { n.Out(GeneralProduct(n)) }},
 	{Name: "MatMul", Since: 1, Lower: func(n *lowering.Node) { n.Out(n.MatMul(n.In(0), n.In(1))) }},
 }

@@ -101,6 +101,8 @@ func normCases() []reference.Case {
 		imageCase(13, 4, "y = LRN(x) size=3 alpha=0.5 beta=0.6"),
 		imageCase(13, 4, "y = LpNormalization(x) p=1 axis=1"),
 		imageCase(13, 4, "y = MeanVarianceNormalization(x) axes=[2, 3]"),
+		{Name: "MeanVarianceNormalization at rank 2", Model: "opset 13\ninput x float32[5, 3]\ny = MeanVarianceNormalization(x)\noutput y"},
+		{Name: "MeanVarianceNormalization at rank 5", Model: "opset 13\ninput x float32[2, 3, 2, 4, 2]\ny = MeanVarianceNormalization(x)\noutput y"},
 		imageCase(11, 4, "y = LogSoftmax(x) axis=2"),
 		imageCase(11, 4, "y = Hardmax(x)"),
 	}

@@ -89,7 +89,11 @@ func lowerInstanceNorm(n *lowering.Node) {
 
 func lowerGroupNorm(n *lowering.Node) {
 	n.Ignore("stash_type") // statistics are never less precise than float32
-	x, groups := n.In(0), n.PositiveAttr("num_groups", 0)
+	n.Out(NormalizeGroups(n, n.In(0), n.In(1), n.In(2), n.PositiveAttr("num_groups", 0)))
+}
+
+// NormalizeGroups standardises each group of channels, by the node's epsilon, and then scales and shifts it.
+func NormalizeGroups(n *lowering.Node, x, scale, bias *ir.Value, groups dim.Dim) *ir.Value {
 	if x.Rank() < 2 {
 		ir.Failf("an input of shape %v does not divide into %v groups", x.Shape, groups)
 	}
@@ -110,8 +114,8 @@ func lowerGroupNorm(n *lowering.Node) {
 	centred := n.Sub(x, mean)
 	deviation := n.Apply(ir.Sqrt, n.Add(groupMean(n.Mul(centred, centred)), n.Like(x, n.Float("epsilon", 1e-5))))
 	// (mean - x) * -factor, unlike centred * factor, leaves centred one reader, so it is never stored.
-	factor := n.Apply(ir.Neg, n.Div(parameter(n.In(1), "the scale"), deviation))
-	n.Out(ScaleAndShift(n, n.Sub(mean, x), factor, parameter(n.In(2), "the bias")))
+	factor := n.Apply(ir.Neg, n.Div(parameter(scale, "the scale"), deviation))
+	return ScaleAndShift(n, n.Sub(mean, x), factor, parameter(bias, "the bias"))
 }
 
 func lowerBatchNorm(n *lowering.Node) {
@@ -174,7 +178,12 @@ func lowerMeanVarianceNorm(n *lowering.Node) {
 		lowerEarlyMeanVarianceNorm(n)
 		return
 	}
-	n.Out(withUnitVariance(n, n.In(0), n.Ints("axes", 0, 2, 3)))
+	x, ofImages := n.In(0), []int{0, 2, 3}
+	axes := n.Ints("axes", ofImages...)
+	if slices.Equal(axes, ofImages) { // as in ONNX Runtime, a tensor of lower rank takes those that it has
+		axes = slices.DeleteFunc(axes, func(axis int) bool { return axis >= x.Rank() })
+	}
+	n.Out(withUnitVariance(n, x, axes))
 }
 
 func withUnitVariance(n *lowering.Node, x *ir.Value, axes []int) *ir.Value {

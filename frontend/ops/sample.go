@@ -303,10 +303,16 @@ func lowerMaxRoiPool(n *lowering.Node) {
 	n.Out(n.MoveAxis(y, -1, 1))
 }
 
+// Regions returns a node's second input, four coordinates for each region, and its third, the index of each one's image.
+func Regions(n *lowering.Node) (corners, images *ir.Value) {
+	corners = n.InRank(1, 2)
+	corners = n.Conform(corners, ir.WithDim(corners.Shape, 1, dim.Of(4)), "the list of regions")
+	return corners, n.Conform(n.In(2), corners.Shape[:1], "the list of batch indices")
+}
+
 func lowerRoiAlign(n *lowering.Node) {
-	x, rois := n.InRank(0, 4), n.InRank(1, 2)
-	rois = n.Conform(rois, ir.WithDim(rois.Shape, 1, dim.Of(4)), "the list of regions")
-	images := n.Conform(n.In(2), rois.Shape[:1], "the list of batch indices")
+	x := n.InRank(0, 4)
+	rois, images := Regions(n)
 	halfPixel := n.Choice("coordinate_transformation_mode", "half_pixel", "output_half_pixel") == "half_pixel" &&
 		(n.Opset >= 16 || n.HasAttr("coordinate_transformation_mode"))
 	shape := []dim.Dim{rois.Shape[0], n.PositiveAttr("output_height", 1), n.PositiveAttr("output_width", 1), x.Shape[1]}

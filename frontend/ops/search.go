@@ -61,8 +61,8 @@ func lowerTopK(n *lowering.Node) {
 	n.Out(n.MoveAxis(top[0], -1, axis), n.MoveAxis(top[1], -1, axis))
 }
 
-// countedSize returns a count that a kernel has made, as a constant if its inputs are.
-func countedSize(n *lowering.Node, count *ir.Value) dim.Dim {
+// CountedSize returns a count that a kernel has made, as a constant if its inputs are.
+func CountedSize(n *lowering.Node, count *ir.Value) dim.Dim {
 	if t := count.Constant(); t != nil {
 		return dim.Of(t.Int(0))
 	}
@@ -71,7 +71,7 @@ func countedSize(n *lowering.Node, count *ir.Value) dim.Dim {
 
 // truePositions returns the coordinates of the true elements, with a row for each axis.
 func truePositions(n *lowering.Node, mask *ir.Value) *ir.Value {
-	count := countedSize(n, n.Call("CountTrue", ir.TypeOf(ir.Int64), []*ir.Value{mask}))
+	count := CountedSize(n, n.Call("CountTrue", ir.TypeOf(ir.Int64), []*ir.Value{mask}))
 	return n.Call("TruePositions", ir.TypeOf(ir.Int64, dim.Of(mask.Rank()), count), []*ir.Value{mask})
 }
 
@@ -96,6 +96,15 @@ func lowerCompress(n *lowering.Node) {
 
 func lowerUnique(n *lowering.Node) {
 	x, axis := alongOrFlat(n)
+	distinct := FindDistinct(n, x, axis, n.Int("sorted", 1) != 0)
+	n.Out(distinct.Values, distinct.Firsts, distinct.Inverse, distinct.Counts)
+}
+
+// Distinct is the distinct slices of a tensor, where each first occurs, which one each slice is, and how often each occurs.
+type Distinct struct{ Values, Firsts, Inverse, Counts *ir.Value }
+
+// FindDistinct finds the distinct slices along an axis. Unless sorted, they are in order of first occurrence.
+func FindDistinct(n *lowering.Node, x *ir.Value, axis int, sorted bool) Distinct {
 	rows := n.MoveAxis(x, axis, 0)
 	if x.Elem == ir.Bool {
 		rows = n.Cast(rows, ir.Uint8)
@@ -105,10 +114,10 @@ func lowerUnique(n *lowering.Node) {
 	if x.Elem != ir.String && dim.Product(rows.Shape[1:]...) == dim.One {
 		kernel = "UniqueNumbers"
 	}
-	found := n.CallN(kernel, []ir.Type{ir.TypeOf(ir.Int64), list, list, list, scratch}, []*ir.Value{rows}, ir.BoolParam(n.Int("sorted", 1) != 0))
-	count := countedSize(n, found[0])
+	found := n.CallN(kernel, []ir.Type{ir.TypeOf(ir.Int64), list, list, list, scratch}, []*ir.Value{rows}, ir.BoolParam(sorted))
+	count := CountedSize(n, found[0])
 	firsts := n.Slice(found[1], 0, dim.Zero, count)
-	n.Out(n.Gather(x, axis, firsts), firsts, found[2], n.Slice(found[3], 0, dim.Zero, count))
+	return Distinct{n.Gather(x, axis, firsts), firsts, found[2], n.Slice(found[3], 0, dim.Zero, count)}
 }
 
 func lowerNonMaxSuppression(n *lowering.Node) {
@@ -130,5 +139,5 @@ func lowerNonMaxSuppression(n *lowering.Node) {
 	chosen := n.CallN("SuppressOverlaps", outputs, []*ir.Value{boxes, scores, threshold(3, 0), threshold(4, math.NaN())},
 		ir.BoolParam(n.Flag("center_point_box")))[0]
 	found := n.CallN("ListChosen", []ir.Type{ir.TypeOf(ir.Int64), ir.TypeOf(ir.Int64, chosen.Count(), dim.Of(3))}, ir.One(chosen))
-	n.Out(n.Slice(found[1], 0, dim.Zero, countedSize(n, found[0])))
+	n.Out(n.Slice(found[1], 0, dim.Zero, CountedSize(n, found[0])))
 }

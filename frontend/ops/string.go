@@ -71,7 +71,7 @@ func lowerStringSplit(n *lowering.Node) {
 
 // GreatestCount returns the greatest of counts, or 0 if there are none.
 func GreatestCount(n *lowering.Node, counts *ir.Value) dim.Dim {
-	return countedSize(n, n.Apply(ir.Max, n.Reduce(ir.Max, counts, ir.Iota(counts.Rank())...), n.Like(counts, 0)))
+	return CountedSize(n, n.Apply(ir.Max, n.Reduce(ir.Max, counts, ir.Iota(counts.Rank())...), n.Like(counts, 0)))
 }
 
 func lowerTfIdf(n *lowering.Node) {

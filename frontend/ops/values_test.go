@@ -54,6 +54,11 @@ func TestOperatorValues(t *testing.T) {
 		{"opset 1; " + sixFloats + "y = Reshape(x) shape=[-1, 2]", "float32[3, 2] 1 2 3 4 5 6"},
 		{"opset 1; " + sixFloats + "const t float32[] 2; const a float32[] 0; y = Tile(x, t, a)", "float32[4, 3] 1 2 3 4 5 6 1 2 3 4 5 6"},
 		{"const a float32[] 0.1; const b float32[] 1.1; const d float32[] 0.5; y = Range(a, b, d)", "float32[2] 0.1 0.6"},
+		{"opset com.microsoft 1; const a uint16[1, 2] 65535 2; const b uint16[2, 1] 65535 3; y = com.microsoft.MatMulInteger16(a, b)", "uint32[1, 1] 4294836231"},
+		{"opset com.microsoft 1; const a uint16[1, 2] 65535 2; const b int16[2, 1] -2 3; y = com.microsoft.MatMulInteger16(a, b)", "int32[1, 1] -131064"},
+		{"opset com.microsoft 1; const x float32[1, 1] 0; y = com.microsoft.Inverse(x)", "float32[1, 1] inf"},
+		{"opset com.microsoft 1; const z float32[1, 2, 1] 0 0; const v float32[1, 2, 1] 2 4; const m int32[1, 1, 3, 3] 0 1 0 1 1 0 0 0 1; " +
+			"y = com.microsoft.MultiHeadAttention(z, z, v, _, m) num_heads=1", "float32[1, 2, 1] 4 3"},
 		{"const x float32[4] nan -0.5 0 inf; y = Sign(x)", "float32[4] nan -1 0 1"},
 		{"const x int64[2] 3 -2; const e int32[2] 39 3; y = Pow(x, e)", "int64[2] 4052555153018976267 -8"},
 		{"const x float32[3] 2049 1e6 -7.9; y = Cast(x) to=10", "float32[3] 2048 inf -7.8984375"},

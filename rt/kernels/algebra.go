@@ -1,7 +1,5 @@
 package kernels
 
-import "math"
-
 // Accumulate gives running sums or products along an axis, which leave out the element
 // itself if exclusive.
 func Accumulate[T Number](out, x Tensor[T], axis int, product, exclusive, reverse bool, s *Schedule) {
@@ -104,12 +102,7 @@ func eliminate(m []float64, size int, s *Schedule) float64 {
 // eliminateColumn works on the columns from first to end. Below the pivot it leaves the multiple of
 // the pivot's row that each row takes. It returns the pivot, negated if it swapped two rows.
 func eliminateColumn(m []float64, size, first, column, end int) float64 {
-	pivot, greatest := column, math.Abs(m[column*size+column])
-	for row := column + 1; row < size; row++ {
-		if magnitude := math.Abs(m[row*size+column]); exceeds(magnitude, greatest) {
-			pivot, greatest = row, magnitude
-		}
-	}
+	pivot := pivotRow(m, size, column)
 	top, sign := m[column*size:][:size], 1.0
 	if pivot != column {
 		sign = -1

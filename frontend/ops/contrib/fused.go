@@ -17,7 +17,6 @@ var fusedOperators = []lowering.Operator{
 	{Name: "FusedGemm", Since: 1, Lower: lowerFusedGemm},
 	{Name: "FusedMatMul", Since: 1, Lower: lowerFusedMatMul},
 	{Name: "Gelu", Since: 1, Lower: func(n *lowering.Node) { n.Out(ops.GeluOf(n, n.In(0), false)) }},
-	{Name: "GridSample", Since: 1, Lower: ops.LowerGridSample},
 	{Name: "QuickGelu", Since: 1, Lower: func(n *lowering.Node) {
 		n.Out(ops.SwishOf(n, n.In(0), n.Float("alpha", 1.702)))
 	}},

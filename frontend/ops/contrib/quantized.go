@@ -15,13 +15,13 @@ var quantizedOperators = []lowering.Operator{
 	{Name: "DynamicQuantizeLSTM", Since: 1, Lower: lowerDynamicQuantizeLSTM},
 	{Name: "DynamicQuantizeMatMul", Since: 1, Lower: func(n *lowering.Node) {
 		a, scale, zero := ops.QuantizeToRange(n, n.In(0))
-		n.Out(ops.PlusBias(n, scaledProduct(n, a, scale, zero, n.In(1), n.In(2), n.Optional(3)), n.Optional(4)))
+		n.Out(ops.PlusBias(n, scaledProduct(n, a, scale, zero, n.In(1), n.In(2), n.Optional(3)), withoutLeadingOnes(n, n.Optional(4))))
 	}},
 	{Name: "GatherBlockQuantized", Since: 1, Lower: lowerGatherBlockQuantized},
 	{Name: "MatMulBnb4", Since: 1, Lower: lowerMatMulBnb4},
 	{Name: "MatMulIntegerToFloat", Since: 1, Lower: func(n *lowering.Node) {
 		y := scaledProduct(n, n.In(0), n.In(2), n.Optional(4), n.In(1), n.In(3), n.Optional(5))
-		n.Out(n.Cast(ops.PlusBias(n, y, n.Optional(6)), n.In(2).Elem))
+		n.Out(n.Cast(ops.PlusBias(n, y, withoutLeadingOnes(n, n.Optional(6))), n.In(2).Elem))
 	}},
 	{Name: "MatMulNBits", Since: 1, Lower: lowerMatMulNBits},
 	{Name: "NhwcMaxPool", Since: 1, Lower: func(n *lowering.Node) {
@@ -41,13 +41,7 @@ var quantizedOperators = []lowering.Operator{
 		return ops.LeakyOf(n, x, n.Like(x, n.Float("alpha", 0.01)))
 	})},
 	{Name: "QLinearMul", Since: 1, Lower: func(n *lowering.Node) { outOnGrid(n, n.Mul(realInput(n, 0), realInput(n, 3)), 6, n.In(0).Elem) }},
-	{Name: "QLinearReduceMean", Since: 1, Lower: throughReals(func(n *lowering.Node, x *ir.Value) *ir.Value {
-		axes := n.Ints("axes", ir.Iota(x.Rank())...)
-		if n.Int("keepdims", 1) == 0 {
-			return n.Squeeze(n.Mean(x, axes...), axes...)
-		}
-		return n.Mean(x, axes...)
-	})},
+	{Name: "QLinearReduceMean", Since: 1, Lower: throughReals(func(n *lowering.Node, x *ir.Value) *ir.Value { return overAxes(n, x, n.Mean) })},
 	{Name: "QLinearSigmoid", Since: 1, Lower: throughReals(func(n *lowering.Node, x *ir.Value) *ir.Value { return n.Apply(ir.Sigmoid, x) })},
 	{Name: "QLinearSoftmax", Since: 1, Lower: throughReals(func(n *lowering.Node, x *ir.Value) *ir.Value {
 		n.Need("opset")
@@ -95,10 +89,21 @@ func lowerQLinearConcat(n *lowering.Node) {
 	n.Out(n.Concat(n.Int("axis", 0), parts...))
 }
 
-// scaledProduct multiplies quantised matrices and gives float32.
+// scaledProduct multiplies quantised matrices and gives float32. Both scales broadcast against the sums, like the
+// operands of the Mul nodes that ONNX Runtime has fused: either may be the weights', and a vector runs along the columns.
 func scaledProduct(n *lowering.Node, a, aScale, aZero, b, bScale, bZero *ir.Value) *ir.Value {
 	sums := n.Cast(ops.IntegerMatMul(n, a, aZero, b, bZero), ir.Float32)
-	return n.Mul(sums, n.Broadcast(ops.ProductScale(n, aScale, bScale), sums.Shape))
+	scale := n.Mul(withoutLeadingOnes(n, n.Cast(aScale, ir.Float32)), withoutLeadingOnes(n, n.Cast(bScale, ir.Float32)))
+	return n.Mul(sums, n.Broadcast(scale, sums.Shape))
+}
+
+// withoutLeadingOnes drops the leading axes of size 1 from an operand, which may be nil. A fused
+// node's result does not take its rank from them.
+func withoutLeadingOnes(n *lowering.Node, v *ir.Value) *ir.Value {
+	for v != nil && v.Rank() > 0 && v.Shape[0] == dim.One {
+		v = n.Squeeze(v, 0)
+	}
+	return v
 }
 
 func lowerQGemm(n *lowering.Node) {
@@ -159,6 +164,9 @@ func packedBits(n *lowering.Node) (bits int, perByte dim.Dim) {
 }
 
 func lowerMatMulNBits(n *lowering.Node) {
+	if n.Flag("weight_prepacked") {
+		lowering.Refusef("the weights are packed for a GPU; build the model for the CPU")
+	}
 	const inBytes = 4 // the other levels permit 16 bits, which would be no faster
 	level := n.Int("accuracy_level", 0)
 	x, depth, columns, block := n.In(0), n.PositiveAttr("K", 0), n.PositiveAttr("N", 0), n.PositiveAttr("block_size", 0)

@@ -15,4 +15,6 @@ var Operators = slices.Concat(
 	quantizedOperators,
 	featureOperators,
 	textOperators,
+	twinOperators,
+	exportedOperators,
 )

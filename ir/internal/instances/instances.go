@@ -70,6 +70,8 @@ var ByName = map[string][]any{
 
 	"CoupleProbabilities": {kernels.CoupleProbabilities[float32], kernels.CoupleProbabilities[float64]},
 
+	"CropAndResize": {kernels.CropAndResize[float32], kernels.CropAndResize[float64]},
+
 	"Dequantize": {kernels.Dequantize[int8], kernels.Dequantize[uint8], kernels.Dequantize[int16], kernels.Dequantize[uint16], kernels.Dequantize[int32]},
 
 	"Determinant": {kernels.Determinant[float32], kernels.Determinant[float64]},
@@ -107,6 +109,8 @@ var ByName = map[string][]any{
 	"HashStrings": {kernels.HashStrings},
 
 	"HashWords": {kernels.HashWords},
+
+	"Invert": {kernels.Invert[float32], kernels.Invert[float64]},
 
 	"JoinStrings": {kernels.JoinStrings},
 
@@ -261,6 +265,8 @@ var ByName = map[string][]any{
 	"Unpool": {kernels.Unpool[float32], kernels.Unpool[float64]},
 
 	"WalkForest": {kernels.WalkForest[float32, int32], kernels.WalkForest[float32, int64], kernels.WalkForest[float64, int32], kernels.WalkForest[float64, int64]},
+
+	"WarpingPath": {kernels.WarpingPath[float32], kernels.WarpingPath[float64]},
 
 	"WrapBits": {kernels.WrapBits[int8], kernels.WrapBits[uint8]},
 
