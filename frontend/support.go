@@ -18,12 +18,23 @@ var newestOpsets = map[string]int{"": MaxOpset, "ai.onnx.ml": 5, "com.microsoft"
 const (
 	reasonTraining = "it is for training; export the model for inference"
 	reasonOriginal = "bring the original model, from before ONNX Runtime converted it"
+	reasonSearch   = "it is a whole generation loop around the graphs in its attributes; save each of those as a model " +
+		"(docs/from-onnxruntime.md shows how), compile the decoder with --state for its cache, and choose each token in Go"
+	reasonSharedCache = "it serves ONNX Runtime's beam search; export the decoder with a plain past and present"
 )
 
 // refusedOperators gives the reasons for operators that are left out on purpose.
 var refusedOperators = map[string]string{
 	"ImageDecoder": "it decodes image files; export the model without it, and pass pixels that Go's image package has decoded",
 	"EPContext":    "it holds an engine precompiled for TensorRT, QNN or the like; " + reasonOriginal,
+
+	"BeamSearch":        reasonSearch,
+	"GreedySearch":      reasonSearch,
+	"Sampling":          reasonSearch,
+	"WhisperBeamSearch": reasonSearch,
+
+	"DecoderMaskedMultiHeadAttention": reasonSharedCache,
+	"DecoderMaskedSelfAttention":      reasonSharedCache,
 }
 
 // refusedDomains is refusedOperators for whole domains.
@@ -64,7 +75,15 @@ func (e *UnsupportedError) Error() string {
 	if slices.ContainsFunc(e.Operators, func(op Unsupported) bool { return op.Reason == "" }) {
 		lines = append(lines, "export the model with standard operators, or keep only the part before these with --output")
 	}
-	return strings.Join(append(lines, customAdvice(e.Operators[0].First)), "\n")
+	if first := e.Operators[0].First; !holdsGraphs(first) {
+		lines = append(lines, customAdvice(first))
+	}
+	return strings.Join(lines, "\n")
+}
+
+// holdsGraphs reports whether a node has attributes that a custom operator cannot be given.
+func holdsGraphs(n *onnx.Node) bool {
+	return slices.ContainsFunc(n.Attrs, func(a *onnx.Attr) bool { return a.Graph != nil })
 }
 
 // customAdvice shows the flag that would make a node's operator a custom one.
