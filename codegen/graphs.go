@@ -26,7 +26,7 @@ type Graph struct {
 // GenerateGraphs writes one package for plans of one plan.Shared. It returns the package as
 // each graph sees it: the files are the same in all.
 func GenerateGraphs(graphs []Graph) ([]*Package, error) {
-	b := &bundle{weights: layOutWeights(graphs[0].Plan, graphs[0].Options), runtime: prune.NewSelection(), launchers: newLaunchers()}
+	b := &bundle{weights: layOutWeights(graphs[0].Plan, graphs[0].Options), runtime: prune.NewSelection(), launchers: newLaunchers(graphs[0].Options.Targets)}
 	var views []*Package
 	for _, graph := range graphs {
 		p, options := graph.Plan, graph.Options

@@ -7,7 +7,10 @@ import (
 
 	"github.com/dave/jennifer/jen"
 
+	"github.com/onnxc/onnxc/codegen/kernel"
 	"github.com/onnxc/onnxc/codegen/plan"
+	"github.com/onnxc/onnxc/codegen/target"
+	"github.com/onnxc/onnxc/codegen/vec/emit"
 	"github.com/onnxc/onnxc/ir/dim"
 	"github.com/onnxc/onnxc/rt/engine"
 )
@@ -15,14 +18,15 @@ import (
 // launchers are the methods of the frame through which steps call kernels. A launcher takes
 // operands and sizes, and works out how to divide the work.
 type launchers struct {
+	machines                  []target.Machine // that the package has kernels for
 	declarations              []jen.Code
 	names                     map[string]string // by launcherKey
 	counts                    map[string]int    // by kernel
 	mostOperands, mostExtents int
 }
 
-func newLaunchers() *launchers {
-	return &launchers{names: map[string]string{}, counts: map[string]int{}}
+func newLaunchers(targets emit.Targets) *launchers {
+	return &launchers{machines: targets.Machines(), names: map[string]string{}, counts: map[string]int{}}
 }
 
 // directCycles returns the work of a launch that is one plain call: it has one share, or is
@@ -68,6 +72,18 @@ func (w *stepWriter) launch(who jen.Code, a *plan.Launch) jen.Code {
 	return frame(name + scratchSuffix).Call(append([]jen.Code{who}, sizes()...)...).Line().Add(call)
 }
 
+// onItsTiers runs a launch's code only on the tiers that call its kernel.
+func onItsTiers(a *plan.Launch, code jen.Code) jen.Code {
+	for _, feature := range target.Tested {
+		if a.Needs&feature.Features != 0 {
+			code = jen.If(tier(feature.Name)).Block(code)
+		} else if a.Without&feature.Features != 0 {
+			code = jen.If(jen.Op("!").Add(tier(feature.Name))).Block(code)
+		}
+	}
+	return code
+}
+
 // kernelCall calls a launch's kernel with some arguments, and then the bits of its constants.
 func kernelCall(a *plan.Launch, args []jen.Code) jen.Code {
 	for _, bits := range a.Constants {
@@ -90,13 +106,13 @@ func (ls *launchers) nameFor(a *plan.Launch, parameters []string) string {
 		name += "_" + strconv.Itoa(ls.counts[name])
 	}
 	ls.names[key] = name
-	l := &launcher{Launch: a, name: name, parameters: parameters}
+	l := &launcher{Launch: a, name: name, parameters: parameters, calls: callsOn(ls.machines, a)}
 	if !a.Scratch.IsConst() {
 		ls.declarations = append(ls.declarations, l.scratchMethod())
 	}
 	ls.declarations = append(ls.declarations, l.method())
 	if _, direct := directCycles(a); !direct {
-		ls.mostOperands, ls.mostExtents = max(ls.mostOperands, len(a.Operands)), max(ls.mostExtents, len(a.Ints()))
+		ls.mostOperands, ls.mostExtents = max(ls.mostOperands, len(a.Operands)), max(ls.mostExtents, a.IntCount())
 	}
 	return name
 }
@@ -104,7 +120,7 @@ func (ls *launchers) nameFor(a *plan.Launch, parameters []string) string {
 // launcherKey is equal for launches that one launcher serves.
 func launcherKey(a *plan.Launch) string {
 	key := fmt.Sprint(a.Kernel, " ", len(a.Parameters), a.Constants)
-	for _, d := range append(a.Ints(), a.Shares, a.ShareCycles, a.Scratch) {
+	for _, d := range a.Dims() {
 		key += " " + d.FormatWith(func(atom *dim.Atom) string {
 			if i := slices.Index(a.Parameters, atom.Dim()); i >= 0 {
 				return fmt.Sprint("$", i, fmt.Sprint(atom.Dim().Bounds()))
@@ -120,6 +136,46 @@ type launcher struct {
 	*plan.Launch
 	name       string
 	parameters []string
+	calls      []tierCall
+}
+
+// tierCall is how some tiers call a kernel.
+type tierCall struct {
+	kernel.Call
+	tiers []jen.Code
+}
+
+// callsOn returns the different calls that some machines make of a launch's kernel. There is at least one.
+func callsOn(machines []target.Machine, a *plan.Launch) (calls []tierCall) {
+	for _, m := range machines {
+		if !a.RunsOn(m) {
+			continue
+		}
+		c := a.CallOn(m)
+		i := slices.IndexFunc(calls, func(other tierCall) bool {
+			return slices.Equal(c.Ints, other.Ints) && c.Shares == other.Shares && c.ShareCycles == other.ShareCycles
+		})
+		if i < 0 {
+			i, calls = len(calls), append(calls, tierCall{Call: c})
+		}
+		calls[i].tiers = append(calls[i].tiers, jen.Id(emit.TierName(m)))
+	}
+	if calls == nil {
+		return []tierCall{{}}
+	}
+	return calls
+}
+
+// byTier runs the code for the call of the tier that runs, so that no other tier's blocks are worked out.
+func (l *launcher) byTier(code func(kernel.Call) []jen.Code) []jen.Code {
+	if len(l.calls) == 1 {
+		return code(l.calls[0].Call)
+	}
+	var cases []jen.Code
+	for _, c := range l.calls[1:] {
+		cases = append(cases, jen.Case(c.tiers...).Block(code(c.Call)...))
+	}
+	return []jen.Code{jen.Switch(jen.Id(emit.TierVariable)).Block(append(cases, jen.Default().Block(code(l.calls[0].Call)...))...)}
 }
 
 // locals is the arithmetic of one method. An atom that is used more than once gets a variable.
@@ -196,17 +252,20 @@ func (l *launcher) method() jen.Code {
 	params := []jen.Code{paramsOf(operands, unsafePointer()), paramsOf(identifiers(l.parameters), jen.Int64())}
 	declaration := jen.Func().Params(frameParam()).Id(l.name)
 	if _, direct := directCycles(l.Launch); direct {
-		return declaration.Params(params...).Block(l.plainCall(operands)...)
+		return declaration.Params(params...).Block(l.byTier(func(c kernel.Call) []jen.Code { return l.plainCall(c, slices.Clip(operands)) })...)
 	}
 	return declaration.Params(append([]jen.Code{jen.Id("who").String()}, params...)...).Block(l.sharedCall(operands)...)
 }
 
-func (l *launcher) plainCall(args []jen.Code) []jen.Code {
-	s := l.newLocals(l.Ints()...)
+func (l *launcher) plainCall(c kernel.Call, args []jen.Code) []jen.Code {
+	s := l.newLocals(c.Ints...)
 	if l.Scratch != dim.Zero {
 		args = append(args, frame("scratch").Dot("data"))
 	}
-	args = append(args, s.list(l.Ints(), s.saturated)...)
+	args = append(args, s.list(c.Ints, s.saturated)...)
+	for range l.IntCount() - len(c.Ints) {
+		args = append(args, jen.Lit(0))
+	}
 	if !l.IsSingle() {
 		args = append(args, jen.Lit(0), s.index(l.Shares))
 	}
@@ -215,12 +274,9 @@ func (l *launcher) plainCall(args []jen.Code) []jen.Code {
 
 // sharedCall goes through the frame, since a function that captured its arguments would be allocated.
 func (l *launcher) sharedCall(operands []jen.Code) []jen.Code {
-	ints := l.Ints()
-	s := l.newLocals(append(slices.Clone(ints), l.Shares, l.ShareCycles, l.Scratch)...)
-	code := []jen.Code{frame("PassOperands").Call(operands...)}
 	var args, unpack []jen.Code
 	pointers, extents := frame("operands"), frame("extents")
-	if len(ints) > 0 {
+	if l.IntCount() > 0 {
 		unpack = append(unpack, jen.List(jen.Id("p"), jen.Id("e")).Op(":=").List(jen.Op("&").Add(pointers), jen.Op("&").Add(extents)))
 		pointers, extents = jen.Id("p"), jen.Id("e")
 	}
@@ -232,14 +288,21 @@ func (l *launcher) sharedCall(operands []jen.Code) []jen.Code {
 		scratch = jen.Id("scratch")
 		args = append(args, scratch)
 	}
-	for i := range ints {
+	for i := range l.IntCount() {
 		args = append(args, jen.Add(extents).Index(jen.Lit(i)))
-	}
-	if len(ints) > 0 {
-		code = append(code, frame("PassExtents").Call(s.list(ints, s.wide)...))
 	}
 	body := jen.Func().Params(frameParam(), jen.Add(scratch, unsafePointer()), jen.List(jen.Id("first"), jen.Id("end")).Int()).
 		Block(append(unpack, kernelCall(l.Launch, append(args, jen.Id("first"), jen.Id("end"))))...)
-	code = append(code, frame("Launch").Call(jen.Id("who"), s.wide(l.Shares), s.wide(l.ShareCycles), s.wide(l.Scratch), body))
-	return append(s.definitions, code...)
+	code := []jen.Code{frame("PassOperands").Call(operands...)}
+	if len(l.calls) > 1 {
+		code, body = append(code, jen.Id("do").Op(":=").Add(body)), jen.Id("do")
+	}
+	return append(code, l.byTier(func(c kernel.Call) (code []jen.Code) {
+		s := l.newLocals(append(c.Ints, c.Shares, c.ShareCycles, l.Scratch)...)
+		if len(c.Ints) > 0 {
+			code = append(code, frame("PassExtents").Call(s.list(c.Ints, s.wide)...))
+		}
+		code = append(code, frame("Launch").Call(jen.Id("who"), s.wide(c.Shares), s.wide(c.ShareCycles), s.wide(l.Scratch), body))
+		return append(s.definitions, code...)
+	})...)
 }

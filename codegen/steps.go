@@ -10,7 +10,6 @@ import (
 
 	"github.com/onnxc/onnxc/codegen/kernel"
 	"github.com/onnxc/onnxc/codegen/plan"
-	"github.com/onnxc/onnxc/codegen/vec"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
 	"github.com/onnxc/onnxc/rt/engine"
@@ -222,14 +221,7 @@ func (w *stepWriter) step(step *plan.Step) (code []jen.Code, count int) {
 	case *plan.Store:
 		code = []jen.Code{w.store(a)}
 	case *plan.Launch:
-		launch := w.launch(who, a)
-		switch a.Only {
-		case vec.WithDots:
-			launch = jen.If(tier("dots")).Block(launch)
-		case vec.WithoutDots:
-			launch = jen.If(jen.Op("!").Add(tier("dots"))).Block(launch)
-		}
-		code = w.work(step, a.Kernel, launch, launchCycles(a))
+		code = w.work(step, a.Kernel, onItsTiers(a, w.launch(who, a)), launchCycles(a))
 	case *plan.Call:
 		code = w.work(step, a.Func, w.call(who, step, a), engine.CallCycles)
 	case *plan.Custom:

@@ -24,6 +24,8 @@ type Program struct {
 	General    *General // may be nil
 	// Vectorised is set once the program may have vector kernels, so that its copies can be some too.
 	Vectorised bool
+	// Precision is the fewest bits to which kernels may round the factors of products: 16 or 8, or 0 if they may not.
+	Precision int
 	// SharedWeights has a number above 0 for each constant that another program of the package
 	// multiplies by too. Those of one number multiply the same inputs there.
 	SharedWeights map[*Tensor]int

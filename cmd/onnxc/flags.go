@@ -18,7 +18,7 @@ type modelFlags struct {
 	disable, targets, dumpIR                                     []string
 	customOps, images                                            []string
 	verifyIR, timePasses                                         bool
-	level, maxRewrites                                           int
+	level, precision, maxRewrites                                int
 	weights                                                      string
 }
 
@@ -41,6 +41,7 @@ func addModelFlagsFor(command *cobra.Command, passNames []string, stages ...stri
 	flags.StringArrayVar(&m.images, "image", nil, "make an input take image.Image values: `INPUT[=OPTION,...]`, of rgb, bgr, gray, scale=S, mean=A:B:C, std=A:B:C, antialias, letterbox[=topleft], pad=V")
 	flags.StringArrayVar(&m.customOps, "custom-op", nil, "make an operator a Go function with these outputs: `DOMAIN.OP=in0,int64[in0.0,?]`")
 	flags.IntVarP(&m.level, "opt-level", "O", 2, "optimise at `LEVEL` 0 (not at all), 1 (the graph) or 2 (fully)")
+	flags.IntVar(&m.precision, "precision", 32, "let products round their factors to `BITS` 16, or 8 where the weights have no more")
 	flags.StringSliceVar(&m.disable, "disable-pass", nil, "leave out the pass `NAME`")
 	flags.StringSliceVar(&m.targets, "target", nil, "generate only this `LIST` of avx512, avx2, neon, purego, native (default all, chosen at run time)")
 	flags.StringVar(&m.weights, "weights", "embed", "`embed` the weights in the program, or keep them external, or external and swappable")
@@ -49,7 +50,7 @@ func addModelFlagsFor(command *cobra.Command, passNames []string, stages ...stri
 	flags.BoolVar(&m.timePasses, "time-passes", false, "print each pass's time and number of rewrites")
 	flags.IntVar(&m.maxRewrites, "max-rewrites", 0, "stop optimising after `N` rewrites, to find a faulty one")
 	for flag, choices := range map[string][]string{
-		"opt-level": {"0", "1", "2"}, "disable-pass": passNames, "target": {"avx512", "avx2", "neon", "purego", "native"},
+		"opt-level": {"0", "1", "2"}, "precision": {"32", "16", "8"}, "disable-pass": passNames, "target": {"avx512", "avx2", "neon", "purego", "native"},
 		"weights": {"embed", "external", "swappable"}, "dump-ir": slices.Concat(passNames, stages, []string{"all"}),
 	} {
 		cobra.CheckErr(command.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)))
@@ -61,7 +62,7 @@ func addModelFlagsFor(command *cobra.Command, passNames []string, stages ...stri
 // unless it is the command's only output.
 func (m *modelFlags) options(command *cobra.Command) (o compile.Options, err error) {
 	o = compile.Options{Level: m.level, Disable: m.disable, Targets: m.targets, External: m.weights == "external", DumpIR: m.dumpIR, Dump: command.ErrOrStderr()}
-	o.Outputs, o.ChannelsLast = m.outputs, m.channelsLast
+	o.Outputs, o.ChannelsLast, o.Precision = m.outputs, m.channelsLast, m.precision
 	o.VerifyIR, o.MaxRewrites, o.Swappable = m.verifyIR, m.maxRewrites, m.weights == "swappable"
 	if m.timePasses {
 		o.PassTimes = command.ErrOrStderr()

@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/onnxc/onnxc/codegen/kernel/contract"
+	"github.com/onnxc/onnxc/codegen/kernel/winograd"
 	"github.com/onnxc/onnxc/codegen/weights"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
@@ -186,10 +186,10 @@ func (q quantisedLowering) bytesConv(b *ir.Builder, n *ir.Node, conv *ir.Conv, a
 	form, cycles := q.choose([]productForm{wordsConv(b, a, w.moved, conv, shape, quad)})
 	product := func() *ir.Value { return form.emit(b) }
 	// Processors without dot products may do better by Winograd's algorithm.
-	if depth, _ := depthOf(n).Const(); whole.Shape[1].Offset()%quad == 0 && contract.WholeWinogradFits(depth) {
+	if depth, _ := depthOf(n).Const(); whole.Shape[1].Offset()%quad == 0 && winograd.FitsInt32(depth) {
 		_, direct := q.choosePaired(b, n)
-		if winograd, fewer := q.winograd(b, n, a, w.moved); fewer < direct {
-			product = winograd
+		if inPatches, fewer := q.winograd(b, n, a, w.moved); fewer < direct {
+			product = inPatches
 		}
 	}
 	windowSums := func(b *ir.Builder) *ir.Value {

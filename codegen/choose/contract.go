@@ -22,7 +22,7 @@ const (
 // Contractions gives matrix products and convolutions to the kernels of package
 // contract. Each gets the layout that is cheapest given how its inputs are likely to lie.
 func Contractions(p *ir.Program) {
-	costs := newCostModel()
+	costs := newCostModel().at(p.Precision)
 	p.Rewrite(func(b *ir.Builder, n *ir.Node) []*ir.Value {
 		if !isContraction(n) || n.Output().Elem != ir.Float32 {
 			return nil
@@ -79,12 +79,13 @@ type productForm struct {
 	penalty float64                   // cycles that it is likely to cost other kernels
 	restore func(*ir.Value) *ir.Value // gives the product's result the operation's axes
 	shared  int                       // as in contract.Product
+	rounded bool                      // likewise
 }
 
 func (f productForm) emit(b *ir.Builder) *ir.Value {
 	product := contract.New(b, f.label, f.x, f.w, f.depth)
 	if op, ok := ir.OpOf[*contract.Product](product); ok {
-		op.Shared = f.shared
+		op.Shared, op.Rounded = f.shared, f.rounded && admitsRounding(b, f.w)
 	}
 	return f.restore(product)
 }
@@ -96,8 +97,14 @@ func (c costModel) choose(forms []productForm) (productForm, float64) {
 		if f.x.IsConstant() {
 			f.x, f.w = f.w, f.x
 		}
-		cycles := f.penalty + c.copyCycles(f.x) + c.copyCycles(f.w) + contract.Estimate(c.operand(f.x), c.operand(f.w), f.depth)
-		if cycles < least {
+		x, w := c.operand(f.x), c.operand(f.w)
+		cycles := contract.Estimate(x, w, f.depth)
+		if c.rounds {
+			if rounded := contract.EstimateRounded(x, w, f.depth); !math.IsInf(rounded, 1) {
+				f.rounded, cycles = true, min(cycles, rounded)
+			}
+		}
+		if cycles += f.penalty + c.copyCycles(f.x) + c.copyCycles(f.w); cycles < least {
 			best, least = f, cycles
 		}
 	}
@@ -218,9 +225,28 @@ func transposeCycles(elements float64) float64 {
 }
 
 // costModel prices the forms of products, by how their inputs are likely to lie.
-type costModel struct{ layouts ir.Layouts }
+type costModel struct {
+	layouts ir.Layouts
+	rounds  bool // float32 factors may be rounded to 16 bits
+}
 
-func newCostModel() costModel { return costModel{ir.ExpectedLayouts(kernel.IsGenerator)} }
+func newCostModel() costModel { return costModel{layouts: ir.ExpectedLayouts(kernel.IsGenerator)} }
+
+// at returns the model for an ir.Program.Precision.
+func (c costModel) at(precision int) costModel {
+	c.rounds = precision != 0
+	return c
+}
+
+// admitsRounding reports whether constant weights are finite, and look trained. A model that
+// multiplies by a few set values, as to select or to count, may rely on the exact results.
+func admitsRounding(b *ir.Builder, w *ir.Value) bool {
+	for ir.IsAlias(w.Node.Op) {
+		w = w.Node.Inputs[0]
+	}
+	known := w.Folded()
+	return known != nil && b.AdmitsFinite(known) && (known.IsSealed() || !hasFewValues(ir.Data[float32](known)))
+}
 
 // operand returns what a cost model needs to know of v.
 func (c costModel) operand(v *ir.Value) kernel.Operand {

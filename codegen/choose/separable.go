@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/onnxc/onnxc/codegen/kernel/contract"
+	"github.com/onnxc/onnxc/codegen/kernel/separable"
 	"github.com/onnxc/onnxc/codegen/target"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
@@ -27,7 +28,7 @@ func Separable(p *ir.Program) {
 		if !isSameImage(x, middle) || x.Shape[3] != dim.One || x.Shape[4] != dim.One {
 			return nil
 		}
-		op := &contract.Separable{Depthwise: *depthwise, Pointwise: *pointwise}
+		op := &separable.Op{Depthwise: *depthwise, Pointwise: *pointwise}
 		fused := b.NewNode(op, slices.Concat(middle.Node.Inputs, n.Inputs[1:]), n.Output().Type)
 		b.Append(fused)
 		return ir.One(ir.Inherit(fused.Output(), middle.Node, n))
@@ -39,11 +40,11 @@ func Separable(p *ir.Program) {
 func Expansions(p *ir.Program) {
 	cache := target.AVX2.SecondCacheBytes
 	p.Rewrite(func(b *ir.Builder, n *ir.Node) []*ir.Value {
-		separable, ok := n.Op.(*contract.Separable)
+		pair, ok := n.Op.(*separable.Op)
 		if !ok || n.Inputs[0].Uses != 1 {
 			return nil
 		}
-		op := &contract.Expanded{Separable: *separable}
+		op := &separable.Expanded{Separable: *pair}
 		image := unwindow(n.Inputs[0], op)
 		if image == nil || op.Strides[0] == 1 || dim.AtMost(image.Count().Times(4), dim.Of(2*cache)) {
 			return nil
@@ -61,7 +62,7 @@ func Expansions(p *ir.Program) {
 
 // unwindow returns the image, which nothing else reads, of a depthwise convolution's windows. It
 // sets their steps and padding in op. It returns nil unless those are constant, and the padding is zeros.
-func unwindow(windows *ir.Value, op *contract.Expanded) *ir.Value {
+func unwindow(windows *ir.Value, op *separable.Expanded) *ir.Value {
 	padded, view := ir.SplitView(windows)
 	if padded.Rank() != 4 || windows.Rank() != 8 || padded.Shape[0] != windows.Shape[0] || padded.Shape[3] != windows.Shape[3] ||
 		slices.ContainsFunc(view.Start, func(start dim.Dim) bool { return start != dim.Zero }) {

@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/onnxc/onnxc/codegen/kernel/contract"
+	"github.com/onnxc/onnxc/codegen/kernel/winograd"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
 )
@@ -12,7 +12,7 @@ import (
 // Winograd gives convolutions at stride 1 to Winograd's algorithm where that saves much
 // time. Its rounding errors are a few times larger, so a small gain is not worth it.
 func Winograd(p *ir.Program) {
-	costs, ceilings, users := newCostModel(), symbolCeilings(p), p.Users()
+	costs, ceilings, users := newCostModel().at(p.Precision), symbolCeilings(p), p.Users()
 	p.Rewrite(func(b *ir.Builder, n *ir.Node) []*ir.Value {
 		if !isContraction(n) || n.Output().Elem != ir.Float32 {
 			return nil
@@ -99,7 +99,7 @@ const (
 	exactHandicap    = 1.1  // the same for integers, where it only adds code
 )
 
-// winograd returns what builds the contraction n of these inputs as a contract.Winograd,
+// winograd returns what builds the contraction n of these inputs as a winograd.Op,
 // and its cycles times the handicap; or nil and infinity.
 func (c costModel) winograd(b *ir.Builder, n *ir.Node, x, w *ir.Value) (emit func() *ir.Value, cycles float64) {
 	const fewestChannels = 8
@@ -118,7 +118,7 @@ func (c costModel) winograd(b *ir.Builder, n *ir.Node, x, w *ir.Value) (emit fun
 		return nil, math.Inf(1)
 	}
 	shape = ir.Pick(shape, []int{0, 2, 3, 1})
-	op, cycles := contract.ChooseWinograd(shape, filters)
+	op, cycles := winograd.Choose(shape, filters, c.rounds)
 	if op == nil {
 		return nil, math.Inf(1)
 	}

@@ -240,7 +240,7 @@ func (ps *parameters) bind(l *kernel.Launch) *Launch {
 		o.Shape, o.Strides, o.Offset = mapDims(o.Shape, ps.reveal), mapDims(o.Strides, ps.reveal), ps.reveal(o.Offset)
 		action.Operands[i] = o
 	}
-	for _, d := range append(l.Ints(), l.Shares, l.ShareCycles, l.Scratch) {
+	for _, d := range l.Dims() {
 		action.Parameters = append(action.Parameters, d.Symbols()...)
 	}
 	slices.SortFunc(action.Parameters, dim.Compare)

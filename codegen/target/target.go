@@ -66,6 +66,10 @@ var (
 	NEONDot    = NEON.withDots("neon+dot")
 )
 
+// Lead is the machine that settles what all share: the layout of weights, and the number of shares
+// in a launch. Portable code follows its blocks too.
+var Lead = AVX2
+
 // Machines lists every tier, those of a family from the slowest to the fastest. A generated
 // package knows its tier by the index.
 var Machines = []Machine{Portable, AVX2, AVX2VNNI, AVX512, AVX512VNNI, NEON, NEONDot}

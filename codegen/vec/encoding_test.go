@@ -128,7 +128,7 @@ func TestProductsTakeTheFewestInstructions(t *testing.T) {
 		{target.AVX512, multiply.Floats, []string{"vfmadd231ps"}},
 		{target.AVX512VNNI, multiply.Bytes, []string{"vpdpbusd"}},
 	} {
-		k := vec.Kernel{Name: "tile", Pointers: 1, Traits: vec.Traits{Integer: true}, Body: func(b *vec.Builder) {
+		k := vec.Kernel{Name: "tile", Pointers: 1, Traits: vec.Traits{Uses: target.Dots}, Body: func(b *vec.Builder) {
 			if b.Machine != c.machine {
 				return
 			}

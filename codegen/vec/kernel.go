@@ -56,46 +56,37 @@ type Kernel struct {
 	taken []uint32 // see Taking
 }
 
-// Traits say which machines need a version of their own.
+// Traits say which machines call a kernel, and which need a version of their own.
 type Traits struct {
-	// Integer is set if Body multiplies bytes or pairs, and so differs where Builder.Dots is set.
-	Integer bool
-	// Narrow is set if AVX-512 would gain too little, and runs the AVX2 version. Integer overrides it.
+	// Uses has the features that Body takes advantage of, besides the width of vectors.
+	Uses target.Features
+	// Narrow is set if AVX-512 would gain too little, and runs the AVX2 version. Uses overrides it,
+	// since a feature's instructions differ between the two.
 	Narrow bool
-	Only   Tiers
+	// Only machines that have all of Needs, and none of Without, call the kernel.
+	Needs, Without target.Features
 }
 
-// Tiers is the machines on which a kernel is ever called.
-type Tiers uint8
+// RunsOn reports whether m ever calls the kernel.
+func (t Traits) RunsOn(m target.Machine) bool { return m.Has(t.Needs) && m.Features()&t.Without == 0 }
 
-// The sets of machines.
-const (
-	AllTiers Tiers = iota
-	WithDots
-	WithoutDots
-)
-
-// Has reports whether m is in the set.
-func (t Tiers) Has(m target.Machine) bool { return t == AllTiers || m.Dots == (t == WithDots) }
-
-// ServedBy returns the machine whose version of a kernel m runs.
+// ServedBy returns the machine whose version of a kernel m runs: the first of its family that is
+// like it in all that matters to the kernel.
 func (t Traits) ServedBy(m target.Machine) target.Machine {
-	switch {
-	case t.Integer || m.Family == target.PlainGo:
-		return m
-	case m.Family == target.Arm:
-		return target.NEON
-	case m.Lanes > target.AVX2.Lanes && !t.Narrow:
-		return target.AVX512
+	matter := t.Uses
+	if t.Uses != 0 || !t.Narrow {
+		matter |= target.Wide
 	}
-	return target.AVX2
+	return target.Machines[slices.IndexFunc(target.Machines, func(other target.Machine) bool {
+		return other.Family == m.Family && (other.Features()^m.Features())&matter == 0
+	})]
 }
 
 // Versions returns the machines whose versions serve some tiers, in the order of the tiers.
 func (t Traits) Versions(tiers []target.Machine) []target.Machine {
 	var versions []target.Machine
 	for _, m := range tiers {
-		if version := t.ServedBy(m); t.Only.Has(m) && !slices.Contains(versions, version) {
+		if version := t.ServedBy(m); t.RunsOn(m) && !slices.Contains(versions, version) {
 			versions = append(versions, version)
 		}
 	}

@@ -35,7 +35,7 @@ func (k Kernel) Key() Key {
 
 // Outline runs the description for every machine.
 func (k Kernel) Outline() (o Outline) {
-	key := []byte{byte(k.Only)}
+	key := []byte{byte(k.Needs), byte(k.Without)}
 	for _, m := range k.Versions(target.Machines) {
 		p := k.Build(m)
 		for at := range p.Code {

@@ -7,39 +7,47 @@ package weights
 import (
 	"fmt"
 	"slices"
+	"unsafe"
 
 	"github.com/onnxc/onnxc/ir"
 )
 
-// Panels returns from[start+column+k] in the order start, panel of columns, k, column.
-// The last panel is filled up with zeros. The elements are float32, int16 or int8.
-func Panels(from *ir.Tensor, starts, columns, depth []int, width int) *ir.Tensor {
-	return from.Rearrange(fmt.Sprint("panels", starts, columns, depth, width), func(from *ir.Tensor) *ir.Tensor {
-		switch from.Elem.Storage() {
-		case ir.Int8:
-			return panelsOf(ir.Data[int8](from), starts, columns, depth, width)
-		case ir.Int16:
-			return panelsOf(ir.Data[int16](from), starts, columns, depth, width)
+// Matrices picks matrices out of a constant: element k of a column lies at From[start+column+k].
+type Matrices struct {
+	From                   *ir.Tensor
+	Starts, Columns, Depth []int
+}
+
+// Panels returns the elements in the order start, panel of columns, word, column, element of the
+// word. A word is so many consecutive elements of a column. The last panel is filled up with zeros.
+func (m Matrices) Panels(width, word int) *ir.Tensor {
+	return m.From.Rearrange(fmt.Sprint("panels", m.Starts, m.Columns, m.Depth, width, word), func(from *ir.Tensor) *ir.Tensor {
+		panels := (len(m.Columns) + width - 1) / width
+		packed := ir.NewTensor(from.Elem.Storage(), len(m.Starts)*panels*width*len(m.Depth))
+		copyBySize := [...]func(to, from []byte, m Matrices, width, word int){
+			1: interleave[uint8], 2: interleave[uint16], 4: interleave[uint32], 8: interleave[uint64],
 		}
-		return panelsOf(ir.Data[float32](from), starts, columns, depth, width)
+		copyBySize[from.Elem.Size()](packed.Bytes(), from.Bytes(), m, width, word)
+		return packed
 	})
 }
 
-func panelsOf[T ir.Element](from []T, starts, columns, depth []int, width int) *ir.Tensor {
-	panels := (len(columns) + width - 1) / width
-	packed := make([]T, len(starts)*panels*width*len(depth))
-	at := 0
-	for _, start := range starts {
-		for panel := range slices.Chunk(columns, width) {
-			for _, k := range depth {
+func interleave[Bits uint8 | uint16 | uint32 | uint64](toBytes, fromBytes []byte, m Matrices, width, word int) {
+	cast := func(bytes []byte) []Bits {
+		return unsafe.Slice((*Bits)(unsafe.Pointer(unsafe.SliceData(bytes))), len(bytes)/int(unsafe.Sizeof(Bits(0))))
+	}
+	to, from := cast(toBytes), cast(fromBytes)
+	for _, start := range m.Starts {
+		for panel := range slices.Chunk(m.Columns, width) {
+			for i, k := range m.Depth {
+				line := to[i/word*word*width+i%word:]
 				for j, column := range panel {
-					packed[at+j] = from[start+column+k]
+					line[j*word] = from[start+column+k]
 				}
-				at += width
 			}
+			to = to[width*len(m.Depth):]
 		}
 	}
-	return ir.VectorOf(packed...)
 }
 
 // Multiples lists the first count multiples of step, from 0.

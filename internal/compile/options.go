@@ -19,12 +19,14 @@ import (
 // Options holds the flags that the commands share, and what only tools set.
 type Options struct {
 	frontend.Options
-	Level    int // -O
-	Disable  []string
-	Renames  map[string]string
-	Images   map[string]string // the options of --image, by input
-	Targets  []string
-	External bool
+	Level int // -O
+	// Precision is 32, 16 or 8; 0 stands for 32.
+	Precision int
+	Disable   []string
+	Renames   map[string]string
+	Images    map[string]string // the options of --image, by input
+	Targets   []string
+	External  bool
 	// Swappable is External with code that does not depend on the weights' values.
 	Swappable bool
 	DumpIR    []string // names of passes, LowerStage or "all"
@@ -47,6 +49,9 @@ type Options struct {
 func (o Options) Validate() error {
 	if o.Level < 0 || o.Level > 2 {
 		return fmt.Errorf("-O %d: the levels are 0, 1 and 2", o.Level)
+	}
+	if !slices.Contains([]int{0, 8, 16, 32}, o.Precision) {
+		return fmt.Errorf("--precision %d: want 32, 16 or 8", o.Precision)
 	}
 	if o.MaxRewrites < 0 {
 		return fmt.Errorf("--max-rewrites %d: want at least 1, or 0 for no limit", o.MaxRewrites)
@@ -81,6 +86,14 @@ func (o Options) Validate() error {
 	return codegen.CheckPackageName(cmp.Or(o.Package, "model"))
 }
 
+// rounding returns the bits to which products may round their factors, or 0.
+func (o Options) rounding() int {
+	if o.Precision == 32 {
+		return 0
+	}
+	return o.Precision
+}
+
 // flags spells out, on one line, the options that shape a package.
 func (o Options) flags() string {
 	words := []string{"-O" + strconv.Itoa(o.Level)}
@@ -91,6 +104,9 @@ func (o Options) flags() string {
 			}
 			words = append(words, "--"+flag, value)
 		}
+	}
+	if bits := o.rounding(); bits != 0 {
+		add("precision", strconv.Itoa(bits))
 	}
 	add("dim", pairs(o.Dims, strconv.Itoa)...)
 	add("shape", pairs(o.Shapes, func(shape []string) string { return strings.Join(shape, ",") })...)

@@ -118,7 +118,9 @@ func chooseLayouts(p *ir.Program) {
 type Options struct {
 	Level   int
 	Disable []string
-	Verify  bool // checks the IR after each pass
+	// Precision is as in ir.Program.
+	Precision int
+	Verify    bool // checks the IR after each pass
 	// Budget, if set, stops the pipeline once it is spent.
 	Budget *ir.Budget
 	// Timed, if set, is told what each pass took, and how many rewrites it made.
@@ -186,7 +188,7 @@ func (p pass) runOn(program *ir.Program, others []*ir.Program, options Options) 
 	}
 	start, usedBefore := time.Now(), budget.Used
 	for _, version := range program.Versions() {
-		version.Budget = budget
+		version.Budget, version.Precision = budget, options.Precision
 		err := ir.Catch(func() { p.apply(version, others) })
 		version.Budget = nil
 		if err == nil && options.Verify {

@@ -40,7 +40,7 @@ func (p *problem) findBands(w kernel.Operand) (table kernel.Operand, found bool)
 			end--
 		}
 		start := max(slices.IndexFunc(depth[:end], used), 0) / bandStep * bandStep
-		length := min(ceilDiv(end, bandStep)*bandStep, len(depth)) - start
+		length := min(kernel.CeilDiv(end, bandStep)*bandStep, len(depth)) - start
 		entries = append(entries, int32(start), int32(length))
 		skipped, panels = skipped+len(depth)-length, panels+1
 	}

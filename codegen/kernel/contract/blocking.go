@@ -1,18 +1,21 @@
 package contract
 
 import (
+	"github.com/onnxc/onnxc/codegen/kernel"
 	"github.com/onnxc/onnxc/codegen/target"
 	"github.com/onnxc/onnxc/ir/dim"
 )
 
 const (
-	smallShareCycles = 4096      // enough to drown the cost of finding a share's place
-	largeShareCycles = 256 << 10 // the most between two chances to preempt
-	lowestTileCost   = 3         // in rows: even a lower tile is bound by the speed at which its panel arrives
+	smallShareCycles = 4096 // enough to drown the cost of finding a share's place
+	lowestTileCost   = 3    // in rows: even a lower tile is bound by the speed at which its panel arrives
 	tileSetUpCycles  = 16
 	fewestRowTiles   = 4 // in a block, however large a row is
 	prefetchEvery    = 2 // depth steps
 )
+
+// LargeShareCycles is the most work between two chances to preempt.
+const LargeShareCycles = 256 << 10
 
 // cut divides some units into count blocks of each units; the last may be shorter.
 type cut struct{ units, each, count dim.Dim }
@@ -59,7 +62,7 @@ func (v *version) chooseBlocks() {
 	v.resident = known && weights <= v.machine.SecondCacheBytes/2
 	v.panelsInside = v.lane.moves(second) && (v.lane.moves(first) || known && weights <= smallWeightBytes || v.banded)
 	if v.panelsInside {
-		v.columns = cutInto(panels, within(largeShareCycles, unit))
+		v.columns = cutInto(panels, within(LargeShareCycles, unit))
 		if v.row.size == dim.One && v.line.size == dim.One {
 			v.columns = cutInto(panels, within(smallShareCycles, unit))
 		}
@@ -67,7 +70,7 @@ func (v *version) chooseBlocks() {
 	} else {
 		limit := within(4*smallShareCycles, unit)
 		if v.lane.moves(second) || v.staged[first] {
-			limit = dim.Min(within(largeShareCycles, unit), dim.Max(within(rowBlockBytes, v.rowFootprint().Times(v.height)), dim.Of(fewestRowTiles)))
+			limit = dim.Min(within(LargeShareCycles, unit), dim.Max(within(rowBlockBytes, v.rowFootprint().Times(v.height)), dim.Of(fewestRowTiles)))
 		}
 		v.cutRows(rowTiles, limit)
 		v.columns = cutInto(panels, within(smallShareCycles, dim.Product(unit, v.rows.each, v.lines.each)))
@@ -81,11 +84,8 @@ func (v *version) chooseBlocks() {
 // roughTileCycles estimates one register tile, for a depth that only a run may know.
 func (v *version) roughTileCycles() dim.Dim {
 	m := v.machine
-	cycles := sizeOf(v.depth).Times(ceilDiv(max(v.height, lowestTileCost)*v.width, m.Lanes*m.MultipliesPerCycle))
-	if v.widens(m) {
-		cycles = cycles.Times(2)
-	}
-	return cycles.Plus(tileSetUpCycles + 2*v.height*v.width/m.Lanes) // each sum is cleared and stored
+	cycles := sizeOf(v.depth).Times(kernel.CeilDiv(max(v.height, lowestTileCost)*v.width, m.Lanes*m.MultipliesPerCycle))
+	return cycles.Times(v.passes).Plus(tileSetUpCycles + 2*v.height*v.width/m.Lanes) // each sum is cleared and stored
 }
 
 // bytesToPrefetch spreads the next panel over the passes that a block's rows make down this one.

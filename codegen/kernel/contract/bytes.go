@@ -1,8 +1,6 @@
 package contract
 
 import (
-	"slices"
-
 	"github.com/onnxc/onnxc/codegen/kernel"
 	"github.com/onnxc/onnxc/codegen/target"
 	"github.com/onnxc/onnxc/codegen/vec"
@@ -21,35 +19,17 @@ import (
 
 const signBits = 0x80808080
 
-func (p *problem) flipsSigns(m target.Machine) bool {
-	return p.factors == quads && m.Dots && m.Family == target.Arm
-}
-
-func (p *problem) widens(m target.Machine) bool { return p.factors == quads && !m.Dots }
-
-// seenBy returns a copy of the problem with the strides of the first factor that m reads.
-func (p *problem) seenBy(m target.Machine) problem {
-	seen := *p
-	own := func(a axis) axis {
-		a.strides = slices.Clone(a.strides)
-		if p.widens(m) {
-			a.strides[first] = a.strides[first].Times(2)
-		}
+// widened returns a copy of the problem whose first factor is what widenBytes makes of it.
+func (p *problem) widened() problem {
+	return p.withAxes(func(a axis) axis {
+		a.strides[first] = a.strides[first].Times(2)
 		return a
-	}
-	seen.lane, seen.outer, seen.depth = own(p.lane), nil, nil
-	for _, a := range p.outer {
-		seen.outer = append(seen.outer, own(a))
-	}
-	for _, a := range p.depth {
-		seen.depth = append(seen.depth, own(a))
-	}
-	return seen
+	})
 }
 
-// widenBytes returns the launch that widens all the memory which an operand spans, and where
+// WidenBytes returns the launch that widens all the memory which an operand spans, and where
 // it puts that.
-func widenBytes(x kernel.Operand) (*kernel.Launch, kernel.Operand) {
+func WidenBytes(x kernel.Operand) (*kernel.Launch, kernel.Operand) {
 	const shareWords = 4096
 	bytes := dim.One
 	for axis, size := range x.Shape {
@@ -64,7 +44,7 @@ func widenBytes(x kernel.Operand) (*kernel.Launch, kernel.Operand) {
 		Name: "widenBytes", Doc: "widens bytes to pairs of int16, for processors without dot products.",
 		Operands: []kernel.Operand{x, widened},
 		Shares:   words.CeilDiv(dim.Of(shareWords)), ShareCycles: dim.Min(words, dim.Of(shareWords)).Div(dim.Of(2)),
-		Traits: vec.Traits{Narrow: true, Only: vec.WithoutDots},
+		Traits: vec.Traits{Narrow: true, Without: target.Dots},
 		Body: func(b *vec.Builder, args kernel.Args) {
 			first, end := args.Shares()
 			start := first.Times(shareWords)
@@ -77,20 +57,4 @@ func widenBytes(x kernel.Operand) (*kernel.Launch, kernel.Operand) {
 			})
 		},
 	}, widened
-}
-
-// withColumnSums follows each panel of packed bytes with 128 times the sum of each column.
-func withColumnSums(packed []int8, depth, panel int) []int8 {
-	var extended []int8
-	for weights := range slices.Chunk(packed, 4*depth*panel) {
-		totals := make([]int32, panel)
-		for i, w := range weights {
-			totals[i/4%panel] += 128 * int32(w)
-		}
-		extended = append(extended, weights...)
-		for _, total := range totals {
-			extended = append(extended, int8(total), int8(total>>8), int8(total>>16), int8(total>>24))
-		}
-	}
-	return extended
 }

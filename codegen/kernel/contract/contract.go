@@ -27,6 +27,8 @@ type Product struct {
 	Epilogue ir.Expr
 	// Shared is as in ir.Program.SharedWeights. Unless it is 0, the weights lie in panels whatever the rows.
 	Shared int
+	// Rounded allows float32 factors to be rounded to 16 bits. The second must be constant and finite.
+	Rounded bool
 }
 
 // Name implements ir.Op.
@@ -37,24 +39,28 @@ func (p *Product) Tail() ir.Expr { return p.Epilogue }
 
 // WithTail implements ir.Headed.
 func (p *Product) WithTail(tail ir.Expr) ir.Op {
-	return &Product{Label: p.Label, Depth: p.Depth, Epilogue: tail, Shared: p.Shared}
+	other := *p
+	other.Epilogue = tail
+	return &other
 }
 
 // New adds a Product without an epilogue.
 func New(b *ir.Builder, label string, x, w *ir.Value, depth int) *ir.Value {
-	shape := outerShape(x.Shape, w.Shape, depth)
-	elem := sumType(x.Elem)
+	shape := OuterShape(x.Shape, w.Shape, depth)
+	elem := SumType(x.Elem)
 	return b.Emit1(&Product{Label: label, Depth: depth, Epilogue: ir.IdentityExpr(elem)}, ir.TypeOf(elem, shape...), x, w)
 }
 
-func sumType(factor ir.DType) ir.DType {
+// SumType returns the type of the sums of such factors.
+func SumType(factor ir.DType) ir.DType {
 	if factor.IsInteger() {
 		return ir.Int32
 	}
 	return factor
 }
 
-func outerShape(x, w []dim.Dim, depth int) []dim.Dim {
+// OuterShape returns the shape of the result, for factors of these shapes.
+func OuterShape(x, w []dim.Dim, depth int) []dim.Dim {
 	shape := slices.Clone(x[:len(x)-depth])
 	for i := range shape {
 		if shape[i] == dim.One {
@@ -66,12 +72,12 @@ func outerShape(x, w []dim.Dim, depth int) []dim.Dim {
 
 // Expand implements ir.Composite.
 func (p *Product) Expand(b *ir.Builder, n *ir.Node, inputs []*ir.Value) []*ir.Value {
-	return ir.ApplyTail(b, p.Epilogue, sumOfProducts(b, inputs[0], inputs[1], n.Output().Shape), inputs)
+	return ir.ApplyTail(b, p.Epilogue, SumOfProducts(b, inputs[0], inputs[1], n.Output().Shape), inputs)
 }
 
-// sumOfProducts spells a Product with a result of some shape as a MatMul.
-func sumOfProducts(b *ir.Builder, x, w *ir.Value, shape []dim.Dim) *ir.Value {
-	widen := func(v *ir.Value) *ir.Value { return b.Cast(v, sumType(v.Elem)) }
+// SumOfProducts spells a Product with a result of some shape as a MatMul.
+func SumOfProducts(b *ir.Builder, x, w *ir.Value, shape []dim.Dim) *ir.Value {
+	widen := func(v *ir.Value) *ir.Value { return b.Cast(v, SumType(v.Elem)) }
 	x, w = widen(x), widen(w)
 	var batch, rows, columns []int
 	for i := range shape {
@@ -106,6 +112,8 @@ func (p *Product) launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 	sums := newProblem(operands, p.Depth, p.Epilogue)
 	if table, found := sums.findBands(operands[second]); found {
 		operands = append(operands, table)
+	} else if p.Rounded && sums.canRound() {
+		return sums.schedule(operands, true).Launches(p.Label)
 	}
 	p.chooseForm(sums)
 	if size := sums.partSize(); size > 0 {
@@ -113,12 +121,8 @@ func (p *Product) launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 		sums = newProblem(operands, p.Depth, plusEarlierParts(p.Epilogue, len(inputs)-1))
 		return slices.Concat(sums.stage(operands), sums.launchParts(p.Label, operands, size))
 	}
-	launches := sums.stage(operands)
-	if sums.factors == quads {
-		widening, widened := widenBytes(operands[first])
-		launches, operands = append(launches, widening), append(operands, widened)
-	}
-	return append(launches, sums.layOut(operands).launch(p.Label, operands))
+	staging := sums.stage(operands)
+	return append(staging, sums.schedule(operands, false).Launches(p.Label)...)
 }
 
 func (p *Product) chooseForm(sums *problem) {
@@ -128,23 +132,20 @@ func (p *Product) chooseForm(sums *problem) {
 	}
 }
 
-// layOut packs the second operand, if it can, and returns each machine's way to multiply by it.
-func (p *problem) layOut(operands []kernel.Operand) versions {
-	if p.packed {
-		operands[second] = p.pack(operands[second])
-	}
-	return p.versions()
-}
-
 // Estimate returns the cycles that a Product of these factors would take, for choosing
 // among layouts. Of their buffers it needs only the kind.
 func Estimate(x, w kernel.Operand, depth int) float64 {
-	output := kernel.Temp(ir.Float32, outerShape(x.Shape, w.Shape, depth)...)
-	p := newProblem([]kernel.Operand{x, w, output}, depth, ir.IdentityExpr(ir.Float32))
+	p := problemOf(x, w, depth)
 	if p.factors == quads { // most processors have dot products, and the rest lose little by bytes
 		_, cycles := p.cheapestTile(target.AVX2VNNI)
 		return cycles
 	}
-	_, cycles := p.cheapestTile(lead)
-	return min(cycles, p.dotCycles(lead))
+	_, cycles := p.cheapestTile(target.Lead)
+	return min(cycles, p.dotCycles(target.Lead))
+}
+
+// problemOf returns a product without an epilogue, for estimates.
+func problemOf(x, w kernel.Operand, depth int) *problem {
+	output := kernel.Temp(ir.Float32, OuterShape(x.Shape, w.Shape, depth)...)
+	return newProblem([]kernel.Operand{x, w, output}, depth, ir.IdentityExpr(ir.Float32))
 }

@@ -60,8 +60,13 @@ func build(describe func(*model) *ir.Value) *model {
 
 func compile(t *testing.T, describe func(*model) *ir.Value) *plan.Plan {
 	t.Helper()
+	return compileAt(t, 0, describe)
+}
+
+func compileAt(t *testing.T, precision int, describe func(*model) *ir.Value) *plan.Plan {
+	t.Helper()
 	program := build(describe).Program
-	if err := pipeline.Run(program, pipeline.Options{Level: 2}); err != nil {
+	if err := pipeline.Run(program, pipeline.Options{Level: 2, Precision: precision}); err != nil {
 		t.Fatal(err)
 	}
 	p, err := plan.Build(program)
@@ -81,14 +86,11 @@ func check(t *testing.T, describe func(*model) *ir.Value) string {
 		t.Fatal(err)
 	}
 	p := compile(t, describe)
-	var kernels strings.Builder
-	for _, k := range p.Kernels {
-		kernels.WriteString(k.Name + " " + k.Doc + "\n")
-	}
+	kernels := kernelsOf(p)
 	compare := func(how string, got []*ir.Tensor, err error) {
 		t.Helper()
 		if err != nil {
-			t.Fatalf("%s: %v\n%s", how, err, &kernels)
+			t.Fatalf("%s: %v\n%s", how, err, kernels)
 		}
 		largest := 1.0
 		for i := range want[0].Len() {
@@ -99,7 +101,7 @@ func check(t *testing.T, describe func(*model) *ir.Value) string {
 		for i := range want[0].Len() {
 			g, w := got[0].Float(i), want[0].Float(i)
 			if same := g == w || math.Abs(g-w) <= 2e-5*largest || math.IsNaN(g) && math.IsNaN(w); !same {
-				t.Fatalf("%s: element %d of %v is %v, want %v\n%s", how, i, want[0].Shape, g, w, &kernels)
+				t.Fatalf("%s: element %d of %v is %v, want %v\n%s", how, i, want[0].Shape, g, w, kernels)
 			}
 		}
 	}
@@ -111,9 +113,17 @@ func check(t *testing.T, describe func(*model) *ir.Value) string {
 		if machine == target.AVX2 {
 			scattered, err := plantest.Runner{Machine: machine, Scatter: true}.Run(p, reference.inputs...)
 			if err != nil || !scattered[0].Equal(got[0]) {
-				t.Fatalf("the order of shares changes the result: %v\n%s", err, &kernels)
+				t.Fatalf("the order of shares changes the result: %v\n%s", err, kernels)
 			}
 		}
+	}
+	return kernels
+}
+
+func kernelsOf(p *plan.Plan) string {
+	var kernels strings.Builder
+	for _, k := range p.Kernels {
+		kernels.WriteString(k.Name + " " + k.Doc + "\n")
 	}
 	return kernels.String()
 }

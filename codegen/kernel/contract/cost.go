@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/onnxc/onnxc/codegen/kernel"
 	"github.com/onnxc/onnxc/codegen/target"
 	"github.com/onnxc/onnxc/ir/dim"
 )
@@ -52,9 +53,6 @@ func (c candidate) loadCost(factor int) float64 {
 	return 1.5 * float64(c.machine.Lanes)
 }
 
-// addsSeparately reports whether a machine takes two instructions to multiply and add.
-func (p *problem) addsSeparately(m target.Machine) bool { return p.factors != floats && !m.Dots }
-
 // registers counts those that the tile needs.
 func (c candidate) registers() int {
 	held := min(c.loads(first), c.loads(second))
@@ -62,19 +60,22 @@ func (c candidate) registers() int {
 		held = 1 // nothing is used twice
 	}
 	switch {
-	case c.addsSeparately(c.machine):
+	case c.Unfused:
 		held++ // for a product on its way to its sum
-	case c.flipsSigns(c.machine):
+	case c.flipsSigns:
 		held = c.loads(first) + c.loads(second) // and the spare one has the signs
+	}
+	if c.widensToFloats() {
+		held++ // for the weights' scales
 	}
 	return c.height*c.vectors + held + 1
 }
 
 // cycles estimates the whole problem, or is infinite if the tile does not fit the registers.
 func (c candidate) cycles() float64 {
-	rows, vectors := c.row.size.Typical(), ceilDiv(c.lane.size.Typical(), c.machine.Lanes)
-	rowTiles := ceilDiv(rows, c.height)
-	if c.registers() > c.machine.Registers || ceilDiv(rows, rowTiles) != c.height {
+	rows, vectors := c.row.size.Typical(), kernel.CeilDiv(c.lane.size.Typical(), c.machine.Lanes)
+	rowTiles := kernel.CeilDiv(rows, c.height)
+	if c.registers() > c.machine.Registers || kernel.CeilDiv(rows, rowTiles) != c.height {
 		return math.Inf(1)
 	}
 	across := func(height int) float64 {
@@ -115,17 +116,15 @@ func (c candidate) tileCycles() float64 {
 	taps := float64(c.window.taps)
 	multiplies := float64(sums) * taps / float64(m.MultipliesPerCycle)
 	latency := float64(m.MultiplyLatency) * taps / float64(chains(m, sums))
-	if c.addsSeparately(m) {
-		latency, traffic = 0, traffic+multiplies/4 // the additions compete with the products
+	if c.Unfused {
+		latency = 0
 	}
+	traffic += times(multiplies, c.Cost-1)
 	step := max(multiplies, loads/float64(m.LoadsPerCycle), latency) + traffic
 	if taps > 1 {
 		step = times(step, windowStall)
 	}
-	if c.widens(m) {
-		step *= 2
-	}
-	return times(c.typicalDepth()/taps, step) + tileStartCycles + float64(sums)
+	return times(c.typicalDepth()/taps, step*float64(c.passes)) + tileStartCycles + float64(sums)
 }
 
 // vectorTraffic is the cycles that the load of a whole vector takes from the multiplies, beyond
@@ -169,7 +168,7 @@ func (p *problem) dotCycles(m target.Machine) float64 {
 		return math.Inf(1)
 	}
 	run := inner.size.Typical()
-	steps := p.typicalDepth() / float64(run) * float64(ceilDiv(run, m.Lanes))
+	steps := p.typicalDepth() / float64(run) * float64(kernel.CeilDiv(run, m.Lanes))
 	perResult := times(stepCycles, steps) + resultCycles
 	if p.lane.moves(first) && p.lane.moves(second) {
 		perResult += times(secondLoadCycles, steps)

@@ -21,7 +21,7 @@ func (w *writer) dotProducts(at cursor, count vec.Int) vec.Vec {
 	address := func(factor, i int) vec.Ptr {
 		stride := w.lane.strides[factor]
 		if fixed || stride == dim.Zero {
-			return offset(w.args, factors[factor], stride.Times(i))
+			return w.args.Offset(factors[factor], stride.Times(i))
 		}
 		// Results past the end repeat the last one.
 		return factors[factor].Index(count.Plus(-1).Min(vec.Const(i)).Mul(w.args.Dim(stride)), 1)

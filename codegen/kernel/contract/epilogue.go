@@ -1,6 +1,8 @@
 package contract
 
 import (
+	"slices"
+
 	"github.com/onnxc/onnxc/codegen/kernel/lanes"
 	"github.com/onnxc/onnxc/codegen/target"
 	"github.com/onnxc/onnxc/codegen/vec"
@@ -17,7 +19,7 @@ func (w *writer) needsEpilogueLoop() bool {
 	if w.height == 1 || w.b.Lanes == 1 {
 		return false
 	}
-	for operand := result; operand < len(w.types); operand++ {
+	for operand := result; operand < result+w.epilogue.InputCount(); operand++ {
 		if stride := w.lane.strides[operand]; stride != dim.Zero && !stride.Is(w.types[operand].Size()) {
 			return true
 		}
@@ -44,7 +46,7 @@ func (w *writer) finishWith(at cursor, sums [][]vec.Vec, c columns, loaded map[i
 				return w.load(result+i, at[result+i], place{w.row.strides[result+i].Times(r), v}, count)
 			})[0]
 			stride := w.lane.strides[result]
-			to := offset(w.args, at[result], w.row.strides[result].Times(r).Add(stride.Times(v*b.Lanes)))
+			to := w.args.Offset(at[result], w.row.strides[result].Times(r).Add(stride.Times(v*b.Lanes)))
 			b.StoreStrided(w.types[result], to, w.args.Dim(stride), value, count)
 		}
 	}
@@ -84,15 +86,37 @@ func (w *writer) prefetchResults(at cursor, height int, c columns) {
 	if w.panelsInside || !w.lane.moves(second) {
 		return
 	}
-	for operand := result; operand < len(w.types); operand++ {
+	for operand := result; operand < result+w.epilogue.InputCount(); operand++ {
 		size := w.types[operand].Size()
 		if !w.row.moves(operand) || !w.lane.strides[operand].Is(size) {
 			continue
 		}
 		for r := range height {
 			for bytes := (c.vectors*w.b.Lanes - 1) * size; bytes >= 0; bytes -= target.CacheLine {
-				w.b.Prefetch(offset(w.args, at[operand], w.row.strides[operand].Times(r).Plus(bytes)))
+				w.b.Prefetch(w.args.Offset(at[operand], w.row.strides[operand].Times(r).Plus(bytes)))
 			}
 		}
 	}
+}
+
+// terms builds the float32 steps that a kernel puts before an epilogue.
+type terms struct{ ir.ExprBuilder }
+
+func (e *terms) read(input int, elem ir.DType) int {
+	return e.Term(ir.Term{Kind: ir.InputTerm, Elem: elem, Input: input})
+}
+
+func (e *terms) apply(fn ir.Fn, args ...int) int {
+	return e.Term(ir.Term{Kind: ir.ApplyTerm, Elem: ir.Float32, Fn: fn, Args: args})
+}
+
+// followedBy returns the expression that applies an epilogue to a term, in place of its input 0.
+func (e *terms) followedBy(term int, epilogue ir.Expr) ir.Expr {
+	return e.Expr(e.Splice(epilogue, func(input int) int {
+		if input == 0 {
+			return term
+		}
+		own := slices.IndexFunc(epilogue.Terms, func(t ir.Term) bool { return t.Kind == ir.InputTerm && t.Input == input })
+		return e.read(input, epilogue.Terms[own].Elem)
+	}))
 }

@@ -27,22 +27,17 @@ type writer struct {
 // cursor points to one position in each operand.
 type cursor []vec.Ptr
 
-func (w *writer) move(at cursor, a axis, index vec.Int) cursor {
+func (w *writer) move(at cursor, a axis, index vec.Int) cursor { return at.moved(w.args, a, index) }
+
+// moved returns the cursor so many positions further along an axis.
+func (at cursor) moved(args kernel.Args, a axis, index vec.Int) cursor {
 	at = slices.Clone(at)
 	for i, stride := range a.strides {
 		if stride != dim.Zero {
-			at[i] = at[i].Add(index.Mul(w.args.Dim(stride)))
+			at[i] = at[i].Add(index.Mul(args.Dim(stride)))
 		}
 	}
 	return at
-}
-
-// offset is p plus some bytes. Offsets that differ by a constant share a register.
-func offset(args kernel.Args, p vec.Ptr, bytes dim.Dim) vec.Ptr {
-	if !bytes.IsConst() {
-		p = p.Index(args.Dim(bytes.Variable()), 1)
-	}
-	return p.At(int(bytes.Offset()))
 }
 
 // span is the range from up to but not including to.
@@ -55,7 +50,7 @@ type columns struct {
 }
 
 func (w *writer) columnsOf(count int) columns {
-	vectors := ceilDiv(count, w.b.Lanes)
+	vectors := kernel.CeilDiv(count, w.b.Lanes)
 	return columns{vectors, vec.Const(count - (vectors-1)*w.b.Lanes)}
 }
 
@@ -66,23 +61,15 @@ func (w *writer) lanesIn(c columns, vector int) vec.Int {
 	return w.b.All()
 }
 
-func operandsOf(args kernel.Args, count int) cursor {
-	at := make(cursor, count)
-	for i := range at {
-		at[i] = args.Operand(i)
-	}
-	return at
-}
-
 // write describes some of the version's shares, given where its operands start.
 func (v *version) write(b *vec.Builder, args kernel.Args, origin cursor, shares span) {
 	w := &writer{version: v, b: b, args: args}
-	if v.widens(b.Machine) {
-		origin[first] = origin[len(origin)-1]
+	if v.readsCopy {
+		origin = withCopyFirst(origin)
 	}
 	w.hasSums = w.needsEpilogueLoop()
 	if w.hasSums {
-		w.sums = b.Local(v.height * ceilDiv(v.width, b.Lanes) * b.Lanes * 4)
+		w.sums = b.Local(v.height * kernel.CeilDiv(v.width, b.Lanes) * b.Lanes * 4)
 	}
 	b.Over("shares").For(shares.from, shares.to, 1, func(share vec.Int) {
 		next := func(count dim.Dim) (index vec.Int) {
@@ -104,6 +91,9 @@ func (v *version) write(b *vec.Builder, args kernel.Args, origin cursor, shares 
 			at = w.move(at, a, next(a.size))
 		}
 		w.block(at, lines, rows, panels)
+		if v.fallback != nil {
+			w.redoUnroundedRows(at, lines, rows, panels)
+		}
 	})
 }
 
@@ -126,7 +116,7 @@ func (w *writer) block(at cursor, lines, rows, panels span) {
 	w.eachPanel(at, panels, func(at cursor, c columns) {
 		w.fetching = w.prefetchStep != dim.Zero && w.b.Lanes > 1
 		if w.fetching {
-			w.ahead = w.b.PtrVar(offset(w.args, at[second], w.lane.strides[second].Times(w.width)))
+			w.ahead = w.b.PtrVar(w.args.Offset(at[second], w.lane.strides[second].Times(w.width)))
 		}
 		eachRowTile(at, func(at cursor, h heights) { w.tile(at, h, c) })
 	})
@@ -200,19 +190,27 @@ func (w *writer) switchHeight(h heights, body func(height int)) {
 		func() { w.switchHeight(heights{h.actual, h.possible[1:]}, body) })
 }
 
+// tallTiles returns how many register tiles cover a constant number of rows, and how many of them,
+// which come first, have the full height. The others are one lower.
+func (w *writer) tallTiles() (count, tall int, fixed bool) {
+	size, fixed := w.row.size.Const()
+	count = kernel.CeilDiv(size, w.height)
+	return count, count - (count*w.height - size), fixed
+}
+
+// firstRow returns where a register tile starts, or the end of the rows for that after the last.
+func (w *writer) firstRow(tile vec.Int) vec.Int {
+	if _, tall, fixed := w.tallTiles(); fixed {
+		return tile.Times(w.height).Sub(tile.Plus(-tall).Max(vec.Const(0)))
+	}
+	return tile.Times(w.height).Min(w.args.Dim(w.row.size))
+}
+
 // eachRowTile covers a block of rows with register tiles of nearly equal height, because a
 // low one has too few sums in flight.
 func (w *writer) eachRowTile(at cursor, tiles span, body func(cursor, heights)) {
 	b, tall := w.b, w.height
-	size, fixed := w.row.size.Const()
-	count := ceilDiv(size, tall)
-	tallCount := count - (count*tall - size)
-	start := func(tile vec.Int) vec.Int {
-		if fixed {
-			return tile.Times(w.height).Sub(tile.Plus(-tallCount).Max(vec.Const(0)))
-		}
-		return tile.Times(w.height).Min(w.args.Dim(w.row.size))
-	}
+	count, tallCount, fixed := w.tallTiles()
 	if b.Lanes == 1 {
 		tall = min(tall, scalarHeight)
 	}
@@ -222,7 +220,7 @@ func (w *writer) eachRowTile(at cursor, tiles span, body func(cursor, heights)) 
 		})
 		return
 	}
-	row, end := b.IntVar(start(tiles.from)), start(tiles.to)
+	row, end := b.IntVar(w.firstRow(tiles.from)), w.firstRow(tiles.to)
 	b.Over("rowTiles").DoWhile(func() vec.Cond {
 		here := row.Value()
 		h := w.heightFor(end.Sub(here), tall)

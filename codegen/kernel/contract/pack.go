@@ -1,11 +1,9 @@
 package contract
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/onnxc/onnxc/codegen/kernel"
-	"github.com/onnxc/onnxc/codegen/vec"
 	"github.com/onnxc/onnxc/codegen/weights"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
@@ -19,66 +17,49 @@ func (p *problem) inPanels(factor int) bool {
 
 // pack copies the second factor in the order in which the kernel reads it, and gives the
 // axes its new strides. In panels, the lane stride holds only from panel to panel.
-func (p *problem) pack(w kernel.Operand) kernel.Operand {
-	size := w.Elem.Size()
-	depth := []int{0}
-	for _, a := range p.depth {
-		depth = sums(depth, a.source)
-	}
+func (p *problem) pack(w kernel.Operand) weights.Packed {
 	axes := []*axis{&p.lane}
 	for i := range slices.Backward(p.outer) {
 		axes = slices.Insert(axes, 0, &p.outer[i])
 	}
 	axes = slices.DeleteFunc(axes, func(a *axis) bool { return !a.moves(second) })
 
-	width, columns := 1, []int{0}
+	positions := func(a *axis) []int { return multiples(a.size, a.strides[second], w.Elem.Size()) }
+	source := weights.Matrices{From: w.Buffer.Data, Starts: []int{int(w.Offset.Offset())}, Columns: []int{0}, Depth: []int{0}}
+	width := 1
 	if p.inPanels(second) {
-		width, columns = p.panel, multiples(p.lane.size, p.lane.strides[second], size)
-		axes = axes[:len(axes)-1]
+		width, source.Columns, axes = p.panel, positions(&p.lane), axes[:len(axes)-1]
 	}
-	starts := []int{int(w.Offset.Offset())}
 	for _, a := range axes {
-		starts = sums(starts, multiples(a.size, a.strides[second], size))
+		source.Starts = sums(source.Starts, positions(a))
 	}
-	data, form := p.gather(w, starts, columns, depth, width)
-	p.types[second], p.bias, size = form.Elem, form.Bias, form.Elem.Size()
+	for _, a := range p.depth {
+		source.Depth = sums(source.Depth, a.source)
+	}
+	if size := w.Elem.Size(); size < 4 {
+		source.Depth = sums(source.Depth, multiples(dim.Of(4/size), w.Strides[w.Rank()-1], 1))
+	}
+	var packed weights.Packed
+	if p.factors == rounded {
+		packed = source.PackRounded(width)
+	} else {
+		packed = source.Pack(width)
+	}
+	p.types[second], p.form = packed.Elem, packed.Form
 
-	stride := dim.Of(width * size)
+	stride := dim.Of(packed.LineBytes())
 	for i := range slices.Backward(p.depth) {
 		a := &p.depth[i]
 		a.strides[second], a.source, stride = stride, nil, stride.Mul(a.size)
 	}
-	if p.factors == quads {
-		stride = stride.Plus(width * size) // for the column sums
-	}
+	stride = dim.Of(packed.PanelBytes())
 	if p.inPanels(second) {
-		p.lane.strides[second], stride = stride.Div(dim.Of(width)), stride.Times(ceilDiv(len(columns), width))
+		p.lane.strides[second], stride = stride.Div(dim.Of(width)), stride.Times(kernel.CeilDiv(len(source.Columns), width))
 	}
 	for _, a := range slices.Backward(axes) {
 		a.strides[second], stride = stride, stride.Mul(a.size)
 	}
-	return kernel.Weights(data)
-}
-
-// gather returns the weights in panels of some width, and the form that they have there.
-func (p *problem) gather(w kernel.Operand, starts, columns, depth []int, width int) (*ir.Tensor, weights.Form) {
-	// The elements of a word lie side by side, as if they were neighbouring columns.
-	inWords := func(count int) []int { return sums(columns, multiples(dim.Of(count), w.Strides[w.Rank()-1], 1)) }
-	if p.factors == quads {
-		panels := weights.Panels(w.Buffer.Data, starts, inWords(4), depth, 4*width)
-		return panels.Derive(fmt.Sprint("column sums ", len(depth), width), func(panels *ir.Tensor) *ir.Tensor {
-			return ir.VectorOf(withColumnSums(ir.Data[int8](panels), len(depth), width)...)
-		}), weights.Form{Elem: vec.I32}
-	}
-	form := weights.Form{Elem: vec.F32}
-	if p.factors == pairs {
-		columns, width, form.Elem = inWords(2), 2*width, vec.I32
-	}
-	panels := weights.Panels(w.Buffer.Data, starts, columns, depth, width)
-	if p.inPanels(second) {
-		form = weights.ForProduct(panels)
-	}
-	return form.Store(panels), form
+	return packed
 }
 
 // PanelWidth returns how many columns of a constant second factor Launches would interleave
@@ -97,7 +78,7 @@ func (p *Product) Panels(inputs []kernel.Operand, output kernel.Operand) *ir.Ten
 	if !sums.inPanels(second) {
 		return nil
 	}
-	return sums.pack(inputs[second]).Buffer.Data
+	return sums.pack(inputs[second]).Data
 }
 
 func (p *Product) forecast(inputs []kernel.Operand, output kernel.Operand) *problem {

@@ -36,30 +36,20 @@ func (p *problem) partSize() int {
 	if sizeOf(rows).Typical() < fewestPartsRows {
 		return 0
 	}
-	return ceilDiv(p.depth[0].size.Typical(), ceilDiv(sizeOf(p.depth).Typical(), partDepth))
+	return kernel.CeilDiv(p.depth[0].size.Typical(), kernel.CeilDiv(sizeOf(p.depth).Typical(), partDepth))
 }
 
 // plusEarlierParts returns an epilogue that first adds one more input to the sums.
 func plusEarlierParts(epilogue ir.Expr, inputs int) ir.Expr {
-	var e ir.ExprBuilder
-	read := func(input int, elem ir.DType) int {
-		return e.Term(ir.Term{Kind: ir.InputTerm, Elem: elem, Input: input})
-	}
-	total := e.Term(ir.Term{Kind: ir.ApplyTerm, Elem: ir.Float32, Fn: ir.Add, Args: []int{read(0, ir.Float32), read(inputs, ir.Float32)}})
-	return e.Expr(e.Splice(epilogue, func(input int) int {
-		if input == 0 {
-			return total
-		}
-		own := slices.IndexFunc(epilogue.Terms, func(t ir.Term) bool { return t.Kind == ir.InputTerm && t.Input == input })
-		return read(input, epilogue.Terms[own].Elem)
-	}))
+	var e terms
+	return e.followedBy(e.apply(ir.Add, e.read(0, ir.Float32), e.read(inputs, ir.Float32)), epilogue)
 }
 
 // launchParts returns the launches of a problem whose epilogue is plusEarlierParts, and whose last
 // operand is the temporary.
 func (p *problem) launchParts(name string, operands []kernel.Operand, size int) []*kernel.Launch {
 	if p.packed {
-		operands[second] = p.pack(operands[second])
+		operands[second] = kernel.Weights(p.pack(operands[second]).Data)
 	}
 	var launches []*kernel.Launch
 	whole, temporary := p.depth[0].size.Typical(), len(operands)-1

@@ -8,6 +8,7 @@ import (
 	"github.com/onnxc/onnxc/codegen/kernel/lanes"
 	"github.com/onnxc/onnxc/codegen/target"
 	"github.com/onnxc/onnxc/codegen/vec"
+	"github.com/onnxc/onnxc/codegen/weights"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
 )
@@ -28,23 +29,14 @@ type axis struct {
 
 func (a axis) moves(operand int) bool { return a.strides[operand] != dim.Zero }
 
-// word says what each 32 bits of a factor hold.
-type word uint8
-
-const (
-	floats word = iota
-	pairs       // two int16, with int32 sums
-	quads       // four bytes, with int32 sums
-)
-
 // problem is a Product in terms of loops, with the layout that all machines share. It holds
 // no operand, since a kernel's body keeps it alive.
 type problem struct {
 	types    []vec.Type // of each operand in memory
 	epilogue ir.Expr
-	factors  word
+	factors  factors
 	packed   bool         // the second factor is constant, so its layout is ours to choose
-	bias     int          // of the packed weights' form
+	form     weights.Form // of the packed weights
 	banded   bool         // and a last operand tells which part of each panel is not zero
 	staged   [result]bool // a factor that each run copies into panels
 	panel    int          // columns in a panel
@@ -53,6 +45,8 @@ type problem struct {
 	outer []axis // a share has one position along each of these
 	lane  axis   // vectors run along this one
 	depth []axis // outermost first
+
+	rounding rounding // of rounded factors
 }
 
 func newProblem(operands []kernel.Operand, depth int, epilogue ir.Expr) *problem {
@@ -61,7 +55,7 @@ func newProblem(operands []kernel.Operand, depth int, epilogue ir.Expr) *problem
 		p.types = append(p.types, lanes.Type(o.Elem))
 	}
 	// Within this package, an int32 factor is pairs that are already joined.
-	p.factors = map[ir.DType]word{ir.Int32: pairs, ir.Int16: pairs, ir.Uint8: quads}[operands[first].Elem]
+	p.factors = map[ir.DType]factors{ir.Int32: pairs, ir.Int16: pairs, ir.Uint8: quads}[operands[first].Elem]
 	if operands[first].Elem.Size() < 4 {
 		p.types[first], p.types[second], depth = vec.I32, vec.I32, depth-1
 	}
@@ -70,7 +64,7 @@ func newProblem(operands []kernel.Operand, depth int, epilogue ir.Expr) *problem
 		p.outer = p.appendAxis(p.outer, axisOf(operands, i, size))
 	}
 	p.lane, p.outer = p.popAxis(p.outer)
-	p.panel = panelFor(p.lane.size.Typical())
+	p.panel = PanelFor(p.lane.size.Typical())
 
 	var summed []axis
 	for i := rank; i < rank+depth; i++ {
@@ -90,8 +84,8 @@ func newProblem(operands []kernel.Operand, depth int, epilogue ir.Expr) *problem
 	return p
 }
 
-// panelFor returns the columns in a panel, for a matrix with so many in all.
-func panelFor(columns int) int {
+// PanelFor returns the columns in a panel, for a matrix with so many in all.
+func PanelFor(columns int) int {
 	if columns <= target.PanelColumns/2 {
 		return target.PanelColumns / 2
 	}
@@ -184,6 +178,6 @@ func sizeOf(axes []axis) dim.Dim {
 
 // chooseForm settles whether to use dot products.
 func (p *problem) chooseForm() {
-	_, cycles := p.cheapestTile(lead)
-	p.dot = p.dotCycles(lead) < cycles
+	_, cycles := p.cheapestTile(target.Lead)
+	p.dot = p.dotCycles(target.Lead) < cycles
 }

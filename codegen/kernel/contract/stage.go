@@ -5,6 +5,7 @@ import (
 
 	"github.com/onnxc/onnxc/codegen/kernel"
 	"github.com/onnxc/onnxc/codegen/kernel/loops"
+	"github.com/onnxc/onnxc/codegen/target"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
 )
@@ -26,7 +27,7 @@ func (p *problem) stage(operands []kernel.Operand) []*kernel.Launch {
 	if p.dot || len(p.depth) != 1 || p.lane.moves(first) == p.lane.moves(second) || factor == second && p.packed || p.factors != floats {
 		return nil
 	}
-	if tile, _ := p.cheapestTile(lead); tile.window != noWindow || tile.row.moves(factor) || tile.row.size.Typical() < minStagedRows {
+	if tile, _ := p.cheapestTile(target.Lead); tile.window != noWindow || tile.row.moves(factor) || tile.row.size.Typical() < minStagedRows {
 		return nil
 	}
 	depth := &p.depth[0]

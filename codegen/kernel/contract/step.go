@@ -3,6 +3,7 @@ package contract
 import (
 	"slices"
 
+	"github.com/onnxc/onnxc/codegen/kernel"
 	"github.com/onnxc/onnxc/codegen/kernel/multiply"
 	"github.com/onnxc/onnxc/codegen/target"
 	"github.com/onnxc/onnxc/codegen/vec"
@@ -10,27 +11,25 @@ import (
 	"github.com/onnxc/onnxc/ir/dim"
 )
 
-var arithmetics = [...]multiply.Arithmetic{floats: multiply.Floats, pairs: multiply.Pairs, quads: multiply.Bytes}
-
 // run adds the products of some steps.
 func (a *accumulation) run(steps []step) {
 	flipped := map[dim.Dim]vec.Vec{}
 	for i, s := range steps {
 		if a.fetching && i%prefetchEvery == 0 {
-			for line := range ceilDiv(max(int(a.prefetchStep.Offset()), 1), target.CacheLine) {
+			for line := range kernel.CeilDiv(max(int(a.prefetchStep.Offset()), 1), target.CacheLine) {
 				a.b.Prefetch(a.ahead.At(line * target.CacheLine))
 			}
 			a.b.Advance(a.ahead, a.args.Dim(a.prefetchStep))
 		}
 		sums := a.chains[i%len(a.chains)]
 		switch {
-		case a.widens(a.b.Machine):
-			a.multiply(multiply.Pairs, s, sums, a.wideningLoader(false))
-			a.multiply(multiply.Pairs, s, sums, a.wideningLoader(true))
-		case a.flipsSigns(a.b.Machine):
-			a.multiply(multiply.Bytes, s, sums, a.flippingLoader(steps, i, flipped))
+		case a.passes > 1:
+			a.multiply(s, sums, a.halfLoader(false))
+			a.multiply(s, sums, a.halfLoader(true))
+		case a.flipsSigns:
+			a.multiply(s, sums, a.flippingLoader(steps, i, flipped))
 		default:
-			a.multiply(arithmetics[a.factors], s, sums, a.loadFactor)
+			a.multiply(s, sums, a.loadFactor)
 		}
 	}
 }
@@ -44,7 +43,7 @@ type place struct {
 type loader func(factor int, p place) vec.Vec
 
 // multiply adds the products of one step, or of one window's steps.
-func (a *accumulation) multiply(arithmetic multiply.Arithmetic, s step, sums multiply.Tile, load loader) {
+func (a *accumulation) multiply(s step, sums multiply.Tile, load loader) {
 	var products []multiply.Product
 	var places [result][]place
 	for r := range a.height {
@@ -65,7 +64,7 @@ func (a *accumulation) multiply(arithmetic multiply.Arithmetic, s step, sums mul
 			}
 		}
 	}
-	arithmetic.Step(a.b, products, func(factor, number int) vec.Vec { return load(factor, places[factor][number]) })
+	multiply.By(a.Multiplier).Step(a.b, products, func(factor, number int) vec.Vec { return load(factor, places[factor][number]) })
 }
 
 func (a *accumulation) loadFactor(factor int, p place) vec.Vec {
@@ -79,17 +78,21 @@ func (a *accumulation) loadFactor(factor int, p place) vec.Vec {
 	}
 	column := p.vector * b.Lanes
 	inside := column % a.panel
-	at := offset(a.args, a.pointers[factor], p.offset.Add(a.lane.strides[factor].Times(column-inside)))
-	return weights.Form{Elem: t, Bias: a.bias}.Load(b, at.At(inside*t.Size()), count)
+	at := a.args.Offset(a.pointers[factor], p.offset.Add(a.lane.strides[factor].Times(column-inside)))
+	return weights.Form{Elem: t, Bias: a.form.Bias}.Load(b, at.At(inside*t.Size()), count)
 }
 
-// wideningLoader reads the even or the odd bytes of both factors as pairs.
-func (a *accumulation) wideningLoader(odd bool) loader {
+// halfLoader reads the even or the odd elements of both factors' words, at twice their width.
+func (a *accumulation) halfLoader(odd bool) loader {
 	return func(factor int, p place) vec.Vec {
-		if factor == second {
+		switch {
+		case factor == second && a.widensToFloats():
+			return a.floatWeights(a.loadFactor(second, p), p.vector, odd)
+		case factor == second:
 			return a.widenWeights(a.loadFactor(second, p), odd)
-		}
-		if odd {
+		case odd && a.widensToFloats():
+			p.offset = p.offset.Add(a.rounding.secondHalf)
+		case odd:
 			p.offset = p.offset.Plus(4)
 		}
 		return a.loadFactor(first, p)
@@ -123,7 +126,7 @@ func (a *accumulation) flippingLoader(steps []step, i int, rows map[dim.Dim]vec.
 		}
 		row := p.offset.Plus(-4 * i)
 		if i == 0 {
-			rows[row] = b.Xor(b.Load(offset(a.args, a.pointers[first], row)), b.SplatBits(signBits))
+			rows[row] = b.Xor(b.Load(a.args.Offset(a.pointers[first], row)), b.SplatBits(signBits))
 		}
 		return b.BroadcastLane(rows[row], i)
 	}
@@ -133,8 +136,8 @@ func (a *accumulation) flippingLoader(steps []step, i int, rows map[dim.Dim]vec.
 func (w *writer) load(operand int, base vec.Ptr, p place, count vec.Int) vec.Vec {
 	stride := w.lane.strides[operand]
 	if stride == dim.Zero {
-		return w.b.BroadcastAs(w.types[operand], offset(w.args, base, p.offset))
+		return w.b.BroadcastAs(w.types[operand], w.args.Offset(base, p.offset))
 	}
-	at := offset(w.args, base, p.offset.Add(stride.Times(p.vector*w.b.Lanes)))
+	at := w.args.Offset(base, p.offset.Add(stride.Times(p.vector*w.b.Lanes)))
 	return w.b.LoadStrided(w.types[operand], at, w.args.Dim(stride), count)
 }

@@ -1,7 +1,9 @@
 package contract
 
 import (
+	"github.com/onnxc/onnxc/codegen/kernel"
 	"github.com/onnxc/onnxc/codegen/kernel/multiply"
+	"github.com/onnxc/onnxc/codegen/target"
 	"github.com/onnxc/onnxc/codegen/vec"
 	"github.com/onnxc/onnxc/ir/dim"
 )
@@ -78,6 +80,7 @@ func (w *writer) panelByPanel(at cursor, height int, c columns) [][]vec.Vec {
 // accumulation is a register tile whose sums are under way.
 type accumulation struct {
 	*writer
+	corner   cursor          // of the tile
 	pointers [result]vec.Ptr // variables that move along the depth
 	height   int
 	columns  columns
@@ -88,27 +91,25 @@ type accumulation struct {
 // outerProducts returns the sums of a tile, by row and vector.
 func (w *writer) outerProducts(at cursor, height int, c columns) [][]vec.Vec {
 	b := w.b
-	a := &accumulation{writer: w, height: height, columns: c, taps: []step{{}}}
+	a := &accumulation{writer: w, corner: at, height: height, columns: c, taps: []step{{}}}
 	a.pointers = [result]vec.Ptr{b.PtrVar(at[first]), b.PtrVar(at[second])}
 	loops := w.depth
 	if last := len(loops) - 1; w.sliding && b.Lanes > 1 {
 		a.taps, loops = unroll(a.taps, loops[last], loops[last].size.Typical()), loops[:last]
 	}
 	// A low tile unrolls as the tallest does, so that rare cases stay small.
-	products := w.height * ceilDiv(w.width, w.machine.Lanes) * len(a.taps)
+	products := w.height * kernel.CeilDiv(w.width, w.machine.Lanes) * len(a.taps)
 	if w.waitsForMemory(height) {
 		products = height * c.vectors * len(a.taps)
 	}
-	if w.widens(b.Machine) {
-		products *= 2
-	}
+	products *= w.passes
 	steps, by := []step{{}}, 1
 	for last := len(loops) - 1; last >= 0 && b.Lanes > 1; last-- {
 		size, fixed := loops[last].size.Const()
 		_, constant := dim.Consts(loops[last].strides)
 		if !fixed || !constant || w.skipping || size*len(steps)*products > maxUnrolled {
 			switch {
-			case w.flipsSigns(b.Machine) && len(steps) == 1:
+			case w.flipsSigns && len(steps) == 1:
 				by = b.Lanes // a vector of activations
 			case len(steps)*products < minUnrolled && len(steps) < 4:
 				by = unrollFactor(loops[last].size, len(steps)*products)
@@ -119,7 +120,7 @@ func (w *writer) outerProducts(at cursor, height int, c columns) [][]vec.Vec {
 	}
 
 	a.chains = []multiply.Tile{multiply.TileOf(b, height, c.vectors, a.startOfSum)}
-	if b.Lanes > 1 && !w.addsSeparately(b.Machine) && w.typicalDepth() >= minChainedDepth {
+	if b.Lanes > 1 && !w.Unfused && w.typicalDepth() >= minChainedDepth {
 		for len(a.chains) < min(chains(b.Machine, height*c.vectors), len(steps)*by) {
 			a.chains = append(a.chains, multiply.NewTile(b, height, c.vectors))
 		}
@@ -130,7 +131,7 @@ func (w *writer) outerProducts(at cursor, height int, c columns) [][]vec.Vec {
 		w.depthLoops(a.pointers, loops, steps, by, a.run)
 	}
 	sums, add := a.chains[0], b.Add
-	if w.factors != floats {
+	if w.First != target.Float32 {
 		add = b.AddI32
 	}
 	for _, chain := range a.chains[1:] {
@@ -144,7 +145,7 @@ func (w *writer) outerProducts(at cursor, height int, c columns) [][]vec.Vec {
 }
 
 func (a *accumulation) startOfSum(row, vector int) vec.Vec {
-	if !a.flipsSigns(a.b.Machine) {
+	if !a.flipsSigns {
 		return a.b.Zero()
 	}
 	columnSums := sizeOf(a.depth).Times(4)

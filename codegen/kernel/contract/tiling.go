@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/onnxc/onnxc/codegen/kernel"
 	"github.com/onnxc/onnxc/codegen/target"
 	"github.com/onnxc/onnxc/ir/dim"
 )
@@ -17,6 +18,7 @@ const (
 // The outer axes of its problem lack the line and the row, and its depth may be in another order.
 type version struct {
 	problem
+	method
 	machine target.Machine
 
 	line          axis // a share loops over a block of these
@@ -25,11 +27,13 @@ type version struct {
 	sliding       bool // the last depth axis is a window along the rows, so that they share loads
 	cycles        float64
 	blocking
+	fallback *version // if not nil, redoes the rows that cannot be rounded
 }
 
 // candidate is a way to tile a problem on a machine.
 type candidate struct {
 	*problem
+	method
 	machine target.Machine
 	row     axis
 	rowAt   int // in outer, or -1
@@ -47,11 +51,11 @@ var noWindow = window{at: -1, taps: 1, rowStep: 1}
 // cheapestTile returns the best row axis and register tile for a machine, and the estimated cycles.
 func (p *problem) cheapestTile(m target.Machine) (best candidate, least float64) {
 	least = math.Inf(1)
-	widths := p.tileVectors(m)
+	widths, method := p.tileVectors(m), p.factors.on(m)
 	for at := len(p.outer) - 1; at >= -1; at-- {
-		c := candidate{problem: p, machine: m, row: p.unitAxis(), rowAt: at}
+		c := candidate{problem: p, method: method, machine: m, row: p.unitAxis(), rowAt: at}
 		if at >= 0 {
-			if p.isLikelyShort(at) {
+			if p.isLikelyShort(at) || p.factors == rounded && p.outer[at].moves(second) {
 				continue
 			}
 			c.row = p.outer[at]
@@ -83,7 +87,7 @@ func tallestTile(row axis) int {
 // tileVectors lists the widths that a register tile may have. Over panels, each tile must
 // start a panel or lie within one.
 func (p *problem) tileVectors(m target.Machine) []int {
-	needed, perPanel := ceilDiv(p.lane.size.Typical(), m.Lanes), max(p.panel/m.Lanes, 1)
+	needed, perPanel := kernel.CeilDiv(p.lane.size.Typical(), m.Lanes), max(p.panel/m.Lanes, 1)
 	widest := min(maxVectors, needed)
 	if p.banded {
 		widest = perPanel
@@ -100,7 +104,8 @@ func (p *problem) tileVectors(m target.Machine) []int {
 
 // version returns the best way for a machine. The problem's layout must be settled.
 func (p *problem) version(m target.Machine) *version {
-	v := &version{problem: p.seenBy(m), machine: m, row: p.unitAxis(), line: p.unitAxis()}
+	method := p.factors.on(m)
+	v := &version{problem: p.seenBy(method), method: method, machine: m, row: p.unitAxis(), line: p.unitAxis()}
 	if p.dot {
 		v.height, v.width, v.cycles = 1, target.MaxLanes, p.dotCycles(m)
 		v.line, v.outer = p.popAxis(v.outer)
@@ -121,6 +126,9 @@ func (p *problem) version(m target.Machine) *version {
 		v.depth, v.sliding = append(slices.Delete(v.depth, at, at+1), taps), true
 	}
 	v.chooseBlocks()
+	if p.factors == rounded && v.readsCopy {
+		v.fallback = v.inFloats(p)
+	}
 	return v
 }
 
@@ -134,7 +142,7 @@ func (p *problem) isLikelyShort(at int) bool {
 
 func (p *problem) windows(row axis) []window {
 	found := []window{noWindow}
-	if !row.moves(first) || row.moves(second) || p.banded || p.staged[first] || p.factors == quads {
+	if !row.moves(first) || row.moves(second) || p.banded || p.staged[first] || p.factors == quads || p.factors == rounded {
 		return found
 	}
 	for at, a := range p.depth {
@@ -173,5 +181,3 @@ func TypicalCount(shape []dim.Dim) float64 {
 	}
 	return count
 }
-
-func ceilDiv(a, b int) int { return (a + b - 1) / b }

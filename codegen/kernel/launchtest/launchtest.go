@@ -189,14 +189,14 @@ func (r *run) launch(m target.Machine, singly bool) (several bool, err error) {
 			}
 			r.prepared[m.Name] = append(r.prepared[m.Name], vectest.Prepare(l.Kernel(), m))
 		}
-		shares, step := r.int(l.Shares), 1
+		shares, step := r.int(l.CallOn(m).Shares), 1
 		several = several || shares > 1
 		if !singly {
 			step = shares
 		}
 		for r.round = range max(r.int(l.Rounds), 1) {
 			for end := shares; end > 0; end -= step {
-				if err := r.call(l, r.prepared[m.Name][i], end-step, end); err != nil {
+				if err := r.call(l, m, r.prepared[m.Name][i], end-step, end); err != nil {
 					return false, fmt.Errorf("%s: %w", l.Name, err)
 				}
 			}
@@ -205,7 +205,7 @@ func (r *run) launch(m target.Machine, singly bool) (several bool, err error) {
 	return several, nil
 }
 
-func (r *run) call(l *kernel.Launch, k *vectest.Prepared, first, end int) error {
+func (r *run) call(l *kernel.Launch, m target.Machine, k *vectest.Prepared, first, end int) error {
 	var pointers []vectest.Buffer
 	for _, o := range l.Operands {
 		pointers = append(pointers, vectest.Buffer{Bytes: r.tensor(o.Buffer).Bytes(), Start: r.int(o.Offset) * o.Elem.Size()})
@@ -213,7 +213,8 @@ func (r *run) call(l *kernel.Launch, k *vectest.Prepared, first, end int) error 
 	if l.Scratch != dim.Zero {
 		pointers = append(pointers, vectest.Buffer{Bytes: slices.Repeat([]byte{garbage}, r.int(l.Scratch))})
 	}
-	ints := r.ints(l.Ints())
+	ints := make([]int, l.IntCount())
+	copy(ints, r.ints(l.CallOn(m).Ints))
 	if !l.IsSingle() {
 		ints = append(ints, first, end)
 	}

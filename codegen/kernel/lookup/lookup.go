@@ -41,7 +41,8 @@ func (op *Op) Form(table *ir.Tensor) weights.Form {
 // stored returns a table as [panels, columns, Panel], in its narrowest form.
 func (op *Op) stored(table *ir.Tensor) (*ir.Tensor, vec.Type) {
 	rows, columns, form := table.Shape[0], table.Shape[1], op.Form(table)
-	return form.Store(weights.Panels(table, []int{0}, weights.Multiples(rows, columns), ir.Iota(columns), op.Panel)), form.Elem
+	source := weights.Matrices{From: table, Starts: []int{0}, Columns: weights.Multiples(rows, columns), Depth: ir.Iota(columns)}
+	return form.Store(source.Panels(op.Panel, 1)), form.Elem
 }
 
 // Launches implements kernel.Generator.

@@ -110,8 +110,10 @@ func (p *Product) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 		Operands:    operands,
 		Shares:      rows.CeilDiv(dim.Of(pr.shareRows)).Times(pr.sharesAcross()),
 		ShareCycles: dim.Min(rows, dim.Of(pr.shareRows)).Plus(1).Times(rowCycles),
-		Traits:      vec.Traits{Integer: p.RoundsRows},
 		Body:        pr.multiply,
+	}
+	if p.RoundsRows {
+		product.Uses = target.Dots
 	}
 	if !dim.AtMost(rows, dim.Of(maxSingleRows)) {
 		product.Scratch = dim.Of(pr.paddedDepth() * shareColumns * floatSize)

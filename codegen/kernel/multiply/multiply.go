@@ -7,6 +7,7 @@ package multiply
 import (
 	"slices"
 
+	"github.com/onnxc/onnxc/codegen/target"
 	"github.com/onnxc/onnxc/codegen/vec"
 )
 
@@ -25,6 +26,17 @@ const (
 	// SmallBytes is BytesSwapped for an x86 without dot products. The sums must fit their halves.
 	SmallBytes
 )
+
+// By returns the arithmetic of a machine's multiplier.
+func By(m target.Multiplier) Arithmetic {
+	switch m.Second {
+	case target.Float32:
+		return Floats
+	case target.Int16:
+		return Pairs
+	}
+	return Bytes
+}
 
 // Product is one multiplication: the variable that it is added to, and the number of the
 // register's worth of each factor that it takes.

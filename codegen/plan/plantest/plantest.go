@@ -109,14 +109,15 @@ func (m *memory) copy(dst, src vectest.Buffer, c *plan.Copy, axis int) {
 }
 
 func (m *memory) launch(l *plan.Launch) error {
-	shares := m.int(l.Actual(l.Shares))
-	if shares == 0 || !l.Only.Has(m.Machine) {
+	own := l.CallOn(m.Machine)
+	shares := m.int(l.Actual(own.Shares))
+	if shares == 0 || !l.RunsOn(m.Machine) {
 		return nil
 	}
 	prepared := vectest.Prepare(l.Launch.Kernel(), m.Machine)
-	var ints []int
-	for _, d := range l.Ints() {
-		ints = append(ints, m.int(l.Actual(d)))
+	ints := make([]int, l.IntCount())
+	for i, d := range own.Ints {
+		ints[i] = m.int(l.Actual(d))
 	}
 	call := func(shareRange ...int) error {
 		var pointers []vectest.Buffer

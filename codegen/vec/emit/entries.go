@@ -25,7 +25,7 @@ func (w writer) entries() ([]byte, error) {
 		pointers, ints := paramNames(k)
 		fast := jen.Id(k.Name + assembly.Suffix).Call(jen.Id(strings.Join(append(pointers, ints...), ", ")))
 		body := []jen.Code{fast}
-		if w.Targets.Portable && k.Only.Has(target.Portable) {
+		if w.Targets.Portable && k.RunsOn(target.Portable) {
 			body = translator.Body(k)
 			if w.Targets.hasAssembly() {
 				body = append([]jen.Code{jen.If(jen.Id(assembly.TierVariable).Op("!=").Id("vecPureGo")).Block(fast, jen.Return())}, body...)

@@ -3,6 +3,7 @@ package emit
 import (
 	"fmt"
 	"runtime"
+	"slices"
 
 	"github.com/klauspost/cpuid/v2"
 
@@ -39,6 +40,13 @@ func (t Targets) x86() []target.Machine {
 		tiers = append(tiers, target.AVX512, target.AVX512VNNI)
 	}
 	return tiers
+}
+
+// Machines lists the chosen tiers, in the order of target.Machines.
+func (t Targets) Machines() []target.Machine {
+	return slices.DeleteFunc(slices.Clone(target.Machines), func(m target.Machine) bool {
+		return !(m.Family == target.PlainGo && t.Portable || m.Family == target.Arm && t.NEON || slices.Contains(t.x86(), m))
+	})
 }
 
 func (t Targets) hasAssembly() bool { return t.AVX512 || t.AVX2 || t.NEON }

@@ -13,12 +13,12 @@ import (
 	"github.com/onnxc/onnxc/codegen/vec/internal/program"
 )
 
-// Machines are those on which to test a description, unless it is an Integer one.
+// Machines are those on which to test a description, unless it uses a feature.
 var Machines = []target.Machine{target.AVX2, target.NEON, target.Portable, target.AVX512}
 
-// MachinesFor returns Machines, or every tier if one of the kernels is an Integer one.
+// MachinesFor returns Machines, or every tier if one of the kernels uses a feature.
 func MachinesFor(kernels ...vec.Kernel) []target.Machine {
-	if slices.ContainsFunc(kernels, func(k vec.Kernel) bool { return k.Integer }) {
+	if slices.ContainsFunc(kernels, func(k vec.Kernel) bool { return k.Uses != 0 }) {
 		return target.Machines
 	}
 	return Machines

@@ -1,47 +1,51 @@
-package contract
+// Package separable generates chains of convolutions that go a line of the image at a time.
+//
+// It is part of the compiler's insides, not an API.
+package separable
 
 import (
 	"slices"
 
 	"github.com/onnxc/onnxc/codegen/kernel"
+	"github.com/onnxc/onnxc/codegen/kernel/contract"
 	"github.com/onnxc/onnxc/codegen/target"
 	"github.com/onnxc/onnxc/codegen/vec"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
 )
 
-// Separable is a depthwise convolution of an image and the pointwise one that reads it, both
+// Op is a depthwise convolution of an image and the pointwise one that reads it, both
 // in float32 with their channels last. It goes a line of the image at a time, so that what
 // lies between the two never leaves the cache.
 //
 // Its inputs are those of Depthwise, then those of Pointwise but for the first.
-type Separable struct{ Depthwise, Pointwise Product }
+type Op struct{ Depthwise, Pointwise contract.Product }
 
-// A Separable's products have the outer axes [batch, height, width, groups, filters].
+// An Op's products have the outer axes [batch, height, width, groups, filters].
 const lineAxes, imageAxes = 2, 3
 
 // Name implements ir.Op.
-func (*Separable) Name() string { return "separable" }
+func (*Op) Name() string { return "separable" }
 
 // ownInputs is how many of the inputs are those of Depthwise.
-func (s *Separable) ownInputs() int { return 1 + s.Depthwise.Epilogue.InputCount() }
+func (s *Op) ownInputs() int { return 1 + s.Depthwise.Epilogue.InputCount() }
 
 // middleShapes returns the shape of the depthwise result, and the same as the pointwise factor.
-func (s *Separable) middleShapes(x, filters, weights []dim.Dim) (result, factor []dim.Dim) {
-	result = outerShape(x, filters, s.Depthwise.Depth)
+func (s *Op) middleShapes(x, filters, weights []dim.Dim) (result, factor []dim.Dim) {
+	result = contract.OuterShape(x, filters, s.Depthwise.Depth)
 	return result, slices.Concat(result[:imageAxes], dim.List(1, 1), weights[len(result):])
 }
 
 // Expand implements ir.Composite.
-func (s *Separable) Expand(b *ir.Builder, n *ir.Node, inputs []*ir.Value) []*ir.Value {
+func (s *Op) Expand(b *ir.Builder, n *ir.Node, inputs []*ir.Value) []*ir.Value {
 	own, rest := inputs[:s.ownInputs()], inputs[s.ownInputs():]
 	result, factor := s.middleShapes(own[0].Shape, own[1].Shape, rest[0].Shape)
-	middle := ir.ApplyTail(b, s.Depthwise.Epilogue, sumOfProducts(b, own[0], own[1], result), own)[0]
+	middle := ir.ApplyTail(b, s.Depthwise.Epilogue, contract.SumOfProducts(b, own[0], own[1], result), own)[0]
 	return s.Pointwise.Expand(b, n, slices.Concat([]*ir.Value{b.Reshape(middle, factor...)}, rest))
 }
 
 // Launches implements kernel.Generator.
-func (s *Separable) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
+func (s *Op) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 	depthwise, pointwise, middleBytes := s.stages(inputs, outputs)
 	l := launchByLines("separable", outputs[0].Shape, middleBytes, depthwise, pointwise)
 	height := outputs[0].Shape[1]
@@ -57,7 +61,7 @@ func (s *Separable) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch 
 }
 
 // stages returns both products, and the bytes of the line between them. alsoInScratch are further operands of the first.
-func (s *Separable) stages(inputs, outputs []kernel.Operand, alsoInScratch ...int) (depthwise, pointwise *lineStage, middleBytes dim.Dim) {
+func (s *Op) stages(inputs, outputs []kernel.Operand, alsoInScratch ...int) (depthwise, pointwise *lineStage, middleBytes dim.Dim) {
 	own, rest := inputs[:s.ownInputs()], inputs[s.ownInputs():]
 	middle, factor := s.middleShapes(own[0].Shape, own[1].Shape, rest[0].Shape)
 	depthwise = newLineStage(s.Depthwise, slices.Concat(own[:2], oneLine(middle), own[2:]), append(alsoInScratch, result)...)

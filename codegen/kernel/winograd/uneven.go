@@ -1,4 +1,4 @@
-package contract
+package winograd
 
 import (
 	"math"
@@ -111,7 +111,7 @@ func (p *patching) plainSums(b *vec.Builder, args kernel.Args, input, filters ve
 		x := b.PtrVar(p.input.at(args, input, vec.Const(0), tap.Div(tapsAcross), tap.Mod(tapsAcross)))
 		b.Over("channels").Repeat(vec.Const(p.channels), func() {
 			sums.Add(b, multiply.Floats, func(pixel int) vec.Vec {
-				return b.Broadcast(offset(args, x, p.input.strides[1].Times(pixel/across).Add(p.input.strides[2].Times(pixel%across))))
+				return b.Broadcast(args.Offset(x, p.input.strides[1].Times(pixel/across).Add(p.input.strides[2].Times(pixel%across))))
 			}, func(int) vec.Vec { return p.form.Load(b, weights, panel) })
 			b.Advance(x, vec.Const(4))
 			b.Advance(weights, panel.Times(size))

@@ -1,4 +1,8 @@
-package contract
+// Package winograd generates convolutions by Winograd's algorithm: transforms of patches, around
+// a matrix product for each point.
+//
+// It is part of the compiler's insides, not an API.
+package winograd
 
 import (
 	"fmt"
@@ -6,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/onnxc/onnxc/codegen/kernel"
+	"github.com/onnxc/onnxc/codegen/kernel/contract"
 	"github.com/onnxc/onnxc/codegen/target"
 	"github.com/onnxc/onnxc/codegen/vec"
 	"github.com/onnxc/onnxc/codegen/weights"
@@ -13,7 +18,7 @@ import (
 	"github.com/onnxc/onnxc/ir/dim"
 )
 
-// Winograd correlates [batch, height, width, channels] with constant filters, [taps down,
+// Op correlates [batch, height, width, channels] with constant filters, [taps down,
 // taps across, channels, filters], at stride 1 and with fewer multiplications. It computes
 // patches of Down by Across outputs, so the input must cover whole patches even where the
 // output ends inside one. The input's channels must be contiguous.
@@ -22,30 +27,31 @@ import (
 // are far apart in size, or not finite, is done again as plain sums.
 //
 // An input of uint8 and filters of int8 give exact int32 sums. They must be few enough for
-// WholeWinogradFits, and have their channels in aligned words. Machines that have dot products
+// FitsInt32, and have their channels in aligned words. Machines that have dot products
 // do such a convolution directly, which is faster there.
-type Winograd struct {
+type Op struct {
 	Down, Across int
 	Epilogue     ir.Expr
+	Rounded      bool // as in contract.Product, for the products of the points
 }
 
 // Name implements ir.Op.
-func (*Winograd) Name() string { return "winograd" }
+func (*Op) Name() string { return "winograd" }
 
 // Tail implements ir.Headed.
-func (w *Winograd) Tail() ir.Expr { return w.Epilogue }
+func (w *Op) Tail() ir.Expr { return w.Epilogue }
 
 // WithTail implements ir.Headed.
-func (w *Winograd) WithTail(tail ir.Expr) ir.Op { return &Winograd{w.Down, w.Across, tail} }
+func (w *Op) WithTail(tail ir.Expr) ir.Op { return &Op{w.Down, w.Across, tail, w.Rounded} }
 
 // Expand implements ir.Composite.
-func (w *Winograd) Expand(b *ir.Builder, n *ir.Node, inputs []*ir.Value) []*ir.Value {
+func (w *Op) Expand(b *ir.Builder, n *ir.Node, inputs []*ir.Value) []*ir.Value {
 	x, shape := inputs[0], n.Output().Shape
 	for i := range 2 {
 		x = b.Windows(x, 1+i, shape[1+i], dim.One, inputs[1].Shape[i], dim.One)
 	}
 	filters := b.Unsqueeze(b.Transpose(inputs[1], 3, 2, 0, 1), 0, 1, 2)
-	return ir.ApplyTail(b, w.Epilogue, sumOfProducts(b, b.Unsqueeze(x, 3), filters, shape), inputs)
+	return ir.ApplyTail(b, w.Epilogue, contract.SumOfProducts(b, b.Unsqueeze(x, 3), filters, shape), inputs)
 }
 
 const (
@@ -54,12 +60,12 @@ const (
 	bytesPerCycle = 6
 )
 
-// ChooseWinograd returns the cheapest Winograd for an output shape and filters, with its
-// estimated cycles, or nil if there is none.
-func ChooseWinograd(shape []dim.Dim, filters *ir.Tensor) (best *Winograd, cycles float64) {
+// Choose returns the cheapest Op for an output shape and filters, with its
+// estimated cycles, or nil if there is none. It is Rounded only if that is allowed.
+func Choose(shape []dim.Dim, filters *ir.Tensor, mayRound bool) (best *Op, cycles float64) {
 	tapsDown, tapsAcross := filters.Shape[0], filters.Shape[1]
 	spans := []int{4, 6}
-	channels, word := filters.Shape[2], sumType(filters.Elem)
+	channels, word := filters.Shape[2], contract.SumType(filters.Elem)
 	late := word == ir.Int32
 	if late {
 		spans, channels = spans[:1], channels/2
@@ -76,34 +82,43 @@ func ChooseWinograd(shape []dim.Dim, filters *ir.Tensor) (best *Winograd, cycles
 		return span - taps + 1
 	}
 	images, height, width := modestImages(shape)
-	repeats := TypicalCount(shape[:imageAxes]) / (float64(images) * float64(height) * float64(width))
+	repeats := contract.TypicalCount(shape[:3]) / (float64(images) * float64(height) * float64(width))
 	count := filters.Shape[3]
 	for _, span := range spans {
-		w := &Winograd{outputs(span, tapsDown), outputs(span, tapsAcross), ir.IdentityExpr(word)}
+		w := &Op{Down: outputs(span, tapsDown), Across: outputs(span, tapsAcross), Epilogue: ir.IdentityExpr(word)}
 		if min(w.Down, w.Across) < 1 || w.Down*w.Across == 1 {
 			continue
 		}
 		points := (w.Down + tapsDown - 1) * (w.Across + tapsAcross - 1)
-		patches := ceilDiv(height, w.Down) * ceilDiv(width, w.Across)
+		patches := kernel.CeilDiv(height, w.Down) * kernel.CeilDiv(width, w.Across)
 		patches = min(patches*images, 1<<30)
 		x := kernel.Temp(word, dim.List(patches, 1, channels)...)
 		packed := kernel.Temp(word, dim.List(1, count, channels)...)
 		packed.Buffer.Kind = kernel.Constant
-		perPoint := Estimate(x, packed, 1) + times(float64(patches), transformCycles(channels+count))
+		perPoint := contract.Estimate(x, packed, 1) + fetchCycles(4*channels*count)
 		if late {
-			perPoint += transformCycles(channels * count)
-		} else {
-			perPoint += 4 * float64(channels*count) / bytesPerCycle
+			perPoint = contract.Estimate(x, packed, 1) + transformCycles(channels*count)
+		} else if rounded := contract.EstimateRounded(x, packed, 1) + fetchCycles(2*channels*count); mayRound && rounded < perPoint {
+			w.Rounded, perPoint = true, rounded
 		}
+		perPoint += times(float64(patches), transformCycles(channels+count))
 		if total := perPoint * float64(points); best == nil || total < cycles {
 			best, cycles = w, total
 		}
 	}
-	if !late {
-		cycles -= 4 * float64(filters.Len()) / bytesPerCycle
+	switch { // plain sums fetch their filters too
+	case best != nil && best.Rounded:
+		cycles -= fetchCycles(2 * filters.Len())
+	case !late:
+		cycles -= fetchCycles(4 * filters.Len())
 	}
 	return best, times(cycles, repeats)
 }
+
+func fetchCycles(bytes int) float64 { return float64(bytes) / bytesPerCycle }
+
+// times is a product that no host fuses with a sum, so that results are the same everywhere.
+func times(a, b float64) float64 { return float64(a * b) }
 
 // modestImages guesses low where only a run knows the size of a result. Larger filters lose
 // more on a small input than they gain on a large one, so one picture of a usual size must repay them.
@@ -126,13 +141,13 @@ func transformCycles(channels int) float64 {
 	return float64(channels) / channelsPerCycle
 }
 
-// WholeWinogradFits reports whether no step of a Winograd of bytes can overflow, given the
+// FitsInt32 reports whether no step of a Winograd of bytes can overflow, given the
 // number of products in a sum. The transforms make a sum four times too large.
-func WholeWinogradFits(depth int) bool { return depth <= math.MaxInt32/(4*math.MaxUint8*-math.MinInt8) }
+func FitsInt32(depth int) bool { return depth <= math.MaxInt32/(4*math.MaxUint8*-math.MinInt8) }
 
 // Launches implements kernel.Generator. Each point of the transformed patches is one matrix
 // product. Narrow layers do all three stages for a few patches at a time, in the cache.
-func (w *Winograd) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
+func (w *Op) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 	filters := inputs[1].Known()
 	if filters == nil {
 		ir.Failf("the filters of a Winograd convolution are not constant")
@@ -146,7 +161,7 @@ func (w *Winograd) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 
 // onBytes returns a direct product for the machines that have dot products and, for the others,
 // a Winograd on the widened input, which transforms the same packed weights.
-func (w *Winograd) onBytes(ends []kernel.Operand, filters kernel.Operand) []*kernel.Launch {
+func (w *Op) onBytes(ends []kernel.Operand, filters kernel.Operand) []*kernel.Launch {
 	// Both factors as [batch, height, width, filters, taps down, taps across, words, bytes].
 	x, taps, four := ends[0], filters.Shape[:2], dim.Of(4)
 	depth := []dim.Dim{taps[0], taps[1], filters.Shape[2].Div(four), four}
@@ -155,19 +170,17 @@ func (w *Winograd) onBytes(ends []kernel.Operand, filters kernel.Operand) []*ker
 	windows.Strides = slices.Concat(x.Strides[:3], []dim.Dim{dim.Zero}, x.Strides[1:3], dim.List(4, 1))
 	weights.Shape = slices.Concat(dim.List(1, 1, 1), filters.Shape[3:], depth)
 	weights.Strides = slices.Concat(dim.List(0, 0, 0, 1), filters.Strides[:2], []dim.Dim{filters.Strides[2].Times(4), filters.Strides[2]})
-	operands := slices.Concat([]kernel.Operand{windows, weights}, ends[1:])
-	direct := newProblem(operands, len(depth), w.Epilogue).layOut(operands).launch("convInteger", operands)
-	direct.Only = vec.WithDots
+	direct := (&contract.Product{Depth: len(depth), Epilogue: w.Epilogue}).Schedule(slices.Concat([]kernel.Operand{windows, weights}, ends[1:])...)
 
-	widening, widened := widenBytes(x)
+	widening, widened := contract.WidenBytes(x)
 	widened.Type, widened.Strides = ir.TypeOf(ir.Int16, x.Shape...), x.Strides
 	ends[0] = widened
 	shape, _ := dim.Consts(filters.Shape)
-	launches := newPatching(w, shape, ends).launches(ends, operands[second])
+	launches := newPatching(w, shape, ends).launches(ends, direct.Operands[1])
 	for _, l := range launches {
-		l.Only = vec.WithoutDots
+		l.Without = target.Dots
 	}
-	return append([]*kernel.Launch{direct, widening}, launches...)
+	return append([]*kernel.Launch{direct.LaunchWithDots("convInteger"), widening}, launches...)
 }
 
 // launches takes float32 filters as the Winograd does, and bytes as a direct product has packed them.
@@ -177,31 +190,30 @@ func (p *patching) launches(ends []kernel.Operand, filters kernel.Operand) []*ke
 		stored = p.inPanels(filters.Buffer.Data)
 	}
 	count := p.count()
-	patchCycles := p.points() * (p.channels*p.filterCount/(lead.Lanes*lead.MultipliesPerCycle) + (p.channels+p.filterCount)/2)
-	if n, fixed := count.Const(); patchCycles*fusedPatches <= largeShareCycles && (!fixed || n >= 8*fusedPatches) {
+	patchCycles := p.points() * (p.channels*p.filterCount/(target.Lead.Lanes*target.Lead.MultipliesPerCycle) + (p.channels+p.filterCount)/2)
+	if n, fixed := count.Const(); patchCycles*fusedPatches <= contract.LargeShareCycles && (!fixed || n >= 8*fusedPatches) {
 		return p.fused(ends, filters, stored, patchCycles)
 	}
 
 	data, products := p.spectra(count, p.channels), p.spectra(count, p.filterCount)
-	product, operands, launches := p.pointProducts(data, filters, stored, products)
+	product, launches := p.pointProducts(data, filters, stored, products)
 	stage := func(name, doc string, spectra kernel.Operand, own []kernel.Operand, channels int, each patchStage) *kernel.Launch {
 		// The closure must not keep the operands alive.
 		operands, strides := len(own), spectra.Strides
 		return &kernel.Launch{
 			Name: name, Doc: doc, Operands: slices.Concat(own, []kernel.Operand{spectra}),
-			Shares: count, ShareCycles: dim.Of(p.points() * channels / 2), Traits: vec.Traits{Narrow: channels <= lead.Lanes},
+			Shares: count, ShareCycles: dim.Of(p.points() * channels / 2), Traits: vec.Traits{Narrow: channels <= target.Lead.Lanes},
 			Body: func(b *vec.Builder, args kernel.Args) {
 				from, to := args.Shares()
 				b.Over("patches").For(from, to, 1, func(patch vec.Int) {
 					at := args.Operand(operands).Add(patch.Mul(args.Dim(strides[1].Times(4))))
-					each(b, args, operandsOf(args, operands), patch, spectrum{at, args.Dim(strides[0].Times(4))})
+					each(b, args, args.Operands(operands), patch, spectrum{at, args.Dim(strides[0].Times(4))})
 				})
 			},
 		}
 	}
-	return append(launches,
-		stage("winogradInput", "transforms the input of "+p.String()+".", data, ends[:1], p.channels, p.transformInput),
-		product.launch("winogradProducts", operands),
+	launches = append(launches, stage("winogradInput", "transforms the input of "+p.String()+".", data, ends[:1], p.channels, p.transformInput))
+	return append(append(launches, product.Launches("winogradProducts")...),
 		stage("winogradOutput", "transforms the output of "+p.String()+".", products, append(slices.Clip(ends), stored), p.filterCount, p.transformOutput))
 }
 
@@ -223,18 +235,22 @@ func (p *patching) spectra(patches dim.Dim, channels int) kernel.Operand {
 // fused returns the launch that does all three stages, after any that transforms the filters.
 func (p *patching) fused(ends []kernel.Operand, filters, stored kernel.Operand, patchCycles int) []*kernel.Launch {
 	data, products := p.spectra(dim.Of(fusedPatches), p.channels), p.spectra(dim.Of(fusedPatches), p.filterCount)
-	product, operands, launches := p.pointProducts(data, filters, stored, products)
+	product, launches := p.pointProducts(data, filters, stored, products)
 	dataPoint, productPoint := 4*int(data.Strides[0].Offset()), 4*int(products.Strides[0].Offset())
 	ends = append(slices.Clip(ends), stored)
-	count, own := p.count(), len(ends)
+	// The closure must not keep the operands alive.
+	count, own, nested := p.count(), len(ends), product.Nested
+	constants := slices.Concat(product.Operands[1:2], product.Operands[3:])
+	all := own + len(constants)
+	spectraBytes := p.points() * (dataPoint + productPoint)
 	return append(launches, &kernel.Launch{
 		Name: "winograd", Doc: "is " + p.String() + ".",
-		Operands: append(ends, operands[second]),
+		Operands: append(ends, constants...),
 		Shares:   count.CeilDiv(dim.Of(fusedPatches)), ShareCycles: dim.Of(fusedPatches * patchCycles),
-		Traits:  product.traits,
-		Scratch: dim.Of(p.points() * (dataPoint + productPoint)),
+		Traits:  nested.Traits,
+		Scratch: nested.ScratchBytes().Plus(spectraBytes),
 		Body: func(b *vec.Builder, args kernel.Args) {
-			ends, data, products := operandsOf(args, own), args.Scratch(), args.Scratch().At(p.points()*dataPoint)
+			ends, data, products := args.Operands(own), args.Scratch(), args.Scratch().At(p.points()*dataPoint)
 			from, to := args.Shares()
 			b.Over("shares").For(from, to, 1, func(share vec.Int) {
 				start := share.Times(fusedPatches)
@@ -244,7 +260,7 @@ func (p *patching) fused(ends []kernel.Operand, filters, stored kernel.Operand, 
 					into := spectrum{data.Add(i.Times(4 * p.channels)), vec.Const(dataPoint)}
 					p.transformInput(b, args, ends[:1], start.Add(i.Min(left.Plus(-1))), into)
 				})
-				product.writeAll(b, args, cursor{data, args.Operand(own), products})
+				nested.Write(b, args, append([]vec.Ptr{data, args.Operand(own), products}, args.Operands(all)[own+1:]...), args.Scratch().At(spectraBytes))
 				b.Over("patchesOut").For(vec.Const(0), left.Min(vec.Const(fusedPatches)), 1, func(i vec.Int) {
 					p.transformOutput(b, args, ends, start.Add(i), spectrum{products.Add(i.Times(4 * p.filterCount)), vec.Const(productPoint)})
 				})

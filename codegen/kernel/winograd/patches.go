@@ -1,7 +1,8 @@
-package contract
+package winograd
 
 import (
 	"github.com/onnxc/onnxc/codegen/kernel"
+	"github.com/onnxc/onnxc/codegen/kernel/contract"
 	"github.com/onnxc/onnxc/codegen/kernel/lanes"
 	"github.com/onnxc/onnxc/codegen/vec"
 	"github.com/onnxc/onnxc/codegen/weights"
@@ -14,6 +15,7 @@ type patching struct {
 	down, across          filtering
 	channels, filterCount int
 	whole                 bool // the sums are exact int32, and channels counts pairs
+	rounded               bool // as in Op
 	shift                 int  // of whole sums: the bits by which the transforms scale them
 	epilogue              ir.Expr
 	size                  []dim.Dim    // of the output: batch, height, width
@@ -36,14 +38,14 @@ type spectrum struct {
 }
 
 // patchStage describes a transform between the patch with some number and its spectrum.
-type patchStage func(b *vec.Builder, args kernel.Args, operands cursor, patch vec.Int, s spectrum)
+type patchStage func(b *vec.Builder, args kernel.Args, operands []vec.Ptr, patch vec.Int, s spectrum)
 
 // newPatching takes the input, the output and the epilogue's further inputs.
-func newPatching(w *Winograd, filters []int, operands []kernel.Operand) *patching {
+func newPatching(w *Op, filters []int, operands []kernel.Operand) *patching {
 	size := operands[1].Shape[:3]
 	p := &patching{
 		down: newFiltering(w.Down, filters[0]), across: newFiltering(w.Across, filters[1]),
-		channels: filters[2], filterCount: filters[3], epilogue: w.Epilogue,
+		channels: filters[2], filterCount: filters[3], epilogue: w.Epilogue, rounded: w.Rounded,
 		size: size, grid: []dim.Dim{size[0], size[1].CeilDiv(dim.Of(w.Down)), size[2].CeilDiv(dim.Of(w.Across))},
 	}
 	p.whole = operands[0].Elem == ir.Int16
@@ -66,7 +68,7 @@ func newPatching(w *Winograd, filters []int, operands []kernel.Operand) *patchin
 }
 
 func (p *patching) taps() int      { return len(p.down.filter[0]) * len(p.across.filter[0]) }
-func (p *patching) panel() int     { return panelFor(p.filterCount) }
+func (p *patching) panel() int     { return contract.PanelFor(p.filterCount) }
 func (p *patching) points() int    { return len(p.down.data) * len(p.across.data) }
 func (p *patching) count() dim.Dim { return dim.Product(p.grid...) }
 
@@ -147,7 +149,7 @@ func toSpectrum(b arithmetic, down, across matrix, load func(row, column int) ve
 	}
 }
 
-func (p *patching) transformInput(b *vec.Builder, args kernel.Args, operands cursor, patch vec.Int, s spectrum) {
+func (p *patching) transformInput(b *vec.Builder, args kernel.Args, operands []vec.Ptr, patch vec.Int, s spectrum) {
 	corner := p.input.at(args, operands[0], p.corner(args, patch)...)
 	b.Over("channels").ForLanes(vec.Const(p.channels), func(channel, count vec.Int) {
 		nextRow := stepper(corner.Add(channel.Times(4)), args.Dim(p.input.strides[1]))
@@ -162,7 +164,7 @@ func (p *patching) transformInput(b *vec.Builder, args kernel.Args, operands cur
 }
 
 // transformOutput takes the input, then the operands of p.outputs, then the stored filters.
-func (p *patching) transformOutput(b *vec.Builder, args kernel.Args, all cursor, patch vec.Int, s spectrum) {
+func (p *patching) transformOutput(b *vec.Builder, args kernel.Args, all []vec.Ptr, patch vec.Int, s spectrum) {
 	operands := all[1 : len(all)-1]
 	corner, sums := p.corner(args, patch), onFloats(b)
 	if p.whole {
@@ -176,12 +178,12 @@ func (p *patching) transformOutput(b *vec.Builder, args kernel.Args, all cursor,
 		return args.Dim(p.size[axis]).Sub(corner[axis]).Min(vec.Const(outputs))
 	}
 	rows, columns := inside(1, len(p.down.back)), inside(2, len(p.across.back))
-	origins := make(cursor, len(operands))
+	origins := make([]vec.Ptr, len(operands))
 	for i, im := range p.outputs {
 		origins[i] = im.at(args, operands[i], corner...)
 	}
-	position := func(filter, row, column vec.Int) cursor {
-		at := make(cursor, len(operands))
+	position := func(filter, row, column vec.Int) []vec.Ptr {
+		at := make([]vec.Ptr, len(operands))
 		for k, im := range p.outputs {
 			at[k] = im.at(args, im.at(args, origins[k], vec.Const(0), vec.Const(0), vec.Const(0), filter), vec.Const(0), row, column)
 		}
@@ -215,8 +217,8 @@ func (p *patching) transformOutput(b *vec.Builder, args kernel.Args, all cursor,
 }
 
 // store applies the epilogue to one vector of a row and writes it.
-func (p *patching) store(b *vec.Builder, args kernel.Args, row cursor, column int, sum vec.Vec, count vec.Int) {
-	at := func(i int) vec.Ptr { return offset(args, row[i], p.outputs[i].strides[2].Times(column)) }
+func (p *patching) store(b *vec.Builder, args kernel.Args, row []vec.Ptr, column int, sum vec.Vec, count vec.Int) {
+	at := func(i int) vec.Ptr { return args.Offset(row[i], p.outputs[i].strides[2].Times(column)) }
 	if p.shift > 0 {
 		sum = b.ShiftRightSigned(sum, p.shift)
 	}

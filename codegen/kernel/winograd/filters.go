@@ -1,10 +1,11 @@
-package contract
+package winograd
 
 import (
 	"fmt"
 	"slices"
 
 	"github.com/onnxc/onnxc/codegen/kernel"
+	"github.com/onnxc/onnxc/codegen/kernel/contract"
 	"github.com/onnxc/onnxc/codegen/target"
 	"github.com/onnxc/onnxc/codegen/vec"
 	"github.com/onnxc/onnxc/codegen/weights"
@@ -17,42 +18,31 @@ const filterChunk = 16
 
 // inPanels stores float32 filters as [panels, taps, channels, columns of a panel].
 func (p *patching) inPanels(filters *ir.Tensor) kernel.Operand {
-	panels := weights.Panels(filters, []int{0}, ir.Iota(p.filterCount), weights.Multiples(p.taps()*p.channels, p.filterCount), p.panel())
-	p.form = weights.ForProduct(panels)
-	return kernel.Weights(p.form.Store(panels))
+	packed := weights.Matrices{
+		From: filters, Starts: []int{0}, Columns: ir.Iota(p.filterCount), Depth: weights.Multiples(p.taps()*p.channels, p.filterCount),
+	}.Pack(p.panel())
+	p.form = packed.Form
+	return kernel.Weights(packed.Data)
 }
 
 // pointProducts plans, for each point, [patches, channels] times the transformed filters.
 // Filters that have a narrow form are stored so, and the launch returned transforms them.
-func (p *patching) pointProducts(data, filters, stored, products kernel.Operand) (versions, []kernel.Operand, []*kernel.Launch) {
-	late := p.form.Elem != vec.F32
-	points := kernel.Temp(p.word(), dim.List(p.points(), p.channels, p.filterCount)...)
-	if !late {
-		points = kernel.Weights(filters.Buffer.Data.Derive(fmt.Sprint("winograd", p.down.filter, p.across.filter), func(filters *ir.Tensor) *ir.Tensor {
-			return ir.TensorOf(transformFilters(ir.Data[float32](filters), p.down.filter, p.across.filter), p.points(), p.channels, p.filterCount)
-		}))
-	}
+func (p *patching) pointProducts(data, filters, stored, products kernel.Operand) (*contract.Schedule, []*kernel.Launch) {
+	// Both factors as [points, patches, filters, channels].
+	product := &contract.Product{Depth: 1, Epilogue: ir.IdentityExpr(p.word()), Rounded: p.rounded}
 	data.Shape, data.Strides = slices.Insert(slices.Clone(data.Shape), 2, dim.One), slices.Insert(slices.Clone(data.Strides), 2, dim.Zero)
-	points.Shape = []dim.Dim{points.Shape[0], dim.One, points.Shape[2], points.Shape[1]}
-	points.Strides = []dim.Dim{points.Strides[0], dim.Zero, points.Strides[2], points.Strides[1]}
-	operands := []kernel.Operand{data, points, products}
-	product := newProblem(operands, 1, ir.IdentityExpr(p.word()))
-	product.staged[second] = late
-	product.chooseForm()
-	if !late {
-		return product.layOut(operands), operands, nil
+	shape := dim.List(p.points(), 1, p.filterCount, p.channels)
+	if p.form.Elem != vec.F32 {
+		launch := p.transformLate(stored)
+		points := launch.Operands[1]
+		points.Shape, points.Strides = shape, []dim.Dim{points.Strides[0], dim.Zero, dim.Of(p.channels), dim.Of(p.panel())}
+		return product.ScheduleOnPanels(data, points, products), []*kernel.Launch{launch}
 	}
-
-	launch := p.transformLate(stored)
-	operands[second] = launch.Operands[1]
-	pointBytes := operands[second].Strides[0].Times(4)
-	product.depth[0].strides[second], product.lane.strides[second] = dim.Of(4*product.panel), dim.Of(4*p.channels)
-	for _, a := range product.outer {
-		if a.moves(second) {
-			a.strides[second] = pointBytes
-		}
-	}
-	return product.layOut(operands), operands, []*kernel.Launch{launch}
+	points := kernel.Weights(filters.Buffer.Data.Derive(fmt.Sprint("winograd", p.down.filter, p.across.filter), func(filters *ir.Tensor) *ir.Tensor {
+		return ir.VectorOf(transformFilters(ir.Data[float32](filters), p.down.filter, p.across.filter)...)
+	}))
+	points.Shape, points.Strides = shape, dim.List(p.channels*p.filterCount, 0, 1, p.filterCount)
+	return product.Schedule(data, points, products), nil
 }
 
 // transformLate returns the launch that transforms the stored filters into its second operand.
@@ -62,7 +52,7 @@ func (p *patching) transformLate(stored kernel.Operand) *kernel.Launch {
 	if p.whole {
 		depth, gap = p.channels/2, 1 // a word of bytes makes two of pairs, and the column sums follow each panel
 	}
-	panels, chunks := ceilDiv(p.filterCount, panel), ceilDiv(depth, filterChunk)
+	panels, chunks := kernel.CeilDiv(p.filterCount, panel), kernel.CeilDiv(depth, filterChunk)
 	transformed := p.spectra(dim.One, panels*panel*p.channels)
 	pointBytes, rowBytes, halves := 4*int(transformed.Strides[0].Offset()), panel*form.Elem.Size(), p.channels/depth
 	transform := func(b *vec.Builder, from, to vec.Ptr, count vec.Int) {

@@ -1,22 +1,23 @@
-package contract
+package separable
 
 import (
 	"slices"
 
 	"github.com/onnxc/onnxc/codegen/kernel"
+	"github.com/onnxc/onnxc/codegen/kernel/contract"
 	"github.com/onnxc/onnxc/codegen/target"
 	"github.com/onnxc/onnxc/codegen/vec"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
 )
 
-// Expanded is a Separable together with the convolution that makes its image, as in an inverted
+// Expanded is an Op together with the convolution that makes its image, as in an inverted
 // bottleneck. Only as many lines of that image exist at a time as a window covers.
 //
 // Its inputs are those of Expansion, then those of Separable but for the first.
 type Expanded struct {
-	Expansion Product
-	Separable Separable
+	Expansion contract.Product
+	Separable Op
 	// Down and across: the zeros around the image, and the depthwise windows' steps.
 	Before, After, Strides, Dilations []int
 }
@@ -30,8 +31,8 @@ func (e *Expanded) ownInputs() int { return 1 + e.Expansion.Epilogue.InputCount(
 // Expand implements ir.Composite.
 func (e *Expanded) Expand(b *ir.Builder, n *ir.Node, inputs []*ir.Value) []*ir.Value {
 	own, rest := inputs[:e.ownInputs()], inputs[e.ownInputs():]
-	shape := outerShape(own[0].Shape, own[1].Shape, e.Expansion.Depth)
-	x := b.Squeeze(ir.ApplyTail(b, e.Expansion.Epilogue, sumOfProducts(b, own[0], own[1], shape), own)[0], imageAxes)
+	shape := contract.OuterShape(own[0].Shape, own[1].Shape, e.Expansion.Depth)
+	x := b.Squeeze(ir.ApplyTail(b, e.Expansion.Epilogue, contract.SumOfProducts(b, own[0], own[1], shape), own)[0], imageAxes)
 	x = b.Pad(x, b.Scalar(x.Elem, 0), dim.List(0, e.Before[0], e.Before[1], 0), dim.List(0, e.After[0], e.After[1], 0))
 	for i := range lineAxes {
 		x = b.Windows(x, 1+i, n.Output().Shape[1+i], dim.Of(e.Strides[i]), rest[0].Dim(i-lineAxes), dim.Of(e.Dilations[i]))
@@ -40,10 +41,10 @@ func (e *Expanded) Expand(b *ir.Builder, n *ir.Node, inputs []*ir.Value) []*ir.V
 }
 
 // Launches implements kernel.Generator. The scratch memory has the lines of a window, with their
-// borders, and then the Separable's own line.
+// borders, and then the Op's own line.
 func (e *Expanded) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 	own, rest, shape := inputs[:e.ownInputs()], inputs[e.ownInputs():], outputs[0].Shape
-	image := outerShape(own[0].Shape, own[1].Shape, e.Expansion.Depth)
+	image := contract.OuterShape(own[0].Shape, own[1].Shape, e.Expansion.Depth)
 	channels, taps := image[len(image)-1], rest[0].Shape[rest[0].Rank()-lineAxes:]
 	const granule = target.CacheLine / 4
 	w := windowLines{
@@ -58,7 +59,7 @@ func (e *Expanded) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 	expansion := newLineStage(e.Expansion, slices.Concat(own[:2], oneLine(image), own[2:]), result)
 	depthwise, pointwise, middleBytes := e.Separable.stages(slices.Concat([]kernel.Operand{windows}, rest), outputs, first)
 	l := launchByLines("expanded", shape, w.length.Times(4*w.count).Add(middleBytes), expansion, depthwise, pointwise)
-	l.ShareCycles = l.ShareCycles.Add(expansion.cycles().Times(w.step - 1))
+	l.ShareCycles = l.ShareCycles.Add(expansion.Cycles().Times(w.step - 1))
 	l.Body = func(b *vec.Builder, args kernel.Args) {
 		from, to := args.Shares()
 		middle := args.Scratch().Index(args.Dim(w.length), 4*w.count)

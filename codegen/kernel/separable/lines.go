@@ -1,22 +1,28 @@
-package contract
+package separable
 
 import (
 	"slices"
 	"strings"
 
 	"github.com/onnxc/onnxc/codegen/kernel"
+	"github.com/onnxc/onnxc/codegen/kernel/contract"
+	"github.com/onnxc/onnxc/codegen/target"
 	"github.com/onnxc/onnxc/codegen/vec"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
 )
 
+// The places of a product's first factor and result among its operands.
+const first, result = 0, 2
+
 // lineStage is a product over one line of an image, with some operands in scratch memory.
 type lineStage struct {
-	versions
+	contract.Nested
 	operands     []kernel.Operand    // until launchByLines has run
 	inScratch    []int               // in ascending order
 	firstOperand int                 // in the launch
 	lineStrides  [][lineAxes]dim.Dim // of each operand, in bytes
+	ownScratch   dim.Dim             // where the memory that the product asks for starts
 }
 
 // oneLine returns a dense operand for one line of an image of this shape.
@@ -24,18 +30,19 @@ func oneLine(shape []dim.Dim) []kernel.Operand {
 	return []kernel.Operand{kernel.Temp(ir.Float32, slices.Concat(dim.List(1, 1), shape[lineAxes:])...)}
 }
 
-func newLineStage(p Product, operands []kernel.Operand, inScratch ...int) *lineStage {
-	s := &lineStage{operands: operands, inScratch: inScratch, lineStrides: make([][lineAxes]dim.Dim, len(operands))}
-	for i := range operands {
+func newLineStage(p contract.Product, operands []kernel.Operand, inScratch ...int) *lineStage {
+	strides := make([][lineAxes]dim.Dim, len(operands))
+	for i, o := range operands {
 		for axis := range lineAxes {
-			s.lineStrides[i][axis] = axisOf(operands[i:i+1], axis, dim.One).strides[0]
+			if o.Shape[axis] != dim.One {
+				strides[i][axis] = o.Strides[axis].Times(o.Elem.Size())
+			}
 			operands[i] = operands[i].Slice(axis, dim.Zero, dim.One)
 		}
 	}
-	sums := newProblem(operands, p.Depth, p.Epilogue)
-	sums.chooseForm()
-	s.versions = sums.layOut(operands)
-	return s
+	schedule := p.Schedule(operands...)
+	strides = append(strides, make([][lineAxes]dim.Dim, len(schedule.Operands)-len(operands))...)
+	return &lineStage{Nested: schedule.Nested, operands: schedule.Operands, inScratch: inScratch, lineStrides: strides}
 }
 
 // launchByLines returns a launch, without its body, whose shares are the lines of an image of this shape.
@@ -50,18 +57,20 @@ func launchByLines(name string, shape []dim.Dim, scratch dim.Dim, stages ...*lin
 			}
 		}
 		s.operands = nil
-		l.ShareCycles, l.Narrow = l.ShareCycles.Add(s.cycles()), l.Narrow || s.traits.Narrow
-		descriptions = append(descriptions, s.describe())
+		if bytes := s.ScratchBytes(); bytes != dim.Zero {
+			s.ownScratch = l.Scratch.CeilDiv(dim.Of(target.CacheLine)).Times(target.CacheLine)
+			l.Scratch = s.ownScratch.Add(bytes)
+		}
+		l.ShareCycles, l.Narrow, l.Uses = l.ShareCycles.Add(s.Cycles()), l.Narrow || s.Narrow, l.Uses|s.Uses
+		descriptions = append(descriptions, s.Describe())
 	}
 	l.Doc = "takes a line at a time. It " + strings.Join(descriptions, " Then it ")
 	return l
 }
 
-func (s *lineStage) cycles() dim.Dim { return s.of(lead).shares().Mul(s.of(lead).shareCycles) }
-
 // write describes one line, given where the operands in scratch memory lie.
 func (s *lineStage) write(b *vec.Builder, args kernel.Args, batch, line vec.Int, scratch ...vec.Ptr) {
-	at, operand := make(cursor, len(s.lineStrides)), s.firstOperand
+	at, operand := make([]vec.Ptr, len(s.lineStrides)), s.firstOperand
 	for i, strides := range s.lineStrides {
 		if k := slices.Index(s.inScratch, i); k >= 0 {
 			at[i] = scratch[k]
@@ -70,5 +79,5 @@ func (s *lineStage) write(b *vec.Builder, args kernel.Args, batch, line vec.Int,
 		at[i] = args.Operand(operand).Add(batch.Mul(args.Dim(strides[0])).Add(line.Mul(args.Dim(strides[1]))))
 		operand++
 	}
-	s.writeAll(b, args, at)
+	s.Write(b, args, at, args.Offset(args.Scratch(), s.ownScratch))
 }
