@@ -140,7 +140,7 @@ func (s *scanner) tensor(t Type) *Tensor {
 func fillPattern(t *Tensor, i int) {
 	switch step := (i*7 + 3) % 17; {
 	case t.Elem.IsFloat():
-		t.SetFloat(i, float64(step-8)/8)
+		t.SetFloat(i, float64((i*29+3)%67-33)/32) // as many values as trained weights seem to have
 	case t.Elem != String:
 		t.SetInt(i, int64(step))
 	}

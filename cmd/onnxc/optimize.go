@@ -73,7 +73,7 @@ func graphOptions(command *cobra.Command, flags modelFlags) (rewrite.Options, er
 	if shared.Level == 0 {
 		disable = rewrite.Names()
 	}
-	for _, name := range []string{"rename", "state", "state-once", "last", "target"} {
+	for _, name := range []string{"rename", "state", "state-once", "last", "target", "precision"} {
 		if command.Flags().Changed(name) {
 			command.PrintErrf("note: --%s shapes a Go package, and is not recorded in an ONNX file\n", name)
 		}

@@ -5,10 +5,10 @@ import (
 	"math"
 	"slices"
 
-	"github.com/onnxc/onnxc/codegen/kernel"
 	"github.com/onnxc/onnxc/codegen/kernel/contract"
 	"github.com/onnxc/onnxc/codegen/kernel/lookup"
 	"github.com/onnxc/onnxc/codegen/vec"
+	"github.com/onnxc/onnxc/codegen/weights"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
 )
@@ -104,7 +104,7 @@ func packBits(elements *ir.Tensor, bits int, offset uint8) *ir.Tensor {
 	})
 }
 
-// Embeddings keeps a table of 16-bit numbers at 16 bits, and has a table that a matrix
+// Embeddings stores a table at 16 bits if that is exact, or the precision allows it. It has a table that a matrix
 // product also multiplies by, as in a language model with tied weights, read from its panels.
 // That product may be in another program of the package.
 func Embeddings(p *ir.Program, others []*ir.Program) {
@@ -128,13 +128,8 @@ func Embeddings(p *ir.Program, others []*ir.Program) {
 		if !ok || table.Elem != ir.Float32 {
 			return nil
 		}
-		op, tied := &lookup.Op{Panel: 1}, false
-		for _, product := range products {
-			if multipliesBy(product, stored.Tensor) {
-				op.Panel, tied = max(op.Panel, panelWidth(product)), true
-			}
-		}
-		if op.Panel == 1 && (tied || op.Form(stored.Tensor).Elem == vec.F32) {
+		op := lookupOf(b, table, products, p.Precision != 0)
+		if op == nil {
 			return nil
 		}
 		count := n.Inputs[1].Count()
@@ -143,38 +138,48 @@ func Embeddings(p *ir.Program, others []*ir.Program) {
 	})
 }
 
+// lookupOf returns the operation that reads a stored float32 table, or nil if a Gather does as well.
+func lookupOf(b *ir.Builder, table *ir.Value, products []*ir.Node, mayRound bool) *lookup.Op {
+	const shortestRounded = 32 // the elements of a shorter row may be unlike things, such as a box and a score
+	stored := table.Node.Op.(*ir.Const).Tensor
+	var op *lookup.Op
+	for _, product := range products {
+		if tied := product.Op.(*contract.Product); multipliesBy(product, stored) {
+			layout := tied.TableLayout(stored)
+			op, tied.Tied = &lookup.Op{Panel: layout.Width, Rounded: layout.Rounded && admitsRounding(b, table)}, true
+		}
+	}
+	switch size := stored.Shape[1]; {
+	case op != nil:
+		return op
+	case lookup.RowForm(stored).Elem != vec.F32:
+		return &lookup.Op{Panel: 1}
+	case mayRound && size >= shortestRounded && size%2 == 0 && size <= weights.DeepestRounded && !stored.Bounds().Whole && admitsRounding(b, table):
+		return &lookup.Op{Panel: 1, Rounded: true}
+	}
+	return nil
+}
+
 // multipliesBy reports whether a product's weights seem to be the rows of table. It looks at
 // a sample of them: a mistake costs only speed.
 func multipliesBy(product *ir.Node, table *ir.Tensor) bool {
 	const samples = 61
-	weights := product.Inputs[1]
-	source, view := ir.SplitView(weights)
-	stored, ok := ir.OpOf[*ir.Const](source)
-	if !ok || weights.Elem != ir.Float32 || !weights.Count().Is(table.Len()) || !weights.Dim(-1).Is(table.Shape[1]) || !weights.Dim(-2).Is(table.Shape[0]) {
+	if w := product.Inputs[1]; w.Elem != ir.Float32 || !w.Count().Is(table.Len()) {
 		return false
 	}
-	offset, strides := view.Apply(ir.RowMajor(source.Shape))
-	if table.IsSealed() || stored.Tensor.IsSealed() {
-		return table.SameBytes(stored.Tensor) && strides[len(strides)-1] == dim.One
+	matrix, ok := contract.MatrixOf(product)
+	if !ok || len(matrix.Columns) != table.Shape[0] {
+		return false
+	}
+	if table.IsSealed() || matrix.From.IsSealed() {
+		return table.SameBytes(matrix.From) && slices.Equal(matrix.Depth, ir.Iota(table.Shape[1]))
 	}
 	for i := range samples {
-		row, column := i*table.Shape[0]/samples, i%table.Shape[1]
-		at := offset.Add(strides[len(strides)-2].Times(row)).Add(strides[len(strides)-1].Times(column))
-		if math.Float64bits(stored.Tensor.Float(int(at.Offset()))) != math.Float64bits(table.Float(row*table.Shape[1]+column)) {
+		row, k := i*table.Shape[0]/samples, i%table.Shape[1]
+		weight := matrix.From.Float(matrix.Starts[0] + matrix.Columns[row] + matrix.Depth[k])
+		if math.Float64bits(weight) != math.Float64bits(table.Float(row*table.Shape[1]+k)) {
 			return false
 		}
 	}
 	return true
-}
-
-func panelWidth(product *ir.Node) int {
-	return product.Op.(*contract.Product).PanelWidth(forecastOperands(product))
-}
-
-func forecastOperands(product *ir.Node) (inputs []kernel.Operand, output kernel.Operand) {
-	operands := make([]kernel.Operand, len(product.Inputs))
-	for i, v := range product.Inputs {
-		operands[i] = newCostModel().operand(v)
-	}
-	return operands, kernel.Temp(product.Output().Elem, product.Output().Shape...)
 }

@@ -27,7 +27,8 @@ func LowBit(p *ir.Program) {
 		if w.packed == nil || w.scales == nil || w.zeros == nil || w.packed.Shape[2]%lowbit.WordBytes != 0 {
 			return nil
 		}
-		x := n.Inputs[0]
+		x, block := n.Inputs[0], w.packed.Shape[2]*8/w.bits
+		w.roundsRows = w.roundsRows || p.Precision == 8 && block%ir.RoundedBlock == 0
 		rows := b.Flatten(x, 0, x.Rank()-1)
 		op := &lowbit.Product{Bits: w.bits, RoundsRows: w.roundsRows, Shared: sharing(p, n), Epilogue: ir.IdentityExpr(ir.Float32)}
 		y := b.Emit1(op, ir.TypeOf(ir.Float32, rows.Dim(0), n.Output().Dim(-1)), rows, b.Const(w.packed), b.Const(w.scales), b.Const(w.zeros))

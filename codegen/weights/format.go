@@ -17,6 +17,8 @@ type Format struct {
 	Lines int // in a panel: the words of a column
 	// ColumnSums has one more line follow each panel: 128 times each column's sum, as an int32.
 	ColumnSums bool
+	// Halves is set if a word has, in place of two consecutive elements, one from each half of the column.
+	Halves bool
 }
 
 // LineBytes is the distance from one word of a column to the next.
@@ -33,6 +35,9 @@ func (f Format) PanelBytes() int {
 // Offset returns the byte at which element k of a column of the first matrix lies.
 func (f Format) Offset(column, k int) int {
 	size := f.Elem.Size()
+	if f.Halves {
+		k = k%f.Lines*2 + k/f.Lines
+	}
 	return column/f.Width*f.PanelBytes() + k/f.Word*f.LineBytes() + column%f.Width*size + k%f.Word*size/f.Word
 }
 
@@ -44,9 +49,9 @@ type Packed struct {
 	Scales *ir.Tensor
 }
 
-// Pack lays out matrices of float32, int16 or int8 exactly. Integers fill words of 32 bits. Panels
+// packExactly lays out matrices of float32, int16 or int8 exactly. Integers fill words of 32 bits. Panels
 // of several columns take the narrowest form that a product can load.
-func (m Matrices) Pack(width int) Packed {
+func (m Matrices) packExactly(width int) Packed {
 	word := 4 / m.From.Elem.Size()
 	f := Format{Form: Form{Elem: vec.I32}, Width: width, Word: word, Lines: len(m.Depth) / word}
 	panels := m.Panels(width, word)

@@ -20,7 +20,11 @@ type Form struct {
 
 // Load reads weights as lanes of float32, or of pairs of int16.
 func (f Form) Load(b *vec.Builder, p vec.Ptr, count vec.Int) vec.Vec {
-	v := b.LoadAs(f.Elem, p, count)
+	return f.Decode(b, b.LoadAs(f.Elem, p, count))
+}
+
+// Decode is what Load does once it has read elements of type Elem.
+func (f Form) Decode(b *vec.Builder, v vec.Vec) vec.Vec {
 	switch {
 	case f.Elem == vec.I8Pair && f.Bias != 0:
 		return b.SubPairs(v, b.SplatBits(uint32(uint16(-f.Bias))*0x10001))

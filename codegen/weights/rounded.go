@@ -21,10 +21,10 @@ const (
 	DeepestRounded = 1 << 15
 )
 
-// PackRounded lays out finite float32 matrices as pairs of int16. An element moves by at most one
+// packRounded lays out finite float32 matrices as pairs of int16. An element moves by at most one
 // step, and keeps its sign, so that an infinity times it is what it was. Whole numbers that span
 // no more than a byte stay as they are, in bytes.
-func (m Matrices) PackRounded(width int) Packed {
+func (m Matrices) packRounded(width int) Packed {
 	f := Format{Width: width, Word: 2, Lines: len(m.Depth) / 2}
 	panels := m.Panels(width, f.Word)
 	f.Form = Narrowest(panels, vec.I8Pair)

@@ -83,7 +83,7 @@ func lower(model *onnx.Model, o Options) (_ *ir.Program, err error) {
 }
 
 func (o Options) passes() pipeline.Options {
-	options := pipeline.Options{Level: o.Level, Disable: o.Disable, Precision: o.rounding(), Verify: o.VerifyIR, After: o.after}
+	options := pipeline.Options{Level: o.Level, Disable: o.Disable, Precision: o.Rounding(), Verify: o.VerifyIR, After: o.after}
 	if o.MaxRewrites > 0 {
 		options.Budget = &ir.Budget{Limit: o.MaxRewrites}
 	}

@@ -142,7 +142,7 @@ func (s Source) load(replaced []string) (loweredModel, error) {
 		}
 	}
 	if s.WithTest != "" {
-		o.SelfTest, err = readSelfTest(s.WithTest, model.Graph, o.Options)
+		o.SelfTest, err = readSelfTest(s.WithTest, model.Graph, o)
 		if err != nil {
 			return loweredModel{}, err
 		}

@@ -86,8 +86,8 @@ func (o Options) Validate() error {
 	return codegen.CheckPackageName(cmp.Or(o.Package, "model"))
 }
 
-// rounding returns the bits to which products may round their factors, or 0.
-func (o Options) rounding() int {
+// Rounding returns the bits to which products may round their factors, or 0.
+func (o Options) Rounding() int {
 	if o.Precision == 32 {
 		return 0
 	}
@@ -105,7 +105,7 @@ func (o Options) flags() string {
 			words = append(words, "--"+flag, value)
 		}
 	}
-	if bits := o.rounding(); bits != 0 {
+	if bits := o.Rounding(); bits != 0 {
 		add("precision", strconv.Itoa(bits))
 	}
 	add("dim", pairs(o.Dims, strconv.Itoa)...)

@@ -51,7 +51,7 @@ func newRecord(graphs []sealedGraph, identity string) *record {
 	for _, g := range graphs {
 		o := g.options
 		r.Graphs = append(r.Graphs, recordedGraph{
-			Name: o.Graph, Level: o.Level, Precision: o.rounding(), MaxRewrites: o.MaxRewrites, Disable: sorted(o.Disable), Targets: sorted(o.Targets),
+			Name: o.Graph, Level: o.Level, Precision: o.Rounding(), MaxRewrites: o.MaxRewrites, Disable: sorted(o.Disable), Targets: sorted(o.Targets),
 			Dims: o.Dims, Shapes: o.Shapes, Consts: o.Consts, CustomOps: o.CustomOps, Renames: o.Renames, Images: o.Images,
 			Outputs: o.Outputs, ChannelsLast: sorted(o.ChannelsLast), Last: sorted(o.Last), States: o.States, StatesOnce: o.StatesOnce,
 			Outline: g.outline,

@@ -1,18 +1,21 @@
 package compile
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/onnxc/onnxc/codegen"
-	"github.com/onnxc/onnxc/frontend"
 	"github.com/onnxc/onnxc/frontend/onnx"
 	"github.com/onnxc/onnxc/internal/testfolder"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/rt/engine"
 )
 
+// roundedErrors has the relative L2 error that a package's test allows at a precision, unless data.json states one.
+var roundedErrors = map[int]float64{16: 0.01, 8: 0.1}
+
 // readSelfTest reads the data sets that --with-test names. The folder needs no model of its own.
-func readSelfTest(dir string, graph *onnx.Graph, options frontend.Options) (*codegen.SelfTest, error) {
+func readSelfTest(dir string, graph *onnx.Graph, options Options) (*codegen.SelfTest, error) {
 	folder := testfolder.Folder{Dir: dir}
 	sets, err := folder.DataSets(graph)
 	if err != nil {
@@ -22,6 +25,7 @@ func readSelfTest(dir string, graph *onnx.Graph, options frontend.Options) (*cod
 	if err != nil {
 		return nil, fmt.Errorf("--with-test: %w", err)
 	}
+	tolerance.RelativeL2 = cmp.Or(tolerance.RelativeL2, roundedErrors[options.Precision])
 	test := &codegen.SelfTest{Tolerance: engine.Tolerance(tolerance)}
 	for _, set := range sets {
 		set = set.ChannelsLast(options.ChannelsLast).LastPositions(options.Last)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"runtime"
 	"slices"
 	"sync"
@@ -77,13 +78,40 @@ func WithRanks(options compile.Options, graph *onnx.Graph, values map[string]onn
 
 // Check runs every data set, and compares the outputs with the expected ones.
 func (t *Test) Check(ctx context.Context, threads int) error {
+	return t.eachOutput(ctx, threads, func(set testfolder.DataSet, name string, got onnx.Value) error {
+		return set.Check(name, got, t.Tolerance)
+	})
+}
+
+// Deviation is the relative L2 error of an output in a data set.
+type Deviation struct {
+	Set, Output string
+	Size        float64
+}
+
+// Measure runs every data set, and returns the greatest error of a float output. All else must match:
+// shapes, integers, strings, and where the floats are not finite.
+func (t *Test) Measure(ctx context.Context, threads int) (greatest Deviation, err error) {
+	err = t.eachOutput(ctx, threads, func(set testfolder.DataSet, name string, got onnx.Value) error {
+		if err := set.Check(name, got, testfolder.Tolerance{RelativeL2: math.Inf(1)}); err != nil {
+			return err
+		}
+		if size := testfolder.RelativeError(got, set.Outputs[name]); size > greatest.Size {
+			greatest = Deviation{set.Name, name, size}
+		}
+		return nil
+	})
+	return greatest, err
+}
+
+func (t *Test) eachOutput(ctx context.Context, threads int, visit func(set testfolder.DataSet, name string, got onnx.Value) error) error {
 	for _, set := range t.Sets {
 		outputs, err := t.Run(ctx, set.Inputs, threads)
 		if err != nil {
 			return fmt.Errorf("%s: %w", set.Name, err)
 		}
 		for _, output := range t.Outputs {
-			if err := set.Check(output.Name, outputs[output.Name], t.Tolerance); err != nil {
+			if err := visit(set, output.Name, outputs[output.Name]); err != nil {
 				return err
 			}
 		}
@@ -98,6 +126,8 @@ type Verifier struct {
 	Threads  int
 	Timeout  time.Duration      // for the data sets of one folder; 0 means none
 	Progress func(stage string) // may be nil
+	// Judge, if set, takes the place of Test.Check.
+	Judge func(ctx context.Context, t *Test) error
 }
 
 // Verify reports each folder in order, with nil if it passes. Its own error is one that stops it.
@@ -142,6 +172,9 @@ func (v Verifier) check(ctx context.Context, t *Test) error {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, v.Timeout, fmt.Errorf("it took more than %v", v.Timeout))
 		defer cancel()
+	}
+	if v.Judge != nil {
+		return v.Judge(ctx, t)
 	}
 	return t.Check(ctx, v.Threads)
 }

@@ -76,27 +76,33 @@ func (tolerance Tolerance) compareMaps(got, want tensorfile.Value) error {
 	if got.Keys.Len() != want.Keys.Len() {
 		return fmt.Errorf("got a map of %d keys, want %d", got.Keys.Len(), want.Keys.Len())
 	}
-	places := map[string]int{}
-	for i := range got.Keys.Len() {
-		places[tensorfile.Element(got.Keys, i)] = i
+	ordered, err := inOrderOf(want.Keys, got)
+	if err != nil || ordered.Len() == 0 { // an empty map's file has no element type
+		return err
 	}
-	ordered, size := ir.NewTensor(got.Tensor.Elem, got.Keys.Len()), got.Tensor.Elem.Size()
-	for i := range want.Keys.Len() {
-		key := tensorfile.Element(want.Keys, i)
+	return tolerance.CompareTensors(ordered, want.Tensor)
+}
+
+// inOrderOf returns the values that a map has for some keys.
+func inOrderOf(keys *ir.Tensor, m tensorfile.Value) (*ir.Tensor, error) {
+	places := map[string]int{}
+	for i := range m.Keys.Len() {
+		places[tensorfile.Element(m.Keys, i)] = i
+	}
+	ordered, size := ir.NewTensor(m.Tensor.Elem, keys.Len()), m.Tensor.Elem.Size()
+	for i := range keys.Len() {
+		key := tensorfile.Element(keys, i)
 		at, ok := places[key]
 		switch {
 		case !ok:
-			return fmt.Errorf("the map lacks key %s", key)
+			return nil, fmt.Errorf("the map lacks key %s", key)
 		case ordered.Elem == ir.String:
-			ir.Data[string](ordered)[i] = ir.Data[string](got.Tensor)[at]
+			ir.Data[string](ordered)[i] = ir.Data[string](m.Tensor)[at]
 		default:
-			copy(ordered.Bytes()[i*size:], got.Tensor.Bytes()[at*size:(at+1)*size])
+			copy(ordered.Bytes()[i*size:], m.Tensor.Bytes()[at*size:(at+1)*size])
 		}
 	}
-	if ordered.Len() == 0 {
-		return nil // an empty map's file has no element type
-	}
-	return tolerance.CompareTensors(ordered, want.Tensor)
+	return ordered, nil
 }
 
 // CompareTensors is Compare for tensors.
@@ -156,8 +162,16 @@ func (tolerance Tolerance) excess(got, want *ir.Tensor, i int) float64 {
 	return math.Abs(g-w) - (tolerance.Atol + tolerance.Rtol*math.Abs(w))
 }
 
-// compareNorms holds the finite elements to RelativeL2. Sums of squares would overflow or vanish for some float64s.
+// compareNorms holds the finite elements to RelativeL2.
 func (tolerance Tolerance) compareNorms(got, want *ir.Tensor) error {
+	if e := relativeError(got, want); e > tolerance.RelativeL2 {
+		return fmt.Errorf("the relative L2 error is %.3g, above %g", e, tolerance.RelativeL2)
+	}
+	return nil
+}
+
+// relativeError leaves out the elements that should not be finite. Sums of squares would overflow or vanish for some float64s.
+func relativeError(got, want *ir.Tensor) float64 {
 	var errorNorm, wantNorm float64
 	for i := range want.Len() {
 		if w := want.Float(i); isFinite(w) {
@@ -165,10 +179,25 @@ func (tolerance Tolerance) compareNorms(got, want *ir.Tensor) error {
 			wantNorm = math.Hypot(wantNorm, w)
 		}
 	}
-	if errorNorm > tolerance.RelativeL2*wantNorm {
-		return fmt.Errorf("the relative L2 error is %.3g, above %g", errorNorm/wantNorm, tolerance.RelativeL2)
+	if errorNorm == 0 {
+		return 0
 	}
-	return nil
+	return errorNorm / wantNorm
+}
+
+// RelativeError returns the greatest relative L2 error among the float tensors of two values that Compare accepts.
+func RelativeError(got, want tensorfile.Value) (greatest float64) {
+	switch {
+	case want.Kind == onnx.KindTensor && want.Tensor.Elem.IsFloat():
+		return relativeError(got.Tensor, want.Tensor)
+	case want.Kind == onnx.KindMap && want.Keys.Len() > 0:
+		ordered, _ := inOrderOf(want.Keys, got)
+		return RelativeError(tensorfile.Value{Tensor: ordered}, tensorfile.Value{Tensor: want.Tensor})
+	}
+	for i := range want.Items {
+		greatest = max(greatest, RelativeError(got.Items[i], want.Items[i]))
+	}
+	return greatest
 }
 
 func isFinite(x float64) bool { return !math.IsInf(x, 0) && !math.IsNaN(x) }

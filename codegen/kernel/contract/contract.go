@@ -27,6 +27,8 @@ type Product struct {
 	Epilogue ir.Expr
 	// Shared is as in ir.Program.SharedWeights. Unless it is 0, the weights lie in panels whatever the rows.
 	Shared int
+	// Tied is set if another operation reads the same weights. They then lie as TableLayout says.
+	Tied bool
 	// Rounded allows float32 factors to be rounded to 16 bits. The second must be constant and finite.
 	Rounded bool
 }
@@ -110,7 +112,7 @@ func (p *Product) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 func (p *Product) launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 	operands := slices.Concat(inputs[:2], outputs, inputs[2:])
 	sums := newProblem(operands, p.Depth, p.Epilogue)
-	if table, found := sums.findBands(operands[second]); found {
+	if table, found := p.findBands(sums, operands[second]); found {
 		operands = append(operands, table)
 	} else if p.Rounded && sums.canRound() {
 		return sums.schedule(operands, true).Launches(p.Label)
@@ -125,9 +127,16 @@ func (p *Product) launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 	return append(staging, sums.schedule(operands, false).Launches(p.Label)...)
 }
 
+func (p *Product) findBands(sums *problem, w kernel.Operand) (table kernel.Operand, found bool) {
+	if p.Tied {
+		return table, false
+	}
+	return sums.findBands(w)
+}
+
 func (p *Product) chooseForm(sums *problem) {
 	sums.chooseForm()
-	if p.Shared != 0 && sums.packed && sums.lane.moves(second) {
+	if (p.Shared != 0 || p.Tied) && sums.packed && sums.lane.moves(second) {
 		sums.dot = false
 	}
 }

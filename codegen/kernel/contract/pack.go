@@ -5,7 +5,6 @@ import (
 
 	"github.com/onnxc/onnxc/codegen/kernel"
 	"github.com/onnxc/onnxc/codegen/weights"
-	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
 )
 
@@ -39,12 +38,7 @@ func (p *problem) pack(w kernel.Operand) weights.Packed {
 	if size := w.Elem.Size(); size < 4 {
 		source.Depth = sums(source.Depth, multiples(dim.Of(4/size), w.Strides[w.Rank()-1], 1))
 	}
-	var packed weights.Packed
-	if p.factors == rounded {
-		packed = source.PackRounded(width)
-	} else {
-		packed = source.Pack(width)
-	}
+	packed := weights.Layout{Width: width, Rounded: p.factors == rounded}.Pack(source)
 	p.types[second], p.form = packed.Elem, packed.Form
 
 	stride := dim.Of(packed.LineBytes())
@@ -60,29 +54,4 @@ func (p *problem) pack(w kernel.Operand) weights.Packed {
 		a.strides[second], stride = stride, stride.Mul(a.size)
 	}
 	return packed
-}
-
-// PanelWidth returns how many columns of a constant second factor Launches would interleave
-// for these operands. Of their buffers it needs only the kind.
-func (p *Product) PanelWidth(inputs []kernel.Operand, output kernel.Operand) int {
-	sums := p.forecast(inputs, output)
-	if !sums.inPanels(second) {
-		return 1
-	}
-	return sums.panel
-}
-
-// Panels is PanelWidth for the packed weights themselves, which it needs. It returns nil if they lie in no panels.
-func (p *Product) Panels(inputs []kernel.Operand, output kernel.Operand) *ir.Tensor {
-	sums := p.forecast(inputs, output)
-	if !sums.inPanels(second) {
-		return nil
-	}
-	return sums.pack(inputs[second]).Data
-}
-
-func (p *Product) forecast(inputs []kernel.Operand, output kernel.Operand) *problem {
-	sums := newProblem(slices.Concat(inputs[:2], []kernel.Operand{output}, inputs[2:]), p.Depth, p.Epilogue)
-	p.chooseForm(sums)
-	return sums
 }

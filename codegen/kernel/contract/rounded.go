@@ -41,11 +41,8 @@ func (p *problem) canRound() bool {
 // round makes the problem a rounded one. It returns the memory for the scales of the rows, and for their copy.
 func (p *problem) round() []kernel.Operand {
 	inner := &p.depth[len(p.depth)-1]
-	half, paired := len(inner.source)/2, []int{}
-	for k := range half {
-		paired = append(paired, inner.source[k], inner.source[half+k])
-	}
-	inner.size, inner.source = dim.Of(half), paired
+	half := len(inner.source) / 2
+	inner.size, inner.source = dim.Of(half), weights.PairHalves(inner.source)
 	p.factors, p.types[second] = rounded, vec.I32
 	p.rounding = rounding{secondHalf: inner.strides[first].Times(half), columnScales: len(p.types), rowScales: len(p.types) + 1}
 	p.types = append(p.types, vec.F32, vec.F32, vec.I32)
@@ -117,11 +114,8 @@ func (w *writer) redoUnroundedRows(at cursor, lines, rowTiles, panels span) {
 // floatWeights returns the floats that one half of some rounded pairs stands for.
 func (a *accumulation) floatWeights(words vec.Vec, vector int, odd bool) vec.Vec {
 	b, operand := a.b, a.rounding.columnScales
-	if !odd {
-		words = b.ShiftLeft(words, 16)
-	}
 	scales := a.load(operand, a.corner[operand], place{vector: vector}, a.lanesIn(a.columns, vector))
-	return b.Mul(b.ToFloat(b.ShiftRightSigned(words, 16)), scales)
+	return b.Mul(multiply.HalfOf(b, words, odd), scales)
 }
 
 // cyclesPerScaling is what a rounded product's epilogue takes besides, for each sum.

@@ -26,5 +26,13 @@ func RoundPair(b *vec.Builder, even, odd, inverse vec.Vec) vec.Vec {
 	return b.Or(b.And(low, b.SplatBits(0xffff)), b.ShiftLeft(high, 16))
 }
 
+// HalfOf returns the even or the odd int16 of each word, as a float.
+func HalfOf(b *vec.Builder, words vec.Vec, odd bool) vec.Vec {
+	if !odd {
+		words = b.ShiftLeft(words, 16)
+	}
+	return b.ToFloat(b.ShiftRightSigned(words, 16))
+}
+
 // RoundingCycles estimates the rounding of a row with AVX2.
 func RoundingCycles(elements int) int { return 10 + elements/5 }

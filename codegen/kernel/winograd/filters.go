@@ -18,9 +18,9 @@ const filterChunk = 16
 
 // inPanels stores float32 filters as [panels, taps, channels, columns of a panel].
 func (p *patching) inPanels(filters *ir.Tensor) kernel.Operand {
-	packed := weights.Matrices{
+	packed := weights.Layout{Width: p.panel()}.Pack(weights.Matrices{
 		From: filters, Starts: []int{0}, Columns: ir.Iota(p.filterCount), Depth: weights.Multiples(p.taps()*p.channels, p.filterCount),
-	}.Pack(p.panel())
+	})
 	p.form = packed.Form
 	return kernel.Weights(packed.Data)
 }
