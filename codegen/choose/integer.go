@@ -71,6 +71,11 @@ func (q quantisedLowering) integerProduct(b *ir.Builder, n *ir.Node) *ir.Value {
 // dequantisedProduct rewrites a product whose second factor is dequantised, with one scale
 // for each sum. If the first factor is too, integer kernels compete with the others.
 func (q quantisedLowering) dequantisedProduct(b *ir.Builder, n *ir.Node) *ir.Value {
+	if _, isMatMul := n.Op.(*ir.MatMul); isMatMul && scaleOf(b, n.Inputs[1]) == nil {
+		if w := asDequantize(b, n.Inputs[1]); w != n.Inputs[1] {
+			n = b.Emit1(n.Op, n.Output().Type, n.Inputs[0], w).Node
+		}
+	}
 	x, w := n.Inputs[0], n.Inputs[1]
 	wScale, wLimit := scaleOf(b, w), 0.0
 	if wScale != nil {

@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"github.com/onnxc/onnxc/codegen/kernel/cells"
+	"github.com/onnxc/onnxc/codegen/vec"
+	"github.com/onnxc/onnxc/codegen/weights"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
 )
@@ -13,7 +15,7 @@ import (
 func SingleSteps(p *ir.Program) {
 	p.Rewrite(func(b *ir.Builder, n *ir.Node) []*ir.Value {
 		op, ok := n.Op.(*ir.Recurrence)
-		if !ok || n.Output().Shape[0] != dim.One || n.Inputs[3].Shape[0] != dim.Zero || op.QuantizeHidden ||
+		if !ok || n.Output().Shape[0] != dim.One || n.Inputs[3].Shape[0] != dim.Zero ||
 			slices.ContainsFunc(op.Activations, func(a ir.Activation) bool { return plainActivations[a.Kind] == "" }) {
 			return nil
 		}
@@ -67,13 +69,18 @@ func (s singleStep) activate(which int, x *ir.Value) *ir.Value {
 func (s singleStep) states() (h, c *ir.Value) {
 	projected := s.Index(s.Index(s.node.Inputs[0], 0, dim.Zero), 1, dim.Of(s.direction))
 	weights, extra, h := s.Transpose(s.input(1), 1, 0), s.input(2), s.input(4)
+	source := h
+	if s.op.QuantizeHidden {
+		q, scale, zero := s.QuantizeToRange(h)
+		source = s.Apply(ir.Dequantize, q, scale, zero)
+	}
 	switch s.op.Cell {
 	case ir.RNN:
-		return s.activate(0, s.Add(s.MatMul(h, weights), projected)), nil
+		return s.activate(0, s.Add(s.MatMul(source, weights), projected)), nil
 	case ir.GRU:
-		return s.gru(projected, weights, extra, h), nil
+		return s.gru(projected, weights, extra, source, h), nil
 	}
-	sums, c := s.Add(s.MatMul(h, weights), projected), s.input(5)
+	sums, c := s.Add(s.MatMul(source, weights), projected), s.input(5)
 	peeping := func(gate int) *ir.Value {
 		if extra.Count() == dim.Zero {
 			return s.activate(0, s.gates(sums, gate, 1))
@@ -89,12 +96,12 @@ func (s singleStep) states() (h, c *ir.Value) {
 	return s.Mul(peeping(1), s.activate(2, c)), s.Unsqueeze(c, 0)
 }
 
-func (s singleStep) gru(projected, weights, bias, h *ir.Value) *ir.Value {
+func (s singleStep) gru(projected, weights, bias, source, h *ir.Value) *ir.Value {
 	first := weights
 	if !s.op.LinearBeforeReset {
 		first = s.gates(weights, 0, 2)
 	}
-	products := s.MatMul(h, first)
+	products := s.MatMul(source, first)
 	gate := func(i int) *ir.Value { return s.activate(0, s.Add(s.gates(products, i, 1), s.gates(projected, i, 1))) }
 	biased := func(v *ir.Value) *ir.Value {
 		if bias.Count() == dim.Zero {
@@ -106,7 +113,7 @@ func (s singleStep) gru(projected, weights, bias, h *ir.Value) *ir.Value {
 	if s.op.LinearBeforeReset {
 		recurrent = s.Mul(biased(s.gates(products, 2, 1)), gate(1))
 	} else {
-		recurrent = biased(s.MatMul(s.Mul(gate(1), h), s.gates(weights, 2, 1)))
+		recurrent = biased(s.MatMul(s.Mul(gate(1), source), s.gates(weights, 2, 1)))
 	}
 	update, candidate := gate(0), s.activate(1, s.Add(recurrent, s.gates(projected, 2, 1)))
 	return s.Add(s.Mul(s.Sub(s.Like(h, 1), update), candidate), s.Mul(update, h))
@@ -120,19 +127,44 @@ func Cells(p *ir.Program) {
 		if !ok || !cells.Supports(n) {
 			return nil
 		}
-		weights, extra := n.Inputs[1].Folded(), n.Inputs[2].Folded()
-		if weights == nil || extra == nil {
+		hidden, _ := n.Output().Dim(-1).Const()
+		isLarge := op.Cell.Gates()*hidden*hidden >= cells.MinNarrowWeights
+		recurrent, scales := n.Inputs[1], b.Const(ir.NewTensor(ir.Float32, 0))
+		if whole, ofRows := scaledBytes(b, recurrent); isLarge && whole != nil {
+			recurrent, scales = whole, ofRows
+		}
+		folded, extra := recurrent.Folded(), n.Inputs[2].Folded()
+		if folded == nil || extra == nil {
 			return nil
 		}
+		recurrent = b.Const(folded)
+		rounded := p.Precision != 0 && isLarge && hidden%2 == 0 && hidden <= weights.DeepestRounded && !op.QuantizeHidden && admitsRounding(b, recurrent)
 		if lengths := n.Inputs[3]; lengths.Shape[0] != dim.Zero {
 			requireLengths(b, lengths, n.Output().Shape[0])
 		}
-		inputs := slices.Concat([]*ir.Value{b.Dense(n.Inputs[0], 1), b.Const(weights), b.Const(extra)}, n.Inputs[3:])
-		outputs := b.Emit(&cells.Cells{Layers: []*ir.Recurrence{op}}, inputs, n.Outputs[0].Type, n.Outputs[1].Type, n.Outputs[2].Type)
+		inputs := slices.Concat([]*ir.Value{b.Dense(n.Inputs[0], 1), recurrent, b.Const(extra)}, n.Inputs[3:], []*ir.Value{scales})
+		outputs := b.Emit(&cells.Cells{Layers: []*ir.Recurrence{op}, Rounded: rounded}, inputs, n.Outputs[0].Type, n.Outputs[1].Type, n.Outputs[2].Type)
 		return append(slices.Clone(outputs), scratchOf(b, n))
 	})
 	shareCells(p.Body)
 	p.Sweep()
+}
+
+// scaledBytes returns constant weights as whole float32 numbers within the span of a byte, and a scale for
+// each row of them; or nil if they are not quantised so.
+func scaledBytes(b *ir.Builder, w *ir.Value) (whole, scales *ir.Value) {
+	grid := gridOf(b, w)
+	if grid == nil {
+		return nil, nil
+	}
+	if _, view := ir.SplitView(grid[1]); view.Axes[w.Rank()-1] != ir.Stay {
+		return nil, nil
+	}
+	whole, ofRows := wholeAs(b, b.Apply(ir.Dequantize, grid...), ir.Float32), b.Index(grid[1], -1, dim.Zero).Folded()
+	if known := whole.Folded(); known == nil || ofRows == nil || weights.Narrowest(known, vec.I8).Elem != vec.I8 || !b.AdmitsFinite(ofRows) {
+		return nil, nil
+	}
+	return whole, b.Const(ofRows)
 }
 
 func requireLengths(b *ir.Builder, lengths *ir.Value, steps dim.Dim) {

@@ -9,7 +9,7 @@ import (
 var quantizeOperators = []lowering.Operator{
 	{Name: "ConvInteger", Since: 10, Lower: func(n *lowering.Node) { n.Out(integerConv(n, n.In(0), n.Optional(2), n.In(1), n.Optional(3))) }},
 	{Name: "DequantizeLinear", Since: 10, Lower: LowerDequantize},
-	{Name: "DynamicQuantizeLinear", Since: 11, Lower: func(n *lowering.Node) { n.Out(QuantizeToRange(n, n.In(0))) }},
+	{Name: "DynamicQuantizeLinear", Since: 11, Lower: func(n *lowering.Node) { n.Out(n.QuantizeToRange(n.In(0))) }},
 	{Name: "MatMulInteger", Since: 10, Lower: func(n *lowering.Node) { n.Out(IntegerMatMul(n, n.In(0), n.Optional(2), n.In(1), n.Optional(3))) }},
 	{Name: "QLinearConv", Since: 10, Lower: func(n *lowering.Node) { n.Out(QuantizedConv(n, n.In(0))) }},
 	{Name: "QLinearMatMul", Since: 10, Lower: lowerQLinearMatMul},
@@ -119,18 +119,6 @@ func OnBlocks(n *lowering.Node, x, scale, zero *ir.Value, axis int, block dim.Di
 	whole := n.Pad(x, n.Like(x, 0), none, ir.WithDim(none, axis, blocks.Mul(block).Sub(size)))
 	y := apply(n, n.SplitAxis(whole, axis, blocks, block), spread(scale, "the scale"), spread(zero, "the zero point"))
 	return n.Slice(n.Flatten(y, axis, axis+2), axis, dim.Zero, size)
-}
-
-// QuantizeToRange quantises x to uint8 on a grid that spans its values and zero.
-func QuantizeToRange(n *lowering.Node, x *ir.Value) (q, scale, zero *ir.Value) {
-	x = n.Cast(x, ir.Float32)
-	extreme := func(fn ir.Fn) *ir.Value {
-		return n.Apply(fn, n.Reshape(n.Reduce(fn, x, ir.Iota(x.Rank())...)), n.Like(x, 0))
-	}
-	least, most := extreme(ir.Min), extreme(ir.Max)
-	scale = n.Apply(ir.Select, n.Apply(ir.Equal, least, most), n.Like(x, 1), n.Div(n.Sub(most, least), n.Like(x, 255)))
-	zero = n.Apply(ir.Quantize, n.Apply(ir.Neg, least), scale, n.Scalar(ir.Uint8, 0))
-	return n.Apply(ir.Quantize, x, scale, zero), scale, zero
 }
 
 // lessZeroPoint widens q, to int32 if it holds integers, and subtracts zero unless that is nil.

@@ -14,19 +14,31 @@ import (
 	"github.com/onnxc/onnxc/codegen/kernel"
 	"github.com/onnxc/onnxc/codegen/target"
 	"github.com/onnxc/onnxc/codegen/vec"
+	"github.com/onnxc/onnxc/codegen/weights"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
 )
 
 // Cells is one or more recurrences with constant float32 weights. Each has the inputs of an
-// ir.Recurrence, with lengths that are in range, and its first three outputs.
-type Cells struct{ Layers []*ir.Recurrence }
+// ir.Recurrence, with lengths that are in range, and then scales; and its first three outputs.
+//
+// The scales are [directions, gates*hidden], one for each row of weights that are whole numbers
+// within the span of a byte; or else empty. Cells that fit the registers have none.
+type Cells struct {
+	Layers []*ir.Recurrence
+	// Rounded is as in contract.Product. The number of hidden units is then even, and the state is not quantised.
+	Rounded bool
+}
 
 // The places of a layer's inputs and outputs.
 const (
-	inProjected, inWeights, inExtra, inLengths, inH, inC, layerInputs = 0, 1, 2, 3, 4, 5, 6
-	outY, outH, outC, layerOutputs                                    = 0, 1, 2, 3
+	inProjected, inWeights, inExtra, inLengths, inH, inC, inScales, layerInputs = 0, 1, 2, 3, 4, 5, 6, 7
+	outY, outH, outC, layerOutputs                                              = 0, 1, 2, 3
 )
+
+// MinNarrowWeights is the fewest weights of a direction that gain by being narrower than float32.
+// So many never fit the registers.
+const MinNarrowWeights = 1 << 13
 
 // These are rough figures for AVX2. They only divide the work among rounds and threads.
 const (
@@ -45,8 +57,12 @@ func (c *Cells) Expand(b *ir.Builder, _ *ir.Node, inputs []*ir.Value) []*ir.Valu
 	var outputs []*ir.Value
 	for i, layer := range c.Layers {
 		in := inputs[i*layerInputs:]
+		recurrent := in[inWeights]
+		if in[inScales].Count() != dim.Zero {
+			recurrent = b.Mul(recurrent, b.Unsqueeze(in[inScales], 2))
+		}
 		y, h, memory := b.Recurrence(layer, ir.RecurrenceInputs{
-			Projected: in[inProjected], Weights: in[inWeights], Extra: in[inExtra], Lengths: in[inLengths], H: in[inH], C: in[inC],
+			Projected: in[inProjected], Weights: recurrent, Extra: in[inExtra], Lengths: in[inLengths], H: in[inH], C: in[inC],
 		})
 		outputs = append(outputs, y, h, memory)
 	}
@@ -115,6 +131,7 @@ type place struct {
 type layerPlaces struct {
 	projected, lengths, y place
 	initial, final        []place
+	stored                storedLayer
 }
 
 // layout is a launch's view of its operands.
@@ -124,6 +141,7 @@ type layout struct {
 	panels, registers place // the packed weights of each form
 	stepsPerRound     dim.Dim
 	shareRows         dim.Dim
+	paired, rounded   bool // the weights are pairs of int16; and they stand for floats
 }
 
 // Launches implements kernel.Generator.
@@ -135,7 +153,13 @@ func (c *Cells) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 		l.Operands = append(l.Operands, o)
 		return place{len(l.Operands) - 1, o.Strides}
 	}
-	var weights []*ir.Tensor
+	p.rounded = c.Rounded
+	p.paired = c.Rounded || p.QuantizeHidden && !p.resetsFirst() && inputs[inScales].Count() != dim.Zero && p.hidden%2 == 0 && p.hidden <= weights.DeepestRounded
+	if p.paired {
+		l.Uses = target.Dots | target.Pairs
+	}
+	var panels constants
+	var unpacked []*ir.Tensor
 	for i := range c.Layers {
 		in, out := inputs[i*layerInputs:], outputs[i*layerOutputs:]
 		layer := layerPlaces{projected: add(in[inProjected]), y: add(out[outY])}
@@ -145,12 +169,14 @@ func (c *Cells) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 		for state := range p.states() {
 			layer.initial, layer.final = append(layer.initial, add(in[inH+state])), append(layer.final, add(out[outH+state]))
 		}
-		p.layers, weights = append(p.layers, layer), append(weights, in[inWeights].Known(), in[inExtra].Known())
+		recurrent, extra := in[inWeights].Known(), in[inExtra].Known()
+		layer.stored = p.store(&panels, recurrent, extra, in[inScales].Known())
+		p.layers, unpacked = append(p.layers, layer), append(unpacked, recurrent, extra)
 	}
-	p.panels = add(p.pack("panels", weights, p.packPanels))
+	p.panels = add(panels.operand())
 	var stepCycles dim.Dim
 	if p.fitsRegisters() {
-		p.registers = add(p.pack("registers", weights, p.packRegisters))
+		p.registers = add(p.inRegisterOrder(unpacked))
 		p.shareRows, l.Shares, stepCycles = dim.One, p.batch, dim.Of(stepLatency+p.units()*p.Cell.Gates()*(p.hidden+gateProducts)/productsPerCycle)
 	} else {
 		rowCycles := p.Cell.Gates() * p.hidden * (p.hidden + gateProducts) / productsPerCycle
@@ -176,33 +202,6 @@ func (s shape) states() int {
 		return 2
 	}
 	return 1
-}
-
-// cellWeights is one direction's [gates*hidden, hidden] weights and [extras, hidden] extra input.
-type cellWeights struct{ recurrent, extra []float32 }
-
-// pack lays out the weights and the extra input of each layer in one of the two forms.
-func (s shape) pack(form string, layers []*ir.Tensor, layOut func([]cellWeights) *ir.Tensor) kernel.Operand {
-	recipe := fmt.Sprint("cells in ", form, s.Cell, s.resetsFirst())
-	return kernel.Weights(ir.Derive(recipe, layers, func(layers []*ir.Tensor) []*ir.Tensor {
-		var weights []cellWeights
-		for layer := range slices.Chunk(layers, 2) {
-			weights = append(weights, s.split(layer[0], layer[1])...)
-		}
-		return []*ir.Tensor{layOut(weights)}
-	})[0])
-}
-
-func (s shape) split(recurrent, extra *ir.Tensor) []cellWeights {
-	var weights []cellWeights
-	for d := range recurrent.Shape[0] {
-		w := cellWeights{recurrent: ir.Data[float32](recurrent)[d*s.Cell.Gates()*s.hidden*s.hidden:]}
-		if s.extras > 0 {
-			w.extra = ir.Data[float32](extra)[d*s.extras*s.hidden:]
-		}
-		weights = append(weights, w)
-	}
-	return weights
 }
 
 // emitter describes the kernel.

@@ -1,6 +1,7 @@
 package cells_test
 
 import (
+	"math"
 	"slices"
 	"testing"
 
@@ -16,6 +17,7 @@ type layer struct {
 	ir.Recurrence
 	hidden, extras, siblings, gap int
 	lengths                       []int32
+	inBytes, rounded              bool
 }
 
 var (
@@ -37,16 +39,27 @@ func (l layer) newCase(steps, batch dim.Dim) *launchtest.Case {
 	}
 	directions, width := len(l.Reverse), l.Cell.Gates()*l.hidden
 	l.Activations = slices.Repeat(l.Activations, directions)
-	op, c := &cells.Cells{}, &launchtest.Case{Tolerance: 1e-5}
+	op, c := &cells.Cells{Rounded: l.rounded}, &launchtest.Case{Tolerance: 1e-5}
+	if l.rounded {
+		c.Tolerance = 3e-4
+	}
 	h, memory := []dim.Dim{dim.Of(directions), batch, dim.Of(l.hidden)}, dim.List(0, 0, 0)
 	if l.Cell == ir.LSTM {
 		memory = h
 	}
 	for i := range 1 + l.siblings {
 		op.Layers = append(op.Layers, &l.Recurrence)
+		recurrent, scales := weights(i, l.hidden, directions, width, l.hidden), weights(0, 0, 0)
+		if l.inBytes {
+			bytes := launchtest.Random(i, ir.Uint8, directions, width, l.hidden)
+			for j := range bytes.Len() {
+				recurrent.Buffer.Data.SetFloat(j, bytes.Float(j)-100)
+			}
+			scales = weights(i, 255*l.hidden, directions, width)
+		}
 		c.Inputs = append(c.Inputs, kernel.Temp(ir.Float32, steps, batch, h[0], dim.Of(width)),
-			weights(i, l.hidden, directions, width, l.hidden), weights(i+9, 1, directions, l.extras*l.hidden),
-			kernel.Weights(ir.VectorOf(l.lengths...)), launchtest.Laid(ir.Float32, h, []int{2, 0, 1}, 0), kernel.Temp(ir.Float32, memory...))
+			recurrent, weights(i+9, 1, directions, l.extras*l.hidden),
+			kernel.Weights(ir.VectorOf(l.lengths...)), launchtest.Laid(ir.Float32, h, []int{2, 0, 1}, 0), kernel.Temp(ir.Float32, memory...), scales)
 		c.Outputs = append(c.Outputs, launchtest.Laid(ir.Float32, []dim.Dim{steps, batch, h[0], h[2]}, ir.Iota(4), l.gap),
 			launchtest.Laid(ir.Float32, h, ir.Iota(3), l.gap), kernel.Temp(ir.Float32, memory...))
 	}
@@ -110,6 +123,42 @@ func TestQuantizedState(t *testing.T) {
 	l := kinds[4]
 	l.hidden, l.QuantizeHidden = 9, true
 	l.check(t, l.newCase(dim.Of(2), dim.Of(13)))
+}
+
+func TestNarrowWeights(t *testing.T) {
+	t.Parallel()
+	for i, l := range kinds {
+		for _, form := range []layer{{inBytes: true}, {rounded: true}, {inBytes: true, rounded: true}} {
+			l.hidden, l.inBytes, l.rounded = 34+4*i, form.inBytes, form.rounded
+			l.check(t, l.newCase(dim.Of(2), dim.Of(1+(i*5)%12)))
+		}
+	}
+	l := kinds[4]
+	l.inBytes, l.QuantizeHidden = true, true
+	for _, l.hidden = range []int{34, 35} {
+		c := l.newCase(dim.Of(2), dim.Of(3))
+		l.check(t, c)
+		constants := c.Launches[0].Operands[len(c.Launches[0].Operands)-1].Buffer.Data
+		if count := c.Inputs[1].Buffer.Data.Len(); len(constants.Bytes()) > 2*count {
+			t.Errorf("%d weights take %d bytes", count, len(constants.Bytes()))
+		}
+	}
+}
+
+func TestStatesThatCannotBeRounded(t *testing.T) {
+	l := kinds[0]
+	l.hidden, l.rounded = 36, true
+	c := l.newCase(dim.Of(2), dim.Of(4))
+	c.Fill = func(buffer *kernel.Buffer, shape []int) *ir.Tensor {
+		data := launchtest.Random(1, ir.Float32, shape...)
+		if buffer == c.Inputs[4].Buffer { // which has its rows innermost
+			for row, x := range []float64{math.Inf(1), math.NaN(), 1e30} {
+				data.SetFloat(row, x)
+			}
+		}
+		return data
+	}
+	l.check(t, c)
 }
 
 func TestActivations(t *testing.T) {

@@ -96,13 +96,12 @@ func (v *version) inFloats(p *problem) *version {
 
 // redoUnroundedRows does again those rows of a share whose scale is not finite.
 func (w *writer) redoUnroundedRows(at cursor, lines, rowTiles, panels span) {
-	b, exponent := w.b, vec.Const(0x7f800000)
+	b := w.b
 	plain := &writer{version: w.fallback, b: b, args: w.args}
 	b.Over("lines").For(lines.from, lines.to, 1, func(line vec.Int) {
 		at := w.move(at, w.line, line)
 		b.Over("unroundedRows").For(w.firstRow(rowTiles.from), w.firstRow(rowTiles.to), 1, func(row vec.Int) {
-			scale := b.LoadInt(vec.I32, w.move(at, w.row, row)[w.rounding.rowScales])
-			b.If(scale.And(exponent).Eq(exponent), func() {
+			b.If(multiply.IsNotFinite(b, w.move(at, w.row, row)[w.rounding.rowScales]), func() {
 				plain.eachPanel(withCopyFirst(w.move(at, w.row, row)), panels, func(at cursor, c columns) {
 					plain.finish(at, plain.outerProducts(at, 1, c), c)
 				})

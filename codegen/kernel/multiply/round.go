@@ -18,6 +18,12 @@ func Scales(b *vec.Builder, squares vec.Vec) (scales, inverses vec.Vec) {
 	return scales, b.Div(b.Splat(1), scales)
 }
 
+// IsNotFinite holds if a stored scale is NaN or infinite. Its row must then be multiplied in float32.
+func IsNotFinite(b *vec.Builder, scale vec.Ptr) vec.Cond {
+	exponent := vec.Const(0x7f800000)
+	return b.LoadInt(vec.I32, scale).And(exponent).Eq(exponent)
+}
+
 // RoundPair returns the words that hold two floats, times inverse, as the nearest int16.
 func RoundPair(b *vec.Builder, even, odd, inverse vec.Vec) vec.Vec {
 	// Adding this leaves the nearest whole number in the low bits.

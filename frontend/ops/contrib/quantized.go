@@ -14,7 +14,7 @@ var quantizedOperators = []lowering.Operator{
 	{Name: "DequantizeLinear", Since: 1, Lower: ops.LowerDequantize},
 	{Name: "DynamicQuantizeLSTM", Since: 1, Lower: lowerDynamicQuantizeLSTM},
 	{Name: "DynamicQuantizeMatMul", Since: 1, Lower: func(n *lowering.Node) {
-		a, scale, zero := ops.QuantizeToRange(n, n.In(0))
+		a, scale, zero := n.QuantizeToRange(n.In(0))
 		n.Out(ops.PlusBias(n, scaledProduct(n, a, scale, zero, n.In(1), n.In(2), n.Optional(3)), withoutLeadingOnes(n, n.Optional(4))))
 	}},
 	{Name: "GatherBlockQuantized", Since: 1, Lower: lowerGatherBlockQuantized},
@@ -148,7 +148,7 @@ func lowerDynamicQuantizeLSTM(n *lowering.Node) {
 			columns := func(i int) *ir.Value {
 				return n.Flatten(n.Broadcast(byColumn(i), []dim.Dim{directions, dim.One, width}), 0, 3)
 			}
-			q, scale, zero := ops.QuantizeToRange(n, rows)
+			q, scale, zero := n.QuantizeToRange(rows)
 			return scaledProduct(n, q, scale, zero, stacked, columns(8), columns(9))
 		},
 	})
