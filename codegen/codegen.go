@@ -225,9 +225,9 @@ func (g *generator) addRuntime(name string, parts []prune.Part) error {
 	for _, part := range parts {
 		name, constraint := name, "go1.24"
 		if part.Constraint != "" {
-			name, constraint = "runtime_"+part.Constraint+".go", constraint+" && "+part.Constraint
+			name, constraint = "runtime_"+strings.ReplaceAll(part.Constraint, "!", "not")+".go", constraint+" && "+part.Constraint
 		}
-		if strings.Contains(part.Constraint, "!") {
+		if strings.Contains(part.Constraint, "&&") {
 			name = "runtime_other.go"
 		}
 		source, err := format.Source(fmt.Appendf(nil, "// %s\n\n//go:build %s\n\npackage %s\n\n%s", pkgdir.Header, constraint, g.Package, part.Source))

@@ -121,6 +121,7 @@ func weightsInMemory(file *os.File, size int, mapped bool) (data []byte, unmap f
 	if err != nil {
 		return nil, nil, err
 	}
+	preferHugePages(data)
 	if _, err := io.ReadFull(io.NewSectionReader(file, 0, int64(size)), data); err != nil {
 		return nil, nil, errors.Join(err, unmap())
 	}
