@@ -11,7 +11,7 @@ import (
 )
 
 // Reductions spells searches as reductions, which vector code can do, takes large pooling
-// windows one axis at a time, and multiplies in float64 as the plain kernel does.
+// windows one axis at a time, and multiplies floats as the plain kernel does.
 func Reductions(p *ir.Program) {
 	p.RewriteRepeatedly(func(b *ir.Builder, n *ir.Node) []*ir.Value {
 		switch op := n.Op.(type) {
@@ -23,9 +23,8 @@ func Reductions(p *ir.Program) {
 				return ir.One(scanAcross(b, n.Inputs[0], op.Params))
 			}
 		case *ir.Reduce:
-			// A lane's own partial product may leave the range of a float32 where the whole does not.
-			if x := n.Inputs[0]; op.Fn == ir.Mul && x.Elem.Storage() == ir.Float32 {
-				return ir.One(b.Cast(b.Reduce(ir.Mul, b.Cast(x, ir.Float64), op.Axes...), x.Elem))
+			if op.Fn == ir.Mul && n.Output().Elem.IsFloat() {
+				return ir.One(multiplyInOrder(b, n, op))
 			}
 			for _, tap := range slices.Backward(op.Axes) {
 				if pooled := poolOneAxisFirst(b, n.Inputs[0], op, tap); pooled != nil {
@@ -35,6 +34,22 @@ func Reductions(p *ir.Program) {
 		}
 		return nil
 	})
+}
+
+// multiplyInOrder has a product of floats taken in order and in float64. Vector code needs a row for
+// each lane to do that, so few rows, and those that may be long, are left to kernels.ReduceMul.
+func multiplyInOrder(b *ir.Builder, n *ir.Node, op *ir.Reduce) *ir.Value {
+	const fewestRows, longestRow = 4, 1 << 14
+	x, axis := n.Inputs[0], op.Axes[0]
+	hasColumns := !dim.AtMost(dim.Product(x.Shape[axis+1:]...), dim.Of(fewestRows-1))
+	hasShortRows := dim.AtMost(x.Shape[axis], dim.Of(longestRow)) && !dim.AtMost(n.Output().Count(), dim.Of(fewestRows-1))
+	switch {
+	case len(op.Axes) > 1 || !hasColumns && !hasShortRows:
+		return b.Call(op.Call(n).Func, n.Output().Type, n.Inputs)
+	case x.Elem == ir.Float64:
+		return nil
+	}
+	return b.Cast(b.Reduce(ir.Mul, b.Cast(x, ir.Float64), axis), x.Elem)
 }
 
 // findByReducing is kernels.FindExtreme: the least or greatest position whose element is the extreme, or NaN.

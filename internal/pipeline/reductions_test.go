@@ -27,8 +27,20 @@ func TestSearchesBecomeReductions(t *testing.T) {
 }
 
 func TestPartialProductsDoNotOverflow(t *testing.T) {
-	const text = "opset 13\ninput x float32[64]\ny = ReduceProd(x)\noutput y"
-	requireSameInKernels(t, text, ir.VectorOf(slices.Repeat([]float32{0x1p-30, 0x1p30}, 32)...))
+	const length = 1600
+	alternating := slices.Repeat([]float32{0x1p-30, 0x1p30}, length/2)
+	afterZero := append([]float32{0}, slices.Repeat([]float32{0x1p30}, length-1)...)
+	x := ir.TensorOf(slices.Concat(alternating, afterZero, alternating, afterZero), 4, length)
+	for _, shape := range []string{"4, 1600", "n, 1600", "n, m"} {
+		for _, product := range []string{
+			"y = ReduceProd(x) axes=[1]",
+			"y = ReduceProd(x)",
+			"v = Transpose(x)\ny = ReduceProd(v) axes=[0]",
+			"v = Cast(x) to=11\ny = ReduceProd(v) axes=[1]",
+		} {
+			requireSameInKernels(t, fmt.Sprintf("opset 13\ninput x float32[%s]\n%s\noutput y", shape, product), x)
+		}
+	}
 }
 
 func TestLargeWindowsAreSeparated(t *testing.T) {

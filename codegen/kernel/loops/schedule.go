@@ -74,10 +74,19 @@ func (j job) schedule() *schedule {
 			}
 		}
 	}
+	if p.isOrdered() {
+		return best
+	}
 	for v := range slices.Backward(p.reduced) {
 		consider(schedule{form: along, group: p.rowGroup()}, p.kept, toBack(p.reduced, v))
 	}
 	return best
+}
+
+// isOrdered reports whether a row must be taken in order, by one lane. That is so for a product of
+// floats: that of some factors can overflow where those between them keep the whole in range.
+func (p *program) isOrdered() bool {
+	return slices.ContainsFunc(p.expr.Terms, func(t ir.Term) bool { return t.Kind == ir.ReduceTerm && t.Fn == ir.Mul && t.Elem.IsFloat() })
 }
 
 // isLargeTranspose reports whether a transpose is worth squares of whole cache lines. Memory

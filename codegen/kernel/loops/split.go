@@ -21,7 +21,7 @@ func (s *schedule) rowLimit(cycles int) int {
 
 // isLong is the condition under which rows are too long for one call.
 func (s *schedule) isLong() dim.Dim {
-	if s.form == flat {
+	if s.form == flat || s.isOrdered() {
 		return dim.Zero
 	}
 	return dim.Less(dim.Of(s.rowLimit(longCycles)), extent(s.reduced))
