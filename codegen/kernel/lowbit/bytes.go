@@ -36,6 +36,7 @@ func (p *problem) roundBlock(b *vec.Builder, load func(at vec.Int) vec.Vec, visi
 	size, largest := vec.Const(p.blockSize()), b.Var(b.Splat(ir.LeastRoundedRange))
 	b.Over("findLargest").For(vec.Const(0), size, b.Lanes, func(at vec.Int) { b.Set(largest, b.Max(largest, b.Abs(load(at)))) })
 	limit := b.ReduceMax(largest)
+	limit = b.Add(limit, b.Sub(limit, limit)) // an infinity cannot be rounded, and gives NaN
 	scale, inverse := b.Div(limit, b.Splat(127)), b.Div(b.Splat(127), limit)
 	b.Over("round").For(vec.Const(0), size, b.Lanes, func(at vec.Int) { visit(at, b.Round(b.Mul(load(at), inverse)), scale) })
 	return scale

@@ -79,7 +79,7 @@ func (p *problem) paddedDepth() int  { return p.blocks * p.blockSize() }
 func (p *problem) sharesAcross() int { return (p.columns + shareColumns - 1) / shareColumns }
 
 // rowBytes is the room for a prepared row, in either of its forms.
-func (p *problem) rowBytes() int { return (p.paddedDepth() + p.blocks) * floatSize }
+func (p *problem) rowBytes() int { return (p.paddedDepth() + p.blocks + 1) * floatSize }
 
 // bitOf returns where the ith weight lies in a word. Each byte has one of every four, so that
 // a shift and a mask give four consecutive weights.

@@ -2,6 +2,7 @@ package lowbit
 
 import (
 	"fmt"
+	"math"
 	"testing"
 
 	"github.com/onnxc/onnxc/codegen/kernel"
@@ -58,5 +59,41 @@ func TestProduct(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+// Every other column has the weight 0 for the first element of a row.
+func TestExtremeRows(t *testing.T) {
+	const depth, columns, zero = 32, 4, 8
+	packed := launchtest.Random(1, ir.Uint8, columns, 1, depth/2)
+	for column := 0; column < columns; column += 2 {
+		packed.SetInt(column*depth/2, zero)
+	}
+	constant := func(x float32) kernel.Operand { return kernel.Weights(ir.TensorOf([]float32{x, x, x, x}, columns, 1)) }
+	for _, c := range []struct {
+		first, factor float64 // the first element, and the size of the others
+		scale         float32
+	}{{math.Inf(1), 1, 0.1}, {math.NaN(), 1, 0.1}, {-1e9, 1, 0.1}, {-3.4e38, 1, 0.1}, {1e37, 1e37, 0x1p-126}, {1e-36, 1e-36, 1e35}} {
+		op, rows := &Product{Bits: 4, Epilogue: ir.IdentityExpr(ir.Float32)}, dim.Size(0)
+		test := launchtest.Case{
+			Op:      op,
+			Inputs:  []kernel.Operand{kernel.Temp(ir.Float32, rows, dim.Of(depth)), kernel.Weights(packed), constant(c.scale), constant(zero)},
+			Outputs: []kernel.Operand{kernel.Temp(ir.Float32, rows, dim.Of(columns))},
+			Fill: func(_ *kernel.Buffer, shape []int) *ir.Tensor {
+				x := launchtest.Random(2, ir.Float32, shape...)
+				for i := range x.Len() {
+					x.SetFloat(i, c.factor*x.Float(i))
+				}
+				x.SetFloat(0, c.first)
+				return x
+			},
+			Tolerance: 1e-5,
+		}
+		test.Launches = op.Launches(test.Inputs, test.Outputs)
+		for _, count := range []int{2, 5} {
+			if err := test.Check(count); err != nil {
+				t.Errorf("%+v: %v", c, err)
+			}
+		}
 	}
 }

@@ -31,6 +31,9 @@ func (p *problem) prepareRows(strides []dim.Dim) func(*vec.Builder, kernel.Args)
 					p.prepareFloats(b, dst, block, load)
 				}
 			})
+			if !p.inBytes(b) {
+				b.If(p.goesSingly(args, row), func() { p.prepareSingleRow(b, dst) })
+			}
 		})
 	}
 }
@@ -44,16 +47,22 @@ type strip struct {
 	column  vec.Int // the first
 }
 
+// rowsOf returns the range of rows that the nth shares down have.
+func (p *problem) rowsOf(args kernel.Args, n vec.Int) (from, to vec.Int) {
+	rows := args.Dim(p.rows)
+	if count, ok := rows.Const(); ok && count <= p.shareRows {
+		return vec.Const(0), rows
+	}
+	from = n.Times(p.shareRows)
+	return from, from.Plus(p.shareRows).Min(rows)
+}
+
 func (p *problem) multiply(b *vec.Builder, args kernel.Args) {
 	first, end := args.Shares()
-	rows, across := args.Dim(p.rows), vec.Const(p.sharesAcross())
+	across := vec.Const(p.sharesAcross())
 	vectors := min(shareColumns/b.Lanes, max(b.Registers/8, 2))
 	b.Over("shares").For(first, end, 1, func(share vec.Int) {
-		from, to := vec.Const(0), rows
-		if count, ok := rows.Const(); !ok || count > p.shareRows {
-			from = share.Div(across).Times(p.shareRows)
-			to = from.Plus(p.shareRows).Min(rows)
-		}
+		from, to := p.rowsOf(args, share.Div(across))
 		start := share.Mod(across).Times(shareColumns)
 		b.Over("strips").For(start, start.Plus(shareColumns).Min(vec.Const(p.columns)), vectors*b.Lanes, func(column vec.Int) {
 			s := strip{p, b, args, vectors, column}
