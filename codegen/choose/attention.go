@@ -225,7 +225,8 @@ func rearrangeLike(b *ir.Builder, step *ir.Node, v *ir.Value) *ir.Value {
 	return b.Reshape(v, step.Output().Shape...)
 }
 
-// constantMultiple reports whether v is x times, or over, a constant of moderate size.
+// constantMultiple reports whether v is x times, or over, a constant that makes it smaller, though
+// not by much. The queries can take such a factor in its place, and neither overflow nor lose anything that counts.
 func constantMultiple(v *ir.Value) (x *ir.Value, factor float64, ok bool) {
 	if operands, isProduct := ir.Operands(v, ir.Mul); isProduct {
 		var constant *ir.Value
@@ -235,7 +236,7 @@ func constantMultiple(v *ir.Value) (x *ir.Value, factor float64, ok bool) {
 		factor, ok = operands[1].Splat()
 		x, factor = operands[0], 1/factor
 	}
-	return x, factor, ok && math.Abs(factor) > 0x1p-16 && math.Abs(factor) < 0x1p16
+	return x, factor, ok && math.Abs(factor) > 0x1p-16 && math.Abs(factor) <= 1
 }
 
 // withSealedScaleOnQueries moves a sealed factor of the keys to the queries. It cannot become

@@ -221,12 +221,14 @@ func SimplePower(n *lowering.Node, x *ir.Value, exponent float64) *ir.Value {
 		return SimplePower(n, n.Mul(x, x), 2)
 	case !x.Elem.IsFloat():
 		return nil
-	case exponent == 0.5:
-		return n.Apply(ir.Sqrt, x)
+	case exponent == 0.5: // Sqrt would differ at -0 and -inf; vector code takes a root all the same
+		return n.Apply(ir.Pow, x, n.Like(x, 0.5))
 	case exponent == 1.5:
-		return n.Mul(x, n.Apply(ir.Sqrt, x))
-	case exponent == -0.5 || exponent == -1 || exponent == -2:
+		return n.Mul(n.Apply(ir.Abs, x), SimplePower(n, x, 0.5))
+	case exponent == -0.5 || exponent == -1:
 		return n.Div(n.Like(x, 1), SimplePower(n, x, -exponent))
+	case exponent == -2: // the square overflows before its reciprocal is 0
+		return n.Div(SimplePower(n, x, -1), x)
 	}
 	return nil
 }

@@ -48,6 +48,11 @@ func Sigmoid[T Float](out, x Tensor[T]) { mapFloat(out, x, logistic) }
 // Softplus computes log(1 + exp(x)) without overflow.
 func Softplus[T Float](out, x Tensor[T]) { mapFloat(out, x, softplus) }
 
-func logistic(x float64) float64 { return 1 / (1 + math.Exp(-x)) }
+func logistic(x float64) float64 {
+	if x < -40 { // the 1 is lost, and exp(-x) overflows before the result is 0
+		return math.Exp(x)
+	}
+	return 1 / (1 + math.Exp(-x))
+}
 
 func softplus(x float64) float64 { return max(x, 0) + math.Log1p(math.Exp(-math.Abs(x))) }

@@ -23,7 +23,7 @@ import (
 // are batch axes. Any further input is shaped like q, but with keys along its last axis.
 type Op struct {
 	RowAxis int
-	Scale   float64
+	Scale   float64 // applied to the queries, which one above 1 could make overflow
 	// Score is elementwise. Its input 0 is the scaled product, and its others are the further inputs.
 	Score ir.Expr
 	// ZeroUndefined gives no weight to any key where the softmax is NaN, as when all are masked.
@@ -225,18 +225,4 @@ func (p *problem) matricesAt(args kernel.Args, operands []kernel.Operand, index 
 		index = index.Div(size)
 	}
 	return matrices
-}
-
-// normalized divides a weighted sum by the total weight, of which inverse is the reciprocal.
-func (t share) normalized(sum, inverse vec.Vec) vec.Vec {
-	b := t.b
-	if t.ZeroUndefined {
-		// The greatest score has weight 1, so a softmax that is defined has a total of at least that.
-		return b.And(b.Less(inverse, b.Splat(2)), b.Mul(sum, inverse))
-	}
-	if dim.AtMost(dim.One, t.keyCount) {
-		return b.Mul(sum, inverse)
-	}
-	// Over no keys at all, the sum is 0.
-	return b.And(b.LessI32(b.Zero(), b.SplatInt(t.keys)), b.Mul(sum, inverse))
 }

@@ -141,3 +141,36 @@ func TestLongMaskedRuns(t *testing.T) {
 		check(t, c, []int{2, blockKeys + 5}, []int{9, blockKeys + 5})
 	}
 }
+
+// The sum of these values overflows unless their weights are divided by the total first.
+func TestHugeValues(t *testing.T) {
+	for _, op := range []*Op{{Scale: 0.01, Score: ir.IdentityExpr(ir.Float32)}, {Scale: 0.01, Score: whereAllowed, ZeroUndefined: true}} {
+		c := newCase(op, dim.Size(0), dim.Size(1), 2, 3, 0, 1, 2)
+		c.Fill = func(buffer *kernel.Buffer, shape []int) *ir.Tensor {
+			data := launchtest.Random(shape[0], buffer.Elem, shape...)
+			for i := 0; buffer == c.Inputs[values].Buffer && i < data.Len(); i++ {
+				data.SetFloat(i, 5e37*(3+data.Float(i)))
+			}
+			return data
+		}
+		check(t, c, []int{2, 9}, []int{9, 2}, []int{9, blockKeys + 5})
+	}
+}
+
+// A weight that is denormal counts against a value that is large enough, and one of 0 makes an infinity NaN.
+func TestLeastWeights(t *testing.T) {
+	for _, first := range []struct{ penalty, value float64 }{{-88, 1e38}, {-95, math.Inf(1)}, {-200, math.Inf(1)}} {
+		c := newCase(&Op{Scale: 1e-3, Score: plusBias}, dim.Size(0), dim.Size(1), 2, 2, 0, 1, 2)
+		c.Fill = func(buffer *kernel.Buffer, shape []int) *ir.Tensor {
+			data := launchtest.Random(shape[0], ir.Float32, shape...)
+			if buffer == c.Inputs[values].Buffer {
+				data.SetFloat(0, first.value)
+			}
+			for i := 0; buffer == c.Inputs[3].Buffer && i < data.Len(); i += shape[2] {
+				data.SetFloat(i, first.penalty)
+			}
+			return data
+		}
+		check(t, c, []int{2, 3}, []int{9, 3}, []int{9, blockKeys + 5})
+	}
+}

@@ -19,9 +19,9 @@ import (
 
 func roundUp(n, multiple int) int { return (n + multiple - 1) / multiple * multiple }
 
-// blockedScratch returns the bytes of the three panels.
+// blockedScratch returns the bytes of the panels.
 func (p *problem) blockedScratch() int {
-	return (roundUp(p.keySize, target.MaxLanes) + roundUp(p.valueSize, target.MaxLanes) + blockKeys + target.MaxLanes) * shareRows * floatSize
+	return (roundUp(p.keySize, target.MaxLanes) + roundUp(p.valueSize, target.MaxLanes) + blockKeys + target.MaxLanes + 1) * shareRows * floatSize
 }
 
 // panel is scratch memory whose lines hold a number for each query.
@@ -44,6 +44,7 @@ type group struct {
 	share
 	vectors, span         int // the register tile
 	queries, sums, scores panel
+	inverses              panel     // one line, of the inverses of the total weights
 	greatest, total       []vec.Vec // variables: of the scores and the weights so far
 	querySquares          vec.Vec   // a variable, for isNeeded
 }
@@ -63,7 +64,8 @@ func (t share) blocked(vectors int) {
 	g := group{share: t, vectors: vectors, span: min(b.Registers*3/4/vectors, (b.Registers-vectors-1)/vectors, mostKeys)}
 	g.queries = panel{t.scratch, vectors, b.Lanes * floatSize}
 	g.sums = g.queries.from(vec.Const(roundUp(t.keySize, target.MaxLanes)))
-	g.scores = g.sums.from(vec.Const(roundUp(t.valueSize, target.MaxLanes)))
+	g.inverses = g.sums.from(vec.Const(roundUp(t.valueSize, target.MaxLanes)))
+	g.scores = g.inverses.from(vec.Const(1))
 	g.attend()
 }
 
@@ -77,15 +79,34 @@ func (g *group) attend() {
 			b.Accumulate(g.querySquares, x, x)
 		}
 	})
-	b.Over("features").For(vec.Const(0), vec.Const(g.valueSize), 1, func(line vec.Int) {
-		for v := range g.vectors {
-			b.Store(g.sums.from(line).at(0, v), b.Zero())
-		}
-	})
 	for range g.vectors {
 		// A finite start gives a score of -inf the weight 0 even where no other has come yet.
 		g.greatest, g.total = append(g.greatest, b.Var(b.Splat(-math.MaxFloat32))), append(g.total, b.Var(b.Zero()))
 	}
+	g.untilFinite(func(again vec.Cond, check func(sum vec.Vec)) {
+		g.forSums(func(sum vec.Ptr) { b.Store(sum, b.Zero()) })
+		g.addBlocks(again)
+		g.forSums(func(sum vec.Ptr) { check(b.Load(sum)) })
+		for v, total := range g.total {
+			inverse := g.inverses.at(0, v)
+			b.IfElse(again, func() { b.Store(inverse, b.Splat(1)) }, func() { b.Store(inverse, g.inverseOf(total)) })
+		}
+	})
+	g.storeResults()
+}
+
+func (g *group) forSums(visit func(sum vec.Ptr)) {
+	g.b.Over("features").For(vec.Const(0), vec.Const(g.valueSize), 1, func(line vec.Int) {
+		for v := range g.vectors {
+			visit(g.sums.from(line).at(0, v))
+		}
+	})
+}
+
+// addBlocks adds all the values to the sums. Going through them again, it knows the greatest scores
+// and the total weights from the start.
+func (g *group) addBlocks(again vec.Cond) {
+	b := g.b
 	b.Over("keyBlocks").For(vec.Const(0), g.keys, blockKeys, func(first vec.Int) {
 		count := g.keys.Sub(first).Min(vec.Const(blockKeys))
 		needed := vec.Const(0).Eq(vec.Const(0))
@@ -95,10 +116,18 @@ func (g *group) attend() {
 		b.If(needed, func() {
 			g.multiplyKeys(first, count)
 			g.applyScore(first, count)
-			g.addValues(first, count, g.exponentiate(count))
+			shrink := g.exponentiate(count)
+			b.If(again, func() {
+				for v := range g.vectors {
+					b.Set(shrink[v], b.Splat(1))
+					b.Over("normalise").For(vec.Const(0), count, 1, func(key vec.Int) {
+						g.normalise(g.scores.from(key).at(0, v), b.Load(g.inverses.at(0, v)))
+					})
+				}
+			})
+			g.addValues(first, count, shrink)
 		})
 	})
-	g.storeResults()
 }
 
 // forSquares covers the group's queries, by some columns, with squares of a vector's lanes.
@@ -272,7 +301,7 @@ func (g *group) applyScore(first, count vec.Int) {
 	})
 }
 
-// exponentiate turns a block's scores into weights, and returns by how much earlier ones shrink.
+// exponentiate turns a block's scores into raised weights. It returns, in variables, by how much earlier ones shrink.
 func (g *group) exponentiate(count vec.Int) []vec.Vec {
 	const together = 2 // lines
 	b := g.b
@@ -304,7 +333,7 @@ func (g *group) exponentiate(count vec.Int) []vec.Vec {
 		for i, score := range scores {
 			distances[i] = b.Sub(b.Load(score), greatest[i%g.vectors])
 		}
-		weights := vmath.ExpNonPositiveEach(b, distances)
+		weights := vmath.RaisedExpEach(b, distances)
 		for i, weight := range weights {
 			b.Store(scores[i], weight)
 		}
@@ -314,7 +343,7 @@ func (g *group) exponentiate(count vec.Int) []vec.Vec {
 	})
 	shrink := make([]vec.Vec, g.vectors)
 	for v := range shrink {
-		shrink[v] = vmath.ExpNonPositive(b, b.Sub(g.greatest[v], greatest[v]))
+		shrink[v] = b.Var(vmath.Lower(b, vmath.RaisedExp(b, b.Sub(g.greatest[v], greatest[v]))))
 		b.Set(g.greatest[v], greatest[v])
 		b.Set(g.total[v], b.FMA(g.total[v], shrink[v], totals[v]))
 	}
@@ -349,13 +378,10 @@ func (g *group) addValues(first, count vec.Int, shrink []vec.Vec) {
 
 func (g *group) storeResults() {
 	b, out := g.b, g.matrices[output]
-	for v, total := range g.total {
-		b.Store(g.scores.at(0, v), b.Div(b.Splat(1), total))
-	}
 	g.forSquares(vec.Const(g.valueSize), func(row, column, count vec.Int) {
-		inverse, square := b.Load(g.scores.first.Index(row, floatSize)), make([]vec.Vec, b.Lanes)
+		inverse, square := b.Load(g.inverses.first.Index(row, floatSize)), make([]vec.Vec, b.Lanes)
 		for i := range square {
-			square[i] = g.normalized(b.Load(g.sums.from(column).at(i, 0).Index(row, floatSize)), inverse)
+			square[i] = b.Mul(b.Load(g.sums.from(column).at(i, 0).Index(row, floatSize)), inverse)
 		}
 		for i, result := range b.Transpose(square) {
 			lanes.StoreStrided(b, out.elem, out.at(g.clamped(row.Plus(i)), column), out.column, result, count)

@@ -47,16 +47,22 @@ func (t share) singleRow() {
 	})
 	greatest, total := b.ReduceMax(running), b.Var(b.Zero())
 	b.Over("keys").For(zero, t.keys, b.Lanes, func(key vec.Int) {
-		weight := vmath.ExpNonPositive(b, b.Sub(b.Load(scores.Index(key, floatSize)), greatest))
+		weight := vmath.RaisedExp(b, b.Sub(b.Load(scores.Index(key, floatSize)), greatest))
 		b.Store(scores.Index(key, floatSize), weight)
 		b.Set(total, b.Add(total, weight))
 	})
-	inverse, width := b.Div(b.Splat(1), b.ReduceSum(total)), 8*b.Lanes
+	inverse, width := b.Var(t.inverseOf(b.ReduceSum(total))), 8*b.Lanes
 	whole := t.valueSize / width * width
-	b.Over("features").For(zero, vec.Const(whole), width, func(column vec.Int) { t.sumValues(scores, inverse, column, width) })
-	if whole < t.valueSize {
-		t.sumValues(scores, inverse, vec.Const(whole), t.valueSize-whole)
-	}
+	t.untilFinite(func(again vec.Cond, check func(sum vec.Vec)) {
+		b.If(again, func() {
+			b.Over("normalise").For(zero, t.keys, b.Lanes, func(key vec.Int) { t.normalise(scores.Index(key, floatSize), inverse) })
+			b.Set(inverse, b.Splat(1))
+		})
+		b.Over("features").For(zero, vec.Const(whole), width, func(column vec.Int) { t.sumValues(scores, inverse, column, width, check) })
+		if whole < t.valueSize {
+			t.sumValues(scores, inverse, vec.Const(whole), t.valueSize-whole, check)
+		}
+	})
 }
 
 // dotKeys returns the products of the query and count keys, one in each lane.
@@ -76,7 +82,7 @@ func (t share) dotKeys(query vec.Ptr, first, count vec.Int) vec.Vec {
 }
 
 // sumValues computes width features of the result.
-func (t share) sumValues(weights vec.Ptr, inverse vec.Vec, column vec.Int, width int) {
+func (t share) sumValues(weights vec.Ptr, inverse vec.Vec, column vec.Int, width int, check func(sum vec.Vec)) {
 	b, v, out := t.b, t.matrices[values], t.matrices[output]
 	sums := make([]vec.Vec, (width+b.Lanes-1)/b.Lanes)
 	for i := range sums {
@@ -92,6 +98,7 @@ func (t share) sumValues(weights vec.Ptr, inverse vec.Vec, column vec.Int, width
 		b.Advance(row, v.row.Times(floatSize))
 	})
 	for i, sum := range sums {
-		lanes.StoreStrided(b, out.elem, out.at(vec.Const(0), column.Plus(i*b.Lanes)), out.column, t.normalized(sum, inverse), count(i))
+		check(sum)
+		lanes.StoreStrided(b, out.elem, out.at(vec.Const(0), column.Plus(i*b.Lanes)), out.column, b.Mul(sum, inverse), count(i))
 	}
 }

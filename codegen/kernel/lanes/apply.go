@@ -14,8 +14,10 @@ const (
 	MulSub   ir.Fn = "MulSub" // z - x*y
 	Gelu     ir.Fn = "Gelu"
 	GeluTanh ir.Fn = "GeluTanh"
-	Silu     ir.Fn = "Silu"
-	ExpBelow ir.Fn = "ExpBelow" // of a number that is not positive
+	Root     ir.Fn = "Root" // the power 0.5
+	// RaisedExp and Lower together are the exponential of a number that is not positive.
+	RaisedExp ir.Fn = "RaisedExp"
+	Lower     ir.Fn = "Lower"
 )
 
 var floatFunctions = map[ir.Fn]func(*vec.Builder, vec.Vec) vec.Vec{
@@ -26,7 +28,7 @@ var floatFunctions = map[ir.Fn]func(*vec.Builder, vec.Vec) vec.Vec{
 	ir.Tan: vmath.Tan, ir.Asin: vmath.Asin, ir.Acos: vmath.Acos, ir.Sinh: vmath.Sinh, ir.Cosh: vmath.Cosh,
 	ir.Asinh: vmath.Asinh, ir.Acosh: vmath.Acosh, ir.Atanh: vmath.Atanh,
 	ir.Atan: vmath.Atan, ir.RoundHalf: roundHalf, Gelu: vmath.Gelu, GeluTanh: vmath.GeluTanh,
-	Silu: vmath.Silu, ExpBelow: vmath.ExpNonPositive,
+	Root: vmath.Root, RaisedExp: vmath.RaisedExp, Lower: vmath.Lower,
 }
 
 // Apply computes an ApplyTerm from the values of its arguments.
@@ -182,9 +184,9 @@ func roundHalf(b *vec.Builder, x vec.Vec) vec.Vec {
 
 var functionCosts = map[ir.Fn]int{
 	ir.Div: 7, ir.Sqrt: 10, ir.Quantize: 9, ir.Dequantize: 3, ir.RoundHalf: 8, ir.Min: 2, ir.Max: 2,
-	ir.Exp: 13, ir.Sigmoid: 16, ir.Tanh: 16, ir.Erf: 20, Gelu: 22, GeluTanh: 20, ir.Log: 22,
+	ir.Exp: 19, ir.Sigmoid: 16, ir.Tanh: 16, ir.Erf: 20, Gelu: 22, GeluTanh: 20, ir.Log: 22,
 	ir.Tan: 40, ir.Asin: 38, ir.Acos: 40, ir.Sinh: 36, ir.Cosh: 26, ir.Asinh: 60, ir.Acosh: 54, ir.Atanh: 46,
-	ir.Softplus: 36, ir.Sin: 26, ir.Cos: 26, ir.Atan: 26, ir.Pow: 70, Silu: 16, ExpBelow: 11, ir.Scramble: 10,
+	ir.Softplus: 36, ir.Sin: 26, ir.Cos: 26, ir.Atan: 26, ir.Pow: 70, Root: 13, RaisedExp: 11, Lower: 4, ir.Scramble: 10,
 	ir.Rem: 40, ir.Mod: 44,
 }
 
@@ -209,7 +211,10 @@ func Cost(t ir.Term) int {
 // ExprCost is the sum of Cost over an expression.
 func ExprCost(e ir.Expr) int {
 	total := 0
-	for _, t := range e.Terms {
+	for i, t := range e.Terms {
+		if t.Fn == ir.Pow && IsRoot(e.Terms, i) {
+			t.Fn = Root
+		}
 		total += Cost(t)
 	}
 	return total

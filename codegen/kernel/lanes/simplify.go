@@ -11,13 +11,14 @@ import (
 // Simplify returns an expression that is cheaper on vectors, for Values and Apply only. It
 // has one term for each input that it reads. Whatever feeds a comparison or a rounding keeps
 // its exact arithmetic, as do Exact terms and a division by a constant that reaches a result.
-// Arithmetic in float64 stays as it is.
+// Arithmetic in float64 stays as it is, but for roots.
 //
 // What it does to a term depends on the rest of the expression. So an expression that is
 // computed in parts must be simplified whole, and the parts not again.
 func Simplify(e ir.Expr) ir.Expr {
-	for _, rule := range []func(*rewriter, int) (ir.Term, bool){expandPower, recogniseGelu, specialise, multiplyByReciprocal, contract} {
-		e = rewrite(e, rule)
+	e = rewrite(e, ir.Float64, takeRoot)
+	for _, rule := range []rule{takeRoot, expandPower, recogniseGelu, raiseSoftmax, multiplyByReciprocal, contract} {
+		e = rewrite(e, ir.Float32, rule)
 	}
 	return Compact(e)
 }
@@ -30,7 +31,11 @@ type rewriter struct {
 	bare  []bool // reaches a result by arithmetic alone
 }
 
-func rewrite(e ir.Expr, rule func(*rewriter, int) (ir.Term, bool)) ir.Expr {
+// rule returns what replaces a term that has arguments, if anything does.
+type rule func(r *rewriter, term int) (ir.Term, bool)
+
+// rewrite applies a rule, in order, to the terms of one type.
+func rewrite(e ir.Expr, elem ir.DType, rule rule) ir.Expr {
 	e = Compact(e)
 	n := len(e.Terms)
 	r := &rewriter{e.Terms, make([]int, n), make([]bool, n), make([]bool, n)}
@@ -49,7 +54,7 @@ func rewrite(e ir.Expr, rule func(*rewriter, int) (ir.Term, bool)) ir.Expr {
 		}
 	}
 	for i := range n {
-		if t := r.terms[i]; t.Kind == ir.ApplyTerm && t.Elem.Storage() == ir.Float32 {
+		if t := r.terms[i]; len(t.Args) > 0 && t.Elem.Storage() == elem {
 			if better, ok := rule(r, i); ok {
 				r.terms[i] = better
 			}
@@ -59,7 +64,7 @@ func rewrite(e ir.Expr, rule func(*rewriter, int) (ir.Term, bool)) ir.Expr {
 }
 
 func isApproximate(fn ir.Fn) bool {
-	return fn.IsApproximate() || slices.Contains([]ir.Fn{Gelu, GeluTanh, Silu, ExpBelow}, fn)
+	return fn.IsApproximate() || slices.Contains([]ir.Fn{Gelu, GeluTanh, RaisedExp}, fn)
 }
 
 // Jumps reports whether the last bit of an argument can change a term by much.
@@ -116,7 +121,23 @@ func (r *rewriter) constant(term int) (float64, bool) {
 	return r.terms[term].Value, r.terms[term].Kind == ir.ConstTerm
 }
 
-// expandPower spells small constant powers with products and roots.
+// IsRoot reports whether a term is a square root, or the power 0.5.
+func IsRoot(terms []ir.Term, term int) bool {
+	t := terms[term]
+	return t.Fn == ir.Sqrt || t.Fn == ir.Pow && isConstant(terms[t.Args[1]], 0.5)
+}
+
+// takeRoot finds the power 0.5.
+func takeRoot(r *rewriter, term int) (ir.Term, bool) {
+	t := r.terms[term]
+	if t.Fn != ir.Pow || !IsRoot(r.terms, term) {
+		return ir.Term{}, false
+	}
+	t.Fn, t.Args = Root, t.Args[:1]
+	return t, true
+}
+
+// expandPower spells small whole powers with products.
 func expandPower(r *rewriter, term int) (ir.Term, bool) {
 	args, ok := r.operands(term, ir.Pow)
 	if !ok {
@@ -134,29 +155,6 @@ func expandPower(r *rewriter, term int) (ir.Term, bool) {
 		return floatTerm(ir.Mul, square, square), true
 	case exponent == -1:
 		return floatTerm(ir.Div, r.number(1), x), true
-	case exponent == 0.5:
-		// The power of either zero is +0, and that of either infinity +Inf.
-		infinite := r.add(ir.Term{Kind: ir.ApplyTerm, Elem: ir.Bool, Fn: ir.Equal, Args: []int{x, r.number(math.Inf(-1))}})
-		return floatTerm(ir.Abs, r.add(floatTerm(ir.Select, infinite, x, r.add(floatTerm(ir.Sqrt, x))))), true
-	}
-	return ir.Term{}, false
-}
-
-// specialise finds x * sigmoid(x), and the exponential of x minus its maximum.
-func specialise(r *rewriter, term int) (ir.Term, bool) {
-	if factors, ok := r.operands(term, ir.Mul); ok {
-		for i, factor := range factors {
-			if args, ok := r.operands(factor, ir.Sigmoid); ok && r.uses[factor] == 1 && args[0] == factors[1-i] {
-				return floatTerm(Silu, args[0]), true
-			}
-		}
-	}
-	if exponent, ok := r.operands(term, ir.Exp); ok {
-		if args, ok := r.operands(exponent[0], ir.Sub); ok {
-			if t := r.terms[args[1]]; t.Kind == ir.ReduceTerm && t.Fn == ir.Max && t.Args[0] == args[0] {
-				return floatTerm(ExpBelow, exponent[0]), true
-			}
-		}
 	}
 	return ir.Term{}, false
 }
@@ -194,7 +192,7 @@ func (r *rewriter) isHardSwish(term int) bool {
 // contract joins a product with the one sum that reads it.
 func contract(r *rewriter, term int) (ir.Term, bool) {
 	t := r.terms[term]
-	if r.exact[term] || t.Fn != ir.Add && t.Fn != ir.Sub {
+	if r.exact[term] || t.Kind != ir.ApplyTerm || t.Fn != ir.Add && t.Fn != ir.Sub {
 		return ir.Term{}, false
 	}
 	for i, arg := range slices.Backward(t.Args) {

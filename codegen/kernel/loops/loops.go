@@ -12,6 +12,7 @@ import (
 	"slices"
 
 	"github.com/onnxc/onnxc/codegen/kernel"
+	"github.com/onnxc/onnxc/codegen/kernel/lanes"
 	"github.com/onnxc/onnxc/codegen/vec"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
@@ -63,7 +64,7 @@ func (s *schedule) name() string {
 		name = "gather"
 	}
 	for _, t := range slices.Backward(s.expr.Terms) {
-		if t.Fn != "" && !slices.Contains(seen, t.Fn) {
+		if t.Fn != "" && t.Fn != lanes.Lower && !slices.Contains(seen, t.Fn) {
 			seen = append(seen, t.Fn)
 		}
 	}

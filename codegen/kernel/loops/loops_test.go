@@ -446,12 +446,11 @@ func TestShortcutsKeepValues(t *testing.T) {
 		build     func(f *formula, x int)
 	}{
 		{ir.Mul, 1e-6, func(f *formula, x int) { f.apply(ir.Pow, x, f.number(3)) }},
-		{ir.Sqrt, 0, func(f *formula, x int) { f.apply(ir.Pow, x, f.number(0.5)) }},
+		{lanes.Root, 0, func(f *formula, x int) { f.apply(ir.Pow, x, f.number(0.5)) }},
 		{ir.Max, 0, func(f *formula, x int) { f.apply(ir.Max, f.number(0), x) }},
 		{ir.Div, 0, func(f *formula, x int) { f.apply(ir.Floor, f.apply(ir.Div, x, f.number(255))) }},
 		{ir.Div, 0, func(f *formula, x int) { f.apply(ir.Div, x, f.number(41)) }},
 		{lanes.MulAdd, 1e-6, func(f *formula, x int) { f.apply(ir.Sub, f.apply(ir.Mul, x, f.number(3)), f.number(1)) }},
-		{lanes.Silu, 1e-6, func(f *formula, x int) { f.apply(ir.Mul, f.apply(ir.Sigmoid, x), x) }},
 		{lanes.Gelu, 1e-6, func(f *formula, x int) {
 			curve := f.apply(ir.Add, f.apply(ir.Erf, f.apply(ir.Div, x, f.number(math.Sqrt2))), f.number(1))
 			f.apply(ir.Mul, f.apply(ir.Mul, x, curve), f.number(0.5))

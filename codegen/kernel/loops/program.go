@@ -95,7 +95,7 @@ func (n nest) withReciprocals() ir.Expr {
 	}
 	varies := n.varying()
 	for i, t := range n.expr.Terms {
-		if t.Fn == ir.Div && !t.Exact && varies[i] && !varies[t.Args[1]] && e.Terms[t.Args[1]].Fn == ir.Sqrt {
+		if t.Fn == ir.Div && !t.Exact && varies[i] && !varies[t.Args[1]] && lanes.IsRoot(e.Terms, t.Args[1]) {
 			one := len(e.Terms)
 			e.Terms = append(e.Terms, ir.Term{Kind: ir.ConstTerm, Elem: t.Elem, Value: 1},
 				ir.Term{Kind: ir.ApplyTerm, Elem: t.Elem, Fn: ir.Div, Args: []int{one, t.Args[1]}})
@@ -157,7 +157,7 @@ func (p *program) mayLoseNaN(reduction int) bool {
 	// If the argument has a NaN in a row, some terms have one there too, and some have nothing else.
 	some, all := make([]bool, len(terms)), make([]bool, len(terms))
 	some[terms[reduction].Args[0]] = true
-	spreads := []ir.Fn{ir.Add, ir.Sub, ir.Mul, ir.Div, ir.Exp, ir.Log, lanes.ExpBelow, lanes.MulAdd, lanes.MulSub}
+	spreads := []ir.Fn{ir.Add, ir.Sub, ir.Mul, ir.Div, ir.Exp, ir.Log, lanes.RaisedExp, lanes.Lower, lanes.MulAdd, lanes.MulSub}
 	for i, t := range terms {
 		for _, arg := range t.Args {
 			if slices.Contains(spreads, t.Fn) {

@@ -101,7 +101,8 @@ func expMinusOne(b *vec.Builder, x vec.Vec) vec.Vec {
 }
 
 func longSigmoid(b *vec.Builder, x vec.Vec) vec.Vec {
-	return b.Div(b.SplatF64(1), b.Add(longExp(b, b.Neg(x)), b.SplatF64(1)))
+	e, one := longExp(b, b.Neg(b.Abs(x))), b.SplatF64(1)
+	return b.Div(b.Select(b.Less(x, b.SplatF64(0)), e, one), b.Add(e, one))
 }
 
 func longTanh(b *vec.Builder, x vec.Vec) vec.Vec {

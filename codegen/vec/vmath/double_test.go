@@ -89,7 +89,7 @@ func preciseReferences() map[string]func(float64) float64 {
 func TestDoubles(t *testing.T) {
 	xs := doubles(2000)
 	for _, f := range functions {
-		if slices.Contains([]string{"ExpNonPositive", "Silu", "Gelu", "GeluTanh"}, f.name) {
+		if slices.Contains([]string{"RaisedExp", "Gelu", "GeluTanh"}, f.name) {
 			continue
 		}
 		if precise := preciseReferences()[f.name]; precise != nil {
@@ -98,11 +98,8 @@ func TestDoubles(t *testing.T) {
 		for _, m := range fusedAndNot {
 			for i, got := range applyToDoubles(t, m, xs, xs, func(b *vec.Builder, x, _ vec.Vec) vec.Vec { return f.apply(b, x) }) {
 				want, absolute := f.want(xs[i]), 0.0
-				switch f.name {
-				case "Sin", "Cos", "Tan": // Package math reduces an angle less precisely.
+				if slices.Contains([]string{"Sin", "Cos", "Tan"}, f.name) { // Package math reduces an angle less precisely.
 					absolute = min(math.Abs(xs[i]), 1) * 4e-16 * (1 + want*want)
-				case "Sigmoid":
-					absolute = 2e-308
 				}
 				if !isNear(got, want, doubleBound, absolute) {
 					t.Errorf("%s(%g) on %s = %g, want %g", f.name, xs[i], m.Name, got, want)

@@ -9,13 +9,22 @@ import (
 // Log is the natural logarithm.
 func Log(b *vec.Builder, x vec.Vec) vec.Vec { return either(b, log, longLog, x) }
 
-// Pow is x to the power y, with the special cases of C's powf. Results below
-// 2e-38 may be 0.
+// Pow is x to the power y, with the special cases of C's powf.
 func Pow(b *vec.Builder, x, y vec.Vec) vec.Vec {
 	if x.IsLong() {
 		return longPow(b, x, y)
 	}
 	return b.Call(pow, x, y)
+}
+
+// Root is Pow(x, 0.5), for a short or a long vector. Unlike the square root, it is +0 for either
+// zero and +inf for either infinity.
+func Root(b *vec.Builder, x vec.Vec) vec.Vec {
+	lowest := b.Splat(-infinity)
+	if x.IsLong() {
+		lowest = b.SplatF64(math.Inf(-1))
+	}
+	return b.Abs(b.Select(b.Equal(x, lowest), x, b.Sqrt(x)))
 }
 
 // decompose gives x, if positive and finite, as m * 2^e with m within a factor √2 of 1.
@@ -64,10 +73,10 @@ func finitePow(b *vec.Builder, x, y vec.Vec) vec.Vec {
 	high, low := preciseLog2(b, x)
 	yHigh := leading(b, y)
 	major, minor := b.Mul(yHigh, high), b.FMA(y, low, b.Mul(b.Sub(y, yHigh), high))
-	biased := b.Add(b.Clamp(b.Add(major, minor), b.Splat(-126), b.Splat(128)), b.Splat(exponentBias))
+	biased := b.Add(b.Clamp(b.Add(major, minor), b.Splat(-152), b.Splat(128)), b.Splat(exponentBias))
 	r := b.Add(b.Sub(major, b.Sub(biased, b.Splat(exponentBias))), minor)
 	fraction := exp2Tail.afterOne().scaled(2, 1).at(b, b.Clamp(r, b.Splat(-1), b.Splat(1)))
-	return b.Mul(fraction, b.ShiftLeft(biased, 23))
+	return timesPower(b, fraction, biased, b.Less(biased, b.Splat(exponentBias)))
 }
 
 var pow = &vec.Func{Name: "vecPow", Body: func(b *vec.Builder, args ...vec.Vec) vec.Vec {

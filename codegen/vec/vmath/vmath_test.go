@@ -26,12 +26,10 @@ type function struct {
 	absolute func(x float64) float64
 }
 
-func logistic(x float64) float64 { return 1 / (1 + math.Exp(-x)) }
+func logistic(x float64) float64 { return math.Exp(min(x, 0)) / (1 + math.Exp(-math.Abs(x))) }
 
-func flushed(float64) float64         { return 2e-38 }
-func flushedTimesX(x float64) float64 { return 2e-38 * max(1, math.Abs(x)) }
-func denormal(float64) float64        { return 3e-45 }
-func timesX(x float64) float64        { return 3e-7*math.Abs(x) + 3e-45 }
+func denormal(float64) float64 { return 3e-45 }
+func timesX(x float64) float64 { return 3e-7*math.Abs(x) + 3e-45 }
 
 func largeAngle(x float64) float64 {
 	if math.Abs(x) > 6000 {
@@ -41,17 +39,17 @@ func largeAngle(x float64) float64 {
 }
 
 var functions = []function{
-	{"Exp", vmath.Exp, math.Exp, 5e-7, flushed},
-	{"ExpNonPositive", func(b *vec.Builder, x vec.Vec) vec.Vec { return vmath.ExpNonPositive(b, b.Neg(b.Abs(x))) },
-		func(x float64) float64 { return math.Exp(-math.Abs(x)) }, 5e-7, flushed},
+	{"Exp", vmath.Exp, math.Exp, 5e-7, denormal},
+	{"RaisedExp", func(b *vec.Builder, x vec.Vec) vec.Vec { return vmath.Lower(b, vmath.RaisedExp(b, b.Neg(b.Abs(x)))) },
+		func(x float64) float64 { return math.Exp(-math.Abs(x)) }, 5e-7, denormal},
 	{"Log", vmath.Log, math.Log, 2e-7, denormal},
-	{"Sigmoid", vmath.Sigmoid, logistic, 6e-7, flushed},
-	{"Silu", vmath.Silu, func(x float64) float64 { return x * logistic(x) }, 6e-7, flushedTimesX},
+	{"Sigmoid", vmath.Sigmoid, logistic, 6e-7, denormal},
+	{"Root", vmath.Root, func(x float64) float64 { return math.Pow(x, 0.5) }, 1e-7, denormal},
 	{"Tanh", vmath.Tanh, math.Tanh, 5e-7, denormal},
 	{"Erf", vmath.Erf, math.Erf, 6e-7, denormal},
 	{"Gelu", vmath.Gelu, func(x float64) float64 { return x * math.Erfc(-x/math.Sqrt2) / 2 }, 1e-7, timesX},
 	{"GeluTanh", vmath.GeluTanh, func(x float64) float64 { return x * logistic(2*math.Sqrt(2/math.Pi)*(x+0.044715*x*x*x)) }, 1e-7, timesX},
-	{"Softplus", vmath.Softplus, func(x float64) float64 { return max(x, 0) + math.Log1p(math.Exp(-math.Abs(x))) }, 7e-7, flushed},
+	{"Softplus", vmath.Softplus, func(x float64) float64 { return max(x, 0) + math.Log1p(math.Exp(-math.Abs(x))) }, 7e-7, denormal},
 	{"Sin", vmath.Sin, math.Sin, 3e-7, largeAngle},
 	{"Cos", vmath.Cos, math.Cos, 3e-7, largeAngle},
 	{"Atan", vmath.Atan, math.Atan, 3e-7, denormal},
@@ -123,7 +121,7 @@ func interpret(t *testing.T, f function, m target.Machine, xs []float32) []float
 func TestErrorBounds(t *testing.T) {
 	xs := signedEdges()
 	for i := range uint32(4000) {
-		xs = append(xs, math.Float32frombits(i*1073741), float32(i)/200-10, float32(i)/20-100)
+		xs = append(xs, math.Float32frombits(i*1073741), float32(i)/200-10, float32(i)/18-110)
 	}
 	for _, f := range functions {
 		for _, m := range []target.Machine{target.AVX2, target.Portable} {
@@ -135,9 +133,10 @@ func TestErrorBounds(t *testing.T) {
 func TestExactValues(t *testing.T) {
 	inf := float32(math.Inf(1))
 	exact := map[string][][2]float32{
-		"Exp": {{0, 1}, {-inf, 0}, {-100, 0}, {88.72284, inf}}, "Log": {{1, 0}}, "Sin": {{0, 0}}, "Cos": {{0, 1}},
-		"Sigmoid": {{0, 0.5}, {20, 1}, {-inf, 0}}, "Tanh": {{0, 0}, {10, 1}, {-inf, -1}}, "Erf": {{0, 0}, {4, 1}, {-inf, -1}},
-		"Gelu": {{6, 6}, {-6, 0}, {-1e30, 0}}, "GeluTanh": {{6, 6}, {-1e30, 0}}, "Softplus": {{100, 100}, {-inf, 0}},
+		"Exp": {{0, 1}, {-inf, 0}, {-104, 0}, {-103.9, 1e-45}, {88.72284, inf}}, "RaisedExp": {{0, 1}, {-104, 0}, {-103.9, 1e-45}},
+		"Log": {{1, 0}}, "Sin": {{0, 0}}, "Cos": {{0, 1}},
+		"Sigmoid": {{0, 0.5}, {20, 1}, {-inf, 0}, {-104, 0}, {-103.9, 1e-45}}, "Tanh": {{0, 0}, {10, 1}, {-inf, -1}}, "Erf": {{0, 0}, {4, 1}, {-inf, -1}},
+		"Gelu": {{6, 6}, {-6, 0}, {-1e30, 0}}, "GeluTanh": {{6, 6}, {-1e30, 0}}, "Softplus": {{100, 100}, {-inf, 0}, {-103.9, 1e-45}},
 	}
 	for _, f := range functions {
 		for _, pair := range exact[f.name] {
@@ -160,7 +159,7 @@ func TestPow(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
 	for i := range 16000 {
 		x := math.Exp2(random.NormFloat64() * [...]float64{0.001, 0.4, 3, 30}[i%4])
-		xs, ys = append(xs, float32(x)), append(ys, float32((random.Float64()*260-130)/math.Log2(x)))
+		xs, ys = append(xs, float32(x)), append(ys, float32((random.Float64()*285-155)/math.Log2(x)))
 	}
 	k := vec.Kernel{Name: "pow", Pointers: 3, Body: func(b *vec.Builder) {
 		b.For(vec.Const(0), vec.Const(4*len(xs)), 4*b.Lanes, func(i vec.Int) {
@@ -173,7 +172,7 @@ func TestPow(t *testing.T) {
 			t.Fatal(err)
 		}
 		for i, x := range xs {
-			if want := math.Pow(float64(x), float64(ys[i])); excess(got[i], want, 5e-7, 2e-38) > 1 {
+			if want := math.Pow(float64(x), float64(ys[i])); excess(got[i], want, 5e-7, denormal(0)) > 1 {
 				t.Fatalf("Pow(%g, %g) on %s = %g, want %g", x, ys[i], m.Name, got[i], want)
 			}
 		}
