@@ -20,7 +20,7 @@ func FoldAffine(p *ir.Program) {
 			product, shift = ir.ConstantLast(terms)
 		}
 		axis, ok := channelAxis(product)
-		if !ok || product.Uses != 1 || op.Fn == ir.Add && shift == nil {
+		if !ok || product.Uses != 1 || counts(product.Node) || op.Fn == ir.Add && shift == nil {
 			return nil
 		}
 		constant = b.PerChannel(constant, axis)
@@ -47,6 +47,14 @@ func FoldAffine(p *ir.Program) {
 		}
 		return ir.One(b.Add(product, shift))
 	})
+}
+
+// counts reports whether a product's weights are whole numbers, as when it counts the pixels of a
+// mask. Its sums are then exact, and a comparison may rely on that.
+func counts(product *ir.Node) bool {
+	source, _ := ir.SplitView(product.Inputs[1])
+	stored, ok := ir.OpOf[*ir.Const](source)
+	return ok && stored.Tensor.Bounds().Whole
 }
 
 // channelAxis returns the output axis that the weights of a Conv or a MatMul run along.

@@ -63,6 +63,18 @@ func TestConstantPowersFollowC(t *testing.T) {
 	}
 }
 
+// Ten times 0.1 is 1 in float32, and their sum is not.
+func TestScaledCountsStayExact(t *testing.T) {
+	const text = `input x float32[1, 1, 12]
+		const ones float32[1, 1, 10] 1 1 1 1 1 1 1 1 1 1
+		const tenth float32[] 0.1
+		count = Conv(x, ones)
+		y = Mul(count, tenth)
+		output y`
+	ones := func(count int) *ir.Tensor { return ir.TensorOf(slices.Repeat([]float32{1}, count), 1, 1, count) }
+	requireAtBothEnds(t, text, testfolder.Tolerance{}, ones(12), ones(3))
+}
+
 func TestAttentionScaleDoesNotOverflowTheQueries(t *testing.T) {
 	const text = `opset 13
 		input q float32[1, 2]

@@ -76,7 +76,7 @@ func TestZerosOfEitherSignAreNotShared(t *testing.T) {
 
 func TestScaleThatWouldOverflowTheWeightsStaysApart(t *testing.T) {
 	optimisedAlike(t, `input x float32[1, 2]
-		const w float32[2, 2] 1e30 1 1 1
+		const w float32[2, 2] 1e30 1 1 1.5
 		const scale float32[2] 1e10 2
 		p = MatMul(x, w)
 		y = Mul(p, scale)
