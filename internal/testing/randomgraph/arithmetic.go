@@ -17,7 +17,7 @@ func (g *generator) activate(x *Value) *Value {
 	case 1:
 		return g.apply(oneOf(g, "Sqrt", "Log", "Reciprocal"), g.apply("Add", g.apply("Abs", x), g.positive(1)))
 	case 2:
-		return g.apply("Pow", x, g.scalar(ir.Float32, oneOf(g, 2, 2, 3, 1, 0.5, 0)))
+		return g.apply("Pow", x, g.scalar(ir.Float32, oneOf(g, 2, 2, 2, 3, 1, 0.5, 0, 1.5, -0.5, -1, -2)))
 	case 3:
 		return g.apply("Relu", x)
 	}

@@ -105,7 +105,6 @@ func (g *generator) blockQuantized() {
 	}
 	w := g.add("DequantizeLinear", operands{q.data, q.scale, q.zero}, onnx.IntAttr("axis", 0), onnx.IntAttr("block_size", block))
 	x := g.input(ir.Float32, g.length(2), g.length(9), fixed(depth))
-	require(mayRead("MatMulNBits", operands{x})) // it runs as one
 	g.follow(g.apply("MatMul", x, w))
 }
 

@@ -31,9 +31,10 @@ type Value struct {
 	// Tolerance is how far a right result may be from each element.
 	Tolerance float64
 
-	slack    float64 // an estimate of the rounding error so far
-	constant bool
-	declared []onnx.Dim // if it is an input
+	slack       float64 // an estimate of the rounding error so far
+	constant    bool
+	unspecified bool       // some elements have no one right value, so it is never an output
+	declared    []onnx.Dim // if it is an input
 }
 
 // Case is a graph whose every node has been evaluated by itself, with static shapes.
@@ -110,9 +111,11 @@ func (c *Case) Model() *onnx.Model {
 }
 
 // Feed returns the inputs of a data set.
-func (c *Case) Feed(set int) []*ir.Tensor {
-	tensors := make([]*ir.Tensor, len(c.Inputs))
-	for i, v := range c.Inputs {
+func (c *Case) Feed(set int) []*ir.Tensor { return tensorsOf(c.Inputs, set) }
+
+func tensorsOf(values []*Value, set int) []*ir.Tensor {
+	tensors := make([]*ir.Tensor, len(values))
+	for i, v := range values {
 		tensors[i] = v.Tensors[set]
 	}
 	return tensors
@@ -186,10 +189,12 @@ func (c *Case) IsNamedIn(message string) bool { return strings.Contains(message,
 // HasEmptyValue reports whether an operand or result of a node has no elements in some data set.
 func (c *Case) HasEmptyValue() bool { return c.has((*Value).isEmpty) }
 
-// HasExtremeValue reports whether one is huge, or holds a NaN or a positive infinity.
+// HasExtremeValue reports whether one is huge, or holds a NaN, a positive infinity or a denormal.
 func (c *Case) HasExtremeValue() bool {
 	return c.has(func(v *Value) bool {
-		return v.holds(func(x float64) bool { return math.IsNaN(x) || x > maxMagnitude || x < -maxMagnitude && !isSpecial(x) })
+		return v.holds(func(x float64) bool {
+			return math.IsNaN(x) || x > maxMagnitude || x < -maxMagnitude && !isSpecial(x) || x != 0 && math.Abs(x) < 0x1p-126
+		})
 	})
 }
 

@@ -33,9 +33,6 @@ var exactOperators = []string{
 // finiteOperators have no one right result for a NaN or an infinity.
 var finiteOperators = []string{"Cast", "DFT", "STFT", "QuantizeLinear", "DynamicQuantizeLinear"}
 
-// scalingOperators multiply by factors of their own that may round to 0, which makes an infinity NaN.
-var scalingOperators = []string{"GroupQueryAttention", "MultiHeadAttention", "MatMulNBits"}
-
 // isSpecial reports whether x is beyond rounding: not finite, or the greatest number, as masks use it.
 func isSpecial(x float64) bool { return !(math.Abs(x) < math.MaxFloat32) }
 
@@ -52,9 +49,6 @@ func mayRead(op string, operands []*Value) bool {
 		// A gate has only absolute accuracy, in ONNX Runtime too, and a large state magnifies that.
 		return !some(func(x float64) bool { return math.Abs(x) > 200 })
 	}
-	if slices.Contains(scalingOperators, op) {
-		return !some(func(x float64) bool { return math.IsInf(x, 0) })
-	}
 	return !slices.Contains(finiteOperators, op) || !some(isSpecial)
 }
 
@@ -70,6 +64,9 @@ func (g *generator) dividesByNoise(n *onnx.Node) bool {
 // evaluate fills in the results of a node. It reports false if the node is invalid, too large,
 // or so sensitive to rounding, as a comparison of nearly equal numbers is, that right answers could differ.
 func (g *generator) evaluate(n *onnx.Node, results []*Value) bool {
+	if g.trusted {
+		return g.evaluateOnly(n, results)
+	}
 	own := rounding
 	if g.exact || slices.Contains(exactOperators, n.OpType) {
 		own = 0
@@ -142,6 +139,24 @@ func (g *generator) evaluate(n *onnx.Node, results []*Value) bool {
 	return !slices.ContainsFunc(results, func(v *Value) bool {
 		return slices.ContainsFunc(v.Tensors[:], func(t *ir.Tensor) bool { return len(t.Shape) != v.rank() || v.rank() > 6 })
 	})
+}
+
+// evaluateOnly fills in the results of a node whatever they are. It reports false if the node is invalid.
+func (g *generator) evaluateOnly(n *onnx.Node, results []*Value) bool {
+	for set := range Sets {
+		program, operands := g.lower(n, set)
+		if program == nil {
+			return false
+		}
+		outputs, err := program.Eval(tensorsOf(operands, set))
+		if err != nil {
+			return false
+		}
+		for i, t := range outputs {
+			results[i].Tensors[set] = t
+		}
+	}
+	return true
 }
 
 // lower returns the program for one node at the shapes of a data set, or nil, and its inputs.

@@ -32,6 +32,7 @@ type generator struct {
 	smooth      bool     // inside a loop, where only the first iteration is checked for sensitivity
 	extreme     bool     // inputs may be huge, infinite or NaN
 	exact       bool     // the nodes being added have one right result
+	trusted     bool     // their idiom knows its own error
 }
 
 // rejection is the panic that abandons a proposal.
@@ -69,7 +70,7 @@ func build(name string, draws []uint64) *Case {
 	var outputs []*Value
 	for _, n := range g.nodes {
 		for _, v := range g.lookup(n.Outputs) {
-			if !read[v.Name] || g.chance(0.05) {
+			if !v.unspecified && (!read[v.Name] || g.chance(0.05)) {
 				outputs = append(outputs, v)
 			}
 		}
@@ -82,7 +83,7 @@ func (g *generator) grow() {
 	families := []func(){
 		g.rearrange, g.rearrange, g.reshape, g.join, g.index, g.unary, g.binary, g.binary, g.discrete, g.reduce, g.normalize,
 		g.convolve, g.convolve, g.pooling, g.multiply, g.multiply, g.idiom, g.recurrent, g.quantize, g.control, g.block,
-		g.contrib, g.contrib, g.sequence, func() { oneOf(g, g.longRow, g.maskedSoftmax, g.onAnEdge, g.squeezeAll)() },
+		g.contrib, g.contrib, g.sequence, g.wideRange, func() { oneOf(g, g.longRow, g.maskedSoftmax, g.onAnEdge, g.squeezeAll)() },
 	}
 	for {
 		// A family gets several tries, or those that are often rejected would be rare.

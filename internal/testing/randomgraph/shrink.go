@@ -27,7 +27,10 @@ func (c *Case) smaller() []*Case {
 	}
 	for _, n := range c.nodes {
 		if results := c.lookup(n.Outputs); !slices.ContainsFunc(results, func(v *Value) bool { return slices.Contains(c.Outputs, v) }) {
-			cases = append(cases, c.part(results, nil), c.part(c.Outputs, n))
+			if !results[0].unspecified {
+				cases = append(cases, c.part(results, nil))
+			}
+			cases = append(cases, c.part(c.Outputs, n))
 		}
 	}
 	for i := 0; i < len(c.Outputs) && len(c.Outputs) > 2; i++ {
