@@ -41,6 +41,8 @@ func (s arithmetic) compute(a *dim.Atom, asOperand bool) *jen.Statement {
 		return runtimeName("OneIf").Call(jen.Add(args[0]).Op(">").Lit(0))
 	case dim.KindIsZero:
 		return runtimeName("OneIf").Call(jen.Add(args[0]).Op("==").Lit(0))
+	case dim.KindGroup:
+		return jen.Parens(args[0])
 	default:
 		return runtimeName("SizeBroadcast").Call(args...)
 	}

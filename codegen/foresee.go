@@ -68,8 +68,4 @@ func covers(one, other *plan.Step) bool {
 }
 
 // areSettled reports whether dims follow from the inputs' shapes alone.
-func (s *sizes) areSettled(ds ...dim.Dim) bool {
-	return !slices.ContainsFunc(ds, func(d dim.Dim) bool {
-		return slices.ContainsFunc(d.Symbols(), func(symbol dim.Dim) bool { return !slices.Contains(s.given, symbol) })
-	})
-}
+func (s *sizes) areSettled(ds ...dim.Dim) bool { return s.unsettled.Highest(ds...) == 0 }

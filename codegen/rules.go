@@ -47,7 +47,7 @@ func sizeRules(p *plan.Plan) []*sizeRule {
 		switch {
 		case len(symbols) == 1 || len(symbols) == 2 && dependsOnSum(cond, symbols[0], symbols[1]):
 			ruleFor(symbols...).learn(varying(cond, symbols[0], 0))
-		default:
+		case divides(cond): // nothing else makes a period
 			for _, symbol := range symbols {
 				// Only a pattern that the other sizes do not move is this one's own.
 				if holds := varying(cond, symbol, roundSize); holds(roundSize) && agree(holds, varying(cond, symbol, 2*roundSize), 1) {
@@ -60,6 +60,11 @@ func sizeRules(p *plan.Plan) []*sizeRule {
 		rule.findMultiple()
 	}
 	return slices.DeleteFunc(rules, func(r *sizeRule) bool { return r.least == 0 && r.most == 0 && r.multiple == 0 })
+}
+
+// divides reports whether there is a division anywhere in d.
+func divides(d dim.Dim) bool {
+	return slices.ContainsFunc(atomsOf(d), func(a *dim.Atom) bool { return a.Kind == dim.KindDiv || slices.ContainsFunc(a.Args, divides) })
 }
 
 // inputConditions returns the distinct conditions on the inputs' sizes alone, with one symbol

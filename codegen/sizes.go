@@ -17,7 +17,8 @@ import (
 type sizes struct {
 	arithmetic
 	plan       *plan.Plan
-	given      []dim.Dim // the sizes of the inputs
+	given      map[dim.Dim]bool // the sizes of the inputs
+	unsettled  dim.Ranking      // 0 for those, and 1 for any other symbol
 	fields     map[*dim.Atom]string
 	atoms      []*dim.Atom               // the keys of fields, in order
 	symbolic   plan.Namer                // of the symbols' fields
@@ -32,9 +33,13 @@ type sizes struct {
 
 func newSizes(p *plan.Plan) *sizes {
 	s := &sizes{
-		plan: p, given: inputSymbols(p).axes, fields: map[*dim.Atom]string{}, derived: map[string]int{},
+		plan: p, given: map[dim.Dim]bool{}, fields: map[*dim.Atom]string{}, derived: map[string]int{},
 		dependents: map[*dim.Atom][]*dim.Atom{}, current: map[*dim.Atom]bool{},
 	}
+	for _, size := range inputSymbols(p).axes {
+		s.given[size] = true
+	}
+	s.unsettled = dim.Outside(func(symbol dim.Dim) bool { return s.given[symbol] })
 	s.atom = s.value
 	return s
 }
@@ -75,7 +80,12 @@ func (s *sizes) value(a *dim.Atom) *jen.Statement {
 	if a.IsSymbol() || s.current[a] {
 		return s.field(a)
 	}
-	value := s.compute(a, false)
+	var value *jen.Statement
+	if a.Kind == dim.KindGroup {
+		value = s.checked(a.Args[0]) // it may be part of a size to reserve
+	} else {
+		value = s.compute(a, false)
+	}
 	assignment := s.field(a).Op("=").Add(value)
 	s.current[a] = true
 	if s.areSettled(a.Dim()) {
@@ -130,7 +140,7 @@ func (s *sizes) declaration(declared map[string]bool) []jen.Code {
 		case declared[name]:
 		case !a.IsSymbol():
 			derived = append(derived, jen.Id(name).Int64())
-		case label != name && slices.Contains(s.given, a.Dim()):
+		case label != name && s.given[a.Dim()]:
 			symbols = append(symbols, jen.Id(name).Int64().Add(comment(label)))
 		default:
 			symbols = append(symbols, jen.Id(name).Int64())
@@ -156,7 +166,7 @@ func (s *sizes) shapeText(shape []dim.Dim) string {
 // fieldsText is shapeText for readers of the steps, who know a size by its field.
 func (s *sizes) fieldsText(shape []dim.Dim) string {
 	return formatShape(shape, func(a *dim.Atom) string {
-		if a.IsSymbol() && (s.fields[a] == "" || slices.Contains(s.given, a.Dim())) {
+		if a.IsSymbol() && (s.fields[a] == "" || s.given[a.Dim()]) {
 			return plainName(s.plan.Labels[a.ID])
 		}
 		return s.fields[a]

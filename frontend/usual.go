@@ -1,6 +1,7 @@
 package frontend
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -19,52 +20,68 @@ type presumptions struct {
 	asked   bool      // a round for the usual run would differ from a general one
 	granted []dim.Dim // conditions on the inputs' symbols
 	zeros   []dim.Dim // differences of such symbols that are likely to be zero
+
+	byName *dim.Substitution // puts the first symbol of each name for the others
+	inner  dim.Ranking       // is 1 for a symbol that is not an input's
+}
+
+// remember sets up what spares the rounds walking through the same sizes again.
+func (p *presumptions) remember() {
+	if p.byName == nil {
+		p.byName = dim.NewSubstitution(func(symbol dim.Dim) dim.Dim { return cmp.Or(p.ties.first[p.ties.names[symbol]], symbol) })
+		p.inner = dim.Outside(p.ties.has)
+	}
 }
 
 // LikelyEqual agrees if the dims are equal once equal names mean equal sizes, or if one is an input's
 // axis and the other a sum of such, as a decoder's mask covers the past and the new tokens.
 func (p *presumptions) LikelyEqual(x, y dim.Dim) bool {
+	if p.asked && !p.usual {
+		return false // a general round grants nothing, and has no more to find out
+	}
 	if p.isSumBeside(x, y) || p.isSumBeside(y, x) {
 		return true
 	}
-	names := p.ties.names
-	byName := func(symbol dim.Dim) dim.Dim {
-		if first, ok := p.ties.first[names[symbol]]; ok {
-			return first
-		}
-		return symbol
-	}
-	if x.Substitute(byName) != y.Substitute(byName) {
+	p.remember()
+	if p.byName.Of(x) != p.byName.Of(y) {
 		return false
 	}
 	// Where a name has one symbol on each side, those two are the same size.
-	only := func(d, other dim.Dim, name string) []dim.Dim {
-		shared := other.Symbols()
-		return slices.DeleteFunc(d.Symbols(), func(s dim.Dim) bool { return names[s] != name || slices.Contains(shared, s) })
-	}
-	for _, symbol := range x.Symbols() {
-		if xs, ys := only(x, y, names[symbol]), only(y, x, names[symbol]); len(xs) == 1 && len(ys) == 1 {
-			p.zeros, p.asked = append(p.zeros, xs[0].Sub(ys[0])), true
+	xs, ys := x.Symbols(), y.Symbols()
+	onlyX, onlyY := p.unshared(xs, ys), p.unshared(ys, xs)
+	for _, symbol := range xs {
+		if name := p.ties.names[symbol]; len(onlyX[name]) == 1 && len(onlyY[name]) == 1 {
+			p.zeros, p.asked = append(p.zeros, onlyX[name][0].Sub(onlyY[name][0])), true
 		}
 	}
 	return true
 }
 
+// unshared returns, by name, the symbols that are not among the others.
+func (p *presumptions) unshared(symbols, others []dim.Dim) map[string][]dim.Dim {
+	named := map[string][]dim.Dim{}
+	for _, symbol := range symbols {
+		if !slices.Contains(others, symbol) {
+			named[p.ties.names[symbol]] = append(named[p.ties.names[symbol]], symbol)
+		}
+	}
+	return named
+}
+
 // isSumBeside reports whether axis is an input's, and sum adds up several others.
 func (p *presumptions) isSumBeside(sum, axis dim.Dim) bool {
-	total, symbols := dim.Zero, sum.Symbols()
-	for _, symbol := range symbols {
-		if !p.ties.has(symbol) || symbol == axis {
-			return false
-		}
-		total = total.Add(symbol)
+	isOther := func(t dim.Term) bool {
+		symbol := t.Atoms[0].Dim()
+		return t.Coef == 1 && len(t.Atoms) == 1 && p.ties.has(symbol) && symbol != axis
 	}
-	return len(symbols) > 1 && total == sum && p.ties.has(axis)
+	terms := sum.Terms()
+	return p.ties.has(axis) && len(terms) > 1 && sum.Offset() == 0 && !slices.ContainsFunc(terms, func(t dim.Term) bool { return !isOther(t) })
 }
 
 // Grant agrees, for the usual run, to what can be checked before the run starts.
 func (p *presumptions) Grant(cond dim.Dim) bool {
-	if slices.ContainsFunc(cond.Symbols(), func(symbol dim.Dim) bool { return !p.ties.has(symbol) }) {
+	p.remember()
+	if p.inner.Highest(cond) > 0 {
 		return false
 	}
 	p.asked = true

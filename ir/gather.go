@@ -87,5 +87,12 @@ func gridOfIndices(x *Value, axis int, indices *Value) *View {
 	return view
 }
 
+// IsScatter reports whether an operation gives its first input with some rows changed. Its other inputs
+// are the updates and the numbers of their rows, and its first parameter is the width of a row.
+func IsScatter(op Op) bool {
+	call, ok := op.(*Call)
+	return ok && (call.Func == "ScatterRows" || call.Func == "CombineRows")
+}
+
 // Arange returns the int64 vector 0, 1, ..., count-1.
 func (b *Builder) Arange(count dim.Dim) *Value { return b.Call("Arange", TypeOf(Int64, count), nil) }

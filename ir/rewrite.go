@@ -91,10 +91,10 @@ func (b *Builder) replace(v, by *Value) {
 	by.Uses += v.Uses
 }
 
-// respell returns v with exactly these dims, if guards have shown them to equal its own.
-// The builder may have chosen either spelling.
+// respell returns v with exactly these dims, if guards have shown them to equal its own, or
+// they are sums grouped in another way. The builder may have chosen either spelling.
 func (b *Builder) respell(v *Value, shape []dim.Dim) *Value {
-	knownEqual := func(x, y dim.Dim) bool { return b.Facts().Equal(x, y) == dim.One }
+	knownEqual := func(x, y dim.Dim) bool { return dim.MayEqual(x, y) || b.Facts().Equal(x, y) == dim.One }
 	if slices.Equal(v.Shape, shape) || !slices.EqualFunc(v.Shape, shape, knownEqual) {
 		return v
 	}

@@ -6,8 +6,8 @@ import (
 	"github.com/onnxc/onnxc/ir/dim"
 )
 
-// The most terms, and the most factors in one, that shape arithmetic gives a dim.
-const maxTerms, maxDegree = 64, 2 * MaxRank
+// maxDegree is the most factors in a term of a dim.
+const maxDegree = 2 * MaxRank
 
 // Symbolic returns the elements of a small integer or boolean tensor, if they are known
 // as dims. They must not be changed.
@@ -190,5 +190,5 @@ func (b *Builder) applyToDims(fn Fn, x, y, z dim.Dim) (dim.Dim, bool) {
 // isUnwieldy reports whether a dim has grown too long to compute with.
 func isUnwieldy(d dim.Dim) bool {
 	terms := d.Terms()
-	return len(terms) > maxTerms || len(terms) > 0 && len(terms[0].Atoms) > maxDegree
+	return len(terms) > 0 && len(terms[0].Atoms) > maxDegree
 }

@@ -239,7 +239,7 @@ func checkTypes(n *Node) {
 			checkSame(x.Type, Type{out.Elem, WithDim(out.Shape, op.Axis, x.Shape[op.Axis])})
 			total = total.Add(x.Shape[op.Axis])
 		}
-		expect(total == out.Shape[op.Axis], "the parts add up to %v", total)
+		expect(dim.MayEqual(total, out.Shape[op.Axis]), "the parts add up to %v", total)
 	case *Pad:
 		checkCounts(n, 2, 1)
 		x, shape := n.Inputs[0], slices.Clone(n.Inputs[0].Shape)

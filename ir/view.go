@@ -26,10 +26,23 @@ func (v *View) Then(next *View) *View {
 	for j, a := range next.Axes {
 		both.Axes[j] = Stay
 		if a != Stay && v.Axes[a.From] != Stay {
-			both.Axes[j] = ViewAxis{v.Axes[a.From].From, v.Axes[a.From].Step.Mul(a.Step)}
+			both.Axes[j] = ViewAxis{v.Axes[a.From].From, multiplySteps(v.Axes[a.From].Step, a.Step)}
 		}
 	}
 	return both
+}
+
+// multiplySteps returns a * b. A broadcast that may stretch an axis has the step 1 - (size == 1), so a chain
+// of them would double the terms at each link. The lesser of two such steps is their product, in one term.
+func multiplySteps(a, b dim.Dim) dim.Dim {
+	isCondition := func(d dim.Dim) bool {
+		least, most := d.Bounds()
+		return least == 0 && most == 1
+	}
+	if isCondition(a) && isCondition(b) {
+		return dim.Min(a, b)
+	}
+	return a.Mul(b)
 }
 
 // Apply returns the offset and strides of the view of an array with these strides.

@@ -4,12 +4,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/onnxc/onnxc/codegen/plan"
-	"github.com/onnxc/onnxc/codegen/plan/plantest"
-	"github.com/onnxc/onnxc/codegen/vec/vectest"
-	"github.com/onnxc/onnxc/frontend"
-	"github.com/onnxc/onnxc/internal/pipeline"
-	"github.com/onnxc/onnxc/internal/testing/onnxtext"
 	"github.com/onnxc/onnxc/ir"
 )
 
@@ -96,28 +90,10 @@ func TestAppendingLeavesOtherValuesAlone(t *testing.T) {
 }
 
 // bytesCopied checks a plan against the evaluator, and returns how much it copies.
-func bytesCopied(t *testing.T, model string, level int, steps int64) (total int) {
+func bytesCopied(t *testing.T, model string, level int, steps int64) int {
 	t.Helper()
-	must := func(err error) {
-		t.Helper()
-		if err != nil {
-			t.Fatalf("%v\n%s", err, model)
-		}
-	}
-	inputs := []*ir.Tensor{ir.VectorOf[int64](100, 200, 300), ir.TensorOf([]int64{steps})}
-	program, err := frontend.Lower(onnxtext.Parse(model), frontend.Options{})
-	must(err)
-	want, err := program.Eval(inputs)
-	must(err)
-	must(pipeline.Run(program, pipeline.Options{Level: level}))
-	planned, err := plan.Build(program)
-	must(err)
-	got, err := plantest.Runner{Machine: vectest.Machines[0], Written: func(bytes int) { total += bytes }}.Run(planned, inputs...)
-	must(err)
-	if !got[0].Equal(want[0]) {
-		t.Errorf("got %v, want %v\n%s", got[0].Ints(), want[0].Ints(), model)
-	}
-	return total
+	_, copied := planAndRun(t, model, level, ir.VectorOf[int64](100, 200, 300), ir.TensorOf([]int64{steps}))
+	return copied
 }
 
 func TestLoopPacksAListOnce(t *testing.T) {

@@ -44,6 +44,7 @@ type planner struct {
 	vector      bool // the program has vector kernels, so copies may be some too
 
 	steps   []*Step  // of the block under way
+	scope   scope    // of the region under way
 	current *ir.Node // that the next steps are for; may be nil
 }
 
@@ -134,11 +135,20 @@ func (p *planner) block(fill func()) []*Step {
 
 // region plans r's nodes. Its results are written straight to destinations where possible.
 func (p *planner) region(r *ir.Region, destinations []kernel.Operand) {
+	if len(p.scope.tenants) > 0 {
+		postponeScatters(r)
+	}
 	hoistGuards(r)
+	if len(p.scope.tenants) > 0 {
+		p.scope.lastRead = lastReads(r)
+	}
 	p.assignHomes(r, destinations)
-	for _, n := range r.Nodes {
-		p.current = n
-		p.node(n)
+	for i, n := range r.Nodes {
+		p.current, p.scope.at = n, i
+		if !p.scatterInPlace(n) {
+			p.node(n)
+		}
+		p.noteTenants(n.Outputs)
 	}
 }
 
@@ -173,7 +183,7 @@ func (p *planner) node(n *ir.Node) {
 	case *ir.If:
 		p.branch(n)
 	case *ir.Loop:
-		p.loop(n, op, inputs)
+		p.loop(n, op)
 	case *ir.Map:
 		if outputs := p.outputs(n); !allEmpty(outputs) {
 			p.launchMap(op, inputs, outputs)
@@ -289,16 +299,5 @@ func bindings(r *ir.Region) func(dims ...dim.Dim) int {
 			after[symbol] = i + 1
 		}
 	}
-	return func(dims ...dim.Dim) int {
-		if len(after) == 0 {
-			return 0
-		}
-		count := 0
-		for _, d := range dims {
-			for _, symbol := range d.Symbols() {
-				count = max(count, after[symbol])
-			}
-		}
-		return count
-	}
+	return dim.NewRanking(func(symbol dim.Dim) int { return after[symbol] }).Highest
 }

@@ -47,9 +47,14 @@ func (p *planner) joinPlace(v *ir.Value) kernel.Operand {
 func (p *planner) branch(n *ir.Node) {
 	cond := p.scalar(n.Inputs[0])
 	outputs := make([]kernel.Operand, len(n.Outputs))
-	placed := make([]bool, len(n.Outputs)) // in memory whose size the arms do not settle
+	placed := make([]bool, len(n.Outputs)) // in memory of its own, whose size the arms do not settle
+	taken := map[*kernel.Buffer][]*ir.Value{}
 	for i, v := range n.Outputs {
 		if p.delivered[v] != nil || p.chooseConstant(n, i, cond) {
+			continue
+		}
+		if p.takeOver(v, taken, nil) {
+			outputs[i] = p.operands[v]
 			continue
 		}
 		outputs[i] = p.joinPlace(v)
@@ -62,54 +67,79 @@ func (p *planner) branch(n *ir.Node) {
 		}
 	}
 	arm := func(r *ir.Region) []*Step {
-		return p.block(func() {
-			destinations := p.armDestinations(n, r)
-			homes := slices.Clone(destinations)
-			for i, v := range r.Results {
-				if placed[i] && slices.Equal(v.Shape, outputs[i].Shape) {
-					homes[i] = outputs[i]
-				}
-			}
-			p.region(r, homes)
-			p.current = n
-			sizes := &Bind{}
-			for i, v := range r.Results {
-				sizesOf(n, n.Outputs[i].Shape, v.Shape, sizes)
-			}
-			p.bind(sizes)
-			for i, v := range r.Results {
-				p.deliver(destinations[i], v)
-				if outputs[i].Buffer == nil || p.growths[n.Outputs[i]] != nil {
-					continue
-				}
-				if !placed[i] {
-					p.reserveAgain(outputs[i].Buffer)
-				}
-				p.copy(outputs[i], p.operands[v])
-			}
-		})
+		return p.blockWithin(taken, func() { p.arm(n, r, outputs, placed) })
 	}
 	p.add(&If{cond, arm(n.Regions[0]), arm(n.Regions[1])})
 }
 
-func (p *planner) loop(n *ir.Node, op *ir.Loop, inputs []kernel.Operand) {
+// arm plans one region of the If n, and moves its results to the outputs.
+func (p *planner) arm(n *ir.Node, r *ir.Region, outputs []kernel.Operand, placed []bool) {
+	destinations := p.armDestinations(n, r)
+	homes := slices.Clone(destinations)
+	for i, v := range r.Results {
+		if placed[i] && slices.Equal(v.Shape, outputs[i].Shape) {
+			homes[i] = outputs[i]
+		}
+	}
+	p.region(r, homes)
+	p.current = n
+	sizes := &Bind{}
+	for i, v := range r.Results {
+		sizesOf(n, n.Outputs[i].Shape, v.Shape, sizes)
+	}
+	p.bind(sizes)
+	p.vacateForResults(r.Results, outputs)
+	for i, v := range r.Results {
+		p.deliver(destinations[i], v)
+		if outputs[i].Buffer == nil || p.growths[n.Outputs[i]] != nil {
+			continue
+		}
+		if _, taken := p.scope.tenants[outputs[i].Buffer]; !placed[i] && !taken {
+			p.reserveAgain(outputs[i].Buffer)
+		}
+		p.copy(outputs[i], p.operands[v])
+	}
+}
+
+// loopPlaces finds the memory of a Loop's outputs. It returns too the buffers that the body may
+// overwrite, each with its parameter.
+func (p *planner) loopPlaces(n *ir.Node, op *ir.Loop) (outputs []kernel.Operand, writable map[*kernel.Buffer][]*ir.Value) {
+	body := n.Regions[0]
+	var rereads []*ir.Value // which every iteration must find unchanged
+	if len(p.scope.tenants) > 0 {
+		rereads = regionReads(body)
+	}
+	outputs, writable = make([]kernel.Operand, len(n.Outputs)), map[*kernel.Buffer][]*ir.Value{}
+	for i, v := range n.Outputs {
+		if i >= op.Carried {
+			outputs[i] = p.joinPlace(v)
+			continue
+		}
+		p.findGrowth(n, i)
+		param := body.Params[1+i]
+		if overwriter := p.overwriter(v); overwriter != nil {
+			p.operands[v], p.overwriters[overwriter] = p.home(v), true
+		} else {
+			if !p.fills(p.operands[n.Inputs[2+i]]) || !p.takeOver(v, writable, rereads) {
+				p.joinPlace(v)
+			}
+			if p.growths[v] == nil {
+				writable[p.operands[v].Buffer] = []*ir.Value{param}
+			}
+		}
+		outputs[i], p.operands[param] = p.operands[v], p.operands[v]
+	}
+	return outputs, writable
+}
+
+func (p *planner) loop(n *ir.Node, op *ir.Loop) {
 	body := n.Regions[0]
 	limit, iteration, proceed := p.scalar(n.Inputs[0]), p.Program.NewSigned(), p.Program.NewSigned()
 	start := &Bind{[]dim.Dim{iteration, proceed}, []dim.Dim{dim.Zero, p.scalar(n.Inputs[1])}}
-	outputs := make([]kernel.Operand, len(n.Outputs))
+	outputs, writable := p.loopPlaces(n, op)
 	for i, v := range n.Outputs {
 		if i < op.Carried {
-			p.findGrowth(n, i)
-		}
-		outputs[i] = p.joinPlace(v)
-		if overwriter := p.overwriter(v); overwriter != nil {
-			outputs[i] = p.home(v)
-			p.operands[v] = outputs[i]
-			p.overwriters[overwriter] = true
-		}
-		if i < op.Carried {
-			p.operands[body.Params[1+i]] = outputs[i]
-			sizesOf(n, v.Shape, inputs[2+i].Shape, start)
+			sizesOf(n, v.Shape, n.Inputs[2+i].Shape, start)
 		} else {
 			sizesOf(n, v.Shape, make([]dim.Dim, v.Rank()), start)
 		}
@@ -125,10 +155,10 @@ func (p *planner) loop(n *ir.Node, op *ir.Loop, inputs []kernel.Operand) {
 		}
 		p.reserve(output.Buffer)
 		if i < op.Carried {
-			p.copy(output, inputs[2+i])
+			p.copy(output, p.operands[n.Inputs[2+i]])
 		}
 	}
-	steps := p.block(func() {
+	steps := p.blockWithin(writable, func() {
 		counter := temp(body.Params[0].Type)
 		p.operands[body.Params[0]] = counter
 		p.add(&Store{counter, []dim.Dim{iteration}})

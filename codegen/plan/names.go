@@ -89,15 +89,22 @@ func identifier(text string) string {
 func (p *Plan) Identifier(d dim.Dim) string { return cmp.Or(p.Identifiers[d.LastSymbol()], "size") }
 
 // Namer keeps names apart. Its zero value has given none.
-type Namer struct{ given []string }
+type Namer struct {
+	given   map[string]bool
+	repeats map[string]int // the numbers that have been tried after each name
+}
 
 // Unique returns name, with a number after it if it has been given before.
 func (n *Namer) Unique(name string) string {
-	unique := name
-	for count := 2; slices.Contains(n.given, unique) || types.Universe.Lookup(unique) != nil; count++ {
-		unique = name + strconv.Itoa(count)
+	if n.given == nil {
+		n.given, n.repeats = map[string]bool{}, map[string]int{}
 	}
-	n.given = append(n.given, unique)
+	unique := name
+	for n.given[unique] || types.Universe.Lookup(unique) != nil {
+		n.repeats[name]++
+		unique = name + strconv.Itoa(n.repeats[name]+1)
+	}
+	n.given[unique] = true
 	return unique
 }
 

@@ -19,6 +19,8 @@ const (
 	// largestHiddenFactor is the most by which a parameter may be a multiple of an atom. A larger
 	// factor says that an axis is long, which the cost models should know.
 	largestHiddenFactor = 8
+	// mostTriedTerms is how many terms of a sum are tried as the one that its parameter replaces.
+	mostTriedTerms = 4
 )
 
 // parameters hides from a kernel how its run-time sizes come about. The kernel sees $0, $1 and so on
@@ -108,7 +110,7 @@ func (ps *parameters) hideSum(sum dim.Dim, isSize bool) {
 		return
 	}
 	// The other atoms of a sum must vanish with it, or the kernel would have more to work out, not less.
-	for _, term := range terms {
+	for _, term := range terms[:min(len(terms), mostTriedTerms)] {
 		a, factor := term.Atoms[0], term.Coef
 		if factor < 1 || factor > largestHiddenFactor || !ps.alwaysTimes(a, factor) {
 			continue
@@ -140,6 +142,7 @@ func (ps *parameters) add(value dim.Dim, isSize bool) dim.Dim {
 
 func (ps *parameters) addWithin(value dim.Dim, least, most int64) dim.Dim {
 	symbol := dim.Parameter(len(ps.symbols), least, most)
+	value = ps.reveal(value) // a group may have formed around earlier parameters
 	ps.symbols, ps.values = append(ps.symbols, symbol), append(ps.values, value)
 	return symbol
 }
@@ -171,7 +174,10 @@ func (ps *parameters) alwaysTimes(a *dim.Atom, factor int64) bool {
 // replace puts a value in place of factor*a everywhere.
 func (ps *parameters) replace(a *dim.Atom, factor int64, value dim.Dim) {
 	for _, d := range ps.order {
-		sum := dim.Of(ps.hidden[d].Offset())
+		if !slices.ContainsFunc(ps.hidden[d].Terms(), func(t dim.Term) bool { return slices.Contains(t.Atoms, a) }) {
+			continue
+		}
+		products := []dim.Dim{dim.Of(ps.hidden[d].Offset())}
 		for _, term := range ps.hidden[d].Terms() {
 			coef, product := term.Coef, dim.One
 			for _, other := range term.Atoms {
@@ -181,9 +187,9 @@ func (ps *parameters) replace(a *dim.Atom, factor int64, value dim.Dim) {
 					product = product.Mul(other.Dim())
 				}
 			}
-			sum = sum.Add(product.Mul(dim.Of(coef)))
+			products = append(products, product.Mul(dim.Of(coef)))
 		}
-		ps.hidden[d] = sum
+		ps.hidden[d] = dim.Sum(products...)
 	}
 }
 

@@ -56,6 +56,7 @@ var table = []pass{
 	{"cse", 1, passes.ShareCommon},
 	{"blocks", belowKernels, passes.AttendInBlocks},
 	{"frames", 0, passes.TransformInBlocks},
+	{"inplace", 0, passes.ScatterInStoredOrder},
 
 	// Recognisers, which choose kernel families.
 	{"share", 2, nil},

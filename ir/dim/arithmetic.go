@@ -1,6 +1,7 @@
 package dim
 
 import (
+	"cmp"
 	"math"
 	"slices"
 )
@@ -14,6 +15,15 @@ func (d Dim) Add(e Dim) Dim {
 		return e.Add(d)
 	}
 	return fromTerms(append(d.allTerms(), e.allTerms()...))
+}
+
+// Sum adds ds; it is 0 for none.
+func Sum(ds ...Dim) Dim {
+	var terms []Term
+	for _, d := range ds {
+		terms = append(append(terms, d.Terms()...), Term{Coef: d.offset})
+	}
+	return fromTerms(terms)
 }
 
 // Sub returns d - e.
@@ -45,10 +55,17 @@ func (d Dim) Mul(e Dim) Dim {
 	case e == One:
 		return d
 	}
+	left, right := d.allTerms(), e.allTerms()
+	if min(len(left), len(right)) > 1 && len(left)*len(right) > maxTerms {
+		if cmp.Or(cmp.Compare(len(left), len(right)), Compare(d, e)) < 0 {
+			return d.Mul(group(e))
+		}
+		return group(d).Mul(e)
+	}
 	var terms []Term
 	wrapped := false
-	for _, s := range d.allTerms() {
-		for _, t := range e.allTerms() {
+	for _, s := range left {
+		for _, t := range right {
 			atoms := slices.Concat(s.Atoms, t.Atoms)
 			slices.SortFunc(atoms, compareAtoms)
 			// A condition is its own square.
@@ -103,14 +120,14 @@ func (d Dim) Div(e Dim) Dim {
 	if e == Zero {
 		return Zero
 	}
+	if e.poly == nil && d.poly == nil {
+		return Of(floorDiv(d.offset, e.offset))
+	}
 	if q, ok := d.DivExact(e); ok {
 		return q
 	}
 	if e.poly == nil && e.offset > 0 {
 		return d.divConst(e.offset)
-	}
-	if e.poly == nil && d.poly == nil {
-		return Of(floorDiv(d.offset, e.offset))
 	}
 	if g := gcd(d.content(), e.content()); g > 1 {
 		return d.divConst(g).Div(e.divConst(g))
@@ -235,6 +252,9 @@ func sorted(ds ...Dim) []Dim {
 // maxBroadcast bounds a size that comes of a broadcast. It is beyond any tensor's, but not huge.
 const maxBroadcast = 1<<47 - 1
 
+// maxBroadcastArgs is the most arguments for which broadcasts are merged. Beyond it they nest.
+const maxBroadcastArgs = 8
+
 // Broadcast returns the size that ds broadcast to, provided that they do.
 func Broadcast(ds ...Dim) Dim {
 	var args []Dim
@@ -250,6 +270,9 @@ func Broadcast(ds ...Dim) Dim {
 		}
 	}
 	args = slices.Compact(sorted(args...))
+	if len(args) > maxBroadcastArgs {
+		args = slices.Compact(sorted(slices.DeleteFunc(slices.Clone(ds), func(d Dim) bool { return d == One })...))
+	}
 	switch len(args) {
 	case 0:
 		return One
@@ -275,6 +298,8 @@ func Apply(kind Kind, args ...Dim) Dim {
 		return Less(Zero, args[0])
 	case KindIsZero:
 		return Equal(args[0], Zero)
+	case KindGroup:
+		return group(args[0])
 	default:
 		return Broadcast(args...)
 	}

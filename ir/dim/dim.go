@@ -49,6 +49,7 @@ const (
 	KindPositive              // 1 if Args[0] > 0, else 0
 	KindIsZero                // 1 if Args[0] == 0, else 0
 	KindBroadcast             // the first of Args that is not 1, or 1
+	KindGroup                 // Args[0], which has too many terms to multiply out
 )
 
 // Atom is an interned expression that polynomial arithmetic cannot see into.
@@ -58,6 +59,7 @@ type Atom struct {
 	Args []Dim
 	summary
 	typical int64 // its part in Nominal
+	alone   *poly // that consists of the atom
 }
 
 type poly struct {
@@ -145,11 +147,15 @@ func atom(kind Kind, id int, bounds interval, args ...Dim) Dim {
 	}
 	a.wide = (a.wide || kind == KindSigned) && (isHuge(bounds.lo) || isHuge(bounds.hi))
 	a.hash, a.typical = digest(key), a.nominal()
-	return intern(interned.atoms, a.hash, func() *Atom { return a }).Dim()
+	return intern(interned.atoms, a.hash, func() *Atom {
+		terms := []Term{{1, []*Atom{a}}}
+		a.alone = newPoly(terms, hashTerms(terms))
+		return a
+	}).Dim()
 }
 
 // Dim returns the atom as an expression.
-func (a *Atom) Dim() Dim { return fromTerms([]Term{{1, []*Atom{a}}}) }
+func (a *Atom) Dim() Dim { return Dim{poly: a.alone} }
 
 // IsSymbol reports whether the atom is a symbol of either kind.
 func (a *Atom) IsSymbol() bool { return a.Kind <= KindSigned }
@@ -200,28 +206,45 @@ func sumTerms(terms []Term, wrapped bool) Dim {
 	if len(merged) == 0 {
 		return d
 	}
+	d.poly = internTerms(merged)
+	switch {
+	case wrapped:
+		return opaque(d)
+	case len(merged) > maxTerms:
+		return group(d.Variable()).Add(Of(d.offset))
+	}
+	return d
+}
+
+// internTerms returns the polynomial of some terms that are in normal form.
+func internTerms(terms []Term) *poly {
+	if len(terms) == 1 && terms[0].Coef == 1 && len(terms[0].Atoms) == 1 {
+		return terms[0].Atoms[0].alone
+	}
+	hash := hashTerms(terms)
+	return intern(interned.polys, hash, func() *poly { return newPoly(terms, hash) })
+}
+
+func hashTerms(terms []Term) [16]byte {
 	key := make([]byte, 0, 128)
-	for _, t := range merged {
+	for _, t := range terms {
 		key = binary.AppendVarint(binary.AppendVarint(key, t.Coef), int64(len(t.Atoms)))
 		for _, a := range t.Atoms {
 			key = append(key, a.hash[:]...)
 		}
 	}
-	hash := digest(key)
-	d.poly = intern(interned.polys, hash, func() *poly {
-		p := &poly{merged, summary{hash: hash, bounds: boundsOf(merged), lastSymbol: -1}}
-		for _, t := range merged {
-			p.wide = p.wide || isHuge(t.Coef)
-			for _, a := range t.Atoms {
-				p.include(a.summary)
-			}
+	return digest(key)
+}
+
+func newPoly(terms []Term, hash [16]byte) *poly {
+	p := &poly{terms, summary{hash: hash, bounds: boundsOf(terms), lastSymbol: -1}}
+	for _, t := range terms {
+		p.wide = p.wide || isHuge(t.Coef)
+		for _, a := range t.Atoms {
+			p.include(a.summary)
 		}
-		return p
-	})
-	if wrapped {
-		return opaque(d)
 	}
-	return d
+	return p
 }
 
 // opaque hides a polynomial that is right only in wrapping arithmetic, as max(least int64, d).
@@ -290,55 +313,6 @@ func (d Dim) LastSymbol() int {
 
 // HasSigned reports whether d depends on a signed symbol, that is, on tensor data.
 func (d Dim) HasSigned() bool { return d.poly != nil && d.poly.signed }
-
-// Symbols returns the symbols in d, in order of ID.
-func (d Dim) Symbols() []Dim {
-	var symbols []Dim
-	d.Substitute(func(symbol Dim) Dim {
-		symbols = append(symbols, symbol)
-		return symbol
-	})
-	slices.SortFunc(symbols, func(a, b Dim) int { return a.LastSymbol() - b.LastSymbol() })
-	return symbols
-}
-
-// Substitute returns d with each symbol replaced. It asks once for each.
-func (d Dim) Substitute(replace func(symbol Dim) Dim) Dim {
-	if d.poly == nil {
-		return d
-	}
-	return d.substitute(replace, map[*Atom]Dim{})
-}
-
-func (d Dim) substitute(replace func(Dim) Dim, done map[*Atom]Dim) Dim {
-	sum := Of(d.offset)
-	for _, t := range d.Terms() {
-		product := Of(t.Coef)
-		for _, a := range t.Atoms {
-			value, ok := done[a]
-			if !ok {
-				if a.IsSymbol() {
-					value = replace(a.Dim())
-				} else {
-					args := make([]Dim, len(a.Args))
-					for i, arg := range a.Args {
-						args[i] = arg.substitute(replace, done)
-					}
-					value = Apply(a.Kind, args...)
-				}
-				done[a] = value
-			}
-			product = product.Mul(value)
-		}
-		sum = sum.Add(product)
-	}
-	return sum
-}
-
-// Eval returns the value of d, given that of each symbol.
-func (d Dim) Eval(symbol func(id int) int64) int64 {
-	return d.Substitute(func(s Dim) Dim { return Of(symbol(s.LastSymbol())) }).offset
-}
 
 // Consts returns the values of ds, if all are constants.
 func Consts(ds []Dim) ([]int, bool) {

@@ -38,6 +38,8 @@ func applyKind(kind Kind, args []int64) int64 {
 			return 0
 		}
 		return floorDiv(args[0], args[1])
+	case KindGroup:
+		return args[0]
 	case KindMin:
 		return slices.Min(args)
 	case KindMax:

@@ -7,7 +7,7 @@ import (
 
 var functionNames = map[Kind]string{
 	KindDiv: "div", KindMin: "min", KindMax: "max",
-	KindPositive: "positive", KindIsZero: "iszero", KindBroadcast: "broadcast",
+	KindPositive: "positive", KindIsZero: "iszero", KindBroadcast: "broadcast", KindGroup: "group",
 }
 
 // String writes size symbols as n0, n1, ... and signed ones as s0, s1, ...

@@ -38,18 +38,23 @@ func (a interval) add(b interval) interval {
 
 // boundsOf bounds a sum of terms, in exact arithmetic.
 func boundsOf(terms []Term) interval {
-	var lo, hi big.Int
+	var lo, hi, least, most, bound big.Int
+	var corners [4]big.Int
 	for _, t := range terms {
-		least, most := big.NewInt(t.Coef), big.NewInt(t.Coef)
+		least.SetInt64(t.Coef)
+		most.SetInt64(t.Coef)
 		for _, a := range t.Atoms {
-			var corners []*big.Int
-			for _, bound := range []int64{a.bounds.lo, a.bounds.hi} {
-				corners = append(corners, new(big.Int).Mul(least, big.NewInt(bound)), new(big.Int).Mul(most, big.NewInt(bound)))
+			for i, limit := range []int64{a.bounds.lo, a.bounds.hi} {
+				bound.SetInt64(limit)
+				corners[2*i].Mul(&least, &bound)
+				corners[2*i+1].Mul(&most, &bound)
 			}
-			least, most = slices.MinFunc(corners, (*big.Int).Cmp), slices.MaxFunc(corners, (*big.Int).Cmp)
+			all := []*big.Int{&corners[0], &corners[1], &corners[2], &corners[3]}
+			least.Set(slices.MinFunc(all, (*big.Int).Cmp))
+			most.Set(slices.MaxFunc(all, (*big.Int).Cmp))
 		}
-		lo.Add(&lo, least)
-		hi.Add(&hi, most)
+		lo.Add(&lo, &least)
+		hi.Add(&hi, &most)
 	}
 	return interval{saturated(&lo), saturated(&hi)}
 }
@@ -91,7 +96,16 @@ func (d Dim) fits() bool {
 }
 
 // AtMost reports whether a <= b can be proved.
-func AtMost(a, b Dim) bool {
+func AtMost(a, b Dim) bool { return (&proof{}).atMost(a, b) }
+
+// maxProofSteps bounds a search through nested minima and maxima, which branches at each.
+const maxProofSteps = 128
+
+// proof counts the comparisons that one AtMost has made.
+type proof struct{ steps int }
+
+func (p *proof) atMost(a, b Dim) bool {
+	p.steps++
 	x, y := a.interval(), b.interval()
 	switch {
 	case a.poly == b.poly:
@@ -103,33 +117,33 @@ func AtMost(a, b Dim) bool {
 	case subtractable(a, b) && b.Sub(a).interval().lo >= 0:
 		return true
 	}
-	if !subtractable(a, b) {
+	if !subtractable(a, b) || p.steps > maxProofSteps {
 		return false
 	}
 	left, right := a.Variable().Atom(), b.Variable().Atom()
-	return left != nil && left.atMost(b.Plus(-int(a.offset))) || right != nil && right.atLeast(a.Plus(-int(b.offset)))
+	return left != nil && p.atomAtMost(left, b.Plus(-int(a.offset))) || right != nil && p.atomAtLeast(right, a.Plus(-int(b.offset)))
 }
 
-// atMost reports whether a <= limit follows from a's arguments.
-func (a *Atom) atMost(limit Dim) bool {
+// atomAtMost reports whether a <= limit follows from a's arguments.
+func (p *proof) atomAtMost(a *Atom, limit Dim) bool {
 	switch a.Kind {
 	case KindMin:
-		return AtMost(a.Args[0], limit) || AtMost(a.Args[1], limit)
+		return p.atMost(a.Args[0], limit) || p.atMost(a.Args[1], limit)
 	case KindMax:
-		return !a.isOpaque() && AtMost(a.Args[0], limit) && AtMost(a.Args[1], limit)
+		return !a.isOpaque() && p.atMost(a.Args[0], limit) && p.atMost(a.Args[1], limit)
 	case KindDiv:
-		return a.Args[0].interval().lo >= 0 && a.Args[1].interval().lo >= 0 && AtMost(a.Args[0], limit)
+		return a.Args[0].interval().lo >= 0 && a.Args[1].interval().lo >= 0 && p.atMost(a.Args[0], limit)
 	}
 	return false
 }
 
-// atLeast reports whether limit <= a follows from a's arguments.
-func (a *Atom) atLeast(limit Dim) bool {
+// atomAtLeast reports whether limit <= a follows from a's arguments.
+func (p *proof) atomAtLeast(a *Atom, limit Dim) bool {
 	switch a.Kind {
 	case KindMin:
-		return AtMost(limit, a.Args[0]) && AtMost(limit, a.Args[1])
+		return p.atMost(limit, a.Args[0]) && p.atMost(limit, a.Args[1])
 	case KindMax:
-		return !a.isOpaque() && (AtMost(limit, a.Args[0]) || AtMost(limit, a.Args[1]))
+		return !a.isOpaque() && (p.atMost(limit, a.Args[0]) || p.atMost(limit, a.Args[1]))
 	}
 	return false
 }

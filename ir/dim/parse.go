@@ -78,7 +78,7 @@ func (p *parser) factor(depth int) Dim {
 			args = append(args, p.sum(depth+1))
 		}
 		want := 2
-		if kind == KindPositive || kind == KindIsZero {
+		if kind == KindPositive || kind == KindIsZero || kind == KindGroup {
 			want = 1
 		}
 		if !p.accept(")") || len(args) != want && kind != KindBroadcast {

@@ -24,8 +24,8 @@ func (op *Op) Expand(b *ir.Builder, n *ir.Node, inputs []*ir.Value) []*ir.Value 
 	return ir.One(b.Call("CombineRows", n.Output().Type, inputs, ir.DimParam(inputs[0].Shape[1]), ir.TextParam(string(op.Fn))))
 }
 
-// Launches implements kernel.Generator. After a copy, each round takes some of the updates, and a
-// share some of their columns.
+// Launches implements kernel.Generator. After a copy, unless the output lies on top of the matrix,
+// each round takes some of the updates, and a share some of their columns.
 func (op *Op) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 	const shareColumns, shareElements, rowsAhead = 512, 128 << 10, 8
 	operands := []kernel.Operand{outputs[0], inputs[1], inputs[2]}
@@ -33,7 +33,10 @@ func (op *Op) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 	strides := [][]dim.Dim{operands[0].Strides, operands[1].Strides, operands[2].Strides}
 	rowCycles := dim.Min(width, dim.Of(shareColumns)).Plus(16)
 	perRound := dim.Of(shareElements).Div(rowCycles)
-	copying := loops.Launches(&ir.Map{Expr: ir.IdentityExpr(elem), Shape: outputs[0].Shape}, inputs[:1], outputs)
+	var copying []*kernel.Launch
+	if inputs[0].Buffer != outputs[0].Buffer || inputs[0].Offset != outputs[0].Offset {
+		copying = loops.Launches(&ir.Map{Expr: ir.IdentityExpr(elem), Shape: outputs[0].Shape}, inputs[:1], outputs)
+	}
 	if count == dim.Zero {
 		return copying
 	}
