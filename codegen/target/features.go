@@ -5,9 +5,10 @@ type Features uint8
 
 // The features.
 const (
-	Wide  Features = 1 << iota // vectors of 512 bits
-	Dots                       // see Machine.Dots
-	Pairs                      // products of int16 are at least as fast as those of float32
+	Wide   Features = 1 << iota // vectors of 512 bits
+	Dots                        // see Machine.Dots
+	Pairs                       // products of int16 are at least as fast as those of float32
+	Blocks                      // see Machine.Blocks
 )
 
 // Named is a feature with the name that generated code has for it.
@@ -29,6 +30,9 @@ func (m Machine) Features() (all Features) {
 	}
 	if m.Dots {
 		all |= Dots
+	}
+	if m.Blocks {
+		all |= Blocks
 	}
 	if pairs, _ := m.Multiplier(Int16, Int16); pairs.Speed() >= 1 {
 		all |= Pairs

@@ -37,11 +37,18 @@ func (m Machine) Multipliers() []Multiplier {
 	case !m.Dots: // VPADDD has ports of its own
 		pairs.Unfused, pairs.Cost = true, 1.25
 	}
+	all := []Multiplier{floats, pairs}
 	if m.Dots {
-		return []Multiplier{floats, pairs, bytes}
+		all = append(all, bytes)
 	}
-	return []Multiplier{floats, pairs}
+	if m.Blocks {
+		all = append(all, BlockMultiplier)
+	}
+	return all
 }
+
+// BlockMultiplier is that of a machine with Blocks.
+var BlockMultiplier = Multiplier{First: Uint8, Second: Int8, Rows: 2, Depth: 8, Cost: 1}
 
 // Multiplier returns the machine's way to multiply such elements a row at a time, if it has one.
 func (m Machine) Multiplier(first, second Element) (Multiplier, bool) {

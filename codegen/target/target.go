@@ -21,6 +21,7 @@ type Machine struct {
 	Registers int  // vectors that can be live without spilling
 	Masks     bool // has mask registers, so that part of a vector costs no more than all of it
 	Dots      bool // adds the products of four bytes to a lane in one instruction
+	Blocks    bool // multiplies two rows of eight bytes by two columns in one
 
 	// Pace is the time that a typical kernel takes, where AVX2 takes UsualPace. Kernels estimate
 	// their cycles for AVX2, and a run scales them by this to size its calls and choose its threads.
@@ -64,6 +65,7 @@ var (
 	AVX512VNNI = AVX512.withDots("avx512+vnni")
 	NEON       = Machine{Name: "neon", Family: Arm, Lanes: 4, Registers: 32, Pace: 10, Core: neoverseV2}
 	NEONDot    = NEON.withDots("neon+dot")
+	NEONI8MM   = NEONDot.withBlocks("neon+i8mm")
 )
 
 // Lead is the machine that settles what all share: the layout of weights, and the number of shares
@@ -72,10 +74,15 @@ var Lead = AVX2
 
 // Machines lists every tier, those of a family from the slowest to the fastest. A generated
 // package knows its tier by the index.
-var Machines = []Machine{Portable, AVX2, AVX2VNNI, AVX512, AVX512VNNI, NEON, NEONDot}
+var Machines = []Machine{Portable, AVX2, AVX2VNNI, AVX512, AVX512VNNI, NEON, NEONDot, NEONI8MM}
 
 func (m Machine) withDots(name string) Machine {
 	m.Name, m.Dots = name, true
+	return m
+}
+
+func (m Machine) withBlocks(name string) Machine {
+	m.Name, m.Blocks = name, true
 	return m
 }
 

@@ -52,6 +52,7 @@ func TestBackEndsMatchInterpreter(t *testing.T) {
 		{"nehalem", target.Portable, native.Platform{GOARCH: "amd64", Emulator: []string{"qemu-x86_64", "-cpu", "Nehalem"}}},
 		{"arm64", target.NEON, native.Platform{GOARCH: "arm64", Emulator: []string{"qemu-aarch64", "-cpu", "cortex-a53"}}},
 		{"arm64_dot", target.NEONDot, native.Platform{GOARCH: "arm64", Emulator: []string{"qemu-aarch64", "-cpu", "neoverse-n1"}}},
+		{"arm64_i8mm", target.NEONI8MM, native.Platform{GOARCH: "arm64", Emulator: []string{"qemu-aarch64", "-cpu", "max"}}},
 		{"arm", target.Portable, native.Platform{GOARCH: "arm", Emulator: []string{"qemu-arm"}}},
 	}...) {
 		t.Run(test.name, func(t *testing.T) {

@@ -254,7 +254,7 @@ func selectCase() testCase {
 // dotCase keeps more sums than there are registers, so that every register is encoded.
 func dotCase() testCase {
 	input := slices.Concat(edgeInts, slices.Repeat([]uint32{0xffffffff, 0x80808080, 0x7f7f7f7f, 0x80808080}, 4), randomWords(256))
-	return testCase{name: "Dots", input: input, traits: vec.Traits{Uses: target.Dots}, body: func(b *vec.Builder, out *results, in vec.Ptr) {
+	return testCase{name: "Dots", input: input, traits: vec.Traits{Uses: target.Dots | target.Blocks}, body: func(b *vec.Builder, out *results, in vec.Ptr) {
 		sums := make([]vec.Vec, 36)
 		for i := range sums {
 			sums[i] = b.Var(b.Load(in.At(4 * i)))
@@ -266,6 +266,8 @@ func dotCase() testCase {
 				switch {
 				case !b.Dots || i%4 == 0:
 					b.DotPairs(sum, b.UnsignedBytes(x, i%8 == 0), b.SignedBytes(factor, i%5 == 0))
+				case b.Blocks && i%5 < 2:
+					b.DotBlocks(sum, x, factor, i%5 == 0)
 				case i%4 == 1:
 					b.DotBytes(sum, factor, x)
 				default:

@@ -54,7 +54,7 @@ func sameInstruction(a, b string) bool {
 func TestNEONEncodingsAgainstGoDisassembler(t *testing.T) {
 	code, spellings := encodedWords(t)
 	for i, want := range spellings {
-		if strings.HasPrefix(want, "sdot") { // newer than this disassembler
+		if strings.HasPrefix(want, "sdot") || strings.Contains(want, "smmla") { // newer than this disassembler
 			continue
 		}
 		decoded, err := arm64asm.Decode(code[4*i:])
@@ -122,13 +122,15 @@ func TestProductsTakeTheFewestInstructions(t *testing.T) {
 		{target.NEON, multiply.Floats, []string{"fmla"}},
 		{target.NEON, multiply.Pairs, []string{"smlal", "smlal2"}},
 		{target.NEONDot, multiply.Bytes, []string{"sdot"}},
+		{target.NEONI8MM, multiply.Blocks, []string{"usmmla"}},
+		{target.NEONI8MM, multiply.SignedBlocks, []string{"smmla"}},
 		{target.AVX2, multiply.Pairs, []string{"vpmaddwd", "vpaddd"}},
 		{target.AVX2VNNI, multiply.Pairs, []string{"vpdpwssd"}},
 		{target.AVX2VNNI, multiply.Bytes, []string{"vpdpbusd"}},
 		{target.AVX512, multiply.Floats, []string{"vfmadd231ps"}},
 		{target.AVX512VNNI, multiply.Bytes, []string{"vpdpbusd"}},
 	} {
-		k := vec.Kernel{Name: "tile", Pointers: 1, Traits: vec.Traits{Uses: target.Dots}, Body: func(b *vec.Builder) {
+		k := vec.Kernel{Name: "tile", Pointers: 1, Traits: vec.Traits{Uses: target.Dots | target.Blocks}, Body: func(b *vec.Builder) {
 			if b.Machine != c.machine {
 				return
 			}
@@ -147,7 +149,7 @@ func TestProductsTakeTheFewestInstructions(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		arithmetic := regexp.MustCompile(`\b(fmla|fmul|fadd|sm\w+|sdot|addp|add v|vp(dp|madd|add)\w+|vfmadd\w+|vmulps|vaddps)\b`)
+		arithmetic := regexp.MustCompile(`\b(fmla|fmul|fadd|u?sm\w+|sdot|addp|add v|vp(dp|madd|add)\w+|vfmadd\w+|vmulps|vaddps)\b`)
 		got, want := arithmetic.FindAllString(strings.ToLower(string(text)), -1), slices.Repeat(c.each, rows*vectors)
 		if !slices.Equal(slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want))) {
 			t.Errorf("%s multiplies with %v, want %v", c.machine.Name, got, want)

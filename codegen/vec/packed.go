@@ -48,6 +48,17 @@ func (b *Builder) DotBytes(acc, x, y Vec) {
 	b.assign(acc.reg, instr(op, x, y, acc))
 }
 
+// DotBlocks multiplies matrices of bytes. Each half of x is a row and each half of y a column, and lane
+// 2*row+column of the variable acc gets their eight products. y is signed. The machine must have Blocks.
+func (b *Builder) DotBlocks(acc, x, y Vec, xIsSigned bool) {
+	b.require(b.Blocks, "the machine has no matrix multiplies")
+	op := program.DotBlocks
+	if xIsSigned {
+		op = program.DotSignedBlocks
+	}
+	b.assign(acc.reg, instr(op, x, y, acc))
+}
+
 // MulBytePairs gives each 16-bit half the sum of its two products of an unsigned byte of x and
 // a signed one of y. That saturates, so the caller must know that it fits. Only x86 has it.
 func (b *Builder) MulBytePairs(x, y Vec) Vec {

@@ -60,7 +60,7 @@ func (v *version) chooseBlocks() {
 	}
 	weights, known := allBytes.Const()
 	v.resident = known && weights <= v.machine.SecondCacheBytes/2
-	v.panelsInside = v.lane.moves(second) && (v.lane.moves(first) || known && weights <= smallWeightBytes || v.banded)
+	v.panelsInside = v.lane.moves(second) && v.Rows == 1 && (v.lane.moves(first) || known && weights <= smallWeightBytes || v.banded)
 	if v.panelsInside {
 		v.columns = cutInto(panels, within(LargeShareCycles, unit))
 		if v.row.size == dim.One && v.line.size == dim.One {

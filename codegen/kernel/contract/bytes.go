@@ -14,6 +14,7 @@ import (
 //   - VNNI multiplies them as they are.
 //   - Arm's dot product is signed, so the activations' top bits are flipped, which takes 128
 //     from each. The sums start at what makes up for that, which follows each panel's weights.
+//   - Arm's matrix multiply takes them as they are; see blocks.go.
 //   - The others widen. An earlier launch turns each word of the activations into two, with the
 //     even and the odd bytes as pairs of int16; the weights are widened as they are loaded.
 

@@ -55,6 +55,10 @@ func (c candidate) loadCost(factor int) float64 {
 
 // registers counts those that the tile needs.
 func (c candidate) registers() int {
+	if c.Rows > 1 {
+		pairs := kernel.CeilDiv(c.height, c.Rows)
+		return pairs*c.Rows*c.vectors + pairs + 2
+	}
 	held := min(c.loads(first), c.loads(second))
 	if held == c.height*c.vectors*c.window.taps {
 		held = 1 // nothing is used twice
@@ -103,6 +107,12 @@ func (c candidate) tileCycles() float64 {
 	m, sums := c.machine, c.height*c.vectors
 	if sums == 0 {
 		return 0
+	}
+	if c.Rows > 1 { // each pair of rows takes a shuffle, on a multiplier's port
+		pairs := kernel.CeilDiv(c.height, c.Rows)
+		operations := float64(pairs*(c.Rows*c.vectors+1)) / float64(m.MultipliesPerCycle)
+		loads := float64(c.Rows*(pairs+c.vectors)) / float64(m.LoadsPerCycle)
+		return times(c.typicalDepth()/2, max(operations, loads)) + tileStartCycles + float64(sums)
 	}
 	var loads, traffic float64
 	for factor := range result {

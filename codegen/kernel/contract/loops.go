@@ -114,7 +114,10 @@ func (w *writer) block(at cursor, lines, rows, panels span) {
 		return
 	}
 	w.eachPanel(at, panels, func(at cursor, c columns) {
-		w.fetching = w.prefetchStep != dim.Zero && w.b.Lanes > 1
+		if w.Rows > 1 {
+			w.zipColumns(at, c)
+		}
+		w.fetching = w.prefetchStep != dim.Zero && w.b.Lanes > 1 && w.Rows == 1
 		if w.fetching {
 			w.ahead = w.b.PtrVar(w.args.Offset(at[second], w.lane.strides[second].Times(w.width)))
 		}

@@ -37,6 +37,9 @@ func (f factors) on(m target.Machine) method {
 	case f != quads:
 		return f.inFloats(m)
 	}
+	if m.Blocks {
+		return method{Multiplier: target.BlockMultiplier, passes: 1}
+	}
 	if dots, ok := m.Multiplier(target.Uint8, target.Int8); ok {
 		return method{Multiplier: dots, passes: 1}
 	}

@@ -123,6 +123,9 @@ func (p *problem) versions() versions {
 	if p.factors != floats {
 		vs.Uses = target.Dots | target.Pairs
 	}
+	if p.suitsBlocks() {
+		vs.Uses |= target.Blocks
+	}
 	for _, m := range target.Machines {
 		switch server := vs.ServedBy(m); {
 		case m.Family == target.PlainGo:
@@ -147,6 +150,7 @@ func (vs versions) launch(name string, operands []kernel.Operand) *kernel.Launch
 	count := len(operands)
 	l := &kernel.Launch{Name: name, Doc: vs.Describe(), Operands: operands, Traits: vs.Traits}
 	l.Shares, l.ShareCycles = vs.divide(target.Lead)
+	l.Scratch = vs.of(target.NEONI8MM).zippedBytes()
 	shares := l.Shares
 	if !shares.IsConst() {
 		l.Divided = vs.divide

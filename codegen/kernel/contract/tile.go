@@ -35,17 +35,7 @@ func unroll(steps []step, a axis, count int) []step {
 // tile computes and stores one register tile.
 func (w *writer) tile(at cursor, h heights, c columns) {
 	w.switchHeight(h, func(height int) {
-		var sums [][]vec.Vec
-		switch {
-		case w.dot && w.b.Lanes > 1:
-			sums = [][]vec.Vec{{w.dotProducts(at, c.last)}}
-		case w.waitsForMemory(height):
-			sums = w.panelByPanel(at, height, c)
-		default:
-			w.prefetchResults(at, height, c)
-			sums = w.outerProducts(at, height, c)
-		}
-		if w.hasSums {
+		if sums := w.tileSums(at, height, c); w.hasSums {
 			w.keep(sums)
 		} else {
 			w.finish(at, sums, c)
@@ -54,6 +44,23 @@ func (w *writer) tile(at cursor, h heights, c columns) {
 	if w.hasSums {
 		w.finishKept(at, h.actual, c)
 	}
+}
+
+// tileSums returns the sums of a tile, by row and vector.
+func (w *writer) tileSums(at cursor, height int, c columns) [][]vec.Vec {
+	switch {
+	case w.dot && w.b.Lanes > 1:
+		return [][]vec.Vec{{w.dotProducts(at, c.last)}}
+	case w.Rows > 1 && height < leastBlockRows:
+		return w.byDotProducts().tileSums(at, height, c)
+	case w.waitsForMemory(height):
+		return w.panelByPanel(at, height, c)
+	}
+	w.prefetchResults(at, height, c)
+	if w.Rows > 1 {
+		return w.blockProducts(at, height, c)
+	}
+	return w.outerProducts(at, height, c)
 }
 
 // waitsForMemory reports whether a tile is likely to be the only one that reads its weights,
@@ -88,7 +95,7 @@ type accumulation struct {
 	chains   []multiply.Tile // partial sums
 }
 
-// outerProducts returns the sums of a tile, by row and vector.
+// outerProducts is tileSums for a multiplier that takes a row at a time.
 func (w *writer) outerProducts(at cursor, height int, c columns) [][]vec.Vec {
 	b := w.b
 	a := &accumulation{writer: w, corner: at, height: height, columns: c, taps: []step{{}}}

@@ -55,7 +55,7 @@ func (p *problem) cheapestTile(m target.Machine) (best candidate, least float64)
 	for at := len(p.outer) - 1; at >= -1; at-- {
 		c := candidate{problem: p, method: method, machine: m, row: p.unitAxis(), rowAt: at}
 		if at >= 0 {
-			if p.isLikelyShort(at) || p.factors == rounded && p.outer[at].moves(second) {
+			if p.isLikelyShort(at) || (p.factors == rounded || method.Rows > 1) && p.outer[at].moves(second) {
 				continue
 			}
 			c.row = p.outer[at]

@@ -25,15 +25,21 @@ const (
 	BytesSwapped
 	// SmallBytes is BytesSwapped for an x86 without dot products. The sums must fit their halves.
 	SmallBytes
+	// Blocks is two rows of unsigned bytes by two columns of signed ones; see blocks.go.
+	Blocks
+	// SignedBlocks is Blocks with the rows signed too.
+	SignedBlocks
 )
 
 // By returns the arithmetic of a machine's multiplier.
 func By(m target.Multiplier) Arithmetic {
-	switch m.Second {
-	case target.Float32:
+	switch {
+	case m.Second == target.Float32:
 		return Floats
-	case target.Int16:
+	case m.Second == target.Int16:
 		return Pairs
+	case m.Rows == 2:
+		return Blocks
 	}
 	return Bytes
 }
@@ -96,6 +102,8 @@ func (a Arithmetic) multiply(b *vec.Builder, sum, x, y vec.Vec) (addition func()
 		b.DotBytes(sum, x, y)
 	case a == BytesSwapped:
 		b.DotBytes(sum, y, x)
+	case a == Blocks || a == SignedBlocks:
+		b.DotBlocks(sum, x, y, a == SignedBlocks)
 	case a == SmallBytes:
 		product := b.MulBytePairs(y, x)
 		return func() { b.Set(sum, b.AddPairs(sum, product)) }

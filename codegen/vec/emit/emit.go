@@ -132,13 +132,14 @@ func (w writer) parts() []part {
 			part{"kernels_amd64.go", "!purego", source(w.Targets.detectionForAMD64())})
 	}
 	if w.Targets.AVX512 {
-		parts = append(parts, part{"kernels_darwin_amd64.go", "!purego", source(detectDarwin)})
+		parts = append(parts, part{"kernels_darwin_amd64.go", "!purego", source(detectDarwinAMD64)})
 	}
 	if w.Targets.NEON {
 		architectures = append(architectures, "arm64")
 		parts = append(parts,
 			part{"kernels_arm64.s", "!purego", func() ([]byte, error) { return neon.Assembly(w.kernels) }},
-			part{"kernels_arm64.go", "!purego", source(detectARM64)})
+			part{"kernels_arm64.go", "!purego", source(detectARM64)},
+			part{"kernels_darwin_arm64.go", "!purego", source(detectDarwinARM64)})
 	}
 	if len(architectures) > 0 {
 		anyOf := strings.Join(architectures, " || ")

@@ -13,8 +13,10 @@ import (
 var (
 	//go:embed detect_amd64.go.txt
 	detectAMD64 string
-	//go:embed detect_darwin.go.txt
-	detectDarwin string
+	//go:embed detect_darwin_amd64.go.txt
+	detectDarwinAMD64 string
+	//go:embed detect_darwin_arm64.go.txt
+	detectDarwinARM64 string
 	//go:embed detect_arm64.go.txt
 	detectARM64 string
 	//go:embed godebug.go.txt
@@ -34,6 +36,7 @@ func TierName(m target.Machine) string { return tierNames[m] }
 var tierNames = map[target.Machine]string{
 	target.Portable: "vecPureGo", target.AVX2: "vecAVX2", target.AVX2VNNI: "vecAVX2VNNI", target.AVX512: "vecAVX512",
 	target.AVX512VNNI: "vecAVX512VNNI", target.NEON: "vecNEON", target.NEONDot: "vecNEONDot",
+	target.NEONI8MM: "vecNEONI8MM",
 }
 
 // tierTable declares the tiers, and the functions that tell the package which one runs.

@@ -88,7 +88,7 @@ func (f *function) slot(r program.Reg) address {
 func assemble(file *bytes.Buffer, k vec.Kernel, pool *assembly.Pool) {
 	var body bytes.Buffer
 	frame, labels := 0, 0
-	versions := k.Versions([]target.Machine{target.NEON, target.NEONDot})
+	versions := k.Versions([]target.Machine{target.NEON, target.NEONDot, target.NEONI8MM})
 	for i, m := range slices.Backward(versions) {
 		p := k.Build(m)
 		multiplyByElement(p)

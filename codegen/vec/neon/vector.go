@@ -24,45 +24,47 @@ const (
 
 // forms has the operations that are one instruction.
 var forms = [program.NumOps]form{
-	program.Add:            {0x4e20d400, "fadd" + words3},
-	program.Sub:            {0x4ea0d400, "fsub" + words3},
-	program.Mul:            {0x6e20dc00, "fmul" + words3},
-	program.Div:            {0x6e20fc00, "fdiv" + words3},
-	program.Sqrt:           {0x6ea1f800, "fsqrt" + words2},
-	program.FMA:            {0x4e20cc00, "fmla" + words3},
-	program.FNMA:           {0x4ea0cc00, "fmls" + words3},
-	program.Min:            minimum,
-	program.MinFast:        minimum,
-	program.AtMost:         minimum,
-	program.Max:            maximum,
-	program.MaxFast:        maximum,
-	program.AtLeast:        maximum,
-	program.Abs:            {0x4ea0f800, "fabs" + words2},
-	program.Neg:            {0x6ea0f800, "fneg" + words2},
-	program.Floor:          {0x4e219800, "frintm" + words2},
-	program.Ceil:           {0x4ea18800, "frintp" + words2},
-	program.Trunc:          {0x4ea19800, "frintz" + words2},
-	program.Round:          {0x4e218800, "frintn" + words2},
-	program.CmpEqual:       {0x4e20e400, "fcmeq" + words3},
-	program.And:            {0x4e201c00, "and" + bytes3},
-	program.Or:             {0x4ea01c00, "orr" + bytes3},
-	program.Xor:            {0x6e201c00, "eor" + bytes3},
-	program.AddI32:         {0x4ea08400, "add" + words3},
-	program.SubI32:         {0x6ea08400, "sub" + words3},
-	program.MulI32:         {0x4ea09c00, "mul" + words3},
-	program.MinI32:         {0x4ea06c00, "smin" + words3},
-	program.MaxI32:         {0x4ea06400, "smax" + words3},
-	program.EqualI32:       {0x6ea08c00, "cmeq" + words3},
-	program.GreaterI32:     {0x4ea03400, "cmgt" + words3},
-	program.ShiftLeftBy:    {0x6ea04400, "ushl" + words3},
-	program.ToFloat:        {0x4e21d800, "scvtf" + words2},
-	program.TruncToInt:     {0x4ea1b800, "fcvtzs" + words2},
-	program.RoundToInt:     {0x4e21a800, "fcvtns" + words2},
-	program.LookupBytes:    {0x4e000000, "tbl v%[1]d.16b, {v%[2]d.16b}, v%[3]d.16b"},
-	program.DotSignedBytes: {0x4e809400, "sdot v%[1]d.4s, v%[2]d.16b, v%[3]d.16b"},
-	program.OddBytes:       {0x4f180400, "sshr v%[1]d.8h, v%[2]d.8h, #8"},
-	program.AddPairs:       {0x4e608400, "add v%[1]d.8h, v%[2]d.8h, v%[3]d.8h"},
-	program.SubPairs:       {0x6e608400, "sub v%[1]d.8h, v%[2]d.8h, v%[3]d.8h"},
+	program.Add:             {0x4e20d400, "fadd" + words3},
+	program.Sub:             {0x4ea0d400, "fsub" + words3},
+	program.Mul:             {0x6e20dc00, "fmul" + words3},
+	program.Div:             {0x6e20fc00, "fdiv" + words3},
+	program.Sqrt:            {0x6ea1f800, "fsqrt" + words2},
+	program.FMA:             {0x4e20cc00, "fmla" + words3},
+	program.FNMA:            {0x4ea0cc00, "fmls" + words3},
+	program.Min:             minimum,
+	program.MinFast:         minimum,
+	program.AtMost:          minimum,
+	program.Max:             maximum,
+	program.MaxFast:         maximum,
+	program.AtLeast:         maximum,
+	program.Abs:             {0x4ea0f800, "fabs" + words2},
+	program.Neg:             {0x6ea0f800, "fneg" + words2},
+	program.Floor:           {0x4e219800, "frintm" + words2},
+	program.Ceil:            {0x4ea18800, "frintp" + words2},
+	program.Trunc:           {0x4ea19800, "frintz" + words2},
+	program.Round:           {0x4e218800, "frintn" + words2},
+	program.CmpEqual:        {0x4e20e400, "fcmeq" + words3},
+	program.And:             {0x4e201c00, "and" + bytes3},
+	program.Or:              {0x4ea01c00, "orr" + bytes3},
+	program.Xor:             {0x6e201c00, "eor" + bytes3},
+	program.AddI32:          {0x4ea08400, "add" + words3},
+	program.SubI32:          {0x6ea08400, "sub" + words3},
+	program.MulI32:          {0x4ea09c00, "mul" + words3},
+	program.MinI32:          {0x4ea06c00, "smin" + words3},
+	program.MaxI32:          {0x4ea06400, "smax" + words3},
+	program.EqualI32:        {0x6ea08c00, "cmeq" + words3},
+	program.GreaterI32:      {0x4ea03400, "cmgt" + words3},
+	program.ShiftLeftBy:     {0x6ea04400, "ushl" + words3},
+	program.ToFloat:         {0x4e21d800, "scvtf" + words2},
+	program.TruncToInt:      {0x4ea1b800, "fcvtzs" + words2},
+	program.RoundToInt:      {0x4e21a800, "fcvtns" + words2},
+	program.LookupBytes:     {0x4e000000, "tbl v%[1]d.16b, {v%[2]d.16b}, v%[3]d.16b"},
+	program.DotSignedBytes:  {0x4e809400, "sdot v%[1]d.4s, v%[2]d.16b, v%[3]d.16b"},
+	program.DotBlocks:       {0x4e80ac00, "usmmla v%[1]d.4s, v%[2]d.16b, v%[3]d.16b"},
+	program.DotSignedBlocks: {0x4e80a400, "smmla v%[1]d.4s, v%[2]d.16b, v%[3]d.16b"},
+	program.OddBytes:        {0x4f180400, "sshr v%[1]d.8h, v%[2]d.8h, #8"},
+	program.AddPairs:        {0x4e608400, "add v%[1]d.8h, v%[2]d.8h, v%[3]d.8h"},
+	program.SubPairs:        {0x6e608400, "sub v%[1]d.8h, v%[2]d.8h, v%[3]d.8h"},
 }
 
 // reversedForms has those that are one instruction with the operands exchanged.
@@ -111,7 +113,7 @@ func (f *function) copyVec(to, from uint32) {
 
 func needsTemp(in *program.Instr) bool {
 	switch in.Op {
-	case program.FMA, program.FNMA, program.MulAddHalves, program.DotSignedBytes:
+	case program.FMA, program.FNMA, program.MulAddHalves, program.DotSignedBytes, program.DotBlocks, program.DotSignedBlocks:
 		return in.Dst != in.Args[2]
 	case program.MulPairs, program.ShiftRightBy, program.AnyLane, program.Gather, program.MulLow:
 		return true
@@ -146,7 +148,7 @@ func (f *function) vector(in *program.Instr) {
 		f.shuffle(in)
 	case program.Mul:
 		f.product(in, d)
-	case program.FMA, program.FNMA, program.MulAddHalves, program.DotSignedBytes:
+	case program.FMA, program.FNMA, program.MulAddHalves, program.DotSignedBytes, program.DotBlocks, program.DotSignedBlocks:
 		sum := d
 		if d != c && (d == a || d == b) {
 			sum = temp

@@ -70,6 +70,11 @@ func (f *frame) vector(in *program.Instr) {
 			for k := range 4 {
 				out[i] += uint32(byteProduct(a[i], b[i], k, in.Op == program.DotSignedBytes))
 			}
+		case program.DotBlocks, program.DotSignedBlocks:
+			out[i] = c[i]
+			for k := range 8 {
+				out[i] += uint32(byteProduct(a[i/2*2+k/4], b[i%2*2+k/4], k%4, in.Op == program.DotSignedBlocks))
+			}
 		case program.MulBytePairs:
 			for k := 0; k < 4; k += 2 {
 				sum := byteProduct(a[i], b[i], k, false) + byteProduct(a[i], b[i], k+1, false)

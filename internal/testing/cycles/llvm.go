@@ -38,7 +38,7 @@ var (
 func (t llvm) innermostLoops(ctx context.Context, binary, symbol, arch string) ([]loop, error) {
 	args := []string{"--no-show-raw-insn", "--disassemble-symbols=" + symbol, binary}
 	if arch == "arm64" {
-		args = append(args, "--mattr=+dotprod")
+		args = append(args, "--mattr=+dotprod,+i8mm")
 	}
 	listing, err := t.run(ctx, "llvm-objdump", "", args...)
 	if err != nil {

@@ -66,6 +66,7 @@ var (
 		{"alderlake", "amd64", "avx2+vnni", regexp.MustCompile(`^vfmadd.*%ymm`), regexp.MustCompile(`vpdpbusd.*%ymm`)},
 		{"neoverse-n1", "arm64", "neon+dot", armFloats, armBytes},
 		{"neoverse-v2", "arm64", "neon+dot", armFloats, armBytes},
+		{"neoverse-v2", "arm64", "neon+i8mm", armFloats, regexp.MustCompile(`^u?smmla`)},
 	}
 )
 

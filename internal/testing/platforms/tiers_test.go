@@ -137,6 +137,7 @@ func TestEveryTier(t *testing.T) {
 		{target.AVX2VNNI, "amd64", "cpu.avx512f=off", iceLake},
 		{target.NEON, "arm64", "", []string{"qemu-aarch64", "-cpu", "cortex-a53"}},
 		{target.NEONDot, "arm64", "", []string{"qemu-aarch64", "-cpu", "neoverse-n1"}},
+		{target.NEONI8MM, "arm64", "", []string{"qemu-aarch64", "-cpu", "max"}},
 	} {
 		t.Run(tier.Name, func(t *testing.T) {
 			program, godebug, emulator := programs[tier.arch], tier.godebug, tier.emulator

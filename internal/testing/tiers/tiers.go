@@ -6,6 +6,7 @@ import (
 	"runtime"
 
 	"github.com/klauspost/cpuid/v2"
+	"golang.org/x/sys/cpu"
 
 	"github.com/onnxc/onnxc/codegen/target"
 	"github.com/onnxc/onnxc/codegen/vec/emit"
@@ -32,6 +33,8 @@ func OnHost() []Tier {
 	add(native.AVX512, target.AVX512, "onnxcdot=0")
 	add(native.AVX512 && cpuid.CPU.Supports(cpuid.AVX512VNNI), target.AVX512VNNI, "")
 	add(native.NEON, target.NEON, "onnxcdot=0")
-	add(native.NEON && runtime.GOOS != "windows" && cpuid.CPU.Supports(cpuid.ASIMDDP), target.NEONDot, "")
+	hasDots := native.NEON && runtime.GOOS != "windows" && cpuid.CPU.Supports(cpuid.ASIMDDP)
+	add(hasDots, target.NEONDot, "onnxci8mm=0")
+	add(hasDots && cpu.ARM64.HasI8MM, target.NEONI8MM, "")
 	return tiers
 }

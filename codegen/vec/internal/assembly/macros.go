@@ -16,7 +16,7 @@ const (
 
 var (
 	memoryOperand = regexp.MustCompile(`[\w<>+-]*\([A-Z0-9]+\)(\([A-Z0-9]+\*\d\))?`)
-	multiplies    = regexp.MustCompile(`VFN?MADD|VPDP|vpdp|VPMADD|// (fml[as]|sdot|smlal)`)
+	multiplies    = regexp.MustCompile(`VFN?MADD|VPDP|vpdp|VPMADD|// (fml[as]|sdot|smlal|u?smmla)`)
 	clears        = regexp.MustCompile(`VXORPS X\d+, X|VPXORD|movi v\d+\.\w+, #0x0\b`)
 	stores        = regexp.MustCompile(`(?m)@$`)
 )

@@ -193,13 +193,15 @@ const (
 	MulLow   // the product of the unsigned low 32 bits of a and b
 
 	// These are only for machines that have them.
-	MulBytePairs   // for each 16-bit half, the saturated sum of the products of a's unsigned and b's signed bytes
-	DotPairs       // c + MulPairs
-	DotBytes       // c + the four products of a's unsigned and b's signed bytes
-	DotSignedBytes // the same with a's bytes signed
-	CompareSelect  // c where the comparison Op(Imm) of a and b holds, else d
-	LookupBytes    // byte i is the byte of a that byte i of b numbers
-	MulAddHalves   // c + a[i]*b[i] + a[Lanes+i]*b[Lanes+i], over signed 16-bit elements
+	MulBytePairs    // for each 16-bit half, the saturated sum of the products of a's unsigned and b's signed bytes
+	DotPairs        // c + MulPairs
+	DotBytes        // c + the four products of a's unsigned and b's signed bytes
+	DotSignedBytes  // the same with a's bytes signed
+	DotBlocks       // c[2i+j] + the eight products of the unsigned bytes of a's half i and the signed ones of b's half j
+	DotSignedBlocks // the same with a's bytes signed
+	CompareSelect   // c where the comparison Op(Imm) of a and b holds, else d
+	LookupBytes     // byte i is the byte of a that byte i of b numbers
+	MulAddHalves    // c + a[i]*b[i] + a[Lanes+i]*b[Lanes+i], over signed 16-bit elements
 
 	NumOps
 )

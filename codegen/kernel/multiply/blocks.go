@@ -1,0 +1,30 @@
+package multiply
+
+import "github.com/onnxc/onnxc/codegen/vec"
+
+// Arm's matrix multiply takes two rows of eight bytes and two columns of eight, and its vector of
+// sums is a block of two by two. These convert between such operands and the usual ones.
+
+var firstHalves, secondHalves = []int{0, 1, 4, 5}, []int{2, 3, 6, 7}
+
+// TwoRows loads eight bytes of each of two rows.
+func TwoRows(b *vec.Builder, upper, lower vec.Ptr) vec.Vec {
+	return b.Shuffle(b.LoadN(upper, vec.Const(2)), b.LoadN(lower, vec.Const(2)), firstHalves)
+}
+
+// TwoColumns turns two consecutive words of four columns into the first two columns, and the last two.
+func TwoColumns(b *vec.Builder, word, next vec.Vec) (left, right vec.Vec) {
+	return b.Interleave(word, next)
+}
+
+// NewBlocks returns the zero blocks that cover some rows by some vectors of columns.
+func NewBlocks(b *vec.Builder, rows, vectors int) Tile { return NewTile(b, (rows+1)/2, 2*vectors) }
+
+// FromBlocks returns the sums of one row and one vector of columns, from a tile of blocks.
+func FromBlocks(b *vec.Builder, blocks [][]vec.Vec, row, vector int) vec.Vec {
+	left, right := blocks[row/2][2*vector], blocks[row/2][2*vector+1]
+	if row%2 == 0 {
+		return b.Shuffle(left, right, firstHalves)
+	}
+	return b.Shuffle(left, right, secondHalves)
+}
