@@ -15,7 +15,7 @@ var mayImport = map[string][]string{
 	"ir":       {"ir", "rt/kernels"},
 	"frontend": {"frontend", "ir", "rt/kernels"},
 	"passes":   {"ir"},
-	"codegen":  {"codegen", "ir", "rt", "internal/pkgdir"},
+	"codegen":  {"codegen", "ir", "rt", "internal/pkgdir", "internal/prune"},
 }
 
 func isWithin(path, folder string) bool { return strings.HasPrefix(path+"/", folder+"/") }

@@ -13,10 +13,10 @@ import (
 
 	"github.com/dave/jennifer/jen"
 
-	"github.com/onnxc/onnxc/codegen/internal/prune"
 	"github.com/onnxc/onnxc/codegen/plan"
 	"github.com/onnxc/onnxc/codegen/vec/emit"
 	"github.com/onnxc/onnxc/internal/pkgdir"
+	"github.com/onnxc/onnxc/internal/prune"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/rt/engine"
 )

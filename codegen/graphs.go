@@ -12,8 +12,8 @@ import (
 
 	"github.com/dave/jennifer/jen"
 
-	"github.com/onnxc/onnxc/codegen/internal/prune"
 	"github.com/onnxc/onnxc/codegen/plan"
+	"github.com/onnxc/onnxc/internal/prune"
 	"github.com/onnxc/onnxc/rt/engine"
 )
 

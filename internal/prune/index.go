@@ -1,4 +1,4 @@
-// Package prune copies out of package rt the declarations that generated code reaches.
+// Package prune copies out of package rt, or another run time, the declarations that generated code reaches.
 //
 // In the copy, an exported name X becomes rtX, unless it is part of the generated API.
 package prune

@@ -3,6 +3,7 @@ package prune
 import (
 	"go/scanner"
 	"go/token"
+	"io/fs"
 	"maps"
 	"slices"
 	"strconv"
@@ -27,9 +28,19 @@ type Selection struct {
 	selected map[string]bool       // names of methods that may be called
 }
 
-// NewSelection returns an empty selection.
+// SelectionOf returns an empty selection from the Go files in the folders of source.
+func SelectionOf(source fs.FS) (*Selection, error) {
+	x, err := newIndex(source)
+	return x.selection(), err
+}
+
+func (x *index) selection() *Selection {
+	return &Selection{index: x, reached: map[*declaration]bool{}, taken: map[*declaration]bool{}, named: map[string]bool{}, selected: map[string]bool{}}
+}
+
+// NewSelection returns an empty selection from package rt.
 func NewSelection() *Selection {
-	r := &Selection{index: load(), reached: map[*declaration]bool{}, taken: map[*declaration]bool{}, named: map[string]bool{}, selected: map[string]bool{}}
+	r := load().selection()
 	for _, name := range standIns {
 		for _, declared := range r.byName[name][0].names {
 			r.named[declared] = true
