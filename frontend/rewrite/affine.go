@@ -171,7 +171,7 @@ func (e *editor) rescale(l *layer, n *onnx.Node, scale, shift []float64) bool {
 		return false
 	case elem.IsNarrow() && (scale != nil || l.bias != nil): // rounding the new constants would cost accuracy
 		return false
-	case scale != nil && fileBytes(elem, l.weight.Len()) > MaxFoldGrowth && e.uses[weightName] > 1: // it would be stored twice
+	case scale != nil && fileBytes(elem, l.weight.Len()) > maxGrowth && (e.uses[weightName] > 1 || e.otherGraphReads(weightName)): // it would be stored twice
 		return false
 	}
 	weight, bias := l.weight, ir.NewTensor(elem, l.channels)

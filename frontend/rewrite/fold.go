@@ -8,16 +8,16 @@ import (
 	"github.com/onnxc/onnxc/rt/kernels"
 )
 
-const (
-	// MaxFoldGrowth is how many bytes larger than its sources a folded constant may be.
-	MaxFoldGrowth = 1 << 20
-	// weightElements is the size from which a constant of a small type counts as compressed weights.
-	weightElements = 1024
-)
+// weightElements is the size from which a constant of a small type counts as compressed weights.
+const weightElements = 1024
 
 // foldConstants replaces nodes whose results are known by initialisers. It works backwards,
 // so that of a chain only the end is computed and stored.
 func foldConstants(o *optimizer, g *onnx.Graph) int {
+	widened := 0
+	if o.widensWeights {
+		widened = o.edit(g).apply(widenWeights)
+	}
 	e := o.edit(g)
 	foldable := e.foldable()
 	results := map[string]*ir.Tensor{}
@@ -34,7 +34,7 @@ func foldConstants(o *optimizer, g *onnx.Graph) int {
 			needed[name] = true
 		}
 	}
-	return e.apply(func(e *editor, n *onnx.Node) bool {
+	return widened + e.apply(func(e *editor, n *onnx.Node) bool {
 		folded := false
 		for _, name := range n.Outputs {
 			if t := results[name]; t != nil {
@@ -46,37 +46,20 @@ func foldConstants(o *optimizer, g *onnx.Graph) int {
 	})
 }
 
-// foldable returns the constant values that are worth storing.
-func (e *editor) foldable() map[string]bool {
-	foldable := map[string]bool{}
-	sources := map[string]int{} // for each value that may be computed now, the bytes that it comes from
-	for _, n := range e.graph.Nodes {
-		size, computable := 0, e.isUnderstood(n) && len(n.Subgraphs()) == 0 && !isRandom(n) && !e.expandsWeights(n)
-		for _, name := range n.Inputs {
-			if t := e.constants[name]; t != nil {
-				size += fileBytes(t.Elem, t.Len())
-			} else if bytes, ok := sources[name]; ok {
-				size += bytes
-			} else if fact := e.facts.Values[name]; fact != nil && fact.IsConstant() && !is(n, "Shape", "Size") {
-				computable = false // it follows from something that must stay
-			}
-		}
-		for _, name := range n.Outputs {
-			fact := e.facts.Values[name]
-			if !computable || fact == nil || !fact.IsConstant() {
-				continue
-			}
-			count, _ := fact.StaticCount()
-			bytes := fileBytes(fact.Elem, count)
-			sources[name] = min(size, bytes)
-			// These two have passes of their own, and are how a constant output is written.
-			foldable[name] = bytes <= size+MaxFoldGrowth && !is(n, "Constant", "Identity")
-		}
+// widenWeights stores the result of a cast from 16-bit floats to float32.
+func widenWeights(e *editor, n *onnx.Node) bool {
+	t := e.constants[n.Input(0)]
+	to, _ := e.typeOf(n.Outputs[0])
+	if !is(n, "Cast", "CastLike") || t == nil || !t.Elem.IsFloat() || t.Elem.Bits() != 16 || to.Elem != ir.Float32 {
+		return false
 	}
-	return foldable
+	if !e.expandsWeights(n) { // it is folded anyway
+		return false
+	}
+	e.widened = t.Elem
+	e.define(n.Outputs[0], rounded(t).As(ir.Float32))
+	return true
 }
-
-func fileBytes(elem ir.DType, count int) int { return (count*elem.Bits() + 7) / 8 }
 
 // expandsWeights reports whether n is part of how the model stores or declares low precision.
 // Accelerators recognise a quantised model by these nodes, and folding them grows the file.

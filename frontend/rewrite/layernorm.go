@@ -6,6 +6,7 @@ import (
 	"github.com/onnxc/onnxc/frontend/onnx"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
+	"github.com/onnxc/onnxc/rt/kernels"
 )
 
 // fuseLayerNorm recognises (x - mean) / sqrt(variance + epsilon) over the last axes, and then
@@ -93,29 +94,50 @@ func (e *editor) standardize(n *onnx.Node, centered, deviation string) bool {
 		if !ok || again != x || !slices.Equal(axes, varianceAxes) || !slices.Equal(axes, againAxes) {
 			continue
 		}
-		ones := ir.NewTensor(t.Elem, shape...)
-		for i := range ones.Len() {
-			ones.SetFloat(i, 1)
-		}
-		return e.replace(n, "LayerNormalization", []string{x, e.constant(n.Outputs[0]+"_scale", ones)},
+		return e.replace(n, "LayerNormalization", []string{x, e.ones(n.Outputs[0]+"_scale", t.Elem, shape)},
 			onnx.IntAttr("axis", -len(axes)), onnx.FloatAttr("epsilon", float32(epsilon)))
 	}
 	return false
 }
 
+// ones returns a tensor of ones. Accelerators want a scale stored, but a node makes one that is wider than a usual layer.
+func (e *editor) ones(hint string, elem ir.DType, shape []int) string {
+	const mostStored = 4096
+	filled := func(shape ...int) *ir.Tensor {
+		return ir.TensorOf(slices.Repeat([]float32{1}, kernels.ElementCount(shape)), shape...).As(elem)
+	}
+	if kernels.ElementCount(shape) <= mostStored {
+		return e.constant(hint, filled(shape...))
+	}
+	sizes := ir.NewTensor(ir.Int64, len(shape))
+	for i, size := range shape {
+		sizes.SetInt(i, int64(size))
+	}
+	return e.compute(hint, "Expand", []string{e.constant(hint+"_one", filled()), e.constant(hint+"_shape", sizes)})
+}
+
+func (e *editor) isOnes(name string) bool {
+	if expand := e.from(name, "Expand"); expand != nil {
+		name = expand.Input(0)
+	}
+	return e.isAll(name, 1)
+}
+
 // extendLayerNorm makes operand the scale or the bias of a normalisation that lacks it.
 func (e *editor) extendLayerNorm(n, norm *onnx.Node, operand string) bool {
-	if norm == nil || len(norm.Outputs) != 1 || norm.Input(2) != "" || is(n, "Mul") && !e.isAll(norm.Input(1), 1) {
+	if norm == nil || len(norm.Outputs) != 1 || norm.Input(2) != "" || is(n, "Mul") && !e.isOnes(norm.Input(1)) {
 		return false
 	}
 	if !e.sameType(operand, norm.Input(1)) {
 		// A constant may have leading axes of size 1.
-		c, scale := e.constants[operand], e.constants[norm.Input(1)]
-		if c == nil || scale == nil || c.Len() != scale.Len() || len(c.Shape) < len(scale.Shape) ||
-			!slices.Equal(c.Shape[len(c.Shape)-len(scale.Shape):], scale.Shape) || !e.sameType(norm.Input(0), n.Outputs[0]) {
+		c := e.constants[operand]
+		scale, known := e.typeOf(norm.Input(1))
+		shape, static := dim.Consts(scale.Shape)
+		if c == nil || !known || !static || c.Len() != kernels.ElementCount(shape) || len(c.Shape) < len(shape) ||
+			!slices.Equal(c.Shape[len(c.Shape)-len(shape):], shape) || !e.sameType(norm.Input(0), n.Outputs[0]) {
 			return false
 		}
-		operand = e.constant(operand, c.Reshaped(scale.Shape...))
+		operand = e.constant(operand, c.Reshaped(shape...))
 	}
 	fused := absorb(norm, n)
 	if is(n, "Mul") {

@@ -19,11 +19,22 @@ func fuseLpNorm(e *editor, n *onnx.Node) bool {
 	if expand := e.from(norm, "Expand"); expand != nil {
 		norm = expand.Input(0)
 	}
-	p, of, axes := e.norm(e.withoutFloor(norm))
-	if of != x || len(axes) != 1 {
+	bare := e.withoutFloor(norm)
+	p, of, axes := e.norm(bare)
+	if of != x || len(axes) != 1 || bare == norm && e.testsForNaN() {
 		return false
 	}
 	return e.replace(n, "LpNormalization", []string{x}, onnx.IntAttr("axis", axes[0]), onnx.IntAttr("p", p))
+}
+
+// testsForNaN reports whether the model could tell the NaN of 0/0 from LpNormalization's 0.
+func (e *editor) testsForNaN() bool {
+	for n := range e.model.Graph.AllNodes() {
+		if is(n, "IsNaN") || is(n, "Equal") && n.Input(0) == n.Input(1) {
+			return true
+		}
+	}
+	return false
 }
 
 // withoutFloor looks through a Clip or Max that only keeps a value above a tiny bound.

@@ -65,6 +65,8 @@ type Options struct {
 	Model   frontend.Options // its States have no meaning in an ONNX file
 	Opset   int              // to raise ai.onnx to, or 0
 	Disable []string         // of Names
+	// WidenWeights stores as float32 the 16-bit weights that the model casts to that.
+	WidenWeights bool
 	// After, if set, sees the model whenever a pass has changed it.
 	After func(pass string, m *onnx.Model)
 }
@@ -77,6 +79,8 @@ type Result struct {
 	Changes []Change
 	// Notes tell what was passed through without being understood, or left out.
 	Notes []string
+	// Widened is the type that WidenWeights found weights in, if any.
+	Widened ir.DType
 }
 
 // Change is what one pass, or one flag, did.
@@ -97,6 +101,9 @@ type optimizer struct {
 	resized    bool            // flags have fixed input sizes
 	remarks    []string        // for Result.Notes
 	inFunction bool            // the graph is the body of a function
+
+	widensWeights bool
+	widened       ir.DType
 }
 
 // Optimize returns an optimised copy of the model, which shares unchanged tensors with it.
@@ -151,7 +158,7 @@ func Optimize(m *onnx.Model, options Options) (*Result, error) {
 	}
 	o.declareTypes()
 	o.nameNodes()
-	result.Model, result.Notes = o.model, append(result.Notes, o.notes()...)
+	result.Model, result.Widened, result.Notes = o.model, o.widened, append(result.Notes, o.notes()...)
 	result.Changes = slices.DeleteFunc(changes, func(c Change) bool { return c.Rewrites == 0 && c.Removed == 0 })
 	return result, nil
 }
@@ -171,7 +178,7 @@ func prepare(m *onnx.Model, options Options) (*optimizer, error) {
 	m.Graph.Inputs = m.Graph.RunInputs()
 	o := &optimizer{
 		model: m, opset: m.Opsets[""], names: onnx.NewNamer(m.Graph), resized: len(options.Model.Dims)+len(options.Model.Shapes) > 0,
-		constants: map[string]*ir.Tensor{}, functions: map[onnx.FunctionID]bool{}, pinned: map[string]bool{},
+		constants: map[string]*ir.Tensor{}, functions: map[onnx.FunctionID]bool{}, pinned: map[string]bool{}, widensWeights: options.WidenWeights,
 	}
 	for i, f := range m.Functions {
 		m.Functions[i] = new(*f)
