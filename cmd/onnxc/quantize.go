@@ -30,6 +30,8 @@ type quantizeJob struct {
 
 var formats = []string{string(quantize.Int8), string(quantize.Int4), string(quantize.Float16)}
 
+var accelerators = []string{string(quantize.QNN), string(quantize.TensorRT)}
+
 func newQuantizeCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "quantize MODEL -o OUT.onnx --to int8|int4|float16",
@@ -38,6 +40,8 @@ func newQuantizeCommand() *cobra.Command {
 
   --to int8           weights by channel; activations are scaled in each run
   --to int8 --static  activations have fixed ranges, from --data (the QDQ form)
+  --static --for qnn|tensorrt
+                      the same, in the form that this runtime takes
   --to int4           weights only, in blocks of 32
   --to float16        weights only
 
@@ -51,17 +55,22 @@ weights are rounded to suit the data and each output's error is printed. It need
 	flags.StringVar((*string)(&job.To), "to", "", "store weights in this `FORMAT`: "+strings.Join(formats, ", "))
 	flags.StringArrayVar(&job.data, "data", nil, "calibrate and measure on the samples in `FOLDER`")
 	flags.BoolVar(&job.Static, "static", false, "fix the ranges of int8 activations by --data")
-	flags.Float64Var(&job.maxError, "max-error", 0, "leave the most sensitive layers in float32, until each output's relative L2 error is at most `E`")
+	flags.StringVar((*string)(&job.For), "for", "", "write the static form that this `RUNTIME` takes: "+strings.Join(accelerators, ", "))
+	flags.Float64Var(&job.maxError, "max-error", 0, "leave the most sensitive layers in float32, until each output's relative L2 error is at most `E` in each sample")
 	flags.StringArrayVar(&job.Exclude, "exclude", nil, "leave the layer `NODE` in float32")
-	flags.BoolVar(&job.Symmetric, "symmetric", false, "use int8 with zero point 0 for weights and static activations, and float32 biases, as TensorRT wants")
-	flags.BoolVar(&job.ReduceRange, "reduce-range", false, "use int8 weights of 7 bits, which cannot saturate ONNX Runtime on x86 without VNNI")
+	flags.BoolVar(&job.Symmetric, "symmetric", false, "use int8 with zero point 0 for weights and static activations, and float32 biases")
+	flags.BoolVar(&job.ReduceRange, "reduce-range", false, "use int8 weights of 7 bits, whose products saturate in no order of summing")
 	flags.UintVar(&job.threads, "threads", 0, "run the model on at most `N` threads (default: GOMAXPROCS)")
 	flags.BoolVar(&job.external, "external-data", false, "store large tensors in FILE.data, as happens anyway above 2 GiB")
 	opset := flags.Uint16("opset", 0, "raise the ai.onnx opset to `N` (default: only as far as the format needs)")
 	asJSON := flags.Bool("json", false, "print JSON")
 	cobra.CheckErr(command.RegisterFlagCompletionFunc("to", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp)))
+	cobra.CheckErr(command.RegisterFlagCompletionFunc("for", cobra.FixedCompletions(accelerators, cobra.ShellCompDirectiveNoFileComp)))
 	command.RunE = func(command *cobra.Command, args []string) error {
 		job.model, job.external = args[0], job.external || modelFlags.weights == "external"
+		if job.For != "" && job.To == "" {
+			job.To = quantize.Int8
+		}
 		if err := job.checkUsage(flags.Changed("max-error")); err != nil {
 			return err
 		}
@@ -95,6 +104,12 @@ func (job *quantizeJob) checkUsage(bounded bool) error {
 		return usagef("quantize needs --to int8, int4 or float16")
 	case !slices.Contains(formats, string(job.To)):
 		return usagef("--to %s: the choices are int8, int4 and float16", job.To)
+	case job.For != "" && !slices.Contains(accelerators, string(job.For)):
+		return usagef("--for %s: the choices are qnn and tensorrt", job.For)
+	case job.For != "" && !job.Static:
+		return usagef("--for %s goes with --static and --data FOLDER", job.For)
+	case job.For == quantize.QNN && job.Symmetric:
+		return usagef("--symmetric does not go with --for qnn, whose activations are uint16")
 	case job.Static && job.To != quantize.Int8:
 		return usagef("--static goes with --to int8; %s is for weights only", job.To)
 	case job.Static && len(job.data) == 0:
@@ -138,7 +153,7 @@ func (job *quantizeJob) run(ctx context.Context, status *progress) (*quantizeRep
 	}
 	// Only these outlive the model as loaded, whose weights the passes may replace.
 	declared := model.Graph.RunInputs()
-	report := &quantizeReport{Model: job.model, Out: job.out, To: job.To, Static: job.Static, OpsetBefore: model.Opsets[""]}
+	report := &quantizeReport{Model: job.model, Out: job.out, To: job.To, Static: job.Static, For: job.For, OpsetBefore: model.Opsets[""]}
 	report.BytesBefore = filesSize(append([]string{job.model}, model.DataFiles...)...)
 	defer debug.SetGCPercent(debug.SetGCPercent(garbagePercent(report.BytesBefore)))
 	q, err := quantize.New(model, job.Options)
@@ -151,7 +166,7 @@ func (job *quantizeJob) run(ctx context.Context, status *progress) (*quantizeRep
 		result.Model = q.Quantize(result.Choice)
 	} else {
 		status.set("reading the data")
-		data, err := calibrate.FindData(job.data, q.Float.Graph.RunInputs(), declared, job.Optimize.Model.ChannelsLast)
+		data, err := calibrate.FindData(job.data, q, declared)
 		if err != nil {
 			return nil, err
 		}

@@ -14,25 +14,27 @@ import (
 
 // quantizeReport is what quantize prints.
 type quantizeReport struct {
-	Model       string           `json:"model"`
-	Out         string           `json:"out"`
-	Data        string           `json:"external_data,omitempty"`
-	To          quantize.Format  `json:"to"`
-	Static      bool             `json:"static"`
-	BytesBefore int64            `json:"bytes_before"`
-	BytesAfter  int64            `json:"bytes_after"`
-	OpsetBefore int              `json:"opset_before"`
-	OpsetAfter  int              `json:"opset_after"`
-	Samples     int              `json:"samples"`
-	Outputs     []quantizeOutput `json:"outputs"`
-	Layers      []quantizeLayer  `json:"layers"`
-	Notes       []string         `json:"notes,omitempty"`
+	Model       string               `json:"model"`
+	Out         string               `json:"out"`
+	Data        string               `json:"external_data,omitempty"`
+	To          quantize.Format      `json:"to"`
+	Static      bool                 `json:"static"`
+	For         quantize.Accelerator `json:"for,omitempty"`
+	BytesBefore int64                `json:"bytes_before"`
+	BytesAfter  int64                `json:"bytes_after"`
+	OpsetBefore int                  `json:"opset_before"`
+	OpsetAfter  int                  `json:"opset_after"`
+	Samples     int                  `json:"samples"`
+	Outputs     []quantizeOutput     `json:"outputs"`
+	Layers      []quantizeLayer      `json:"layers"`
+	Notes       []string             `json:"notes,omitempty"`
 }
 
 type quantizeOutput struct {
-	Name  string  `json:"name"`
-	Error float64 `json:"error"`
-	Worst float64 `json:"worst_sample_error"`
+	Name      string  `json:"name"`
+	Error     float64 `json:"error"`
+	Worst     float64 `json:"worst_sample_error"`
+	WorstPart float64 `json:"worst_part_error"`
 }
 
 type quantizeLayer struct {
@@ -58,12 +60,12 @@ func (r *quantizeReport) describe(q *quantize.Quantizer, result *calibrate.Resul
 	r.BytesAfter, r.OpsetAfter = filesSize(r.Out, r.Data), result.Model.Opsets[""]
 	r.Notes, r.Outputs = q.Notes, []quantizeOutput{}
 	for _, e := range result.Errors {
-		r.Outputs = append(r.Outputs, quantizeOutput{e.Name, e.Relative(), e.Worst})
+		r.Outputs = append(r.Outputs, quantizeOutput{e.Name, e.Relative(), e.Worst, e.WorstPart})
 		if e.Mismatched > 0 {
 			r.Notes = append(r.Notes, fmt.Sprintf("on %d of the samples, output %q changed its shape or which elements are finite; each counts as an error of 1", e.Mismatched, e.Name))
 		}
 	}
-	for _, l := range q.Layers {
+	for _, l := range slices.Concat(q.Layers, q.Bases) {
 		layer := quantizeLayer{Name: l.Name, Op: l.Op, Weights: l.Weights(), Quantized: result.Choice[l]}
 		if sensitivity, ranked := result.Sensitivity[l]; ranked {
 			layer.Sensitivity = &sensitivity
@@ -77,28 +79,47 @@ func (r *quantizeReport) print(out io.Writer, asJSON bool) error {
 		return writeJSON(out, r)
 	}
 	kept := slices.DeleteFunc(slices.Clone(r.Layers), func(l quantizeLayer) bool { return l.Quantized })
-	slices.SortStableFunc(kept, func(a, b quantizeLayer) int { return cmp.Compare(*b.Sensitivity, *a.Sensitivity) })
 	var text strings.Builder
 	text.WriteString(r.summary(len(kept)) + "\n")
+	kept = slices.DeleteFunc(kept, func(l quantizeLayer) bool { return l.Sensitivity == nil }) // a note tells of fixed bases
+	slices.SortStableFunc(kept, func(a, b quantizeLayer) int { return cmp.Compare(*b.Sensitivity, *a.Sensitivity) })
 	if len(kept) > 0 {
 		text.WriteString("\nleft in float32\toperator\tweights\terror by itself\n")
 	}
 	for _, l := range kept {
 		fmt.Fprintf(&text, "%s\t%s\t%d\t%.3g\n", printable(l.Name), l.Op, l.Weights, *l.Sensitivity)
 	}
-	if len(r.Outputs) > 0 {
-		fmt.Fprintf(&text, "\noutput\trelative L2 error\tworst sample of %d\n", r.Samples)
+	text.WriteString(r.errorTable())
+	return writeTable(out, text.String())
+}
+
+// errorTable has a column for parts only if some output has them.
+func (r *quantizeReport) errorTable() string {
+	if len(r.Outputs) == 0 {
+		return ""
+	}
+	hasParts := slices.ContainsFunc(r.Outputs, func(o quantizeOutput) bool { return o.WorstPart != o.Worst })
+	var text strings.Builder
+	fmt.Fprintf(&text, "\noutput\trelative L2 error\tworst sample of %d", r.Samples)
+	if hasParts {
+		text.WriteString("\tworst part of one")
 	}
 	for _, o := range r.Outputs {
-		fmt.Fprintf(&text, "%s\t%.3g\t%.3g\n", printable(o.Name), o.Error, o.Worst)
+		fmt.Fprintf(&text, "\n%s\t%.3g\t%.3g", printable(o.Name), o.Error, o.Worst)
+		if hasParts {
+			fmt.Fprintf(&text, "\t%.3g", o.WorstPart)
+		}
 	}
-	return writeTable(out, text.String())
+	return text.String() + "\n"
 }
 
 func (r *quantizeReport) summary(kept int) string {
 	format := string(r.To)
 	if r.Static {
 		format = "static " + format
+	}
+	if r.For != "" {
+		format += " for " + string(r.For)
 	}
 	summary := fmt.Sprintf("%s: %s, from %s (%.0f%%); %d of %d layers in %s",
 		r.Out, fileSize(r.BytesAfter), fileSize(r.BytesBefore), 100*float64(r.BytesAfter)/float64(r.BytesBefore), len(r.Layers)-kept, len(r.Layers), format)

@@ -18,7 +18,7 @@ type search struct {
 	*session
 	switchable *quantize.Switchable
 	program    program
-	// alone has each output's squared error, for each layer quantised by itself. Errors of
+	// alone has each output's worst squared error, for each owner quantised by itself. Errors of
 	// different layers are nearly independent, so these add up.
 	alone map[*quantize.Layer][]float64
 }
@@ -52,8 +52,8 @@ func (s *session) meetBound(ctx context.Context) (_ *Result, err error) {
 		excess := s.excess(result.Errors)
 		if excess <= 1 {
 			result.Sensitivity = map[*quantize.Layer]float64{}
-			for _, l := range order {
-				result.Sensitivity[l] = f.sensitivity(l)
+			for _, l := range s.quantizer.Layers {
+				result.Sensitivity[l] = f.sensitivity(l.Owner())
 			}
 			return result, nil
 		}
@@ -79,7 +79,7 @@ func (f *search) errorsOf(ctx context.Context, layers []*quantize.Layer, samples
 // rank sets alone, from a few samples: the more, the smaller the model.
 func (f *search) rank(ctx context.Context) error {
 	const leastSamples, mostSamples, effort = 2, 32, 1 << 23
-	layers, weights := f.quantizer.Layers, 0
+	layers, weights := f.quantizer.Owners(), 0
 	for _, l := range layers {
 		weights += l.Weights()
 	}
@@ -93,7 +93,7 @@ func (f *search) rank(ctx context.Context) error {
 			return err
 		}
 		for _, e := range errs {
-			f.alone[l] = append(f.alone[l], e.Relative()*e.Relative())
+			f.alone[l] = append(f.alone[l], e.WorstPart*e.WorstPart)
 		}
 	}
 	return nil
@@ -102,7 +102,7 @@ func (f *search) rank(ctx context.Context) error {
 // order returns the layers in the order in which to quantise them. Each adds the least to the
 // worst output so far, and of two that are alike the larger comes first.
 func (f *search) order() (order []*quantize.Layer) {
-	rest, totals := slices.Clone(f.quantizer.Layers), make([]float64, len(f.outputs))
+	rest, totals := f.quantizer.Owners(), make([]float64, len(f.outputs))
 	worstWith := func(l *quantize.Layer) (worst float64) {
 		for j, squared := range f.alone[l] {
 			worst = max(worst, totals[j]+squared)

@@ -25,7 +25,7 @@ import (
 // Options says what to measure on, and what to demand.
 type Options struct {
 	Data     *Data
-	MaxError float64 // if above 0, the bound on every output's relative L2 error
+	MaxError float64 // if above 0, the bound on the relative L2 error of each part of each output, in each sample
 	Threads  int
 	// Progress, if set, is told of each stage, and how many of its runs are done. total is 0 if it has none.
 	Progress func(stage string, done, total int)
@@ -37,7 +37,7 @@ type Result struct {
 	Choice quantize.Choice
 	Errors []OutputError
 	// Sensitivity is, for each layer, the largest error of an output if only that layer is
-	// quantised. It is nil unless the bound made it necessary.
+	// quantised, with those that share its weights. It is nil unless the bound made it necessary.
 	Sensitivity map[*quantize.Layer]float64
 }
 
@@ -64,7 +64,7 @@ func Run(ctx context.Context, q *quantize.Quantizer, options Options) (_ *Result
 		return nil, err
 	}
 	result, err := s.try(ctx, quantize.Choose(q.Layers...))
-	if err != nil || s.MaxError == 0 || s.excess(result.Errors) <= 1 {
+	if err != nil || s.MaxError == 0 || len(q.Layers) == 0 || s.excess(result.Errors) <= 1 {
 		return result, err
 	}
 	return s.meetBound(ctx)
@@ -132,6 +132,9 @@ func (s *session) calibrate(ctx context.Context) (err error) {
 		answers := answersOf(outputs, s.outputs)
 		err = probe.Observe(outputs)
 		for j, a := range answers {
+			if parts := probe.Parts(s.outputs[j].Name, outputs); parts != nil {
+				answers[j].Parts = parts
+			}
 			if err == nil && a.hasNaN() {
 				err = fmt.Errorf("the model's output %q has NaN, so it has no error to measure", s.outputs[j].Name)
 			}
@@ -180,27 +183,48 @@ func (s *session) measure(ctx context.Context, p program, samples []int, more ma
 		for j, got := range answersOf(outputs, s.outputs) {
 			errs[j].Name = s.outputs[j].Name
 			errs[j].add(got, want[j])
+			if s.quantizer.Options.To == quantize.Int8 {
+				errs[j].fromActivations = 1
+			}
 		}
 	}
 	return errs, nil
 }
 
-// try quantises the chosen layers, and measures that very model.
+// try quantises the chosen layers, and measures that very model, and what ONNX Runtime makes of it.
 func (s *session) try(ctx context.Context, choice quantize.Choice) (_ *Result, err error) {
 	s.Progress("rounding weights", 0, 0)
 	result := &Result{Model: s.quantizer.Quantize(choice), Choice: choice}
-	p, err := s.build(ctx, result.Model, "the quantised model")
+	result.Errors, err = s.measureModel(ctx, result.Model, "the quantised model")
 	if err != nil {
 		return nil, err
 	}
-	result.Errors, err = s.measure(ctx, p, ir.Iota(s.Data.Len()), nil, func(done int) { s.Progress("measuring", done, s.Data.Len()) })
-	return result, errors.Join(err, p.workspace.Close())
+	if variant := s.quantizer.AsInONNXRuntime(choice); variant != nil {
+		rounded, err := s.measureModel(ctx, variant, "the quantised model as ONNX Runtime runs it")
+		if err != nil {
+			return nil, err
+		}
+		for j, e := range result.Errors {
+			result.Errors[j] = e.orRounded(rounded[j])
+		}
+	}
+	return result, nil
+}
+
+// measureModel builds a model, and returns its errors on all the data.
+func (s *session) measureModel(ctx context.Context, m *onnx.Model, what string) ([]OutputError, error) {
+	p, err := s.build(ctx, m, what)
+	if err != nil {
+		return nil, err
+	}
+	errs, err := s.measure(ctx, p, ir.Iota(s.Data.Len()), nil, func(done int) { s.Progress("measuring", done, s.Data.Len()) })
+	return errs, errors.Join(err, p.workspace.Close())
 }
 
 // excess returns the largest error that another runtime may see, as a multiple of the bound.
 func (s *session) excess(errs []OutputError) (most float64) {
 	for _, e := range errs {
-		most = max(most, e.elsewhere(s.quantizer.Options.To == quantize.Int8)/s.MaxError)
+		most = max(most, e.elsewhere()/s.MaxError)
 	}
 	return most
 }

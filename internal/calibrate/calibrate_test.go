@@ -47,7 +47,7 @@ func prepare(t *testing.T, maxError float64) (*quantize.Quantizer, Options) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	data, err := FindData([]string{dir}, q.Float.Graph.Inputs, nil, nil)
+	data, err := FindData([]string{dir}, q, q.Float.Graph.Inputs)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -110,19 +110,36 @@ func TestErrorsOfUnusualOutputs(t *testing.T) {
 	}
 }
 
+func TestEachPartOfEachSampleHasItsOwnError(t *testing.T) {
+	var e OutputError
+	sample := func(box, score float32) answer {
+		return answer{Shapes: []int{2}, Numbers: []float32{box, score}, Parts: []int32{0, 1}}
+	}
+	e.add(sample(1e6, 0.5), sample(1e6, 0.5))
+	e.add(sample(101, 0.25), sample(100, 0.5))
+	if e.Relative() > 2e-6 || math.Abs(e.Worst-0.0103) > 1e-4 || e.WorstPart != 0.5 {
+		t.Errorf("the error is %g in all, %g in a sample and %g in a part", e.Relative(), e.Worst, e.WorstPart)
+	}
+}
+
 func TestSamplesOfSeveralInputs(t *testing.T) {
-	inputs, dir := onnxtext.Parse("input a/b int64[n]\ninput mask float32[n]").Graph.Inputs, t.TempDir()
+	m := onnxtext.Parse("input a/b int64[n]\ninput mask float32[n]\nconst w float32[4, 2]\nx = Gather(w, a/b)\ny = MatMul(mask, x)\noutput y")
+	q, err := quantize.New(m, quantize.Options{To: quantize.Int8})
+	if err != nil {
+		t.Fatal(err)
+	}
+	inputs, dir := m.Graph.Inputs, t.TempDir()
 	write := func(name string) {
 		if err := os.WriteFile(filepath.Join(dir, name), tensorfile.EncodeNPY(ir.VectorOf[int32](1, 2)), 0o666); err != nil {
 			t.Fatal(err)
 		}
 	}
 	write("a_b.npy")
-	if _, err := FindData([]string{dir}, inputs, nil, nil); err == nil || !strings.Contains(err.Error(), `has no file for input "mask"`) {
+	if _, err := FindData([]string{dir}, q, inputs); err == nil || !strings.Contains(err.Error(), `has no file for input "mask"`) {
 		t.Errorf("got %v", err)
 	}
 	write("mask.npy")
-	data, err := FindData([]string{dir}, inputs, nil, nil)
+	data, err := FindData([]string{dir}, q, inputs)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -10,6 +10,7 @@ import (
 	"unicode"
 
 	"github.com/onnxc/onnxc/frontend/onnx"
+	"github.com/onnxc/onnxc/frontend/rewrite/quantize"
 	"github.com/onnxc/onnxc/internal/tensorfile"
 	"github.com/onnxc/onnxc/internal/testfolder"
 )
@@ -20,6 +21,7 @@ type Data struct {
 	declared     []*onnx.ValueInfo // the inputs of the model as it was loaded, by which .pb files are numbered
 	inputs       []*onnx.ValueInfo // of the model that runs
 	channelsLast []string
+	mayDrop      func(input string) bool
 }
 
 // sample is the inputs of one run.
@@ -28,10 +30,10 @@ type sample struct {
 	files map[string]string // the .npy file of each input; nil for a test folder's data set
 }
 
-// FindData lists the samples in the folders, and checks that each fits the inputs. declared and
-// channelsLast describe a test folder's data, which is for the model before any flag changed it.
-func FindData(folders []string, inputs, declared []*onnx.ValueInfo, channelsLast []string) (*Data, error) {
-	d := &Data{declared: declared, inputs: inputs, channelsLast: channelsLast}
+// FindData lists the samples in the folders, and checks that each fits the model. declared is its
+// inputs before any flag changed them, which a test folder's data is for.
+func FindData(folders []string, q *quantize.Quantizer, declared []*onnx.ValueInfo) (*Data, error) {
+	d := &Data{declared: declared, inputs: q.Float.Graph.RunInputs(), channelsLast: q.Options.Optimize.Model.ChannelsLast, mayDrop: q.MayDrop}
 	for _, folder := range folders {
 		info, err := os.Stat(folder)
 		switch {
@@ -174,7 +176,7 @@ func (d *Data) read(i int) (map[string]onnx.Value, error) {
 		case !given:
 			return nil, fmt.Errorf("%s: has no file for input %q, such as %s", s.path, in.Name, fileName(in.Name))
 		}
-		values[in.Name], err = fitted(v, in.Type)
+		values[in.Name], err = fitted(v, in.Type, d.mayDrop(in.Name))
 		if err != nil {
 			return nil, fmt.Errorf("%s: input %q: %w", source, in.Name, err)
 		}
@@ -183,8 +185,8 @@ func (d *Data) read(i int) (map[string]onnx.Value, error) {
 }
 
 // fitted returns a value as a port takes it, or says why it is no sample for that port.
-func fitted(v onnx.Value, port *onnx.Type) (onnx.Value, error) {
-	if v.Kind == onnx.KindTensor && v.Tensor.Elem.IsFloat() {
+func fitted(v onnx.Value, port *onnx.Type, takesNaN bool) (onnx.Value, error) {
+	if !takesNaN && v.Kind == onnx.KindTensor && v.Tensor.Elem.IsFloat() {
 		for i := range v.Tensor.Len() {
 			if math.IsNaN(v.Tensor.Float(i)) {
 				return v, fmt.Errorf("element %d is NaN; remove the sample, or repair it", i)

@@ -17,10 +17,11 @@ var integerOperators = []string{
 	"MatMulNBits", "MatMulBnb4", "GatherBlockQuantized", "QAttention", "QGemm", "QMoE", "QEmbedLayerNormalization",
 }
 
-// checkNotQuantized refuses a model that would be rounded twice. Bytes at a port do not count.
-func checkNotQuantized(m *onnx.Model) error {
+// checkNotQuantized refuses a model that would be rounded twice. Bytes at a port do not count,
+// nor does float16 on the way to fewer bits.
+func checkNotQuantized(m *onnx.Model, to Format) error {
 	for _, property := range m.Metadata {
-		if property.Key == formatKey {
+		if property.Key == formatKey && (Format(property.Value) != Float16 || to == Float16) {
 			return fmt.Errorf("the model is already quantised, to %q; start from the float32 model", property.Value)
 		}
 	}

@@ -11,8 +11,7 @@ import (
 )
 
 // byteType returns the type of 8-bit weights, and their zero point. Those of a dynamic model are
-// unsigned unless asked otherwise, because ONNX Runtime's products of uint8 by int8 saturate
-// on processors without VNNI.
+// unsigned unless asked otherwise, which spares them the wider steps of pairedScale.
 func (o Options) byteType() (elem ir.DType, zero uint8) {
 	if o.To == Int8 && !o.Static && !o.Symmetric && !o.ReduceRange {
 		return ir.Uint8, 128
@@ -54,8 +53,8 @@ func (w *writer) matrixRows(x string) scaledRows {
 }
 
 // batchItems scales each item of a convolution's input, padded first, since the byte for zero
-// differs between them. A NaN or an infinity must not reach windows that do not hold it, so it
-// is left out of the range.
+// differs between them. If the model may drop a NaN or an infinity, that must not reach other
+// windows, so it is left out of the range.
 func (w *writer) batchItems(x string, rank int, pads []int64) scaledRows {
 	made := w.once(purpose{source: x, form: fmt.Sprint("items", pads)}, func() []string {
 		padded := x
@@ -63,7 +62,11 @@ func (w *writer) batchItems(x string, rank int, pads []int64) scaledRows {
 			none, half := []int64{0, 0}, len(pads)/2
 			padded = w.compute("padded", "Pad", []string{x, w.constant("pads", ir.VectorOf(slices.Concat(none, pads[:half], none, pads[half:])...))})
 		}
-		return w.scaleRows(padded, w.finite(x), ir.Iota(rank)[1:]...)
+		spanned := x
+		if w.flow.droppable[x] {
+			spanned = w.finite(x)
+		}
+		return w.scaleRows(padded, spanned, ir.Iota(rank)[1:]...)
 	})
 	return scaledRows{made[0], made[1], made[2]}
 }
@@ -114,7 +117,7 @@ func (w *writer) byteColumns(l *Layer, wt *weight) string {
 	switch {
 	case wt.axis == 1:
 		return w.byteWeight(l, wt, elem)
-	case wt.twin != nil:
+	case wt.twin != nil || l.Owner().lends:
 		return w.compute(wt.name+"_columns", "Transpose", []string{w.byteWeight(l, wt, elem)})
 	}
 	return w.store(purpose{wt.name, "columns", 0}, func() *ir.Tensor {

@@ -37,7 +37,7 @@ func (q *Quantizer) equalize(taps []tap) []tap {
 		taps[i] = e.equalizeTap(t)
 	}
 	nameNodes(g)
-	q.flow = newFlow(g, q.layerOf)
+	q.flow = newFlow(g, q.Layers)
 	return taps
 }
 
@@ -117,7 +117,7 @@ func (e equalizer) rename(t tap, name string) tap {
 // ownsWeight reports whether the layer is to be quantised, and nothing else reads its weight.
 func (e equalizer) ownsWeight(l *Layer) bool {
 	w := l.weights[0]
-	return (l.kind == dense || l.kind == convolution) && slices.Contains(e.Layers, l) && w.twin == nil && len(e.flow.readers[w.name]) == 1 && !e.flow.escapes[w.name]
+	return (l.kind == dense || l.kind == convolution) && slices.Contains(e.Layers, l) && w.twin == nil && w.name == w.source && len(e.flow.readers[w.name]) == 1 && !e.flow.escapes[w.name]
 }
 
 // equalizableReaders returns the layers that read a tap, or nil unless all can take gains.
@@ -135,7 +135,6 @@ func (e equalizer) equalizableReaders(t tap) (readers []*Layer) {
 		}
 		readers = append(readers, l)
 	}
-	slices.Reverse(readers) // into the order of the graph
 	return readers
 }
 

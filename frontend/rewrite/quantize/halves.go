@@ -2,6 +2,7 @@ package quantize
 
 import (
 	"math"
+	"slices"
 
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/rt/kernels"
@@ -12,8 +13,42 @@ const (
 	largestFloat16 = 65504
 )
 
-// halved returns a layer's weight as float16: the nearest values, balanced if the data has shown its input.
+// halfScales returns a power of two for each channel that brings it to the top of float16's range.
+// It is nil if the weights of each channel, and those of each input, reach the normal range as they are.
+func (w *weight) halfScales() []float32 {
+	const leastNormal, topExponent, leastExponent = 1.0 / (1 << 14), 14, -100
+	if w.twin != nil {
+		w = w.twin
+	}
+	channelPeaks, inputPeaks, row := make([]float32, w.channels()), make([]float32, w.depth()), make([]float32, w.depth())
+	for c := range channelPeaks {
+		channelPeaks[c] = peakOf(w.channel(c, row))
+		for k, x := range row {
+			inputPeaks[k] = max(inputPeaks[k], x, -x)
+		}
+	}
+	isOutside := func(peak float32) bool { return peak > 0 && peak < leastNormal || peak > largestFloat16 }
+	if !slices.ContainsFunc(channelPeaks, isOutside) && !slices.ContainsFunc(inputPeaks, isOutside) {
+		return nil
+	}
+	scales := make([]float32, len(channelPeaks))
+	for c, peak := range channelPeaks {
+		_, exponent := math.Frexp(float64(peak))
+		scales[c] = float32(math.Ldexp(1, max(exponent-topExponent, leastExponent)))
+	}
+	return scales
+}
+
+// halved returns a layer's weight, over its halfScales, as float16: the nearest values, balanced
+// if the data has shown its input.
 func (q *Quantizer) halved(l *Layer, w *weight) *ir.Tensor {
+	if scales := w.halfScales(); scales != nil {
+		w = &weight{axis: w.axis, tensor: w.mapChannels(func(channel int, row []float32) {
+			for k := range row {
+				row[k] /= scales[channel]
+			}
+		})}
+	}
 	if q.seen[l.tap()] == nil || l.weights[0].twin != nil {
 		t := ir.NewTensor(ir.Float16, w.tensor.Shape...)
 		out := ir.Data[float32](t)

@@ -1,6 +1,7 @@
 package quantize
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -18,6 +19,11 @@ type Layer struct {
 	kind    kind
 	weights []*weight  // two in a recurrent layer, and otherwise one
 	bias    *ir.Tensor // if it is a constant with one number for each channel
+
+	// See sharing.go for these.
+	sharers        []*Layer // those with the same first weight, itself included; the owner is first
+	lends, borrows bool
+	isTied         bool // it is a table that a product reads too
 }
 
 type kind int
@@ -33,6 +39,7 @@ const (
 // weight is a constant input of a layer.
 type weight struct {
 	name   string
+	source string // the initialiser, of which it may be the transpose
 	input  int
 	tensor *ir.Tensor
 	axis   int     // along which the layer's output channels lie; each has a scale of its own
@@ -73,16 +80,16 @@ func (o Options) leastWeights(l *Layer) int {
 	return 256
 }
 
-// findLayers sets Layers and layerOf.
+// findLayers sets Layers, layerOf and flow.
 func (q *Quantizer) findLayers() error {
-	if q.Options.To != Float16 {
-		widenLayers(q.Float)
-	}
-	constants := constantsOf(q.Float.Graph)
+	constants, sources := weightsOf(q.Float.Graph)
 	var found []*Layer
 	for _, n := range nodesOf(q.Float.Graph) {
 		if l := layerAt(n, constants); l != nil && l.weights[0].tensor.Elem == ir.Float32 {
-			found = append(found, l)
+			for _, w := range l.weights {
+				w.source = cmp.Or(sources[w.name], w.name)
+			}
+			found, q.layerOf[n] = append(found, l), l
 		}
 	}
 	for _, name := range q.Options.Exclude {
@@ -90,23 +97,51 @@ func (q *Quantizer) findLayers() error {
 			return fmt.Errorf("--exclude %s: the optimised model has no layer with weights of that name; --json lists the layers", name)
 		}
 	}
+	groupSharers(found)
+	kept, err := q.keptInFloat(found)
+	if err != nil {
+		return err
+	}
+	q.Layers = slices.DeleteFunc(found, func(l *Layer) bool { return kept[l] })
 	// In a static model, a small layer in float32 would break a chain of integer ones.
-	skipsSmall := !q.Options.Static && slices.ContainsFunc(found, func(l *Layer) bool { return l.Weights() >= q.Options.leastWeights(l) })
-	for _, l := range found {
+	isLarge := func(l *Layer) bool { return l.Weights() >= q.Options.leastWeights(l.Owner()) }
+	if !q.Options.Static && slices.ContainsFunc(q.Layers, isLarge) {
+		q.Layers = slices.DeleteFunc(q.Layers, func(l *Layer) bool { return !isLarge(l.Owner()) })
+	}
+	q.flow = newFlow(q.Float.Graph, q.Layers)
+	if q.Options.For == "" { // an accelerator wants each reader's weights in a form of its own
+		findTwins(q.Layers)
+		findBorrowers(q.Layers)
+	}
+	for _, l := range q.Owners() {
+		l.lends = q.needsWidened(l.weights[0].source, l)
+	}
+	return nil
+}
+
+// keptInFloat returns the layers that are excluded or that rounding would ruin, and those that share their weights.
+func (q *Quantizer) keptInFloat(layers []*Layer) (Choice, error) {
+	spectra := newFlow(q.Float.Graph, layers).logSpectra(q.layerOf)
+	var kept []*Layer
+	for _, l := range layers {
 		if slices.Contains(q.Options.Exclude, l.Name) {
-			q.layerOf[l.node] = l
+			kept = append(kept, l)
 			continue
 		}
 		fits, err := q.fitsFormat(l)
-		if err != nil {
-			return err
-		}
-		if fits && (!skipsSmall || l.Weights() >= q.Options.leastWeights(l)) {
-			q.Layers, q.layerOf[l.node] = append(q.Layers, l), l
+		switch {
+		case err != nil:
+			return nil, err
+		case !fits:
+			kept = append(kept, l)
+		case l.kind != table && len(l.weights) == 1 && (spectra[l.node.Outputs[0]] || l.weights[0].isFixedBasis()):
+			q.Bases = append(q.Bases, l)
 		}
 	}
-	findTwins(q.Layers)
-	return nil
+	if len(q.Bases) > 0 {
+		q.Notes = append(q.Notes, fmt.Sprintf("%d of the layers, such as %v, stay in float32: their weights serve as a fixed basis or a filter bank, whose quiet bands rounding would bury", len(q.Bases), q.Bases[0].node))
+	}
+	return Choose(slices.Concat(kept, q.Bases)...), nil
 }
 
 func constantsOf(root *onnx.Graph) map[string]*ir.Tensor {
@@ -163,51 +198,22 @@ func layerAt(n *onnx.Node, constants map[string]*ir.Tensor) *Layer {
 
 // fitsFormat reports whether the format can hold the layer's weights, and leaves a note if not.
 func (q *Quantizer) fitsFormat(l *Layer) (bool, error) {
-	const largestScaled = 1e30
-	limit := float32(largestScaled)
+	const leastScaled, largestScaled = 1000 * leastScale, 1e30
+	least, most := float32(leastScaled), float32(largestScaled)
 	if q.Options.To == Float16 {
-		limit = largestFloat16
+		most = largestFloat16
 	}
 	for _, w := range l.weights {
-		for _, x := range ir.Data[float32](w.tensor) {
-			if x >= -limit && x <= limit {
-				continue
-			}
-			if math.IsNaN(float64(x)) {
-				return false, fmt.Errorf("%v: its weights %q hold NaN; export the model again", l.node, w.name)
-			}
-			q.Notes = append(q.Notes, fmt.Sprintf("%v stays in float32, because %s cannot hold its weight %g", l.node, q.Options.To, x))
+		values := ir.Data[float32](w.tensor)
+		if slices.ContainsFunc(values, func(x float32) bool { return math.IsNaN(float64(x)) }) {
+			return false, fmt.Errorf("%v: its weights %q hold NaN; export the model again", l.node, w.name)
+		}
+		if peak := peakOf(values); peak > most || peak > 0 && peak < least {
+			q.Notes = append(q.Notes, fmt.Sprintf("%v stays in float32, because %s cannot hold its weight %g", l.node, q.Options.To, peak))
 			return false, nil
 		}
 	}
 	return true, nil
-}
-
-// findTwins pairs each matrix with an embedding table that has the same channels.
-func findTwins(layers []*Layer) {
-	for _, embedding := range layers {
-		if embedding.kind != table {
-			continue
-		}
-		for _, l := range layers {
-			if l.kind == dense && sameChannels(l.weights[0], embedding.weights[0]) {
-				l.weights[0].twin = embedding.weights[0]
-			}
-		}
-	}
-}
-
-func sameChannels(a, b *weight) bool {
-	if a.channels() != b.channels() || a.depth() != b.depth() {
-		return false
-	}
-	first, second := make([]float32, a.depth()), make([]float32, a.depth())
-	for c := range a.channels() {
-		if !slices.Equal(a.channel(c, first), b.channel(c, second)) {
-			return false
-		}
-	}
-	return true
 }
 
 // channel copies the weights of channel c into row, and returns that.

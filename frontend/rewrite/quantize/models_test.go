@@ -118,6 +118,31 @@ var sampleModels = []sampleModel{
 		}
 		output y
 		output steps`, 2},
+	{"masked attention", `
+		input x float32[rows, 64]
+		const gain float32[64]
+		const shift float32[64]
+		const query float32[64, 64]
+		const value float32[64, 64]
+		const never float32[] -3e38
+		const eighth float32[] 0.125
+		normal = LayerNormalization(x, gain, shift)
+		q = MatMul(normal, query)
+		v = MatMul(normal, value)
+		keys = Transpose(normal)
+		products = MatMul(q, keys)
+		scores = Mul(products, eighth)
+		size = Shape(scores)
+		nevers = Expand(never, size)
+		later = Trilu(nevers) upper=1
+		diagonal = Trilu(later) upper=0
+		mask = Sub(later, diagonal)
+		masked = Add(scores, mask)
+		shares = Softmax(masked)
+		mixed = MatMul(shares, v)
+		sum = Add(mixed, x)
+		y = Tanh(sum)
+		output y`, 2},
 	{"function", `
 		opset com.example 1
 		input x float32[rows, 32]

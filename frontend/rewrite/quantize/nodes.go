@@ -141,3 +141,47 @@ func nameNodes(g *onnx.Graph) {
 		}
 	}
 }
+
+// finish has the last node added, which must have one output, stand for n.
+func (b builder) finish(n *onnx.Node) {
+	last := b.graph.Nodes[len(b.graph.Nodes)-1]
+	last.Outputs = n.Outputs
+}
+
+// asMatMul adds a dense layer n as the product that multiply adds, and the rest of a Gemm.
+func (b builder) asMatMul(n *onnx.Node, multiply func(x string) string) {
+	x, y := n.Inputs[0], n.Outputs[0]
+	if n.IntOr("transA", 0) != 0 {
+		x = b.compute(x+"_transposed", "Transpose", []string{x})
+	}
+	times := func(v, attr string) string {
+		if factor := n.FloatOr(attr, 1); factor != 1 {
+			return b.compute(y+"_scaled", "Mul", []string{v, b.constant(y+"_"+attr, scalar(ir.Float32, float64(factor)))})
+		}
+		return v
+	}
+	sums := times(multiply(x), "alpha")
+	if bias := n.Input(2); bias != "" {
+		b.compute(y, "Add", []string{sums, times(bias, "beta")})
+	}
+	b.finish(n)
+}
+
+// computeAs is compute for the node that takes over n's name and doc string.
+func (b builder) computeAs(n *onnx.Node, op string, inputs []string, attrs ...*onnx.Attr) string {
+	result := b.compute(n.Outputs[0]+"_"+op, op, inputs, attrs...)
+	added := b.graph.Nodes[len(b.graph.Nodes)-1]
+	added.Name, added.Doc, added.Metadata = n.Name, n.Doc, n.Metadata
+	return result
+}
+
+// declaredTypes returns the types of the values that are not constants, where they are known.
+func declaredTypes(root *onnx.Graph) map[string]*onnx.Type {
+	types := map[string]*onnx.Type{}
+	for g := range root.Graphs() {
+		for _, v := range slices.Concat(g.Inputs, g.ValueInfo, g.Outputs) {
+			types[v.Name] = v.Type
+		}
+	}
+	return types
+}

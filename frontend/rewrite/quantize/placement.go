@@ -11,43 +11,6 @@ import (
 // keep it as bytes from one convolution to the next. Every other value stays float32: those
 // after the last layer, and those around a transformer's products.
 
-// flow is who reads each value of the float model.
-type flow struct {
-	nodes     []*onnx.Node
-	producers map[string]*onnx.Node
-	readers   map[string][]*onnx.Node
-	escapes   map[string]bool // an output of a graph, or captured by a body
-	feeds     map[string]bool // some layer's input depends on it
-}
-
-func newFlow(root *onnx.Graph, layerOf map[*onnx.Node]*Layer) *flow {
-	f := &flow{nodesOf(root), map[string]*onnx.Node{}, map[string][]*onnx.Node{}, map[string]bool{}, map[string]bool{}}
-	for g := range root.Graphs() {
-		for _, out := range g.Outputs {
-			f.escapes[out.Name] = true
-		}
-		for _, name := range g.Captures() {
-			f.escapes[name] = true
-		}
-	}
-	for _, n := range slices.Backward(f.nodes) {
-		for _, name := range n.Outputs {
-			f.producers[name] = n
-		}
-		if is(n, "Shape", "Size") {
-			continue
-		}
-		l := layerOf[n]
-		feeds := l != nil && l.takesBytes() || slices.ContainsFunc(n.Outputs, func(name string) bool { return f.feeds[name] })
-		for _, name := range n.Inputs {
-			if name != "" {
-				f.readers[name], f.feeds[name] = append(f.readers[name], n), f.feeds[name] || feeds
-			}
-		}
-	}
-	return f
-}
-
 // onlyPicks reports whether each element of n's result is one of its first input's.
 func onlyPicks(n *onnx.Node) bool {
 	if is(n, "Resize") {
@@ -68,25 +31,16 @@ func (q *Quantizer) needsFloats(n *onnx.Node) bool {
 	return q.layerOf[n] == nil && !onlyPicks(n) && (!combinesBytes(n) || slices.ContainsFunc(n.Inputs, isConstant))
 }
 
-// activated returns n's result or, if only a Relu or a Clip reads that, the latter's.
-func (f *flow) activated(n *onnx.Node) string {
-	y := n.Outputs[0]
-	if readers := f.readers[y]; len(readers) == 1 && !f.escapes[y] && is(readers[0], "Relu", "Clip") && readers[0].Inputs[0] == y {
-		return readers[0].Outputs[0]
-	}
-	return y
-}
-
 // valuesOnGrid returns the values that are on the grid if the chosen layers are quantised.
 // With fewer layers, they are fewer.
 func (q *Quantizer) valuesOnGrid(choice Choice) map[string]bool {
 	onGrid := map[string]bool{}
-	if !q.Options.Static {
+	if !q.Options.Static || q.Options.For == QNN {
 		return onGrid
 	}
 	exact := map[string]bool{} // read by a layer that stays in float32
 	for _, n := range slices.Backward(q.flow.nodes) {
-		if l := q.layerOf[n]; l != nil && !choice[l] || onlyPicks(n) && exact[n.Outputs[0]] {
+		if l := q.layerOf[n]; l != nil && (!choice[l] || l.borrows) || onlyPicks(n) && exact[n.Outputs[0]] {
 			exact[n.Inputs[0]] = true
 		}
 	}

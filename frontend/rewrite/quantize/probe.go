@@ -46,7 +46,8 @@ type Probe struct {
 	names      *onnx.Namer
 	taps       []tap
 	outputs    []string
-	sampleSize int // about how many elements of a value are sampled in a run; 0 for none
+	parts      map[string]string // for each output of the float model that was joined, its labels
+	sampleSize int               // about how many elements of a value are sampled in a run; 0 for none
 }
 
 // Probe returns the model to run on the given number of samples. Give each run's outputs to
@@ -54,15 +55,25 @@ type Probe struct {
 func (q *Quantizer) Probe(samples int) *Probe {
 	const sampledInAll, leastSampled = 1 << 17, 1 << 9
 	p := &Probe{Model: new(*q.Float), quantizer: q, names: onnx.NewNamer(q.Float.Graph), taps: q.taps()}
-	if q.Options.Static {
+	if q.Options.Static && q.Options.For != QNN {
 		p.sampleSize = max(sampledInAll/samples, leastSampled)
 	}
 	g := q.Float.Graph.Clone()
 	p.Model.Graph, p.outputs = g, p.watch(g)
-	for _, name := range p.outputs {
+	p.parts = labelParts(builder{g, p.names, q.Float.Opsets[""]}, q.flow)
+	for _, name := range slices.Concat(p.outputs, slices.Sorted(maps.Values(p.parts))) {
 		g.Outputs = append(g.Outputs, &onnx.ValueInfo{Name: name})
 	}
 	return p
+}
+
+// Parts returns, from the outputs of a run, a number for each element of one of the float model's
+// outputs. It tells which of the parts that the output was joined from has the element, and is nil if there are none.
+func (p *Probe) Parts(output string, outputs map[string]onnx.Value) []int32 {
+	if p.parts[output] == "" {
+		return nil
+	}
+	return ir.Data[int32](outputs[p.parts[output]].Tensor)
 }
 
 // taps lists the inputs of layers, and the other values that need a range.
@@ -72,14 +83,12 @@ func (q *Quantizer) taps() (taps []tap) {
 			taps = append(taps, l.tap())
 		}
 	}
-	declared := map[string]*onnx.Type{}
-	for g := range q.Float.Graph.Graphs() {
-		for _, v := range g.ValueInfo {
-			declared[v.Name] = v.Type
-		}
+	declared, onGrid := declaredTypes(q.Float.Graph), q.valuesOnGrid(Choose(q.Layers...))
+	ranged := onGrid
+	if q.Options.For == QNN {
+		ranged = q.unitValues()
 	}
-	onGrid := q.valuesOnGrid(Choose(q.Layers...))
-	for _, name := range slices.Sorted(maps.Keys(onGrid)) {
+	for _, name := range slices.Sorted(maps.Keys(ranged)) {
 		if q.flow.gridSource(name, onGrid) != name || slices.ContainsFunc(taps, func(t tap) bool { return t.name == name }) {
 			continue
 		}
@@ -127,6 +136,9 @@ func (p *Probe) record(b builder, index int) string {
 	}
 	sizes := func(values ...int) string { return b.constant("probe", intVector(values...)) }
 	x := t.name
+	if q := p.quantizer; q.flow.droppable[x] || q.Options.For == QNN { // whose taps include masked scores
+		x = b.finite(x)
+	}
 	if t.rank > 2 {
 		x = op("Transpose", []string{x}, onnx.IntsAttr("perm", slices.Concat([]int{0}, ir.Iota(t.rank)[2:], []int{1})...))
 	}
@@ -212,15 +224,31 @@ func (p *Probe) Observe(outputs map[string]onnx.Value) error {
 // Finish equalises channels, and chooses the range of each static activation.
 func (p *Probe) Finish() {
 	q := p.quantizer
-	if q.Options.To == Int8 {
+	if q.Options.To == Int8 && q.Options.For != QNN {
 		p.taps = q.equalize(p.taps)
 	}
-	if !q.Options.Static {
+	switch {
+	case !q.Options.Static:
 		return
+	case q.Options.For == QNN:
+		q.placeUnits(p.taps)
+	default:
+		q.chooseGrids(p.taps)
 	}
+	unreached := slices.DeleteFunc(slices.Clone(q.Layers), func(l *Layer) bool {
+		_, hasRange := q.grids[l.tap().name]
+		return hasRange || !l.takesBytes()
+	})
+	if len(unreached) > 0 {
+		q.Notes = append(q.Notes, fmt.Sprintf("the data gives no range to the input of %d of the layers, such as %v, so only their weights are quantised", len(unreached), unreached[0].node))
+	}
+}
+
+// chooseGrids sets the grids of bytes.
+func (q *Quantizer) chooseGrids(taps []tap) {
 	onGrid := q.valuesOnGrid(Choose(q.Layers...))
 	own := map[string]grid{}
-	for _, t := range p.taps {
+	for _, t := range taps {
 		if seen := q.seen[t]; seen != nil {
 			own[t.name] = seen.bestGrid(q.Options.Symmetric)
 		}
@@ -231,12 +259,5 @@ func (p *Probe) Finish() {
 		if g, ok := own[q.flow.gridSource(name, onGrid)]; ok {
 			q.grids[name] = g
 		}
-	}
-	unreached := slices.DeleteFunc(slices.Clone(q.Layers), func(l *Layer) bool {
-		_, hasRange := q.grids[l.tap().name]
-		return hasRange || !l.takesBytes()
-	})
-	if len(unreached) > 0 {
-		q.Notes = append(q.Notes, fmt.Sprintf("the data gives no range to the input of %d of the layers, such as %v, so only their weights are quantised", len(unreached), unreached[0].node))
 	}
 }

@@ -27,6 +27,9 @@ var modes = []struct {
 	{"signed", Options{To: Int8, Symmetric: true}, 0.025, 0.55},
 	{"int4", Options{To: Int4}, 0.15, 0.55},
 	{"float16", Options{To: Float16}, 0.001, 0.62},
+	// A tied table is stored in 16 bits for its rows, and in 8 for the product.
+	{"qnn", Options{To: Int8, Static: true, For: QNN}, 0.025, 0.8},
+	{"tensorrt", Options{To: Int8, Static: true, For: TensorRT}, 0.06, 0.8},
 }
 
 // parse builds a model whose matrices are normal, at the size that keeps activations near 1.
@@ -167,7 +170,7 @@ func TestEveryModeShrinksEverySpellingAndStaysClose(t *testing.T) {
 		for _, mode := range modes {
 			t.Run(model.name+"/"+mode.name, func(t *testing.T) {
 				q := calibrated(t, m, mode.options, samples)
-				if len(q.Layers) != model.layers || len(q.Notes) > 0 {
+				if len(q.Layers) != model.layers || len(q.Notes) > 0 && mode.options.For != QNN {
 					t.Errorf("found %d layers, want %d; notes: %q", len(q.Layers), model.layers, q.Notes)
 				}
 				result := saved(t, q, q.Layers)

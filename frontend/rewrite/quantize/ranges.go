@@ -13,16 +13,33 @@ type grid struct {
 	zero  int
 }
 
-// gridOver returns the finest grid that spans a range around zero.
-func gridOver(least, most float64, symmetric bool) grid {
+// gridOver returns the finest grid of a type that spans a range around zero. One of int8 is symmetric.
+func gridOver(least, most float64, elem ir.DType) grid {
 	if least == most {
 		most = 1
 	}
-	if symmetric {
-		return grid{ir.Int8, float32(max(max(-least, most)/math.MaxInt8, leastScale)), 0}
+	_, top := elem.Limits()
+	if elem == ir.Int8 {
+		return grid{elem, float32(max(max(-least, most)/top, leastScale)), 0}
 	}
-	scale := max((most-least)/math.MaxUint8, leastScale)
-	return grid{ir.Uint8, float32(scale), int(math.Round(-least / scale))}
+	scale := max((most-least)/top, leastScale)
+	return grid{elem, float32(scale), int(math.Round(-least / scale))}
+}
+
+// gridOf returns the finest grid for a constant.
+func gridOf(t *ir.Tensor, elem ir.DType) grid {
+	least, most := extremes(ir.Data[float32](t))
+	return gridOver(float64(least), float64(most), elem)
+}
+
+// codes returns a constant on the grid.
+func (g grid) codes(t *ir.Tensor) *ir.Tensor {
+	codes := ir.NewTensor(g.elem, t.Shape...)
+	least, most := g.elem.Limits()
+	for i, x := range ir.Data[float32](t) {
+		codes.SetFloat(i, min(max(math.RoundToEven(float64(x/g.scale))+float64(g.zero), least), most))
+	}
+	return codes
 }
 
 // clippingWeight is how much worse an error from clipping is taken to be than one from
@@ -61,17 +78,18 @@ func (s *statistics) bestGrid(symmetric bool) grid {
 	const tries, shrink, leastGain = 64, 0.96, 0.03
 	bulk, peaks := s.clusters()
 	least, most := s.extremes()
+	elem := ir.Uint8
 	if symmetric {
-		least, most = 0, max(-least, most)
+		elem, least, most = ir.Int8, 0, max(-least, most)
 	}
-	full := gridOver(least, most, symmetric)
+	full := gridOver(least, most, elem)
 	fullCost := full.cost(bulk, peaks)
 	ends, best, lowest := [2]float64{least, most}, full, fullCost
 	for _, side := range []int{1, 0, 1} {
 		trial := ends
 		trial[side] = [2]float64{least, most}[side]
 		for i := 0; i < tries && trial[side] != 0; i++ {
-			g := gridOver(trial[0], trial[1], symmetric)
+			g := gridOver(trial[0], trial[1], elem)
 			if cost := g.cost(bulk, peaks); cost < lowest {
 				ends, best, lowest = trial, g, cost
 			}

@@ -1,89 +1,94 @@
 package quantize
 
 import (
-	"fmt"
-	"os"
-	"path/filepath"
-	"runtime"
 	"slices"
 	"testing"
 
 	"github.com/onnxc/onnxc/frontend/onnx"
+	"github.com/onnxc/onnxc/internal/pipeline"
+	"github.com/onnxc/onnxc/internal/testing/evalcheck"
+	"github.com/onnxc/onnxc/internal/testing/quantizers"
 	"github.com/onnxc/onnxc/internal/testing/reference"
-	"github.com/onnxc/onnxc/internal/testing/tiers"
+	"github.com/onnxc/onnxc/ir"
 )
 
-// checkScript runs each folder's model in ONNX Runtime. Its optimiser may add rounding of its own.
-const checkScript = `
-import sys
-from pathlib import Path
-import numpy as np, onnx, onnxruntime as ort
-
-faults = []
-for folder in sorted(Path(sys.argv[1]).iterdir()):
-    read = lambda role: {t.name: onnx.numpy_helper.to_array(t) for t in map(onnx.load_tensor, folder.glob(role + "_*.pb"))}
-    try:
-        onnx.checker.check_model(folder / "model.onnx", full_check=True)
-        for level, tolerance in ((ort.GraphOptimizationLevel.ORT_DISABLE_ALL, 0.005), (ort.GraphOptimizationLevel.ORT_ENABLE_ALL, 0.03)):
-            if folder.name.endswith("unoptimised") and level != ort.GraphOptimizationLevel.ORT_DISABLE_ALL:
-                continue
-            options = ort.SessionOptions()
-            options.graph_optimization_level, options.intra_op_num_threads = level, 1
-            want = read("output")
-            for got, name in zip(ort.InferenceSession(folder / "model.onnx", options).run(list(want), read("input")), want):
-                error = np.linalg.norm(got - want[name]) / np.linalg.norm(want[name])
-                assert error <= tolerance, f"{name} is off by {error} at {level}"
-    except Exception as fault:
-        faults.append(f"{folder.name}: {fault}")
-sys.exit("\n".join(faults) or None)
-`
-
-// runtimeSaturates reports whether ONNX Runtime needs int8 weights to have 7 bits on this processor.
-func runtimeSaturates() bool {
-	hasDots := slices.ContainsFunc(tiers.OnHost(), func(tier tiers.Tier) bool { return tier.Dots })
-	return runtime.GOARCH == "amd64" && !hasDots
+// caseOf returns the model with every layer quantised, to be run on the samples.
+func caseOf(t *testing.T, name string, q *Quantizer, samples, want [][]onnx.Value, mostError float64) quantizers.Case {
+	t.Helper()
+	products := slices.DeleteFunc(slices.Clone(q.Layers), func(l *Layer) bool {
+		isBatched := l.Op == "MatMul" && l.weights[0].input == 1
+		return !l.takesBytes() && (!isBatched || q.Options.For != QNN)
+	})
+	return quantizers.Case{
+		Name: name, Model: saved(t, q, q.Layers), Inputs: samples, Want: want, MostError: mostError,
+		For: string(q.Options.For), Products: len(products),
+	}
 }
 
 func TestResultsAreValidAndRunAlikeInONNXRuntime(t *testing.T) {
 	reference.Zoo(t)
-	root := t.TempDir()
-	write := func(path string, data []byte, err error) {
-		if err == nil {
-			err = os.MkdirAll(filepath.Dir(path), 0o777)
-		}
-		if err == nil {
-			err = os.WriteFile(path, data, 0o666)
-		}
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
+	var cases []quantizers.Case
 	for _, model := range sampleModels {
 		m := parse(model.text)
 		samples := samplesFor(m, 1)[:2]
-		writeCase := func(name string, options Options) {
-			q, dir := calibrated(t, m, options, samples), filepath.Join(root, model.name+", "+name)
-			result := saved(t, q, q.Layers)
-			write(filepath.Join(dir, "model.onnx"), marshal(t, result), nil)
-			writeAll := func(role string, ports []*onnx.ValueInfo, values []onnx.Value) {
-				for i, port := range ports {
-					data, err := onnx.MarshalTensor(port.Name, values[i].Tensor)
-					write(filepath.Join(dir, fmt.Sprintf("%s_%d.pb", role, i)), data, err)
-				}
-			}
-			writeAll("input", result.Graph.Inputs, samples[1])
-			writeAll("output", result.Graph.Outputs, evaluate(t, result, samples[1:])[0])
-		}
 		for _, mode := range modes {
-			options := mode.options
-			if hasSignedWeights := options.Static || options.Symmetric; hasSignedWeights && !options.ReduceRange && runtimeSaturates() {
-				if options.Static { // unoptimised, its products are in float32
-					writeCase(mode.name+", unoptimised", options)
-				}
-				options.ReduceRange = true
-			}
-			writeCase(mode.name, options)
+			const tolerance = 0.02 // its optimiser adds rounding of its own
+			c := caseOf(t, model.name+", "+mode.name, calibrated(t, m, mode.options, samples), samples, nil, tolerance)
+			c.Want = evaluate(t, c.Model, samples)
+			cases = append(cases, c)
 		}
 	}
-	reference.Python(t, "reference", checkScript, root)
+	quantizers.Judge(t, cases)
+}
+
+func TestTheZoosHazardsInEveryMode(t *testing.T) {
+	var cases []quantizers.Case
+	for _, hazard := range []struct {
+		name     string
+		mostSize float64 // of the original's, in 16 bits
+	}{
+		{"audio_front_end", 1.01},
+		{"gemm_transposed_row_bias", 0.56},
+		{"keeps_zeros_unstored", 0.65},
+		{"nan_in_padded_rows", 0.65},
+		{"row_beside_a_loud_one", 0.56},
+		{"weights_behind_cast", 1.03},
+	} {
+		m, samples, want := quantizers.Load(t, "quantizing/"+hazard.name)
+		for _, mode := range modes {
+			if hazard.name == "row_beside_a_loud_one" && mode.options.Static { // which has one range by definition
+				continue
+			}
+			for _, data := range [][][]onnx.Value{samples, nil} {
+				name := hazard.name + ", " + mode.name
+				if data == nil && mode.options.Static {
+					continue
+				} else if data == nil {
+					name += ", without data"
+				}
+				c := caseOf(t, name, calibrated(t, m, mode.options, data), samples, want, 2*mode.mostError) // of one sample
+				if share := float64(len(marshal(t, c.Model))) / float64(len(marshal(t, m))); share > hazard.mostSize {
+					t.Errorf("%s: the result has %.2f of the size", name, share)
+				}
+				cases = append(cases, c)
+			}
+		}
+	}
+	for _, folder := range quantizers.Judge(t, cases) {
+		if err := evalcheck.Folder(folder, func(p *ir.Program) error { return evalcheck.Optimize(p, pipeline.Options{Level: 2}) }); err != nil {
+			t.Errorf("%s: %v", folder.Name, err)
+		}
+	}
+}
+
+func TestAcceleratorsTakeRealModels(t *testing.T) {
+	var cases []quantizers.Case
+	for _, name := range []string{"quantizing/boxes_beside_scores", "models/mnist", "models/ultraface"} {
+		m, samples, want := quantizers.Load(t, name)
+		for _, accelerator := range []Accelerator{QNN, TensorRT} {
+			q := calibrated(t, m, Options{To: Int8, Static: true, For: accelerator}, samples[:1])
+			cases = append(cases, caseOf(t, name+", "+string(accelerator), q, samples[:1], want[:1], 0.05))
+		}
+	}
+	quantizers.Judge(t, cases)
 }

@@ -2,7 +2,10 @@ package quantize
 
 import (
 	"runtime"
+	"slices"
 	"sync"
+
+	"github.com/onnxc/onnxc/ir"
 )
 
 // blockSize is how many 4-bit weights share a scale and a zero point.
@@ -42,11 +45,13 @@ type moments struct{ mean, spread []float32 }
 
 // rounding is a request to round a weight.
 type rounding struct {
-	weight  *weight
-	inputs  func(channel int) moments
-	blocked bool      // 4 bits in blocks
-	limit   float32   // otherwise the largest code
-	floors  []float32 // if not nil, the least scale of each channel
+	weight     *weight
+	inputs     func(channel int) moments
+	blocked    bool      // 4 bits in blocks
+	limit      float32   // otherwise the largest code
+	floors     []float32 // if not nil, the least scale of each channel
+	pairedTaps int       // if above 0, scales are at least pairedScale for so many taps
+	oneScale   bool      // all channels have the same
 	// adjust, if not nil, returns the allowed scale at or a little above a wanted one.
 	adjust func(scale float32) float32
 }
@@ -59,6 +64,9 @@ func (job rounding) run() *rounded {
 		r.zeros = make([]int8, r.channels*r.blocks())
 	}
 	r.scales = make([]float32, r.channels*r.blocks())
+	if job.oneScale {
+		job.floors = slices.Repeat([]float32{max(peakOf(ir.Data[float32](w.tensor))/job.limit, peakOf(job.floors), leastScale)}, r.channels)
+	}
 	var group sync.WaitGroup
 	workers := runtime.GOMAXPROCS(0)
 	for i := range workers {
@@ -123,6 +131,25 @@ func extremes(values []float32) (least, most float32) {
 	return least, most
 }
 
+func peakOf(values []float32) float32 {
+	least, most := extremes(values)
+	return max(-least, most)
+}
+
+// pairedScale returns the least scale at which a channel's products cannot saturate. On x86
+// without VNNI, runtimes add those of two neighbours in an int16, which holds 255 * 128. A
+// filter's neighbours are its input channels, tap after tap.
+func pairedScale(row []float32, taps int) float32 {
+	const mostPair = 126.5 // leaves room for the rounding and balancing of both
+	inputs, peak := len(row)/taps, float32(0)
+	at := func(k int) float32 { return row[k%inputs*taps+k/inputs] }
+	for k := 0; k+1 < len(row); k += 2 {
+		sum := at(k) + at(k+1)
+		peak = max(peak, sum, -sum)
+	}
+	return peak / mostPair
+}
+
 // channelSteps picks a scale for 8 bits about zero. Clipping hardly pays at that width, but of
 // several scales near the tightest one some fit better, and the more so the shorter the row.
 func (job rounding) channelSteps(c int, row, importance []float32) steps {
@@ -136,11 +163,17 @@ func (job rounding) channelSteps(c int, row, importance []float32) steps {
 		}
 		return steps{scale, -job.limit, job.limit}
 	}
-	least, most := extremes(row)
-	if least == most {
+	peak := peakOf(row)
+	switch {
+	case job.oneScale:
+		return stepsOf(0)
+	case peak == 0:
 		return stepsOf(idleScale)
 	}
-	tight := max(max(-least, most)/job.limit, leastScale)
+	tight := max(peak/job.limit, leastScale)
+	if job.pairedTaps > 0 {
+		tight = max(tight, pairedScale(row, job.pairedTaps))
+	}
 	best, tries := stepsOf(tight), min(effort/len(row), mostTries)
 	if tries < 2 {
 		return best

@@ -70,7 +70,7 @@ func TestWeightsOnAGridStayExact(t *testing.T) {
 	}
 }
 
-func gridOf(values []float32) grid {
+func bestGridOf(values []float32) grid {
 	s := newStatistics(1)
 	s.add(float64(len(values)), []float32{slices.Min(values), slices.Max(values), 0, 0}, sample{values, 1})
 	return s.bestGrid(false)
@@ -89,7 +89,7 @@ func TestARangeClipsALongTail(t *testing.T) {
 		}
 		return squares
 	}
-	if best, full := errorOn(gridOf(values)), errorOn(gridOver(0, 24, false)); best > 0.8*full {
+	if best, full := errorOn(bestGridOf(values)), errorOn(gridOver(0, 24, ir.Uint8)); best > 0.8*full {
 		t.Errorf("the squared error is %g, against %g on the full range", best, full)
 	}
 }
@@ -99,7 +99,7 @@ func TestPixelsKeepTheirOwnGrid(t *testing.T) {
 	for i := range pixels {
 		pixels[i] = float32(i - 128)
 	}
-	if got, want := gridOf(pixels), (grid{ir.Uint8, 1, 128}); got != want {
+	if got, want := bestGridOf(pixels), (grid{ir.Uint8, 1, 128}); got != want {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }

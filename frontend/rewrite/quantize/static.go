@@ -2,33 +2,48 @@ package quantize
 
 import (
 	"math"
+	"slices"
 
 	"github.com/onnxc/onnxc/frontend/onnx"
 	"github.com/onnxc/onnxc/ir"
 )
 
-// staticLayer adds n with a DequantizeLinear before each input, which is the QDQ form.
-func (w *writer) staticLayer(l *Layer, n *onnx.Node) {
+// staticLayer returns n with a DequantizeLinear before each input, which is the QDQ form.
+func (w *writer) staticLayer(l *Layer, n *onnx.Node) *onnx.Node {
 	wt, inputScale := l.weights[0], w.grids[n.Inputs[0]].scale
-	zeros := w.store(purpose{wt.name, "zero", wt.axis}, func() *ir.Tensor { return ir.NewTensor(ir.Int8, wt.channels()) })
-	operands := []string{w.byteWeight(l, wt, ir.Int8), w.byteScales(l, wt, 0), zeros}
-	n.Inputs[0] = w.throughGrid(n.Inputs[0])
-	n.Inputs[1] = w.compute(wt.name+"_widened", "DequantizeLinear", operands, onnx.IntAttr("axis", wt.axis))
-	if codes, scales := w.wholeBias(l, inputScale); codes != nil {
-		bias := n.Inputs[2]
-		operands := []string{w.constant(bias+"_int32", codes), w.constant(bias+"_scale", scales)}
-		n.Inputs[2] = w.compute(bias+"_widened", "DequantizeLinear", operands, onnx.IntAttr("axis", 0))
+	var scales *ir.Tensor
+	if w.hasOneScale(l) {
+		first := l.sharers[slices.IndexFunc(l.sharers, func(sharer *Layer) bool { return readsSameCodes(l, sharer) })]
+		g := grid{ir.Int8, w.round(first, first.weights[0], false).scales[0], 0}
+		operands := append([]string{w.byteWeight(first, first.weights[0], ir.Int8)}, w.gridOperands(wt.name, g)...)
+		n.Inputs[1], scales = w.compute(wt.name+"_widened", "DequantizeLinear", operands), scalar(ir.Float32, float64(g.scale))
+	} else {
+		zeros := w.store(purpose{wt.name, "zero", wt.axis}, func() *ir.Tensor { return ir.NewTensor(ir.Int8, wt.channels()) })
+		operands := []string{w.byteWeight(l, wt, ir.Int8), w.byteScales(l, wt, 0), zeros}
+		n.Inputs[1] = w.compute(wt.name+"_widened", "DequantizeLinear", operands, onnx.IntAttr("axis", wt.axis))
+		scales = ir.VectorOf(w.round(l, wt, false).scales...)
 	}
-	w.add(n)
+	n.Inputs[0] = w.throughGrid(n.Inputs[0])
+	if w.hasWholeBias(l) {
+		n.Inputs[2] = w.wholeBias(n.Inputs[2], l.bias, inputScale, scales)
+	}
+	return n
+}
+
+// gridOperands stores the scale and the zero point of a value's grid.
+func (w *writer) gridOperands(x string, g grid) []string {
+	return []string{w.constant(x+"_scale", scalar(ir.Float32, float64(g.scale))), w.constant(x+"_zero", scalar(g.elem, float64(g.zero)))}
+}
+
+// quantized adds a QuantizeLinear, and returns the operands of its DequantizeLinear.
+func (w *writer) quantized(x string, g grid) []string {
+	operands := w.gridOperands(x, g)
+	return append([]string{w.compute(x+"_quantized", "QuantizeLinear", append([]string{x}, operands...))}, operands...)
 }
 
 // throughGrid returns x rounded to its grid. Runtimes want a DequantizeLinear for each reader.
 func (w *writer) throughGrid(x string) string {
-	operands := w.once(purpose{source: x, form: "static"}, func() []string {
-		g := w.grids[x]
-		scale, zero := w.constant(x+"_scale", scalar(ir.Float32, float64(g.scale))), w.constant(x+"_zero", scalar(g.elem, float64(g.zero)))
-		return []string{w.compute(x+"_quantized", "QuantizeLinear", []string{x, scale, zero}), scale, zero}
-	})
+	operands := w.once(purpose{source: x, form: "static"}, func() []string { return w.quantized(x, w.grids[x]) })
 	return w.compute(x+"_rounded", "DequantizeLinear", operands)
 }
 
@@ -53,19 +68,20 @@ func (q *Quantizer) scaleFloors(l *Layer) []float32 {
 	return floors
 }
 
-// wholeBias returns the bias in units of the layer's sums, and those units; or nil if it stays float32.
-func (q *Quantizer) wholeBias(l *Layer, inputScale float32) (codes, scales *ir.Tensor) {
-	if !q.hasWholeBias(l) {
-		return nil, nil
-	}
-	codes, scales = ir.NewTensor(ir.Int32, l.bias.Len()), ir.NewTensor(ir.Float32, l.bias.Len())
-	for c, weightScale := range q.round(l, l.weights[0], false).scales {
+// wholeBias returns a bias, widened from int32 in units of the sums that it is added to; or its
+// own name if it does not fit. weightScales is a scalar, or has one for each element.
+func (w *writer) wholeBias(name string, bias *ir.Tensor, inputScale float32, weightScales *ir.Tensor) string {
+	codes, scales := ir.NewTensor(ir.Int32, bias.Shape...), ir.NewTensor(ir.Float32, weightScales.Shape...)
+	for c, weightScale := range ir.Data[float32](weightScales) {
 		scales.SetFloat(c, float64(inputScale*weightScale))
-		code := math.RoundToEven(l.bias.Float(c) / scales.Float(c))
-		if !(math.Abs(code) <= largestBias) { // the scales are another layer's, which shares the weights
-			return nil, nil
+	}
+	for c := range bias.Len() {
+		code := math.RoundToEven(bias.Float(c) / scales.Float(c%scales.Len()))
+		if !(math.Abs(code) <= largestBias) { // the scales may be another layer's, which shares the weights
+			return name
 		}
 		codes.SetFloat(c, code)
 	}
-	return codes, scales
+	operands := []string{w.constant(name+"_int32", codes), w.constant(name+"_scale", scales)}
+	return w.compute(name+"_widened", "DequantizeLinear", operands, onnx.IntAttr("axis", 0))
 }

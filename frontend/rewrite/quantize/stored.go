@@ -11,20 +11,45 @@ import (
 
 // This file has the layers that compute in float32, from weights that are stored in fewer bits.
 
-// storedAs adds n, reading each of its weights from widen.
-func (w *writer) storedAs(l *Layer, n *onnx.Node, widen func(*Layer, *weight) string) {
-	for _, wt := range l.weights {
-		n.Inputs[wt.input] = widen(l, wt)
+// widened adds the nodes that make float32 of a stored weight.
+func (w *writer) widened(l *Layer, wt *weight) string {
+	switch {
+	case w.inHalves():
+		return w.widenedHalves(l, wt)
+	case !w.inBlocks(l):
+		return w.widenedBytes(l, wt)
+	case l.kind != dense:
+		return w.widenedBlocks(l, wt)
+	case wt.axis == 0:
+		return w.apply("Transpose", w.blockedMatrix(l, wt, 1))
 	}
-	w.add(n)
+	return w.blockedMatrix(l, wt, 1)
 }
+
+// inHalves reports whether weights that no integer product reads are float16. Accelerators cannot cast bytes.
+func (q *Quantizer) inHalves() bool { return q.Options.To == Float16 || q.Options.For != "" }
 
 func (w *writer) float16Weight(l *Layer, wt *weight) string {
 	return w.storeWeight(wt, "float16", func(stored *weight) *ir.Tensor { return w.halved(l, stored) })
 }
 
-func (w *writer) widenedFloat16(l *Layer, wt *weight) string {
-	return w.cast(w.float16Weight(l, wt), ir.Float32)
+// float16Scales stores the scales of float16Weight like byteScales. It returns "" if there are none.
+func (w *writer) float16Scales(wt *weight, unitAxes int) string {
+	scales := wt.halfScales()
+	if scales == nil {
+		return ""
+	}
+	return w.store(purpose{wt.name, "power" + strings.Repeat("_1", unitAxes), wt.axis}, func() *ir.Tensor {
+		return ir.TensorOf(scales, channelShape(wt.channels(), unitAxes)...)
+	})
+}
+
+func (w *writer) widenedHalves(l *Layer, wt *weight) string {
+	values := w.cast(w.float16Weight(l, wt), ir.Float32)
+	if scales := w.float16Scales(wt, len(wt.tensor.Shape)-wt.axis-1); scales != "" {
+		return w.compute(wt.name+"_widened", "Mul", []string{values, scales})
+	}
+	return values
 }
 
 // byteWeight stores a weight as int8, or as the uint8 of byteType.
@@ -52,16 +77,37 @@ func channelShape(channels, unitAxes int) []int {
 // widenedBytes uses Cast and Mul, which runtimes fold when they load a model. ONNX Runtime
 // would run a DequantizeLinear each time.
 func (w *writer) widenedBytes(l *Layer, wt *weight) string {
-	codes := w.cast(w.byteWeight(l, wt, ir.Int8), ir.Float32)
+	elem, zero := ir.Int8, uint8(0)
+	if l.lends || len(l.sharers) > 1 || wt.twin != nil { // as an integer product may store it
+		elem, zero = w.Options.byteType()
+	}
+	codes := w.centred(w.byteWeight(l, wt, elem), zero)
 	return w.compute(wt.name+"_widened", "Mul", []string{codes, w.byteScales(l, wt, len(wt.tensor.Shape)-wt.axis-1)})
 }
 
-// suitsBlocks reports whether a layer that is not dense gets 4 bits. Its channels must be rows,
-// and it must be large: a small layer, such as a first or a depthwise convolution, has much
-// of a model's error and little of its size.
-func suitsBlocks(l *Layer) bool {
+// centred returns bytes as float32, less their zero point.
+func (w *writer) centred(bytes string, zero uint8) string {
+	codes := w.cast(bytes, ir.Float32)
+	if zero == 0 {
+		return codes
+	}
+	return w.apply("Sub", codes, w.number(ir.Float32, float64(zero)))
+}
+
+// inBlocks reports whether a layer gets 4 bits. Unless it is dense or a table, its channels must
+// be rows, and it must be large: a small layer, such as a first or a depthwise convolution, has
+// much of a model's error and little of its size.
+func (q *Quantizer) inBlocks(l *Layer) bool {
 	const leastDepth, leastCount = 4 * blockSize, 1 << 15
-	return l.kind != dense && l.kind != transposed && !slices.ContainsFunc(l.weights, func(wt *weight) bool {
+	switch w := l.weights[0]; {
+	case q.Options.To != Int4:
+		return false
+	case l.kind == dense:
+		return w.depth() >= blockSize
+	case l.kind == table: // one of waves encodes positions
+		return w.depth() >= blockSize && !l.lends && !w.isFixedBasis()
+	}
+	return l.kind != transposed && !slices.ContainsFunc(l.weights, func(wt *weight) bool {
 		return kernels.ElementCount(wt.tensor.Shape[wt.axis+1:]) < leastDepth || wt.tensor.Len() < leastCount
 	})
 }
@@ -86,6 +132,9 @@ func (w *writer) blockedMatrix(l *Layer, wt *weight, axis int) string {
 // blockedProduct writes the form that onnxc and ONNX Runtime multiply without widening it first.
 func (w *writer) blockedProduct(l *Layer, n *onnx.Node) {
 	w.asMatMul(n, func(x string) string {
+		if w.roundsBlocks {
+			x = w.roundedInBlocks(x, l.weights[0].depth())
+		}
 		return w.computeAs(n, "MatMul", []string{x, w.blockedMatrix(l, l.weights[0], 1)})
 	})
 }

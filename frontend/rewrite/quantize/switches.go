@@ -19,17 +19,17 @@ type Switchable struct {
 
 // Switchable returns the model in which each run chooses the layers to quantise.
 func (q *Quantizer) Switchable() *Switchable {
-	w := q.newWriter()
+	w := q.newWriter(Choose(q.Layers...))
 	s := &Switchable{Input: w.names.Fresh("switches"), quantizer: q}
-	w.chosen, w.switches = Choose(q.Layers...), s
-	w.onGrid = q.valuesOnGrid(w.chosen)
+	w.switches, w.roundsBlocks = s, true
 	s.Model = w.model()
 	g := s.Model.Graph
 	g.Inputs = append(slices.Clip(g.Inputs), &onnx.ValueInfo{Name: s.Input, Type: onnx.TypeOf(s.Switches(nil))})
 	return s
 }
 
-// Switches returns the value of Input with which Model computes what Quantize(choice) does.
+// Switches returns the value of Input with which Model computes what Quantize(choice) does,
+// or AsInONNXRuntime(choice) where there is that.
 func (s *Switchable) Switches(choice Choice) *ir.Tensor {
 	var switches []bool
 	for _, l := range s.quantizer.Layers {

@@ -8,25 +8,22 @@ import (
 // table adds an embedding. It picks rows first, so that no runtime widens the whole table.
 func (w *writer) table(l *Layer, n *onnx.Node) {
 	wt, indices, y := l.weights[0], n.Inputs[1], n.Outputs[0]
-	pick := func(stored string) string {
-		return w.cast(w.computeAs(n, "Gather", []string{stored, indices}), ir.Float32)
+	pick := func(stored string) string { return w.computeAs(n, "Gather", []string{stored, indices}) }
+	scale := func(rows, scales string) {
+		w.compute(y, "Mul", []string{rows, w.compute(y+"_scale", "Gather", []string{scales, indices})})
 	}
-	if w.Options.To == Float16 {
-		pick(w.float16Weight(l, wt))
-		w.finish(n)
-		return
+	switch {
+	case w.inHalves():
+		rows := w.cast(pick(w.float16Weight(l, wt)), ir.Float32)
+		if scales := w.float16Scales(wt, 1); scales != "" {
+			scale(rows, scales)
+		}
+	case w.inBlocks(l.Owner()):
+		w.blockedRows(l, w.cast(pick(w.nibbles(l)), ir.Float32), indices, y)
+	default:
+		elem, zero := w.Options.byteType() // as a product that is tied to the table stores it
+		scale(w.centred(pick(w.byteWeight(l, wt, elem)), zero), w.byteScales(l, wt, 1))
 	}
-	if w.Options.To == Int4 && wt.depth() >= blockSize {
-		w.blockedRows(l, pick(w.nibbles(l)), indices, y)
-		w.finish(n)
-		return
-	}
-	elem, zero := w.Options.byteType() // as a product that is tied to the table stores it
-	rows := pick(w.byteWeight(l, wt, elem))
-	if zero != 0 {
-		rows = w.compute(y+"_centred", "Sub", []string{rows, w.constant(wt.name+"_zero", scalar(ir.Float32, float64(zero)))})
-	}
-	w.compute(y, "Mul", []string{rows, w.compute(y+"_scale", "Gather", []string{w.byteScales(l, wt, 1), indices})})
 	w.finish(n)
 }
 

@@ -27,7 +27,7 @@ func untie(ratio float64) float64 {
 // grid, or nil for another layer.
 func (q *Quantizer) untiedScales(l *Layer) func(scale float32) float32 {
 	in, hasInput := q.grids[l.node.Input(0)]
-	if !hasInput || !l.takesBytes() {
+	if !hasInput || !l.takesBytes() || q.Options.For == QNN {
 		return nil
 	}
 	out, hasOutput := q.grids[q.flow.activated(l.node)]

@@ -23,12 +23,41 @@ func (q *Quantizer) round(l *Layer, w *weight, blocked bool) *rounded {
 	}
 	if q.rounded[key] == nil {
 		job := rounding{weight: w, inputs: q.inputsOf(l, w), blocked: blocked, limit: math.MaxInt8, floors: q.scaleFloors(l), adjust: q.untiedScales(l)}
+		job.pairedTaps, job.oneScale = q.pairedTaps(l), q.hasOneScale(l)
 		if q.Options.ReduceRange {
 			job.limit = math.MaxInt8 / 2
 		}
 		q.rounded[key] = job.run()
 	}
 	return q.rounded[key]
+}
+
+// hasOneScale reports whether the layer's channels share a scale. QNN wants that for a MatMul, and
+// it lets an accelerator read the same codes along two axes.
+func (q *Quantizer) hasOneScale(l *Layer) bool {
+	return q.Options.For != "" && slices.ContainsFunc(l.sharers, func(sharer *Layer) bool {
+		return readsSameCodes(l, sharer) && (q.Options.For == QNN && sharer.Op == "MatMul" || sharer.weights[0].axis != l.weights[0].axis)
+	})
+}
+
+func readsSameCodes(a, b *Layer) bool {
+	return a.takesBytes() && b.takesBytes() && a.weights[0].name == b.weights[0].name
+}
+
+// pairedTaps returns the taps for pairedScale, or 0 if the layer's sums cannot saturate.
+func (q *Quantizer) pairedTaps(l *Layer) int {
+	w, o := l.weights[0], q.Options
+	taps := kernels.ElementCount(w.tensor.Shape[2:])
+	isDepthwise := l.kind == convolution && w.depth() == taps && w.channels() == l.node.IntOr("group", 1)
+	switch signedBytes := (o.Static || o.Symmetric) && o.For != QNN; {
+	case !signedBytes || isDepthwise:
+		return 0
+	case l.kind == convolution && o.Static:
+		return taps
+	case l.kind == convolution || l.kind == dense || l.isTied:
+		return 1
+	}
+	return 0
 }
 
 // inputsOf returns the moments of what each channel of a weight multiplies.

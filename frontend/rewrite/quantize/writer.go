@@ -15,9 +15,10 @@ type writer struct {
 	outer *writer
 	made  map[purpose][]string // the values of this graph that several nodes may read
 
-	chosen   Choice
-	onGrid   map[string]bool
-	switches *Switchable // if not nil, chosen and onGrid are the most that a run may ask for
+	chosen       Choice
+	onGrid       map[string]bool
+	switches     *Switchable // if not nil, chosen and onGrid are the most that a run may ask for
+	roundsBlocks bool        // 4-bit products round their inputs; see AsInONNXRuntime
 }
 
 // purpose identifies what was made from a value.
@@ -26,14 +27,16 @@ type purpose struct {
 	axis         int
 }
 
-func (q *Quantizer) newWriter() *writer {
-	return &writer{Quantizer: q, builder: builder{names: onnx.NewNamer(q.Float.Graph), opset: q.Float.Opsets[""]}}
+func (q *Quantizer) newWriter(choice Choice) *writer {
+	b := builder{names: onnx.NewNamer(q.Float.Graph), opset: q.Float.Opsets[""]}
+	return &writer{Quantizer: q, builder: b, chosen: choice, onGrid: q.valuesOnGrid(choice)}
 }
 
 func (w *writer) model() *onnx.Model {
 	m := *w.Float
 	m.Graph = w.write(m.Graph)
 	removeUnused(m.Graph)
+	w.narrowAgain(m.Graph)
 	nameNodes(m.Graph)
 	return &m
 }
@@ -41,8 +44,11 @@ func (w *writer) model() *onnx.Model {
 func (w *writer) write(source *onnx.Graph) *onnx.Graph {
 	w.graph, w.made = new(*source), map[purpose][]string{}
 	w.graph.Nodes, w.graph.Initializers = nil, slices.Clone(source.Initializers)
+	w.lendWeights()
 	for _, n := range source.Nodes {
 		switch l := w.layerOf[n]; {
+		case w.units[n]:
+			w.unit(n, n.Clone())
 		case !w.chosen[l]:
 			w.add(w.copyOf(n))
 		case w.switches != nil:
@@ -60,8 +66,12 @@ func (w *writer) add(n *onnx.Node) { w.graph.Nodes = append(w.graph.Nodes, n) }
 func (w *writer) copyOf(source *onnx.Node) *onnx.Node {
 	n := source.Clone()
 	for i, name := range n.Inputs {
-		if w.onGrid[name] && !is(n, "Shape", "Size") {
+		switch {
+		case !readsElements(n):
+		case w.onGrid[name]:
 			n.Inputs[i] = w.readOnGrid(name)
+		case w.made[unitResult(name)] != nil:
+			n.Inputs[i] = w.leaveUnit(name, n)
 		}
 	}
 	for i, a := range source.Attrs {
@@ -78,20 +88,23 @@ func (w *writer) copyOf(source *onnx.Node) *onnx.Node {
 func (w *writer) layer(l *Layer, n *onnx.Node) {
 	_, hasRange := w.grids[n.Input(0)]
 	switch {
+	case l.borrows:
+		w.add(n)
+	case w.Options.For == QNN && w.fitsUnit(l):
+		w.layerUnit(l, n)
 	case l.kind == table:
 		w.table(l, n)
-	case w.Options.To == Float16:
-		w.storedAs(l, n, w.widenedFloat16)
-	case w.Options.To == Int4 && l.kind == dense && l.weights[0].depth() >= blockSize:
+	case l.kind == dense && w.inBlocks(l):
 		w.blockedProduct(l, n)
-	case w.Options.To == Int4 && suitsBlocks(l):
-		w.storedAs(l, n, w.widenedBlocks)
-	case w.Options.Static && l.takesBytes() && hasRange:
-		w.staticLayer(l, n)
+	case w.Options.Static && w.Options.For != QNN && l.takesBytes() && hasRange:
+		w.add(w.staticLayer(l, n))
 	case w.Options.To == Int8 && !w.Options.Static && suitsDynamic(l):
 		w.dynamicLayer(l, n)
 	default:
-		w.storedAs(l, n, w.widenedBytes)
+		for _, wt := range l.weights {
+			n.Inputs[wt.input] = w.widened(l, wt)
+		}
+		w.add(n)
 	}
 }
 
@@ -134,37 +147,4 @@ func (w *writer) storeWeight(wt *weight, form string, build func(*weight) *ir.Te
 		return rows
 	}
 	return w.compute(wt.name+"_"+form, "Transpose", []string{rows})
-}
-
-// finish has the last node added, which must have one output, stand for n.
-func (w *writer) finish(n *onnx.Node) {
-	last := w.graph.Nodes[len(w.graph.Nodes)-1]
-	last.Outputs = n.Outputs
-}
-
-// asMatMul adds a dense layer n as the product that multiply adds, and the rest of a Gemm.
-func (w *writer) asMatMul(n *onnx.Node, multiply func(x string) string) {
-	x, y := n.Inputs[0], n.Outputs[0]
-	if n.IntOr("transA", 0) != 0 {
-		x = w.compute(x+"_transposed", "Transpose", []string{x})
-	}
-	times := func(v, attr string) string {
-		if factor := n.FloatOr(attr, 1); factor != 1 {
-			return w.compute(y+"_scaled", "Mul", []string{v, w.constant(y+"_"+attr, scalar(ir.Float32, float64(factor)))})
-		}
-		return v
-	}
-	sums := times(multiply(x), "alpha")
-	if bias := n.Input(2); bias != "" {
-		w.compute(y, "Add", []string{sums, times(bias, "beta")})
-	}
-	w.finish(n)
-}
-
-// computeAs is compute for the node that takes over n's name and doc string.
-func (w *writer) computeAs(n *onnx.Node, op string, inputs []string, attrs ...*onnx.Attr) string {
-	result := w.compute(n.Outputs[0]+"_"+op, op, inputs, attrs...)
-	added := w.graph.Nodes[len(w.graph.Nodes)-1]
-	added.Name, added.Doc, added.Metadata = n.Name, n.Doc, n.Metadata
-	return result
 }
