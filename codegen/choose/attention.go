@@ -158,7 +158,7 @@ func rearrangeRows(b *ir.Builder, step *ir.Node, rows *ir.Value, axis int) *ir.V
 func (m attentionMatch) build(b *ir.Builder, n *ir.Node) *ir.Value {
 	product := m.steps[len(m.steps)-1]
 	q, k := withSealedScaleOnQueries(b, product.Inputs[0], b.MoveAxis(product.Inputs[1], -1, -2))
-	op := &attention.Op{Scale: 1, ZeroUndefined: m.zeroUndefined}
+	op := &attention.Op{Scale: 1, ZeroUndefined: m.zeroUndefined, Rounded: b.Program.Precision != 0}
 	e := ir.ExprBuilder{Inputs: []*ir.Value{product.Output()}}
 	score, previous, batch := e.Input(product.Output()), product.Output(), batchOf(q)
 	for _, step := range slices.Backward(m.steps[:len(m.steps)-1]) {

@@ -130,10 +130,41 @@ func TestWhatIsNotAttention(t *testing.T) {
 }
 
 func TestCausalMaskIsNeverStored(t *testing.T) {
-	p := optimisedAlike(t, `opset 23
+	requireNoSquare(t, optimisedAlike(t, `opset 23
 		input x float32[1, 2, L, 8]
 		y = Attention(x, x, x) is_causal=1
-		output y`)
+		output y`))
+}
+
+// Exporters compare positions in int64, and join that to the padding.
+func TestWindowOfPositionsIsNeverStored(t *testing.T) {
+	requireNoSquare(t, optimisedAlike(t, `input x float32[1, 2, L, 8]
+		input keep bool[1, 1, 1, L]
+		const axis int64[] 2
+		const first int64[] 0
+		const one int64[] 1
+		const second int64[1] 1
+		const zero float32[] 0
+		const never float32[] -1e9
+		shape = Shape(x)
+		count = Gather(shape, axis)
+		keys = Range(first, count, one)
+		queries = Unsqueeze(keys, second)
+		apart = Sub(queries, keys)
+		distance = Abs(apart)
+		near = LessOrEqual(distance, one)
+		seen = And(near, keep)
+		penalty = Where(seen, zero, never)
+		xt = Transpose(x) perm=[0, 1, 3, 2]
+		s = MatMul(x, xt)
+		m = Add(s, penalty)
+		p = Softmax(m)
+		y = MatMul(p, x)
+		output y`))
+}
+
+func requireNoSquare(t *testing.T, p *ir.Program) {
+	t.Helper()
 	tokens := p.Body.Params[0].Shape[2]
 	p.Body.Walk(func(n *ir.Node) {
 		if !ir.IsAlias(n.Op) && len(n.Outputs) > 0 && n.Output().Count().Eval(func(int) int64 { return 1000 }) >= 1000*1000 {

@@ -28,6 +28,8 @@ type Op struct {
 	Score ir.Expr
 	// ZeroUndefined gives no weight to any key where the softmax is NaN, as when all are masked.
 	ZeroUndefined bool
+	// Rounded allows the factors of both products to be rounded to 16 bits.
+	Rounded bool
 }
 
 // The places of the operands in a launch.
@@ -66,23 +68,27 @@ func (op *Op) Expand(b *ir.Builder, _ *ir.Node, inputs []*ir.Value) []*ir.Value 
 // problem is an attention with the places of its operands.
 type problem struct {
 	*Op
-	operands           []kernel.Operand // without their buffers
-	keySize, valueSize int
-	queryCount         dim.Dim
-	keyCount           dim.Dim
-	rowShares          dim.Dim
+	operands              []kernel.Operand // without their buffers
+	keySize, valueSize    int
+	queryCount            dim.Dim
+	keyCount              dim.Dim
+	rowShares             dim.Dim
+	dependence            dependence // of the Score
+	rounds                bool
+	hasSummary, hasSurvey bool
+	tables                []kernel.Operand // those two, which follow the operands, without their buffers
 }
 
 // Launches implements kernel.Generator.
 func (op *Op) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 	operands := slices.Insert(slices.Clone(inputs), output, outputs[0])
 	p := &problem{Op: op, queryCount: inputs[queries].Shape[op.RowAxis], keyCount: inputs[keys].Shape[op.RowAxis]}
-	for _, o := range operands {
-		p.operands = append(p.operands, kernel.Operand{Type: o.Type, Strides: o.Strides})
-	}
+	p.operands, p.dependence = withoutBuffers(operands), dependenceOf(op.Score)
 	p.keySize, _ = inputs[keys].Dim(-1).Const()
 	p.valueSize, _ = inputs[values].Dim(-1).Const()
 	p.rowShares = p.queryCount.CeilDiv(dim.Of(shareRows))
+	p.rounds, p.hasSummary = op.Rounded && p.roundingPays(), p.suitsSummary()
+	p.hasSurvey = (p.rounds || p.hasSummary) && p.needsSurvey() != dim.Zero
 
 	lead := outputs[0].Shape[:outputs[0].Rank()-1]
 	const softmaxCost = 16 // instructions for each score
@@ -93,18 +99,26 @@ func (op *Op) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 		scratch = scratch.Add(p.keyCount.Times(floatSize))
 	}
 	var launches []*kernel.Launch
-	if p.canSkip() {
-		survey := p.survey(inputs[keys], inputs[values])
-		launches, operands = append(launches, survey), append(operands, survey.Operands[surveyResult])
+	addTable := func(t table, l *kernel.Launch) { operands, launches = append(operands, t.Operand), append(launches, l) }
+	if p.hasSummary {
+		addTable(p.summarise(inputs[output:]))
+	}
+	if p.hasSurvey {
+		addTable(p.survey(inputs[keys:output]))
+	}
+	p.tables = withoutBuffers(operands[len(p.operands):])
+	name, traits := "attention", vec.Traits{Narrow: dim.AtMost(p.queryCount, dim.Of(maxSingleRows)) && max(p.keySize, p.valueSize) <= target.AVX2.Lanes}
+	if p.rounds {
+		name, traits = "attention16", vec.Traits{Uses: target.Dots | target.Pairs}
 	}
 	return append(launches, &kernel.Launch{
-		Name:        "attention",
+		Name:        name,
 		Doc:         fmt.Sprintf("attends over keys of size %d and values of size %d, for up to %d queries at a time.", p.keySize, p.valueSize, shareRows),
 		Operands:    operands,
 		Shares:      dim.Product(ir.WithDim(lead, op.RowAxis, p.rowShares)...),
 		ShareCycles: p.keyCount.Plus(8).Times(cyclesPerKey).Mul(dim.Min(p.queryCount, dim.Of(shareRows))),
 		Scratch:     scratch,
-		Traits:      vec.Traits{Narrow: dim.AtMost(p.queryCount, dim.Of(maxSingleRows)) && max(p.keySize, p.valueSize) <= target.AVX2.Lanes},
+		Traits:      traits,
 		Body:        p.body,
 	})
 }
@@ -140,9 +154,10 @@ type share struct {
 	rows     vec.Int
 	keys     vec.Int
 	scratch  vec.Ptr
-	// surveyed points to the survey's results for the head, if blocks can be skipped.
-	surveyed   vec.Ptr
-	isSurveyed vec.Cond
+
+	summary                  vec.Ptr // the share's row of it
+	survey                   matrix
+	isSummarised, isSurveyed vec.Cond // they have been filled
 }
 
 // from returns the share of count queries, starting at a later one.
@@ -169,7 +184,7 @@ func (p *problem) body(b *vec.Builder, args kernel.Args) {
 		} else if !ok || count%shareRows != 0 {
 			stop = stop.Min(queryCount.Sub(start))
 		}
-		head := p.head(b, args, index.Div(rowShares))
+		head := p.head(b, args, index.Div(rowShares), index.Mod(rowShares))
 		groups := stop
 		if width == shareRows {
 			groups = vec.Const(width)
@@ -196,12 +211,15 @@ func (t share) attend(vectors int) {
 	}, func() { t.blocked(vectors) })
 }
 
-// head returns all the queries at an index into the batch axes.
-func (p *problem) head(b *vec.Builder, args kernel.Args, index vec.Int) share {
-	t := share{problem: p, b: b, keys: args.Dim(p.keyCount), scratch: args.Scratch(), matrices: p.matricesAt(args, p.operands, index)}
-	if p.canSkip() {
-		t.surveyed = args.Operand(len(p.operands)).Index(index.Mul(t.keys.CeilDiv(vec.Const(blockKeys))), floatSize)
-		t.isSurveyed = args.Dim(p.queryCount).Gt(vec.Const(maxSingleRows))
+// head returns all the queries at an index into the batch axes, with the summary of one share.
+func (p *problem) head(b *vec.Builder, args kernel.Args, index, rowShare vec.Int) share {
+	matrices := p.matricesAt(args, slices.Concat(p.operands, p.tables), index)
+	t := share{problem: p, b: b, keys: args.Dim(p.keyCount), scratch: args.Scratch(), matrices: matrices[:len(p.operands)]}
+	if p.hasSummary {
+		t.summary, t.isSummarised = matrices[len(p.operands)].from(rowShare).first, t.keys.Gt(vec.Const(blockKeys))
+	}
+	if p.hasSurvey {
+		t.survey, t.isSurveyed = matrices[len(matrices)-1], args.Dim(p.needsSurvey()).Ne(vec.Const(0))
 	}
 	return t
 }

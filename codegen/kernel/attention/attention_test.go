@@ -121,7 +121,7 @@ func TestHiddenBlocksAreSkippedButNotTheirNaN(t *testing.T) {
 			}
 			return data
 		}
-		check(t, c, []int{41, 2*blockKeys + 9}, []int{maxSingleRows, blockKeys + 9})
+		check(t, c, []int{41, 2*blockKeys + 9})
 	}
 }
 

@@ -10,7 +10,6 @@ import (
 	"github.com/onnxc/onnxc/codegen/target"
 	"github.com/onnxc/onnxc/codegen/vec"
 	"github.com/onnxc/onnxc/codegen/vec/vmath"
-	"github.com/onnxc/onnxc/ir/dim"
 )
 
 // The blocked form gives each query a lane. Both products then take their other factor, a key
@@ -21,7 +20,11 @@ func roundUp(n, multiple int) int { return (n + multiple - 1) / multiple * multi
 
 // blockedScratch returns the bytes of the panels.
 func (p *problem) blockedScratch() int {
-	return (roundUp(p.keySize, target.MaxLanes) + roundUp(p.valueSize, target.MaxLanes) + blockKeys + target.MaxLanes + 1) * shareRows * floatSize
+	lines := roundUp(p.keySize, target.MaxLanes) + roundUp(p.valueSize, target.MaxLanes) + blockKeys + target.MaxLanes + 1
+	if p.rounds {
+		lines += p.keySize/2 + 1
+	}
+	return lines * shareRows * floatSize
 }
 
 // panel is scratch memory whose lines hold a number for each query.
@@ -44,9 +47,10 @@ type group struct {
 	share
 	vectors, span         int // the register tile
 	queries, sums, scores panel
+	pairs                 panel     // the rounded queries
 	inverses              panel     // one line, of the inverses of the total weights
 	greatest, total       []vec.Vec // variables: of the scores and the weights so far
-	querySquares          vec.Vec   // a variable, for isNeeded
+	querySquares          vec.Vec   // each lane has the sums of the squares of its queries
 }
 
 // groupVectors returns the vectors of queries in a machine's register tile.
@@ -66,26 +70,21 @@ func (t share) blocked(vectors int) {
 	g.sums = g.queries.from(vec.Const(roundUp(t.keySize, target.MaxLanes)))
 	g.inverses = g.sums.from(vec.Const(roundUp(t.valueSize, target.MaxLanes)))
 	g.scores = g.inverses.from(vec.Const(1))
+	g.pairs = g.scores.from(vec.Const(blockKeys + target.MaxLanes))
 	g.attend()
 }
 
 func (g *group) attend() {
 	b := g.b
-	g.querySquares = b.Var(b.Zero())
-	g.forSquares(vec.Const(g.keySize), func(row, column, count vec.Int) {
-		for i, x := range g.transposed(g.matrices[queries], row, column, count) {
-			x = b.Mul(x, b.Splat(float32(g.Scale)))
-			b.Store(g.queries.from(column).at(i, 0).Index(row, floatSize), x)
-			b.Accumulate(g.querySquares, x, x)
-		}
-	})
+	g.loadQueries()
+	limit := g.hidingLimit(g.querySquares)
 	for range g.vectors {
 		// A finite start gives a score of -inf the weight 0 even where no other has come yet.
 		g.greatest, g.total = append(g.greatest, b.Var(b.Splat(-math.MaxFloat32))), append(g.total, b.Var(b.Zero()))
 	}
 	g.untilFinite(func(again vec.Cond, check func(sum vec.Vec)) {
 		g.forSums(func(sum vec.Ptr) { b.Store(sum, b.Zero()) })
-		g.addBlocks(again)
+		g.addBlocks(limit, again)
 		g.forSums(func(sum vec.Ptr) { check(b.Load(sum)) })
 		for v, total := range g.total {
 			inverse := g.inverses.at(0, v)
@@ -93,6 +92,35 @@ func (g *group) attend() {
 		}
 	})
 	g.storeResults()
+}
+
+// loadQueries fills their panels.
+func (g *group) loadQueries() {
+	b := g.b
+	g.forSquares(vec.Const(g.keySize), func(row, column, count vec.Int) {
+		for i, x := range g.transposed(g.matrices[queries], row, column, count) {
+			b.Store(g.queries.from(column).at(i, 0).Index(row, floatSize), b.Mul(x, b.Splat(float32(g.Scale))))
+		}
+	})
+	g.querySquares = b.Var(b.Zero())
+	if !g.hasSurvey {
+		return
+	}
+	b.If(g.isSurveyed, func() {
+		squares := multiply.NewTile(b, 1, g.vectors)[0]
+		b.Over("features").For(vec.Const(0), vec.Const(g.keySize), 1, func(line vec.Int) {
+			for v, sum := range squares {
+				x := b.Load(g.queries.from(line).at(0, v))
+				b.Accumulate(sum, x, x)
+			}
+		})
+		for _, sum := range squares {
+			b.Set(g.querySquares, b.Add(g.querySquares, sum))
+		}
+		if g.roundsOn(b) {
+			g.roundQueries(squares)
+		}
+	})
 }
 
 func (g *group) forSums(visit func(sum vec.Ptr)) {
@@ -105,29 +133,31 @@ func (g *group) forSums(visit func(sum vec.Ptr)) {
 
 // addBlocks adds all the values to the sums. Going through them again, it knows the greatest scores
 // and the total weights from the start.
-func (g *group) addBlocks(again vec.Cond) {
-	b := g.b
-	b.Over("keyBlocks").For(vec.Const(0), g.keys, blockKeys, func(first vec.Int) {
-		count := g.keys.Sub(first).Min(vec.Const(blockKeys))
-		needed := vec.Const(0).Eq(vec.Const(0))
-		if g.canSkip() {
-			needed = g.isNeeded(first, count)
-		}
-		b.If(needed, func() {
-			g.multiplyKeys(first, count)
-			g.applyScore(first, count)
-			shrink := g.exponentiate(count)
-			b.If(again, func() {
-				for v := range g.vectors {
-					b.Set(shrink[v], b.Splat(1))
-					b.Over("normalise").For(vec.Const(0), count, 1, func(key vec.Int) {
-						g.normalise(g.scores.from(key).at(0, v), b.Load(g.inverses.at(0, v)))
-					})
-				}
-			})
-			g.addValues(first, count, shrink)
-		})
+func (g *group) addBlocks(hidingLimit vec.Vec, again vec.Cond) {
+	g.b.Over("keyBlocks").For(vec.Const(0), g.keys, blockKeys, func(first vec.Int) {
+		g.unlessHidden(first, hidingLimit, func() { g.addBlock(first, again) })
 	})
+}
+
+func (g *group) addBlock(first vec.Int, again vec.Cond) {
+	b, count := g.b, g.keys.Sub(first).Min(vec.Const(blockKeys))
+	either := func(_, inFloats func()) { inFloats() }
+	if g.roundsOn(b) {
+		rounds := g.mayRound(first, again)
+		either = func(inPairs, inFloats func()) { b.IfElse(rounds, inPairs, inFloats) }
+	}
+	either(func() { g.multiplyRoundedKeys(first, count) }, func() { g.multiplyKeys(first, count) })
+	g.ifAltered(first, func() { g.applyScore(first, count) })
+	shrink := g.exponentiate(count)
+	b.If(again, func() {
+		for v := range g.vectors {
+			b.Set(shrink[v], b.Splat(1))
+			b.Over("normalise").For(vec.Const(0), count, 1, func(key vec.Int) {
+				g.normalise(g.scores.from(key).at(0, v), b.Load(g.inverses.at(0, v)))
+			})
+		}
+	})
+	either(func() { g.addRoundedValues(first, count, shrink) }, func() { g.addValues(first, count, shrink) })
 }
 
 // forSquares covers the group's queries, by some columns, with squares of a vector's lanes.
@@ -177,8 +207,8 @@ func (g *group) perQuery(m matrix, row vec.Int) vec.Vec {
 }
 
 // accumulate adds to each row of sums a line of p times the number at factor(row).
-func (g *group) accumulate(sums multiply.Tile, p panel, line int, factor func(row int) vec.Ptr) {
-	sums.Add(g.b, multiply.Floats,
+func (g *group) accumulate(sums multiply.Tile, arithmetic multiply.Arithmetic, p panel, line int, factor func(row int) vec.Ptr) {
+	sums.Add(g.b, arithmetic,
 		func(row int) vec.Vec { return g.b.Broadcast(factor(row)) },
 		func(vector int) vec.Vec { return g.b.Load(p.at(line, vector)) })
 }
@@ -202,7 +232,7 @@ func (g *group) multiplyKeys(first, count vec.Int) {
 		step := k.column.Times(floatSize)
 		b.Over("depth").Repeat(vec.Const(g.keySize/unroll), func() {
 			for u := range unroll {
-				g.accumulate(sums, lines, u, func(i int) vec.Ptr { return offset(rows[i], step.Times(u)) })
+				g.accumulate(sums, multiply.Floats, lines, u, func(i int) vec.Ptr { return offset(rows[i], step.Times(u)) })
 			}
 			for _, row := range rows {
 				b.Advance(row, step.Times(unroll))
@@ -236,69 +266,6 @@ func offset(p vec.Ptr, bytes vec.Int) vec.Ptr {
 		return p.At(constant)
 	}
 	return p.Add(bytes)
-}
-
-// masksAreVectors reports whether each mask has a number for each query, or one for each key.
-func (p *problem) masksAreVectors() bool {
-	return !slices.ContainsFunc(p.operands[firstMask:], func(mask kernel.Operand) bool {
-		return mask.Strides[mask.Rank()-1] != dim.Zero && mask.Strides[p.RowAxis] != dim.Zero
-	})
-}
-
-// vectorScore loads the masks of the group's queries, if masksAreVectors. It returns what turns
-// the products of a key and one vector of queries into scores.
-func (g *group) vectorScore() func(product vec.Vec, key vec.Int, vector int) vec.Vec {
-	b, masks := g.b, g.matrices[firstMask:]
-	ofQueries := make([][]vec.Vec, len(masks))
-	for i, m := range masks {
-		for v := 0; v < g.vectors && !m.row.Is(0); v++ {
-			ofQueries[i] = append(ofQueries[i], g.perQuery(m, vec.Const(v*b.Lanes)))
-		}
-	}
-	return func(product vec.Vec, key vec.Int, vector int) vec.Vec {
-		return lanes.Eval(b, g.Score, func(input int) vec.Vec {
-			switch {
-			case input == 0:
-				return product
-			case ofQueries[input-1] != nil:
-				return ofQueries[input-1][vector]
-			}
-			return lanes.Broadcast(b, masks[input-1].elem, masks[input-1].at(vec.Const(0), key))
-		})[0]
-	}
-}
-
-// applyScore turns a block's products into scores.
-func (g *group) applyScore(first, count vec.Int) {
-	if len(g.Score.Terms) == 1 {
-		return
-	}
-	b := g.b
-	if g.masksAreVectors() {
-		score := g.vectorScore()
-		b.Over("keys").For(vec.Const(0), count, 1, func(key vec.Int) {
-			for v := range g.vectors {
-				at := g.scores.from(key).at(0, v)
-				b.Store(at, score(b.Load(at), first.Add(key), v))
-			}
-		})
-		return
-	}
-	g.forSquares(count, func(row, column, count vec.Int) {
-		var masks [][]vec.Vec
-		for _, m := range g.matrices[firstMask:] {
-			masks = append(masks, g.transposed(m, row, first.Add(column), count))
-		}
-		for i := range b.Lanes {
-			score := g.scores.from(column).first.Index(row, floatSize).At(i * g.scores.lineSize())
-			b.Store(score, lanes.Eval(b, g.Score, func(input int) vec.Vec {
-				if input == 0 {
-					return b.Load(score)
-				}
-				return masks[input-1][i]
-			})[0])
-		}
-	})
 }
 
 // exponentiate turns a block's scores into raised weights. It returns, in variables, by how much earlier ones shrink.
@@ -352,9 +319,17 @@ func (g *group) exponentiate(count vec.Int) []vec.Vec {
 
 // addValues shrinks the sums and adds a block of values by their weights.
 func (g *group) addValues(first, count vec.Int, shrink []vec.Vec) {
-	b, v := g.b, g.matrices[values].from(first)
+	g.sumValues(g.matrices[values].from(first), count, multiply.Floats, g.span, func(earlier, sum vec.Vec, vector int) vec.Vec {
+		return g.b.FMA(earlier, shrink[vector], sum)
+	})
+}
+
+// sumValues multiplies count lines of weights by the rows of v, at most span features at a time,
+// and merges the results into the sums.
+func (g *group) sumValues(v matrix, count vec.Int, arithmetic multiply.Arithmetic, span int, merge func(earlier, sum vec.Vec, vector int) vec.Vec) {
+	b := g.b
 	// Spans of nearly equal size leave no narrow remainder.
-	spans := (g.valueSize + g.span - 1) / g.span
+	spans := kernel.CeilDiv(g.valueSize, span)
 	short := g.valueSize / spans
 	cut := g.valueSize % spans * (short + 1)
 	for _, part := range []struct{ from, to, span int }{{0, cut, short + 1}, {cut, g.valueSize, short}} {
@@ -362,14 +337,14 @@ func (g *group) addValues(first, count vec.Int, shrink []vec.Vec) {
 			sums, lines, row := multiply.NewTile(b, part.span, g.vectors), g.scores, b.PtrVar(v.at(vec.Const(0), column))
 			lines.first = b.PtrVar(lines.first)
 			b.Over("keys").Repeat(count, func() {
-				g.accumulate(sums, lines, 0, func(i int) vec.Ptr { return offset(row, v.column.Times(i*floatSize)) })
+				g.accumulate(sums, arithmetic, lines, 0, func(i int) vec.Ptr { return offset(row, v.column.Times(i*floatSize)) })
 				b.Advance(row, v.row.Times(floatSize))
 				b.Advance(lines.first, vec.Const(lines.lineSize()))
 			})
 			for i, line := range sums {
 				for vector, sum := range line {
 					earlier := g.sums.from(column).at(i, vector)
-					b.Store(earlier, b.FMA(b.Load(earlier), shrink[vector], sum))
+					b.Store(earlier, merge(b.Load(earlier), sum, vector))
 				}
 			}
 		})

@@ -29,19 +29,23 @@ func (p *problem) hasSingleRows() bool {
 func (t share) singleRow() {
 	b, zero := t.b, vec.Const(0)
 	query, scores := t.scratch, t.scratch.At(roundUp(t.keySize, target.MaxLanes)*floatSize)
+	squares := b.Var(b.Zero())
 	b.Over("features").ForLanes(vec.Const(t.keySize), func(i, count vec.Int) {
-		b.Store(query.Index(i, floatSize), b.Mul(t.matrices[queries].load(b, zero, i, count), b.Splat(float32(t.Scale))))
+		x := b.Mul(t.matrices[queries].load(b, zero, i, count), b.Splat(float32(t.Scale)))
+		b.Store(query.Index(i, floatSize), x)
+		if t.hasSummary && t.hasSurvey {
+			b.Accumulate(squares, x, x)
+		}
 	})
+	t = t.withoutHiddenEnds(b.ReduceSum(squares))
 	running := b.Var(b.Splat(-math.MaxFloat32))
 	b.Over("keys").ForLanes(t.keys, func(key, count vec.Int) {
 		products := t.dotKeys(query, key, count)
-		score := lanes.Eval(b, t.Score, func(input int) vec.Vec {
-			if input == 0 {
-				return products
-			}
-			return t.matrices[firstMask+input-1].load(b, zero, key, count)
-		})[0]
-		score = b.KeepN(score, count, b.Splat(float32(math.Inf(-1))))
+		var masks []vec.Vec
+		for _, m := range t.matrices[firstMask:] {
+			masks = append(masks, m.load(b, zero, key, count))
+		}
+		score := b.KeepN(t.score(b, products, masks), count, b.Splat(float32(math.Inf(-1))))
 		b.Store(scores.Index(key, floatSize), score)
 		b.Set(running, b.MaxFast(running, score))
 	})
@@ -58,9 +62,9 @@ func (t share) singleRow() {
 			b.Over("normalise").For(zero, t.keys, b.Lanes, func(key vec.Int) { t.normalise(scores.Index(key, floatSize), inverse) })
 			b.Set(inverse, b.Splat(1))
 		})
-		b.Over("features").For(zero, vec.Const(whole), width, func(column vec.Int) { t.sumValues(scores, inverse, column, width, check) })
+		b.Over("features").For(zero, vec.Const(whole), width, func(column vec.Int) { t.weighValues(scores, inverse, column, width, check) })
 		if whole < t.valueSize {
-			t.sumValues(scores, inverse, vec.Const(whole), t.valueSize-whole, check)
+			t.weighValues(scores, inverse, vec.Const(whole), t.valueSize-whole, check)
 		}
 	})
 }
@@ -81,8 +85,8 @@ func (t share) dotKeys(query vec.Ptr, first, count vec.Int) vec.Vec {
 	return b.SumEach(sums)
 }
 
-// sumValues computes width features of the result.
-func (t share) sumValues(weights vec.Ptr, inverse vec.Vec, column vec.Int, width int, check func(sum vec.Vec)) {
+// weighValues computes width features of the result.
+func (t share) weighValues(weights vec.Ptr, inverse vec.Vec, column vec.Int, width int, check func(sum vec.Vec)) {
 	b, v, out := t.b, t.matrices[values], t.matrices[output]
 	sums := make([]vec.Vec, (width+b.Lanes-1)/b.Lanes)
 	for i := range sums {

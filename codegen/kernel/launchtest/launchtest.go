@@ -27,7 +27,9 @@ type Case struct {
 	Inputs, Outputs []kernel.Operand
 	Launches        []*kernel.Launch
 	// Fill gives the contents of an input's buffer; by default they are Random.
-	Fill      func(buffer *kernel.Buffer, shape []int) *ir.Tensor
+	Fill func(buffer *kernel.Buffer, shape []int) *ir.Tensor
+	// Poison, if set, alters inputs after the evaluator has read them, where kernels must not.
+	Poison    func(buffer *kernel.Buffer, data *ir.Tensor)
 	Tolerance float64          // for floats: of the difference, relative to 1 plus the magnitude
 	Machines  []target.Machine // all of them by default
 
@@ -90,6 +92,11 @@ func (c *Case) Check(symbols ...int) error {
 	want, err := r.evaluate()
 	if err != nil {
 		return err
+	}
+	for buffer, data := range r.memory {
+		if c.Poison != nil {
+			c.Poison(buffer, data)
+		}
 	}
 	inputs, machines := r.memory, c.Machines
 	if machines == nil {

@@ -26,9 +26,14 @@ func IsNotFinite(b *vec.Builder, scale vec.Ptr) vec.Cond {
 
 // RoundPair returns the words that hold two floats, times inverse, as the nearest int16.
 func RoundPair(b *vec.Builder, even, odd, inverse vec.Vec) vec.Vec {
+	return RoundApart(b, even, inverse, odd, inverse)
+}
+
+// RoundApart is RoundPair with an inverse for each float.
+func RoundApart(b *vec.Builder, even, evenInverse, odd, oddInverse vec.Vec) vec.Vec {
 	// Adding this leaves the nearest whole number in the low bits.
 	const shifter = 0x1.8p23
-	low, high := b.FMA(even, inverse, b.Splat(shifter)), b.FMA(odd, inverse, b.Splat(shifter))
+	low, high := b.FMA(even, evenInverse, b.Splat(shifter)), b.FMA(odd, oddInverse, b.Splat(shifter))
 	return b.Or(b.And(low, b.SplatBits(0xffff)), b.ShiftLeft(high, 16))
 }
 
