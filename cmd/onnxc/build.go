@@ -1,29 +1,31 @@
 package main
 
 import (
+	"regexp"
 	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/onnxc/onnxc/internal/clib"
+	"github.com/onnxc/onnxc/internal/pypackage"
 )
 
 func newBuildCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:   "build [NAME=]MODEL... --c-shared -o LIB",
-		Short: "Build models into a C library with a header",
-		Long: `Build writes one shared library for all the models, and its header beside it. NAME, by default
-the file's, starts that model's symbols and picks it in a flag: --state NAME:IN=OUT.
+		Use:   "build [NAME=]MODEL... --c-shared|--c-archive|--python -o PATH",
+		Short: "Build models into a library for C or Python",
+		Long: `Build writes one library for all the models. NAME, by default the file's, is what the library
+calls that model, and picks it in a flag: --state NAME:IN=OUT.
 It needs the go command and a C compiler.`,
-		Example: "  onnxc build denoise=gtcrn.onnx vad=silero.onnx --state vad:state=stateN --c-shared -o libspeech.so",
-		Args:    arguments(1, -1, "at least one model"),
+		Example: "  onnxc build denoise=gtcrn.onnx vad=silero.onnx --state vad:state=stateN --c-shared -o libspeech.so\n" +
+			"  onnxc build vad=silero.onnx --python -o speech",
+		Args: arguments(1, -1, "at least one model"),
 	}
-	flags := addModelFlags(command)
-	shared := command.Flags().Bool("c-shared", false, "build a shared library for C")
-	path := command.Flags().StringP("out", "o", "", "write the library to `LIB`")
+	flags, output := addModelFlags(command), addLibraryFlags(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
-		if !*shared || *path == "" {
-			return usagef("build needs --c-shared and -o LIB; for a Go package, use compile")
+		layout, err := output.layout()
+		if err != nil {
+			return err
 		}
 		models, names, err := libraryModels(args)
 		if err != nil {
@@ -42,7 +44,7 @@ It needs the go command and a C compiler.`,
 		ctx, stop := interruptible(command)
 		defer stop()
 		status := newProgress(command.ErrOrStderr())
-		written, err := clib.Build(ctx, models, *path, status.set)
+		written, err := clib.Build(ctx, clib.Job{Sources: models, Progress: status.set}, layout)
 		status.stop()
 		for _, path := range written {
 			command.Println(path)
@@ -52,7 +54,46 @@ It needs the go command and a C compiler.`,
 	return command
 }
 
-func libraryModels(args []string) (models []clib.Model, names []string, err error) {
+// libraryFlags say what build writes.
+type libraryFlags struct {
+	shared, archive, python bool
+	path, version           string
+}
+
+func addLibraryFlags(command *cobra.Command) *libraryFlags {
+	l, flags := &libraryFlags{}, command.Flags()
+	flags.BoolVar(&l.shared, "c-shared", false, "build a shared library for C, with its header beside it")
+	flags.BoolVar(&l.archive, "c-archive", false, "build a static library for C, with its header beside it")
+	flags.BoolVar(&l.python, "python", false, "build a Python package, to import or to install with pip")
+	flags.StringVarP(&l.path, "out", "o", "", "write the library, or the package's folder, to `PATH`")
+	flags.StringVar(&l.version, "package-version", "0.0.0", "give the package the version `X.Y.Z`")
+	return l
+}
+
+// packageVersion matches the versions that mean the same to pip and to npm.
+var packageVersion = regexp.MustCompile(`^(0|[1-9]\d*)(\.(0|[1-9]\d*)){2}$`)
+
+func (l *libraryFlags) layout() (layout clib.Layout, err error) {
+	forms := slices.DeleteFunc([]bool{l.shared, l.archive, l.python}, func(chosen bool) bool { return !chosen })
+	switch {
+	case len(forms) != 1 || l.path == "":
+		return layout, usagef("build needs -o PATH, and one of --c-shared, --c-archive and --python; for a Go package, use compile")
+	case !packageVersion.MatchString(l.version):
+		return layout, usagef("--package-version %s: want three numbers, such as 1.4.0", l.version)
+	case l.shared:
+		layout = clib.ForC(clib.Shared, l.path)
+	case l.archive:
+		layout = clib.ForC(clib.Archive, l.path)
+	default:
+		layout, err = pypackage.Layout(l.path, l.version)
+	}
+	if err != nil {
+		return layout, usageError{err}
+	}
+	return layout, nil
+}
+
+func libraryModels(args []string) (models []clib.Source, names []string, err error) {
 	for _, arg := range args {
 		name, path, _ := namedModel(arg)
 		if err := clib.CheckName(name); err != nil {
@@ -63,7 +104,7 @@ func libraryModels(args []string) (models []clib.Model, names []string, err erro
 				return nil, nil, usagef("the symbols of models %s and %s would clash; name them apart with NAME=MODEL", other, name)
 			}
 		}
-		models, names = append(models, clib.Model{Name: name, Path: path}), append(names, name)
+		models, names = append(models, clib.Source{Name: name, Path: path}), append(names, name)
 	}
 	return models, names, nil
 }

@@ -1,95 +1,128 @@
-// Package clib builds models into a C library with a header.
-//
-// It is part of the compiler's insides, not an API.
+// Package clib builds models into a library with a C interface: a shared one, an archive, or a WebAssembly
+// module with the same structs. The packages for Python and npm are layers over it.
 package clib
 
 import (
 	"context"
-	"embed"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
-	"text/template"
 
 	"github.com/onnxc/onnxc/codegen"
 	"github.com/onnxc/onnxc/frontend/onnx"
 	"github.com/onnxc/onnxc/internal/compile"
 	"github.com/onnxc/onnxc/internal/harness"
+	"github.com/onnxc/onnxc/internal/outfile"
 	"github.com/onnxc/onnxc/internal/pkgdir"
 )
 
-//go:embed *.tmpl glue/*.go
-var sources embed.FS
+// Form is the kind of file that a library is.
+type Form int
 
-// linkedFile is the library, in the workspace.
-const linkedFile = "library.out"
+// The forms.
+const (
+	Shared Form = iota
+	Archive
+	WebAssembly
+)
 
-// Model is one model of a library.
-type Model struct {
+// Source is one model of a library, as the user gives it.
+type Source struct {
 	Name, Path string // Name starts its symbols
 	Options    compile.Options
 }
 
-// library is what the templates are given.
-type library struct {
-	Header, Guard, Module string
-	Models                []member
+// Job says what to build.
+type Job struct {
+	Sources  []Source
+	Progress func(stage string)
 }
 
-type member struct {
-	Name, Package, WeightsFile               string
-	External, Swappable, Streams, Random     bool
-	Inputs, Outputs, StepInputs, StepOutputs []port
-	State                                    []port
+// Layout says which files make a library usable from some language.
+type Layout struct {
+	Form Form
+	// Path returns the library's, for a GOOS.
+	Path func(system string) string
+	// Files returns those that go beside the library, other than its weights.
+	Files func(*Library) ([]outfile.File, error)
 }
 
-// Build writes a library to path and, beside it, its header and any external weights. It
-// returns their paths.
-func Build(ctx context.Context, models []Model, path string, progress func(stage string)) (written []string, err error) {
-	w, err := harness.New(harness.Options{Env: []string{"CGO_ENABLED=1"}})
+// Library describes one that is being built.
+type Library struct {
+	Form              Form
+	Path              string
+	System, Processor string // GOOS and GOARCH
+	Models            []Model
+}
+
+// Model describes a model of a library.
+type Model struct {
+	Name, Package                            string
+	WeightsFile                              string // beside the library; "" if they are embedded
+	Swappable, Random                        bool
+	Inputs, Outputs, StepInputs, StepOutputs []Port
+	State                                    []Port // empty for a model without streams
+}
+
+// Build writes a library and the files beside it, all or none, and returns their paths.
+func Build(ctx context.Context, job Job, layout Layout) (written []string, err error) {
+	env := []string{"CGO_ENABLED=1"}
+	if layout.Form == WebAssembly {
+		env = []string{"CGO_ENABLED=0", "GOOS=wasip1", "GOARCH=wasm"}
+	}
+	w, err := harness.New(harness.Options{Env: env})
 	if err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, w.Close()) }()
-	stem := stemOf(path)
-	lib := library{Header: pkgdir.Header, Guard: "ONNXC_" + strings.ToUpper(memberName(filepath.Base(stem))) + "_H", Module: harness.Module}
-	outputs := []output{{"library.h", stem + ".h", headerKind}, {linkedFile, path, libraryKind}}
-	for i, model := range models {
-		m, err := addModel(w, model, "model"+strconv.Itoa(i), progress)
+	platform, err := w.Go(ctx, "env", "GOOS", "GOARCH")
+	if err != nil {
+		return nil, err
+	}
+	lib := &Library{Form: layout.Form}
+	lib.System, lib.Processor, _ = strings.Cut(strings.TrimSpace(platform), "\n")
+	lib.Path = layout.Path(lib.System)
+	files := []outfile.File{{Path: lib.Path, Kind: lib.kind(), Contents: workspaceFile(lib.linkedPath(w)), Executable: lib.Form == Shared}}
+	for _, source := range job.Sources {
+		weights, err := lib.addModel(w, source, job.Progress)
 		if err != nil {
 			return nil, err
 		}
-		if m.External {
-			to := stem + "." + m.Name + ".weights"
-			m.WeightsFile = strconv.Quote(filepath.Base(to))
-			outputs = append(outputs, output{filepath.Join(m.Package, codegen.WeightsFile), to, compile.WeightsKind})
-		}
-		if m.Swappable {
-			outputs = append(outputs, output{filepath.Join(m.Package, codegen.GraphFile), stem + "." + m.Name + graphSuffix, compile.RecordKind})
-		}
-		lib.Models = append(lib.Models, m)
+		files = append(files, weights...)
 	}
-	if err := errors.Join(checkOutputs(outputs), writeSources(w, lib)); err != nil {
+	beside, err := layout.Files(lib)
+	if err != nil {
 		return nil, err
 	}
-	progress("building")
-	if err := link(ctx, w, filepath.Base(path)); err != nil {
+	files = slices.Concat(beside, files)
+	if err := errors.Join(outfile.Check(files...), lib.writeSources(w)); err != nil {
 		return nil, err
 	}
-	return install(w.Dir, outputs)
+	job.Progress("building")
+	if err := lib.link(ctx, w); err != nil {
+		return nil, err
+	}
+	if err := outfile.Write(files...); err != nil {
+		return nil, err
+	}
+	for _, file := range files {
+		written = append(written, file.Path)
+	}
+	return written, nil
 }
 
-func addModel(w *harness.Workspace, model Model, dir string, progress func(string)) (member, error) {
-	m := member{Name: model.Name, Package: dir, Swappable: model.Options.Swappable}
-	source, err := onnx.Load(model.Path)
+// addModel compiles a model into the workspace, and returns the files of its weights that go beside the library.
+func (lib *Library) addModel(w *harness.Workspace, source Source, progress func(string)) (files []outfile.File, err error) {
+	m := Model{Name: source.Name, Package: "model" + strconv.Itoa(len(lib.Models)), Swappable: source.Options.Swappable}
+	model, err := onnx.Load(source.Path)
 	if err != nil {
-		return m, err
+		return nil, err
 	}
-	model.Options.Package, model.Options.Progress = codegen.PackageName(model.Name), progress
-	p, err := compile.Model(source, model.Options)
+	source.Options.Package, source.Options.Progress = codegen.PackageName(source.Name), progress
+	p, err := compile.Model(model, source.Options)
 	if err == nil {
 		m.Inputs, err = portsOf("input", p.Inputs, map[string]bool{"rand": p.Random})
 	}
@@ -97,45 +130,29 @@ func addModel(w *harness.Workspace, model Model, dir string, progress func(strin
 		m.Outputs, err = portsOf("output", p.Outputs, map[string]bool{})
 	}
 	if err != nil {
-		return m, fmt.Errorf("%s: %w", model.Path, err)
+		return nil, fmt.Errorf("%s: %w", source.Path, err)
 	}
-	m.Random, m.External, m.Streams = p.Random, p.External, len(p.States) > 0
+	m.Random = p.Random
 	m.StepInputs, m.State = splitState(m.Inputs)
 	m.StepOutputs, _ = splitState(m.Outputs)
-	return m, pkgdir.Dump(filepath.Join(w.Dir, dir), p.Files)
+	dir, stem := filepath.Join(w.Dir, m.Package), stemOf(lib.Path)+"."+m.Name
+	if p.External {
+		m.WeightsFile = filepath.Base(stem) + ".weights"
+		files = append(files, outfile.File{Path: stem + ".weights", Kind: compile.WeightsKind, Contents: workspaceFile(filepath.Join(dir, codegen.WeightsFile))})
+	}
+	if m.Swappable {
+		files = append(files, outfile.File{Path: stem + graphSuffix, Kind: compile.RecordKind, Contents: workspaceFile(filepath.Join(dir, codegen.GraphFile))})
+	}
+	lib.Models = append(lib.Models, m)
+	return files, pkgdir.Dump(dir, p.Files)
 }
 
-func writeSources(w *harness.Workspace, lib library) (err error) {
-	templates := template.Must(template.ParseFS(sources, "*.tmpl"))
-	for _, name := range []string{"glue/glue.go", "glue/types.go"} {
-		glue, readErr := sources.ReadFile(name)
-		err = errors.Join(err, readErr, w.WriteFile(name, string(glue)))
+// WeightsFiles names the files of the models' external weights.
+func (lib *Library) WeightsFiles() (names []string) {
+	for _, m := range lib.Models {
+		if m.WeightsFile != "" {
+			names = append(names, m.WeightsFile)
+		}
 	}
-	for _, file := range [][2]string{{"header.h.tmpl", "library.h"}, {"errors.c.tmpl", "library/errors.c"}, {"main.go.tmpl", "library/main.go"}} {
-		var text strings.Builder
-		err = errors.Join(err, templates.ExecuteTemplate(&text, file[0], lib), w.WriteFile(file[1], text.String()))
-	}
-	return err
-}
-
-func link(ctx context.Context, w *harness.Workspace, name string) error {
-	system, err := w.Go(ctx, "env", "GOOS")
-	if err != nil {
-		return err
-	}
-	flags := "-ldflags=-s -w"
-	switch system = strings.TrimSpace(system); {
-	case strings.ContainsAny(name, " ,'\"") || system == "windows":
-		// Such a name cannot be passed on to the linker, and Windows has no flag for it.
-	case system == "darwin" || system == "ios":
-		flags += " -extldflags=-Wl,-install_name,@rpath/" + name
-	default:
-		flags += " -extldflags=-Wl,-soname," + name
-	}
-	// Windows records the name that a library was linked under.
-	linked := filepath.Join(w.Dir, "linked", name)
-	if _, err := w.Go(ctx, "build", "-buildvcs=false", "-trimpath", "-buildmode=c-shared", flags, "-o", linked, "./library"); err != nil {
-		return fmt.Errorf("a C library needs cgo, and so a C compiler: %w", err)
-	}
-	return os.Rename(linked, filepath.Join(w.Dir, linkedFile))
+	return names
 }

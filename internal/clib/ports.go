@@ -12,14 +12,60 @@ import (
 	"github.com/onnxc/onnxc/ir"
 )
 
-// port is an input or output as the templates need it.
-type port struct {
-	GoName, GoType string
-	CName, CType   string
-	Who            string // a Go string literal
-	Comment        string
-	isState        bool
+// Port is an input or output, which crosses as an onnxc_tensor.
+type Port struct {
+	Name     string   // ONNX's, which may be any text
+	Elem     ir.DType // of the tensor that crosses
+	Declared ir.DType // by the model, so perhaps narrower
+	Rank     int
+	Shape    string     // on one line for people, with any odd names quoted
+	Keys     *ir.Tensor // of a ZipMap output, which crosses as a matrix with a column for each; otherwise nil
+
+	GoName, CName string
+	role          string
+	isState       bool
 }
+
+// IsString reports whether the elements are onnxc_string.
+func (p Port) IsString() bool { return p.Elem == ir.String }
+
+// Who returns a Go literal that names the port in errors.
+func (p Port) Who() string { return strconv.Quote(p.role + " " + strconv.Quote(p.Name)) }
+
+// KeyLiterals returns the Keys as Go literals in ASCII.
+func (p Port) KeyLiterals() (literals []string) {
+	for i := 0; p.Keys != nil && i < p.Keys.Len(); i++ {
+		if p.Keys.Elem == ir.String {
+			literals = append(literals, strconv.QuoteToASCII(ir.Data[string](p.Keys)[i]))
+		} else {
+			literals = append(literals, strconv.FormatInt(p.Keys.Int(i), 10))
+		}
+	}
+	return literals
+}
+
+// GoKeys returns the Keys as a Go slice.
+func (p Port) GoKeys() string {
+	return "[]" + p.Keys.Elem.String() + "{" + strings.Join(p.KeyLiterals(), ", ") + "}"
+}
+
+// KeyComments returns lines for the header that list any Keys.
+func (p Port) KeyComments() (lines []string) {
+	const perLine = 8
+	for keys := range slices.Chunk(p.KeyLiterals(), perLine) {
+		lines = append(lines, cComment("  "+strings.Join(keys, ", ")))
+	}
+	if lines == nil {
+		return nil
+	}
+	return slices.Insert(lines, 0, "A ZipMap, with a row for each map. The keys of its columns are:")
+}
+
+// Comment describes the port for the header.
+func (p Port) Comment() string { return cComment(p.Shape + " " + strconv.QuoteToASCII(p.Name)) }
+
+// cComment spoils trigraphs. The text ends in a quote or a digit, so nothing in it can continue the line.
+func cComment(text string) string { return strings.ReplaceAll(text, "??", "?\\?") }
 
 // reserved holds the lower-case keywords of C and C++, and common macros.
 var reserved = strings.Fields(`alignas alignof and and_eq asm assert auto bitand bitor bool break case catch char char8_t char16_t
@@ -56,8 +102,11 @@ func memberName(goName string) string {
 	return name
 }
 
-func cType(elem ir.DType) string {
-	switch elem {
+// CType names the elements in C.
+func (p Port) CType() string {
+	switch p.Elem {
+	case ir.String:
+		return "onnxc_string"
 	case ir.Float32:
 		return "float"
 	case ir.Float64:
@@ -65,46 +114,37 @@ func cType(elem ir.DType) string {
 	case ir.Bool:
 		return "uint8_t, 0 or 1,"
 	}
-	return elem.String() + "_t"
+	return p.Elem.String() + "_t"
 }
 
 // portsOf describes the inputs or the outputs, as role says, by names that are not yet taken.
-func portsOf(role string, fields []codegen.Field, taken map[string]bool) ([]port, error) {
-	var ports []port
+func portsOf(role string, fields []codegen.Field, taken map[string]bool) ([]Port, error) {
+	var ports []Port
 	for _, f := range fields {
-		elem := f.Buffers[0].Elem.Storage()
-		if f.Kind != ir.TensorPort || f.Optional || elem == ir.String {
-			return nil, fmt.Errorf("%s %q is not a tensor of numbers, which is all that a C library passes; %s", role, f.Name, howToLeaveOut(role, f))
+		if f.Kind != ir.TensorPort && f.Kind != ir.ZipMapPort || f.Optional {
+			return nil, fmt.Errorf("%s %q is not a tensor or a ZipMap, which are all that a library passes; %s", role, f.Name, howToLeaveOut[role])
 		}
 		name := memberName(f.GoName)
 		for base, n := name, 2; taken[name]; n++ {
 			name = base + "_" + strconv.Itoa(n)
 		}
 		taken[name] = true
-		ports = append(ports, port{
-			GoName: f.GoName, GoType: elem.String(), CName: name, CType: cType(elem), isState: f.IsState,
-			Who: strconv.Quote(role + " " + strconv.Quote(f.Name)),
-			// The line ends in a quote, so nothing in a name can continue it.
-			Comment: strings.ReplaceAll(f.Shape+" "+strconv.QuoteToASCII(f.Name), "??", "?\\?"),
+		tensor := f.Buffers[0]
+		ports = append(ports, Port{
+			Name: f.Name, Elem: tensor.Elem.Storage(), Declared: f.Elem, Rank: len(tensor.Shape), Shape: f.Shape, Keys: f.Keys,
+			GoName: f.GoName, CName: name, role: role, isState: f.IsState,
 		})
 	}
 	return ports, nil
 }
 
-// howToLeaveOut names the flags that remove a port.
-func howToLeaveOut(role string, f codegen.Field) string {
-	const prune = "keep only outputs that do not need it with --output"
-	switch {
-	case role == "output":
-		return "name the other outputs with --output"
-	case f.Kind == ir.TensorPort && !f.Optional:
-		return "fix it with --const, or " + prune
-	}
-	return prune
+var howToLeaveOut = map[string]string{
+	"input":  "keep only outputs that do not need it with --output",
+	"output": "name the other outputs with --output",
 }
 
 // splitState separates the ports that a step takes from those that its stream carries.
-func splitState(ports []port) (step, state []port) {
+func splitState(ports []Port) (step, state []Port) {
 	for _, p := range ports {
 		if p.isState {
 			state = append(state, p)

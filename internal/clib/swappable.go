@@ -21,7 +21,7 @@ func stemOf(library string) string {
 	return strings.TrimSuffix(library, filepath.Ext(library))
 }
 
-// IsLibrary reports whether path is a file that starts as ELF, Mach-O or PE does.
+// IsLibrary reports whether path is a file that starts as ELF, Mach-O, PE, an archive or WebAssembly does.
 func IsLibrary(path string) bool {
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 		return false
@@ -31,8 +31,8 @@ func IsLibrary(path string) bool {
 		return false
 	}
 	defer func() { _ = file.Close() }()
-	head := outfile.Head(file, 4)
-	return slices.ContainsFunc([]string{"\x7fELF", "\xcf\xfa\xed\xfe", "\xca\xfe\xba\xbe", "MZ"}, func(magic string) bool { return strings.HasPrefix(head, magic) })
+	head := outfile.Head(file, len(archiveMagic))
+	return slices.ContainsFunc([]string{"\x7fELF", "\xcf\xfa\xed\xfe", "\xca\xfe\xba\xbe", "MZ", archiveMagic, wasmMagic}, func(magic string) bool { return strings.HasPrefix(head, magic) })
 }
 
 // GraphFile returns the path of the codegen.GraphFile of a library's model. Its name may be "" if there is only one.
