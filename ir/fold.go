@@ -21,6 +21,9 @@ func (v *Value) IsConstant() bool { return v.Node != nil && v.Node.constant }
 type foldCost struct {
 	stored float64 // elements of the Consts that it reads
 	work   float64 // elements computed, with their products
+	// known is set if the value follows from constants alone. It may be too costly by itself, and
+	// not as a part of another: a zero point that is broadcast to the size of its weights.
+	known bool
 }
 
 // markConstant decides whether n can be computed at compile time, in time and memory that
@@ -31,11 +34,11 @@ func (n *Node) markConstant() {
 		return
 	}
 	for _, v := range n.Inputs {
-		if !v.IsConstant() {
+		if v.Node == nil || !v.Node.cost.known {
 			return
 		}
 		n.sealed = n.sealed || v.Node.sealed
-		n.cost = foldCost{n.cost.stored + v.Node.cost.stored, n.cost.work + v.Node.cost.work}
+		n.cost = foldCost{stored: n.cost.stored + v.Node.cost.stored, work: n.cost.work + v.Node.cost.work}
 	}
 	elements := 0.0
 	for _, v := range n.Outputs {
@@ -50,7 +53,7 @@ func (n *Node) markConstant() {
 	}
 	switch op := n.Op.(type) {
 	case *Const:
-		n.constant, n.sealed, n.cost.stored = true, op.Tensor.IsSealed(), elements
+		n.constant, n.sealed, n.cost = true, op.Tensor.IsSealed(), foldCost{stored: elements, known: true}
 		return
 	case *MatMul:
 		n.cost.work += float64(elements * float64(n.Inputs[0].Dim(-1).Offset()/productsPerElement))
@@ -58,8 +61,8 @@ func (n *Node) markConstant() {
 		n.cost.work += float64(elements * float64(dim.Product(n.Inputs[1].Shape[1:]...).Offset()/productsPerElement))
 	}
 	n.cost.work += elements
-	n.constant = n.cost.work <= MaxFolded+float64(foldsPerStored*n.cost.stored) &&
-		hasConstantDims(n.Op)
+	n.cost.known = hasConstantDims(n.Op)
+	n.constant = n.cost.known && n.cost.work <= MaxFolded+float64(foldsPerStored*n.cost.stored)
 }
 
 func hasConstantDims(op Op) bool {

@@ -47,10 +47,11 @@ func rowOffsets(table *ir.Tensor, matrix weights.Matrices) []int32 {
 	if len(matrix.Columns) != table.Shape[0] || len(matrix.Depth) < size {
 		return nil
 	}
+	inTable, inMatrix := elementsOf(table), elementsOf(matrix.From)
 	offsets := make([]int32, len(matrix.Columns))
 	for row, column := range matrix.Columns {
 		for k, at := range matrix.Depth[:size] {
-			offset := table.Float(row*size+k) - matrix.From.Float(matrix.Starts[0]+column+at)
+			offset := inTable(row*size+k) - inMatrix(matrix.Starts[0]+column+at)
 			if k == 0 {
 				offsets[row] = int32(offset)
 			}
@@ -60,6 +61,17 @@ func rowOffsets(table *ir.Tensor, matrix weights.Matrices) []int32 {
 		}
 	}
 	return offsets
+}
+
+// elementsOf returns Tensor.Float, but faster for bytes.
+func elementsOf(t *ir.Tensor) func(i int) float64 {
+	switch bytes := t.Bytes(); t.Elem {
+	case ir.Int8:
+		return func(i int) float64 { return float64(int8(bytes[i])) }
+	case ir.Uint8:
+		return func(i int) float64 { return float64(bytes[i]) }
+	}
+	return t.Float
 }
 
 // pick returns the rows, as int32, at a vector of valid indices.

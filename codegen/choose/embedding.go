@@ -122,7 +122,7 @@ func Embeddings(p *ir.Program, others []*ir.Program) {
 			return nil
 		}
 		stored, ok := ir.OpOf[*ir.Const](table)
-		if ok && len(others) > 0 && !table.IsSealed() && (table.Elem == ir.Int8 || table.Elem == ir.Uint8) {
+		if ok && !table.IsSealed() && (table.Elem == ir.Int8 || table.Elem == ir.Uint8) {
 			return ir.One(pickBytes(b, n, stored.Tensor, products))
 		}
 		if !ok || table.Elem != ir.Float32 {

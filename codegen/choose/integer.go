@@ -134,11 +134,17 @@ func alongSums(b *ir.Builder, n *ir.Node, scale *ir.Value) *ir.Value {
 // are infinite if there is no such form.
 func (q quantisedLowering) chooseIntegers(b *ir.Builder, n *ir.Node) (emit func() *ir.Value, cycles float64) {
 	// Bytes need corrections, and widening on some machines, which a small product does not repay.
-	const leastCyclesForBytes = 4000
-	emit, cycles = q.choosePaired(b, n)
-	if cycles >= leastCyclesForBytes || q.shared != 0 {
-		if onBytes, fewer := q.chooseBytes(b, n); onBytes != nil {
-			emit, cycles = onBytes, fewer
+	// With many weights that is not in doubt, and they are not widened just to find out.
+	const leastCyclesForBytes, manyWeights = 4000, 1 << 18
+	if w, _ := ir.SplitView(n.Inputs[1]); w.IsConstant() && w.Count().Nominal() >= manyWeights {
+		emit, cycles = q.chooseBytes(b, n)
+	}
+	if emit == nil {
+		emit, cycles = q.choosePaired(b, n)
+		if cycles >= leastCyclesForBytes || q.shared != 0 {
+			if onBytes, fewer := q.chooseBytes(b, n); onBytes != nil {
+				emit, cycles = onBytes, fewer
+			}
 		}
 	}
 	if q.shared != 0 && !math.IsInf(cycles, 1) {
@@ -189,10 +195,7 @@ func denseOrConstant(b *ir.Builder, v *ir.Value) *ir.Value {
 func toWholeWords(b *ir.Builder, v *ir.Value, axis, perWord int) *ir.Value {
 	size := v.Shape[axis]
 	v = extend(b, v, ir.WithDim(make([]dim.Dim, v.Rank()), axis, size.CeilDiv(dim.Of(perWord)).Times(perWord).Sub(size)))
-	if known := v.Folded(); known != nil {
-		return b.Const(known)
-	}
-	return v
+	return storedIfConstant(b, v)
 }
 
 // inWords has an axis run over words, and appends one that runs within each.

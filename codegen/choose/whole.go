@@ -97,18 +97,37 @@ func wholeAs(b *ir.Builder, v *ir.Value, elem ir.DType) *ir.Value {
 	if inner := widened(v); inner != nil {
 		return wholeAs(b, inner, elem)
 	}
-	var whole *ir.Value
-	if terms := difference(v); terms == nil {
-		whole = b.Cast(v, elem)
-	} else if terms[1].IsSplat(0) {
-		whole = wholeAs(b, terms[0], elem)
-	} else {
-		whole = b.Sub(wholeAs(b, terms[0], elem), wholeAs(b, terms[1], elem))
+	terms := difference(v)
+	switch {
+	case terms == nil:
+		return storedIfConstant(b, b.Cast(v, elem))
+	case terms[1].IsSplat(0):
+		return wholeAs(b, terms[0], elem)
 	}
-	if known := whole.Folded(); known != nil {
+	// Transposing large weights is slow, so they are worked on in the order in which they are stored.
+	order := ir.Iota(v.Rank())
+	if narrow := widened(terms[0]); narrow != nil {
+		terms = []*ir.Value{narrow, terms[1]}
+	}
+	if source, view := ir.SplitView(terms[0]); source.IsConstant() && source.Rank() == v.Rank() {
+		if stored, permutes := view.Permutation(source.Shape, v.Shape); permutes {
+			order = stored
+		}
+	}
+	inOrder := func(term *ir.Value) *ir.Value { return wholeAs(b, b.Transpose(term, order...), elem) }
+	return b.Transpose(storedIfConstant(b, b.Sub(inOrder(terms[0]), inOrder(terms[1]))), ir.Inverse(order)...)
+}
+
+// storedIfConstant folds v, if it can, unless it is a view of something stored.
+func storedIfConstant(b *ir.Builder, v *ir.Value) *ir.Value {
+	source, _ := ir.SplitView(v)
+	if _, isStored := ir.OpOf[*ir.Const](source); isStored {
+		return v
+	}
+	if known := v.Folded(); known != nil {
 		return b.Const(known)
 	}
-	return whole
+	return v
 }
 
 // scaleOf returns what the whole numbers behind a float value are multiplied by, or nil if it
