@@ -123,12 +123,16 @@ type imageKernel struct {
 func (m *imageInput) kernels() []imageKernel {
 	kernels := []imageKernel{
 		{"FromGray", pixels.FromGray("imageFromGray")},
+		{"FromTriples", pixels.FromTriples("imageFromTriples")},
+		{"FromBGRX", pixels.FromBGRX("imageFromBGRX")},
+		{"FromRGBA", pixels.FromRGBA("imageFromRGBA")},
 		{"FromNRGBA", pixels.FromNRGBA("imageFromNRGBA")},
 		{"FromYCbCr", pixels.FromYCbCr("imageFromYCbCr")},
+		{"FromNV12", pixels.FromNV12("imageFromNV12")},
 		{"Across", m.format.Across(m.spec + "Across")},
 		{"Down", m.format.Down(m.spec + "Down")},
 	}
-	if m.letterbox {
+	if m.letterbox || m.crop > 0 {
 		kernels = append(kernels, imageKernel{"Fill", m.format.Fill(m.spec + "Fill")})
 	}
 	return kernels
@@ -155,7 +159,11 @@ func (g *generator) imageFields() []Field {
 // declareSize adds the field for the size, if there is one.
 func (m *imageInput) declareSize(fields *jen.Group) {
 	if m.sizeField != "" {
-		fields.Id(m.sizeField).Qual("image", "Point").Add(comment("what the pictures are resized to; by default, the size of the first"))
+		doc := "what the pictures are resized to; by default, the size of the first"
+		if m.crop > 0 {
+			doc = fmt.Sprintf("what the pictures are cropped to; by default, %d by %[1]d", m.crop)
+		}
+		fields.Id(m.sizeField).Qual("image", "Point").Add(comment(doc))
 	}
 }
 
@@ -193,6 +201,8 @@ func (g *generator) declareImages(file *jen.File) {
 			jen.Id("HasBatchAxis"): jen.Lit(m.hasBatchAxis), jen.Id("HasChannelAxis"): jen.Lit(m.hasChannelAxis),
 			jen.Id("ChannelsLast"): jen.Lit(m.format.ChannelsLast), jen.Id("Antialias"): jen.Lit(m.antialias),
 			jen.Id("Letterbox"): jen.Lit(m.letterbox), jen.Id("TopLeft"): jen.Lit(m.topLeft),
+			jen.Id("Bicubic"): jen.Lit(m.bicubic), jen.Id("AsPillow"): jen.Lit(m.asPillow()), jen.Id("Crop"): jen.Lit(m.crop),
+			jen.Id("Background"): jen.Id(fmt.Sprintf("%#06x", m.background)),
 		}
 		for _, k := range m.kernels() {
 			fields[jen.Id(k.field)] = jen.Id(k.Name)

@@ -22,29 +22,38 @@ input smooth float32[count, 3, rows, columns]
 input boxed float32[1, 20, 30, 3]
 input corner uint8[3, 20, 30]
 input gray float32[n, 9, 11]
+input cubic float32[many, 3, high, wide]
+input cropped float32[1, 3, tall, long]
 a = Identity(plain)
 b = Identity(smooth)
 c = Identity(boxed)
 d = Identity(corner)
 e = Identity(gray)
+f = Identity(cubic)
+g = Identity(cropped)
 output a
 output b
 output c
 output d
-output e`
+output e
+output f
+output g`
 	resizeModel = `opset 19
 input x float32[1, 3, height, width]
 input sizes int64[4]
 plain = Resize(x, _, _, sizes) mode="linear"
 smooth = Resize(x, _, _, sizes) mode="linear" antialias=1
+cubic = Resize(x, _, _, sizes) mode="cubic"
 output plain
-output smooth`
+output smooth
+output cubic`
 )
 
 func picturesWorkspace(t *testing.T, env ...string) *harness.Workspace {
 	w := newWorkspace(t, env...)
 	add(t, w, onnxtext.Parse(picturesModel), compile.Options{Package: "seen", Level: 1, Images: map[string]string{
 		"plain": "scale=1", "smooth": "antialias,scale=1", "corner": "letterbox=topleft", "gray": "gray",
+		"cubic": "bicubic,scale=1,background=10:120:250", "cropped": "crop=24,scale=1,pad=7,background=0",
 		"boxed": "bgr,letterbox,pad=114,scale=1/255,mean=0.1:0.2:0.3,std=0.5:0.25:2",
 	}})
 	add(t, w, onnxtext.Parse(resizeModel), compile.Options{Package: "resize", Targets: []string{"purego"}})
@@ -69,12 +78,13 @@ func TestImagesUnderScrutiny(t *testing.T) {
 	zooFolder(t)
 	runGo(t, picturesWorkspace(t), "test", "-race", "-vet=off", "-count=1", "-timeout=10m", "./pictures")
 	runGo(t, picturesWorkspace(t, "GOARCH=386"), "test", "-vet=off", "-count=1", "-timeout=10m", "./pictures")
+	runGo(t, picturesWorkspace(t, "GOARCH=arm64"), "test", "-exec=qemu-aarch64", "-vet=off", "-count=1", "-timeout=10m", "-run=Matches|Crop|Options", "./pictures")
 }
 
 func TestOnlyImageInputsImportImage(t *testing.T) {
 	for name, source := range generate(t, onnxtext.Parse(picturesModel), compile.Options{Targets: []string{"purego"}}) {
-		if bytes.Contains(source, []byte(`"image"`)) {
-			t.Errorf("%s imports image", name)
+		if bytes.Contains(source, []byte(`"image"`)) || bytes.Contains(source, []byte("ImageSpec")) {
+			t.Errorf("%s has code for pictures", name)
 		}
 	}
 }
@@ -87,6 +97,11 @@ func TestImageOptionsAreChecked(t *testing.T) {
 		{"float32[1, 3, 8, 8]", "scale=1/0", "want a number"},
 		{"float32[1, 3, 8, 8]", "std=1:0:1", "must not be 0"},
 		{"float32[1, 3, 8, 8]", "pad=114", "needs letterbox"},
+		{"float32[1, 3, 8, 8]", "crop", "such as crop=256"},
+		{"float32[1, 3, 8, 8]", "crop=0", "such as crop=256"},
+		{"float32[1, 3, 8, 8]", "crop=9,letterbox", "choose one"},
+		{"float32[1, 3, 8, 8]", "background=0:0:256", "from 0 to 255"},
+		{"float32[1, 3, 8, 8]", "background=0.5", "from 0 to 255"},
 		{"float32[1, 3, 8, 8]", "gray", "must be [batch, 1, height, width]"},
 		{"float32[1, 1, 8, 8]", "gray,mean=1:2:3", "one channel"},
 		{"float32[1, 1, 8, 8]", "", "gray has 1"},
@@ -112,7 +127,7 @@ func BenchmarkImages(b *testing.B) {
 		}
 	})
 	model := onnxtext.Parse("input x float32[1, 3, 640, 640]\nconst first int64[] 0\ny = Gather(x, first) axis=3\noutput y")
-	for name, options := range map[string]string{"plain": "", "smooth": "antialias"} {
+	for name, options := range map[string]string{"plain": "", "smooth": "antialias", "cropped": "crop=640,bicubic,antialias"} {
 		if _, err := w.Add(model, compile.Options{Package: name, Level: 2, Images: map[string]string{"x": options}}); err != nil {
 			b.Fatal(err)
 		}

@@ -10,6 +10,7 @@ import (
 	"go/token"
 	"go/types"
 	"io/fs"
+	"maps"
 	"path"
 	"regexp"
 	"slices"
@@ -26,9 +27,15 @@ var api = []string{
 	"WithMappedWeightsFile", "ErrInput", "ErrLimit", "ErrClosed", "Placement",
 }
 
+// frameFormats are the constants that go with a package's Frame.
+var frameFormats = []string{"RGB", "BGR", "RGBA", "BGRX", "Gray", "NV12", "I420"}
+
 // Name returns what generated code calls one of rt's declarations.
 func Name(name string) string {
-	if token.IsExported(name) && !slices.Contains(api, name) {
+	if name == "PixelFrame" { // in rt, a Frame is that of a run
+		return "Frame"
+	}
+	if token.IsExported(name) && !slices.Contains(api, name) && !slices.Contains(frameFormats, name) {
 		return "rt" + name
 	}
 	return name
@@ -151,7 +158,7 @@ func (f sourceFile) describe(decl ast.Decl, doc *ast.CommentGroup, global map[st
 	if line, _, _ := strings.Cut(f.text, "\n"); strings.HasPrefix(line, "//go:build ") {
 		d.constraint = strings.TrimPrefix(line, "//go:build ")
 	}
-	var renamed []token.Pos
+	renamed := map[token.Pos]string{} // the names that change
 	members := memberNames(decl)
 	ast.Inspect(decl, func(n ast.Node) bool {
 		switch n := n.(type) {
@@ -171,7 +178,7 @@ func (f sourceFile) describe(decl ast.Decl, doc *ast.CommentGroup, global map[st
 			if global[n.Name] && !local && !members[n] {
 				d.uses = append(d.uses, Name(n.Name))
 				if Name(n.Name) != n.Name {
-					renamed = append(renamed, n.Pos())
+					renamed[n.Pos()] = n.Name
 				}
 			}
 		}
@@ -185,14 +192,13 @@ func (f sourceFile) describe(decl ast.Decl, doc *ast.CommentGroup, global map[st
 		fn, isFunc := decl.(*ast.FuncDecl)
 		isMethod := isFunc && fn.Recv != nil
 		if global[word] && Name(word) != word && !isMethod && strings.HasPrefix(doc.List[0].Text, "// "+word) {
-			renamed = append(renamed, start+token.Pos(len("// ")))
+			renamed[start+token.Pos(len("// "))] = word
 		}
 	}
-	slices.Sort(renamed)
 	var text strings.Builder
-	for _, at := range slices.Compact(renamed) {
-		text.WriteString(f.text[start-f.FileStart:at-f.FileStart] + "rt")
-		start = at
+	for _, at := range slices.Sorted(maps.Keys(renamed)) {
+		text.WriteString(f.text[start-f.FileStart:at-f.FileStart] + Name(renamed[at]))
+		start = at + token.Pos(len(renamed[at]))
 	}
 	d.text = text.String() + f.text[start-f.FileStart:decl.End()-f.FileStart]
 	return d

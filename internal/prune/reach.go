@@ -47,7 +47,7 @@ func NewSelection() *Selection {
 		}
 	}
 	// The standard library calls these through interfaces, or the package exports them.
-	for _, method := range []string{"Error", "Unwrap", "InvalidInput", "ToPicture", "String", "Len", "Less", "Swap", "Push", "Pop"} {
+	for _, method := range []string{"Error", "Unwrap", "InvalidInput", "ToPicture", "ColorModel", "SubImage", "String", "Len", "Less", "Swap", "Push", "Pop"} {
 		r.choose(method)
 	}
 	return r

@@ -22,7 +22,7 @@ type Frame struct {
 	zeros   [2]memoryBlock // numbers and strings, for absent inputs
 
 	results    []*customResult
-	resizer    *imageResizer
+	resizer    interface{ trim() } // an *imageResizer, which only a package with pictures declares
 	plain      *plainCall
 	randomness [2]uint64 // the last input of a model that draws random numbers
 
@@ -148,9 +148,7 @@ func (f *Frame) trim() {
 		r.memory.trim()
 	}
 	if f.resizer != nil {
-		for i := range f.resizer.inputs {
-			f.resizer.inputs[i].trim()
-		}
+		f.resizer.trim()
 	}
 	f.scratch.trim()
 	f.arena = f.static.data

@@ -33,75 +33,13 @@ type Format struct {
 	Pad          [3]float32 // the pixel beside a letterboxed picture, likewise
 	Elem         vec.Type   // F32 or U8
 	ChannelsLast bool
+	Overshoots   bool // the filter has negative weights, so results are clamped
+	Rounds       bool // the result along each axis is rounded and clamped
 }
 
-func pack(b *vec.Builder, red, green, blue vec.Vec) vec.Vec {
-	return b.Or(b.Or(red, b.ShiftLeft(green, 8)), b.ShiftLeft(blue, 16))
-}
-
-func byteOf(b *vec.Builder, packed vec.Vec, i int) vec.Vec {
-	if i > 0 {
-		packed = b.ShiftRight(packed, 8*i)
-	}
-	return b.ToFloat(b.And(packed, b.SplatBits(0xff)))
-}
-
-// FromGray returns the kernel that packs a row of an image.Gray.
-func FromGray(name string) vec.Kernel {
-	return vec.Kernel{Name: name, Doc: name + " packs a row of gray pixels.", Pointers: 2, Ints: 1, Body: func(b *vec.Builder) {
-		b.Over("pixels").ForLanes(b.Int(0), func(i, count vec.Int) {
-			gray := b.LoadAs(vec.U8, b.Pointer(1).Index(i, 1), count)
-			b.StoreN(b.Pointer(0).Index(i, 4), pack(b, gray, gray, gray), count)
-		})
-	}}
-}
-
-// FromNRGBA returns the kernel that packs a row of an image.NRGBA, multiplied by its alpha as
-// package color does it.
-func FromNRGBA(name string) vec.Kernel {
-	return vec.Kernel{Name: name, Doc: name + " multiplies a row of pixels by their alpha.", Pointers: 2, Ints: 1, Body: func(b *vec.Builder) {
-		b.Over("pixels").ForLanes(b.Int(0), func(i, count vec.Int) {
-			pixel := b.LoadN(b.Pointer(1).Index(i, 4), count)
-			opacity := b.Mul(byteOf(b, pixel, 3), b.Splat(257.0/255/256))
-			channel := func(c int) vec.Vec { return b.TruncToInt(b.Mul(byteOf(b, pixel, c), opacity)) }
-			b.StoreN(b.Pointer(0).Index(i, 4), pack(b, channel(0), channel(1), channel(2)), count)
-		})
-	}}
-}
-
-// FromYCbCr returns the kernel that packs a row of an image.YCbCr, to the bit as package color does.
-func FromYCbCr(name string) vec.Kernel {
-	return vec.Kernel{Name: name, Doc: name + " converts a row of pixels to RGB.", Pointers: 4, Ints: 2, Body: func(b *vec.Builder) {
-		for shift := range 3 {
-			b.If(b.Int(1).Eq(vec.Const(shift)), func() { convertRow(b, shift) })
-		}
-	}}
-}
-
-// convertRow describes FromYCbCr where 1<<shift pixels share their chroma.
-func convertRow(b *vec.Builder, shift int) {
-	spread := make([]int, b.Lanes)
-	for lane := range spread {
-		spread[lane] = lane >> shift
-	}
-	b.Over("pixels").ForLanes(b.Int(0), func(i, count vec.Int) {
-		chroma := func(plane vec.Ptr) vec.Vec {
-			v := b.LoadAs(vec.U8, plane.Index(i.Shr(vec.Const(shift)), 1), count.CeilDiv(vec.Const(1<<shift)))
-			if shift > 0 && b.Lanes > 1 {
-				v = b.Shuffle(v, v, spread)
-			}
-			return b.SubI32(v, b.SplatI32(128))
-		}
-		// JFIF's coefficients, in units of 2^-16.
-		times := func(v vec.Vec, factor int32) vec.Vec { return b.MulI32(v, b.SplatI32(factor)) }
-		luma := times(b.LoadAs(vec.U8, b.Pointer(1).Index(i, 1), count), 0x10101)
-		level := func(difference vec.Vec) vec.Vec {
-			return b.MinI32(b.MaxI32(b.ShiftRightSigned(b.AddI32(luma, difference), 16), b.Zero()), b.SplatI32(255))
-		}
-		cb, cr := chroma(b.Pointer(2)), chroma(b.Pointer(3))
-		red, green, blue := level(times(cr, 91881)), level(b.AddI32(times(cb, -22554), times(cr, -46802))), level(times(cb, 116130))
-		b.StoreN(b.Pointer(0).Index(i, 4), pack(b, red, green, blue), count)
-	})
+// toLevel rounds a resized value to a whole one from 0 to 255, as Pillow does.
+func toLevel(b *vec.Builder, value vec.Vec) vec.Vec {
+	return b.Clamp(b.Floor(b.Add(value, b.Splat(0.5))), b.Zero(), b.Splat(255))
 }
 
 // Across returns the kernel that resizes a packed row. It reads the starts in whole vectors.
@@ -126,6 +64,9 @@ func (f Format) Across(name string) vec.Kernel {
 			for n := min(b.Lanes, 4); n > 0; n /= 2 {
 				b.Over("taps").Repeat(left.Div(vec.Const(n)), func() { addTaps(n) })
 				left = left.Mod(vec.Const(n))
+			}
+			for c := 0; f.Rounds && c < len(sums); c++ {
+				sums[c] = toLevel(b, sums[c])
 			}
 			for c, channel := range f.arrange(b, sums[0], sums[1], sums[2]) {
 				b.StoreN(b.Pointer(0).Index(i.Add(width.Times(c)), 4), channel, count)
@@ -174,6 +115,11 @@ func (f Format) Down(name string) vec.Kernel {
 				b.Advance(weights, weightStride.Times(4))
 			})
 			for c, sum := range sums {
+				if f.Rounds {
+					sum = toLevel(b, sum)
+				} else if f.Overshoots {
+					sum = b.Clamp(sum, b.Zero(), b.Splat(255))
+				}
 				f.store(b, c, sum, i, count, plane)
 			}
 		})

@@ -39,19 +39,29 @@ func noise(bounds image.Rectangle) []image.Image {
 		}
 		pictures = append(pictures, p.SubImage(bounds))
 	}
+	for _, frame := range frames(bounds.Dx()+3, bounds.Dy()+4) {
+		pictures = append(pictures, frame.SubImage(bounds.Sub(bounds.Min).Add(image.Pt(bounds.Min.X&3, bounds.Min.Y&3))))
+	}
 	return pictures
 }
 
-// byResize returns what the operator Resize makes of a picture's pixels, as At gives them.
+// byResize returns what the operator Resize makes of a picture's pixels, as At gives them, over white.
 func byResize(t *testing.T, picture image.Image, size image.Point) *resize.Outputs {
+	return byResizeOver(t, picture, size, color.RGBA{255, 255, 255, 255})
+}
+
+func byResizeOver(t *testing.T, picture image.Image, size image.Point, background color.RGBA) *resize.Outputs {
 	bounds := picture.Bounds()
 	plane := bounds.Dx() * bounds.Dy()
 	var in resize.Inputs
 	in.X.Shape, in.X.Data = []int{1, 3, bounds.Dy(), bounds.Dx()}, make([]float32, 3*plane)
 	in.Sizes.Data = []int64{1, 3, int64(size.Y), int64(size.X)}
 	for i := range plane {
-		c := color.RGBAModel.Convert(picture.At(bounds.Min.X+i%bounds.Dx(), bounds.Min.Y+i/bounds.Dx())).(color.RGBA)
-		in.X.Data[i], in.X.Data[plane+i], in.X.Data[2*plane+i] = float32(c.R), float32(c.G), float32(c.B)
+		r, g, b, a := picture.At(bounds.Min.X+i%bounds.Dx(), bounds.Min.Y+i/bounds.Dx()).RGBA()
+		over := func(level uint32, behind uint8) float32 {
+			return float32(min(math.Floor((float64(level)+float64(behind)*float64(0xffff-a)/0xff)/256), 255))
+		}
+		in.X.Data[i], in.X.Data[plane+i], in.X.Data[2*plane+i] = over(r, background.R), over(g, background.G), over(b, background.B)
 	}
 	m, _ := resize.New()
 	defer m.Close()
@@ -72,7 +82,10 @@ func open(t *testing.T, options ...seen.Option) *seen.Model {
 }
 
 func inputs(size image.Point, pictures ...image.Image) *seen.Inputs {
-	return &seen.Inputs{Plain: pictures, PlainSize: size, Smooth: pictures, SmoothSize: size, Boxed: pictures[:1], Corner: pictures[:1], Gray: pictures}
+	return &seen.Inputs{
+		Plain: pictures, PlainSize: size, Smooth: pictures, SmoothSize: size, Cubic: pictures, CubicSize: size,
+		Boxed: pictures[:1], Corner: pictures[:1], Cropped: pictures[:1], Gray: pictures,
+	}
 }
 
 func run(t *testing.T, m *seen.Model, in *seen.Inputs) *seen.Outputs {
@@ -116,6 +129,11 @@ func TestMatchesResize(t *testing.T) {
 			want, what := byResize(t, picture, c.size), fmt.Sprintf("picture %d, %T, %v to %v", i, picture, c.bounds, c.size)
 			near(t, what, out.A.Data[i*each:], want.Plain.Data, 1)
 			near(t, what+" with antialias", out.B.Data[i*each:], want.Smooth.Data, 1)
+			cubic := byResizeOver(t, picture, c.size, color.RGBA{10, 120, 250, 255}).Cubic.Data
+			for k, level := range cubic {
+				cubic[k] = min(max(level, 0), 255)
+			}
+			near(t, what+" with bicubic", out.F.Data[i*each:], cubic, 1)
 		}
 	}
 }
@@ -161,6 +179,37 @@ func TestOptions(t *testing.T) {
 	}
 }
 
+func TestCrop(t *testing.T) {
+	m := open(t)
+	for _, c := range []struct {
+		bounds image.Rectangle
+		size   image.Point
+		area   image.Rectangle
+	}{
+		{image.Rect(1, 3, 101, 51), image.Point{}, image.Rect(-13, 0, 37, 24)},
+		{image.Rect(-9, -7, 21, 40), image.Pt(19, 20), image.Rect(-2, -8, 22, 29)},
+		{image.Rect(0, 0, 15, 10), image.Pt(29, 29), image.Rect(-4, 2, 32, 26)},
+	} {
+		for _, picture := range noise(c.bounds) {
+			in := inputs(image.Point{}, picture)
+			in.CroppedSize = c.size
+			out, placement := run(t, m, in), in.CroppedPlacement(0)
+			if placement.Area != c.area {
+				t.Fatalf("%v is placed at %v, want %v", c.bounds, placement.Area, c.area)
+			}
+			whole, size := byResizeOver(t, picture, c.area.Size(), color.RGBA{}).Plain.Data, placement.Size
+			want := slices.Repeat([]float32{7}, 3*size.X*size.Y)
+			for i := range want {
+				if p := image.Pt(i%size.X, i/size.X%size.Y); p.In(c.area) {
+					p = p.Sub(c.area.Min)
+					want[i] = whole[(i/size.X/size.Y*c.area.Dy()+p.Y)*c.area.Dx()+p.X]
+				}
+			}
+			near(t, fmt.Sprintf("%T of %v", picture, c.bounds), out.G.Data, want, 1)
+		}
+	}
+}
+
 func TestThreadsAndAllocations(t *testing.T) {
 	lone := open(t, seen.WithThreads(1))
 	m := open(t)
@@ -200,6 +249,19 @@ func TestMistakes(t *testing.T) {
 	}
 	if err := m.Run(t.Context(), inputs(image.Pt(1<<20, 1<<20), good), &seen.Outputs{}); !errors.Is(err, seen.ErrLimit) {
 		t.Errorf("an absurd size gives %v", err)
+	}
+	for want, frame := range map[string]*seen.Frame{
+		"is nil":                nil,
+		`has the format "YUYV"`: {Format: "YUYV", Width: 2, Height: 2, Pix: make([]byte, 8)},
+		"has a stride of fewer": {Format: seen.RGB, Width: 2, Height: 2, Stride: 2, Pix: make([]byte, 12)},
+		"has too few":           {Format: seen.NV12, Width: 4, Height: 4, Pix: make([]byte, 23)},
+		"has too few pixels":    {Format: seen.I420, Width: 3, Height: 3, Pix: make([]byte, 16)},
+		"has too few pixels f":  {Format: seen.I420, Width: 3, Height: 3, Stride: math.MaxInt - 1, Pix: make([]byte, 17)},
+		"is empty":              {Format: seen.Gray, Width: 2, Height: 2, Pix: make([]byte, 4), Crop: image.Rect(2, 2, 4, 4)},
+	} {
+		if err := m.Run(t.Context(), inputs(image.Point{}, frame), &seen.Outputs{}); !errors.Is(err, seen.ErrInput) || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
 	}
 	run(t, m, inputs(image.Point{}, good))
 }

@@ -1,6 +1,7 @@
 package speed
 
 import (
+	"bytes"
 	"image"
 	"math/rand/v2"
 	"testing"
@@ -8,6 +9,7 @@ import (
 
 	"golang.org/x/image/draw"
 
+	"harness/cropped"
 	"harness/plain"
 	"harness/smooth"
 )
@@ -48,6 +50,21 @@ func BenchmarkImageAntialias(b *testing.B) {
 	m, _ := smooth.New(smooth.WithThreads(1))
 	in, out := &smooth.Inputs{X: []image.Image{frame()}}, &smooth.Outputs{}
 	measure(b, func() error { return m.Run(b.Context(), in, out) })
+}
+
+func BenchmarkImageCropBicubic(b *testing.B) {
+	m, _ := cropped.New(cropped.WithThreads(1))
+	in, out := &cropped.Inputs{X: []image.Image{frame()}}, &cropped.Outputs{}
+	measure(b, func() error { return m.Run(b.Context(), in, out) })
+}
+
+func BenchmarkFrame(b *testing.B) {
+	m, _ := plain.New(plain.WithThreads(1))
+	pix := bytes.Repeat(frame().Y, 4)
+	for _, format := range []string{plain.NV12, plain.I420, plain.BGR, plain.RGBA} {
+		in, out := &plain.Inputs{X: []image.Image{&plain.Frame{Format: format, Width: 1920, Height: 1080, Pix: pix}}}, &plain.Outputs{}
+		b.Run(format, func(b *testing.B) { measure(b, func() error { return m.Run(b.Context(), in, out) }) })
+	}
 }
 
 func BenchmarkApproxBiLinearAndLoop(b *testing.B) {
