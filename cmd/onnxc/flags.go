@@ -43,14 +43,14 @@ func addModelFlagsFor(command *cobra.Command, passNames []string, stages ...stri
 	flags.IntVarP(&m.level, "opt-level", "O", 2, "optimise at `LEVEL` 0 (not at all), 1 (the graph) or 2 (fully)")
 	flags.IntVar(&m.precision, "precision", 32, "let products round their factors to `BITS` 16, or 8 where the weights have no more")
 	flags.StringSliceVar(&m.disable, "disable-pass", nil, "leave out the pass `NAME`")
-	flags.StringSliceVar(&m.targets, "target", nil, "generate only this `LIST` of avx512, avx2, neon, purego, native (default all, chosen at run time)")
+	flags.StringSliceVar(&m.targets, "target", nil, "generate only this `LIST` of avx512, avx2, neon, purego, wasm, native (default all but wasm, chosen at run time)")
 	flags.StringVar(&m.weights, "weights", "embed", "`embed` the weights in the program, or keep them external, or external and swappable")
 	flags.StringSliceVar(&m.dumpIR, "dump-ir", nil, "print the IR after "+strings.Join(slices.Concat([]string{"`PASS`"}, stages, []string{"all"}), " or "))
 	flags.BoolVar(&m.verifyIR, "verify-ir", false, "check the IR after lowering and after each pass")
 	flags.BoolVar(&m.timePasses, "time-passes", false, "print each pass's time and number of rewrites")
 	flags.IntVar(&m.maxRewrites, "max-rewrites", 0, "stop optimising after `N` rewrites, to find a faulty one")
 	for flag, choices := range map[string][]string{
-		"opt-level": {"0", "1", "2"}, "precision": {"32", "16", "8"}, "disable-pass": passNames, "target": {"avx512", "avx2", "neon", "purego", "native"},
+		"opt-level": {"0", "1", "2"}, "precision": {"32", "16", "8"}, "disable-pass": passNames, "target": {"avx512", "avx2", "neon", "purego", "wasm", "native"},
 		"weights": {"embed", "external", "swappable"}, "dump-ir": slices.Concat(passNames, stages, []string{"all"}),
 	} {
 		cobra.CheckErr(command.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)))

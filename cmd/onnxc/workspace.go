@@ -19,10 +19,11 @@ import (
 type buildFlags struct {
 	threads          uint
 	keep, tags, exec string
+	command          *cobra.Command
 }
 
 func addBuildFlags(command *cobra.Command) *buildFlags {
-	b, flags := &buildFlags{}, command.Flags()
+	b, flags := &buildFlags{command: command}, command.Flags()
 	flags.UintVar(&b.threads, "threads", 0, "run on at most `N` threads (default: GOMAXPROCS)")
 	flags.StringVar(&b.keep, "keep", "", "build in `DIR`, and keep the package and the binary with its symbols")
 	flags.StringVar(&b.tags, "tags", "", "build with this `LIST` of tags, such as purego")
@@ -31,6 +32,11 @@ func addBuildFlags(command *cobra.Command) *buildFlags {
 }
 
 func (b *buildFlags) options() harness.Options {
+	if targets, _ := b.command.Flags().GetStringSlice("target"); slices.Equal(targets, []string{"wasm"}) && b.exec == "" {
+		options := harness.UnderNode(b.tags)
+		options.Dir = b.keep
+		return options
+	}
 	return harness.Options{Dir: b.keep, Exec: strings.Fields(b.exec), Flags: []string{"-tags=" + b.tags}}
 }
 

@@ -46,6 +46,8 @@ type Launch struct {
 	Rounds, Round dim.Dim
 	vec.Traits
 	Body func(b *vec.Builder, args Args)
+	// Machines, if not nil, are those that the kernel is for, in place of target.Machines. The planner sets them.
+	Machines []target.Machine
 
 	surveyed *survey
 }
@@ -83,12 +85,19 @@ func (all intsByTier) of(m target.Machine) *[]dim.Dim {
 // mostInts bounds the dims that a kernel may ask for.
 const mostInts = 1 << 16
 
+func (l *Launch) machines() []target.Machine {
+	if l.Machines == nil {
+		return target.Machines
+	}
+	return l.Machines
+}
+
 // survey describes the kernel, once, and notes the dims that it asks for.
 func (l *Launch) survey() *survey {
 	if l.surveyed == nil || l.surveyed.round != l.Round {
 		s := &survey{round: l.Round, ints: intsByTier{}}
-		s.outline = l.kernel(s.ints, mostInts).Outline()
-		for _, m := range target.Machines {
+		s.outline = l.kernel(s.ints, mostInts).Outline(l.machines())
+		for _, m := range l.machines() {
 			s.room = max(s.room, len(*s.ints.of(m)))
 		}
 		s.outline.Code = s.outline.Code.With(uint32(s.room))
@@ -113,7 +122,7 @@ func (l *Launch) CallOn(m target.Machine) Call {
 // Dims lists all that a run must work out for the launch, on any machine.
 func (l *Launch) Dims() []dim.Dim {
 	dims := []dim.Dim{l.Scratch}
-	for _, m := range l.Versions(target.Machines) {
+	for _, m := range l.Versions(l.machines()) {
 		c := l.CallOn(m)
 		dims = append(append(dims, c.Ints...), c.Shares, c.ShareCycles)
 	}

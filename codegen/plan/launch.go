@@ -38,6 +38,7 @@ func (p *planner) launchGenerator(op kernel.Generator, inputs, outputs []kernel.
 // launch adds the steps of launches that are in terms of some parameters.
 func (p *planner) launch(ps *parameters, launches []*kernel.Launch) {
 	for _, l := range launches {
+		l.Machines = p.Machines
 		rounds := ps.reveal(l.Rounds)
 		inRounds := rounds != dim.Zero && rounds != dim.One
 		if inRounds {

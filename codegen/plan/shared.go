@@ -7,12 +7,16 @@ import (
 	"slices"
 
 	"github.com/onnxc/onnxc/codegen/kernel"
+	"github.com/onnxc/onnxc/codegen/target"
 	"github.com/onnxc/onnxc/codegen/vec"
 	"github.com/onnxc/onnxc/ir"
 )
 
 // Shared is what the plans of one package have in common. It grows with each that is built.
 type Shared struct {
+	// Machines, if set before the first plan, are as in kernel.Launch.
+	Machines []target.Machine
+
 	Kernels []vec.Kernel // distinct, and named uniquely
 	// Weights are the constants, in order of Place, which is a multiple of 64.
 	Weights          []*kernel.Buffer

@@ -30,6 +30,8 @@ func (m Machine) Multipliers() []Multiplier {
 	switch {
 	case m.Family == PlainGo:
 		pairs.Unfused, pairs.Cost = true, 2
+	case m.Family == WebAssembly: // a multiplication and an addition, as for floats
+		pairs.Unfused = true
 	case m.Family == Arm: // a multiply-add for each half, on fewer ports than float32 has
 		pairs.Unfused, pairs.Cost, bytes.First = true, 4, Int8
 	case !m.Dots && m.Masks: // VPMADDWD and VPADDD share the only two ports

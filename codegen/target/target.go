@@ -11,6 +11,7 @@ const (
 	PlainGo Family = iota
 	X86
 	Arm
+	WebAssembly
 )
 
 // Machine is a tier: the processors that run one version of a kernel.
@@ -86,9 +87,9 @@ func (m Machine) withBlocks(name string) Machine {
 	return m
 }
 
-// Tier returns the machine's index in Machines.
+// Tier returns the machine's index in All.
 func (m Machine) Tier() int {
-	for i, known := range Machines {
+	for i, known := range All {
 		if known.Name == m.Name {
 			return i
 		}

@@ -126,10 +126,10 @@ func (b *Builder) Div(x, y Vec) Vec { return b.applyFloat(program.Div, x, y) }
 // Sqrt is the square root.
 func (b *Builder) Sqrt(x Vec) Vec { return b.applyFloat(program.Sqrt, x) }
 
-// FMA is x*y + z. A one-lane machine may round the product first.
+// FMA is x*y + z. Unless FusesProducts, the product may be rounded first.
 func (b *Builder) FMA(x, y, z Vec) Vec { return b.applyFloat(program.FMA, x, y, z) }
 
-// FNMA is z - x*y. A one-lane machine may round the product first.
+// FNMA is z - x*y. Unless FusesProducts, the product may be rounded first.
 func (b *Builder) FNMA(x, y, z Vec) Vec { return b.applyFloat(program.FNMA, x, y, z) }
 
 // Min is the lesser, or NaN if either is. Zeros count as equal.
@@ -152,7 +152,7 @@ func (b *Builder) AtLeast(x, limit Vec) Vec { return b.applyFloat(program.AtLeas
 
 // AboveOr is x where it is greater than the limit, and the limit elsewhere, also for a NaN x.
 func (b *Builder) AboveOr(x, limit Vec) Vec {
-	if b.Family == target.X86 { // its maximum is the second operand unless the first is greater
+	if b.Family == target.X86 || b.Family == target.WebAssembly { // its maximum is the second operand unless the first is greater
 		return b.applyFloat(program.AtLeast, x, limit)
 	}
 	return b.Select(b.Greater(x, limit), x, limit)

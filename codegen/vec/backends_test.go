@@ -12,6 +12,7 @@ import (
 	"github.com/onnxc/onnxc/codegen/vec"
 	"github.com/onnxc/onnxc/codegen/vec/native"
 	"github.com/onnxc/onnxc/codegen/vec/vectest"
+	"github.com/onnxc/onnxc/codegen/vec/wasm"
 	"github.com/onnxc/onnxc/internal/testing/tiers"
 )
 
@@ -53,6 +54,7 @@ func TestBackEndsMatchInterpreter(t *testing.T) {
 		{"arm64", target.NEON, native.Platform{GOARCH: "arm64", Emulator: []string{"qemu-aarch64", "-cpu", "cortex-a53"}}},
 		{"arm64_dot", target.NEONDot, native.Platform{GOARCH: "arm64", Emulator: []string{"qemu-aarch64", "-cpu", "neoverse-n1"}}},
 		{"arm64_i8mm", target.NEONI8MM, native.Platform{GOARCH: "arm64", Emulator: []string{"qemu-aarch64", "-cpu", "max"}}},
+		{"wasm", target.Wasm, native.Platform{GOOS: "wasip1", GOARCH: "wasm", Flags: []string{"-tags=" + wasm.Tag}, Emulator: wasm.Node}},
 		{"arm", target.Portable, native.Platform{GOARCH: "arm", Emulator: []string{"qemu-arm"}}},
 	}...) {
 		t.Run(test.name, func(t *testing.T) {

@@ -32,7 +32,7 @@ type register struct {
 }
 
 func newBuilder(m target.Machine, p *program.Program) *Builder {
-	p.Lanes = m.Lanes
+	p.Lanes, p.Fused = m.Lanes, m.FusesProducts()
 	p.Classes = []program.Class{program.Int}
 	return &Builder{
 		Machine: m,

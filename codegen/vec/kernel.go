@@ -77,7 +77,7 @@ func (t Traits) ServedBy(m target.Machine) target.Machine {
 	if t.Uses != 0 || !t.Narrow {
 		matter |= target.Wide
 	}
-	return target.Machines[slices.IndexFunc(target.Machines, func(other target.Machine) bool {
+	return target.All[slices.IndexFunc(target.All, func(other target.Machine) bool {
 		return other.Family == m.Family && (other.Features()^m.Features())&matter == 0
 	})]
 }

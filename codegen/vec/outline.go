@@ -29,14 +29,14 @@ type Outline struct {
 
 // Key is equal for kernels that differ only in Name and Doc.
 func (k Kernel) Key() Key {
-	o := k.Outline()
+	o := k.Outline(target.Machines)
 	return o.Code.With(o.Constants...)
 }
 
-// Outline runs the description for every machine.
-func (k Kernel) Outline() (o Outline) {
+// Outline runs the description for some machines.
+func (k Kernel) Outline(machines []target.Machine) (o Outline) {
 	key := []byte{byte(k.Needs), byte(k.Without)}
-	for _, m := range k.Versions(target.Machines) {
+	for _, m := range k.Versions(machines) {
 		p := k.Build(m)
 		for at := range p.Code {
 			if in := &p.Code[at]; isSplat(in) {

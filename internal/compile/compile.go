@@ -57,7 +57,17 @@ func Plan(model *onnx.Model, o Options) (_ *plan.Plan, err error) {
 		return nil, err
 	}
 	o.announce("planning")
-	return plan.Build(program)
+	return o.newShared().Build(program)
+}
+
+// newShared starts a package's plans. Kernels are described for WebAssembly only where it is asked for,
+// so that it costs other packages no time, and gives their kernels no arguments.
+func (o Options) newShared() *plan.Shared {
+	shared := plan.NewShared()
+	if targets, err := emit.ParseTargets(o.Targets); err == nil && targets.Wasm {
+		shared.Machines = targets.Machines()
+	}
+	return shared
 }
 
 func lower(model *onnx.Model, o Options) (_ *ir.Program, err error) {

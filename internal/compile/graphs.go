@@ -116,7 +116,7 @@ func planAll(programs []*ir.Program, options []Options) ([]*plan.Plan, error) {
 		return nil, codegen.Blame(options[i].Graph, err)
 	}
 	var plans []*plan.Plan
-	shared := plan.NewShared()
+	shared := options[0].newShared()
 	for i, o := range options {
 		o.announce("planning")
 		p, err := shared.Build(programs[i])

@@ -126,7 +126,7 @@ func (p *problem) versions() versions {
 	if p.suitsBlocks() {
 		vs.Uses |= target.Blocks
 	}
-	for _, m := range target.Machines {
+	for _, m := range target.All {
 		switch server := vs.ServedBy(m); {
 		case m.Family == target.PlainGo:
 		case server == m:

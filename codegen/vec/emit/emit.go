@@ -26,6 +26,7 @@ import (
 	"github.com/onnxc/onnxc/codegen/vec/internal/assembly"
 	"github.com/onnxc/onnxc/codegen/vec/neon"
 	"github.com/onnxc/onnxc/codegen/vec/portable"
+	"github.com/onnxc/onnxc/codegen/vec/wasm"
 	"github.com/onnxc/onnxc/codegen/vec/x86"
 )
 
@@ -142,13 +143,22 @@ func (w writer) parts() []part {
 			part{"kernels_darwin_arm64.go", "!purego", source(detectDarwinARM64)})
 	}
 	if len(architectures) > 0 {
-		anyOf := strings.Join(architectures, " || ")
-		if len(architectures) > 1 {
-			anyOf = "(" + anyOf + ")"
-		}
-		parts = append(parts,
-			part{"kernels_simd.go", anyOf + " && !purego", source(w.stubs(true))},
-			part{"kernels_nosimd.go", "(!" + anyOf + " || purego)", source(w.stubs(false))})
+		parts = append(parts, part{"kernels_simd.go", anyOf(architectures) + " && !purego", source(w.stubs(true))})
+	}
+	if w.Targets.Wasm {
+		architectures = append(architectures, "(wasm && "+wasm.Tag+")")
+		parts = append(parts, part{"kernels_wasm.go", wasm.Tag + " && !purego", w.wasmFile})
+	}
+	if len(architectures) > 0 {
+		parts = append(parts, part{"kernels_nosimd.go", "(!" + anyOf(architectures) + " || purego)", source(w.stubs(false))})
 	}
 	return parts
+}
+
+// anyOf returns a build constraint that can be an operand.
+func anyOf(constraints []string) string {
+	if len(constraints) == 1 {
+		return constraints[0]
+	}
+	return "(" + strings.Join(constraints, " || ") + ")"
 }

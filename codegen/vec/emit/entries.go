@@ -76,15 +76,7 @@ func (w writer) stubs(real bool) string {
 		imports += "\"unsafe\"\n"
 	}
 	for _, k := range w.kernels {
-		var params []string
-		pointers, ints := paramNames(k)
-		if len(pointers) > 0 {
-			params = append(params, strings.Join(pointers, ", ")+" unsafe.Pointer")
-		}
-		if len(ints) > 0 {
-			params = append(params, strings.Join(ints, ", ")+" int")
-		}
-		signature := "func " + k.Name + assembly.Suffix + "(" + strings.Join(params, ", ") + ")"
+		signature := fastSignature(k)
 		if real {
 			declarations = append(declarations, "//go:noescape\n"+signature+"\n")
 		} else {
@@ -95,4 +87,17 @@ func (w writer) stubs(real bool) string {
 		imports = "import (\n" + imports + ")\n\n"
 	}
 	return imports + strings.Join(declarations, "\n")
+}
+
+// fastSignature declares the function that runs a kernel in vector code.
+func fastSignature(k vec.Kernel) string {
+	var params []string
+	pointers, ints := paramNames(k)
+	if len(pointers) > 0 {
+		params = append(params, strings.Join(pointers, ", ")+" unsafe.Pointer")
+	}
+	if len(ints) > 0 {
+		params = append(params, strings.Join(ints, ", ")+" int")
+	}
+	return "func " + k.Name + assembly.Suffix + "(" + strings.Join(params, ", ") + ")"
 }

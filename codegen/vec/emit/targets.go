@@ -11,9 +11,9 @@ import (
 )
 
 // Targets selects back ends.
-type Targets struct{ AVX512, AVX2, NEON, Portable bool }
+type Targets struct{ AVX512, AVX2, NEON, Portable, Wasm bool }
 
-// AllTargets is every back end, chosen between at run time.
+// AllTargets is the back ends that a package has by default, chosen between at run time.
 var AllTargets = Targets{AVX512: true, AVX2: true, NEON: true, Portable: true}
 
 // NativeTargets is the one back end that is best on this machine.
@@ -42,16 +42,17 @@ func (t Targets) x86() []target.Machine {
 	return tiers
 }
 
-// Machines lists the chosen tiers, in the order of target.Machines.
+// Machines lists the chosen tiers, in the order of target.All.
 func (t Targets) Machines() []target.Machine {
-	return slices.DeleteFunc(slices.Clone(target.Machines), func(m target.Machine) bool {
-		return !(m.Family == target.PlainGo && t.Portable || m.Family == target.Arm && t.NEON || slices.Contains(t.x86(), m))
+	return slices.DeleteFunc(slices.Clone(target.All), func(m target.Machine) bool {
+		return !(m.Family == target.PlainGo && t.Portable || m.Family == target.Arm && t.NEON || m == target.Wasm && t.Wasm ||
+			slices.Contains(t.x86(), m))
 	})
 }
 
-func (t Targets) hasAssembly() bool { return t.AVX512 || t.AVX2 || t.NEON }
+func (t Targets) hasAssembly() bool { return t.AVX512 || t.AVX2 || t.NEON || t.Wasm }
 
-// ParseTargets reads a list of avx512, avx2, neon, purego and native. An empty list is all back ends.
+// ParseTargets reads a list of avx512, avx2, neon, purego, wasm and native. An empty list is AllTargets.
 func ParseTargets(names []string) (Targets, error) {
 	if len(names) == 0 {
 		return AllTargets, nil
@@ -59,12 +60,13 @@ func ParseTargets(names []string) (Targets, error) {
 	var all Targets
 	for _, name := range names {
 		one, ok := map[string]Targets{
-			"avx512": {AVX512: true}, "avx2": {AVX2: true}, "neon": {NEON: true}, "purego": {Portable: true}, "native": NativeTargets(),
+			"avx512": {AVX512: true}, "avx2": {AVX2: true}, "neon": {NEON: true}, "purego": {Portable: true},
+			"wasm": {Wasm: true}, "native": NativeTargets(),
 		}[name]
 		if !ok {
-			return Targets{}, fmt.Errorf("unknown target %q; choose from avx512, avx2, neon, purego and native", name)
+			return Targets{}, fmt.Errorf("unknown target %q; choose from avx512, avx2, neon, purego, wasm and native", name)
 		}
-		all = Targets{all.AVX512 || one.AVX512, all.AVX2 || one.AVX2, all.NEON || one.NEON, all.Portable || one.Portable}
+		all = Targets{all.AVX512 || one.AVX512, all.AVX2 || one.AVX2, all.NEON || one.NEON, all.Portable || one.Portable, all.Wasm || one.Wasm}
 	}
 	return all, nil
 }

@@ -36,13 +36,17 @@ func TierName(m target.Machine) string { return tierNames[m] }
 var tierNames = map[target.Machine]string{
 	target.Portable: "vecPureGo", target.AVX2: "vecAVX2", target.AVX2VNNI: "vecAVX2VNNI", target.AVX512: "vecAVX512",
 	target.AVX512VNNI: "vecAVX512VNNI", target.NEON: "vecNEON", target.NEONDot: "vecNEONDot",
-	target.NEONI8MM: "vecNEONI8MM",
+	target.NEONI8MM: "vecNEONI8MM", target.Wasm: "vecWasm",
 }
 
 // tierTable declares the tiers, and the functions that tell the package which one runs.
 func (t Targets) tierTable() string {
 	var constants, features, rows strings.Builder
-	for i, m := range target.Machines {
+	machines := target.Machines
+	if t.Wasm {
+		machines = target.All
+	}
+	for i, m := range machines {
 		fmt.Fprintf(&constants, "\t%s = %d\n", tierNames[m], i)
 		fmt.Fprintf(&rows, "\t{%q, %d", m.Name, m.Pace)
 		for _, feature := range target.Tested {

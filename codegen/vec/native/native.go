@@ -21,15 +21,21 @@ import (
 //go:embed runner.go.txt
 var runner string
 
+//go:embed guarded_unix.go.txt
+var guardedOnUnix string
+
+//go:embed guarded_wasm.go.txt
+var guardedInWasm string
+
 // Platform says how to build and run. The zero Platform is this machine.
 type Platform struct {
-	GOARCH   string
-	Flags    []string // for go build, such as -tags=purego
-	Env      []string // added for the program
-	Emulator []string // a command that runs the program
+	GOOS, GOARCH string
+	Flags        []string // for go build, such as -tags=purego
+	Env          []string // added for the program
+	Emulator     []string // a command that runs the program
 }
 
-// Call is one use of a kernel. Each buffer ends at a page that faults.
+// Call is one use of a kernel. Except in WebAssembly, each buffer ends at a page that faults.
 type Call struct {
 	Kernel   string
 	Pointers []vectest.Buffer
@@ -37,9 +43,11 @@ type Call struct {
 	Repeat   int // if positive, the call is timed over several batches of this many
 }
 
-// Write puts into dir a module whose main package runs the kernels. It needs Unix.
+// Write puts into dir a module whose main package runs the kernels. It needs Unix or WebAssembly.
 func Write(dir string, kernels []vec.Kernel) error {
-	files, err := emit.Files(kernels, emit.Options{Package: "main", Targets: emit.AllTargets})
+	targets := emit.AllTargets
+	targets.Wasm = true
+	files, err := emit.Files(kernels, emit.Options{Package: "main", Targets: targets})
 	if err != nil {
 		return err
 	}
@@ -56,6 +64,7 @@ func Write(dir string, kernels []vec.Kernel) error {
 	}
 	files = append(files,
 		emit.File{Name: "go.mod", Data: []byte("module kernels\n\ngo 1.24\n")},
+		emit.File{Name: "guarded_unix.go", Data: []byte(guardedOnUnix)}, emit.File{Name: "guarded_wasm.go", Data: []byte(guardedInWasm)},
 		emit.File{Name: "main.go", Data: []byte(strings.Replace(runner, "\t// KERNELS\n", table.String(), 1))})
 	for _, file := range files {
 		if err := os.WriteFile(filepath.Join(dir, file.Name), file.Data, 0o666); err != nil {
@@ -69,7 +78,7 @@ func Write(dir string, kernels []vec.Kernel) error {
 func (p Platform) Go(dir, verb string, args ...string) error {
 	command := exec.Command("go", append(append([]string{verb}, p.Flags...), args...)...)
 	command.Dir = dir
-	command.Env = append(os.Environ(), "GOARCH="+p.GOARCH, "CGO_ENABLED=0", "GOFLAGS=", "GOWORK=off")
+	command.Env = append(os.Environ(), "GOOS="+p.GOOS, "GOARCH="+p.GOARCH, "CGO_ENABLED=0", "GOFLAGS=", "GOWORK=off")
 	if output, err := command.CombinedOutput(); err != nil {
 		return fmt.Errorf("go %s: %w\n%s", verb, err, output)
 	}

@@ -81,9 +81,9 @@ func (f *frame) vector(in *program.Instr) {
 				out[i] |= uint32(uint16(narrow(program.I16, uint32(sum)))) << (8 * k)
 			}
 		case program.FMA:
-			out[i] = multiplyAdd(a[i], b[i], c[i], n > 1)
+			out[i] = multiplyAdd(a[i], b[i], c[i], f.program.Fused)
 		case program.FNMA:
-			out[i] = multiplyAdd(a[i]^1<<31, b[i], c[i], n > 1)
+			out[i] = multiplyAdd(a[i]^1<<31, b[i], c[i], f.program.Fused)
 		case program.Select:
 			// Machines differ on what is not a mask.
 			out[i] = a[i]&b[i] | c[i]&^a[i]

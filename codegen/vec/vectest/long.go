@@ -39,9 +39,9 @@ func (f *frame) longVector(in *program.Instr) {
 			}
 			x = x&y | z&^x
 		case program.FMA:
-			x = multiplyAddLong(x, y, z, f.program.Lanes > 1)
+			x = multiplyAddLong(x, y, z, f.program.Fused)
 		case program.FNMA:
-			x = multiplyAddLong(x^1<<63, y, z, f.program.Lanes > 1)
+			x = multiplyAddLong(x^1<<63, y, z, f.program.Fused)
 		case program.ShiftLeft:
 			x <<= in.Imm
 		case program.ShiftRight:

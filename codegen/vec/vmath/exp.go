@@ -19,7 +19,7 @@ func expFactors(b *vec.Builder, x vec.Vec, sign float32, scale, shift int) (frac
 	bias := float32(exponentBias + shift)
 	biased = b.FMA(x, b.Splat(sign*math.Log2E), b.Splat(bias))
 	n := b.Sub(biased, b.Splat(bias))
-	if b.Lanes == 1 {
+	if !b.FusesProducts() {
 		const short = 0x1.62ep-1
 		x = b.FNMA(n, b.Splat(sign*(math.Ln2-short)), b.FNMA(n, b.Splat(sign*short), x))
 	} else {

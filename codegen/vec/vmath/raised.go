@@ -60,7 +60,7 @@ func RaisedExpEach(b *vec.Builder, xs []vec.Vec) []vec.Vec {
 		}
 		return results
 	}
-	if b.Lanes == 1 {
+	if !b.FusesProducts() {
 		return each(func(i int) vec.Vec { return RaisedExp(b, xs[i]) })
 	}
 	const bias = exponentBias + raisedShift

@@ -45,7 +45,7 @@ func sine(b *vec.Builder, quarters, r vec.Vec) vec.Vec {
 func reduceAngle(b *vec.Builder, x vec.Vec) (quarters, r vec.Vec) {
 	const first, second = 0x1.921fb6p0, -0x1.777a5cp-25
 	limit, parts := float32(1e5), []float32{first, second, math.Pi/2 - first - second}
-	if b.Lanes == 1 {
+	if !b.FusesProducts() {
 		const first, second, third = 0x1.922p0, -0x1.2aep-18, -0x1.deap-31
 		limit, parts = 6000, []float32{first, second, third, math.Pi/2 - first - second - third}
 	}

@@ -2,7 +2,7 @@
 // builder. docs/numerics.md gives their error bounds. It is the compiler's
 // insides, not an API.
 //
-// A one-lane machine may not fuse a multiply-add, so wherever a product must be
+// Not every machine fuses a multiply-add, so wherever a product must be
 // exact it is given factors that are short enough.
 package vmath
 

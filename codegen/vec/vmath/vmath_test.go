@@ -140,7 +140,7 @@ func TestExactValues(t *testing.T) {
 	}
 	for _, f := range functions {
 		for _, pair := range exact[f.name] {
-			for _, m := range vectest.Machines {
+			for _, m := range append(slices.Clip(vectest.Machines), target.Wasm) {
 				if got := interpret(t, f, m, pair[:1])[0]; got != pair[1] {
 					t.Errorf("%s(%g) on %s = %g, want %g", f.name, pair[0], m.Name, got, pair[1])
 				}

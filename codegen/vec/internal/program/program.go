@@ -3,7 +3,7 @@
 // not an API.
 //
 // To add an operation: name it here, give it a builder method, and add a row
-// or a case to vectest, x86, neon and portable.
+// or a case to vectest, x86, neon, wasm and portable.
 package program
 
 import "encoding/binary"
@@ -269,8 +269,9 @@ func (in *Instr) IsSplat() bool { return in.Table[4:] == in.Table[:len(in.Table)
 type Program struct {
 	Name, Doc      string
 	Lanes          int
-	Pointers, Ints int // a kernel's parameters
-	Vecs           int // a function's parameters
+	Fused          bool // FMA and FNMA round once
+	Pointers, Ints int  // a kernel's parameters
+	Vecs           int  // a function's parameters
 	LocalBytes     int
 	Classes        []Class // by Reg
 	Code           []Instr
