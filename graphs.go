@@ -19,7 +19,7 @@ type Graph struct {
 }
 
 // packageFields are the fields of Options that concern a whole package.
-var packageFields = []string{"Dir", "Package", "Check", "Graphs", "Level", "Precision", "Targets", "ExternalWeights", "SwappableWeights", "Dump", "Progress"}
+var packageFields = []string{"Dir", "Package", "Check", "Graphs", "Level", "Precision", "Batch", "Targets", "ExternalWeights", "SwappableWeights", "Dump", "Progress"}
 
 // sourcesOf returns the models to compile, each with its own options and the package's.
 func sourcesOf(path string, all Options) ([]compile.Source, error) {
@@ -45,7 +45,7 @@ func sourcesOf(path string, all Options) ([]compile.Source, error) {
 				return nil, fmt.Errorf("graph %s: %s belongs in the Options of the package", graph.Name, field)
 			}
 		}
-		own.Precision = all.Precision
+		own.Precision, own.Batch = all.Precision, all.Batch
 		own.Package, own.Level, own.Targets, own.ExternalWeights = all.Package, all.Level, all.Targets, all.ExternalWeights
 		own.SwappableWeights, own.Dump, own.Progress = all.SwappableWeights, all.Dump, all.Progress
 		own.DisablePasses, own.DumpIR = slices.Concat(all.DisablePasses, own.DisablePasses), slices.Concat(all.DumpIR, own.DumpIR)

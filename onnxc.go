@@ -54,7 +54,8 @@ type Options struct {
 	Last         []string            // outputs of which only the last position of the second-last axis is computed
 
 	Level           Level
-	Precision       int // 32, the default; or 16 or 8, to let products round their factors
+	Precision       int  // 32, the default; or 16 or 8, to let products round their factors
+	Batch           bool // adds RunAll and StepAll, and combines calls that would otherwise wait
 	DisablePasses   []string
 	Targets         []string // of "avx512", "avx2", "neon", "purego" and "native"; by default, all back ends
 	ExternalWeights bool
@@ -98,7 +99,7 @@ func sourceOf(path string, options Options) compile.Source {
 	return compile.Source{Path: path, WithTest: options.WithTest, Options: compile.Options{
 		Options: lowering, Package: options.Package, Renames: options.Renames, Images: options.Images,
 		Level: int(O0 - options.Level), Disable: options.DisablePasses, Targets: options.Targets, External: options.ExternalWeights,
-		Swappable: options.SwappableWeights, Precision: options.Precision,
+		Swappable: options.SwappableWeights, Precision: options.Precision, Batch: options.Batch,
 		DumpIR: options.DumpIR, Dump: options.Dump, Progress: options.Progress,
 	}}
 }

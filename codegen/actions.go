@@ -30,6 +30,8 @@ func (w *stepWriter) base(b *kernel.Buffer) (*jen.Statement, int) {
 		return frame("inputs").Index(jen.Lit(b.Place)).Dot("data"), 0
 	case b.Kind == kernel.Output:
 		return frame("outputs").Index(jen.Lit(b.Place)).Dot("data"), 0
+	case b.Kind == kernel.Stacked:
+		return frame("stacked").Index(jen.Lit(b.Place)), 0
 	case b.Kind != kernel.Constant:
 		return frame("slots").Index(jen.Lit(w.slot(b))).Dot("data"), 0
 	case b.Data.Len() == 0:

@@ -64,7 +64,10 @@ func (g *generator) declareGraph(file *jen.File) {
 	declare("Outputs holds what a run writes, in the capacity that it finds there if that is enough.", jen.Type().Id(g.public("Outputs")), g.structOf(g.result.Outputs))
 	declare("Run computes the outputs. An input may share memory with an output, and is then\n"+
 		"overwritten; outputs must not overlap. After an error, the elements of out are unspecified.",
-		jen.Func().Params(modelParam()).Id(g.runName()).Add(g.runSignature("Inputs", "Outputs")).Block(g.runBody()...))
+		jen.Func().Params(modelParam()).Id(g.runName()).Add(g.runSignature("Inputs", "Outputs")).Block(g.alone(jen.Id("m"), g.runBody())...))
+	if g.plan.Program.Batch {
+		g.declareRunAll(declare, g.runBody())
+	}
 	if len(g.plan.Program.States) > 0 {
 		g.declareStream(declare)
 	}
@@ -135,29 +138,25 @@ func (g *generator) acquire(engine *jen.Statement, ctx jen.Code, pointers ...str
 	}
 }
 
-// exchange surrounds the statements that compute with those that move the ports' values.
-func exchange(inputs, outputs []Field, compute ...jen.Code) []jen.Code {
-	var code []jen.Code
+// exchange puts the statements that move the ports' values around some that come before the steps, and after.
+func exchange(inputs, outputs []Field, before []jen.Code, after ...jen.Code) (body runBody) {
 	for _, f := range inputs {
-		code = append(code, feed(f, "in"))
+		body.prepare = append(body.prepare, feed(f, "in"))
 	}
+	body.finish = after
 	for _, f := range outputs {
-		code = append(code, offer(f))
+		body.prepare, body.finish = append(body.prepare, offer(f)), append(body.finish, deliver(f))
 	}
-	code = append(code, compute...)
-	for _, f := range outputs {
-		code = append(code, deliver(f))
-	}
-	return append(code, jen.Return(jen.Nil()))
+	body.prepare = append(body.prepare, before...)
+	return body
 }
 
-func (g *generator) runBody() []jen.Code {
-	compute := []jen.Code{g.feedRandomness(jen.Id("m")), frame("Bind").Call(), frame(g.private("readSizes")).Call()}
+func (g *generator) runBody() runBody {
+	before := []jen.Code{g.feedRandomness(jen.Id("m")), frame("Bind").Call(), frame(g.private("readSizes")).Call()}
 	if g.plan.Appends != dim.Zero {
-		compute = append(compute, frame(g.private("separateStates")).Call())
+		before = append(before, frame(g.private("separateStates")).Call())
 	}
-	compute = append(compute, frame(g.private("run")).Call())
-	return append(g.acquire(jen.Id("m"), jen.Id("ctx"), "in", "out"), exchange(g.result.Inputs, g.result.Outputs, compute...)...)
+	return exchange(g.result.Inputs, g.result.Outputs, before)
 }
 
 func metadataFunc(name string, info engine.Info) jen.Code {

@@ -72,7 +72,8 @@ type generator struct {
 	result    *Package
 	sizes     *sizes
 	rules     []*sizeRule
-	shapeInts int // the most that one step puts in the frame's ring
+	meets     bool // its steps have sites
+	shapeInts int  // the most that one step puts in the frame's ring
 }
 
 // bundle is what the graphs of a package have in common.
@@ -82,6 +83,7 @@ type bundle struct {
 	runtime   *prune.Selection
 	launchers *launchers
 	customs   []*customFunction
+	sites     []jen.Code
 	files     []pkgdir.File
 }
 
@@ -200,6 +202,9 @@ func (g *generator) addSelfTests() error {
 // apiNames lists what the package exports from rt.
 func (g *generator) apiNames() []string {
 	names := []string{"Tensor", "Info", "Option", "WithThreads", "WithMaxRuns", "WithMemoryLimit", "ErrInput", "ErrLimit", "ErrClosed"}
+	if g.plan.Program.Batch {
+		names = append(names, "WithMaxBatch", "ItemError")
+	}
 	if g.weights.external {
 		names = append(names, "WithWeights", "WithWeightsFile", "WithMappedWeightsFile")
 	}

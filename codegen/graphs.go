@@ -136,7 +136,7 @@ func (g *generator) errorPrefix() string {
 }
 
 // graphWords matches the names in a doc comment that each graph has its own version of.
-var graphWords = regexp.MustCompile(`\b(Run|NewStream|(Step)?(In|Out)puts|Stream|Metadata)\b|\bState is\b`)
+var graphWords = regexp.MustCompile(`\b(Run|RunAll|StepAll|NewStream|(Step)?(In|Out)puts|Stream|Metadata)\b|\bState is\b`)
 
 // ownWords rewrites a doc comment, written for one unnamed model, with the graph's own names.
 func (g *generator) ownWords(doc string) string {
@@ -144,6 +144,10 @@ func (g *generator) ownWords(doc string) string {
 		switch word {
 		case "Run":
 			return g.runName()
+		case "RunAll":
+			return g.runName() + "All"
+		case "StepAll":
+			return g.private(word)
 		case "NewStream":
 			return "New" + g.public("Stream")
 		}

@@ -26,6 +26,7 @@ type stepWriter struct {
 	texts     map[*ir.Tensor]string // the variables that hold constant strings
 	tables    []jen.Code
 	provided  map[*plan.Step]bool // reservations that are made as the run starts
+	within    string              // the heading of the step whose inner steps are being written
 	unpolled  int                 // estimated cycles since the context was last checked
 }
 
@@ -38,6 +39,7 @@ func (g *generator) runFiles() (steps, sizes, launchers *jen.File) {
 		declareAll(steps, w.declarations())
 		sizing = append(sizing, w.sizing...)
 	}
+	g.declareSites(steps)
 	declareAll(launchers, g.launchers.declarations)
 	sizes.Add(comment("The extents of the frame that holds a run's memory."))
 	sizes.Const().Defs(
@@ -72,6 +74,8 @@ func (w *stepWriter) declarations() []jen.Code {
 	if w.Profile {
 		body = append(body, lap(jen.Id("stepCount").Op("+").Lit(1)), lap(jen.Id("stepCount")))
 	}
+	sites := w.nextSites(w.plan.AllSteps()...)
+	w.meets, body = !sites.isEmpty(), sites.guardedFor(body)
 	general := w.plan.General
 	if general != nil {
 		w.sizes.branch(func() {
@@ -85,7 +89,7 @@ func (w *stepWriter) declarations() []jen.Code {
 	w.sizing = slices.Insert(w.sizing, 0, jen.Code(w.frameMethod("readSizes", "takes the sizes from inputs that have been bound, and works out what follows from them.").
 		Params().Block(slices.Concat(symbols, w.sizes.takeSettled(), checks)...)))
 	if general != nil {
-		steps := append([]jen.Code{frame(w.private("readGeneralSizes")).Call()}, w.version("checkGeneralSizes", general.Steps)...)
+		steps := append(sites.guardedFor([]jen.Code{frame(w.private("readGeneralSizes")).Call()}), w.version("checkGeneralSizes", general.Steps)...)
 		w.functions = append(w.functions, w.frameMethod("runGeneral", "serves unusual shapes: axes of one name that differ, or empty ones.").Params().Block(steps...))
 		w.sizing = append(w.sizing, w.frameMethod("readGeneralSizes", "works out the further sizes that unusual shapes need.").Params().Block(w.sizes.takeSettled()...))
 	}
@@ -113,6 +117,7 @@ func (w *stepWriter) version(checks string, steps []*plan.Step) (code []jen.Code
 	if len(w.provided) > providedBefore {
 		code = append(code, frame("Provide").Call(jen.Lit(w.plan.Slots)))
 	}
+	code = w.nextSites(steps...).guardedFor(code)
 	rest, _ := w.block(steps)
 	return append(code, rest...)
 }
@@ -136,19 +141,25 @@ func (w *stepWriter) derive() []jen.Code {
 
 // block writes steps, in functions of their own if they are many, and returns how many it left inline.
 func (w *stepWriter) block(steps []*plan.Step) (code []jen.Code, inline int) {
-	var calls []jen.Code
+	var calls, plain []jen.Code // plain is the statements since the last step that has a site
 	var nodes []ir.Origin
+	sites, ownSites := w.nextSites(steps...), w.nextSites()
+	flush := func() { code, plain = append(code, sites.guardedFor(plain)...), nil }
 	split := func() {
+		flush()
 		name := w.private("steps" + strconv.Itoa(len(w.functions)+1))
 		w.functions = append(w.functions, jen.Func().Params(frameParam()).Id(name).Params().Block(code...))
 		call := frame(name).Call()
 		if nodes != nil {
 			call.Add(comment(originText(nodes[0]) + " to " + originText(nodes[len(nodes)-1])))
 		}
+		if ownSites.last = len(w.sites); !sites.isEmpty() {
+			call = jen.If(ownSites.call("Reaches")).Block(call)
+		}
 		calls = append(calls, call)
-		code, nodes, inline = nil, nil, 0
+		code, nodes, inline, ownSites = nil, nil, 0, w.nextSites()
 	}
-	previous := ""
+	previous := w.within
 	for _, step := range steps {
 		if w.provided[step] {
 			continue
@@ -157,22 +168,28 @@ func (w *stepWriter) block(steps []*plan.Step) (code []jen.Code, inline int) {
 			split()
 			previous = ""
 		}
+		into := &plain
+		if !sites.isEmpty() && !w.nextSites(step).isEmpty() {
+			flush()
+			into, previous = &code, ""
+		}
 		statements, count := w.step(step)
 		// A step's reservations, guards and work make one paragraph.
 		if heading := w.heading(step); heading != previous {
-			if len(code) > 0 {
-				code = append(code, jen.Empty())
+			if len(*into) > 0 {
+				*into = append(*into, jen.Empty())
 			}
 			previous = heading
 			if heading != "" {
-				code = append(code, comment(heading))
+				*into = append(*into, comment(heading))
 			}
 		}
-		code = append(code, statements...)
+		*into = append(*into, statements...)
 		nodes = append(nodes, step.Origins...)
 		inline += count
 	}
 	if calls == nil {
+		flush()
 		return code, inline
 	}
 	split()
@@ -203,6 +220,8 @@ func (w *stepWriter) step(step *plan.Step) (code []jen.Code, count int) {
 		return w.branch(a)
 	case *plan.Loop:
 		return w.loop(a)
+	case *plan.Meet:
+		return w.meet(step, a)
 	case *plan.Bind:
 		return w.bind(who, a.Symbols, w.sizes.list(a.Values, w.sizes.checked), a.Values), 1
 	case *plan.Read:
@@ -289,18 +308,27 @@ func (w *stepWriter) bind(who jen.Code, symbols []dim.Dim, values []jen.Code, kn
 }
 
 func (w *stepWriter) branch(a *plan.If) ([]jen.Code, int) {
-	statement := jen.If(w.sizes.condition(a.Cond, true))
-	code, total := w.derive(), 1
+	sites, cond := w.nextSites(slices.Concat(a.Then, a.Else)...), w.sizes.condition(a.Cond, true)
+	if !sites.isEmpty() {
+		cond = isRunning().Op("&&").Add(cond).Op("||").Add(w.nextSites(a.Then...).call("Seeks"))
+	}
+	statement := jen.If(cond)
+	code, total := sites.guardedFor(w.derive()), 1
 	before, after := w.unpolled, 0
 	for i, steps := range [][]*plan.Step{a.Then, a.Else} {
 		w.unpolled = before
 		w.sizes.branch(func() {
+			own := w.nextSites(steps...)
 			body, count := w.block(steps)
 			total += count
-			if i == 0 {
+			switch {
+			case i == 0:
 				statement.Block(body...)
-			} else if len(body) > 0 {
+			case len(body) == 0:
+			case sites.isEmpty():
 				statement.Else().Block(body...)
+			default:
+				statement.Else().If(own.call("Reaches")).Block(body...)
 			}
 		})
 		after = max(after, w.unpolled)
@@ -316,15 +344,18 @@ func (w *stepWriter) loop(a *plan.Loop) ([]jen.Code, int) {
 		}
 	})
 	var code []jen.Code
-	total := 1
+	total, sites := 1, w.nextSites(a.Body...)
 	w.sizes.branch(func() {
 		exit := jen.If(w.sizes.condition(a.Cond, false)).Block(jen.Break())
-		code = append(w.derive(), exit, frame("Poll").Call(), jen.Empty())
+		code = append(sites.guardedFor(append(w.derive(), exit, frame("Poll").Call())), jen.Empty())
 		w.unpolled = 0
 		body, count := w.block(a.Body)
 		code = append(code, body...)
 		total += count
 	})
 	w.unpolled = engine.CallCycles
+	if !sites.isEmpty() {
+		return []jen.Code{jen.For(sites.call("Reaches")).Block(code...)}, total
+	}
 	return []jen.Code{jen.For().Block(code...)}, total
 }

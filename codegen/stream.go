@@ -82,11 +82,13 @@ func (g *generator) declareStream(declare func(doc string, code ...jen.Code)) {
 				Call(jen.Op("&").Id("s").Dot("carry"), spec, jen.Lit(k)))
 		}
 	}
-	step := []jen.Code{g.feedRandomness(jen.Id("s").Dot("model")), carry("Lend").Call(jen.Id("f")), frame(g.private("readSizes")).Call()}
+	step := exchange(inputs, outputs,
+		[]jen.Code{g.feedRandomness(jen.Id("s").Dot("model")), carry("Lend").Call(jen.Id("f")), frame(g.private("readSizes")).Call()},
+		carry("Advance").Call(jen.Id("f")))
 	if g.plan.Appends != dim.Zero {
-		step = append(step, frame(g.private("stackStates")).Call(jen.Op("&").Id("s").Dot("carry")), jen.Defer().Add(carry("Restore")).Call(spec))
+		step.prepare = append(step.prepare, frame(g.private("stackStates")).Call(jen.Op("&").Id("s").Dot("carry")))
+		step.undo = jen.Defer().Add(carry("Restore")).Call(spec)
 	}
-	step = append(step, frame(g.private("run")).Call(), carry("Advance").Call(jen.Id("f")))
 
 	declare("StepInputs is Inputs without the state.", jen.Type().Id(g.public("StepInputs")), g.inputsStruct(inputs))
 	declare("StepOutputs is Outputs without the state.", jen.Type().Id(g.public("StepOutputs")), g.structOf(outputs))
@@ -98,7 +100,10 @@ func (g *generator) declareStream(declare func(doc string, code ...jen.Code)) {
 			Block(jen.Return(jen.Op("&").Id(g.public("Stream")).Values(jen.Id("model").Op(":").Id("m")))))
 	declare("Step is Run on the stream's state. A step that fails or is cancelled leaves the stream as it was.",
 		stream("Step").Add(g.runSignature("StepInputs", "StepOutputs")).
-			Block(append(g.acquire(jen.Id("s").Dot("model"), jen.Id("ctx"), "in", "out"), exchange(inputs, outputs, step...)...)...))
+			Block(g.alone(jen.Id("s").Dot("model"), step)...))
+	if g.plan.Program.Batch {
+		g.declareStepAll(declare, step)
+	}
 	declare("Reset returns the stream to its start.", stream("Reset").Params().Block(carry("Reset").Call()))
 	declare("Len returns the number of positions in the state that grows, or 0 if none does.",
 		stream("Len").Params().Int().Block(jen.Return(carry("Len").Call(spec))))

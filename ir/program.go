@@ -26,6 +26,8 @@ type Program struct {
 	Vectorised bool
 	// Precision is the fewest bits to which kernels may round the factors of products: 16 or 8, or 0 if they may not.
 	Precision int
+	// Batch is set if several runs may multiply their rows together.
+	Batch bool
 	// SharedWeights has a number above 0 for each constant that another program of the package
 	// multiplies by too. Those of one number multiply the same inputs there.
 	SharedWeights map[*Tensor]int

@@ -17,7 +17,7 @@ type modelFlags struct {
 	statesOnce, last                                             []string
 	disable, targets, dumpIR                                     []string
 	customOps, images                                            []string
-	verifyIR, timePasses                                         bool
+	verifyIR, timePasses, batch                                  bool
 	level, precision, maxRewrites                                int
 	weights                                                      string
 }
@@ -42,6 +42,7 @@ func addModelFlagsFor(command *cobra.Command, passNames []string, stages ...stri
 	flags.StringArrayVar(&m.customOps, "custom-op", nil, "make an operator a Go function with these outputs: `DOMAIN.OP=in0,int64[in0.0,?]`")
 	flags.IntVarP(&m.level, "opt-level", "O", 2, "optimise at `LEVEL` 0 (not at all), 1 (the graph) or 2 (fully)")
 	flags.IntVar(&m.precision, "precision", 32, "let products round their factors to `BITS` 16, or 8 where the weights have no more")
+	flags.BoolVar(&m.batch, "batch", false, "let many callers share one run: add RunAll and StepAll, and combine calls that would wait")
 	flags.StringSliceVar(&m.disable, "disable-pass", nil, "leave out the pass `NAME`")
 	flags.StringSliceVar(&m.targets, "target", nil, "generate only this `LIST` of avx512, avx2, neon, purego, wasm, native (default all but wasm, chosen at run time)")
 	flags.StringVar(&m.weights, "weights", "embed", "`embed` the weights in the program, or keep them external, or external and swappable")
@@ -62,7 +63,7 @@ func addModelFlagsFor(command *cobra.Command, passNames []string, stages ...stri
 // unless it is the command's only output.
 func (m *modelFlags) options(command *cobra.Command) (o compile.Options, err error) {
 	o = compile.Options{Level: m.level, Disable: m.disable, Targets: m.targets, External: m.weights == "external", DumpIR: m.dumpIR, Dump: command.ErrOrStderr()}
-	o.Outputs, o.ChannelsLast, o.Precision = m.outputs, m.channelsLast, m.precision
+	o.Outputs, o.ChannelsLast, o.Precision, o.Batch = m.outputs, m.channelsLast, m.precision, m.batch
 	o.VerifyIR, o.MaxRewrites, o.Swappable = m.verifyIR, m.maxRewrites, m.weights == "swappable"
 	if m.timePasses {
 		o.PassTimes = command.ErrOrStderr()

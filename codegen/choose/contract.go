@@ -27,7 +27,7 @@ func Contractions(p *ir.Program) {
 		if !isContraction(n) || n.Output().Elem != ir.Float32 {
 			return nil
 		}
-		best, _ := costs.chooseFor(sharing(p, n), floatForms(b, n, n.Inputs[0], n.Inputs[1]))
+		best, _ := costs.chooseFor(sharing(p, n), formsForBatch(p, floatForms(b, n, n.Inputs[0], n.Inputs[1])))
 		return ir.One(best.emit(b))
 	})
 }
@@ -86,6 +86,9 @@ func (f productForm) emit(b *ir.Builder) *ir.Value {
 	product := contract.New(b, f.label, f.x, f.w, f.depth)
 	if op, ok := ir.OpOf[*contract.Product](product); ok {
 		op.Shared, op.Rounded = f.shared, f.rounded && admitsRounding(b, f.w)
+		if op.Shared == 0 && f.mayMeet(b.Program) {
+			op.Shared = sharedByBatch
+		}
 	}
 	return f.restore(product)
 }

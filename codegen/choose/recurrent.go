@@ -11,18 +11,25 @@ import (
 )
 
 // SingleSteps spells a recurrence of one step, as in a streaming model, as a matrix
-// product and elementwise work, which then fuse with their neighbours.
+// product and elementwise work, which then fuse with their neighbours. For batches, a large
+// recurrence of any length becomes a loop of such steps.
 func SingleSteps(p *ir.Program) {
 	p.Rewrite(func(b *ir.Builder, n *ir.Node) []*ir.Value {
 		op, ok := n.Op.(*ir.Recurrence)
-		if !ok || n.Output().Shape[0] != dim.One || n.Inputs[3].Shape[0] != dim.Zero ||
-			slices.ContainsFunc(op.Activations, func(a ir.Activation) bool { return plainActivations[a.Kind] == "" }) {
+		if !ok || slices.ContainsFunc(op.Activations, func(a ir.Activation) bool { return plainActivations[a.Kind] == "" }) {
+			return nil
+		}
+		if n.Output().Shape[0] != dim.One || n.Inputs[3].Shape[0] != dim.Zero {
+			if p.Batch {
+				return loopOfSteps(b, op, n)
+			}
 			return nil
 		}
 		var hs, cs []*ir.Value
 		for d := range op.Reverse {
-			h, c := singleStep{b, op, n, d}.states()
-			hs, cs = append(hs, b.Unsqueeze(h, 0)), append(cs, c)
+			step := singleStep{b, op, n, d}
+			next := step.from(dim.Zero, step.initial())
+			hs, cs = append(hs, b.Unsqueeze(next[0], 0)), append(cs, b.Unsqueeze(next[len(next)-1], 0))
 		}
 		h, c := b.Concat(0, hs...), n.Inputs[5]
 		if op.Cell == ir.LSTM {
@@ -65,10 +72,18 @@ func (s singleStep) activate(which int, x *ir.Value) *ir.Value {
 	return s.Apply(plainActivations[s.op.Activations[s.direction*count+which].Kind], x)
 }
 
-// states returns the next h [batch, hidden] and an LSTM's next c [1, batch, hidden].
-func (s singleStep) states() (h, c *ir.Value) {
-	projected := s.Index(s.Index(s.node.Inputs[0], 0, dim.Zero), 1, dim.Of(s.direction))
-	weights, extra, h := s.Transpose(s.input(1), 1, 0), s.input(2), s.input(4)
+// initial returns the states before the first step: h and, for an LSTM, c. Each is [batch, hidden].
+func (s singleStep) initial() []*ir.Value {
+	if s.op.Cell == ir.LSTM {
+		return []*ir.Value{s.input(4), s.input(5)}
+	}
+	return ir.One(s.input(4))
+}
+
+// from returns the states after step t, given those before it.
+func (s singleStep) from(t dim.Dim, states []*ir.Value) []*ir.Value {
+	projected := s.Index(s.Index(s.node.Inputs[0], 0, t), 1, dim.Of(s.direction))
+	weights, extra, h := s.Transpose(s.input(1), 1, 0), s.input(2), states[0]
 	source := h
 	if s.op.QuantizeHidden {
 		q, scale, zero := s.QuantizeToRange(h)
@@ -76,11 +91,11 @@ func (s singleStep) states() (h, c *ir.Value) {
 	}
 	switch s.op.Cell {
 	case ir.RNN:
-		return s.activate(0, s.Add(s.MatMul(source, weights), projected)), nil
+		return ir.One(s.activate(0, s.Add(s.MatMul(source, weights), projected)))
 	case ir.GRU:
-		return s.gru(projected, weights, extra, source, h), nil
+		return ir.One(s.gru(projected, weights, extra, source, h))
 	}
-	sums, c := s.Add(s.MatMul(source, weights), projected), s.input(5)
+	sums, c := s.Add(s.MatMul(source, weights), projected), states[1]
 	peeping := func(gate int) *ir.Value {
 		if extra.Count() == dim.Zero {
 			return s.activate(0, s.gates(sums, gate, 1))
@@ -93,7 +108,7 @@ func (s singleStep) states() (h, c *ir.Value) {
 		forget = peeping(2)
 	}
 	c = s.Add(s.Mul(forget, c), s.Mul(input, s.activate(1, s.gates(sums, 3, 1))))
-	return s.Mul(peeping(1), s.activate(2, c)), s.Unsqueeze(c, 0)
+	return []*ir.Value{s.Mul(peeping(1), s.activate(2, c)), c}
 }
 
 func (s singleStep) gru(projected, weights, bias, source, h *ir.Value) *ir.Value {

@@ -23,7 +23,7 @@ func Winograd(p *ir.Program) {
 			return nil
 		}
 		emit, cycles := costs.winograd(b, n, n.Inputs[0], n.Inputs[1])
-		if emit == nil {
+		if emit == nil || streamsMeetAt(p, n) {
 			return nil
 		}
 		if _, direct := costs.choose(floatForms(b, n, n.Inputs[0], n.Inputs[1])); cycles >= direct {

@@ -31,6 +31,7 @@ const (
 	Constant                   // in the weights; read-only
 	Input                      // a parameter of the program, in the caller's memory; read-only
 	Output                     // a result of the program, in the caller's memory
+	Stacked                    // a batch's rows (place 0) or their products (place 1)
 )
 
 // Operand is where a value lies: an element is at Offset plus the sum of its indices

@@ -41,6 +41,7 @@ type planner struct {
 	delivered   map[*ir.Value]*kernel.Buffer // the outputs that the arms of an If write themselves
 	overwriters map[*ir.Node]bool            // the nodes that overwrite a carried value in place
 	reserved    map[*kernel.Buffer]bool
+	stacking    bool // the steps are those of a Meet's Product
 	vector      bool // the program has vector kernels, so copies may be some too
 
 	steps   []*Step  // of the block under way
@@ -93,13 +94,13 @@ func (p *planner) program(version *ir.Program, inputs, outputs []*kernel.Buffer)
 	for i, output := range outputs {
 		results = append(results, p.destination(body, body.Results[i], output))
 	}
-	return p.block(func() {
+	return withoutIdleMeetings(p.block(func() {
 		p.region(body, results)
 		for i, v := range body.Results {
 			p.originate(v)
 			p.deliver(results[i], v)
 		}
-	})
+	}))
 }
 
 func isVector(op ir.Op) bool {
@@ -190,7 +191,7 @@ func (p *planner) node(n *ir.Node) {
 		}
 	case kernel.Generator:
 		if outputs := p.outputs(n); !allEmpty(outputs) {
-			p.launchGenerator(op, inputs, outputs)
+			p.generate(op, inputs, outputs)
 		}
 	case ir.Library:
 		if part, ok := p.overwrittenPart(n); ok {
@@ -262,7 +263,7 @@ func (p *planner) reserveAgain(buffer *kernel.Buffer) {
 	}
 	p.reserved[buffer] = true
 	count, _ := ir.TypeOf(buffer.Elem, buffer.Shape...).StaticCount()
-	if buffer.Kind == kernel.Static && count > maxStaticBytes/buffer.Elem.Size() {
+	if buffer.Kind == kernel.Static && (count > maxStaticBytes/buffer.Elem.Size() || p.stacking) {
 		buffer.Kind = kernel.Slot
 	}
 	switch buffer.Kind {

@@ -36,6 +36,7 @@ func (p *planner) nameSymbols() {
 	}
 	name(p.Appends, "appends")
 	name(p.Settled, "settled")
+	name(p.StackedRows, "stackedRows")
 	for _, state := range p.States {
 		name(state.InputCapacity, "capacity")
 		name(state.OutputCapacity, "capacity")

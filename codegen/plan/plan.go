@@ -21,6 +21,7 @@ type Plan struct {
 	// Appends is a symbol that is 1 in a stream's step, and else 0. Settled is one that is 1 if that
 	// stream needs no output that is set Once. Both are the constant 0 if no state grows or is set once.
 	Appends, Settled dim.Dim
+	StackedRows      dim.Dim // the symbol of a Meet's Product
 	Steps            []*Step
 	General          *General // may be nil
 	ArenaBytes       int      // for the Static buffers, whose places are multiples of 64
@@ -39,7 +40,7 @@ type Step struct {
 	Node    *ir.Node // that the step computes or moves the output of; may be nil
 }
 
-// Action is one of the types below, or a Launch, Extend, Custom or Collect. Symbols are variables to
+// Action is one of the types below, or a Launch, Meet, Extend, Custom or Collect. Symbols are variables to
 // them: a dim has the value that its symbols give it when the step runs.
 type Action interface{ isAction() }
 
@@ -112,6 +113,10 @@ func Walk(steps []*Step, visit func(*Step)) {
 			Walk(a.Else, visit)
 		case *Loop:
 			Walk(a.Body, visit)
+		case *Meet:
+			for _, block := range a.Blocks() {
+				Walk(block, visit)
+			}
 		}
 	}
 }

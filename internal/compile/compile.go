@@ -84,6 +84,9 @@ func lower(model *onnx.Model, o Options) (_ *ir.Program, err error) {
 	if err != nil {
 		return nil, err
 	}
+	for _, version := range program.Versions() {
+		version.Batch = o.Batch
+	}
 	if o.VerifyIR {
 		if err := ir.Verify(program); err != nil {
 			return nil, fmt.Errorf("after lowering: %w", err)

@@ -22,6 +22,7 @@ type Options struct {
 	Level int // -O
 	// Precision is 32, 16 or 8; 0 stands for 32.
 	Precision int
+	Batch     bool // the package lets many callers share a run
 	Disable   []string
 	Renames   map[string]string
 	Images    map[string]string // the options of --image, by input
@@ -107,6 +108,9 @@ func (o Options) flags() string {
 	}
 	if bits := o.Rounding(); bits != 0 {
 		add("precision", strconv.Itoa(bits))
+	}
+	if o.Batch {
+		words = append(words, "--batch")
 	}
 	add("dim", pairs(o.Dims, strconv.Itoa)...)
 	add("shape", pairs(o.Shapes, func(shape []string) string { return strings.Join(shape, ",") })...)

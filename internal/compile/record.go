@@ -28,6 +28,7 @@ type recordedGraph struct {
 	Name         string              `json:",omitempty"`
 	Level        int                 `json:",omitempty"`
 	Precision    int                 `json:",omitempty"`
+	Batch        bool                `json:",omitempty"`
 	MaxRewrites  int                 `json:",omitempty"`
 	Disable      []string            `json:",omitempty"`
 	Targets      []string            `json:",omitempty"`
@@ -51,7 +52,7 @@ func newRecord(graphs []sealedGraph, identity string) *record {
 	for _, g := range graphs {
 		o := g.options
 		r.Graphs = append(r.Graphs, recordedGraph{
-			Name: o.Graph, Level: o.Level, Precision: o.Rounding(), MaxRewrites: o.MaxRewrites, Disable: sorted(o.Disable), Targets: sorted(o.Targets),
+			Name: o.Graph, Level: o.Level, Precision: o.Rounding(), Batch: o.Batch, MaxRewrites: o.MaxRewrites, Disable: sorted(o.Disable), Targets: sorted(o.Targets),
 			Dims: o.Dims, Shapes: o.Shapes, Consts: o.Consts, CustomOps: o.CustomOps, Renames: o.Renames, Images: o.Images,
 			Outputs: o.Outputs, ChannelsLast: sorted(o.ChannelsLast), Last: sorted(o.Last), States: o.States, StatesOnce: o.StatesOnce,
 			Outline: g.outline,
@@ -62,7 +63,7 @@ func newRecord(graphs []sealedGraph, identity string) *record {
 
 func (g recordedGraph) options() Options {
 	o := Options{
-		Graph: g.Name, Level: g.Level, Precision: g.Precision, MaxRewrites: g.MaxRewrites, Disable: g.Disable, Targets: g.Targets,
+		Graph: g.Name, Level: g.Level, Precision: g.Precision, Batch: g.Batch, MaxRewrites: g.MaxRewrites, Disable: g.Disable, Targets: g.Targets,
 		Renames: g.Renames, Images: g.Images, Swappable: true,
 	}
 	o.Dims, o.Shapes, o.Consts, o.CustomOps = g.Dims, g.Shapes, g.Consts, g.CustomOps

@@ -23,7 +23,7 @@ import (
 
 // api lists the names of rt that generated packages export.
 var api = []string{
-	"Tensor", "Info", "Option", "WithThreads", "WithMaxRuns", "WithMemoryLimit", "WithWeights", "WithWeightsFile",
+	"Tensor", "Info", "Option", "WithThreads", "WithMaxRuns", "WithMaxBatch", "ItemError", "WithMemoryLimit", "WithWeights", "WithWeightsFile",
 	"WithMappedWeightsFile", "ErrInput", "ErrLimit", "ErrClosed", "Placement",
 }
 

@@ -80,7 +80,9 @@ func resultMemory[T any](f *Frame, who string, r *customResult) []T {
 
 // CallCustom calls the user's function, and ends the run if that fails or panics.
 func CallCustom(f *Frame, who string, call func() error) {
-	if err := catchPanic(call); err != nil {
+	var err error
+	f.stepAside(func() { err = catchPanic(call) })
+	if err != nil {
 		for _, r := range f.results {
 			r.tensor = kernels.Tensor[byte]{}
 		}

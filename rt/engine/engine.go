@@ -30,6 +30,7 @@ type Option func(*settings)
 type settings struct {
 	threads     int
 	maxRuns     int
+	maxBatch    int
 	memoryLimit int64
 	custom      map[string]any // the functions of custom operators, each of its own type
 	weights     weightsSource
@@ -71,6 +72,8 @@ type Engine struct {
 	running int
 	closed  bool
 	pool    *workerPool
+	admission
+	combiner
 	// Frames that no run holds. The latest is reused first, so that surplus ones grow old,
 	// and the old are left to the garbage collector.
 	recent []*Frame
@@ -98,12 +101,17 @@ func (e *Engine) Open(name string, supported bool, options []Option) error {
 		return spec.Error(ErrInput, "WithThreads: the count is negative")
 	case e.maxRuns < 0:
 		return spec.Error(ErrInput, "WithMaxRuns: the count is negative")
+	case e.maxBatch < 0:
+		return spec.Error(ErrInput, "WithMaxBatch: the count is negative")
 	case e.memoryLimit < 0:
 		return spec.Error(ErrInput, "WithMemoryLimit: the limit is negative")
 	case e.memoryLimit == 0 && (math.MaxInt == math.MaxInt32 || runtime.GOARCH == "wasm"):
 		e.memoryLimit = 1 << 30
 	case e.memoryLimit == 0:
 		e.memoryLimit = 4 << 30
+	}
+	if e.maxBatch == 0 {
+		e.maxBatch = defaultMaxBatch
 	}
 	if e.maxRuns > 0 {
 		e.turns.taken, e.turns.bubbled = make(chan struct{}, e.maxRuns), inBubble()
@@ -115,6 +123,19 @@ func (e *Engine) Open(name string, supported bool, options []Option) error {
 // Acquire starts a run of a graph, in a frame that any graph may have used.
 // The caller must defer the frame's Release.
 func (e *Engine) Acquire(ctx context.Context, spec *Spec) (*Frame, error) {
+	c, err := e.beginCall(ctx, spec)
+	if err != nil {
+		return nil, err
+	}
+	f := e.takeFrame()
+	e.mu.Unlock()
+	f.ctx, f.spec, f.caller = ctx, spec, c
+	return f, nil
+}
+
+// beginCall waits until a call may compute, or its context has ended. Unless it fails, it returns
+// with mu locked, and endCall must follow.
+func (e *Engine) beginCall(ctx context.Context, spec *Spec) (*caller, error) {
 	switch {
 	case e.name == "":
 		return nil, &runError{"the Model was not made by New", ErrClosed}
@@ -131,10 +152,21 @@ func (e *Engine) Acquire(ctx context.Context, spec *Spec) (*Frame, error) {
 		return nil, spec.Error(ErrClosed, "the model is closed")
 	}
 	e.running++
-	f := e.takeFrame()
+	c := e.newCaller()
+	c.enter(ctx)
+	return c, nil
+}
+
+// endCall needs mu, which it unlocks.
+func (e *Engine) endCall(c *caller) {
+	c.leave(false)
+	e.idle = append(e.idle, c)
+	e.running--
+	if e.running == 0 && e.closed {
+		e.drained.Broadcast()
+	}
 	e.mu.Unlock()
-	f.ctx, f.spec = ctx, spec
-	return f, nil
+	e.turns.end()
 }
 
 // takeFrame returns the frame that was last released, or else an old or a new one. The caller holds mu.
@@ -152,14 +184,13 @@ func (e *Engine) takeFrame() *Frame {
 			return f
 		}
 	}
-	return &Frame{engine: e, weights: e.segments, trimmed: e.ticks}
+	return e.newFrame()
 }
 
-// Release ends a run, and stores in err the error with which a step ended it.
-func (f *Frame) Release(err *error) {
-	e, spec, failure := f.engine, f.spec, recover()
-	f.forget()
-	e.mu.Lock()
+func (e *Engine) newFrame() *Frame { return &Frame{engine: e, weights: e.segments, trimmed: e.ticks} }
+
+// putFrame keeps a frame that has forgotten its run. The caller holds mu.
+func (e *Engine) putFrame(f *Frame) {
 	f.released = e.ticks
 	if f.released-f.trimmed >= 2 {
 		f.trimmed = f.released
@@ -175,21 +206,29 @@ func (f *Frame) Release(err *error) {
 	default: // no timer would age it
 		e.old = append(e.old, weak.Make(f))
 	}
-	e.running--
-	if e.running == 0 && e.closed {
-		e.drained.Broadcast()
+}
+
+// Release ends a run, and stores in err the error with which a step ended it.
+func (f *Frame) Release(err *error) {
+	e, spec, c, failure := f.engine, f.spec, f.caller, recover()
+	f.forget()
+	e.mu.Lock()
+	e.putFrame(f)
+	e.endCall(c)
+	if failure != nil {
+		*err = spec.errorFor(failure)
 	}
-	e.mu.Unlock()
-	e.turns.end()
+}
+
+// errorFor returns the error of a run that has panicked.
+func (s *Spec) errorFor(failure any) error {
 	switch failure := failure.(type) {
-	case nil:
 	case *runError:
-		*err = failure
+		return failure
 	case runtime.Error:
-		*err = spec.Error(failure, "internal error: "+failure.Error())
-	default:
-		panic(failure)
+		return s.Error(failure, "internal error: "+failure.Error())
 	}
+	panic(failure)
 }
 
 func (e *Engine) startTimer() {
@@ -219,11 +258,13 @@ func (e *Engine) tick() {
 	if len(kept) > 0 || e.running > 0 {
 		e.startTimer()
 	} else {
-		e.dismissWorkers()
+		e.rest()
 	}
 }
 
-func (e *Engine) dismissWorkers() {
+// rest gives up what an engine without runs does not need.
+func (e *Engine) rest() {
+	e.idle, e.batches = nil, nil
 	if e.pool != nil {
 		e.pool.dismiss()
 		e.pool = nil
@@ -241,7 +282,7 @@ func (e *Engine) Close() error {
 	if e.timer != nil {
 		e.timer.Stop()
 	}
-	e.dismissWorkers()
+	e.rest()
 	unmap := e.unmap
 	e.recent, e.old, e.unmap, e.weights.data, e.segments = nil, nil, nil, nil, [SegmentCount]unsafe.Pointer{}
 	if unmap != nil {

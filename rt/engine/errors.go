@@ -62,10 +62,26 @@ func (f *Frame) Reject(who, message string, args ...int64) {
 }
 
 // Poll ends the run if its context has ended. Being a real call, it is also where the
-// scheduler and the garbage collector can stop a goroutine that otherwise runs assembly.
+// scheduler and the garbage collector can stop a goroutine that otherwise runs assembly, and
+// where the run yields. Only the goroutine that runs the steps may call it.
 //
 //go:noinline
 func (f *Frame) Poll() {
+	if f.engine.parked.Load() != nil {
+		f.engine.wakeParked()
+	}
+	if c := f.caller; c != nil {
+		if c.polls++; c.polls%pollsPerClock == 0 {
+			c.yieldIfDue(f.ctx)
+		}
+	}
+	if f.ctx.Err() != nil {
+		f.heedContext()
+	}
+}
+
+// heedContext is Poll for any thread.
+func (f *Frame) heedContext() {
 	if err := f.ctx.Err(); err != nil {
 		f.fail(err, "run stopped", err.Error())
 	}

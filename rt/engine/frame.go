@@ -29,9 +29,10 @@ type Frame struct {
 	engine   *Engine
 	spec     *Spec // of the graph that runs
 	ctx      context.Context
-	used     int64 // bytes counted against the memory limit
-	surplus  int64 // at least the bytes that blocks have beyond what they are charged
-	overflow bool  // a size does not fit in an int64
+	caller   *caller // the goroutine that runs the steps; nil if that is a worker
+	used     int64   // bytes counted against the memory limit
+	surplus  int64   // at least the bytes that blocks have beyond what they are charged
+	overflow bool    // a size does not fit in an int64
 	// The work in launches that could be shared: so far, and in the last run.
 	cycles, lastCycles int64
 
@@ -41,6 +42,8 @@ type Frame struct {
 
 	ints     [2 * ShapeInts]int // a ring of the shapes and strides that kernels are given
 	nextInts int
+
+	batchItem
 
 	released, trimmed int // in the engine's ticks
 }
@@ -176,6 +179,9 @@ func (f *Frame) forget() {
 	clear(f.operands[:])
 	f.ctx, f.used, f.overflow, f.scratch.charged = nil, 0, false, 0
 	f.cycles, f.lastCycles = 0, f.cycles
+	if f.steps != nil {
+		f.batchItem = batchItem{}
+	}
 }
 
 // Start is the first step of a run whose inputs have been bound.

@@ -134,6 +134,7 @@ type threadRange struct {
 // workerPool helps one launch at a time. The launch offers seats, which workers that are
 // awake take; it never waits for one that has not.
 type workerPool struct {
+	engine  *Engine
 	busy    atomic.Bool // its holder alone changes the plain fields
 	job     shareJob
 	ranges  []threadRange
@@ -145,25 +146,35 @@ type workerPool struct {
 	finished atomic.Int32
 
 	asleep    atomic.Int32
+	awake     atomic.Int32
 	wake      chan struct{} // made with the first worker
 	dismissed atomic.Bool
 	exited    sync.WaitGroup
 }
 
-// borrowPool returns the pool, if it is free, and how many of the wanted threads other runs leave.
-func (e *Engine) borrowPool(wanted int) (*workerPool, int) {
+// threadLimit returns the most threads that the Model may use.
+func (e *Engine) threadLimit() int {
+	if e.threads == 1 {
+		return 1
+	}
 	limit := runtime.GOMAXPROCS(0)
 	if e.threads > 0 {
-		limit = min(limit, e.threads)
+		return min(limit, e.threads)
 	}
+	return limit
+}
+
+// borrowPool returns the pool, if it is free, and how many of the wanted threads other runs leave.
+func (e *Engine) borrowPool(wanted int) (*workerPool, int) {
+	limit := e.threadLimit()
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	threads := min(wanted, limit-(e.running-1))
+	threads := min(wanted, limit-max(e.computing-1, 0)-len(e.waiting))
 	if threads < 2 {
 		return nil, 1
 	}
 	if e.pool == nil {
-		e.pool = new(workerPool)
+		e.pool = &workerPool{engine: e}
 	}
 	if e.pool.busy.Swap(true) {
 		return nil, 1
@@ -231,6 +242,8 @@ func (p *workerPool) work(seat int) {
 			job.body(job.frame, scratch, int(first), int(end))
 			if seat == 0 {
 				job.frame.Poll()
+			} else {
+				p.engine.wakeParked()
 			}
 		}
 	}
@@ -254,15 +267,19 @@ func (p *workerPool) finish() {
 
 func (p *workerPool) serve() {
 	defer p.exited.Done()
+	p.awake.Add(1)
 	idleSince, yielded := time.Now(), time.Duration(0)
 	for !p.dismissed.Load() {
 		if p.help() {
 			idleSince, yielded = time.Now(), 0
 		}
+		p.engine.wakeParked()
 		switch idle := time.Since(idleSince); {
 		case idle > spinTime:
+			p.awake.Add(-1)
 			p.asleep.Add(1)
 			<-p.wake
+			p.awake.Add(1)
 			idleSince, yielded = time.Now(), 0
 		case idle > yielded+spinTime/8:
 			yielded = idle

@@ -8,11 +8,9 @@ type Stopwatch struct {
 	last           time.Duration
 }
 
-var stopwatchEpoch = time.Now()
-
 // Lap credits a step with the time since the last lap.
 func (s *Stopwatch) Lap(step int) {
-	now := time.Since(stopwatchEpoch)
+	now := readClock()
 	s.Totals[step] += int64(now - s.last)
 	s.Counts[step]++
 	s.last = now

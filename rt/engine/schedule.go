@@ -129,8 +129,14 @@ func runPart(f *Frame, seat unsafe.Pointer, first, end int) {
 			call.failed.Store(true)
 		}
 	}()
-	s.Work, s.used = kernels.PartSchedule(f, first, end, s.memory), 0
+	s.Work, s.used = kernels.PartSchedule((*partCrew)(f), first, end, s.memory), 0
 	if call.body(f, s) != nil {
 		call.failed.Store(true)
 	}
 }
+
+// partCrew is the kernels.Crew of a part, which may run on a worker.
+type partCrew Frame
+
+func (*partCrew) Divide(_, _, _ int) bool { return false }
+func (c *partCrew) Poll()                 { (*Frame)(c).heedContext() }

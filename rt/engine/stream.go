@@ -34,6 +34,7 @@ func (s *StateSpec) rows(shape []int) (runs, positions, bytes int) {
 // a step that fails has changed nothing.
 type Carry struct {
 	tensors [StateCount]carriedTensor
+	call    uint64 // the latest with several items that it was one of
 }
 
 type carriedTensor struct {

@@ -59,6 +59,8 @@ func (m *memory) do(action plan.Action) error {
 			return m.run(a.Then)
 		}
 		return m.run(a.Else)
+	case *plan.Meet:
+		return m.run(a.Alone)
 	case *plan.Loop:
 		for m.int(a.Cond) != 0 {
 			if err := m.run(a.Body); err != nil {
