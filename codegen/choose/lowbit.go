@@ -1,11 +1,13 @@
 package choose
 
 import (
+	"math"
 	"slices"
 
 	"github.com/onnxc/onnxc/codegen/kernel/lowbit"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
+	"github.com/onnxc/onnxc/rt/kernels"
 )
 
 // minLowBitWeights is the fewest dequantised weights that are worth keeping packed.
@@ -28,12 +30,30 @@ func LowBit(p *ir.Program) {
 			return nil
 		}
 		x, block := n.Inputs[0], w.packed.Shape[2]*8/w.bits
-		w.roundsRows = w.roundsRows || p.Precision == 8 && block%ir.RoundedBlock == 0
+		if p.Precision == 8 && block%ir.RoundedBlock == 0 {
+			w.roundsRows, w.scales = true, inHalves(w.scales)
+		}
 		rows := b.Flatten(x, 0, x.Rank()-1)
 		op := &lowbit.Product{Bits: w.bits, RoundsRows: w.roundsRows, Shared: sharing(p, n), Epilogue: ir.IdentityExpr(ir.Float32)}
 		y := b.Emit1(op, ir.TypeOf(ir.Float32, rows.Dim(0), n.Output().Dim(-1)), rows, b.Const(w.packed), b.Const(w.scales), b.Const(w.zeros))
 		return ir.One(b.Reshape(y, n.Output().Shape...))
 	})
+}
+
+// inHalves rounds scales to float16, if that holds each within a 2,048th. They are a fifth of what decoding reads.
+func inHalves(scales *ir.Tensor) *ir.Tensor {
+	const least, greatest = 0x1p-14, 65504
+	if scales.IsSealed() || scales.Elem != ir.Float32 {
+		return scales
+	}
+	halves := make([]float32, scales.Len())
+	for i, scale := range ir.Data[float32](scales) {
+		if size := math.Abs(float64(scale)); size != 0 && !(size >= least && size <= greatest) {
+			return scales
+		}
+		halves[i] = kernels.RoundFloat(float64(scale), kernels.Float16, false)
+	}
+	return ir.TensorOf(halves, scales.Shape...)
 }
 
 // blockWeights are the constant inputs of an ir.BlockMatMul; nil where not known.

@@ -84,3 +84,12 @@ func (f Format) withColumnSums(panels *ir.Tensor) *ir.Tensor {
 	}
 	return ir.VectorOf(extended...)
 }
+
+// PackWords lays out matrices of 32-bit elements. Floats take the first of the offered forms that changes none.
+func (m Matrices) PackWords(width int, offered ...vec.Type) Packed {
+	f, panels := Format{Form: Form{Elem: vec.I32}, Width: width, Word: 1, Lines: len(m.Depth)}, m.Panels(width, 1)
+	if panels.Elem == ir.Float32 {
+		f.Form = Narrowest(panels, offered...)
+	}
+	return Packed{Format: f, Data: f.Store(panels)}
+}

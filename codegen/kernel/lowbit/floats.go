@@ -3,7 +3,6 @@ package lowbit
 import (
 	"github.com/onnxc/onnxc/codegen/kernel/multiply"
 	"github.com/onnxc/onnxc/codegen/vec"
-	"github.com/onnxc/onnxc/ir/dim"
 )
 
 // Each weight is masked where it lies in its word, which saves a shift, and so comes out too
@@ -30,31 +29,11 @@ func (p *problem) weight(b *vec.Builder, words vec.Vec, i int, scale, zero vec.V
 	return b.Mul(b.FMA(p.element(b, words, i), b.Splat(1/p.excess(i)), b.Neg(zero)), scale)
 }
 
-// prepareFloats writes one block of a row.
-func (p *problem) prepareFloats(b *vec.Builder, row vec.Ptr, block vec.Int, load func(at, count vec.Int) vec.Vec) {
-	elements := row.Add(block.Times(p.blockSize() * floatSize))
-	if p.RoundsRows {
-		p.roundBlock(b, func(at vec.Int) vec.Vec { return load(at, b.All()) }, func(at vec.Int, whole, scale vec.Vec) {
-			b.Store(elements.Index(at, floatSize), b.Mul(whole, scale))
-		})
-		return
-	}
-	b.Over("depth").ForLanes(vec.Const(p.blockSize()), func(at, count vec.Int) { b.StoreN(elements.Index(at, floatSize), load(at, count), count) })
-}
-
-// multiplyFloats does some rows of a strip.
-func (s strip) multiplyFloats(from, to vec.Int) {
-	b := s.b
-	singly := func() { b.Over("rows").For(from, to, 1, s.singleRow) }
-	if dim.AtMost(s.rows, dim.Of(maxSingleRows)) {
-		singly()
-		return
-	}
-	height := min(b.Registers*3/4/s.vectors, 8)
-	b.IfElse(to.Sub(from).Le(vec.Const(maxSingleRows)), singly, func() {
-		s.widen()
-		b.Over("rowTiles").For(from, to, height, func(row vec.Int) { s.severalRows(row, to, height) })
-	})
+// floatRows does several rows of a strip.
+func (s strip) floatRows(from, to vec.Int) {
+	height := min(s.b.Registers*3/4/s.vectors, 8)
+	s.widen()
+	s.b.Over("rowTiles").For(from, to, height, func(row vec.Int) { s.severalRows(row, to, height) })
 }
 
 // widen writes the strip's weights to the scratch memory as floats.

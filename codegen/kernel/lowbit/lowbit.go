@@ -68,9 +68,10 @@ type problem struct {
 	blocks, blockWords int
 	rows               dim.Dim
 	shareRows          int
-	zeroElem           ir.DType // Invalid if all blocks have one zero point, which the next field holds
+	hasOneZero         bool // all blocks have the zero point in the next field
 	zero               float32
-	operands           []kernel.Operand // without their buffers
+	formats            [outputOperand]weights.Format // of the constants
+	operands           []kernel.Operand              // without their buffers
 }
 
 func (p *problem) perWord() int      { return 8 * WordBytes / p.Bits }
@@ -97,9 +98,9 @@ func (p *Product) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 	}
 	rows := x.Dim(0)
 	pr.rows, pr.shareRows = rows, min(max(shareCycles/rowCycles/rowGranule, 1), 6)*rowGranule
-	prepared := kernel.Temp(ir.Float32, rows, dim.Of(pr.rowBytes()/floatSize))
+	prepared := kernel.Temp(ir.Float32, rows.Plus(1), dim.Of(pr.rowBytes()/floatSize))
 	operands := slices.Concat([]kernel.Operand{
-		prepared, pr.inPanels(pr.words(packed)), pr.inPanels(inputs[2].Known()), pr.zeroPoints(inputs[3].Known()), outputs[0],
+		prepared, pr.store(wordsOperand, pr.words(packed)), pr.store(scalesOperand, inputs[2].Known(), vec.F16, vec.BF16), pr.zeroPoints(inputs[3].Known()), outputs[0],
 	}, inputs[4:])
 	for _, o := range operands {
 		pr.operands = append(pr.operands, kernel.Operand{Type: o.Type, Strides: o.Strides})
@@ -115,7 +116,11 @@ func (p *Product) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 	if p.RoundsRows {
 		product.Uses = target.Dots
 	}
-	if !dim.AtMost(rows, dim.Of(maxSingleRows)) {
+	preparing := product.Traits
+	if p.RoundsRows && !dim.AtMost(rows, dim.Of(mostSingleByteRows)) {
+		product.Uses |= target.Blocks
+	}
+	if product.Uses&target.Blocks != 0 || !dim.AtMost(rows, dim.Of(maxSingleRows)) {
 		product.Scratch = dim.Of(pr.paddedDepth() * shareColumns * floatSize)
 	}
 	return []*kernel.Launch{{
@@ -124,7 +129,7 @@ func (p *Product) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 		Operands:    []kernel.Operand{prepared, x},
 		Shares:      rows,
 		ShareCycles: dim.Of(pr.paddedDepth()/2 + 20),
-		Traits:      product.Traits,
+		Traits:      preparing,
 		Body:        pr.prepareRows(x.Strides),
 	}, product}
 }
@@ -149,16 +154,15 @@ func (p *problem) words(packed *ir.Tensor) *ir.Tensor {
 	})
 }
 
-// inPanels turns [columns, lines] into the constant [panels, lines, columns of a panel].
-func (p *problem) inPanels(t *ir.Tensor) kernel.Operand {
-	const width = target.PanelColumns
-	lines, panels := t.Shape[1], p.sharesAcross()*shareColumns/width
-	padded := t.Rearrange("zeros after", func(t *ir.Tensor) *ir.Tensor {
-		padded := ir.NewTensor(t.Elem, panels*width, lines)
-		copy(padded.Bytes(), t.Bytes())
-		return padded
-	})
-	return kernel.Weights(padded.Strided(0, []int{width * lines, 1, lines}, []int{panels, lines, width}))
+// store lays out a constant of [columns, lines] in whole shares of panels, in the first of the offered forms that is exact.
+func (p *problem) store(operand int, t *ir.Tensor, offered ...vec.Type) kernel.Operand {
+	matrix := weights.RowsOf(t)
+	if p.columns%shareColumns != 0 { // the last column fills the last share
+		matrix.Columns = append(matrix.Columns, slices.Repeat(matrix.Columns[p.columns-1:], shareColumns-p.columns%shareColumns)...)
+	}
+	packed := matrix.PackWords(target.PanelColumns, offered...)
+	p.formats[operand] = packed.Format
+	return kernel.Weights(packed.Data)
 }
 
 // zeroPoints stores the zero points as narrowly as is exact.
@@ -166,11 +170,9 @@ func (p *problem) zeroPoints(t *ir.Tensor) kernel.Operand {
 	if !t.IsSealed() {
 		zeros := ir.Data[float32](t)
 		if !slices.ContainsFunc(zeros, func(z float32) bool { return z != zeros[0] }) {
-			p.zero = zeros[0]
+			p.hasOneZero, p.zero = true, zeros[0]
 			return kernel.Weights(ir.VectorOf(p.zero))
 		}
 	}
-	stored := weights.Narrowest(t, vec.U8).Store(t)
-	p.zeroElem = stored.Elem.Storage()
-	return p.inPanels(stored)
+	return p.store(zerosOperand, t, vec.I8)
 }

@@ -47,7 +47,7 @@ func (p *problem) isOrdinary(b *vec.Builder, row vec.Ptr) vec.Vec {
 	return b.AndNot(inRange, b.GreaterI32(b.Reduce(votes, b.AddI32), b.Zero()))
 }
 
-// prepareSingleRow finishes a row that prepareFloats has written.
+// prepareSingleRow finishes a row that has been written as floats.
 func (p *problem) prepareSingleRow(b *vec.Builder, row vec.Ptr) {
 	ordinary := p.isOrdinary(b, row)
 	b.StoreLane(vec.F32, p.ordinaryMark(row), ordinary, 0)

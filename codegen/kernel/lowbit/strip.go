@@ -17,20 +17,17 @@ func (p *problem) prepareRows(strides []dim.Dim) func(*vec.Builder, kernel.Args)
 		b.Over("rows").For(first, end, 1, func(row vec.Int) {
 			dst := args.Operand(0).Add(row.Times(p.rowBytes()))
 			src := args.Operand(1).Add(row.Mul(args.Dim(strides[0])).Times(floatSize))
-			b.Over("blocks").For(vec.Const(0), vec.Const(p.blocks), 1, func(block vec.Int) {
-				load := func(at, count vec.Int) vec.Vec {
-					at = block.Times(p.blockSize()).Add(at)
-					if p.depth < p.paddedDepth() {
-						count = count.Min(vec.Const(p.depth).Sub(at))
-					}
-					return b.LoadStrided(vec.F32, src.Add(at.Mul(step)), step, count)
+			load := func(at, count vec.Int) vec.Vec {
+				if p.depth < p.paddedDepth() {
+					count = count.Min(vec.Const(p.depth).Sub(at))
 				}
-				if p.inBytes(b) {
-					p.prepareBytes(b, dst, block, func(at vec.Int) vec.Vec { return load(at, b.All()) })
-				} else {
-					p.prepareFloats(b, dst, block, load)
-				}
-			})
+				return b.LoadStrided(vec.F32, src.Add(at.Mul(step)), step, count)
+			}
+			if p.RoundsRows {
+				p.roundRow(b, dst, load)
+			} else {
+				b.Over("depth").ForLanes(vec.Const(p.paddedDepth()), func(at, count vec.Int) { b.StoreN(dst.Index(at, floatSize), load(at, count), count) })
+			}
 			if !p.inBytes(b) {
 				b.If(p.goesSingly(args, row), func() { p.prepareSingleRow(b, dst) })
 			}
@@ -61,31 +58,38 @@ func (p *problem) multiply(b *vec.Builder, args kernel.Args) {
 	first, end := args.Shares()
 	across := vec.Const(p.sharesAcross())
 	vectors := min(shareColumns/b.Lanes, max(b.Registers/8, 2))
+	mostSingle, singleVectors, single, several := maxSingleRows, vectors, strip.singleRow, strip.floatRows
+	if p.inBytes(b) { // one panel at a time is one stream, which memory delivers faster than several
+		mostSingle, singleVectors, single, several = mostSingleByteRows, min(vectors, target.PanelColumns/b.Lanes), strip.singleByteRow, strip.byteRows
+	}
 	b.Over("shares").For(first, end, 1, func(share vec.Int) {
 		from, to := p.rowsOf(args, share.Div(across))
 		start := share.Mod(across).Times(shareColumns)
-		b.Over("strips").For(start, start.Plus(shareColumns).Min(vec.Const(p.columns)), vectors*b.Lanes, func(column vec.Int) {
-			s := strip{p, b, args, vectors, column}
-			if p.inBytes(b) {
-				s.multiplyBytes(from, to)
-			} else {
-				s.multiplyFloats(from, to)
-			}
-		})
+		eachStrip := func(vectors int, body func(strip)) {
+			b.Over("strips").For(start, start.Plus(shareColumns).Min(vec.Const(p.columns)), vectors*b.Lanes, func(column vec.Int) {
+				body(strip{p, b, args, vectors, column})
+			})
+		}
+		singly := func() {
+			eachStrip(singleVectors, func(s strip) { b.Over("rows").For(from, to, 1, func(row vec.Int) { single(s, row) }) })
+		}
+		if dim.AtMost(p.rows, dim.Of(mostSingle)) {
+			singly()
+			return
+		}
+		b.IfElse(to.Sub(from).Le(vec.Const(mostSingle)), singly, func() { eachStrip(vectors, func(s strip) { several(s, from, to) }) })
 	})
 }
 
 // line points to the strip's part of a line of its first panel.
 func (s strip) line(operand int, line vec.Int) vec.Ptr {
-	o, panel := s.operands[operand], vec.Const(target.PanelColumns)
-	start := s.column.Div(panel).Mul(s.args.Dim(o.Strides[0])).Add(s.column.Mod(panel))
-	return s.args.Operand(operand).Index(start, o.Elem.Size()).Index(line, target.PanelColumns*o.Elem.Size())
+	f, width := s.formats[operand], vec.Const(target.PanelColumns)
+	return s.args.Operand(operand).Index(s.column.Div(width), f.PanelBytes()).Index(s.column.Mod(width), f.Elem.Size()).Index(line, f.LineBytes())
 }
 
 // vector points to one of the strip's vectors, given where the first lies in an operand.
 func (s strip) vector(first vec.Ptr, operand, vector int) vec.Ptr {
-	o, column := s.operands[operand], vector*s.b.Lanes
-	return first.At((column/target.PanelColumns*int(o.Strides[0].Offset()) + column%target.PanelColumns) * o.Elem.Size())
+	return first.At(s.formats[operand].Offset(vector*s.b.Lanes, 0))
 }
 
 func (s strip) words(block, word vec.Int) vec.Ptr {
@@ -102,16 +106,13 @@ func (s strip) prefetch(words vec.Ptr) {
 
 // grid returns the scales and zero points of a block, for one vector of columns.
 func (s strip) grid(block vec.Int, vector int) (scale, zero vec.Vec) {
-	b := s.b
-	scale = b.Load(s.vector(s.line(scalesOperand, block), scalesOperand, vector))
-	if s.zeroElem == ir.Invalid {
-		return scale, b.Splat(s.zero)
+	load := func(operand int) vec.Vec {
+		return s.formats[operand].Load(s.b, s.vector(s.line(operand, block), operand, vector), s.b.All())
 	}
-	zero = lanes.Load(b, s.zeroElem, s.vector(s.line(zerosOperand, block), zerosOperand, vector), b.All())
-	if s.zeroElem == ir.Uint8 {
-		zero = b.ToFloat(zero)
+	if s.hasOneZero {
+		return load(scalesOperand), s.b.Splat(s.zero)
 	}
-	return scale, zero
+	return load(scalesOperand), load(zerosOperand)
 }
 
 func (s strip) row(row vec.Int) vec.Ptr {

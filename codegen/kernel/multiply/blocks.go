@@ -28,3 +28,13 @@ func FromBlocks(b *vec.Builder, blocks [][]vec.Vec, row, vector int) vec.Vec {
 	}
 	return b.Shuffle(left, right, secondHalves)
 }
+
+// SpreadRows loads a word for each of two rows into its lanes of a block.
+func SpreadRows(b *vec.Builder, upper, lower vec.Ptr) vec.Vec {
+	return b.Shuffle(b.Broadcast(upper), b.Broadcast(lower), firstHalves)
+}
+
+// SpreadColumns moves the words of the first two of four columns, or of the last two, into their lanes of a block.
+func SpreadColumns(b *vec.Builder, columns vec.Vec, pair int) vec.Vec {
+	return b.Shuffle(columns, columns, [][]int{firstHalves, secondHalves}[pair])
+}
