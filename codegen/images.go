@@ -26,6 +26,17 @@ type imageInput struct {
 	spec, method, sizeField string
 }
 
+// Pictures returns the fewest pictures that the field takes, which is 0 if it takes none.
+func (f Field) Pictures() int {
+	switch {
+	case f.image == nil:
+		return 0
+	case f.image.count.IsConst():
+		return int(f.image.count.Offset())
+	}
+	return 1
+}
+
 // describeImages marks the inputs that --image names.
 func (g *generator) describeImages() error {
 	taken := map[string]bool{RandField: true}

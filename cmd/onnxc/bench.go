@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"image"
 	"io"
 	"math/rand/v2"
 	"os"
@@ -57,7 +58,7 @@ With --state it times a step of a stream, always from the state among those inpu
 		Args: arguments(1, 1, "one test folder or model"),
 	}
 	flags, build := addModelFlags(command), addBuildFlags(command)
-	inputs := command.Flags().StringArray("input", nil, "read a model's input from a .npy or .pb file: `NAME=FILE`")
+	inputs := command.Flags().StringArray("input", nil, "read a model's input from a .npy or .pb file, or with --image from a picture: `NAME=FILE`")
 	asJSON := command.Flags().Bool("json", false, "print JSON")
 	profile := command.Flags().Bool("profile", false, "time each step too, which adds about 40 ns to each")
 	duration := command.Flags().Duration("time", time.Second, "how long to measure for")
@@ -119,6 +120,8 @@ func addSubject(w *harness.Workspace, path string, options compile.Options, file
 		return "", nil, nil, usagef("%s holds %d test folders; name one", path, len(folders))
 	case len(files) > 0:
 		return "", nil, nil, usagef("--input goes with a model file, not a test folder")
+	case len(options.Images) > 0:
+		return "", nil, nil, usagef("--image goes with a model file, not a test folder")
 	}
 	test, err := w.AddFolder(folders[0], options)
 	if err != nil {
@@ -133,7 +136,11 @@ func inventInputs(p *harness.Package, values map[string]onnx.Value) (notes []str
 	sizeOf := symbolSizes(p, values)
 	random := rand.New(rand.NewPCG(1, 1))
 	for _, input := range p.Inputs {
-		if _, given := values[input.Name]; given || input.Optional || input.Kind != ir.TensorPort {
+		if input.Pictures() > 0 && p.Pictures[input.Name] == nil {
+			p.Pictures[input.Name] = inventPicture(random)
+			notes = append(notes, fmt.Sprintf("input %q is a picture of %v pixels; --input gives it another", input.Name, p.Pictures[input.Name].Bounds().Size()))
+		}
+		if _, given := values[input.Name]; given || input.Optional || input.Kind != ir.TensorPort || input.Pictures() > 0 {
 			continue
 		}
 		buffer, shape := input.Buffers[0], []int{}
@@ -157,6 +164,15 @@ func inventInputs(p *harness.Package, values map[string]onnx.Value) (notes []str
 		}
 	}
 	return notes
+}
+
+// inventPicture returns gray noise, in the form that a JPEG decodes to.
+func inventPicture(random *rand.Rand) image.Image {
+	picture := image.NewYCbCr(image.Rect(0, 0, 640, 480), image.YCbCrSubsampleRatio420)
+	for i := range picture.Y {
+		picture.Y[i], picture.Cb[i/4], picture.Cr[i/4] = uint8(random.Uint32()), 128, 128
+	}
+	return picture
 }
 
 // symbolSizes returns the size that the given inputs have for a symbol, or else 1.

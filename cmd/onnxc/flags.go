@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/onnxc/onnxc/codegen"
 	"github.com/onnxc/onnxc/internal/compile"
 	"github.com/onnxc/onnxc/internal/pipeline"
 )
@@ -38,7 +39,7 @@ func addModelFlagsFor(command *cobra.Command, passNames []string, stages ...stri
 	flags.StringArrayVar(&m.states, "state", nil, "feed an output back to an input between a stream's steps: `IN=OUT`, or past*=present*")
 	flags.StringArrayVar(&m.statesOnce, "state-once", nil, "like --state, for what the first step sets and later steps only read: `IN=OUT`")
 	flags.StringArrayVar(&m.last, "last", nil, "compute only the last position of the second-last axis of `OUTPUT`")
-	flags.StringArrayVar(&m.images, "image", nil, "make an input take image.Image values: `INPUT[=OPTION,...]`, of rgb, bgr, gray, scale=S, mean=A:B:C, std=A:B:C, antialias, letterbox[=topleft], pad=V")
+	flags.StringArrayVar(&m.images, "image", nil, "make an input take pictures: `INPUT[=OPTION,...]`, of "+codegen.ImageOptions)
 	flags.StringArrayVar(&m.customOps, "custom-op", nil, "make an operator a Go function with these outputs: `DOMAIN.OP=in0,int64[in0.0,?]`")
 	flags.IntVarP(&m.level, "opt-level", "O", 2, "optimise at `LEVEL` 0 (not at all), 1 (the graph) or 2 (fully)")
 	flags.IntVar(&m.precision, "precision", 32, "let products round their factors to `BITS` 16, or 8 where the weights have no more")
@@ -90,7 +91,7 @@ func (m *modelFlags) options(command *cobra.Command) (o compile.Options, err err
 	if err != nil {
 		return o, err
 	}
-	o.Images, err = assignments("image", "INPUT[=OPTION,...]", m.images, anyText)
+	o.Images, err = imageOptions(m.images)
 	if err != nil {
 		return o, err
 	}
@@ -98,8 +99,8 @@ func (m *modelFlags) options(command *cobra.Command) (o compile.Options, err err
 	case name == "compile" || name == "inspect":
 	case len(m.customOps) > 0:
 		return o, usagef("--custom-op needs a Go function, which %s has no way to take; use compile", name)
-	case len(m.images) > 0:
-		return o, usagef("--image is for Go programs, and %s works on tensors; leave it out, or use compile", name)
+	case len(m.images) > 0 && !slices.Contains([]string{"run", "bench", "quantize"}, name):
+		return o, usagef("--image is for pictures, and %s works on tensors; leave it out", name)
 	}
 	o.Renames, err = assignments("rename", "NAME=Field", m.renames, someText)
 	if err != nil {
@@ -118,6 +119,11 @@ func (m *modelFlags) options(command *cobra.Command) (o compile.Options, err err
 		return o, usageError{err}
 	}
 	return o, nil
+}
+
+// imageOptions reads the arguments of --image.
+func imageOptions(args []string) (map[string]string, error) {
+	return assignments("image", "INPUT[=OPTION,...]", args, anyText)
 }
 
 // statePairs reads the IN=OUT arguments of a flag, in order.

@@ -23,6 +23,7 @@ type quantizeJob struct {
 	quantize.Options
 	model, out string
 	data       []string
+	images     map[string]string
 	maxError   float64
 	threads    uint
 	external   bool
@@ -45,8 +46,9 @@ func newQuantizeCommand() *cobra.Command {
   --to int4           weights only, in blocks of 32
   --to float16        weights only
 
---data is a test folder, or a folder with a folder of NAME.npy files for each sample. With it,
-weights are rounded to suit the data and each output's error is printed. It needs the go command.`,
+--data is a test folder, a folder with a folder of NAME.npy files for each sample or, with --image,
+a folder of pictures. With it, weights are rounded to suit the data and each output's error is
+printed. It needs the go command.`,
 		Example: "  onnxc quantize model.onnx -o small.onnx --to int8 --static --data samples --max-error 0.02",
 		Args:    arguments(1, 1, "one model"),
 	}
@@ -77,6 +79,13 @@ weights are rounded to suit the data and each output's error is printed. It need
 		passes, err := graphOptions(command, *modelFlags)
 		if err != nil {
 			return err
+		}
+		job.images, err = imageOptions(modelFlags.images)
+		if err != nil {
+			return err
+		}
+		if len(job.images) > 0 && len(job.data) == 0 {
+			return usagef("--image says how to read the pictures in --data FOLDER, and leaves the model's inputs as they are")
 		}
 		job.Optimize = passes
 		job.Optimize.Opset = int(*opset)
@@ -166,7 +175,7 @@ func (job *quantizeJob) run(ctx context.Context, status *progress) (*quantizeRep
 		result.Model = q.Quantize(result.Choice)
 	} else {
 		status.set("reading the data")
-		data, err := calibrate.FindData(job.data, q, declared)
+		data, err := calibrate.FindData(job.data, q, declared, job.images)
 		if err != nil {
 			return nil, err
 		}

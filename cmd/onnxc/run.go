@@ -29,7 +29,7 @@ func newRunCommand() *cobra.Command {
 		Args:    arguments(1, 1, "one model"),
 	}
 	flags, build := addModelFlags(command), addBuildFlags(command)
-	inputs := command.Flags().StringArray("input", nil, "read an input from a .npy or .pb file: `NAME=FILE`")
+	inputs := command.Flags().StringArray("input", nil, "read an input from a .npy or .pb file, or with --image from a picture: `NAME=FILE`")
 	dir := command.Flags().StringP("out", "o", "", "save the outputs in `DIR` as .npy files")
 	seed := command.Flags().Uint64("seed", 0, "make the model's random numbers a function of `N`; without it, runs differ")
 	command.RunE = func(command *cobra.Command, args []string) error {
@@ -51,7 +51,7 @@ func newRunCommand() *cobra.Command {
 				return err
 			}
 			for _, input := range p.Inputs {
-				if _, given := values[input.Name]; !given && !input.Optional {
+				if _, given := values[input.Name]; !given && !input.Optional && p.Pictures[input.Name] == nil {
 					return fmt.Errorf("%s: input %q has no value; give one with --input NAME=FILE", args[0], input.Name)
 				}
 			}

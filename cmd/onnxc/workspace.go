@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"image"
 	"maps"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"github.com/onnxc/onnxc/frontend/onnx"
 	"github.com/onnxc/onnxc/internal/compile"
 	"github.com/onnxc/onnxc/internal/harness"
+	"github.com/onnxc/onnxc/internal/picturefile"
 	"github.com/onnxc/onnxc/internal/tensorfile"
 )
 
@@ -61,7 +63,7 @@ func addModel(w *harness.Workspace, path string, options compile.Options, files 
 	if err != nil {
 		return nil, nil, err
 	}
-	values, inputs := map[string]onnx.Value{}, model.Graph.RunInputs()
+	values, pictures, inputs := map[string]onnx.Value{}, map[string]image.Image{}, model.Graph.RunInputs()
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		at := slices.IndexFunc(inputs, func(input *onnx.ValueInfo) bool { return input.Name == name })
 		if at < 0 {
@@ -74,7 +76,11 @@ func addModel(w *harness.Workspace, path string, options compile.Options, files 
 		if _, constant := options.Consts[name]; constant {
 			return nil, nil, usagef("input %q is given by both --input and --const", name)
 		}
-		values[name], err = tensorfile.Read(files[name], portType(inputs[at], options))
+		if _, takesPictures := options.Images[name]; takesPictures {
+			pictures[name], err = picturefile.Read(files[name])
+		} else if values[name], err = tensorfile.Read(files[name], portType(inputs[at], options)); err != nil && picturefile.Check(files[name]) == nil {
+			err = fmt.Errorf("%s: is a picture; say with --image how the model takes it", files[name])
+		}
 		if err != nil {
 			return nil, nil, fmt.Errorf("input %q: %w", name, err)
 		}
@@ -83,6 +89,7 @@ func addModel(w *harness.Workspace, path string, options compile.Options, files 
 	if err != nil {
 		return nil, nil, fmt.Errorf("%s: %w", path, err)
 	}
+	p.Pictures = pictures
 	return p, values, nil
 }
 

@@ -4,7 +4,10 @@ go 1.26.0
 
 tool github.com/onnxc/onnxc/cmd/onnxc
 
-require golang.org/x/image v0.48.0
+require (
+	github.com/disintegration/imaging v1.6.2
+	golang.org/x/image v0.48.0 // indirect
+)
 
 require (
 	github.com/dave/jennifer v1.7.1 // indirect
@@ -14,7 +17,6 @@ require (
 	github.com/onnxc/onnxc v0.0.0 // indirect
 	github.com/spf13/cobra v1.10.2 // indirect
 	github.com/spf13/pflag v1.0.9 // indirect
-	golang.org/x/sync v0.25.0 // indirect
 	golang.org/x/sys v0.51.0 // indirect
 	golang.org/x/term v0.49.0 // indirect
 	google.golang.org/protobuf v1.36.12 // indirect

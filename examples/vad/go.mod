@@ -20,8 +20,10 @@ require (
 )
 
 require (
+	github.com/disintegration/imaging v1.6.2 // indirect
 	github.com/onnxc/onnxc v0.0.0 // indirect
 	github.com/pkg/errors v0.9.1 // indirect
+	golang.org/x/image v0.48.0 // indirect
 )
 
 replace github.com/onnxc/onnxc => ../..

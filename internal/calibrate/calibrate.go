@@ -46,7 +46,7 @@ type session struct {
 	Options
 	quantizer *quantize.Quantizer
 	outputs   []*onnx.ValueInfo
-	dir       string // has a file for each sample, with the original's answers
+	dir       string // has a file for each sample, with the original's answers, and one for each picture
 }
 
 // Run calibrates, quantises and measures.
@@ -60,6 +60,9 @@ func Run(ctx context.Context, q *quantize.Quantizer, options Options) (_ *Result
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(s.dir)) }()
+	if err := s.convertPictures(ctx); err != nil {
+		return nil, err
+	}
 	if err := s.calibrate(ctx); err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package calibrate
 
 import (
+	"errors"
 	"math"
 	"math/rand/v2"
 	"os"
@@ -47,7 +48,7 @@ func prepare(t *testing.T, maxError float64) (*quantize.Quantizer, Options) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	data, err := FindData([]string{dir}, q, q.Float.Graph.Inputs)
+	data, err := FindData([]string{dir}, q, q.Float.Graph.Inputs, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -135,15 +136,53 @@ func TestSamplesOfSeveralInputs(t *testing.T) {
 		}
 	}
 	write("a_b.npy")
-	if _, err := FindData([]string{dir}, q, inputs); err == nil || !strings.Contains(err.Error(), `has no file for input "mask"`) {
+	if _, err := FindData([]string{dir}, q, inputs, nil); err == nil || !strings.Contains(err.Error(), `has no file for input "mask"`) {
 		t.Errorf("got %v", err)
 	}
 	write("mask.npy")
-	data, err := FindData([]string{dir}, q, inputs)
+	data, err := FindData([]string{dir}, q, inputs, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
 	if values, err := data.read(0); err != nil || data.Len() != 1 || !values["a/b"].Tensor.Equal(ir.VectorOf[int64](1, 2)) {
 		t.Errorf("got %v and %v, in %d samples", values, err, data.Len())
+	}
+}
+
+func TestASampleMayHaveAPictureBesideItsArrays(t *testing.T) {
+	t.Parallel()
+	m := onnxtext.Parse(`
+		input photo float16[1, 2, 1, 3]
+		input gain float16[]
+		const w float16[3, 2]
+		scaled = Mul(photo, gain)
+		y = MatMul(scaled, w)
+		output y`)
+	q, err := quantize.New(m, quantize.Options{To: quantize.Int8})
+	if err != nil {
+		t.Fatal(err)
+	}
+	dir := t.TempDir()
+	photo, err := os.ReadFile("../picturefile/testdata/turned.jpg")
+	if err := errors.Join(err, os.WriteFile(filepath.Join(dir, "photo.jpeg"), photo, 0o666), tensorfile.WriteNPY(filepath.Join(dir, "gain.npy"), ir.TensorOf([]float32{2}))); err != nil {
+		t.Fatal(err)
+	}
+	data, err := FindData([]string{dir}, q, m.Graph.Inputs, map[string]string{"photo": "bgr,mean=0.5"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	s := &session{Options: Options{Data: data, Progress: func(string, int, int) {}}, dir: t.TempDir()}
+	if err := s.convertPictures(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	values, err := data.read(0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	redAboveBlue := []float32{-0.5, -0.5, 0.5, 0.5, -0.5, -0.5}
+	for i, want := range redAboveBlue {
+		if got := values["photo"].Tensor.Float(i); math.Abs(got-float64(want)) > 0.01 {
+			t.Errorf("element %d is %g, want %g", i, got, want)
+		}
 	}
 }

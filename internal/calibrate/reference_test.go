@@ -24,7 +24,7 @@ func bound(t *testing.T, c *quantizers.Case, options quantize.Options, folder st
 	if err != nil {
 		t.Fatal(err)
 	}
-	data, err := FindData([]string{folder}, q, c.Model.Graph.RunInputs())
+	data, err := FindData([]string{folder}, q, c.Model.Graph.RunInputs(), nil)
 	if err != nil {
 		t.Fatal(err)
 	}

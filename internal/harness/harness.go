@@ -16,6 +16,7 @@ import (
 	"embed"
 	"errors"
 	"fmt"
+	"image"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -64,6 +65,8 @@ type Package struct {
 	Dir              string // within the workspace's
 	// Seed, if not nil, gives each call the source rand.NewPCG(*Seed, 0), where the model takes one.
 	Seed *uint64
+	// Pictures has what each call gives the inputs of --image, by name. One fills its whole batch.
+	Pictures map[string]image.Image
 
 	graph               string // its name in Go, if the package has several
 	profile, instrument bool

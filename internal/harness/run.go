@@ -76,6 +76,10 @@ func (p *Package) call(ctx context.Context, inputs map[string]onnx.Value, reques
 		request.Seeded, request.Seed = true, *p.Seed
 	}
 	for _, field := range p.Inputs {
+		if picture := p.Pictures[field.Name]; picture != nil {
+			request.Inputs = append(request.Inputs, driver.Value{Picture: new(driver.PictureOf(picture)), Shape: []int{field.Pictures()}})
+			continue
+		}
 		v, ok := inputs[field.Name]
 		if !ok && !field.Optional {
 			return driver.Response{}, fmt.Errorf("input %q has no value", field.Name)

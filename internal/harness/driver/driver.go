@@ -150,12 +150,13 @@ func (s *server) run(p Package, request Request) (response Response, err error) 
 	}
 	in := reflect.New(reflect.TypeOf(p.Inputs))
 	for i, v := range request.Inputs {
-		if err := v.store(in.Elem().Field(i), allocate); err != nil {
-			return response, fmt.Errorf("input %q: %w", in.Type().Elem().Field(i).Tag.Get("onnx"), err)
+		at := inputField(in.Type().Elem(), i)
+		if err := v.store(in.Elem().Field(at), allocate); err != nil {
+			return response, fmt.Errorf("input %q: %w", in.Type().Elem().Field(at).Tag.Get("onnx"), err)
 		}
 	}
 	if request.Seeded {
-		in.Elem().Field(len(request.Inputs)).Set(reflect.ValueOf(rand.NewPCG(request.Seed, 0)))
+		in.Elem().Field(in.Elem().NumField() - 1).Set(reflect.ValueOf(rand.NewPCG(request.Seed, 0)))
 	}
 	ctx, inputs, outputs := context.Background(), in.Interface(), s.out.Interface()
 	run := func() error { return p.Run(ctx, s.model, inputs, outputs) }
@@ -163,8 +164,8 @@ func (s *server) run(p Package, request Request) (response Response, err error) 
 		return response, err
 	}
 	for i, v := range request.Inputs {
-		if !v.isIn(in.Elem().Field(i)) {
-			return response, fmt.Errorf("the run changed input %q", in.Type().Elem().Field(i).Tag.Get("onnx"))
+		if at := inputField(in.Type().Elem(), i); !v.isIn(in.Elem().Field(at)) {
+			return response, fmt.Errorf("the run changed input %q", in.Type().Elem().Field(at).Tag.Get("onnx"))
 		}
 	}
 	switch {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"image"
 	"reflect"
 	"slices"
 	"unsafe"
@@ -22,12 +23,13 @@ const (
 
 // Value is an input or output on its way between the harness and the driver.
 type Value struct {
-	Kind  Kind
-	Elem  string // the Go type of a tensor's elements
-	Shape []int
-	Bytes []byte
-	Texts []string
-	Items []Value // of a sequence or an optional; for a map, a vector of keys and one of values
+	Kind    Kind
+	Elem    string // the Go type of a tensor's elements
+	Shape   []int
+	Bytes   []byte
+	Texts   []string
+	Items   []Value  // of a sequence or an optional; for a map, a vector of keys and one of values
+	Picture *Picture // if not nil, the value is a batch of Shape[0] of these
 }
 
 // heapMemory returns a block that starts on a cache line.
@@ -61,6 +63,9 @@ func (v Value) elements(elem reflect.Type, allocate func(int) unsafe.Pointer) (r
 // store sets a field of Inputs.
 func (v Value) store(field reflect.Value, allocate func(int) unsafe.Pointer) error {
 	switch t := field.Type(); {
+	case v.Picture != nil:
+		field.Set(reflect.ValueOf(slices.Repeat([]image.Image{v.Picture.image()}, v.Shape[0])))
+		return nil
 	case t.Kind() == reflect.Pointer:
 		if v.Kind == Optional {
 			if len(v.Items) == 0 {
