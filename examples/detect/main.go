@@ -8,12 +8,11 @@ import (
 	"fmt"
 	"image"
 	"image/color"
-	_ "image/jpeg"
 	"image/png"
 	"log"
 	"os"
 
-	"golang.org/x/image/draw"
+	"github.com/disintegration/imaging"
 
 	"example.com/detect/yunet"
 )
@@ -36,11 +35,7 @@ func main() {
 }
 
 func run(from, to string) ([]face, error) {
-	data, err := os.ReadFile(from)
-	if err != nil {
-		return nil, err
-	}
-	photo, _, err := image.Decode(bytes.NewReader(data))
+	photo, err := imaging.Open(from, imaging.AutoOrientation(true)) // image.Decode would ignore the EXIF
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", from, err)
 	}
@@ -59,18 +54,17 @@ func run(from, to string) ([]face, error) {
 	return faces, os.WriteFile(to, file.Bytes(), 0o666)
 }
 
-var markColor = color.RGBA{G: 255, A: 255}
+var markColor = color.NRGBA{G: 255, A: 255}
 
 // mark returns a copy of the photo with a frame inside each face's box.
 func mark(photo image.Image, faces []face) image.Image {
-	marked := image.NewRGBA(photo.Bounds())
-	draw.Copy(marked, marked.Rect.Min, photo, marked.Rect, draw.Src, nil)
+	marked := imaging.Clone(photo)
 	for _, f := range faces {
 		inside := f.box.Inset(1 + marked.Rect.Dx()/400)
 		for y := f.box.Min.Y; y < f.box.Max.Y; y++ {
 			for x := f.box.Min.X; x < f.box.Max.X; x++ {
 				if !image.Pt(x, y).In(inside) {
-					marked.SetRGBA(x, y, markColor)
+					marked.SetNRGBA(x, y, markColor)
 				}
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"image"
 	"image/color"
+	"image/draw"
 	"image/jpeg"
 	"image/png"
 	"os"
@@ -11,7 +12,7 @@ import (
 	"slices"
 	"testing"
 
-	"golang.org/x/image/draw"
+	"github.com/disintegration/imaging"
 )
 
 // paintFace paints a face of ellipses that fills box.
@@ -48,12 +49,14 @@ func TestMarksPaintedFaces(t *testing.T) {
 	for _, box := range painted {
 		paintFace(canvas, box)
 	}
+	// As a camera saves it: on its side, with the orientation 6 after the marker that starts the file.
+	const exif = "\xff\xe1\x00\x22Exif\x00\x00MM\x00*\x00\x00\x00\x08\x00\x01\x01\x12\x00\x03\x00\x00\x00\x01\x00\x06\x00\x00\x00\x00\x00\x00"
 	var file bytes.Buffer
-	if err := jpeg.Encode(&file, canvas, nil); err != nil {
+	if err := jpeg.Encode(&file, imaging.Rotate90(canvas), nil); err != nil {
 		t.Fatal(err)
 	}
 	from, to := filepath.Join(t.TempDir(), "faces.jpg"), filepath.Join(t.TempDir(), "marked.png")
-	if err := os.WriteFile(from, file.Bytes(), 0o666); err != nil {
+	if err := os.WriteFile(from, slices.Insert(file.Bytes(), 2, []byte(exif)...), 0o666); err != nil {
 		t.Fatal(err)
 	}
 	faces, err := run(from, to)
@@ -70,7 +73,7 @@ func TestMarksPaintedFaces(t *testing.T) {
 		t.Fatal(err)
 	}
 	marked, err := png.Decode(bytes.NewReader(data))
-	if corner := faces[0].box.Min; err != nil || marked.At(corner.X, corner.Y) != markColor {
+	if corner := faces[0].box.Min; err != nil || color.NRGBAModel.Convert(marked.At(corner.X, corner.Y)) != markColor {
 		t.Errorf("the saved image has no mark at %v: %v", corner, err)
 	}
 }

@@ -1,4 +1,4 @@
-// Command digits prints the handwritten digit in each PNG file that it is given.
+// Command digits prints the handwritten digit in each PNG or JPEG file that it is given.
 package main
 
 import (
@@ -18,7 +18,7 @@ import (
 func main() {
 	log.SetFlags(0)
 	if len(os.Args) < 2 {
-		log.Print("usage: digits IMAGE.png...")
+		log.Print("usage: digits IMAGE...")
 		os.Exit(2)
 	}
 	if err := run(os.Args[1:]); err != nil {
@@ -37,7 +37,7 @@ func run(paths []string) (err error) {
 		if err != nil {
 			return err
 		}
-		guess, err := recognize.PNG(context.Background(), model, data)
+		guess, err := recognize.File(context.Background(), model, data)
 		if err != nil {
 			return fmt.Errorf("%s: %w", path, err)
 		}

@@ -7,9 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"image"
-	"image/png"
 	"slices"
 
+	"github.com/disintegration/imaging"
 	"golang.org/x/image/draw"
 
 	"github.com/onnxc/onnxc/examples/digits/digitnet"
@@ -30,8 +30,8 @@ type Guess struct {
 	Probability float32 `json:"probability"`
 }
 
-// PNG reads one digit, dark on light or light on dark. It is safe from many goroutines.
-func PNG(ctx context.Context, model *digitnet.Model, data []byte) (Guess, error) {
+// File reads one digit, dark on light or light on dark, from a picture file. It is safe from many goroutines.
+func File(ctx context.Context, model *digitnet.Model, data []byte) (Guess, error) {
 	pixels, err := Pixels(data)
 	if err != nil {
 		return Guess{}, err
@@ -45,7 +45,7 @@ func PNG(ctx context.Context, model *digitnet.Model, data []byte) (Guess, error)
 	return Likeliest(out.Probabilities.Data), nil
 }
 
-// Pixels returns the model's input for a PNG file.
+// Pixels returns the model's input for a picture file, such as a PNG or a JPEG.
 func Pixels(data []byte) ([]float32, error) {
 	pixels, err := prepare(data)
 	if err != nil {
@@ -63,14 +63,14 @@ func Likeliest(probabilities []float32) Guess {
 // prepare makes an image like those that the model learnt from: ink from 0 to 1, centred
 // in a square that it fills.
 func prepare(data []byte) ([]float32, error) {
-	size, err := png.DecodeConfig(bytes.NewReader(data))
+	size, _, err := image.DecodeConfig(bytes.NewReader(data))
 	if err != nil {
 		return nil, err
 	}
 	if max(size.Width, size.Height) > maxSide {
 		return nil, fmt.Errorf("it is %d by %d pixels; the limit is %d a side", size.Width, size.Height, maxSide)
 	}
-	picture, err := png.Decode(bytes.NewReader(data))
+	picture, err := imaging.Decode(bytes.NewReader(data), imaging.AutoOrientation(true))
 	if err != nil {
 		return nil, err
 	}

@@ -3,7 +3,6 @@ package recognize
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"image"
 	"image/png"
 	"os"
@@ -25,15 +24,19 @@ func newModel(t *testing.T) *digitnet.Model {
 	return model
 }
 
+func read(t *testing.T, name string) []byte {
+	data, err := os.ReadFile("../testdata/" + name)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return data
+}
+
 func TestReadsDrawnDigits(t *testing.T) {
 	model := newModel(t)
-	for _, digit := range []int{0, 2, 3, 7, 8} {
-		data, err := os.ReadFile(fmt.Sprintf("../testdata/%d.png", digit))
-		if err != nil {
-			t.Fatal(err)
-		}
-		if guess, err := PNG(t.Context(), model, data); err != nil || guess.Digit != digit || guess.Probability < 0.5 {
-			t.Errorf("a drawn %d gives %+v, %v", digit, guess, err)
+	for name, digit := range map[string]int{"0.png": 0, "2.png": 2, "3.png": 3, "7.png": 7, "8.png": 8, "7_sideways.jpg": 7} {
+		if guess, err := File(t.Context(), model, read(t, name)); err != nil || guess.Digit != digit || guess.Probability < 0.5 {
+			t.Errorf("%s gives %+v, %v", name, guess, err)
 		}
 	}
 }
@@ -48,7 +51,7 @@ func TestRefusesUnusableImages(t *testing.T) {
 		return file.Bytes()
 	}
 	for name, data := range map[string][]byte{"text": []byte("seven"), "blank": blank(4), "huge": blank(maxSide + 1)} {
-		if _, err := PNG(t.Context(), model, data); !errors.Is(err, ErrImage) {
+		if _, err := File(t.Context(), model, data); !errors.Is(err, ErrImage) {
 			t.Errorf("%s: got %v, want ErrImage", name, err)
 		}
 	}
