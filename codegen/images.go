@@ -37,6 +37,15 @@ func (f Field) Pictures() int {
 	return 1
 }
 
+// PictureNames returns, for a field that takes pictures, the names of the method for a Placement and of
+// the field for the size, which is "" if the model fixes that.
+func (f Field) PictureNames() (placement, size string) {
+	if f.image == nil {
+		return "", ""
+	}
+	return f.image.method, f.image.sizeField
+}
+
 // describeImages marks the inputs that --image names.
 func (g *generator) describeImages() error {
 	taken := map[string]bool{RandField: true}

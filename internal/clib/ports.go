@@ -20,6 +20,8 @@ type Port struct {
 	Rank     int
 	Shape    string     // on one line for people, with any odd names quoted
 	Keys     *ir.Tensor // of a ZipMap output, which crosses as a matrix with a column for each; otherwise nil
+	// Placement and SizeField are the codegen.Field's PictureNames.
+	Placement, SizeField string
 
 	GoName, CName string
 	role          string
@@ -28,6 +30,9 @@ type Port struct {
 
 // IsString reports whether the elements are onnxc_string.
 func (p Port) IsString() bool { return p.Elem == ir.String }
+
+// IsPictures reports whether the elements are onnxc_frame.
+func (p Port) IsPictures() bool { return p.Placement != "" }
 
 // Who returns a Go literal that names the port in errors.
 func (p Port) Who() string { return strconv.Quote(p.role + " " + strconv.Quote(p.Name)) }
@@ -104,6 +109,9 @@ func memberName(goName string) string {
 
 // CType names the elements in C.
 func (p Port) CType() string {
+	if p.IsPictures() {
+		return "onnxc_frame, resized to"
+	}
 	switch p.Elem {
 	case ir.String:
 		return "onnxc_string"
@@ -130,9 +138,10 @@ func portsOf(role string, fields []codegen.Field, taken map[string]bool) ([]Port
 		}
 		taken[name] = true
 		tensor := f.Buffers[0]
+		placement, sizeField := f.PictureNames()
 		ports = append(ports, Port{
 			Name: f.Name, Elem: tensor.Elem.Storage(), Declared: f.Elem, Rank: len(tensor.Shape), Shape: f.Shape, Keys: f.Keys,
-			GoName: f.GoName, CName: name, role: role, isState: f.IsState,
+			GoName: f.GoName, CName: name, role: role, isState: f.IsState, Placement: placement, SizeField: sizeField,
 		})
 	}
 	return ports, nil

@@ -40,6 +40,9 @@ func (lib *Library) writeSources(w *harness.Workspace) error {
 	if err == nil {
 		err = os.CopyFS(filepath.Join(w.Dir, "glue"), glue)
 	}
+	if err == nil && !lib.HasPictures() {
+		err = os.Remove(filepath.Join(w.Dir, "glue", "frames.go"))
+	}
 	names := []string{"models.go", "exports.go"}
 	if lib.Form != WebAssembly {
 		names = append(names, "library.h", "library.c", "callers.h", "callers.c")
@@ -49,6 +52,11 @@ func (lib *Library) writeSources(w *harness.Workspace) error {
 		err = errors.Join(err, renderErr, w.WriteFile("library/"+name, text.String()))
 	}
 	return err
+}
+
+// HasPictures reports whether any input takes frames.
+func (lib *Library) HasPictures() bool {
+	return slices.ContainsFunc(lib.Models, func(m Model) bool { return slices.ContainsFunc(m.Inputs, Port.IsPictures) })
 }
 
 func (lib *Library) render(name string) (*bytes.Buffer, error) {
@@ -87,11 +95,11 @@ func (v view) Export(name string) string {
 
 // GoStruct is a type of a model's package, and the ports that are its fields.
 type GoStruct struct {
-	Type  string
-	Ports []Port
+	Package, Type string
+	Ports         []Port
 }
 
 // Struct describes the type of this name.
 func (m Model) Struct(name string, ports []Port) GoStruct {
-	return GoStruct{m.Package + "." + name, ports}
+	return GoStruct{m.Package, m.Package + "." + name, ports}
 }
