@@ -77,7 +77,7 @@ func (c *Carry) CopyTo(spec *Spec, clone *Carry) {
 			continue
 		}
 		outer, held, row := state.rows(from.shape)
-		to.capacity = min(from.capacity, held+held/2+8)
+		to.capacity = held + held/2 + 8
 		to.memory.fit(outer*to.capacity*row, 0, state.ElemSize < 0)
 		moveRows(to.memory.data, to.capacity*row, from.memory.data, from.capacity*row, outer, held*row, state.ElemSize < 0)
 	}

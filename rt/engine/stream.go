@@ -1,8 +1,8 @@
 package engine
 
 import (
-	"math"
 	"strconv"
+	"sync/atomic"
 	"unsafe"
 
 	"github.com/onnxc/onnxc/rt/kernels"
@@ -34,7 +34,8 @@ func (s *StateSpec) rows(shape []int) (runs, positions, bytes int) {
 // a step that fails has changed nothing.
 type Carry struct {
 	tensors [StateCount]carriedTensor
-	call    uint64 // the latest with several items that it was one of
+	ordered *atomic.Pointer[memoryBlock] // where the memory for the next move will arrive; may be nil
+	call    uint64                       // the latest with several items that it was one of
 }
 
 type carriedTensor struct {
@@ -44,6 +45,9 @@ type carriedTensor struct {
 	set      bool
 	settled  bool // it is StateSpec.Once, and steps no longer change it
 	extended bool // the step under way appends in place
+
+	next  memoryBlock // that a state which grows is moving to
+	moved int         // positions that are there already
 
 	saved          memoryBlock // the last positions, while a step overwrites them
 	savedPositions int
@@ -109,7 +113,7 @@ func (t *carriedTensor) zero(f *Frame, spec *StateSpec) {
 func (t *carriedTensor) hold(spec *StateSpec, size int) {
 	t.memory.fit(size, 0, spec.ElemSize < 0)
 	if spec.Axis >= 0 {
-		t.capacity = t.shape[spec.Axis]
+		t.capacity, t.moved = t.shape[spec.Axis], 0
 	}
 }
 
@@ -126,68 +130,35 @@ func (c *Carry) Settled(f *Frame) int64 {
 	return 1
 }
 
-// ExtendState makes the output of a stream's state k lie on top of its input, with room for length
-// positions along the axis that grows, and returns the capacity of that axis. The step may overwrite
-// the positions from the least of starts on.
-func (f *Frame) ExtendState(k int, length int64, starts []int64) int64 {
-	spec := &f.spec.States[k]
-	who, out := f.spec.Outputs[spec.Output], &f.outputs[spec.Output]
-	t := out.carried
-	outer, held, row := spec.rows(t.shape)
-	length = max(f.CheckSize(who, length), int64(held))
-	f.charge(who, &out.spare, 1, []int64{int64(outer), length, int64(row)})
-	if int(length) > t.capacity {
-		old := *t
-		position := int64(max(outer*row, 1))
-		t.capacity = int(min(length+min(length/2+8, f.room()/int64(2*len(f.spec.States))/position), math.MaxInt32, maxBlockBytes/position))
-		if held == 0 && outer*row > 0 && t.memory.size/(outer*row) >= int(length) {
-			t.capacity = t.memory.size / (outer * row) // what a Reset left
-		} else {
-			t.memory = memoryBlock{}
-			t.memory.fit(outer*t.capacity*row, 0, spec.ElemSize < 0)
-			moveRows(t.memory.data, t.capacity*row, old.memory.data, old.capacity*row, outer, held*row, spec.ElemSize < 0)
-		}
-	}
-	untouched := int64(held)
-	for _, start := range starts {
-		untouched = min(untouched, max(start, 0))
-	}
-	t.save(spec, int(untouched))
-	f.inputs[spec.Input].data, out.data, t.extended = t.memory.data, t.memory.data, true
-	return int64(t.capacity)
-}
-
-func moveRows(dst unsafe.Pointer, dstStride int, src unsafe.Pointer, srcStride, rows, size int, text bool) {
-	for row := 0; row < rows && size > 0; row++ {
-		moveBytes(unsafe.Add(dst, row*dstStride), unsafe.Add(src, row*srcStride), size, text)
-	}
-}
-
 // Advance makes the outputs of a step that has succeeded the state.
 func (c *Carry) Advance(f *Frame) {
-	states := f.spec.States
+	states, added := f.spec.States, 0
 	for k := range states {
 		state, t, out := &states[k], &c.tensors[k], &f.outputs[states[k].Output]
 		if state.Once && (t.settled || out.bytes == 0) {
 			continue
 		}
-		if !t.extended {
-			t.replace(state, out)
+		if t.extended {
+			added = max(added, out.shape[state.Axis]-t.shape[state.Axis])
 		}
 		t.shape, t.set, t.settled, t.savedPositions = append(t.shape[:0], out.shape...), true, state.Once, 0
+		if !t.extended {
+			t.replace(f, state, out)
+		}
+	}
+	if added > 0 {
+		c.moveAhead(f, added)
 	}
 }
 
 // replace takes the elements of an output that a step has written anew.
-func (t *carriedTensor) replace(spec *StateSpec, out *outputPort) {
+func (t *carriedTensor) replace(f *Frame, spec *StateSpec, out *outputPort) {
 	if spec.Axis >= 0 {
-		outer, length, row := spec.rows(out.shape)
-		t.capacity = length
-		if out.bytes > 0 && t.memory.size > out.bytes { // later steps will need the room
-			t.capacity = min(t.memory.size/(outer*row), math.MaxInt32)
-			moveRows(t.memory.data, t.capacity*row, out.data, length*row, outer, length*row, spec.ElemSize < 0)
+		if t.memory.size > out.bytes || f.room() >= 2*int64(len(f.spec.States))*int64(out.bytes) {
+			t.fill(f, spec, out.data)
 			return
 		}
+		t.capacity, t.moved = t.shape[spec.Axis], 0
 	}
 	t.memory.data, out.spare.data = out.spare.data, t.memory.data
 	t.memory.size, out.spare.size = out.spare.size, t.memory.size
@@ -244,8 +215,12 @@ func (c *Carry) Adopt(f *Frame) {
 			}
 			t.shape = append(t.shape, size)
 		}
-		t.hold(state, in.bytes)
-		moveBytes(t.memory.data, in.data, in.bytes, state.ElemSize < 0)
+		if state.Axis >= 0 {
+			t.fill(f, state, in.data)
+		} else {
+			t.hold(state, in.bytes)
+			moveBytes(t.memory.data, in.data, in.bytes, state.ElemSize < 0)
+		}
 		t.settled = state.Once && in.bytes > 0
 	}
 	c.reopenIfEmpty(spec)
