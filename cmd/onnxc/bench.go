@@ -24,18 +24,20 @@ import (
 
 // benchReport is what bench prints.
 type benchReport struct {
-	Name     string        `json:"name"`
-	Hardware string        `json:"hardware"`
-	Backend  string        `json:"backend"`
-	Threads  int           `json:"threads"`
-	Runs     int           `json:"runs"`
-	Median   time.Duration `json:"median_ns"`
-	P99      time.Duration `json:"p99_ns"`
-	Min      time.Duration `json:"min_ns"`
-	Allocs   int           `json:"allocs"`
-	New      time.Duration `json:"new_ns"`
-	Stream   bool          `json:"stream,omitempty"` // the runs are a stream's steps
-	Profile  []benchStep   `json:"profile,omitempty"`
+	Name      string        `json:"name"`
+	Hardware  string        `json:"hardware"`
+	Backend   string        `json:"backend"`
+	Threads   int           `json:"threads"`
+	Runs      int           `json:"runs"`
+	Median    time.Duration `json:"median_ns"`
+	P99       time.Duration `json:"p99_ns"`
+	Min       time.Duration `json:"min_ns"`
+	Allocs    int           `json:"allocs"`
+	New       time.Duration `json:"new_ns"`
+	Stream    bool          `json:"stream,omitempty"` // the runs are a stream's steps
+	Callers   int           `json:"callers,omitempty"`
+	PerSecond float64       `json:"runs_per_second,omitempty"` // of all callers
+	Profile   []benchStep   `json:"profile,omitempty"`
 }
 
 type benchStep struct {
@@ -47,6 +49,8 @@ type benchStep struct {
 	Nodes  []string      `json:"nodes"`
 }
 
+const mostCallers = 1 << 16
+
 func newBenchCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "bench FOLDER|MODEL",
@@ -54,7 +58,10 @@ func newBenchCommand() *cobra.Command {
 		Long: `Bench times runs on a test folder's first data set. For a model file, an input that --input
 does not give is made up, with a size of 1 for each dimension that --dim and --shape leave open.
 
-With --state it times a step of a stream, always from the state among those inputs.`,
+With --state it times a step of a stream, always from the state among those inputs.
+
+With --callers, so many goroutines run at once, each with a stream of its own. The times are then
+those that a caller sees, waiting included. Compare the runs per second with and without --batch.`,
 		Args: arguments(1, 1, "one test folder or model"),
 	}
 	flags, build := addModelFlags(command), addBuildFlags(command)
@@ -62,10 +69,17 @@ With --state it times a step of a stream, always from the state among those inpu
 	asJSON := command.Flags().Bool("json", false, "print JSON")
 	profile := command.Flags().Bool("profile", false, "time each step too, which adds about 40 ns to each")
 	duration := command.Flags().Duration("time", time.Second, "how long to measure for")
+	callers := command.Flags().Int("callers", 0, "measure the throughput of `N` goroutines that call at once")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		options, err := flags.options(command)
 		if err != nil {
 			return err
+		}
+		if command.Flags().Changed("callers") && (*callers < 1 || *callers > mostCallers) {
+			return usagef("--callers %d: want from 1 to %d", *callers, mostCallers)
+		}
+		if *callers > 0 && *profile {
+			return usagef("--profile times the steps of one run at a time, so it does not go with --callers")
 		}
 		files, err := assignments("input", "NAME=FILE", *inputs, someText)
 		if err != nil {
@@ -77,11 +91,12 @@ With --state it times a step of a stream, always from the state among those inpu
 			if err != nil {
 				return err
 			}
-			timing, err := timePackage(command, w, status, p, values, int(build.threads), *duration)
+			timing, err := timePackage(command, w, status, p, values, int(build.threads), *callers, *duration)
 			if err != nil {
 				return fmt.Errorf("%s: %w", args[0], err)
 			}
 			report := newBenchReport(name, p, timing, int(build.threads))
+			report.Callers, report.PerSecond = *callers, timing.PerSecond
 			if !*asJSON {
 				return report.print(command.OutOrStdout())
 			}
@@ -92,7 +107,7 @@ With --state it times a step of a stream, always from the state among those inpu
 }
 
 // timePackage builds the workspace and times runs of p, making up the inputs that values lacks.
-func timePackage(command *cobra.Command, w *harness.Workspace, status *progress, p *harness.Package, values map[string]onnx.Value, threads int, duration time.Duration) (harness.Timing, error) {
+func timePackage(command *cobra.Command, w *harness.Workspace, status *progress, p *harness.Package, values map[string]onnx.Value, threads, callers int, duration time.Duration) (harness.Timing, error) {
 	status.set("")
 	defer status.set("")
 	for _, note := range inventInputs(p, values) {
@@ -103,7 +118,7 @@ func timePackage(command *cobra.Command, w *harness.Workspace, status *progress,
 		return harness.Timing{}, err
 	}
 	status.set("timing")
-	return p.Bench(command.Context(), values, threads, duration)
+	return p.BenchCallers(command.Context(), values, threads, callers, duration)
 }
 
 // addSubject compiles a test folder's model or a model file, and returns the inputs that it has.
@@ -220,6 +235,9 @@ func (r benchReport) print(out io.Writer) error {
 	var text strings.Builder
 	fmt.Fprintf(&text, "%s: median_ns %d (%s), p99_ns %d, min_ns %d, allocs %d, threads %d, runs %d, backend %s\n",
 		r.Name, r.Median, harness.FormatTime(r.Median), r.P99, r.Min, r.Allocs, r.Threads, r.Runs, r.Backend)
+	if r.Callers > 0 {
+		fmt.Fprintf(&text, "callers %d, runs_per_second %.1f\n", r.Callers, r.PerSecond)
+	}
 	if r.Stream {
 		text.WriteString("each run is one step of a stream\n")
 	}

@@ -184,7 +184,7 @@ func (in *inspection) measure(r *report.Report) error {
 		if err != nil {
 			return err
 		}
-		timing, err := timePackage(in.command, w, status, p, values, int(in.build.threads), time.Second)
+		timing, err := timePackage(in.command, w, status, p, values, int(in.build.threads), 0, time.Second)
 		if err == nil {
 			err = r.SetTimes(p.Steps, timing.Steps)
 		}

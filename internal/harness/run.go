@@ -43,7 +43,13 @@ type Timing struct {
 // Bench times runs for about the given duration. For a package with state, it times a stream's
 // step from the state among the inputs.
 func (p *Package) Bench(ctx context.Context, inputs map[string]onnx.Value, threads int, duration time.Duration) (Timing, error) {
-	response, err := p.call(ctx, inputs, driver.Request{Threads: threads, Duration: max(duration, 1)})
+	return p.BenchCallers(ctx, inputs, threads, 0, duration)
+}
+
+// BenchCallers is Bench with so many goroutines that call at once, each with a stream of its own. It
+// is Bench itself for 0, and must be for a package that is compiled for profiling.
+func (p *Package) BenchCallers(ctx context.Context, inputs map[string]onnx.Value, threads, callers int, duration time.Duration) (Timing, error) {
+	response, err := p.call(ctx, inputs, driver.Request{Threads: threads, Callers: callers, Duration: max(duration, 1)})
 	t := Timing{Timing: response.Timing}
 	if err != nil || !p.profile {
 		return t, err

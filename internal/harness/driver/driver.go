@@ -38,6 +38,7 @@ type Request struct {
 	Seed        uint64
 	WeightsFile string
 	Duration    time.Duration // if not 0, how long to time further runs for
+	Callers     int           // if not 0, so many goroutines do those runs at once
 	Cancel      bool          // further runs are to show how long a cancellation takes
 }
 
@@ -54,6 +55,7 @@ type Timing struct {
 	Backend          string // the tier that ran
 	Runs             int
 	Median, P99, Min time.Duration
+	PerSecond        float64       // the runs of all callers, if there are some
 	Allocs           int           // in a run, rounded down
 	New              time.Duration // of the call that made the Model
 	Totals, Counts   []int64       // as Package.Profile gives them, over the undisturbed runs
@@ -172,7 +174,7 @@ func (s *server) run(p Package, request Request) (response Response, err error) 
 	case request.Cancel:
 		response.Cancellation, err = measureCancellation(func(ctx context.Context) error { return p.Run(ctx, s.model, inputs, outputs) })
 	case request.Duration > 0:
-		response.Timing, err = s.timing(p, run, in.Elem(), request.Duration)
+		response.Timing, err = s.timing(p, in, request)
 	default:
 		for i := range s.out.Elem().NumField() {
 			response.Outputs = append(response.Outputs, load(s.out.Elem().Field(i)))
@@ -182,15 +184,26 @@ func (s *server) run(p Package, request Request) (response Response, err error) 
 }
 
 // timing times further runs or, if the model has state, a stream's steps on the same inputs.
-func (s *server) timing(p Package, run func() error, inputs reflect.Value, duration time.Duration) (t Timing, err error) {
-	var rewind func() error
-	if p.Streams != nil {
-		run, rewind, err = p.Streams.at(s.model, inputs)
-		if err != nil {
+func (s *server) timing(p Package, in reflect.Value, request Request) (t Timing, err error) {
+	callers := make([]caller, max(request.Callers, 1))
+	for i := range callers {
+		inputs, outputs := in.Interface(), reflect.New(reflect.TypeOf(p.Outputs)).Interface()
+		callers[i].run = func() error { return p.Run(context.Background(), s.model, inputs, outputs) }
+		if p.Streams != nil {
+			// The time of a rewind would count against the callers, so a state that does not grow goes on.
+			if callers[i], err = p.Streams.at(s.model, in.Elem(), request.Callers == 0); err != nil {
+				return t, err
+			}
+		}
+		if err := callers[i].once(); err != nil {
 			return t, err
 		}
 	}
-	t, err = measure(run, rewind, p.Profile, duration)
+	if request.Callers > 0 {
+		t, err = measureCallers(callers, request.Duration)
+	} else {
+		t, err = measure(callers[0], p.Profile, request.Duration)
+	}
 	t.New, t.Backend = s.newTime, s.model.Backend()
 	return t, err
 }

@@ -12,20 +12,14 @@ const (
 	mostRuns  = 1 << 20
 )
 
-// measure times runs one by one, after a tenth as long again to warm up. rewind, if set,
-// follows each run and is not timed.
-func measure(run, rewind func() error, profile func() (totals, counts []int64), duration time.Duration) (Timing, error) {
+// measure times runs one by one, after a tenth as long again to warm up. A rewind is not timed.
+func measure(c caller, profile func() (totals, counts []int64), duration time.Duration) (Timing, error) {
 	var t Timing
 	times := make([]time.Duration, mostRuns)
 	runtime.GC()
 	for start := time.Now(); time.Since(start) < duration/10; {
-		if err := run(); err != nil {
+		if err := c.once(); err != nil {
 			return t, err
-		}
-		if rewind != nil {
-			if err := rewind(); err != nil {
-				return t, err
-			}
 		}
 	}
 	var totals, counts []int64
@@ -40,13 +34,13 @@ func measure(run, rewind func() error, profile func() (totals, counts []int64), 
 	runtime.ReadMemStats(&before)
 	start, last := time.Now(), time.Duration(0)
 	for ; t.Runs < leastRuns || last < duration && t.Runs < mostRuns; t.Runs++ {
-		if err := run(); err != nil {
+		if err := c.run(); err != nil {
 			return t, err
 		}
 		now := time.Since(start)
 		times[t.Runs], last = now-last, now
-		if rewind != nil {
-			if err := rewind(); err != nil {
+		if c.rewind != nil {
+			if err := c.rewind(); err != nil {
 				return t, err
 			}
 			last = time.Since(start)
@@ -57,11 +51,15 @@ func measure(run, rewind func() error, profile func() (totals, counts []int64), 
 		}
 	}
 	runtime.ReadMemStats(&after)
-	times = times[:t.Runs]
-	slices.Sort(times)
-	t.Min, t.Median, t.P99 = times[0], times[t.Runs/2], times[t.Runs*99/100]
-	t.Allocs = int(after.Mallocs-before.Mallocs) / t.Runs
+	t.summarise(times[:t.Runs], int(after.Mallocs-before.Mallocs))
 	return t, nil
+}
+
+// summarise takes the time of each run, and the allocations of all.
+func (t *Timing) summarise(times []time.Duration, allocs int) {
+	slices.Sort(times)
+	t.Runs = len(times)
+	t.Min, t.Median, t.P99, t.Allocs = times[0], times[t.Runs/2], times[t.Runs*99/100], allocs/t.Runs
 }
 
 // keepLaps takes one run's laps, unless it was much slower than the fastest, which it returns.

@@ -19,19 +19,30 @@ type Stream interface {
 	Truncate(n int) error
 }
 
-// at returns a step of a new stream whose state and inputs are those of a run, and a function
-// that takes the stream back there.
-func (s *Streams) at(model any, inputs reflect.Value) (step, rewind func() error, err error) {
+// at returns a caller that steps a new stream whose state and inputs are those of a run. It takes
+// the stream back there if the state grows, or else if always is set.
+func (s *Streams) at(model any, inputs reflect.Value, always bool) (caller, error) {
 	ctx, stream := context.Background(), s.New(model)
 	in, out, state := fieldsFrom(inputs, s.StepInputs), reflect.New(reflect.TypeOf(s.StepOutputs)).Interface(), fieldsFrom(inputs, s.State)
-	rewind = func() error { return s.SetState(stream, state) }
-	if err := rewind(); err != nil {
-		return nil, nil, err
+	c := caller{run: func() error { return s.Step(ctx, stream, in, out) }, rewind: func() error { return s.SetState(stream, state) }}
+	if err := c.rewind(); err != nil {
+		return c, err
 	}
-	if length := stream.Len(); stream.Truncate(length) == nil {
-		rewind = func() error { return stream.Truncate(length) }
+	length := stream.Len()
+	if err := c.run(); err != nil {
+		return c, err
 	}
-	return func() error { return s.Step(ctx, stream, in, out) }, rewind, nil
+	grows := stream.Len() != length
+	if err := c.rewind(); err != nil {
+		return c, err
+	}
+	switch {
+	case stream.Truncate(length) == nil:
+		c.rewind = func() error { return stream.Truncate(length) }
+	case !grows && !always:
+		c.rewind = nil
+	}
+	return c, nil
 }
 
 // fieldsFrom returns a pointer to a struct like zero, whose fields have the values of source's of the same name.
