@@ -1,12 +1,11 @@
 package ops
 
 import (
-	"fmt"
 	"regexp/syntax"
 	"slices"
-	"unicode"
 	"unicode/utf8"
 
+	"github.com/onnxc/onnxc/frontend/automaton"
 	"github.com/onnxc/onnxc/frontend/lowering"
 	"github.com/onnxc/onnxc/ir"
 )
@@ -31,7 +30,7 @@ func Automata(n *lowering.Node, patterns []string, search bool) []*ir.Value {
 	for i, pattern := range patterns {
 		programs[i] = plainProgram(pattern, search)
 		if programs[i] != nil {
-			a.splitColumns(programs[i])
+			a.firstRunes = append(a.firstRunes, automaton.Bounds(programs[i])...)
 		}
 	}
 	slices.Sort(a.firstRunes)
@@ -76,82 +75,28 @@ func plainProgram(pattern string, search bool) *syntax.Prog {
 
 func (a *automata) width() int { return len(a.firstRunes) + 1 }
 
-// splitColumns starts a column wherever an instruction tells a rune from the one before.
-func (a *automata) splitColumns(program *syntax.Prog) {
-	for _, inst := range program.Inst {
-		if len(inst.Rune) == 1 { // it may ignore case
-			first := inst.Rune[0]
-			a.firstRunes = append(a.firstRunes, first, first+1)
-			for r := unicode.SimpleFold(first); r != first; r = unicode.SimpleFold(r) {
-				a.firstRunes = append(a.firstRunes, r, r+1)
-			}
-			continue
-		}
-		for span := range slices.Chunk(inst.Rune, 2) {
-			a.firstRunes = append(a.firstRunes, span[0], span[1]+1)
-		}
-	}
-}
-
 // add appends a program's states, the first of which is its start, and reports whether they fit.
 func (a *automata) add(program *syntax.Prog) bool {
 	first := len(a.moves)
-	var states [][]uint32
-	places := map[string]int32{"[]": 0}
-	place := func(instructions []uint32) int32 {
-		state := closure(program, instructions)
-		key := fmt.Sprint(state)
-		if _, ok := places[key]; !ok {
-			places[key], states = int32(first+len(states)*a.width()), append(states, state)
-		}
-		return places[key]
-	}
-	if place([]uint32{uint32(program.Start)}) == 0 {
+	states := automaton.Determinize(program, automaton.Longest, a.firstRunes, (mostMoves-first)/a.width()+1)
+	if states == nil {
 		return false
 	}
-	for i := 0; i < len(states); i++ {
-		if first+len(states)*a.width() > mostMoves {
-			return false
-		}
-		for _, r := range a.firstRunes {
-			var next []uint32
-			for _, at := range states[i] {
-				if inst := &program.Inst[at]; inst.MatchRune(r) {
-					next = append(next, inst.Out)
-				}
+	for _, state := range states[automaton.Start:] {
+		for _, next := range state.Next {
+			place := first + (next-automaton.Start)*a.width()
+			if next == automaton.Dead {
+				place = 0
 			}
-			a.moves = append(a.moves, place(next))
+			a.moves = append(a.moves, int32(place))
 		}
 		accepts := int32(0)
-		if slices.ContainsFunc(states[i], func(at uint32) bool { return program.Inst[at].Op == syntax.InstMatch }) {
+		if state.Accepts {
 			accepts = 1
 		}
 		a.moves = append(a.moves, accepts)
 	}
 	return true
-}
-
-// closure returns, in order, the instructions that read a rune or match, and that these lead to without reading.
-func closure(program *syntax.Prog, pending []uint32) (reached []uint32) {
-	seen := map[uint32]bool{}
-	for i := 0; i < len(pending); i++ {
-		at := pending[i]
-		if seen[at] {
-			continue
-		}
-		seen[at] = true
-		switch inst := program.Inst[at]; inst.Op {
-		case syntax.InstAlt, syntax.InstAltMatch:
-			pending = append(pending, inst.Out, inst.Arg)
-		case syntax.InstCapture, syntax.InstNop:
-			pending = append(pending, inst.Out)
-		case syntax.InstFail:
-		default:
-			reached = append(reached, at)
-		}
-	}
-	slices.Sort(reached)
-	return reached
 }
 
 // isSearchable reports whether the last automaton matches no empty text, and reads only a few runes in
