@@ -11,11 +11,12 @@ const module = "github.com/onnxc/onnxc/"
 
 // mayImport lists, for each stage, the folders of this module that its packages may import.
 var mayImport = map[string][]string{
-	"rt":       {"rt"},
-	"ir":       {"ir", "rt/kernels"},
-	"frontend": {"frontend", "ir", "rt/kernels"},
-	"passes":   {"ir"},
-	"codegen":  {"codegen", "ir", "rt", "internal/pkgdir", "internal/prune"},
+	"rt":        {"rt"},
+	"ir":        {"ir", "rt/kernels"},
+	"frontend":  {"frontend", "ir", "rt/kernels"},
+	"tokenizer": {"tokenizer", "frontend/automaton", "internal/pkgdir", "internal/prune"},
+	"passes":    {"ir"},
+	"codegen":   {"codegen", "ir", "rt", "internal/pkgdir", "internal/prune"},
 }
 
 func isWithin(path, folder string) bool { return strings.HasPrefix(path+"/", folder+"/") }

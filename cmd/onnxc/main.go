@@ -37,6 +37,7 @@ func newRoot() *cobra.Command {
 	root.AddCommand(
 		newCompileCommand(),
 		newWeightsCommand(),
+		newTokenizerCommand(),
 		newRunCommand(),
 		newVerifyCommand(),
 		newBenchCommand(),

@@ -32,6 +32,26 @@ func DefaultName(path string) string {
 	return codegen.PackageName(strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)))
 }
 
+// resolve settles the folder and the name of the package that a command makes from a file.
+func (to Destination) resolve(name, path, command string) (_ *Result, err error) {
+	dir := cmp.Or(to.Dir, name, DefaultName(path))
+	if err := pkgdir.CheckImportable(dir); err != nil {
+		return nil, err
+	}
+	if old, _ := pkgdir.RecordIn(dir); old.Version != "" && old.Command() != command { // writing reports a folder that cannot be read
+		return nil, fmt.Errorf("%s holds a package from onnxc %s; choose another folder with -o", dir, old.Command())
+	}
+	if name == "" {
+		if name, err = pkgdir.PackageIn(dir); err != nil {
+			return nil, err
+		}
+	}
+	if absolute, err := filepath.Abs(dir); err == nil && name == "" {
+		name = codegen.PackageName(filepath.Base(absolute))
+	}
+	return &Result{Dir: dir, Package: name}, nil
+}
+
 // Files compiles models into one package. Options that concern all of it are the first's.
 // An error about a model starts with its path.
 func Files(sources []Source, to Destination) (_ *Result, err error) {
@@ -40,20 +60,11 @@ func Files(sources []Source, to Destination) (_ *Result, err error) {
 		return nil, err
 	}
 	o := sources[0].Options
-	result := &Result{Dir: cmp.Or(to.Dir, o.Package, DefaultName(sources[0].Path))}
-	if err := pkgdir.CheckImportable(result.Dir); err != nil {
+	result, err := to.resolve(o.Package, sources[0].Path, "compile")
+	if err != nil {
 		return nil, err
 	}
-	if o.Package == "" {
-		o.Package, err = pkgdir.PackageIn(result.Dir)
-		if err != nil {
-			return nil, err
-		}
-	}
-	if absolute, err := filepath.Abs(result.Dir); err == nil && o.Package == "" {
-		o.Package = codegen.PackageName(filepath.Base(absolute))
-	}
-	result.Package = o.Package
+	o.Package = result.Package
 	views, err := graphs(sources, o.Package, pkgdir.GeneratedIn(result.Dir))
 	if err != nil {
 		return nil, err

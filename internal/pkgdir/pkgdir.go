@@ -27,6 +27,8 @@ const (
 	KeyFile = "steps.go"
 	// GraphFile is the one data file that is text.
 	GraphFile = "graph.bin"
+	// TablesFile is the data of a tokenizer's package.
+	TablesFile = "tables.bin"
 )
 
 // File is a generated file. Its contents are in chunks, so that weights are never copied.
@@ -68,6 +70,14 @@ func (f File) Head(n int) []byte {
 type Record struct {
 	Version, SourceHash, Flags string
 	DataFiles                  []string // the generated files that have no Header
+}
+
+// Command returns the command of onnxc that writes such a package.
+func (r Record) Command() string {
+	if slices.Contains(r.DataFiles, TablesFile) {
+		return "tokenizer"
+	}
+	return "compile"
 }
 
 // Comment returns the record as the lines that follow the header of MainFile.
