@@ -12,12 +12,14 @@ type Stackable interface {
 	Stack(inputs []Operand, output Operand) (Stacking, bool)
 }
 
-// Stacking is how to multiply stacked rows. The same operation does it, without an epilogue.
+// Stacking is how to multiply stacked rows.
 type Stacking struct {
+	// Op has no epilogue.
+	Op Generator
 	// Depth is the number of last axes of the first input that make up a row.
 	Depth int
 	// Sum is the type of the results before the epilogue.
 	Sum ir.DType
-	// Inputs returns the operation's inputs, given the rows along one axis.
+	// Inputs returns Op's inputs, given the rows along one axis.
 	Inputs func(rows Operand) []Operand
 }

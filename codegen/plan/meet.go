@@ -68,9 +68,8 @@ func (p *planner) meet(op kernel.Stackable, inputs []kernel.Operand, output kern
 	sums := newStack(1, stacking.Sum, []int{output.Dim(-1).Nominal()}, []dim.Dim{dim.One})
 	m.RowBytes, m.SumBytes = rows.rowBytes(), sums.rowBytes()
 
-	plain := op.WithTail(ir.IdentityExpr(stacking.Sum)).(kernel.Generator)
 	p.stacking = true
-	m.Product = p.block(func() { p.launchGenerator(plain, stacking.Inputs(rows.of(all)), []kernel.Operand{sums.of(all)}) })
+	m.Product = p.block(func() { p.launchGenerator(stacking.Op, stacking.Inputs(rows.of(all)), []kernel.Operand{sums.of(all)}) })
 	p.stacking = false
 	if slices.ContainsFunc(p.weightsOf(m.Product), func(b *kernel.Buffer) bool { return !slices.Contains(weights, b) }) {
 		return nil // many rows want the weights laid out in another way

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/onnxc/onnxc/codegen/kernel"
+	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
 )
 
@@ -19,7 +20,8 @@ func (p *Product) Stack(inputs []kernel.Operand, output kernel.Operand) (kernel.
 		return o
 	}
 	w.Shape, w.Strides = w.Shape[columns:], w.Strides[columns:]
-	return kernel.Stacking{Depth: p.Depth, Sum: SumType(x.Elem), Inputs: func(rows kernel.Operand) []kernel.Operand {
+	sum := SumType(x.Elem)
+	return kernel.Stacking{Op: p.WithTail(ir.IdentityExpr(sum)).(*Product), Depth: p.Depth, Sum: sum, Inputs: func(rows kernel.Operand) []kernel.Operand {
 		return []kernel.Operand{withUnit(rows, 1), withUnit(w, 0)}
 	}}, true
 }

@@ -32,8 +32,15 @@ func (p *problem) weight(b *vec.Builder, words vec.Vec, i int, scale, zero vec.V
 // floatRows does several rows of a strip.
 func (s strip) floatRows(from, to vec.Int) {
 	height := min(s.b.Registers*3/4/s.vectors, 8)
-	s.widen()
-	s.b.Over("rowTiles").For(from, to, height, func(row vec.Int) { s.severalRows(row, to, height) })
+	widened := func() {
+		s.widen()
+		s.b.Over("rowTiles").For(from, to, height, func(row vec.Int) { s.severalRows(row, to, height) })
+	}
+	if !s.Stacked || s.b.Lanes == 1 {
+		widened()
+		return
+	}
+	s.b.IfElse(to.Sub(from).Le(vec.Const(mostDirectTiles*s.directHeight())), func() { s.fewRows(from, to) }, widened)
 }
 
 // widen writes the strip's weights to the scratch memory as floats.
@@ -73,6 +80,12 @@ func (s strip) severalRows(first, end vec.Int, height int) {
 		}
 		b.Advance(weights, vec.Const(unroll*width))
 	})
+	s.storeTile(sums, first, end)
+}
+
+// storeTile stores the sums of the rows from first on, or those up to end.
+func (s strip) storeTile(sums multiply.Tile, first, end vec.Int) {
+	b, height := s.b, len(sums)
 	results := s.newHeld(height)
 	for row := range sums {
 		for v, sum := range sums[row] {

@@ -23,7 +23,8 @@ type Product struct {
 	Bits       int
 	RoundsRows bool
 	Epilogue   ir.Expr
-	Shared     int // as in ir.Program.SharedWeights
+	Shared     int  // as in ir.Program.SharedWeights
+	Stacked    bool // the rows are those of a batch's items, and so often a handful
 }
 
 // WordBytes is how much of a column's weights a lane holds at a time.
@@ -53,7 +54,9 @@ func (p *Product) Tail() ir.Expr { return p.Epilogue }
 
 // WithTail implements ir.Headed.
 func (p *Product) WithTail(tail ir.Expr) ir.Op {
-	return &Product{Bits: p.Bits, RoundsRows: p.RoundsRows, Epilogue: tail, Shared: p.Shared}
+	other := *p
+	other.Epilogue = tail
+	return &other
 }
 
 // Expand implements ir.Composite.

@@ -24,7 +24,7 @@ func TestProduct(t *testing.T) {
 		rounds                      bool
 	}{
 		{4, 64, 32, 16, func(int) float64 { return 8 }, []int{0, 1, 7}, false},
-		{4, 21, 16, 19, func(i int) float64 { return float64(i % 16) }, []int{2, 5}, false},
+		{4, 21, 16, 19, func(i int) float64 { return float64(i % 16) }, []int{2, 3, 5, 11, 25}, false},
 		{2, 40, 16, 3, func(i int) float64 { return float64(i%7) / 2 }, []int{1, 6}, false},
 		{8, 7, 4, 2, func(i int) float64 { return float64(100 + i) }, []int{4, 97}, false},
 		{4, 64, 32, 35, func(int) float64 { return 8 }, []int{0, 1, 2, 3, 5, 8, 13}, true},
@@ -40,7 +40,7 @@ func TestProduct(t *testing.T) {
 			for i := range zeros.Len() {
 				zeros.SetFloat(i, c.zero(i))
 			}
-			op, shape := &Product{c.bits, c.rounds, plusResidual, 0}, []dim.Dim{rows, dim.Of(c.columns)}
+			op, shape := &Product{c.bits, c.rounds, plusResidual, 0, c.columns%2 == 1}, []dim.Dim{rows, dim.Of(c.columns)}
 			test := launchtest.Case{
 				Op: op,
 				Inputs: []kernel.Operand{

@@ -17,7 +17,7 @@ const maxSingleRows = 4
 // goesSingly holds for a row whose share has few.
 func (p *problem) goesSingly(args kernel.Args, row vec.Int) vec.Cond {
 	from, to := p.rowsOf(args, row.Div(vec.Const(p.shareRows)))
-	return to.Sub(from).Le(vec.Const(maxSingleRows))
+	return to.Sub(from).Le(vec.Const(p.mostSingleRows()))
 }
 
 func (p *problem) blockSum(row vec.Ptr, block vec.Int) vec.Ptr {

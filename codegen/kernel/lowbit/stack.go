@@ -4,13 +4,70 @@ import (
 	"slices"
 
 	"github.com/onnxc/onnxc/codegen/kernel"
+	"github.com/onnxc/onnxc/codegen/kernel/multiply"
+	"github.com/onnxc/onnxc/codegen/vec"
 	"github.com/onnxc/onnxc/ir"
 )
 
 // Stack implements kernel.Stackable.
 func (p *Product) Stack(inputs []kernel.Operand, _ kernel.Operand) (kernel.Stacking, bool) {
 	weights := inputs[1 : len(inputs)+1-p.Epilogue.InputCount()]
-	return kernel.Stacking{Depth: 1, Sum: ir.Float32, Inputs: func(rows kernel.Operand) []kernel.Operand {
+	stacked := &Product{Bits: p.Bits, RoundsRows: p.RoundsRows, Epilogue: ir.IdentityExpr(ir.Float32), Stacked: true}
+	return kernel.Stacking{Op: stacked, Depth: 1, Sum: ir.Float32, Inputs: func(rows kernel.Operand) []kernel.Operand {
 		return slices.Concat([]kernel.Operand{rows}, weights)
 	}}, true
+}
+
+// A handful of rows is too many to go one by one, and too few to repay widening the weights into
+// memory. Each register tile of those widens the weights for itself, which gives the same bits.
+
+const mostDirectTiles = 3
+
+func (p *problem) mostSingleRows() int {
+	if p.Stacked {
+		return maxSingleRows / 2
+	}
+	return maxSingleRows
+}
+
+// directHeight leaves half of the registers for the weights on their way.
+func (s strip) directHeight() int { return max(s.b.Registers/2/s.vectors, 2) }
+
+func (s strip) fewRows(from, to vec.Int) {
+	b, tall := s.b, s.directHeight()
+	b.Over("rowTiles").For(from, to, tall, func(row vec.Int) {
+		b.IfElse(to.Sub(row).Le(vec.Const(tall/2)), func() { s.directRows(row, to, tall/2) }, func() { s.directRows(row, to, tall) })
+	})
+}
+
+// directRows multiplies some rows, or those up to end, by the packed weights.
+func (s strip) directRows(first, end vec.Int, height int) {
+	b := s.b
+	rows, sums := make([]vec.Ptr, height), multiply.NewTile(b, height, s.vectors)
+	for i := range rows {
+		rows[i] = b.PtrVar(s.row(first.Plus(i).Min(end.Plus(-1))))
+	}
+	words := b.PtrVar(s.words(vec.Const(0), vec.Const(0)))
+	b.Over("blocks").For(vec.Const(0), vec.Const(s.blocks), 1, func(block vec.Int) {
+		scales, zeros, loaded := make([]vec.Vec, s.vectors), make([]vec.Vec, s.vectors), make([]vec.Vec, s.vectors)
+		for v := range scales {
+			scales[v], zeros[v] = s.grid(block, v)
+		}
+		b.Over("words").Repeat(vec.Const(s.blockWords), func() {
+			s.prefetch(words)
+			for v := range loaded {
+				loaded[v] = b.Load(s.vector(words, wordsOperand, v))
+			}
+			for i := range s.perWord() {
+				sums.Add(b, multiply.Floats,
+					func(row int) vec.Vec { return b.Broadcast(rows[row].At(i * floatSize)) },
+					func(v int) vec.Vec { return s.weight(b, loaded[v], i, scales[v], zeros[v]) })
+			}
+			for _, row := range rows {
+				b.Advance(row, vec.Const(s.perWord()*floatSize))
+			}
+			b.Advance(words, vec.Const(lineSize))
+		})
+	})
+	s.storeTile(sums, first, end)
 }

@@ -58,7 +58,7 @@ func (p *problem) multiply(b *vec.Builder, args kernel.Args) {
 	first, end := args.Shares()
 	across := vec.Const(p.sharesAcross())
 	vectors := min(shareColumns/b.Lanes, max(b.Registers/8, 2))
-	mostSingle, singleVectors, single, several := maxSingleRows, vectors, strip.singleRow, strip.floatRows
+	mostSingle, singleVectors, single, several := p.mostSingleRows(), vectors, strip.singleRow, strip.floatRows
 	if p.inBytes(b) { // one panel at a time is one stream, which memory delivers faster than several
 		mostSingle, singleVectors, single, several = mostSingleByteRows, min(vectors, target.PanelColumns/b.Lanes), strip.singleByteRow, strip.byteRows
 	}
