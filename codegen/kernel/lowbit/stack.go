@@ -21,7 +21,7 @@ func (p *Product) Stack(inputs []kernel.Operand, _ kernel.Operand) (kernel.Stack
 // A handful of rows is too many to go one by one, and too few to repay widening the weights into
 // memory. Each register tile of those widens the weights for itself, which gives the same bits.
 
-const mostDirectTiles = 3
+const mostDirectTiles, blocksAhead = 3, 8
 
 func (p *problem) mostSingleRows() int {
 	if p.Stacked {
@@ -52,6 +52,7 @@ func (s strip) directRows(first, end vec.Int, height int) {
 		scales, zeros, loaded := make([]vec.Vec, s.vectors), make([]vec.Vec, s.vectors), make([]vec.Vec, s.vectors)
 		for v := range scales {
 			scales[v], zeros[v] = s.grid(block, v)
+			b.Prefetch(s.vector(s.line(scalesOperand, block.Plus(blocksAhead)), scalesOperand, v))
 		}
 		b.Over("words").Repeat(vec.Const(s.blockWords), func() {
 			s.prefetch(words)
@@ -61,7 +62,7 @@ func (s strip) directRows(first, end vec.Int, height int) {
 			for i := range s.perWord() {
 				sums.Add(b, multiply.Floats,
 					func(row int) vec.Vec { return b.Broadcast(rows[row].At(i * floatSize)) },
-					func(v int) vec.Vec { return s.weight(b, loaded[v], i, scales[v], zeros[v]) })
+					func(v int) vec.Vec { return s.shiftedWeight(loaded[v], i, scales[v], zeros[v]) })
 			}
 			for _, row := range rows {
 				b.Advance(row, vec.Const(s.perWord()*floatSize))
@@ -70,4 +71,10 @@ func (s strip) directRows(first, end vec.Int, height int) {
 		})
 	})
 	s.storeTile(sums, first, end)
+}
+
+// shiftedWeight is weight in more instructions, of which fewer compete with the products for the multipliers.
+func (s strip) shiftedWeight(words vec.Vec, i int, scale, zero vec.Vec) vec.Vec {
+	b := s.b
+	return b.Mul(b.Sub(b.ToFloat(b.And(b.ShiftRight(words, s.bitOf(i)), b.SplatBits(1<<s.Bits-1))), zero), scale)
 }
