@@ -7,6 +7,8 @@ import (
 const (
 	// maxSymbolic is the most elements that are tracked as dims, and that a Builder folds.
 	maxSymbolic = 4096
+	// minQuantised is the fewest quantised weights that a Builder leaves so, since a kernel may multiply them as bytes.
+	minQuantised = 256
 	// Evaluating a constant may compute MaxFolded elements, and foldsPerStored more for
 	// each stored element that it comes from.
 	MaxFolded, foldsPerStored = 1 << 26, 64
@@ -167,6 +169,9 @@ func (b *Builder) fold(n *Node) []*Value {
 		if have, _ := n.Inputs[0].StaticCount(); largest > have {
 			return nil
 		}
+	}
+	if op, ok := n.Op.(*Elementwise); ok && op.Fn == Dequantize && n.Inputs[0].Elem.Size() == 1 && largest >= minQuantised {
+		return nil
 	}
 	e := newEvaluator()
 	if e.demand(n.Inputs...) != nil || e.fold(n) != nil {

@@ -33,6 +33,8 @@ func (a roundings) noteNoise(n *ir.Node) {
 		noisy = noisy || slices.ContainsFunc(m.Expr.Terms, func(t ir.Term) bool {
 			return t.Fn.IsApproximate() || t.Kind == ir.ReduceTerm && t.Fn == ir.Add && t.Elem.IsFloat()
 		})
+	} else if op, ok := n.Op.(*ir.Elementwise); ok {
+		noisy = noisy || op.Fn.IsApproximate()
 	} else if !hasOneResult(n.Op) {
 		noisy = true
 	}

@@ -95,6 +95,10 @@ func (q quantisedLowering) dequantisedProduct(b *ir.Builder, n *ir.Node) *ir.Val
 			}
 		}
 	}
+	const mostWidened = 4096 // so few weights are faster as they would be in a float32 model
+	if source, _ := ir.SplitView(w); source.IsConstant() && source.Count().Nominal() <= mostWidened && q.shared == 0 {
+		return nil
+	}
 	if !w.IsConstant() {
 		return nil
 	}

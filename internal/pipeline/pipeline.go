@@ -77,12 +77,14 @@ var table = []pass{
 	{"distances", 2, choose.Distances},
 	{"determinant", 2, choose.Determinants},
 	{"scatter", 2, choose.Scatters},
+	{"topk", 2, choose.TopK},
 
 	// Layout and fusion.
 	{"expand", 2, kernel.ExpandComposites},
 	{"reductions", 2, choose.Reductions},
 	{"simplify", 2, passes.Simplify},
 	{"widen", 2, passes.FoldWeights},
+	{"requantise", 2, passes.Requantise},
 	{"progression", 2, passes.CountInOneStep},
 	{"count", 2, choose.Counts},
 	{"cse", 2, passes.ShareCommon},
@@ -93,6 +95,7 @@ var table = []pass{
 	{"layout", 2, chooseLayouts},
 	{"copies", 2, passes.FuseCopies},
 	{"epilogue", 2, passes.FuseEpilogues},
+	{"tables", 2, choose.Tables},
 	{"embedding", 2, nil},
 	{"gather", 2, choose.Gathers},
 	{"cse", 2, passes.ShareCommon},

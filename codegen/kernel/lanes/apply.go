@@ -18,6 +18,8 @@ const (
 	// RaisedExp and Lower together are the exponential of a number that is not positive.
 	RaisedExp ir.Fn = "RaisedExp"
 	Lower     ir.Fn = "Lower"
+	// Steps is Quantize less its zero point, as a float32.
+	Steps ir.Fn = "Steps"
 )
 
 var floatFunctions = map[ir.Fn]func(*vec.Builder, vec.Vec) vec.Vec{
@@ -50,14 +52,14 @@ func Apply(b *vec.Builder, terms []ir.Term, term int, args []vec.Vec) vec.Vec {
 		return compare(b, t.Fn, arg(0).Elem, args[0], args[1])
 	case ir.Convert:
 		return convert(b, t.Elem, arg(0).Elem, args[0])
+	case Steps:
+		return b.Round(saturated(b, arg(2).Elem, arg(1), arg(2), args))
 	case ir.Quantize:
-		x := args[0]
-		if scale := arg(1); scale.Kind == ir.ConstTerm && hasExactReciprocal(scale.Value) {
-			x = b.Mul(x, b.Splat(float32(1/scale.Value)))
-		} else {
-			x = b.Div(x, args[1])
+		steps := b.RoundToInt(saturated(b, t.Elem, arg(1), arg(2), args))
+		if isConstant(arg(2), 0) {
+			return steps
 		}
-		return quantize(b, t.Elem, x, arg(2), args[2])
+		return b.AddI32(steps, args[2])
 	case ir.Dequantize:
 		q := args[0]
 		if !isConstant(arg(2), 0) {
@@ -156,20 +158,24 @@ func compare(b *vec.Builder, fn ir.Fn, elem ir.DType, x, y vec.Vec) vec.Vec {
 	return b.Not(n.less(y, x))
 }
 
-// quantize rounds x, which is already divided by the scale, adds the zero point and saturates.
-func quantize(b *vec.Builder, elem ir.DType, x vec.Vec, zeroTerm ir.Term, zero vec.Vec) vec.Vec {
+// saturated takes the arguments of a Quantize. It divides by the scale, and clamps to what the zero point leaves of the range.
+func saturated(b *vec.Builder, elem ir.DType, scale, zero ir.Term, args []vec.Vec) vec.Vec {
+	x := args[0]
+	switch {
+	case isConstant(scale, 1):
+	case scale.Kind == ir.ConstTerm && hasExactReciprocal(scale.Value):
+		x = b.Mul(x, b.Splat(float32(1/scale.Value)))
+	default:
+		x = b.Div(x, args[1])
+	}
 	limit := func(value float64) vec.Vec {
-		if zeroTerm.Kind == ir.ConstTerm {
-			return b.Splat(float32(value - zeroTerm.Value))
+		if zero.Kind == ir.ConstTerm {
+			return b.Splat(float32(value - zero.Value))
 		}
-		return b.Sub(b.Splat(float32(value)), b.ToFloat(zero))
+		return b.Sub(b.Splat(float32(value)), b.ToFloat(args[2]))
 	}
 	least, most := elem.Storage().Limits()
-	q := b.RoundToInt(b.AtMost(b.AboveOr(x, limit(least)), limit(most)))
-	if isConstant(zeroTerm, 0) {
-		return q
-	}
-	return b.AddI32(q, zero)
+	return b.AtMost(b.AboveOr(x, limit(least)), limit(most))
 }
 
 // roundHalf adds and subtracts the power of two at which a float32 has the spacing that a
@@ -183,7 +189,7 @@ func roundHalf(b *vec.Builder, x vec.Vec) vec.Vec {
 }
 
 var functionCosts = map[ir.Fn]int{
-	ir.Div: 7, ir.Sqrt: 10, ir.Quantize: 9, ir.Dequantize: 3, ir.RoundHalf: 8, ir.Min: 2, ir.Max: 2,
+	ir.Div: 7, ir.Sqrt: 10, ir.Quantize: 9, Steps: 9, ir.Dequantize: 3, ir.RoundHalf: 8, ir.Min: 2, ir.Max: 2,
 	ir.Exp: 19, ir.Sigmoid: 16, ir.Tanh: 16, ir.Erf: 20, Gelu: 22, GeluTanh: 20, ir.Log: 22,
 	ir.Tan: 40, ir.Asin: 38, ir.Acos: 40, ir.Sinh: 36, ir.Cosh: 26, ir.Asinh: 60, ir.Acosh: 54, ir.Atanh: 46,
 	ir.Softplus: 36, ir.Sin: 26, ir.Cos: 26, ir.Atan: 26, ir.Pow: 70, Root: 13, RaisedExp: 11, Lower: 4, ir.Scramble: 10,
@@ -214,6 +220,9 @@ func ExprCost(e ir.Expr) int {
 	for i, t := range e.Terms {
 		if t.Fn == ir.Pow && IsRoot(e.Terms, i) {
 			t.Fn = Root
+		}
+		if t.Fn == ir.Quantize && isConstant(e.Terms[t.Args[1]], 1) {
+			total -= functionCosts[ir.Div] - 1
 		}
 		total += Cost(t)
 	}

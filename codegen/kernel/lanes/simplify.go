@@ -17,7 +17,7 @@ import (
 // computed in parts must be simplified whole, and the parts not again.
 func Simplify(e ir.Expr) ir.Expr {
 	e = rewrite(e, ir.Float64, takeRoot)
-	for _, rule := range []rule{takeRoot, expandPower, recogniseGelu, raiseSoftmax, multiplyByReciprocal, contract} {
+	for _, rule := range []rule{takeRoot, expandPower, recogniseGelu, raiseSoftmax, multiplyByReciprocal, contract, stayInFloats} {
 		e = rewrite(e, ir.Float32, rule)
 	}
 	return Compact(e)
@@ -212,4 +212,21 @@ func contract(r *rewriter, term int) (ir.Term, bool) {
 		}
 	}
 	return ir.Term{}, false
+}
+
+// stayInFloats spares a value that is quantised and then dequantised the way through integers.
+// It must be the last rule, since the others do not know that Steps jumps.
+func stayInFloats(r *rewriter, term int) (ir.Term, bool) {
+	outer, ok := r.operands(term, ir.Dequantize)
+	if !ok {
+		return ir.Term{}, false
+	}
+	inner, ok := r.operands(outer[0], ir.Quantize)
+	if !ok || inner[2] != outer[2] || r.terms[inner[2]].Elem != r.terms[outer[0]].Elem || r.terms[inner[0]].Elem != ir.Float32 {
+		return ir.Term{}, false
+	}
+	if scale, known := r.constant(outer[1]); !known || !(scale > 0) {
+		return ir.Term{}, false
+	}
+	return floatTerm(MulAdd, r.add(floatTerm(Steps, inner...)), outer[1], r.number(0)), true // the sum makes -0 positive
 }

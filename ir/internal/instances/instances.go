@@ -124,6 +124,8 @@ var ByName = map[string][]any{
 
 	"Log": {kernels.Log[float32], kernels.Log[float64]},
 
+	"LookUpBytes": {kernels.LookUpBytes[int8, int8], kernels.LookUpBytes[int8, uint8], kernels.LookUpBytes[uint8, int8], kernels.LookUpBytes[uint8, uint8]},
+
 	"Lookup": {kernels.Lookup[int64], kernels.Lookup[float64], kernels.Lookup[string]},
 
 	"LookupInRange": {kernels.LookupInRange},
