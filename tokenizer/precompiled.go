@@ -6,6 +6,8 @@ import (
 	"errors"
 	"unicode/utf8"
 
+	"golang.org/x/text/unicode/rangetable"
+
 	"github.com/onnxc/onnxc/tokenizer/chars"
 	"github.com/onnxc/onnxc/tokenizer/pattern"
 	"github.com/onnxc/onnxc/tokenizer/tables"
@@ -83,7 +85,9 @@ func precompiled(s *stage) ([]textrt.Stage, error) {
 
 // graphemeCluster matches an extended grapheme cluster of Unicode's annex 29.
 func graphemeCluster() *pattern.Expr {
-	one := func(name string) *pattern.Expr { return pattern.One(chars.Named(name)) }
+	known := chars.OfTable(rangetable.Assigned("17.0.0")) // the library's edition; characters.txt has a later one's classes
+	class := func(name string) chars.Set { return chars.Named(name).And(known) }
+	one := func(name string) *pattern.Expr { return pattern.One(class(name)) }
 	either, sequence, star, plus := pattern.Either, pattern.Sequence, pattern.Star, pattern.Plus
 	control, joiner := chars.Union(chars.Named("GCB=Control"), chars.Of("\r\n")), chars.Of("\u200D")
 	syllables := chars.Set{{First: 0xAC00, Last: 0xD7A3}}
@@ -91,7 +95,7 @@ func graphemeCluster() *pattern.Expr {
 	vowels := either(plus(vowel), sequence(one("GCB=LV"), star(vowel)), pattern.One(syllables))
 	indicator := pattern.One(chars.Set{{First: 0x1F1E6, Last: 0x1F1FF}})
 	picture, consonant := one("Extended_Pictographic"), one("InCB=Consonant")
-	links := star(pattern.One(chars.Union(chars.Named("InCB=Extend"), chars.Named("InCB=Linker"))))
+	links := star(pattern.One(chars.Union(class("InCB=Extend"), class("InCB=Linker"))))
 	core := either(
 		sequence(star(lead), vowels, star(tail)), plus(lead), plus(tail),
 		sequence(indicator, indicator),
@@ -99,7 +103,7 @@ func graphemeCluster() *pattern.Expr {
 		sequence(consonant, star(sequence(links, one("InCB=Linker"), links, consonant))),
 		pattern.One(control.Not()),
 	)
-	marks := pattern.One(chars.Union(chars.Named("GCB=Extend"), chars.Named("GCB=SpacingMark"), joiner))
+	marks := pattern.One(chars.Union(class("GCB=Extend"), class("GCB=SpacingMark"), joiner))
 	return either(
 		sequence(pattern.One(chars.Of("\r")), pattern.One(chars.Of("\n"))),
 		pattern.One(control),

@@ -44,7 +44,7 @@ func (c *Split) apply(e *encoder, next int, p piece) {
 		}
 		afterDelimiter = delimiter
 	}
-	for at := 0; at < length; {
+	for at := 0; at < length && !e.full; {
 		from, to := s.next(c.Pattern)
 		if from < 0 {
 			stretch(at, length, c.Invert)
@@ -117,7 +117,7 @@ func (a *AddedTokens) apply(e *encoder, next int, p piece) {
 			to += leadingSpace(text[to:])
 		}
 		e.pass(next, p.part(done, from))
-		if from < to {
+		if from < to && !e.full {
 			e.emitText(token&idMask, p, from, to)
 		}
 		done = to

@@ -31,7 +31,7 @@ func (t *Tokenizer) Encode(limit int, texts ...string) Encoding {
 	var encoded [2]*encoder
 	var counts [2]int
 	for i, text := range texts {
-		encoded[i] = t.run(text, request{spans: true})
+		encoded[i] = t.run(text, request{spans: true, enough: limit})
 		counts[i] = len(encoded[i].ids)
 	}
 	size := 0

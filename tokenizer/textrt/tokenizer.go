@@ -63,6 +63,7 @@ type span struct {
 type request struct {
 	special bool // text may spell special tokens
 	spans   bool
+	enough  int // if positive, so many tokens: the call stops after the word that reaches it
 }
 
 // encoder is the working memory of one call.
@@ -75,6 +76,7 @@ type encoder struct {
 
 	ids   []int64
 	found []span
+	full  bool // there are enough
 
 	word     []byte
 	changes  []change
@@ -98,7 +100,7 @@ var encoders = sync.Pool{New: func() any { return new(encoder) }}
 func (t *Tokenizer) run(text string, r request) *encoder {
 	e := encoders.Get().(*encoder)
 	e.request, e.tokenizer, e.text = r, t, text
-	e.ids, e.found = e.ids[:0], e.found[:0]
+	e.ids, e.found, e.full = e.ids[:0], e.found[:0], false
 	if len(e.frames) <= len(t.Stages) {
 		e.frames = make([]stageFrame, len(t.Stages)+1)
 	}
@@ -124,8 +126,12 @@ func (e *encoder) release() {
 
 // pass gives a piece to a stage, unless it is empty.
 func (e *encoder) pass(stage int, p piece) {
-	if p.from < p.to {
-		e.tokenizer.Stages[stage].apply(e, stage+1, p)
+	if p.from >= p.to || e.full {
+		return
+	}
+	e.tokenizer.Stages[stage].apply(e, stage+1, p)
+	if e.enough > 0 && len(e.ids) >= e.enough && stage == len(e.tokenizer.Stages)-1 {
+		e.full = true
 	}
 }
 
