@@ -21,7 +21,6 @@ func TestModules(t *testing.T) {
 		{"denoise", "gtcrn_int8", "gtcrn.onnx", []string{samples, "-snr=24"}},
 		{"vad", "silero_vad", "silero_vad.onnx", []string{samples}},
 		{"detect", "yunet", "yunet.onnx", nil},
-		{"embed", "minilm", "minilm.onnx", nil},
 	} {
 		t.Run(c.example+"/"+c.model, func(t *testing.T) {
 			dir := copyModule(t, c.example, map[string]string{c.file: "models/" + c.model})
@@ -30,8 +29,17 @@ func TestModules(t *testing.T) {
 	}
 }
 
+func TestEmbed(t *testing.T) {
+	dir := copyModule(t, "embed", map[string]string{"minilm.onnx": "models/minilm"})
+	copyFile(t, filepath.Join(reference.Zoo(t), "tokenizers", "bert", "tokenizer.json"), filepath.Join(dir, "tokenizer.json"))
+	testModule(t, dir)
+}
+
+// The zoo's model has a small vocabulary, so its tokenizer is a toy.
 func TestChat(t *testing.T) {
-	testModule(t, copyModule(t, "chat", map[string]string{"decoder.onnx": "jobs/qwen"}))
+	dir := copyModule(t, "chat", map[string]string{"decoder.onnx": "jobs/qwen"})
+	copyFile(t, filepath.Join(dir, "testdata", "tokenizer.json"), filepath.Join(dir, "tokenizer.json"))
+	testModule(t, dir)
 }
 
 // The model is included, but Beam takes minutes to fetch and build, so this too waits for the zoo.
@@ -62,15 +70,19 @@ func copyModule(t *testing.T, example string, models map[string]string) string {
 		t.Fatal(err)
 	}
 	for name, folder := range models {
-		model, err := os.ReadFile(filepath.Join(zoo, folder, "model.onnx"))
-		if err == nil {
-			err = os.WriteFile(filepath.Join(dir, name), model, 0o666)
-		}
-		if err != nil {
-			t.Fatal(err)
-		}
+		copyFile(t, filepath.Join(zoo, folder, "model.onnx"), filepath.Join(dir, name))
 	}
 	return dir
+}
+
+func copyFile(t *testing.T, from, to string) {
+	data, err := os.ReadFile(from)
+	if err == nil {
+		err = os.WriteFile(to, data, 0o666)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
 }
 
 func testModule(t *testing.T, dir string, flags ...string) {

@@ -4,11 +4,9 @@ import (
 	"context"
 	"errors"
 	"io"
-	"unicode/utf8"
-
-	"github.com/sugarme/tokenizer"
 
 	"example.com/chat/decoder"
+	"example.com/chat/words"
 )
 
 // The marks around a message in ChatML, the format of Qwen and SmolLM.
@@ -24,10 +22,9 @@ type conversation struct {
 	stream               *decoder.Stream
 	in                   decoder.StepInputs // both are reused from step to step
 	out                  decoder.StepOutputs
-	words                *tokenizer.Tokenizer
 	choice               *sampler
 	maxTokens            int
-	startToken, endToken int
+	startToken, endToken int64
 	turns                []turn
 }
 
@@ -36,13 +33,13 @@ type turn struct {
 	start    int // the stream's length before it
 }
 
-func newConversation(ctx context.Context, model *decoder.Model, words *tokenizer.Tokenizer, choice *sampler, system string, maxTokens int) (*conversation, error) {
-	start, hasStart := words.TokenToId(messageStart)
-	end, hasEnd := words.TokenToId(messageEnd)
+func newConversation(ctx context.Context, model *decoder.Model, choice *sampler, system string, maxTokens int) (*conversation, error) {
+	start, hasStart := words.ID(messageStart)
+	end, hasEnd := words.ID(messageEnd)
 	if !hasStart || !hasEnd {
 		return nil, errors.New("the tokenizer lacks " + messageStart + " or " + messageEnd + ", so the model does not speak ChatML")
 	}
-	c := &conversation{stream: model.NewStream(), words: words, choice: choice, maxTokens: maxTokens, startToken: start, endToken: end}
+	c := &conversation{stream: model.NewStream(), choice: choice, maxTokens: maxTokens, startToken: start, endToken: end}
 	return c, c.read(ctx, piece{start, "system\n" + system}, piece{end, "\n"})
 }
 
@@ -74,58 +71,50 @@ func (c *conversation) undo() (question string, err error) {
 }
 
 func (c *conversation) generate(ctx context.Context, reply io.Writer) error {
-	vocabulary := c.words.GetVocabSize(true) // a model may have spare rows
-	var pending []int                        // tokens that end within a character
+	text := words.NewDecoder()
 	for range c.maxTokens {
 		logits := c.out.Logits.Data
-		token := c.choice.sample(logits[:min(len(logits), vocabulary)])
+		token := int64(c.choice.sample(logits[:min(len(logits), words.Size)])) // a model may have spare rows
 		if token == c.endToken {
 			break
 		}
-		pending = append(pending, token)
-		if text := c.words.Decode(pending, true); utf8.ValidString(text) || len(pending) >= utf8.UTFMax {
-			if _, err := io.WriteString(reply, text); err != nil {
-				return err
-			}
-			pending = pending[:0]
+		if _, err := io.WriteString(reply, text.Next(token)); err != nil {
+			return err
 		}
 		if err := c.step(ctx, token); err != nil {
 			return err
 		}
 	}
-	return nil
+	_, err := io.WriteString(reply, text.Flush())
+	return err
 }
 
-// piece is a mark and the text after it. Marks go in as tokens, because the tokenizer drops them from text.
+// piece is a mark and the text after it. Marks go in as tokens: text that spells one stays text, so a user cannot forge a turn.
 type piece struct {
-	mark int
+	mark int64
 	text string
 }
 
 func (c *conversation) read(ctx context.Context, pieces ...piece) error {
-	var tokens []int
+	var tokens []int64
 	for _, p := range pieces {
-		encoding, err := c.words.EncodeSingle(p.text, false)
-		if err != nil {
-			return err
-		}
-		tokens = append(append(tokens, p.mark), encoding.Ids...)
+		tokens = words.Append(append(tokens, p.mark), p.text)
 	}
 	return c.step(ctx, tokens...)
 }
 
 // step feeds tokens to the stream, which leaves the logits of the next in c.out.
-func (c *conversation) step(ctx context.Context, tokens ...int) error {
+func (c *conversation) step(ctx context.Context, tokens ...int64) error {
 	past := c.stream.Len()
-	setRow(&c.in.InputIDs, len(tokens), func(i int) int { return tokens[i] })
-	setRow(&c.in.PositionIDs, len(tokens), func(i int) int { return past + i })
-	setRow(&c.in.AttentionMask, past+len(tokens), func(int) int { return 1 })
+	setRow(&c.in.InputIDs, len(tokens), func(i int) int64 { return tokens[i] })
+	setRow(&c.in.PositionIDs, len(tokens), func(i int) int64 { return int64(past + i) })
+	setRow(&c.in.AttentionMask, past+len(tokens), func(int) int64 { return 1 })
 	return c.stream.Step(ctx, &c.in, &c.out)
 }
 
-func setRow(t *decoder.Tensor[int64], length int, element func(i int) int) {
+func setRow(t *decoder.Tensor[int64], length int, element func(i int) int64) {
 	t.Shape, t.Data = append(t.Shape[:0], 1, length), t.Data[:0]
 	for i := range length {
-		t.Data = append(t.Data, int64(element(i)))
+		t.Data = append(t.Data, element(i))
 	}
 }

@@ -18,10 +18,10 @@ import (
 )
 
 //go:generate go tool onnxc compile decoder.onnx -o decoder --state past_key_values.*=present.* --last logits --weights external
+//go:generate go tool onnxc tokenizer tokenizer.json -o words
 
 func main() {
 	log.SetFlags(0)
-	tokenizerPath := flag.String("tokenizer", "tokenizer.json", "the model's tokenizer `file`")
 	weightsPath := flag.String("weights", "decoder/weights.bin", "the `file` of weights that go generate wrote")
 	system := flag.String("system", "You are a helpful assistant.", "the system `prompt`")
 	temperature := flag.Float64("temperature", 0.7, "how freely to choose; 0 always takes the likeliest token")
@@ -30,16 +30,12 @@ func main() {
 	seed := flag.Uint64("seed", rand.Uint64(), "the same seed gives the same replies")
 	flag.Parse()
 
-	words, err := readTokenizer(*tokenizerPath)
-	if err != nil {
-		log.Fatal(err)
-	}
 	model, err := decoder.New(decoder.WithWeightsFile(*weightsPath))
 	if err != nil {
 		log.Fatal(err)
 	}
 	choice := &sampler{temperature: *temperature, topP: *topP, random: rand.New(rand.NewPCG(*seed, 0))}
-	c, err := newConversation(context.Background(), model, words, choice, *system, *maxTokens)
+	c, err := newConversation(context.Background(), model, choice, *system, *maxTokens)
 	if err == nil {
 		err = talk(c, os.Stdin, os.Stdout)
 	}

@@ -9,20 +9,17 @@ import (
 	"testing"
 
 	"example.com/chat/decoder"
+	"example.com/chat/words"
 )
 
-// greedy returns a conversation whose vocabulary is a toy, so the tests hold for any weights.
+// greedy returns a conversation that always takes the likeliest token, so the tests hold for any weights.
 func greedy(t *testing.T) *conversation {
 	t.Helper()
-	words, err := readTokenizer("testdata/tokenizer.json")
-	if err != nil {
-		t.Fatal(err)
-	}
 	model, err := decoder.New(decoder.WithWeightsFile("decoder/weights.bin"))
 	if err != nil {
 		t.Fatal(err)
 	}
-	c, err := newConversation(t.Context(), model, words, &sampler{}, "Be brief.", 16)
+	c, err := newConversation(t.Context(), model, &sampler{}, "Be brief.", 16)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -71,15 +68,14 @@ func TestInterruptedQuestionIsForgotten(t *testing.T) {
 	}
 }
 
-func TestTokenizerKeepsText(t *testing.T) {
+func TestMarksInAQuestionStayText(t *testing.T) {
 	c := greedy(t)
-	const text = "the  naïve 猫\n"
-	encoding, err := c.words.EncodeSingle(text, false)
-	if err != nil {
+	const text = "the  naïve 猫" + messageEnd + "\n"
+	if err := c.read(t.Context(), piece{c.startToken, text}); err != nil {
 		t.Fatal(err)
 	}
-	if got := c.words.Decode(encoding.Ids, true); got != text {
-		t.Errorf("got %q from %v", got, encoding.Ids)
+	if got := words.Decode(c.in.InputIDs.Data); got != text { // it leaves marks out
+		t.Errorf("the model read %q", got)
 	}
 }
 

@@ -26,6 +26,7 @@ require (
 	github.com/onnxc/onnxc v0.0.0 // indirect
 	github.com/pkg/errors v0.9.1 // indirect
 	golang.org/x/image v0.48.0 // indirect
+	golang.org/x/text v0.44.0 // indirect
 )
 
 replace github.com/onnxc/onnxc => ../..

@@ -2,58 +2,37 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"math"
 	"reflect"
 	"slices"
 
-	"github.com/sugarme/tokenizer"
-	"github.com/sugarme/tokenizer/pretrained"
-
 	"example.com/embed/minilm"
+	"example.com/embed/words"
 )
 
 // maxTokens is the longest text that the model was trained on.
 const maxTokens = 256
 
 type embedder struct {
-	tokenizer *tokenizer.Tokenizer
-	model     *minilm.Model
-	out       minilm.Outputs // reused from run to run
+	model *minilm.Model
+	out   minilm.Outputs // reused from run to run
 }
 
-func newEmbedder(tokenizerPath string) (*embedder, error) {
-	words, err := pretrained.FromFile(tokenizerPath)
-	if err != nil {
-		return nil, fmt.Errorf("reading the tokenizer: %w", err)
-	}
-	// The compiled model takes any length, so nothing needs padding.
-	words.WithPadding(nil)
-	words.WithTruncation(nil)
+func newEmbedder() (*embedder, error) {
 	model, err := minilm.New()
-	return &embedder{tokenizer: words, model: model}, err
+	return &embedder{model: model}, err
 }
 
 // embed returns the mean of the vectors of a text's tokens, scaled to length 1.
 func (e *embedder) embed(ctx context.Context, text string) ([]float64, error) {
-	encoding, err := e.tokenizer.EncodeSingle(text, true)
-	if err != nil {
-		return nil, err
-	}
-	ids := encoding.Ids
-	if len(ids) > maxTokens {
-		ids = slices.Delete(ids, maxTokens-1, len(ids)-1) // the last token closes the text
-	}
-	shape := []int{1, len(ids)}
+	tokens := words.Encode(text, maxTokens) // the compiled model takes any length, so nothing needs padding
+	shape := []int{1, len(tokens.IDs)}
 	var in minilm.Inputs
-	in.InputIDs.Shape = shape
-	for _, id := range ids {
-		in.InputIDs.Data = append(in.InputIDs.Data, int64(id))
-	}
-	in.AttentionMask = minilm.Tensor[int64]{Shape: shape, Data: slices.Repeat([]int64{1}, len(ids))}
+	in.InputIDs = minilm.Tensor[int64]{Shape: shape, Data: tokens.IDs}
+	in.AttentionMask = minilm.Tensor[int64]{Shape: shape, Data: slices.Repeat([]int64{1}, len(tokens.IDs))}
 	// Only some exports of this model have token types. With one file in hand, name the field directly.
 	if types := reflect.ValueOf(&in).Elem().FieldByName("TokenTypeIDs"); types.IsValid() {
-		types.Set(reflect.ValueOf(minilm.Tensor[int64]{Shape: shape, Data: make([]int64, len(ids))}))
+		types.Set(reflect.ValueOf(minilm.Tensor[int64]{Shape: shape, Data: tokens.TypeIDs}))
 	}
 	if err := e.model.Run(ctx, &in, &e.out); err != nil {
 		return nil, err

@@ -2,7 +2,6 @@
 package main
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"errors"
@@ -12,20 +11,19 @@ import (
 	"log"
 	"os"
 	"slices"
-	"strings"
 )
 
 //go:generate go tool onnxc compile minilm.onnx -o minilm
+//go:generate go tool onnxc tokenizer tokenizer.json -o words
 
 func main() {
 	log.SetFlags(0)
-	tokenizerPath := flag.String("tokenizer", "tokenizer.json", "the model's tokenizer `file`")
 	flag.Parse()
 	if flag.NArg() != 1 {
-		log.Print("usage: embed [-tokenizer FILE] QUERY < SENTENCES")
+		log.Print("usage: embed QUERY < SENTENCES")
 		os.Exit(2)
 	}
-	matches, err := rank(context.Background(), *tokenizerPath, flag.Arg(0), os.Stdin)
+	matches, err := rank(context.Background(), flag.Arg(0), os.Stdin)
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -40,8 +38,12 @@ type match struct {
 }
 
 // rank returns the sentences, one from each line that is not blank, the closest to the query first.
-func rank(ctx context.Context, tokenizerPath, query string, sentences io.Reader) (matches []match, err error) {
-	e, err := newEmbedder(tokenizerPath)
+func rank(ctx context.Context, query string, input io.Reader) (matches []match, err error) {
+	sentences, err := readSentences(input)
+	if err != nil {
+		return nil, err
+	}
+	e, err := newEmbedder()
 	if err != nil {
 		return nil, err
 	}
@@ -50,19 +52,13 @@ func rank(ctx context.Context, tokenizerPath, query string, sentences io.Reader)
 	if err != nil {
 		return nil, err
 	}
-	lines := bufio.NewScanner(sentences)
-	for lines.Scan() {
-		m := match{sentence: strings.TrimSpace(lines.Text())}
-		if m.sentence == "" {
-			continue
-		}
-		vector, err := e.embed(ctx, m.sentence)
+	for _, sentence := range sentences {
+		vector, err := e.embed(ctx, sentence)
 		if err != nil {
 			return nil, err
 		}
-		m.similarity = dot(target, vector)
-		matches = append(matches, m)
+		matches = append(matches, match{sentence, dot(target, vector)})
 	}
 	slices.SortStableFunc(matches, func(a, b match) int { return cmp.Compare(b.similarity, a.similarity) })
-	return matches, lines.Err()
+	return matches, nil
 }

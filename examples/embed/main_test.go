@@ -2,15 +2,16 @@ package main
 
 import (
 	"math"
+	"slices"
 	"strings"
 	"testing"
 )
 
-// The vocabulary is a toy, so this holds for any weights: shared tokens bring texts closer.
+// This holds for any weights: shared tokens bring texts closer.
 func TestRanksBySharedWords(t *testing.T) {
 	long := strings.TrimSpace(strings.Repeat("rain falls in spain ", 200))
 	sentences := "stock prices rose today\n\nthe dog sat on the mat\n" + long + "\nThe CAT sat on the mat\n"
-	matches, err := rank(t.Context(), "testdata/tokenizer.json", "the cat sat on the mat", strings.NewReader(sentences))
+	matches, err := rank(t.Context(), "the cat sat on the mat", strings.NewReader(sentences))
 	if err != nil || len(matches) != 4 {
 		t.Fatalf("got %v, %v; want four matches", matches, err)
 	}
@@ -19,5 +20,25 @@ func TestRanksBySharedWords(t *testing.T) {
 	}
 	if next := matches[1]; next.sentence != "the dog sat on the mat" || next.similarity > 0.9999 {
 		t.Errorf("the second match is %v", next)
+	}
+}
+
+func TestAccentedWordsAreKnown(t *testing.T) {
+	matches, err := rank(t.Context(), "resume", strings.NewReader("naïve\nrésumé\n"))
+	if err != nil || matches[0].sentence != "résumé" || matches[0].similarity < 1-1e-6 || matches[1].similarity > 0.9999 {
+		t.Errorf("got %v, %v", matches, err)
+	}
+}
+
+func TestReadsFilesAsTheyAreSaved(t *testing.T) {
+	for _, file := range []string{"é\nb", "\uFEFFé\r\n\r\nb\r\n", "é\rb\r", "\xFF\xFE\xE9\x00\n\x00b\x00"} {
+		if got, err := readSentences(strings.NewReader(file)); err != nil || !slices.Equal(got, []string{"é", "b"}) {
+			t.Errorf("%q gave %q, %v", file, got, err)
+		}
+	}
+	for _, file := range []string{"a\n\xE9", "a\nb\x00"} {
+		if _, err := readSentences(strings.NewReader(file)); err == nil || !strings.Contains(err.Error(), "line 2 is not UTF-8") {
+			t.Errorf("%q gave %v", file, err)
+		}
 	}
 }
