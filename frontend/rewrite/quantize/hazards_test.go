@@ -254,3 +254,23 @@ func TestQNNIsToldOfOpenSizes(t *testing.T) {
 		t.Errorf("notes: %q", q.Notes)
 	}
 }
+
+// QNN's grid for a Sigmoid has no room for the scores of a picture with nothing in it.
+func TestForQNNWhatFollowsAFloatLayerStaysFloat(t *testing.T) {
+	m := parse(`
+		input x float32[rows, 32]
+		const boxes float32[32, 32]
+		const kinds float32[32, 32]
+		const prior float32[] -14
+		y = MatMul(x, boxes)
+		logits = MatMul(x, kinds)
+		unlikely = Add(logits, prior)
+		scores = Sigmoid(unlikely)
+		output y
+		output scores`)
+	samples := samplesFor(m, 1)
+	q := calibrated(t, m, Options{To: Int8, Static: true, For: QNN}, samples)
+	if e := worstError(t, evaluate(t, saved(t, q, q.Layers[:1]), samples), evaluate(t, m, samples)); !(e > 0 && e < 0.02) {
+		t.Errorf("the error is %g", e)
+	}
+}

@@ -1,6 +1,7 @@
 package quantize
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -106,7 +107,7 @@ func (q *Quantizer) unitValues() map[string]bool {
 func (q *Quantizer) placeUnits(taps []tap) {
 	// Sixteen bits leave room for data that goes beyond the samples.
 	const headroom = 1.5
-	q.grids, q.units, q.constants = map[string]grid{}, map[*onnx.Node]bool{}, constantsOf(q.Float.Graph)
+	q.grids, q.units, q.constants = map[string]grid{}, map[*onnx.Node]*Layer{}, constantsOf(q.Float.Graph)
 	peaks := map[string]float64{}
 	for _, t := range taps {
 		if seen := q.seen[t]; seen != nil {
@@ -120,18 +121,19 @@ func (q *Quantizer) placeUnits(taps []tap) {
 		}
 	}
 	wide, delicate, preparing := q.wideValues(peaks), q.delicateValues(), q.preparingNodes()
+	nearest := q.nearestLayers(preparing)
 	var floats []*onnx.Node
 	for _, n := range q.flow.nodes {
 		operands := q.operandNames(n)
 		values := slices.Concat(operands, n.Outputs)
 		follows := anyOf(n.Outputs, q.flow.follows)
-		isWanted := q.layerOf[n] == nil && operands != nil && (follows || preparing[n])
+		isWanted := q.layerOf[n] == nil && operands != nil && slices.Contains(q.Layers, nearest[n])
 		if isWanted && q.hasGrids(values) && !anyOf(values, wide) && !anyOf(values, delicate) && q.hasUnitConstants(n) {
-			q.units[n] = true
+			q.units[n] = nearest[n]
 		} else if q.layerOf[n] == nil && follows && q.hasGrids(n.Inputs[:min(len(n.Inputs), 1)]) {
 			floats = append(floats, n)
 		}
-		if q.units[n] || slices.Contains(q.Layers, q.layerOf[n]) && q.fitsUnit(q.layerOf[n]) {
+		if q.units[n] != nil || slices.Contains(q.Layers, q.layerOf[n]) && q.fitsUnit(q.layerOf[n]) {
 			q.fixResultGrids(n)
 		}
 	}
@@ -237,4 +239,30 @@ func (q *Quantizer) preparingNodes() map[*onnx.Node]bool {
 		preparing[n] = q.layerOf[n] == nil && !slices.ContainsFunc(n.Outputs, goesElsewhere)
 	}
 	return preparing
+}
+
+// nearestLayers returns the layer that each node comes after or, if that is not quantised, the one that it prepares for.
+func (q *Quantizer) nearestLayers(preparing map[*onnx.Node]bool) map[*onnx.Node]*Layer {
+	nearest := map[*onnx.Node]*Layer{}
+	for _, n := range q.flow.nodes {
+		nearest[n] = q.layerOf[n]
+		for _, name := range n.Reads() {
+			if nearest[n] == nil && readsElements(n) {
+				nearest[n] = nearest[q.flow.producers[name]]
+			}
+		}
+		for _, body := range bodies(n) {
+			for _, inner := range body.Nodes {
+				nearest[n] = cmp.Or(nearest[inner], nearest[n])
+			}
+		}
+	}
+	for _, n := range slices.Backward(q.flow.nodes) {
+		for _, y := range n.Outputs {
+			if readers := q.flow.readers[y]; preparing[n] && len(readers) > 0 && !slices.Contains(q.Layers, nearest[n]) {
+				nearest[n] = nearest[readers[0]]
+			}
+		}
+	}
+	return nearest
 }

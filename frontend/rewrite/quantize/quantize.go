@@ -74,7 +74,7 @@ type Quantizer struct {
 	grids     map[string]grid // of static activations, by name
 	rounded   map[roundingKey]*rounded
 	constants map[string]*ir.Tensor // for QNN
-	units     map[*onnx.Node]bool   // for QNN: the nodes besides layers that compute on integers
+	units     map[*onnx.Node]*Layer // for QNN: the other nodes that compute on integers, each if this layer does
 	narrow    ir.DType              // what the original stores its float32 weights as, if that is narrower
 }
 

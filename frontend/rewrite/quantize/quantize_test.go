@@ -195,7 +195,7 @@ func TestSwitchesComputeWhatIsWritten(t *testing.T) {
 	for _, model := range sampleModels {
 		m := parse(model.text)
 		samples := samplesFor(m, 1)[:2]
-		for _, mode := range modes[:2] {
+		for _, mode := range append(modes[:2:2], modes[len(modes)-2:]...) {
 			t.Run(model.name+"/"+mode.name, func(t *testing.T) {
 				q := calibrated(t, m, mode.options, samples)
 				s := q.Switchable()

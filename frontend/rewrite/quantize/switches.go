@@ -47,19 +47,20 @@ func (w *writer) switchAt(index int) string {
 	return w.compute("switch", "Gather", []string{w.switches.Input, w.constant("switch_index", scalar(ir.Int64, float64(index)))})
 }
 
-func (w *writer) switchedLayer(l *Layer) {
-	float, quantized := w.copyOf(l.node), l.node.Clone()
+// switchedNode adds n both ways, under l's switch.
+func (w *writer) switchedNode(l *Layer, n *onnx.Node) {
+	float, quantized := w.copyOf(n), n.Clone()
 	float.Name = ""
-	for i, name := range l.node.Outputs {
+	for i, name := range n.Outputs {
 		if name != "" {
 			float.Outputs[i], quantized.Outputs[i] = w.names.Fresh(name+"_exact"), w.names.Fresh(name+"_inexact")
 		}
 	}
 	results := slices.Clone(quantized.Outputs)
 	w.add(float)
-	w.layer(l, quantized)
+	w.quantizedNode(n, quantized)
 	on := w.switchAt(slices.Index(w.Layers, l))
-	for i, name := range l.node.Outputs {
+	for i, name := range n.Outputs {
 		if name != "" {
 			w.define([]string{name}, "Where", []string{on, results[i], float.Outputs[i]})
 		}

@@ -1,6 +1,7 @@
 package quantize
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -46,15 +47,13 @@ func (w *writer) write(source *onnx.Graph) *onnx.Graph {
 	w.graph.Nodes, w.graph.Initializers = nil, slices.Clone(source.Initializers)
 	w.lendWeights()
 	for _, n := range source.Nodes {
-		switch l := w.layerOf[n]; {
-		case w.units[n]:
-			w.unit(n, n.Clone())
+		switch l := cmp.Or(w.layerOf[n], w.units[n]); {
 		case !w.chosen[l]:
 			w.add(w.copyOf(n))
 		case w.switches != nil:
-			w.switchedLayer(l)
+			w.switchedNode(l, n)
 		default:
-			w.layer(l, n.Clone())
+			w.quantizedNode(n, n.Clone())
 		}
 	}
 	return w.graph
@@ -84,7 +83,15 @@ func (w *writer) copyOf(source *onnx.Node) *onnx.Node {
 	return n
 }
 
-// layer adds the quantised form of l. It is given a copy of l's node, whose outputs it defines.
+// quantizedNode adds the quantised form of a layer or of another unit. It is given a copy of source, whose outputs it defines.
+func (w *writer) quantizedNode(source, n *onnx.Node) {
+	if l := w.layerOf[source]; l != nil {
+		w.layer(l, n)
+	} else {
+		w.unit(source, n)
+	}
+}
+
 func (w *writer) layer(l *Layer, n *onnx.Node) {
 	_, hasRange := w.grids[n.Input(0)]
 	switch {
