@@ -3,7 +3,7 @@ package choose
 import (
 	"slices"
 
-	"github.com/onnxc/onnxc/codegen/kernel/matmul"
+	"github.com/onnxc/onnxc/codegen/kernel/contract"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
 )
@@ -36,8 +36,7 @@ func Distances(p *ir.Program) {
 			return b.View(source, &ir.View{Start: view.Start, Axes: ir.Pick(view.Axes, order)}, ir.Pick(v.Shape, order))
 		}
 		order := slices.Concat(batch, []int{rows, columns})
-		distances := b.Emit1(&matmul.Op{Distances: true}, ir.TypeOf(x.Elem, ir.Pick(x.Shape, order)...),
-			matrices(x, rows, depth), b.WithoutRepeats(matrices(y, depth, columns), func(int) bool { return true }))
+		distances := productAlongColumns(b, contract.Product{Label: "distances", Distances: true}, matrices(x, rows, depth), matrices(y, depth, columns))
 		return ir.One(b.Transpose(b.Unsqueeze(distances, -1), ir.Inverse(append(order, depth))...))
 	})
 }

@@ -49,9 +49,12 @@ type Packed struct {
 	Scales *ir.Tensor
 }
 
-// packExactly lays out matrices of float32, int16 or int8 exactly. Integers fill words of 32 bits. Panels
+// packExactly lays out matrices exactly. Small integers fill words of 32 bits. Panels
 // of several columns take the narrowest form that a product can load.
 func (m Matrices) packExactly(width int) Packed {
+	if m.From.Elem.Size() >= 4 && m.From.Elem.Storage() != ir.Float32 {
+		return m.PackWords(width)
+	}
 	word := 4 / m.From.Elem.Size()
 	f := Format{Form: Form{Elem: vec.I32}, Width: width, Word: word, Lines: len(m.Depth) / word}
 	panels := m.Panels(width, word)
@@ -85,11 +88,17 @@ func (f Format) withColumnSums(panels *ir.Tensor) *ir.Tensor {
 	return ir.VectorOf(extended...)
 }
 
-// PackWords lays out matrices of 32-bit elements. Floats take the first of the offered forms that changes none.
+// PackWords lays out matrices of elements that are a lane each. Float32 takes the first of the offered forms that changes none.
 func (m Matrices) PackWords(width int, offered ...vec.Type) Packed {
 	f, panels := Format{Form: Form{Elem: vec.I32}, Width: width, Word: 1, Lines: len(m.Depth)}, m.Panels(width, 1)
-	if panels.Elem == ir.Float32 {
+	switch {
+	case panels.Elem == ir.Float32:
 		f.Form = Narrowest(panels, offered...)
+		panels = f.Store(panels)
+	case panels.Elem == ir.Float64:
+		f.Elem = vec.F64
+	case panels.Elem.Size() == 8:
+		f.Elem = vec.I64
 	}
-	return Packed{Format: f, Data: f.Store(panels)}
+	return Packed{Format: f, Data: panels}
 }

@@ -23,7 +23,7 @@ const (
 // findBands looks for a constant matrix of which most can be skipped. It then returns a
 // further operand: for each panel, two int32s, the start and the length of its band.
 func (p *problem) findBands(w kernel.Operand) (table kernel.Operand, found bool) {
-	if !p.packed || w.Elem != ir.Float32 || w.Buffer.Data.IsSealed() || len(p.depth) != 1 ||
+	if !p.packed || p.factors != floats || w.Buffer.Data.IsSealed() || len(p.depth) != 1 ||
 		len(p.depth[0].source) < minBandedDepth || p.lane.moves(first) || !p.lane.moves(second) ||
 		slices.ContainsFunc(p.outer, func(a axis) bool { return a.moves(second) }) {
 		return table, false

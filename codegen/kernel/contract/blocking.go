@@ -85,7 +85,7 @@ func (v *version) chooseBlocks() {
 func (v *version) roughTileCycles() dim.Dim {
 	m := v.machine
 	cycles := sizeOf(v.depth).Times(kernel.CeilDiv(max(v.height, lowestTileCost)*v.width, m.Lanes*m.MultipliesPerCycle))
-	return cycles.Times(v.passes).Plus(tileSetUpCycles + 2*v.height*v.width/m.Lanes) // each sum is cleared and stored
+	return cycles.Times(v.passes * v.vectorRegisters()).Plus(tileSetUpCycles + 2*v.height*v.width/m.Lanes) // each sum is cleared and stored
 }
 
 // bytesToPrefetch spreads the next panel over the passes that a block's rows make down this one.

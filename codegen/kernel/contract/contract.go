@@ -18,8 +18,8 @@ import (
 // Their other axes are the output's, but either factor may have size 1 along any of those.
 // Vectors run along the output's last axis. A constant second factor is packed.
 //
-// Factors are float32, or else integers with exact int32 sums: both int16, or uint8 and
-// constant int8. The last axis of integer factors has 2 or 4 elements, which make an aligned
+// Factors are numbers of one type, of 32 or 64 bits; or else small integers with exact int32 sums: both int16, or uint8 and
+// constant int8. The last axis of small integers has 2 or 4 elements, which make an aligned
 // 32-bit word unless they are to be packed. No stride of uint8 is negative.
 type Product struct {
 	Label    string // names the kernel
@@ -31,6 +31,10 @@ type Product struct {
 	Tied bool
 	// Rounded allows float32 factors to be rounded to 16 bits. The second must be constant and finite.
 	Rounded bool
+	// Distances sums the squares of the factors' differences, in place of their products. They are floats.
+	Distances bool
+	// Joined is set if each int32 of the first factor is a pair of int16, as is each word of the second.
+	Joined bool
 }
 
 // Name implements ir.Op.
@@ -55,7 +59,7 @@ func New(b *ir.Builder, label string, x, w *ir.Value, depth int) *ir.Value {
 
 // SumType returns the type of the sums of such factors.
 func SumType(factor ir.DType) ir.DType {
-	if factor.IsInteger() {
+	if factor.IsInteger() && factor.Size() < 4 {
 		return ir.Int32
 	}
 	return factor
@@ -74,6 +78,10 @@ func OuterShape(x, w []dim.Dim, depth int) []dim.Dim {
 
 // Expand implements ir.Composite.
 func (p *Product) Expand(b *ir.Builder, n *ir.Node, inputs []*ir.Value) []*ir.Value {
+	if p.Distances {
+		differences, depth := b.Sub(inputs[0], inputs[1]), ir.Iota(inputs[0].Rank())[n.Output().Rank():]
+		return ir.ApplyTail(b, p.Epilogue, b.Squeeze(b.Reduce(ir.Add, b.Mul(differences, differences), depth...), depth...), inputs)
+	}
 	return ir.ApplyTail(b, p.Epilogue, SumOfProducts(b, inputs[0], inputs[1], n.Output().Shape), inputs)
 }
 
@@ -102,7 +110,7 @@ func SumOfProducts(b *ir.Builder, x, w *ir.Value, shape []dim.Dim) *ir.Value {
 
 // Launches implements kernel.Generator.
 func (p *Product) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
-	sums := newProblem(slices.Concat(inputs[:2], outputs, inputs[2:]), p.Depth, p.Epilogue)
+	sums := newProblem(p, slices.Concat(inputs[:2], outputs, inputs[2:]))
 	if sums.hasLinesKeptShort() || sums.mayWaitForEpilogue() {
 		return p.throughTemporary(inputs, outputs[0])
 	}
@@ -111,7 +119,7 @@ func (p *Product) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 
 func (p *Product) launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 	operands := slices.Concat(inputs[:2], outputs, inputs[2:])
-	sums := newProblem(operands, p.Depth, p.Epilogue)
+	sums := newProblem(p, operands)
 	if table, found := p.findBands(sums, operands[second]); found {
 		operands = append(operands, table)
 	} else if p.Rounded && sums.canRound() {
@@ -120,7 +128,7 @@ func (p *Product) launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 	p.chooseForm(sums)
 	if size := sums.partSize(); size > 0 {
 		operands = append(operands, kernel.Temp(ir.Float32, outputs[0].Shape...))
-		sums = newProblem(operands, p.Depth, plusEarlierParts(p.Epilogue, len(inputs)-1))
+		sums = newProblem(p.WithTail(plusEarlierParts(p.Epilogue, len(inputs)-1)).(*Product), operands)
 		return slices.Concat(sums.stage(operands), sums.launchParts(p.Label, operands, size))
 	}
 	staging := sums.stage(operands)
@@ -153,8 +161,9 @@ func Estimate(x, w kernel.Operand, depth int) float64 {
 	return min(cycles, p.dotCycles(target.Lead))
 }
 
-// problemOf returns a product without an epilogue, for estimates.
+// problemOf returns a product without an epilogue, for estimates. It takes int32 to be Joined.
 func problemOf(x, w kernel.Operand, depth int) *problem {
 	output := kernel.Temp(ir.Float32, OuterShape(x.Shape, w.Shape, depth)...)
-	return newProblem([]kernel.Operand{x, w, output}, depth, ir.IdentityExpr(ir.Float32))
+	product := &Product{Depth: depth, Epilogue: ir.IdentityExpr(ir.Float32), Joined: x.Elem == ir.Int32}
+	return newProblem(product, []kernel.Operand{x, w, output})
 }

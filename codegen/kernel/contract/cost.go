@@ -55,6 +55,7 @@ func (c candidate) loadCost(factor int) float64 {
 
 // registers counts those that the tile needs.
 func (c candidate) registers() int {
+	c.vectors *= c.vectorRegisters()
 	if c.Rows > 1 {
 		pairs := kernel.CeilDiv(c.height, c.Rows)
 		return pairs*c.Rows*c.vectors + pairs + 2
@@ -104,6 +105,7 @@ func (c candidate) cycles() float64 {
 
 // tileCycles estimates one register tile, over the whole depth.
 func (c candidate) tileCycles() float64 {
+	c.vectors *= c.vectorRegisters()
 	m, sums := c.machine, c.height*c.vectors
 	if sums == 0 {
 		return 0

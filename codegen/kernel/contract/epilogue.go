@@ -56,13 +56,13 @@ func (w *writer) finishWith(at cursor, sums [][]vec.Vec, c columns, loaded map[i
 func (w *writer) keep(sums [][]vec.Vec) {
 	for r, row := range sums {
 		for v, sum := range row {
-			w.b.Store(w.sums.At((r*len(row)+v)*w.b.Lanes*4), sum)
+			w.b.StoreAs(w.sumType(), w.sums.At((r*len(row)+v)*w.b.Lanes*w.sumType().Size()), sum, w.b.All())
 		}
 	}
 }
 
 func (w *writer) finishKept(at cursor, height vec.Int, c columns) {
-	b := w.b
+	b, vectorSize := w.b, w.b.Lanes*w.sumType().Size()
 	// With the sums out of the way, there are registers for what is the same throughout the tile.
 	uniform := map[int]vec.Vec{}
 	for _, t := range w.epilogue.Terms {
@@ -71,10 +71,10 @@ func (w *writer) finishKept(at cursor, height vec.Int, c columns) {
 		}
 	}
 	b.Over("epilogueRows").For(vec.Const(0), height, 1, func(r vec.Int) {
-		kept := w.sums.Add(r.Times(c.vectors * b.Lanes * 4))
+		kept := w.sums.Add(r.Times(c.vectors * vectorSize))
 		row := make([]vec.Vec, c.vectors)
 		for v := range row {
-			row[v] = b.Load(kept.At(v * b.Lanes * 4))
+			row[v] = b.LoadAs(w.sumType(), kept.At(v*vectorSize), b.All())
 		}
 		w.finishWith(w.move(at, w.row, r), [][]vec.Vec{row}, c, uniform)
 	})

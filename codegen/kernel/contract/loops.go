@@ -69,7 +69,7 @@ func (v *version) write(b *vec.Builder, args kernel.Args, origin cursor, shares 
 	}
 	w.hasSums = w.needsEpilogueLoop()
 	if w.hasSums {
-		w.sums = b.Local(v.height * kernel.CeilDiv(v.width, b.Lanes) * b.Lanes * 4)
+		w.sums = b.Local(v.height * kernel.CeilDiv(v.width, b.Lanes) * b.Lanes * v.sumType().Size())
 	}
 	b.Over("shares").For(shares.from, shares.to, 1, func(share vec.Int) {
 		next := func(count dim.Dim) (index vec.Int) {

@@ -3,10 +3,13 @@ package contract
 import (
 	"slices"
 
+	"github.com/onnxc/onnxc/codegen/kernel/multiply"
 	"github.com/onnxc/onnxc/codegen/target"
+	"github.com/onnxc/onnxc/codegen/vec"
+	"github.com/onnxc/onnxc/ir"
 )
 
-// factors says what each word of 32 bits holds in a problem's factors.
+// factors says what a lane of a problem's factors holds.
 type factors uint8
 
 const (
@@ -14,7 +17,29 @@ const (
 	pairs           // two int16
 	quads           // four bytes; see bytes.go
 	rounded         // float32 times two int16 that stand for floats; see rounded.go
+	doubles
+	integers  // of 32 or 64 bits, whose sums wrap
+	distances // floats of either size, whose differences are squared
 )
+
+func (p *Product) factors(elem ir.DType) factors {
+	switch {
+	case p.Distances:
+		return distances
+	case p.Joined || elem == ir.Int16:
+		return pairs
+	case elem == ir.Uint8:
+		return quads
+	case elem.IsInteger():
+		return integers
+	case elem == ir.Float64:
+		return doubles
+	}
+	return floats
+}
+
+// arePacked reports whether a word has several elements, which processors multiply in different ways.
+func (f factors) arePacked() bool { return f == pairs || f == quads || f == rounded }
 
 // method is how one machine multiplies some factors.
 type method struct {
@@ -49,16 +74,43 @@ func (f factors) on(m target.Machine) method {
 	return method{Multiplier: onPairs, passes: 2, readsCopy: true}
 }
 
-// inFloats returns the method that multiplies float32, for factors that are floats or stand for some.
+// inFloats returns the method that takes one product in each lane at a time, as of float32.
 func (f factors) inFloats(m target.Machine) method {
 	onFloats, _ := m.Multiplier(target.Float32, target.Float32)
-	if f == rounded {
+	switch f {
+	case rounded:
 		return method{Multiplier: onFloats, passes: 2}
+	case integers, distances: // a product or a difference on its way to the sum
+		onFloats.Unfused, onFloats.Cost = true, 2
 	}
 	return method{Multiplier: onFloats, passes: 1}
 }
 
 func (m method) widensToFloats() bool { return m.passes > 1 && m.First == target.Float32 }
+
+// isLong reports whether a vector of factors or sums takes two registers.
+func (p *problem) isLong() bool { return p.types[first].Size() == 8 }
+
+// vectorRegisters returns how many a vector of sums takes.
+func (p *problem) vectorRegisters() int { return p.sumType().Size() / 4 }
+
+// sumType is how sums lie in memory.
+func (p *problem) sumType() vec.Type {
+	if p.isLong() {
+		return p.types[first]
+	}
+	return vec.F32
+}
+
+func (v *version) arithmetic() multiply.Arithmetic {
+	switch v.factors {
+	case integers:
+		return multiply.Integers
+	case distances:
+		return multiply.Distances
+	}
+	return multiply.By(v.Multiplier)
+}
 
 // seenBy returns a copy of the problem with the first factor that a method reads.
 func (p *problem) seenBy(m method) problem {

@@ -49,13 +49,11 @@ type problem struct {
 	rounding rounding // of rounded factors
 }
 
-func newProblem(operands []kernel.Operand, depth int, epilogue ir.Expr) *problem {
-	p := &problem{epilogue: epilogue, packed: isPackable(operands[second])}
+func newProblem(op *Product, operands []kernel.Operand) *problem {
+	p, depth := &problem{epilogue: op.Epilogue, factors: op.factors(operands[first].Elem), packed: isPackable(operands[second])}, op.Depth
 	for _, o := range operands {
 		p.types = append(p.types, lanes.Type(o.Elem))
 	}
-	// Within this package, an int32 factor is pairs that are already joined.
-	p.factors = map[ir.DType]factors{ir.Int32: pairs, ir.Int16: pairs, ir.Uint8: quads}[operands[first].Elem]
 	if operands[first].Elem.Size() < 4 {
 		p.types[first], p.types[second], depth = vec.I32, vec.I32, depth-1
 	}

@@ -27,7 +27,7 @@ type Nested struct {
 // Schedule settles the product for its factors, result and epilogue's inputs, without further
 // launches that would prepare a factor of float32.
 func (p *Product) Schedule(operands ...kernel.Operand) *Schedule {
-	sums := newProblem(operands, p.Depth, p.Epilogue)
+	sums := newProblem(p, operands)
 	rounds := p.Rounded && sums.canRound()
 	if !rounds {
 		p.chooseForm(sums)
@@ -38,7 +38,7 @@ func (p *Product) Schedule(operands ...kernel.Operand) *Schedule {
 // ScheduleOnPanels is Schedule for a second factor that a run has laid out in panels, as wide as
 // PanelFor says. Its stride along the columns holds from panel to panel.
 func (p *Product) ScheduleOnPanels(operands ...kernel.Operand) *Schedule {
-	sums := newProblem(operands, p.Depth, p.Epilogue)
+	sums := newProblem(p, operands)
 	sums.staged[second] = true
 	return sums.schedule(operands, false)
 }
@@ -120,7 +120,7 @@ type versions struct {
 
 func (p *problem) versions() versions {
 	vs := versions{byTier: map[int]*version{}}
-	if p.factors != floats {
+	if p.factors.arePacked() {
 		vs.Uses = target.Dots | target.Pairs
 	}
 	if p.suitsBlocks() {
@@ -188,7 +188,9 @@ func (vs versions) Describe() string {
 	if v.dot {
 		form = "dot products"
 	}
-	form += [...]string{pairs: " of integer pairs", quads: " of bytes", rounded: " of 16-bit numbers"}[v.factors]
+	form += [...]string{
+		pairs: " of integer pairs", quads: " of bytes", rounded: " of 16-bit numbers", doubles: " of float64", integers: " of integers", distances: " of squared differences",
+	}[v.factors]
 	if v.banded {
 		form += ", skipping zeros"
 	}

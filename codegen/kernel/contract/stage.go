@@ -24,7 +24,7 @@ func (p *problem) stage(operands []kernel.Operand) []*kernel.Launch {
 		factor = first
 	}
 	source := operands[factor]
-	if p.dot || len(p.depth) != 1 || p.lane.moves(first) == p.lane.moves(second) || factor == second && p.packed || p.factors != floats {
+	if p.dot || len(p.depth) != 1 || p.lane.moves(first) == p.lane.moves(second) || factor == second && p.packed || p.factors.arePacked() {
 		return nil
 	}
 	if tile, _ := p.cheapestTile(target.Lead); tile.window != noWindow || tile.row.moves(factor) || tile.row.size.Typical() < minStagedRows {
@@ -41,11 +41,11 @@ func (p *problem) stage(operands []kernel.Operand) []*kernel.Launch {
 	batch = slices.DeleteFunc(batch, func(a *axis) bool { return !a.moves(factor) })
 
 	// Both sides as [batch..., panels, depth, width].
-	width := dim.Of(p.panel)
+	width, size := dim.Of(p.panel), source.Elem.Size()
 	source.Shape, source.Strides = nil, nil
-	add := func(size, bytes dim.Dim) {
-		stride, _ := bytes.DivExact(dim.Of(4))
-		source.Shape, source.Strides = append(source.Shape, size), append(source.Strides, stride)
+	add := func(count, bytes dim.Dim) {
+		stride, _ := bytes.DivExact(dim.Of(size))
+		source.Shape, source.Strides = append(source.Shape, count), append(source.Strides, stride)
 	}
 	for _, a := range batch {
 		add(a.size, a.strides[factor])
@@ -53,7 +53,7 @@ func (p *problem) stage(operands []kernel.Operand) []*kernel.Launch {
 	add(p.lane.size.CeilDiv(width), p.lane.strides[factor].Mul(width))
 	add(depth.size, depth.strides[factor])
 	add(width, p.lane.strides[factor])
-	panels := kernel.Temp(ir.Float32, source.Shape...)
+	panels := kernel.Temp(source.Elem, source.Shape...)
 
 	var launches []*kernel.Launch
 	copyPart := func(start, count, columns dim.Dim) {
@@ -61,7 +61,7 @@ func (p *problem) stage(operands []kernel.Operand) []*kernel.Launch {
 			return []kernel.Operand{o.Slice(len(batch), start, count).Slice(len(batch)+2, dim.Zero, columns)}
 		}
 		if count != dim.Zero && columns != dim.Zero {
-			copying := &ir.Map{Expr: ir.IdentityExpr(ir.Float32), Shape: part(panels)[0].Shape}
+			copying := &ir.Map{Expr: ir.IdentityExpr(source.Elem), Shape: part(panels)[0].Shape}
 			launches = append(launches, loops.Launches(copying, part(source), part(panels))...)
 		}
 	}
@@ -70,9 +70,9 @@ func (p *problem) stage(operands []kernel.Operand) []*kernel.Launch {
 	copyPart(whole, dim.One, p.lane.size.Mod(width))
 
 	for i, a := range batch {
-		a.strides[factor] = panels.Strides[i].Times(4)
+		a.strides[factor] = panels.Strides[i].Times(size)
 	}
-	depth.strides[factor], p.lane.strides[factor] = width.Times(4), depth.size.Times(4)
+	depth.strides[factor], p.lane.strides[factor] = width.Times(size), depth.size.Times(size)
 	operands[factor], p.staged[factor] = panels, true
 	return launches
 }

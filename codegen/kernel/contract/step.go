@@ -64,7 +64,7 @@ func (a *accumulation) multiply(s step, sums multiply.Tile, load loader) {
 			}
 		}
 	}
-	multiply.By(a.Multiplier).Step(a.b, products, func(factor, number int) vec.Vec { return load(factor, places[factor][number]) })
+	a.arithmetic().Step(a.b, products, func(factor, number int) vec.Vec { return load(factor, places[factor][number]) })
 }
 
 func (a *accumulation) loadFactor(factor int, p place) vec.Vec {

@@ -109,7 +109,7 @@ func (w *writer) outerProducts(at cursor, height int, c columns) [][]vec.Vec {
 	if w.waitsForMemory(height) {
 		products = height * c.vectors * len(a.taps)
 	}
-	products *= w.passes
+	products *= w.passes * w.vectorRegisters()
 	steps, by := []step{{}}, 1
 	for last := len(loops) - 1; last >= 0 && b.Lanes > 1; last-- {
 		size, fixed := loops[last].size.Const()
@@ -128,8 +128,8 @@ func (w *writer) outerProducts(at cursor, height int, c columns) [][]vec.Vec {
 
 	a.chains = []multiply.Tile{multiply.TileOf(b, height, c.vectors, a.startOfSum)}
 	if b.Lanes > 1 && !w.Unfused && w.typicalDepth() >= minChainedDepth {
-		for len(a.chains) < min(chains(b.Machine, height*c.vectors), len(steps)*by) {
-			a.chains = append(a.chains, multiply.NewTile(b, height, c.vectors))
+		for len(a.chains) < min(chains(b.Machine, height*c.vectors*w.vectorRegisters()), len(steps)*by) {
+			a.chains = append(a.chains, multiply.TileOf(b, height, c.vectors, func(int, int) vec.Vec { return w.zero() }))
 		}
 	}
 	if w.skipping {
@@ -151,9 +151,16 @@ func (w *writer) outerProducts(at cursor, height int, c columns) [][]vec.Vec {
 	return sums
 }
 
+func (w *writer) zero() vec.Vec {
+	if w.isLong() {
+		return w.b.SplatI64(0)
+	}
+	return w.b.Zero()
+}
+
 func (a *accumulation) startOfSum(row, vector int) vec.Vec {
 	if !a.flipsSigns {
-		return a.b.Zero()
+		return a.zero()
 	}
 	columnSums := sizeOf(a.depth).Times(4)
 	if a.inPanels(second) {

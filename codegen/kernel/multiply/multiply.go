@@ -14,7 +14,7 @@ import (
 // Arithmetic says what a lane of each factor holds.
 type Arithmetic uint8
 
-// The sums are float32 for Floats, two int16 for SmallBytes, and otherwise int32.
+// The sums are floats for Floats, two int16 for SmallBytes, and otherwise int32.
 const (
 	Floats Arithmetic = iota
 	// Pairs is two int16 in each factor.
@@ -29,6 +29,10 @@ const (
 	Blocks
 	// SignedBlocks is Blocks with the rows signed too.
 	SignedBlocks
+	// Integers is one in each lane, short or long, as are the sums.
+	Integers
+	// Distances is Floats with the square of the difference in place of the product.
+	Distances
 )
 
 // By returns the arithmetic of a machine's multiplier.
@@ -98,6 +102,13 @@ func (a Arithmetic) multiply(b *vec.Builder, sum, x, y vec.Vec) (addition func()
 	switch {
 	case a == Floats:
 		b.Accumulate(sum, x, y)
+	case a == Distances:
+		difference := b.Sub(x, y)
+		b.Accumulate(sum, difference, difference)
+	case a == Integers && sum.IsLong():
+		b.Set(sum, b.AddI64(sum, b.MulI64(x, y)))
+	case a == Integers:
+		b.Set(sum, b.AddI32(sum, b.MulI32(x, y)))
 	case a == Bytes:
 		b.DotBytes(sum, x, y)
 	case a == BytesSwapped:

@@ -29,7 +29,7 @@ func (p *patching) inPanels(filters *ir.Tensor) kernel.Operand {
 // Filters that have a narrow form are stored so, and the launch returned transforms them.
 func (p *patching) pointProducts(data, filters, stored, products kernel.Operand) (*contract.Schedule, []*kernel.Launch) {
 	// Both factors as [points, patches, filters, channels].
-	product := &contract.Product{Depth: 1, Epilogue: ir.IdentityExpr(p.word()), Rounded: p.rounded}
+	product := &contract.Product{Depth: 1, Epilogue: ir.IdentityExpr(p.word()), Rounded: p.rounded, Joined: p.word() == ir.Int32}
 	data.Shape, data.Strides = slices.Insert(slices.Clone(data.Shape), 2, dim.One), slices.Insert(slices.Clone(data.Strides), 2, dim.Zero)
 	shape := dim.List(p.points(), 1, p.filterCount, p.channels)
 	if p.form.Elem != vec.F32 {
