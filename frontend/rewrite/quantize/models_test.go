@@ -61,6 +61,15 @@ var sampleModels = []sampleModel{
 		i = Concat(f, h) axis=1
 		y = ConvTranspose(i, up, upBias) strides=[2, 2]
 		output y`, 5},
+	{"a ConvTranspose in groups", `
+		input x float32[1, 32, rows, 3]
+		const first float32[32, 32, 1, 1]
+		const up float32[32, 8, 2, 2]
+		const last float32[32, 32, 1, 1]
+		a = Conv(x, first)
+		b = ConvTranspose(a, up) group=4 strides=[2, 2]
+		y = Conv(b, last)
+		output y`, 3},
 	{"tied and ragged tables", `
 		input ids int64[2, rows]
 		const table float32[50, 72]

@@ -240,7 +240,7 @@ func TestFormsAreThoseThatRuntimesRecognise(t *testing.T) {
 }
 
 func TestATiedTableIsStoredOnce(t *testing.T) {
-	m := parse(sampleModels[4].text)
+	m := parse(sampleModels[5].text)
 	for _, mode := range modes[:2] {
 		q, tables := calibrated(t, m, mode.options, samplesFor(m, 1)), 0
 		for _, init := range saved(t, q, q.Layers).Graph.Initializers {
@@ -269,7 +269,7 @@ func TestFloat16ModelsAreWidenedFirst(t *testing.T) {
 }
 
 func TestALayerThatTheDataMissesKeepsFloatActivations(t *testing.T) {
-	m := parse(sampleModels[6].text)
+	m := parse(sampleModels[7].text)
 	samples := samplesFor(m, 1)
 	q := calibrated(t, m, Options{To: Int8, Static: true}, samples[:1])
 	if len(q.Notes) != 1 || !strings.Contains(q.Notes[0], "no range to the input of 1 of the layers") {

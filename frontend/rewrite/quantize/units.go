@@ -66,12 +66,15 @@ func (w *writer) addRounded(source, n *onnx.Node) {
 	}
 }
 
-// leaveUnit returns a unit's result for a reader that computes in floating point.
-func (w *writer) leaveUnit(x string, reader *onnx.Node) string {
-	x = w.throughGrid(x)
-	if !is(reader, "Conv", "ConvTranspose", "Gemm") {
-		return x
+// leaveUnits gives a node that computes in floating point its own view of each unit's result that it reads.
+func (w *writer) leaveUnits(n *onnx.Node) {
+	for i, x := range n.Inputs {
+		if w.made[unitResult(x)] == nil || !readsElements(n) {
+			continue
+		}
+		n.Inputs[i] = w.throughGrid(x)
+		if is(n, "Conv", "ConvTranspose", "Gemm") { // ONNX Runtime would round the weights of a layer that it finds between two grids
+			n.Inputs[i] = w.apply("Max", n.Inputs[i], w.number(ir.Float32, -math.MaxFloat32))
+		}
 	}
-	// ONNX Runtime would round the weights of a layer that it finds between two grids.
-	return w.apply("Max", x, w.number(ir.Float32, -math.MaxFloat32))
 }

@@ -65,14 +65,11 @@ func (w *writer) add(n *onnx.Node) { w.graph.Nodes = append(w.graph.Nodes, n) }
 func (w *writer) copyOf(source *onnx.Node) *onnx.Node {
 	n := source.Clone()
 	for i, name := range n.Inputs {
-		switch {
-		case !readsElements(n):
-		case w.onGrid[name]:
+		if w.onGrid[name] && readsElements(n) {
 			n.Inputs[i] = w.readOnGrid(name)
-		case w.made[unitResult(name)] != nil:
-			n.Inputs[i] = w.leaveUnit(name, n)
 		}
 	}
+	w.leaveUnits(n)
 	for i, a := range source.Attrs {
 		if a.Graph != nil && bodies(source) != nil {
 			inner := *w
@@ -108,6 +105,7 @@ func (w *writer) layer(l *Layer, n *onnx.Node) {
 	case w.Options.To == Int8 && !w.Options.Static && suitsDynamic(l):
 		w.dynamicLayer(l, n)
 	default:
+		w.leaveUnits(n)
 		for _, wt := range l.weights {
 			n.Inputs[wt.input] = w.widened(l, wt)
 		}

@@ -134,6 +134,8 @@ def qnn_faults(model: Model, node: NodeProto) -> Faults:
     if not model.is_qnn_unit(node):
         if node.op_type in PRODUCTS and any(model.is_stored(x) for x in node.input):
             yield "it has quantised weights, but is no unit"
+        elif node.op_type in PRODUCTS - {"MatMul"} and model.dequantizer(node.input[0]):
+            yield "ONNX Runtime would round its float weights, since it reads a DequantizeLinear"
         return
     inputs = [model.grid(model.producers[x]) for x in model.operands(node)]
     results = [model.grid(model.readers[y][0]) for y in node.output]
