@@ -71,6 +71,13 @@ func (g *generator) evaluate(n *onnx.Node, results []*Value) bool {
 	if g.exact || slices.Contains(exactOperators, n.OpType) {
 		own = 0
 	}
+	floor, mostError := 0.0, maxError
+	if g.rounded {
+		mostError *= 30
+	}
+	if g.mayRound(n) && !g.exact {
+		own, floor = roundedError, roundedFloor
+	}
 	read, limit := g.lookup(n.Reads()), maxMagnitude
 	if !mayRead(n.OpType, read) || g.dividesByNoise(n) {
 		return false
@@ -118,13 +125,13 @@ func (g *generator) evaluate(n *onnx.Node, results []*Value) bool {
 			size, v := 0.0, results[i]
 			if t.Elem.IsFloat() {
 				size = magnitude(t)
-				moved[i] += own * (size + min(scale, 1))
+				moved[i] += own*(size+min(scale, 1)) + floor
 			}
 			// A product that overflows when it is rounded by itself may not in a fused sum.
 			if own > 0 && scale > maxFactor && t.Elem == ir.Float32 && slices.ContainsFunc(ir.Data[float32](t), func(x float32) bool { return isSpecial(float64(x)) }) {
 				return false
 			}
-			if !(size <= limit && moved[i] <= maxError*max(size, 0.1)) || t.Len() > g.maxElements*6 {
+			if !(size <= limit && moved[i] <= mostError*max(size, 0.1)) || t.Len() > g.maxElements*6 {
 				return false
 			}
 			v.Tensors[set], v.slack = t, max(v.slack, moved[i])

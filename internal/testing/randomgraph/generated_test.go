@@ -94,10 +94,10 @@ func culprit(cases []*randomgraph.Case, err error, check func(*randomgraph.Case)
 
 // packagesOf sorts the graphs of a batch into packages. One that needs a general program
 // would have all the others in its package compiled twice, and run on that program too.
-func packagesOf(seeds []int) [][]*randomgraph.Case {
+func packagesOf(seeds []int, numbered func(int) *randomgraph.Case) [][]*randomgraph.Case {
 	var single, double []*randomgraph.Case
 	for _, seed := range seeds {
-		c := randomgraph.Numbered(seed)
+		c := numbered(seed)
 		if p, err := frontend.Lower(c.Model(), frontend.Options{}); err == nil && p.General == nil {
 			single = append(single, c)
 		} else {
@@ -107,11 +107,20 @@ func packagesOf(seeds []int) [][]*randomgraph.Case {
 	return slices.DeleteFunc([][]*randomgraph.Case{single, double}, func(cases []*randomgraph.Case) bool { return cases == nil })
 }
 
-func TestGeneratedCode(t *testing.T) {
+func TestGeneratedCode(t *testing.T) { checkBatches(t, seeds(12), randomgraph.Numbered, variants) }
+
+func TestSixteenBits(t *testing.T) {
+	checkBatches(t, seeds(5), randomgraph.Rounded, func(int) []compile.Options {
+		return []compile.Options{{Level: 2, Precision: 16, Targets: []string{"native"}, Instrument: true}}
+	})
+}
+
+func checkBatches(t *testing.T, seeds []int, numbered func(int) *randomgraph.Case, variants func(batch int) []compile.Options) {
+	t.Helper()
 	failures := 0
-	for batch := range slices.Chunk(seeds(12), graphsPerBatch) {
+	for batch := range slices.Chunk(seeds, graphsPerBatch) {
 		before := failures
-		for _, cases := range packagesOf(batch) {
+		for _, cases := range packagesOf(batch, numbered) {
 			for _, options := range variants(batch[0] / graphsPerBatch) {
 				check := func(c *randomgraph.Case) error { return checkGenerated(t, options, c) }
 				if err := check(randomgraph.Merge(fmt.Sprint("batch", batch[0]), cases)); err != nil {

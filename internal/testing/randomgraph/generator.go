@@ -15,8 +15,10 @@ import (
 
 // Cases generates cases whose value names all start with name. Each draw adds an operator or an idiom.
 func Cases(name string) *rapid.Generator[*Case] {
-	return rapid.Map(rapid.SliceOfN(rapid.Uint64(), 2, 8), func(draws []uint64) *Case { return build(name, draws) })
+	return rapid.Map(drawLists, func(draws []uint64) *Case { return build(name, draws, false) })
 }
+
+var drawLists = rapid.SliceOfN(rapid.Uint64(), 2, 8)
 
 // Numbered returns the case with this seed, which is the same on every run.
 func Numbered(seed int) *Case { return Cases(fmt.Sprint("g", seed)).Example(seed) }
@@ -33,6 +35,7 @@ type generator struct {
 	extreme     bool     // inputs may be huge, infinite or NaN
 	exact       bool     // the nodes being added have one right result
 	trusted     bool     // their idiom knows its own error
+	rounded     bool     // products may round their factors to 16 bits
 }
 
 // rejection is the panic that abandons a proposal.
@@ -44,8 +47,8 @@ func require(ok bool) {
 	}
 }
 
-func build(name string, draws []uint64) *Case {
-	g := &generator{Case: &Case{Name: name, values: map[string]*Value{}}}
+func build(name string, draws []uint64, rounded bool) *Case {
+	g := &generator{rounded: rounded, Case: &Case{Name: name, values: map[string]*Value{}}}
 	// rapid favours small numbers; a stream seeded by all draws so far makes every choice fair.
 	state := uint64(0)
 	for _, letter := range name {
@@ -58,6 +61,12 @@ func build(name string, draws []uint64) *Case {
 			g.maxElements = oneOf(g, 60, 200, 200, 600, 600, 600, 2000, 2000, 2000, 10000)
 			g.dynamic = oneOf(g, 0, 0, 0.2, 0.4, 0.8)
 			g.extreme = g.chance(0.25)
+		}
+		if i == 0 && rounded {
+			g.maxElements = 10000
+			for !g.try(g.wideLayer) {
+			}
+			continue
 		}
 		g.grow()
 	}

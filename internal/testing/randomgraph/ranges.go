@@ -31,6 +31,9 @@ func (g *generator) within(slack float64, idiom func() *Value) *Value {
 			v.unspecified = v != result
 		}
 	}
+	if slices.ContainsFunc(g.nodes[first:], g.mayRound) {
+		slack *= roundedError / rounding
+	}
 	result.slack, result.Tolerance = slack, margin*slack
 	g.pool = append(pool, result)
 	return result
