@@ -91,7 +91,7 @@ func batchWorkspace(t *testing.T) *harness.Workspace {
 	w := newWorkspace(t)
 	for text, options := range map[string]compile.Options{
 		talkerModel: {Package: "talker", Options: talkerStates}, wandererModel: {Package: "wanderer"},
-		listenerModel: {Package: "listener"}, quantisedModel: {Package: "quantised"}, denseModel: {Package: "dense"},
+		listenerModel: {Package: "listener"}, quantisedModel: {Package: "quantised"}, denseModel: {Package: "dense"}, wideModel: {Package: "wide"},
 	} {
 		options.Level, options.Batch, options.Targets = 2, true, []string{"native"}
 		add(t, w, onnxtext.Parse(text), options)

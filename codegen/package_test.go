@@ -158,7 +158,7 @@ func TestGeneratedCodeIsForReaders(t *testing.T) {
 
 // A graph's own declarations are some word and then its name, as in runParts for a graph called parts.
 func TestRuntimeLeavesRoomForAnyGraphName(t *testing.T) {
-	const words = `steps\d+|(read|check|derive|hasUsual)(General)?Sizes\d*|(separate|stack)States|modelSpec|texts\d+|test(Data|Sets?|Tolerance)|newTestModel`
+	const words = `steps(\d+|OfBlock)|blocking|(read|check|derive|hasUsual)(General)?Sizes\d*|(separate|stack)States|modelSpec|texts\d+|test(Data|Sets?|Tolerance)|newTestModel`
 	const method = `func \(\w+ \*Frame\) ` // run is only ever a method of Frame
 	declaration := regexp.MustCompile(`(?m)^(` + method + `run|(` + method + `|func |type |var |const )(` + words + `))[A-Z]\w*`)
 	paths, err := fs.Glob(rt.Source, "*/*.go")

@@ -70,10 +70,14 @@ func declareAll(file *jen.File, declarations []jen.Code) {
 func (w *stepWriter) declarations() []jen.Code {
 	symbols, checks := w.bindInputs()
 	w.sizing = w.capacityFunctions()
-	body := []jen.Code{frame("Start").Call(jen.Lit(w.plan.ArenaBytes))}
+	var body []jen.Code
 	if w.Profile {
-		body = append(body, lap(jen.Id("stepCount").Op("+").Lit(1)), lap(jen.Id("stepCount")))
+		body = append(body, jen.If(frame("whole").Op("==").Nil()).Block(lap(jen.Id("stepCount").Op("+").Lit(1)), lap(jen.Id("stepCount"))))
 	}
+	if blocks := w.inBlocks(); blocks != nil {
+		body = append(body, blocks)
+	}
+	body = append(body, frame("Start").Call(jen.Lit(w.plan.ArenaBytes)))
 	sites := w.nextSites(w.plan.AllSteps()...)
 	w.meets, body = !sites.isEmpty(), sites.guardedFor(body)
 	general := w.plan.General

@@ -28,11 +28,17 @@ type Program struct {
 	Precision int
 	// Batch is set if several runs may multiply their rows together.
 	Batch bool
+	// RowInputs, unless it is nil, tells which parameters have rows along their first axis. Where they
+	// have equally many, a run on any two or more of those rows gives just those rows of every result.
+	RowInputs []bool
 	// SharedWeights has a number above 0 for each constant that another program of the package
 	// multiplies by too. Those of one number multiply the same inputs there.
 	SharedWeights map[*Tensor]int
 	Budget        *Budget // if set, limits Rewrite
 }
+
+// MostBlockedRows bounds the batches of which Program.RowInputs speaks.
+const MostBlockedRows = 1 << 29
 
 // Port is an input or output as the caller sees it.
 type Port struct {

@@ -19,21 +19,13 @@ func TransformInBlocks(p *ir.Program) {
 			return nil
 		}
 		all := b.InBlocks(y.Type, axis, most, func(b *ir.Builder, start, count dim.Dim) *ir.Value {
-			return b.Fourier(op, slicedAtSource(b, x, axis, start, count), y.Dim(-2), y.Dim(-1).Nominal())
+			// Elementwise work that nothing else reads, such as the window, goes with the block.
+			block := b.Slicing(start, count, func(v *ir.Value, _ int) bool {
+				_, ok := v.Node.Op.(*ir.Elementwise)
+				return ok && v.Uses <= 1
+			})
+			return b.Fourier(op, block.Of(x, axis), y.Dim(-2), y.Dim(-1).Nominal())
 		})
 		return []*ir.Value{all, b.Full(ir.Float64, 0, n.Outputs[1].Shape...)}
 	})
-}
-
-// slicedAtSource slices v, and computes only that part of it if it is elementwise work that nothing else reads.
-func slicedAtSource(b *ir.Builder, v *ir.Value, axis int, start, count dim.Dim) *ir.Value {
-	op, ok := ir.OpOf[*ir.Elementwise](v)
-	if !ok || v.Uses > 1 {
-		return b.Slice(v, axis, start, count)
-	}
-	var inputs []*ir.Value
-	for _, input := range v.Node.Inputs {
-		inputs = append(inputs, slicedAtSource(b, input, axis, start, count))
-	}
-	return b.Emit1(op, ir.TypeOf(v.Elem, ir.WithDim(v.Shape, axis, count)...), inputs...)
 }

@@ -1,8 +1,6 @@
 package passes
 
 import (
-	"slices"
-
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
 )
@@ -31,64 +29,24 @@ func AttendInBlocks(p *ir.Program) {
 			func(b *ir.Builder, iteration *ir.Value, done []*ir.Value) (*ir.Value, []*ir.Value, []*ir.Value) {
 				start := dim.Min(b.ReadSize(iteration).Times(blockRows), rows)
 				count := dim.Max(dim.Min(rows.Sub(start), dim.Of(blockRows)), dim.Zero)
-				block := rowBlock{b, start, count, map[*ir.Value]*ir.Value{}}
-				return always, []*ir.Value{b.Concat(axis, done[0], b.MatMul(block.of(weights), n.Inputs[1]))}, nil
+				block := b.Slicing(start, count, scoresOnly()).Of(weights, axis)
+				return always, []*ir.Value{b.Concat(axis, done[0], b.MatMul(block, n.Inputs[1]))}, nil
 			})[0]
 		return ir.One(b.View(all, ir.IdentityView(y.Rank()), y.Shape))
 	})
 }
 
-// rowBlock computes some rows of matrices, going as far back as rows stay apart.
-type rowBlock struct {
-	b            *ir.Builder
-	start, count dim.Dim
-	known        map[*ir.Value]*ir.Value
-}
-
-func (r rowBlock) of(v *ir.Value) *ir.Value {
-	if r.known[v] == nil {
-		r.known[v] = r.compute(v)
-	}
-	return r.known[v]
-}
-
-func (r rowBlock) compute(v *ir.Value) *ir.Value {
-	b, axis := r.b, v.Rank()-2
-	if v.Node == nil {
-		return b.Slice(v, axis, r.start, r.count)
-	}
-	block, inputs := ir.TypeOf(v.Elem, ir.WithDim(v.Shape, axis, r.count)...), slices.Clone(v.Node.Inputs)
-	switch op := v.Node.Op.(type) {
-	case *ir.Elementwise:
-		for i, input := range inputs {
-			inputs[i] = r.of(input)
+// scoresOnly returns the test that follows attention's weights back to the queries, and to what masks are made of.
+func scoresOnly() func(*ir.Value, int) bool {
+	queries := map[*ir.Value]bool{}
+	return func(v *ir.Value, _ int) bool {
+		switch v.Node.Op.(type) {
+		case *ir.MatMul:
+			queries[v.Node.Inputs[0]] = !queries[v]
+			return !queries[v]
+		case *ir.Elementwise, *ir.Softmax, *ir.View:
+			return !queries[v]
 		}
-		return b.Emit1(op, block, inputs...)
-	case *ir.Softmax:
-		if op.Axis != axis {
-			return b.Emit1(op, block, r.of(inputs[0]))
-		}
-	case *ir.MatMul:
-		return b.Emit1(op, block, b.Slice(inputs[0], axis, r.start, r.count), inputs[1])
-	case *ir.View:
-		if keepsRows(op, inputs[0], v) {
-			return b.View(r.of(inputs[0]), op, block.Shape)
-		}
-	}
-	return b.Slice(v, axis, r.start, r.count)
-}
-
-// keepsRows reports whether the rows of a view are those of its source, and only they move along them.
-func keepsRows(view *ir.View, source, v *ir.Value) bool {
-	from := source.Rank() - 2
-	if from < 0 || source.Shape[from] != v.Dim(-2) || view.Start[from] != dim.Zero {
 		return false
 	}
-	for axis, a := range view.Axes {
-		isRows, alongRows := axis == v.Rank()-2, a != ir.Stay && a.From == from
-		if isRows != alongRows || isRows && a.Step != dim.One {
-			return false
-		}
-	}
-	return true
 }

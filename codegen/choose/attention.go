@@ -122,7 +122,8 @@ func keepsMatrices(n *ir.Node) bool {
 	x, y := n.Inputs[0], n.Output()
 	switch op := n.Op.(type) {
 	case *ir.Reshape:
-		return x.Dim(-1) == y.Dim(-1) && x.Dim(-2) == y.Dim(-2) && dim.Product(batchOf(x)...) == dim.Product(batchOf(y)...)
+		axes := ir.AxisMap{}
+		return axes.Reshapes(x, x.Rank()-1, y, y.Rank()-1) && axes.Reshapes(x, x.Rank()-2, y, y.Rank()-2)
 	case *ir.View:
 		for j, a := range op.Axes {
 			if a != ir.Stay && min(x.Rank()-a.From, 3) != min(y.Rank()-j, 3) {

@@ -50,33 +50,21 @@ func isUnfolded(v *ir.Value) bool {
 
 // pickRows gathers rows of a constant, as far back in its computation as rows stay apart.
 func pickRows(b *ir.Builder, v, indices *ir.Value) *ir.Value {
-	shape := ir.WithDim(v.Shape, 0, indices.Dim(0))
-	switch op := v.Node.Op.(type) {
-	case *ir.Elementwise:
-		operands := make([]*ir.Value, len(v.Node.Inputs))
-		for i, operand := range v.Node.Inputs {
-			operands[i] = pickRows(b, operand, indices)
-		}
-		return b.ApplyAs(op.Fn, v.Elem, operands...)
-	case *ir.Reshape:
-		if source := v.Node.Inputs[0]; source.Dim(0) == v.Dim(0) {
-			return b.Reshape(pickRows(b, source, indices), shape...)
-		}
-	case *ir.View:
-		source := v.Node.Inputs[0]
-		if op.Axes[0] == ir.Stay && v.Dim(0) != dim.One {
-			return b.View(source, op, shape)
-		}
-		alongRows := func(a ir.ViewAxis) bool { return a.From == 0 }
-		if op.Axes[0] == (ir.ViewAxis{From: 0, Step: dim.One}) && source.Dim(0) == v.Dim(0) && !slices.ContainsFunc(op.Axes[1:], alongRows) {
-			return b.View(pickRows(b, source, indices), op, shape)
-		}
-	case *ir.Const:
-		if holdsNibbles(v) {
-			return pickNibbles(b, op.Tensor, indices)
-		}
+	rows := ir.Part{
+		Builder: b, Count: indices.Dim(0),
+		Follows: func(v *ir.Value, axis int) bool {
+			_, isElementwise := v.Node.Op.(*ir.Elementwise)
+			// Rows that become columns would be gathered an element at a time.
+			return isElementwise || ir.IsAlias(v.Node.Op) && v.Shape[axis] != dim.One && ir.AxisMap{}.Inputs(v, axis)[0] <= 0
+		},
+		Take: func(v *ir.Value, axis int) *ir.Value {
+			if axis == 0 && holdsNibbles(v) {
+				return pickNibbles(b, v.Node.Op.(*ir.Const).Tensor, indices)
+			}
+			return b.Gather(v, axis, indices)
+		},
 	}
-	return b.Gather(v, 0, indices)
+	return rows.Of(v, 0)
 }
 
 // holdsNibbles reports whether v is a constant matrix of 4-bit integers whose rows fill whole bytes.

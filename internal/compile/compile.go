@@ -17,6 +17,7 @@ import (
 	"github.com/onnxc/onnxc/frontend/onnx"
 	"github.com/onnxc/onnxc/internal/pipeline"
 	"github.com/onnxc/onnxc/ir"
+	"github.com/onnxc/onnxc/passes"
 	"github.com/onnxc/onnxc/rt/engine"
 )
 
@@ -87,6 +88,7 @@ func lower(model *onnx.Model, o Options) (_ *ir.Program, err error) {
 	for _, version := range program.Versions() {
 		version.Batch = o.Batch
 	}
+	passes.FindIndependentRows(program)
 	if o.VerifyIR {
 		if err := ir.Verify(program); err != nil {
 			return nil, fmt.Errorf("after lowering: %w", err)

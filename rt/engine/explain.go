@@ -69,6 +69,9 @@ func (f *Frame) unsetInputs() string {
 
 // inputShapes returns a clause with the shapes of inputs that have been bound, or "".
 func (f *Frame) inputShapes() string {
+	if f.whole != nil {
+		f = f.whole
+	}
 	var shapes []string
 	for _, i := range f.plainInputs() {
 		spec := &f.spec.Inputs[i]

@@ -36,7 +36,7 @@ func (f *Frame) ReserveOutput(i, elemSize int, shape ...int64) {
 		out.shape = append(out.shape, int(n))
 	}
 	switch {
-	case !out.offered && out.data != nil: // a stream has placed it
+	case !out.offered && out.data != nil: // a stream or a run in blocks has placed it
 	case !out.offered:
 		out.data = f.fit(&out.spare, size, size/4, text)
 	case size > out.room:
