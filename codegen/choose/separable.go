@@ -35,8 +35,8 @@ func Separable(p *ir.Program) {
 	})
 }
 
-// Expansions adds to a Separable the convolution that makes its image, where the depthwise
-// windows stride: that image is then by far the largest of the three.
+// Expansions adds to a Separable the convolution that makes its image, where that is far
+// too large for the cache.
 func Expansions(p *ir.Program) {
 	cache := target.AVX2.SecondCacheBytes
 	p.Rewrite(func(b *ir.Builder, n *ir.Node) []*ir.Value {
@@ -46,11 +46,16 @@ func Expansions(p *ir.Program) {
 		}
 		op := &separable.Expanded{Separable: *pair}
 		image := unwindow(n.Inputs[0], op)
-		if image == nil || op.Strides[0] == 1 || dim.AtMost(image.Count().Times(4), dim.Of(2*cache)) {
+		if image == nil || dim.AtMost(image.Count().Times(4), dim.Of(2*cache)) {
 			return nil
 		}
 		expansion, ok := imageProduct(image.Node, convLabel)
 		if !ok || image.Elem != ir.Float32 || image.Shape[3] != dim.One || 4*image.Node.Inputs[1].Count().Nominal() > cache/8 {
+			return nil
+		}
+		// Without a stride, each call makes more lines again, which only a much wider image repays.
+		const leastWidening = 3
+		if depth := image.Node.Inputs[1].Count().Nominal() / image.Shape[4].Nominal(); op.Strides[0] == 1 && image.Shape[4].Nominal() < leastWidening*depth {
 			return nil
 		}
 		op.Expansion = *expansion

@@ -52,41 +52,52 @@ func (e *Expanded) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 		start: channels.Times(e.Before[1]), end: channels.Mul(image[2].Plus(e.Before[1])),
 		length: channels.Mul(image[2].Plus(e.Before[1] + e.After[1])).CeilDiv(dim.Of(granule)).Times(granule),
 	}
+	w.room = w.count + w.step*min(max(bufferBytes/4/w.length.Nominal()-w.count, 0)/w.step, mostSlides)
 	windows := kernel.Temp(ir.Float32, slices.Concat(shape[:imageAxes], []dim.Dim{channels, dim.One, dim.One}, taps)...)
 	windows.Strides = []dim.Dim{
 		dim.Zero, dim.Zero, channels.Times(e.Strides[1]), dim.One, dim.Zero, dim.Zero, w.length.Times(e.Dilations[0]), channels.Times(e.Dilations[1]),
 	}
 	expansion := newLineStage(e.Expansion, slices.Concat(own[:2], oneLine(image), own[2:]), result)
 	depthwise, pointwise, middleBytes := e.Separable.stages(slices.Concat([]kernel.Operand{windows}, rest), outputs, first)
-	l := launchByLines("expanded", shape, w.length.Times(4*w.count).Add(middleBytes), expansion, depthwise, pointwise)
+	l := launchByLines("expanded", shape, w.length.Times(4*w.room).Add(middleBytes), expansion, depthwise, pointwise)
 	l.ShareCycles = l.ShareCycles.Add(expansion.Cycles().Times(w.step - 1))
 	l.Body = func(b *vec.Builder, args kernel.Args) {
 		from, to := args.Shares()
-		middle := args.Scratch().Index(args.Dim(w.length), 4*w.count)
+		middle, slid := args.Scratch().Index(args.Dim(w.length), 4*w.room), b.IntVar(vec.Const(0))
 		b.Over("imageLines").For(from, to, 1, func(line vec.Int) {
 			batch, y := line.Div(args.Dim(shape[1])), line.Mod(args.Dim(shape[1]))
-			w.advance(b, args, y, line.Sub(from).Min(y).Gt(vec.Const(0)), func(row vec.Int, into vec.Ptr) { expansion.write(b, args, batch, row, into) })
-			depthwise.write(b, args, batch, y, args.Scratch(), middle)
+			lines := w.advance(b, args, slid, y, line.Sub(from).Min(y).Gt(vec.Const(0)), func(row vec.Int, into vec.Ptr) { expansion.write(b, args, batch, row, into) })
+			depthwise.write(b, args, batch, y, lines, middle)
 			pointwise.write(b, args, batch, y, middle)
 		})
 	}
 	return []*kernel.Launch{l}
 }
 
+// The lines slide down a buffer, and are copied to its start only from its end. It stays in the second cache.
+const bufferBytes, mostSlides = 256 << 10, 8
+
 // windowLines is the lines of a padded image that one line of windows covers.
 type windowLines struct {
 	count, step, top int // lines: in all, from one line of windows to the next, and above the image
+	room             int // lines in the buffer that they slide down
 	height           dim.Dim
 	// Elements: where the image's part of a line starts and ends, and from line to line.
 	start, end, length dim.Dim
 }
 
-// advance makes the lines for the windows of line y. If those of the line above are at hand, it keeps what the two share.
-func (w windowLines) advance(b *vec.Builder, args kernel.Args, y vec.Int, follows vec.Cond, compute func(row vec.Int, into vec.Ptr)) {
-	lines, length := args.Scratch(), args.Dim(w.length)
+// advance makes the lines for the windows of line y, and returns the first. If those of the line above are at
+// hand, it keeps what the two share. slid is a variable: how far down the buffer they start.
+func (w windowLines) advance(b *vec.Builder, args kernel.Args, slid, y vec.Int, follows vec.Cond, compute func(row vec.Int, into vec.Ptr)) vec.Ptr {
+	buffer, length := args.Scratch(), args.Dim(w.length)
 	kept := follows.Select(vec.Const(max(w.count-w.step, 0)), vec.Const(0))
-	shared := lines.Index(length, 4*w.step)
-	b.Over("keep").For(vec.Const(0), kept.Mul(length), b.Lanes, func(i vec.Int) { b.Store(lines.Index(i, 4), b.Load(shared.Index(i, 4))) })
+	b.SetInt(slid, slid.Plus(w.step))
+	b.If(slid.Gt(vec.Const(w.room-w.count)), func() {
+		shared := buffer.Index(slid.Mul(length), 4)
+		b.Over("keep").For(vec.Const(0), kept.Mul(length), b.Lanes, func(i vec.Int) { b.Store(buffer.Index(i, 4), b.Load(shared.Index(i, 4))) })
+		b.SetInt(slid, vec.Const(0))
+	})
+	lines := buffer.Index(slid.Mul(length), 4)
 	b.Over("newLines").For(kept, vec.Const(w.count), 1, func(i vec.Int) {
 		line, row := lines.Index(i.Mul(length), 4), y.Times(w.step).Add(i).Plus(-w.top)
 		zero := func(from, to vec.Int) {
@@ -97,4 +108,5 @@ func (w windowLines) advance(b *vec.Builder, args kernel.Args, y vec.Int, follow
 		zero(args.Dim(w.end), length)
 		b.If(inside, func() { compute(row, line.Index(args.Dim(w.start), 4)) })
 	})
+	return lines
 }
