@@ -1,6 +1,7 @@
-// Command compare times onnxc and ONNX Runtime in turn on test folders, and prints a Markdown table.
+// Command compare times onnxc and other runtimes in turn on test folders, and prints Markdown tables.
 //
 //	go run ./internal/testing/compare -threads 1,2 FOLDER...
+//	go run ./internal/testing/compare -readme [FOLDER...]
 //
 // It checks onnxc's results first. Each figure is the median of the rounds' medians.
 package main
@@ -10,6 +11,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"io"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -21,123 +23,117 @@ import (
 	"github.com/onnxc/onnxc/internal/compile"
 	"github.com/onnxc/onnxc/internal/harness"
 	"github.com/onnxc/onnxc/internal/testfolder"
-	"github.com/onnxc/onnxc/internal/testing/onnxruntime"
+	"github.com/onnxc/onnxc/internal/testing/peers"
 )
 
 type comparison struct {
-	threads  []int
-	rounds   int
-	duration time.Duration
-	ort      *onnxruntime.Timer
+	python     string
+	peers      []peers.Peer // ONNX Runtime comes first
+	precisions []int
+	threads    []int
+	rounds     int
+	duration   time.Duration
+	readme     bool
 }
 
-// settle outlasts the spinning of either side's threads, which would slow the other.
-const settle = 50 * time.Millisecond
-
 func main() {
-	c, python := comparison{threads: []int{1}}, onnxruntime.DefaultPython()
-	flag.StringVar(&python, "python", python, "a Python that has onnx and onnxruntime")
+	c := comparison{peers: []peers.Peer{peers.ONNXRuntime}, threads: []int{1}}
+	flag.StringVar(&c.python, "python", peers.DefaultPython(), "a Python that has onnx and onnxruntime")
 	flag.IntVar(&c.rounds, "rounds", 5, "how many turns each side has")
 	flag.DurationVar(&c.duration, "time", 300*time.Millisecond, "the length of a turn, which has at least five runs")
-	flag.Func("threads", "thread counts, such as 1,2 (default 1)", c.setThreads)
+	flag.Func("threads", "thread counts, such as 1,2 (default 1)", numbers(&c.threads))
+	flag.Func("precision", "onnxc's precisions, such as 32,16 (default 32)", numbers(&c.precisions))
+	openVINO := flag.Bool("openvino", false, "time OpenVINO too, in float32 and bfloat16")
+	flag.BoolVar(&c.readme, "readme", false, "end with the README's table; implies -openvino, and by default its models and -precision 32,16")
 	flag.Parse()
-	if flag.NArg() == 0 || c.rounds < 1 {
-		fmt.Fprintln(os.Stderr, "usage: compare [flags] FOLDER...")
+	if *openVINO || c.readme {
+		c.peers = append(c.peers, peers.OpenVINO, peers.OpenVINOBfloat16)
+	}
+	if c.precisions == nil && c.readme {
+		c.precisions = []int{32, 16}
+	} else if c.precisions == nil {
+		c.precisions = []int{32}
+	}
+	paths := flag.Args()
+	if zoo := os.Getenv("ONNXC_ZOO"); len(paths) == 0 && c.readme && zoo != "" {
+		for _, model := range readmeModels {
+			paths = append(paths, filepath.Join(zoo, "models", model.folder))
+		}
+	}
+	if len(paths) == 0 || c.rounds < 1 {
+		fmt.Fprintln(os.Stderr, "usage: compare [flags] FOLDER...\n   or: compare -readme [flags], with ONNXC_ZOO set")
 		flag.PrintDefaults()
 		os.Exit(2)
 	}
-	if err := c.run(python, flag.Args()); err != nil {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	err := c.run(ctx, os.Stdout, paths)
+	stop()
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "compare:", err)
 		os.Exit(1)
 	}
 }
 
-func (c *comparison) setThreads(list string) error {
-	c.threads = nil
-	for text := range strings.SplitSeq(list, ",") {
-		n, err := strconv.Atoi(text)
-		if err != nil || n < 1 {
-			return errors.New("want positive numbers")
+// numbers returns a parser for a flag that is a list.
+func numbers(list *[]int) func(string) error {
+	return func(value string) error {
+		*list = nil
+		for text := range strings.SplitSeq(value, ",") {
+			n, err := strconv.Atoi(text)
+			if err != nil || n < 1 {
+				return errors.New("want positive numbers")
+			}
+			*list = append(*list, n)
 		}
-		c.threads = append(c.threads, n)
+		return nil
 	}
-	return nil
 }
 
-func (c *comparison) run(python string, paths []string) error {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-	defer stop()
+// run prints a folder's row as soon as it has it. One that fails does not stop the others.
+func (c *comparison) run(ctx context.Context, out io.Writer, paths []string) error {
 	folders, err := testfolder.Find(paths...)
 	if err != nil {
 		return err
 	}
-	c.ort, err = onnxruntime.Start(ctx, python)
+	versions, err := c.versions(ctx)
 	if err != nil {
 		return err
 	}
-	fmt.Printf("%s, ONNX Runtime %s, onnxc %s.\n\n", harness.Hardware(), c.ort.Version, compile.Version)
-	heading := "| model |"
-	for _, n := range c.threads {
-		heading += fmt.Sprintf(" ONNX Runtime, %d thread%s | onnxc | ratio |", n, "s"[:min(n-1, 1)])
-	}
-	fmt.Printf("%s allocations | tier |\n|---|%s---|\n", heading, strings.Repeat("---:|", 3*len(c.threads)+1))
-	var failures []error
+	_, err = fmt.Fprintf(out, "%s, %s, onnxc %s.\n\n%s", harness.Hardware(), versions, compile.Version, c.heading())
+	failures := []error{err}
+	var results []result
 	for _, folder := range folders {
-		row, err := c.row(ctx, folder)
+		r, err := c.measure(ctx, folder)
 		if err == nil {
-			fmt.Println(row)
-			continue
+			results = append(results, r)
+			_, err = io.WriteString(out, c.row(r))
 		}
-		failures = append(failures, fmt.Errorf("%s: %w", folder.Name, err))
+		if err != nil {
+			failures = append(failures, fmt.Errorf("%s: %w", folder.Name, err))
+		}
 		if ctx.Err() != nil {
 			break
 		}
 	}
-	return errors.Join(append(failures, c.ort.Stop())...)
+	if c.readme && len(results) > 0 {
+		_, err := io.WriteString(out, "\n"+c.readmeTable(results))
+		failures = append(failures, err)
+	}
+	return errors.Join(failures...)
 }
 
-func (c *comparison) row(ctx context.Context, folder testfolder.Folder) (row string, err error) {
-	w, err := harness.New(harness.Options{})
-	if err != nil {
-		return "", err
-	}
-	defer func() { err = errors.Join(err, w.Close()) }()
-	test, err := w.AddFolder(folder, compile.Options{Level: 2})
-	if err != nil {
-		return "", err
-	}
-	if err := w.Build(ctx); err != nil {
-		return "", err
-	}
-	row, allocs, tier, set := "| "+folder.Name+" |", 0, "", test.Sets[0]
-	for _, threads := range c.threads {
-		if err := test.Check(ctx, threads); err != nil {
+// versions names the peers, and so finds one that is missing before anything is built.
+func (c *comparison) versions(ctx context.Context) (string, error) {
+	var names []string
+	for _, peer := range c.peers {
+		timer, err := peers.Start(ctx, peer, c.python)
+		if err != nil {
 			return "", err
 		}
-		var theirs, ours []time.Duration
-		for range c.rounds {
-			median, err := c.ort.Median(onnxruntime.Request{
-				Model: folder.Model, DataSet: filepath.Join(folder.Dir, set.Name), Threads: threads, Seconds: c.duration.Seconds(),
-			})
-			if err != nil {
-				return "", err
-			}
-			if threads > 1 {
-				time.Sleep(settle)
-			}
-			timing, err := test.Bench(ctx, set.Inputs, threads, c.duration)
-			if err != nil {
-				return "", err
-			}
-			theirs, ours, allocs = append(theirs, median), append(ours, timing.Median), max(allocs, timing.Allocs)
-			tier = timing.Backend
+		names = append(names, peer.Runtime+" "+timer.Version)
+		if err := timer.Stop(); err != nil {
+			return "", err
 		}
-		a, b := middle(theirs), middle(ours)
-		row += fmt.Sprintf(" %s | %s | %.2fx |", harness.FormatTime(a), harness.FormatTime(b), float64(a)/float64(b))
 	}
-	return fmt.Sprintf("%s %d | %s |", row, allocs, tier), nil
-}
-
-func middle(times []time.Duration) time.Duration {
-	return slices.Sorted(slices.Values(times))[len(times)/2]
+	return strings.Join(slices.Compact(names), ", "), nil
 }

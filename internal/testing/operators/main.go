@@ -22,7 +22,7 @@ import (
 	"github.com/onnxc/onnxc/frontend/onnx"
 	"github.com/onnxc/onnxc/internal/compile"
 	"github.com/onnxc/onnxc/internal/harness"
-	"github.com/onnxc/onnxc/internal/testing/onnxruntime"
+	"github.com/onnxc/onnxc/internal/testing/peers"
 )
 
 // scales are the multiples of its size at which each case runs.
@@ -38,13 +38,13 @@ type benchmark struct {
 	dynamic         bool
 	keep            string
 	launcher        []string
-	ort             *onnxruntime.Timer
+	ort             *peers.Timer
 }
 
 func main() {
 	var b benchmark
 	pattern := flag.String("run", "", "a regular expression for the names of the cases to run")
-	python := flag.String("python", onnxruntime.DefaultPython(), "a Python that has onnx and onnxruntime")
+	python := flag.String("python", peers.DefaultPython(), "a Python that has onnx and onnxruntime")
 	launcher := flag.String("exec", "", "a command to run both sides under, such as \"taskset -c 1\"")
 	flag.IntVar(&b.threads, "threads", 1, "how many threads each side has")
 	flag.IntVar(&b.rounds, "rounds", 2, "how many turns each side has; the best counts")
@@ -77,7 +77,7 @@ func (b *benchmark) run(python string) error {
 	if len(cases) == 0 {
 		return fmt.Errorf("no case matches %q", b.filter)
 	}
-	b.ort, err = onnxruntime.Start(ctx, python, b.launcher...)
+	b.ort, err = peers.Start(ctx, peers.ONNXRuntime, python, b.launcher...)
 	if err != nil {
 		return err
 	}

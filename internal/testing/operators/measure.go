@@ -14,7 +14,7 @@ import (
 	"github.com/onnxc/onnxc/frontend/onnx"
 	"github.com/onnxc/onnxc/internal/harness"
 	"github.com/onnxc/onnxc/internal/testfolder"
-	"github.com/onnxc/onnxc/internal/testing/onnxruntime"
+	"github.com/onnxc/onnxc/internal/testing/peers"
 	"github.com/onnxc/onnxc/ir"
 )
 
@@ -46,7 +46,7 @@ func (b *benchmark) measure(ctx context.Context, s *subject) (m measurement, err
 	if b.keep == "" {
 		defer func() { err = errors.Join(err, os.RemoveAll(s.dir)) }()
 	}
-	request := onnxruntime.Request{Model: s.modelPath(), DataSet: s.dataSet(), Threads: b.threads, Seconds: b.duration.Seconds(), Answer: true}
+	request := peers.Request{Model: s.modelPath(), DataSet: s.dataSet(), Threads: b.threads, Seconds: b.duration.Seconds(), Answer: true}
 	for range b.rounds {
 		theirs, err := b.ort.Median(request)
 		if err != nil && !lacksOperator(err) {

@@ -9,7 +9,7 @@ import (
 	"github.com/onnxc/onnxc/frontend"
 	"github.com/onnxc/onnxc/frontend/onnx"
 	"github.com/onnxc/onnxc/internal/compile"
-	"github.com/onnxc/onnxc/internal/testing/onnxruntime"
+	"github.com/onnxc/onnxc/internal/testing/peers"
 	"github.com/onnxc/onnxc/internal/testing/reference"
 )
 
@@ -73,7 +73,7 @@ func TestNotes(t *testing.T) {
 
 func TestBatchRunsBesideONNXRuntime(t *testing.T) {
 	reference.Zoo(t)
-	ort, err := onnxruntime.Start(t.Context(), onnxruntime.DefaultPython())
+	ort, err := peers.Start(t.Context(), peers.ONNXRuntime, peers.DefaultPython())
 	if err != nil {
 		t.Fatal(err)
 	}
