@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"math/rand/v2"
 
 	"example.com/chat/decoder"
 	"example.com/chat/words"
@@ -41,6 +42,12 @@ func newConversation(ctx context.Context, model *decoder.Model, choice *sampler,
 	}
 	c := &conversation{stream: model.NewStream(), choice: choice, maxTokens: maxTokens, startToken: start, endToken: end}
 	return c, c.read(ctx, piece{start, "system\n" + system}, piece{end, "\n"})
+}
+
+// fork returns a conversation that goes on from the same point by itself, without reading the messages again.
+func (c *conversation) fork() *conversation {
+	choice := &sampler{temperature: c.choice.temperature, topP: c.choice.topP, random: rand.New(rand.NewPCG(c.choice.random.Uint64(), 0))}
+	return &conversation{stream: c.stream.Clone(), choice: choice, maxTokens: c.maxTokens, startToken: c.startToken, endToken: c.endToken}
 }
 
 // ask writes the reply to a question as it comes. After an error, the question has not been asked.

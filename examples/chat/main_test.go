@@ -19,7 +19,7 @@ func greedy(t *testing.T) *conversation {
 	if err != nil {
 		t.Fatal(err)
 	}
-	c, err := newConversation(t.Context(), model, &sampler{}, "Be brief.", 16)
+	c, err := newConversation(t.Context(), model, &sampler{random: rand.New(rand.NewPCG(1, 2))}, "Be brief.", 16)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -29,7 +29,7 @@ func greedy(t *testing.T) *conversation {
 func transcript(t *testing.T, c *conversation, lines string) string {
 	t.Helper()
 	var out strings.Builder
-	if err := talk(c, strings.NewReader(lines), &out); err != nil {
+	if err := talk(c, strings.NewReader(lines), &out, untilInterrupt); err != nil {
 		t.Fatal(err)
 	}
 	return out.String()

@@ -10,12 +10,14 @@ import (
 	"example.com/embed/words"
 )
 
-// maxTokens is the longest text that the model was trained on.
-const maxTokens = 256
+const (
+	maxTokens = 256 // the longest text that the model was trained on
+	batchSize = 64  // the most texts that embed takes
+)
 
 type embedder struct {
 	model *minilm.Model
-	out   minilm.Outputs // reused from run to run
+	out   [batchSize]minilm.Outputs // reused from run to run
 }
 
 func newEmbedder() (*embedder, error) {
@@ -23,9 +25,24 @@ func newEmbedder() (*embedder, error) {
 	return &embedder{model: model}, err
 }
 
-// embed returns the mean of the vectors of a text's tokens, scaled to length 1.
-func (e *embedder) embed(ctx context.Context, text string) ([]float64, error) {
-	tokens := words.Encode(text, maxTokens) // the compiled model takes any length, so nothing needs padding
+// embed returns a vector of length 1 for each text. The texts share the reading of the weights.
+func (e *embedder) embed(ctx context.Context, texts []string) ([][]float64, error) {
+	in, out := make([]minilm.Inputs, len(texts)), e.out[:len(texts)]
+	for i, text := range texts {
+		in[i] = inputsFor(text)
+	}
+	if err := e.model.RunAll(ctx, in, out); err != nil {
+		return nil, err
+	}
+	vectors := make([][]float64, len(texts))
+	for i := range vectors {
+		vectors[i] = meanDirection(out[i].LastHiddenState)
+	}
+	return vectors, nil
+}
+
+func inputsFor(text string) minilm.Inputs {
+	tokens := words.Encode(text, maxTokens) // each item has its own length, so nothing needs padding
 	shape := []int{1, len(tokens.IDs)}
 	var in minilm.Inputs
 	in.InputIDs = minilm.Tensor[int64]{Shape: shape, Data: tokens.IDs}
@@ -34,10 +51,11 @@ func (e *embedder) embed(ctx context.Context, text string) ([]float64, error) {
 	if types := reflect.ValueOf(&in).Elem().FieldByName("TokenTypeIDs"); types.IsValid() {
 		types.Set(reflect.ValueOf(minilm.Tensor[int64]{Shape: shape, Data: tokens.TypeIDs}))
 	}
-	if err := e.model.Run(ctx, &in, &e.out); err != nil {
-		return nil, err
-	}
-	states := e.out.LastHiddenState
+	return in
+}
+
+// meanDirection returns the mean of the vectors of a text's tokens, scaled to length 1.
+func meanDirection(states minilm.Tensor[float32]) []float64 {
 	vector := make([]float64, states.Shape[2])
 	for i, v := range states.Data {
 		vector[i%len(vector)] += float64(v)
@@ -46,7 +64,7 @@ func (e *embedder) embed(ctx context.Context, text string) ([]float64, error) {
 	for i := range vector {
 		vector[i] /= length
 	}
-	return vector, nil
+	return vector
 }
 
 func dot(a, b []float64) (sum float64) {

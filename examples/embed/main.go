@@ -13,7 +13,7 @@ import (
 	"slices"
 )
 
-//go:generate go tool onnxc compile minilm.onnx -o minilm
+//go:generate go tool onnxc compile minilm.onnx -o minilm --batch
 //go:generate go tool onnxc tokenizer tokenizer.json -o words
 
 func main() {
@@ -48,16 +48,18 @@ func rank(ctx context.Context, query string, input io.Reader) (matches []match, 
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, e.model.Close()) }()
-	target, err := e.embed(ctx, query)
+	target, err := e.embed(ctx, []string{query})
 	if err != nil {
 		return nil, err
 	}
-	for _, sentence := range sentences {
-		vector, err := e.embed(ctx, sentence)
+	for batch := range slices.Chunk(sentences, batchSize) {
+		vectors, err := e.embed(ctx, batch)
 		if err != nil {
 			return nil, err
 		}
-		matches = append(matches, match{sentence, dot(target, vector)})
+		for i, vector := range vectors {
+			matches = append(matches, match{batch[i], dot(target[0], vector)})
+		}
 	}
 	slices.SortStableFunc(matches, func(a, b match) int { return cmp.Compare(b.similarity, a.similarity) })
 	return matches, nil

@@ -42,3 +42,16 @@ func TestReadsFilesAsTheyAreSaved(t *testing.T) {
 		}
 	}
 }
+
+func TestSentencesOfManyBatchesKeepTheirOwnScores(t *testing.T) {
+	pair := []string{"the cat sat", "stock prices rose today and fell again"}
+	matches, err := rank(t.Context(), pair[0], strings.NewReader(strings.Repeat(pair[0]+"\n"+pair[1]+"\n", batchSize+1)))
+	if err != nil || len(matches) != 2*(batchSize+1) {
+		t.Fatalf("got %d matches, %v", len(matches), err)
+	}
+	for i, m := range matches {
+		if isQuery := math.Abs(m.similarity-1) < 1e-6; m.sentence != pair[i/(batchSize+1)] || isQuery != (m.sentence == pair[0]) {
+			t.Fatalf("match %d is %v", i, m)
+		}
+	}
+}

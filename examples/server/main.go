@@ -52,6 +52,7 @@ func serve(ctx context.Context, listener net.Listener, deadline time.Duration, w
 	}
 	routes := http.NewServeMux()
 	routes.Handle("POST /classify", classifier{model, deadline})
+	routes.HandleFunc("GET /health", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNoContent) })
 	server := &http.Server{Handler: routes, ReadTimeout: ioTimeout, WriteTimeout: ioTimeout + deadline}
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()

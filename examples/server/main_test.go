@@ -70,6 +70,9 @@ func TestConcurrentRequests(t *testing.T) {
 		body := drawing(t, digit)
 		clients.Go(func() { expect(t.Context(), t, address, body, http.StatusOK, fmt.Sprintf(`"digit":%d`, digit)) })
 	}
+	if response, err := http.Get("http://" + address + "/health"); err != nil || response.Body.Close() != nil || response.StatusCode != http.StatusNoContent {
+		t.Errorf("the health check got %v, %v", response, err)
+	}
 	clients.Wait()
 }
 

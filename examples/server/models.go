@@ -9,7 +9,7 @@ import (
 	"github.com/onnxc/onnxc/examples/server/digitnet"
 )
 
-//go:generate go run github.com/onnxc/onnxc/cmd/onnxc compile ../digits/digits.onnx -o digitnet --weights swappable
+//go:generate go run github.com/onnxc/onnxc/cmd/onnxc compile ../digits/digits.onnx -o digitnet --weights swappable --batch
 
 //go:embed digitnet/weights.bin
 var builtInWeights []byte
@@ -27,8 +27,7 @@ func (l *liveModel) load() error {
 	if l.weightsFile != "" {
 		weights = digitnet.WithWeightsFile(l.weightsFile)
 	}
-	// Requests are small and many, so each gets one thread.
-	next, err := digitnet.New(weights, digitnet.WithThreads(1))
+	next, err := digitnet.New(weights)
 	if err != nil {
 		return err
 	}
