@@ -57,7 +57,7 @@ type Options struct {
 	Precision       int  // 32, the default; or 16 or 8, to let products round their factors
 	Batch           bool // adds RunAll and StepAll, and combines calls that would otherwise wait
 	DisablePasses   []string
-	Targets         []string // of "avx512", "avx2", "neon", "purego" and "native"; by default, all back ends
+	Targets         []string // of "avx512", "avx2", "neon", "purego", "wasm" and "native"; by default, all back ends but wasm
 	ExternalWeights bool
 	// SwappableWeights is ExternalWeights with code that also runs the weights which WriteWeights
 	// takes from another model with the same graph.

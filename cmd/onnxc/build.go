@@ -3,20 +3,22 @@ package main
 import (
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/onnxc/onnxc/internal/clib"
+	"github.com/onnxc/onnxc/internal/npmpackage"
 	"github.com/onnxc/onnxc/internal/pypackage"
 )
 
 func newBuildCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:   "build [NAME=]MODEL... --c-shared|--c-archive|--python -o PATH",
-		Short: "Build models into a library for C or Python",
+		Use:   "build [NAME=]MODEL... --c-shared|--c-archive|--python|--wasm -o PATH",
+		Short: "Build models into a library for C, Python or JavaScript",
 		Long: `Build writes one library for all the models. NAME, by default the file's, is what the library
 calls that model, and picks it in a flag: --state NAME:IN=OUT.
-It needs the go command and a C compiler.`,
+It needs the go command and, except with --wasm, a C compiler.`,
 		Example: "  onnxc build denoise=gtcrn.onnx vad=silero.onnx --state vad:state=stateN --c-shared -o libspeech.so\n" +
 			"  onnxc build vad=silero.onnx --python -o speech",
 		Args: arguments(1, -1, "at least one model"),
@@ -26,6 +28,12 @@ It needs the go command and a C compiler.`,
 		layout, err := output.layout()
 		if err != nil {
 			return err
+		}
+		if output.wasm && len(flags.targets) == 0 {
+			flags.targets = []string{"wasm"}
+		}
+		if output.wasm && !slices.Contains(flags.targets, "wasm") && !slices.Contains(flags.targets, "purego") {
+			return usagef("--wasm has no use for --target %s; leave that out, or give purego for engines without SIMD", strings.Join(flags.targets, ","))
 		}
 		models, names, err := libraryModels(args)
 		if err != nil {
@@ -56,8 +64,8 @@ It needs the go command and a C compiler.`,
 
 // libraryFlags say what build writes.
 type libraryFlags struct {
-	shared, archive, python bool
-	path, version           string
+	shared, archive, python, wasm bool
+	path, version                 string
 }
 
 func addLibraryFlags(command *cobra.Command) *libraryFlags {
@@ -65,6 +73,7 @@ func addLibraryFlags(command *cobra.Command) *libraryFlags {
 	flags.BoolVar(&l.shared, "c-shared", false, "build a shared library for C, with its header beside it")
 	flags.BoolVar(&l.archive, "c-archive", false, "build a static library for C, with its header beside it")
 	flags.BoolVar(&l.python, "python", false, "build a Python package, to import or to install with pip")
+	flags.BoolVar(&l.wasm, "wasm", false, "build an npm package, for Node and browsers")
 	flags.StringVarP(&l.path, "out", "o", "", "write the library, or the package's folder, to `PATH`")
 	flags.StringVar(&l.version, "package-version", "0.0.0", "give the package the version `X.Y.Z`")
 	return l
@@ -74,18 +83,20 @@ func addLibraryFlags(command *cobra.Command) *libraryFlags {
 var packageVersion = regexp.MustCompile(`^(0|[1-9]\d*)(\.(0|[1-9]\d*)){2}$`)
 
 func (l *libraryFlags) layout() (layout clib.Layout, err error) {
-	forms := slices.DeleteFunc([]bool{l.shared, l.archive, l.python}, func(chosen bool) bool { return !chosen })
+	forms := slices.DeleteFunc([]bool{l.shared, l.archive, l.python, l.wasm}, func(chosen bool) bool { return !chosen })
 	switch {
 	case len(forms) != 1 || l.path == "":
-		return layout, usagef("build needs -o PATH, and one of --c-shared, --c-archive and --python; for a Go package, use compile")
+		return layout, usagef("build needs -o PATH, and one of --c-shared, --c-archive, --python and --wasm; for a Go package, use compile")
 	case !packageVersion.MatchString(l.version):
 		return layout, usagef("--package-version %s: want three numbers, such as 1.4.0", l.version)
 	case l.shared:
 		layout = clib.ForC(clib.Shared, l.path)
 	case l.archive:
 		layout = clib.ForC(clib.Archive, l.path)
-	default:
+	case l.python:
 		layout, err = pypackage.Layout(l.path, l.version)
+	default:
+		layout, err = npmpackage.Layout(l.path, l.version)
 	}
 	if err != nil {
 		return layout, usageError{err}

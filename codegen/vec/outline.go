@@ -36,7 +36,11 @@ func (k Kernel) Key() Key {
 // Outline runs the description for some machines.
 func (k Kernel) Outline(machines []target.Machine) (o Outline) {
 	key := []byte{byte(k.Needs), byte(k.Without)}
-	for _, m := range k.Versions(machines) {
+	versions := k.Versions(machines)
+	if versions == nil { // it is never called, but its callers must still compile
+		key = (&program.Program{Pointers: k.Pointers, Ints: k.Ints}).AppendKey(key)
+	}
+	for _, m := range versions {
 		p := k.Build(m)
 		for at := range p.Code {
 			if in := &p.Code[at]; isSplat(in) {

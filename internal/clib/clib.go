@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/onnxc/onnxc/codegen"
+	"github.com/onnxc/onnxc/codegen/vec/wasm"
 	"github.com/onnxc/onnxc/frontend/onnx"
 	"github.com/onnxc/onnxc/internal/compile"
 	"github.com/onnxc/onnxc/internal/harness"
@@ -71,7 +72,7 @@ type Model struct {
 func Build(ctx context.Context, job Job, layout Layout) (written []string, err error) {
 	env := []string{"CGO_ENABLED=1"}
 	if layout.Form == WebAssembly {
-		env = []string{"CGO_ENABLED=0", "GOOS=wasip1", "GOARCH=wasm"}
+		env = wasm.Env
 	}
 	w, err := harness.New(harness.Options{Env: env})
 	if err != nil {

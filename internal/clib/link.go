@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/onnxc/onnxc/codegen/vec/wasm"
 	"github.com/onnxc/onnxc/internal/harness"
 	"github.com/onnxc/onnxc/internal/outfile"
 )
@@ -58,7 +59,7 @@ func (lib *Library) link(ctx context.Context, w *harness.Workspace) error {
 	default:
 		flags += " -extldflags=-Wl,-soname," + name
 	}
-	_, err := w.Go(ctx, "build", "-buildvcs=false", "-trimpath", "-buildmode="+mode, flags, "-o", lib.linkedPath(w), "./library")
+	_, err := w.Go(ctx, "build", "-buildvcs=false", "-trimpath", "-tags="+wasm.Tag, "-buildmode="+mode, flags, "-o", lib.linkedPath(w), "./library")
 	if err != nil && lib.Form != WebAssembly {
 		return fmt.Errorf("a C library needs cgo, and so a C compiler: %w", err)
 	}

@@ -21,18 +21,23 @@ type function struct {
 	*program.Program
 	locals []int // by register
 	code   []byte
+	fences int // so far
 }
 
 // encode returns the body of a kernel's function.
 func encode(p *program.Program) []byte {
 	f := &function{Program: p}
-	counts := f.assignLocals()
+	ranges := program.Ranges(p.Code, len(p.Classes))
+	counts, fences := f.assignLocals(ranges), planFences(p, ranges)
 	f.code = list([][]byte{
 		{fixedLocals - firstTemp, v128},
 		append(unsigned(counts[program.Int]), i64), append(unsigned(counts[program.Ptr]), i32), append(unsigned(counts[program.Vec]), v128),
 	})
 	for i := range p.Code {
 		in := &p.Code[i]
+		if vectors := fences[i]; vectors != nil {
+			f.fence(in, vectors)
+		}
 		switch {
 		case in.Op < program.Const:
 			f.scalar(in)
@@ -51,9 +56,8 @@ func encode(p *program.Program) []byte {
 
 // assignLocals lets registers that are not live together share a local, and counts the locals of each class.
 // The engine allocates real registers, but its time and stack grow with the number of locals.
-func (f *function) assignLocals() (counts [program.Vec + 1]int) {
+func (f *function) assignLocals(ranges []program.Range) (counts [program.Vec + 1]int) {
 	f.locals = make([]int, len(f.Classes))
-	ranges := program.Ranges(f.Code, len(f.Classes))
 	ending := make([][]program.Reg, len(f.Code))
 	var free [len(counts)][]int
 	for at := range f.Code {

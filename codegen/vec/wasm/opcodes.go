@@ -19,6 +19,7 @@ const (
 
 // The scalar instructions. choose is the specification's select.
 const (
+	unreachable  opcode = 0x00
 	loop         opcode = 0x03
 	ifThen       opcode = 0x04
 	orElse       opcode = 0x05
@@ -44,6 +45,7 @@ const (
 
 	i32Const opcode = 0x41
 	i64Const opcode = 0x42
+	i32Eq    opcode = 0x46
 	i64Eq    opcode = 0x51
 	i64Ne    opcode = 0x52
 	i64LtS   opcode = 0x53
@@ -155,8 +157,6 @@ const (
 	f32x4Sub     = simd | 229
 	f32x4Mul     = simd | 230
 	f32x4Div     = simd | 231
-	f32x4Min     = simd | 232
-	f32x4Max     = simd | 233
 	f32x4PMin    = simd | 234
 	f32x4PMax    = simd | 235
 	f32x4Convert = simd | 250
@@ -177,8 +177,6 @@ const (
 	f64x2Sub         = simd | 241
 	f64x2Mul         = simd | 242
 	f64x2Div         = simd | 243
-	f64x2Min         = simd | 244
-	f64x2Max         = simd | 245
 	f64x2PMin        = simd | 246
 	f64x2PMax        = simd | 247
 )

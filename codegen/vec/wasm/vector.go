@@ -17,7 +17,6 @@ var (
 	inOrder = map[program.Op]widths{
 		program.Add: {f32x4Add, f64x2Add}, program.Sub: {f32x4Sub, f64x2Sub}, program.Mul: {f32x4Mul, f64x2Mul},
 		program.Div: {f32x4Div, f64x2Div}, program.Sqrt: {f32x4Sqrt, f64x2Sqrt},
-		program.Min: {f32x4Min, f64x2Min}, program.Max: {f32x4Max, f64x2Max},
 		program.Abs: {short: f32x4Abs}, program.Neg: {short: f32x4Neg},
 		program.Floor: {f32x4Floor, f64x2Floor}, program.Ceil: {f32x4Ceil, f64x2Ceil},
 		program.Trunc: {f32x4Trunc, f64x2Trunc}, program.Round: {f32x4Nearest, f64x2Nearest},
@@ -33,8 +32,8 @@ var (
 	}
 	// swapped has those that are one instruction on b and a. The pseudo-minimum is its first operand unless the second is less.
 	swapped = map[program.Op]widths{
-		program.MinFast: {f32x4PMin, f64x2PMin}, program.AtMost: {f32x4PMin, f64x2PMin},
-		program.MaxFast: {f32x4PMax, f64x2PMax}, program.AtLeast: {f32x4PMax, f64x2PMax},
+		program.Min: {f32x4PMin, f64x2PMin}, program.MinFast: {f32x4PMin, f64x2PMin}, program.AtMost: {f32x4PMin, f64x2PMin},
+		program.Max: {f32x4PMax, f64x2PMax}, program.MaxFast: {f32x4PMax, f64x2PMax}, program.AtLeast: {f32x4PMax, f64x2PMax},
 		program.AndNot: {v128AndNot, v128AndNot},
 	}
 	shifts = map[program.Op]widths{
@@ -60,6 +59,12 @@ func (f *function) vector(in *program.Instr) {
 	case op == program.FNMA:
 		f.get(c, a, b)
 		f.op(inOrder[program.Mul].of(in), inOrder[program.Sub].of(in))
+	case op == program.Min || op == program.Max:
+		// The true minimum orders zeros too, which takes x86 eight instructions. The pseudo-minimum keeps a NaN in b.
+		f.get(b, a)
+		f.op(swapped[op].of(in))
+		f.get(a, a)
+		f.op(inOrder[program.CmpNotEqual].of(in), v128Or)
 	case op == program.Select:
 		f.get(b, c, a)
 		f.op(v128BitSelect)

@@ -103,7 +103,7 @@ func models(names string) (folders []string) {
 }
 
 func TestResultsOnOtherProcessors(t *testing.T) {
-	root := zoo(t)
+	zoo(t)
 	goroot, err := exec.Command("go", "env", "GOROOT").Output()
 	if err != nil {
 		t.Fatal(err)
@@ -126,29 +126,36 @@ func TestResultsOnOtherProcessors(t *testing.T) {
 		{"wasm", "GOOS=js GOARCH=wasm", []string{filepath.Join(strings.TrimSpace(string(goroot)), "lib", "wasm", "go_js_wasm_exec")}, some},
 	} {
 		t.Run(platform.name, func(t *testing.T) {
-			paths := slices.Clone(quick)
-			if full {
-				paths = append(slices.Clone(platform.folders), "cases")
-			}
-			for i := range paths {
-				paths[i] = filepath.Join(root, paths[i])
-			}
-			folders, err := testfolder.Find(paths...)
-			if err != nil {
-				t.Fatal(err)
-			}
-			verifier := harness.Verifier{
-				Options: harness.Options{Env: strings.Fields(platform.env + " CGO_ENABLED=0"), Exec: platform.emulator},
-				Compile: compile.Options{Level: 2}, Threads: 2, Timeout: 15 * time.Minute,
-			}
-			err = verifier.Verify(t.Context(), folders, func(folder testfolder.Folder, err error) {
-				if err != nil {
-					t.Errorf("%s: %v", folder.Name, err)
-				}
-			})
-			if err != nil {
-				t.Fatal(err)
-			}
+			build := harness.Options{Env: strings.Fields(platform.env + " CGO_ENABLED=0"), Exec: platform.emulator}
+			verify(t, build, nil, quick, platform.folders)
 		})
+	}
+	// The quantised convolutions of resnet18_qdq have kernels that only other tiers call.
+	t.Run("wasm-simd", func(t *testing.T) {
+		verify(t, harness.UnderNode(""), []string{"wasm"}, append(quick, "models/resnet18_qdq"), append(all, "models/resnet18_qdq"))
+	})
+}
+
+// verify runs the zoo's quick folders or, in a full run, the others and its cases.
+func verify(t *testing.T, build harness.Options, targets, quick, others []string) {
+	paths := slices.Clone(quick)
+	if full {
+		paths = append(slices.Clone(others), "cases")
+	}
+	for i := range paths {
+		paths[i] = filepath.Join(zoo(t), paths[i])
+	}
+	folders, err := testfolder.Find(paths...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	verifier := harness.Verifier{Options: build, Compile: compile.Options{Level: 2, Targets: targets}, Threads: 2, Timeout: 15 * time.Minute}
+	err = verifier.Verify(t.Context(), folders, func(folder testfolder.Folder, err error) {
+		if err != nil {
+			t.Errorf("%s: %v", folder.Name, err)
+		}
+	})
+	if err != nil {
+		t.Fatal(err)
 	}
 }

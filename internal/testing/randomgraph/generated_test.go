@@ -12,6 +12,7 @@ import (
 	"github.com/onnxc/onnxc/internal/compile"
 	"github.com/onnxc/onnxc/internal/harness"
 	"github.com/onnxc/onnxc/internal/testing/randomgraph"
+	"github.com/onnxc/onnxc/internal/testing/reference"
 	"github.com/onnxc/onnxc/ir"
 )
 
@@ -33,8 +34,13 @@ func variants(batch int) []compile.Options {
 
 func checkGenerated(t *testing.T, options compile.Options, c *randomgraph.Case) error {
 	t.Helper()
+	var platform harness.Options
+	if slices.Contains(options.Targets, "wasm") {
+		platform = harness.UnderNode("")
+	}
 	// Go's optimiser is not under test, and would take most of the time.
-	workspace, err := harness.New(harness.Options{Flags: []string{"-gcflags=" + harness.Module + "/...=-N -l -dwarf=false"}})
+	platform.Flags = append(platform.Flags, "-gcflags="+harness.Module+"/...=-N -l -dwarf=false")
+	workspace, err := harness.New(platform)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -112,6 +118,13 @@ func TestGeneratedCode(t *testing.T) { checkBatches(t, seeds(12), randomgraph.Nu
 func TestSixteenBits(t *testing.T) {
 	checkBatches(t, seeds(5), randomgraph.Rounded, func(int) []compile.Options {
 		return []compile.Options{{Level: 2, Precision: 16, Targets: []string{"native"}, Instrument: true}}
+	})
+}
+
+func TestWebAssembly(t *testing.T) {
+	reference.Zoo(t) // it needs Node, as the full run may
+	checkBatches(t, seeds(8), randomgraph.Numbered, func(int) []compile.Options {
+		return []compile.Options{{Level: 2, Targets: []string{"wasm"}, Instrument: true}}
 	})
 }
 
