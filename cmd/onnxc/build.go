@@ -29,11 +29,8 @@ It needs the go command and, except with --wasm, a C compiler.`,
 		if err != nil {
 			return err
 		}
-		if output.wasm && len(flags.targets) == 0 {
-			flags.targets = []string{"wasm"}
-		}
-		if output.wasm && !slices.Contains(flags.targets, "wasm") && !slices.Contains(flags.targets, "purego") {
-			return usagef("--wasm has no use for --target %s; leave that out, or give purego for engines without SIMD", strings.Join(flags.targets, ","))
+		if err := flags.suit(layout.Form); err != nil {
+			return err
 		}
 		models, names, err := libraryModels(args)
 		if err != nil {
@@ -102,6 +99,22 @@ func (l *libraryFlags) layout() (layout clib.Layout, err error) {
 		return layout, usageError{err}
 	}
 	return layout, nil
+}
+
+// suit gives WebAssembly its target, and refuses flags that a form of library has no use for.
+func (m *modelFlags) suit(form clib.Form) error {
+	switch isWasm := form == clib.WebAssembly; {
+	case !isWasm && slices.Contains(m.targets, "wasm"):
+		return usagef("--target wasm is for --wasm")
+	case !isWasm:
+	case m.batch:
+		return usagef("--wasm runs one call at a time; leave out --batch")
+	case len(m.targets) == 0:
+		m.targets = []string{"wasm"}
+	case !slices.Contains(m.targets, "wasm") && !slices.Contains(m.targets, "purego"):
+		return usagef("--wasm has no use for --target %s; leave that out, or give purego for engines without SIMD", strings.Join(m.targets, ","))
+	}
+	return nil
 }
 
 func libraryModels(args []string) (models []clib.Source, names []string, err error) {

@@ -99,8 +99,7 @@ func (m *modelFlags) options(command *cobra.Command) (o compile.Options, err err
 	case name == "compile" || name == "inspect":
 	case len(m.customOps) > 0:
 		return o, usagef("--custom-op needs a Go function, which %s has no way to take; use compile", name)
-	case name == "build" && (command.Flags().Changed("c-shared") || command.Flags().Changed("c-archive")):
-	case len(m.images) > 0 && !slices.Contains([]string{"run", "bench", "quantize"}, name):
+	case len(m.images) > 0 && !slices.Contains([]string{"run", "bench", "quantize", "build"}, name):
 		return o, usagef("--image is for pictures, and %s works on tensors; leave it out", name)
 	}
 	o.Renames, err = assignments("rename", "NAME=Field", m.renames, someText)

@@ -63,7 +63,7 @@ type Library struct {
 type Model struct {
 	Name, Package                            string
 	WeightsFile                              string // beside the library; "" if they are embedded
-	Swappable, Random                        bool
+	Swappable, Random, Batch                 bool
 	Inputs, Outputs, StepInputs, StepOutputs []Port
 	State                                    []Port // empty for a model without streams
 }
@@ -117,7 +117,7 @@ func Build(ctx context.Context, job Job, layout Layout) (written []string, err e
 
 // addModel compiles a model into the workspace, and returns the files of its weights that go beside the library.
 func (lib *Library) addModel(w *harness.Workspace, source Source, progress func(string)) (files []outfile.File, err error) {
-	m := Model{Name: source.Name, Package: "model" + strconv.Itoa(len(lib.Models)), Swappable: source.Options.Swappable}
+	m := Model{Name: source.Name, Package: "model" + strconv.Itoa(len(lib.Models)), Swappable: source.Options.Swappable, Batch: source.Options.Batch}
 	model, err := onnx.Load(source.Path)
 	if err != nil {
 		return nil, err

@@ -80,6 +80,10 @@ func (v view) HasRandom() bool {
 	return slices.ContainsFunc(v.Models, func(m Model) bool { return m.Random })
 }
 
+func (v view) HasBatches() bool {
+	return slices.ContainsFunc(v.Models, func(m Model) bool { return m.Batch })
+}
+
 func (v view) HasStreams() bool {
 	return slices.ContainsFunc(v.Models, func(m Model) bool { return m.State != nil })
 }

@@ -55,7 +55,7 @@ func (v view) files(dir string) (files []outfile.File, err error) {
 	functions := template.FuncMap{"quote": quote, "comment": comment, "keys": keys, "inputType": inputType, "outputType": outputType}
 	templates := template.Must(template.New("").Funcs(functions).ParseFS(source, "source/*"))
 	template.Must(templates.New("kernels.js").Parse(wasm.Host))
-	for _, name := range []string{"package.json", "index.js", "index.d.ts", "errors.js", "kernels.js", "library.js", "model.js", "system.js", "tensors.js"} {
+	for _, name := range []string{"package.json", "index.js", "index.d.ts", "errors.js", "frames.js", "kernels.js", "library.js", "model.js", "system.js", "tensors.js"} {
 		mark, gap := "// "+pkgdir.Header, "\n\n"
 		if name == "package.json" {
 			mark, gap = `{"//": "`+pkgdir.Header+`",`, "\n"
@@ -98,6 +98,8 @@ func arrayType(elem ir.DType) string {
 func inputType(p clib.Port) string {
 	data := arrayType(p.Elem)
 	switch {
+	case p.IsPictures():
+		return "Frame | readonly Frame[]"
 	case p.Elem == ir.String:
 		data = "readonly string[]"
 	case p.Elem == ir.Bool:

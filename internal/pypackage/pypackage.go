@@ -26,7 +26,7 @@ var source embed.FS
 
 // modules are what pip installs of the source. The rest only serves to install it.
 var (
-	modules    = []string{"__init__.py", "_errors.py", "_library.py", "_model.py", "_tensors.py"}
+	modules    = []string{"__init__.py", "_errors.py", "_frames.py", "_library.py", "_model.py", "_tensors.py"}
 	installers = []string{"pyproject.toml", "_contents.py", "_wheel.py"}
 )
 
@@ -108,6 +108,9 @@ func (v view) Platform() string {
 
 // dtype returns NumPy's scalar type for a port.
 func dtype(p clib.Port) string {
+	if p.IsPictures() {
+		return "np.uint8"
+	}
 	return "np." + cmp.Or(map[ir.DType]string{ir.String: "object_", ir.Bool: "bool_"}[p.Elem], p.Elem.String())
 }
 

@@ -13,8 +13,7 @@ type Caller struct {
 // a new thread when its own ends, so there are only as many as there have been threads at once.
 type callerMemory struct {
 	kept   unfetched
-	text   []byte // of the strings that the last call gave
-	pinner runtime.Pinner
+	pinner runtime.Pinner // holds the text of the strings that the thread was last given
 }
 
 var callerMemories handles[callerMemory]
@@ -29,19 +28,10 @@ func (c *Caller) inHeap() *callerMemory {
 
 // keep holds the outputs of a model's run in place of any earlier ones.
 func (c *Caller) keep(model uintptr, outputs unfetched) {
-	if outputs.items == nil {
+	if outputs.results == nil && outputs.items == nil {
 		model = 0
 	}
 	if model != 0 || c.keptFor != 0 {
 		c.keptFor, c.inHeap().kept = model, outputs
 	}
-}
-
-// newText returns empty room for text that C may read until the next call of newText.
-func (c *Caller) newText(bytes int) []byte {
-	memory := c.inHeap()
-	memory.pinner.Unpin()
-	memory.text = make([]byte, bytes)
-	memory.pinner.Pin(&memory.text[0])
-	return memory.text[:0]
 }

@@ -75,7 +75,7 @@ func (f *Function[In, Out]) appendResults(results []result, out *Out) []result {
 }
 
 // call has compute turn the caller's inputs into its outputs. If those cannot all be delivered, it returns them too.
-func (f *Function[In, Out]) call(c *Caller, a Arguments, compute func(*In, *Out) error) (kept unfetched, err error) {
+func (f *Function[In, Out]) call(c *Caller, a Arguments, compute func(*In, *Out) error) (kept []result, err error) {
 	own, _ := f.frames.Get().(*frame[In, Out])
 	if own == nil {
 		own = new(frame[In, Out])
@@ -86,14 +86,14 @@ func (f *Function[In, Out]) call(c *Caller, a Arguments, compute func(*In, *Out)
 		f.frames.Put(own)
 	}()
 	if err := f.bind(a, &own.in, &own.out); err != nil {
-		return kept, err
+		return nil, err
 	}
 	if err := compute(&own.in, &own.out); err != nil {
-		return kept, err
+		return nil, err
 	}
 	own.results = f.appendResults(own.results, &own.out)
 	if err = c.deliverTo(a.Out, own.results); err != nil {
-		kept.items = [][]result{detach(own.results, unsafe.Slice((*Tensor)(a.Out), len(own.results)))}
+		kept = detach(own.results, unsafe.Slice((*Tensor)(a.Out), len(own.results)))
 	}
 	return kept, err
 }

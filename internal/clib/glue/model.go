@@ -21,9 +21,9 @@ type Package struct {
 // Settings is all that a model is made with.
 type Settings struct {
 	Options
-	MaxRuns int
-	Mapped  bool
-	Weights []byte // in WebAssembly, in place of a file
+	MaxRuns, MaxBatch int
+	Mapped            bool
+	Weights           []byte // in WebAssembly, in place of a file
 }
 
 // Model is an open model of any package.
@@ -35,7 +35,8 @@ type Model struct {
 		Backend() string
 		Close() error
 	}
-	run func(*Caller, Arguments) (unfetched, error)
+	run             func(*Caller, Arguments) (unfetched, error)
+	runAll, stepAll func(*Caller, Items, []item, []*stream) // nil without --batch
 }
 
 // GoModel is a generated package's Model.
@@ -48,14 +49,14 @@ type GoModel[In, Out any] interface {
 // NewModel returns the Model for a package's.
 func NewModel[In, Out any](m GoModel[In, Out], f *Function[In, Out]) *Model {
 	compute := func(in *In, out *Out) error { return m.Run(context.Background(), in, out) }
-	return &Model{generated: m, run: func(c *Caller, a Arguments) (unfetched, error) {
+	return &Model{generated: m, run: func(c *Caller, a Arguments) (kept unfetched, err error) {
 		generator := f.generator(a.In)
-		if generator == nil {
-			return f.call(c, a, compute)
+		var start rand.PCG
+		if generator != nil {
+			start = *generator
 		}
-		start := *generator
-		kept, err := f.call(c, a, compute)
-		if kept.items != nil { // a caller that runs again must get outputs of the sizes that it was told
+		kept.results, err = f.call(c, a, compute)
+		if generator != nil && kept.results != nil { // a caller that runs again must get outputs of the sizes that it was told
 			kept.generator, *generator = *generator, start
 		}
 		return kept, err
@@ -99,11 +100,11 @@ func (p *Package) Fetch(c *Caller, model uintptr, out, generator unsafe.Pointer)
 	if _, err := p.models.get(model); err != nil {
 		return err
 	}
-	if c.keptFor != model {
+	if c.keptFor != model || c.inHeap().kept.results == nil {
 		return &statusError{BadInput, "this thread's last run was not one of this model that ended in ONNXC_TOO_SMALL, or has been fetched"}
 	}
 	kept := c.inHeap().kept
-	if err := c.deliverTo(out, kept.items[0]); err != nil {
+	if err := c.deliverTo(out, kept.results); err != nil {
 		return err
 	}
 	if generator != nil {

@@ -23,10 +23,11 @@ func numbersResult[T any](who string, t GoTensor[T]) result {
 
 func (r *result) liesIn(t *Tensor) bool { return unsafe.Pointer(unsafe.SliceData(r.bytes)) == t.Data }
 
-// unfetched is the outputs of a call in which some did not fit.
+// unfetched is what a thread's last run has left for it to ask for.
 type unfetched struct {
-	items     [][]result // nil if there is no such call
-	generator rand.PCG   // as the run left it
+	results   []result // of a single run, if some did not fit
+	generator rand.PCG // as that run left it
+	items     []item   // of a call of many
 }
 
 // detach returns results that no longer depend on the caller's tensors.
@@ -43,7 +44,8 @@ func detach(results []result, tensors []Tensor) []result {
 }
 
 // textFor returns room for the text of the items' strings, each with a zero after it.
-func (c *Caller) textFor(items ...[]result) []byte {
+// If it is fresh, the text of earlier calls ends.
+func (c *Caller) textFor(fresh bool, items ...[]result) []byte {
 	bytes := 0
 	for _, results := range items {
 		for i := range results {
@@ -55,7 +57,13 @@ func (c *Caller) textFor(items ...[]result) []byte {
 	if bytes == 0 {
 		return nil
 	}
-	return c.newText(bytes)
+	pinner := &c.inHeap().pinner
+	if fresh {
+		pinner.Unpin()
+	}
+	text := make([]byte, bytes)
+	pinner.Pin(&text[0])
+	return text[:0]
 }
 
 // deliver reports every result's shape, and puts those that fit in the caller's buffers. It appends their text to *text.
@@ -96,6 +104,6 @@ func (c *Caller) deliverTo(out unsafe.Pointer, results []result) error {
 	if out == nil && len(results) > 0 {
 		return errNull
 	}
-	text := c.textFor(results)
+	text := c.textFor(true, results)
 	return deliver(results, unsafe.Slice((*Tensor)(out), len(results)), &text)
 }

@@ -7,7 +7,7 @@ import (
 
 // Stream is a stream of any package.
 type Stream interface {
-	step(*Caller, Arguments) (unfetched, error)
+	step(*Caller, Arguments) ([]result, error)
 	getState(*Caller, Arguments) error
 	setState(Arguments) error
 	clone() Stream
@@ -44,7 +44,7 @@ type streamOf[S GoStream[S, In, Out, State], In, Out, State any] struct {
 	generated S
 }
 
-func (s *streamOf[S, In, Out, State]) step(c *Caller, a Arguments) (unfetched, error) {
+func (s *streamOf[S, In, Out, State]) step(c *Caller, a Arguments) ([]result, error) {
 	return s.Step.call(c, a, func(in *In, out *Out) error { return s.generated.Step(context.Background(), in, out) })
 }
 
@@ -70,7 +70,7 @@ func (s *streamOf[S, In, Out, State]) positions() positions { return s.generated
 // stream is what a stream's handle stands for.
 type stream struct {
 	Stream
-	kept unfetched
+	kept []result // of the last step, if some did not fit
 }
 
 // CreateStream is NAME_stream_create.
@@ -102,10 +102,10 @@ func (p *Package) FetchStep(c *Caller, handle uintptr, out unsafe.Pointer) error
 	if err != nil {
 		return err
 	}
-	if s.kept.items == nil {
+	if s.kept == nil {
 		return &statusError{BadInput, "the stream's last step did not end in ONNXC_TOO_SMALL"}
 	}
-	return c.deliverTo(out, s.kept.items[0])
+	return c.deliverTo(out, s.kept)
 }
 
 // Reset is NAME_stream_reset.
@@ -113,7 +113,7 @@ func (p *Package) Reset(handle uintptr) error {
 	s, err := p.streams.get(handle)
 	if err == nil {
 		s.positions().Reset()
-		s.kept = unfetched{}
+		s.kept = nil
 	}
 	return err
 }

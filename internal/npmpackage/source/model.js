@@ -51,7 +51,7 @@ class Handle {
   /** Calls a function from inputs to outputs, and the one that fetches those if they did not fit. */
   compute(call, fetch, [inputs, outputs], values, options) {
     checkOptions(options, "seed");
-    inputs.put(values);
+    const afterwards = inputs.put(values);
     inputs.seed(options.seed === undefined ? undefined : wholeNumber("seed", options.seed, 2n ** 64n - 1n));
     let status = this.status(call, inputs.address, 0, outputs.address, 0);
     if (status === TOO_SMALL) {
@@ -59,6 +59,7 @@ class Handle {
       status = this.status(fetch, outputs.address, 0);
     }
     this.library.check(status);
+    for (const finish of afterwards) finish?.();
     return outputs.take();
   }
 

@@ -1,6 +1,7 @@
 // Copies tensors into and out of the module's memory.
 
 import {InputError, LimitError} from "./errors.js";
+import {putFrames} from "./frames.js";
 import {Block, MOST_BYTES} from "./library.js";
 
 // The members of an onnxc_tensor and of an onnxc_string. Each has eight bytes, of which the last four stay zero.
@@ -52,8 +53,15 @@ export class Slot {
     return this.#block.reserve(bytes);
   }
 
-  /** Copies an input in. */
-  put(tensor) {
+  /** Copies an input in. It may return a function that must follow the call. */
+  put(value) {
+    if (this.port.type !== "pictures") return this.#putTensor(value);
+    const {count, shape, finish} = putFrames(this.#library, value, bytes => this.#reserve(bytes), problem => this.#refuse(problem));
+    this.describe(count, shape);
+    return finish;
+  }
+
+  #putTensor(tensor) {
     const {data, shape} = tensor ?? {};
     if (data === undefined) this.#refuse(`got ${typeOf(tensor)}, want {data, shape}`);
     if (shape !== undefined) {
@@ -171,18 +179,18 @@ export class Struct {
     this.#names = new Set(ports.map(port => port.name));
   }
 
-  /** Copies inputs in. Those of a state are partial: any that are missing stand for its start. */
+  /** Copies inputs in. Those of a state are partial: any that are missing stand for its start. Returns what must follow the call. */
   put(inputs, partial = false) {
     const list = () => [...this.#names].map(name => JSON.stringify(name)).join(", ");
     if (typeOf(inputs) !== "object") throw new InputError(`got ${typeOf(inputs)}, want an object with the inputs ${list()}`);
     for (const name of Object.keys(inputs)) {
       if (!this.#names.has(name)) throw new InputError(`there is no input ${JSON.stringify(name)}; the inputs are ${list()}`);
     }
-    for (const slot of this.#slots) {
-      if (Object.hasOwn(inputs, slot.port.name)) slot.put(inputs[slot.port.name]);
-      else if (partial) slot.describe(0, []);
-      else throw new InputError(`input ${JSON.stringify(slot.port.name)} is missing`);
-    }
+    return this.#slots.map(slot => {
+      if (Object.hasOwn(inputs, slot.port.name)) return slot.put(inputs[slot.port.name]);
+      if (partial) return slot.describe(0, []);
+      throw new InputError(`input ${JSON.stringify(slot.port.name)} is missing`);
+    });
   }
 
   /** Points the member rand at a generator with this seed, or at none. */

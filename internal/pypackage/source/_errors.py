@@ -17,5 +17,16 @@ class ClosedError(Error):
     """The model or stream has been closed."""
 
 
+class BatchError(Error):
+    """Some items of run_all or step_all have failed. results has each item's outputs or its Error."""
+
+    def __init__(self, message: str, results: list[object]) -> None:
+        super().__init__(message, results)
+        self.results = results
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
 class ForkError(Error):
     """This process was forked after it had loaded a model."""

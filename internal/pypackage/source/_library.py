@@ -6,15 +6,16 @@ import ctypes
 import functools
 import operator
 import struct
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from numpy.typing import ArrayLike
-
 from . import _tensors
-from ._errors import ClosedError, Error, ForkError, InputError, LimitError
+from ._errors import BatchError, ClosedError, Error, ForkError, InputError, LimitError
+from ._frames import Value
 from ._tensors import TENSOR_BYTES, Array, Members, Output, Port
+
+Inputs = Mapping[str, Value]
 
 FOLDER = Path(__file__).resolve().parent
 
@@ -37,6 +38,7 @@ class Description:
     weights: str | None = None
     swappable: bool = False
     random: bool = False
+    batch: bool = False
 
 
 @functools.cache
@@ -100,7 +102,7 @@ class Signature:
         # Outputs are expected to have the shapes that they last had, so the model usually writes them in place.
         self._shapes: list[tuple[int, ...]] = [(0,)] * len(outputs)
 
-    def put(self, members: Members, values: Mapping[str, ArrayLike], seed: int | None, partial: bool = False) -> object:
+    def put(self, members: Members, values: Inputs, seed: int | None, partial: bool = False) -> object:
         """Fills a struct of inputs. What it returns must outlive the call."""
         if type(values) is not dict or values.keys() != self._names:
             self._check_names(values, partial)
@@ -116,7 +118,7 @@ class Signature:
                 _POINTER.pack_into(members, len(self._inputs) * TENSOR_BYTES, ctypes.addressof(generator))
         return held
 
-    def _check_names(self, values: Mapping[str, ArrayLike], partial: bool) -> None:
+    def _check_names(self, values: Inputs, partial: bool) -> None:
         if not isinstance(values, Mapping):
             raise InputError(f"got {type(values).__name__}, want a dict of the inputs {list(self._names)}")
         for name in values:
@@ -154,7 +156,7 @@ class Function(Signature):
         self._functions, self._call, self._fetch = functions, functions[call], functions[fetch]
         self._fetch_arguments = (None,) if random and fetch == "fetch" else ()  # a generator, which no later run needs
 
-    def __call__(self, handle: ctypes.c_void_p, values: Mapping[str, ArrayLike], seed: int | None) -> dict[str, Output]:
+    def __call__(self, handle: ctypes.c_void_p, values: Inputs, seed: int | None) -> dict[str, Output]:
         inputs, outputs = self.input_struct(), self.output_struct()
         held = self.put(inputs, values, seed)
         buffers = self.offer(outputs)
@@ -166,3 +168,37 @@ class Function(Signature):
         if status:
             raise self._functions.error(status)
         return self.take(outputs, buffers)
+
+    def call_all(
+        self, call: str, model: ctypes.c_void_p, items: Sequence[Inputs], seeds: Sequence[int] | None, *streams: object
+    ) -> list[dict[str, Output]]:
+        """Calls a function of many items. One that Python cannot pass on is an InputError, and then none runs."""
+        if seeds is not None and len(seeds) != len(items):
+            raise InputError(f"there are {len(seeds)} seeds for {len(items)} items")
+        inputs, outputs, held = (self.input_struct * len(items))(), (self.output_struct * len(items))(), []
+        for i, values in enumerate(items):
+            try:
+                held.append(self.put(inputs[i], values, None if seeds is None else seeds[i]))
+            except InputError as error:
+                raise InputError(f"item {i}: {error}") from None
+        each = list(outputs)
+        buffers = [self.offer(members) for members in each]
+        status = self._functions[call](model, ctypes.c_size_t(len(items)), *streams, inputs, outputs)
+        if status == 0:
+            return [self.take(*item) for item in zip(each, buffers)]
+        failure = self._functions.error(status)
+        if not str(failure).startswith("item "):  # the whole call was refused
+            raise failure
+        results = [self._finish(model, i, *item) for i, item in enumerate(zip(each, buffers))]
+        if status != TOO_SMALL:
+            raise BatchError(str(failure), list(results))
+        return [result for result in results if not isinstance(result, Error)]  # which is all of them
+
+    def _finish(self, model: ctypes.c_void_p, i: int, members: Members, buffers: list[Array]) -> dict[str, Output] | Error:
+        """Returns how an item ended, after fetching any outputs that did not fit."""
+        item, index = self._functions["item"], ctypes.c_size_t(i)
+        status = item(model, index, None)
+        if status == TOO_SMALL:
+            buffers = self.enlarge(members)
+            status = item(model, index, members)
+        return self._functions.error(status) if status else self.take(members, buffers)

@@ -8,13 +8,11 @@ import functools
 import os
 import threading
 import weakref
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Generic, NoReturn, TypedDict, TypeVar, cast
 
-from numpy.typing import ArrayLike
-
 from ._errors import ClosedError, Error, InputError
-from ._library import FOLDER, Description, Function, Functions, Signature, whole_number
+from ._library import FOLDER, Description, Function, Functions, Inputs, Signature, whole_number
 from ._tensors import Array, Port
 
 if TYPE_CHECKING:
@@ -30,12 +28,18 @@ class Options(TypedDict, total=False):
     threads: int  # for all of the model's runs together; by default, one for each processor
     memory_limit: int  # bytes for each run
     max_runs: int  # that hold memory at once, while others wait
+    max_batch: int  # the most items that share a run, for a model built with --batch
     weights: str | os.PathLike[str]  # a file in place of the package's, for a model whose weights are external
     mapped: bool  # map that file, so that processes share it; it must then not be written to
 
 
 class _COptions(ctypes.Structure):
     _fields_ = (("memory_limit", ctypes.c_int64), ("weights_file", ctypes.c_char_p), ("threads", ctypes.c_int32))
+
+
+def _need_batch(description: Description) -> None:
+    if not description.batch:
+        raise Error(f"{description.name} runs one item at a time; build it with --batch")
 
 
 class _Handle:
@@ -76,9 +80,12 @@ class Model(_Handle, Generic[Outputs, StepOutputs]):
             raise InputError(f"the weights of {description.name} are embedded; build it with --weights external")
         limit = whole_number("memory_limit", options.get("memory_limit", 0), 63)
         c_options = _COptions(limit, weights, whole_number("threads", options.get("threads", 0), 31))
-        max_runs = whole_number("max_runs", options.get("max_runs", 0), 31)
+        arguments = [whole_number("max_runs", options.get("max_runs", 0), 31)]
+        if max_batch := whole_number("max_batch", options.get("max_batch", 0), 31):
+            _need_batch(description)
+            create, arguments = "create_with_max_batch", [*arguments, max_batch, bool(options.get("mapped"))]
         functions = Functions(description)
-        super().__init__(functions, create, "destroy", ctypes.byref(c_options), max_runs)
+        super().__init__(functions, create, "destroy", ctypes.byref(c_options), *arguments)
         self._description = description
         self._run = Function(functions, "run", "fetch", description.inputs, description.outputs, description.random)
 
@@ -109,9 +116,27 @@ class Model(_Handle, Generic[Outputs, StepOutputs]):
         self._functions.call("weights_hash", self._handle, digits)
         return digits.value.decode()
 
-    def run(self, inputs: Mapping[str, ArrayLike], *, seed: int | None = None) -> Outputs:
+    def run(self, inputs: Inputs, *, seed: int | None = None) -> Outputs:
         """Returns new arrays, by ONNX name. The same seed gives a model the same random numbers."""
         return cast(Outputs, self._run(self._handle, inputs, seed))
+
+    def run_all(self, items: Sequence[Inputs], *, seeds: Sequence[int] | None = None) -> list[Outputs]:
+        """Is run for items of any shapes, which share the reading of the weights. If some fail, a BatchError has the rest."""
+        _need_batch(self._description)
+        return cast(list[Outputs], self._run.call_all("run_all", self._handle, items, seeds))
+
+    def step_all(
+        self, streams: Sequence[Stream[StepOutputs]], items: Sequence[Inputs], *, seeds: Sequence[int] | None = None
+    ) -> list[StepOutputs]:
+        """Is run_all for a step of each of the model's streams."""
+        _need_batch(self._description)
+        if len(streams) != len(items) or len(set(streams)) != len(items) or any(s._model is not self for s in streams):
+            raise InputError(f"want a different stream of this model for each of the {len(items)} items")
+        if not streams:
+            return []
+        with contextlib.ExitStack() as claims:
+            handles = (ctypes.c_void_p * len(streams))(*(claims.enter_context(s._claimed()) for s in streams))
+            return cast(list[StepOutputs], self._step.call_all("stream_step_all", self._handle, items, seeds, handles))
 
     def stream(self) -> Stream[StepOutputs]:
         """Returns a stream at its start."""
@@ -148,7 +173,7 @@ class Stream(_Handle, Generic[StepOutputs]):
         finally:
             self._in_use.release()
 
-    def step(self, inputs: Mapping[str, ArrayLike], *, seed: int | None = None) -> StepOutputs:
+    def step(self, inputs: Inputs, *, seed: int | None = None) -> StepOutputs:
         """Is Model.run without the state's inputs and outputs. A step that fails leaves the stream as it was."""
         self._claim()  # a context manager would add a microsecond
         try:
@@ -189,7 +214,7 @@ class Stream(_Handle, Generic[StepOutputs]):
             self._functions.call("stream_get_state", handle, members, None)
         return cast(dict[str, Array], signature.take(members, buffers, partial=True))
 
-    def set_state(self, state: Mapping[str, ArrayLike]) -> None:
+    def set_state(self, state: Inputs) -> None:
         """Copies in a state, as state gives it. After an error the stream is unchanged."""
         signature = Signature(self._model._description.state, (), False)
         members = signature.input_struct()

@@ -12,7 +12,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from . import _frames
 from ._errors import InputError
+from ._frames import Value
 
 Array = NDArray[Any]
 Output = Array | list[dict[Any, float]]
@@ -42,10 +44,12 @@ class Port:
     rank: int
     keys: tuple[str, ...] | tuple[int, ...] | None = None  # of a ZipMap
     narrow: str | None = None  # the model's own type, such as "float16", where dtype is wider
+    pictures: bool = False  # it takes those, which the model resizes to shape
 
-
-def _refusal(port: Port, problem: str) -> InputError:
-    return InputError(f"input {port.name!r}: {problem}")
+    @functools.cached_property
+    def is_numbers(self) -> bool:
+        """Whether an array of dtype is just what the library takes."""
+        return not self.pictures and not self.dtype.hasobject
 
 
 def _is_plain(value: object) -> bool:
@@ -61,52 +65,54 @@ def _numbers(port: Port, value: ArrayLike) -> Array:
         if array.size > 0 and array.dtype.kind in suitable and port.dtype.kind in "iu":
             limits = np.iinfo(port.dtype)
             if int(array.min()) < limits.min or int(array.max()) > limits.max:
-                raise _refusal(port, f"a value does not fit {port.dtype}")
+                raise ValueError(f"a value does not fit {port.dtype}")
         accepted = array.size == 0 or array.dtype.kind in suitable
     else:
         accepted = array.dtype.name in (port.dtype.name, port.narrow)
     if not accepted:
-        raise _refusal(port, f"the elements are {array.dtype}, want {port.dtype}")
+        raise ValueError(f"the elements are {array.dtype}, want {port.dtype}")
     return np.require(array, port.dtype, ("C", "A"))
 
 
-def _strings(port: Port, value: ArrayLike) -> tuple[tuple[int, ...], Array, Array]:
-    """Returns a value's shape, its onnxc_string elements, and the text that they point into."""
+def _strings(value: ArrayLike) -> tuple[Array, int, tuple[int, ...], Array]:
+    """Returns a value's onnxc_string elements, their count, its shape, and the text that they point into."""
     array = np.asarray(value, object)
     encoded = []
     for element in array.ravel().tolist():
         if not isinstance(element, (str, bytes)):
-            raise _refusal(port, f"an element is {type(element).__name__}, want str")
+            raise TypeError(f"an element is {type(element).__name__}, want str")
         encoded.append(element.encode(errors="surrogateescape") if isinstance(element, str) else element)
     text = np.frombuffer(b"".join(encoded), np.uint8)
     elements = np.empty(len(encoded), _C_STRING)
     lengths = elements[:, 1]
     lengths[:] = [len(element) for element in encoded]
     elements[:, 0] = lengths.cumsum() - lengths + np.uintp(text.ctypes.data)
-    return array.shape, elements, text
+    return elements, array.size, array.shape, text
 
 
-def put_input(members: Members, offset: int, port: Port, value: ArrayLike) -> object:
+def _converted(port: Port, value: Any) -> tuple[Array, int, tuple[int, ...], object]:
+    """Returns a value's elements as C takes them, their count, its shape, and any other memory that they point to."""
+    if port.pictures:
+        return _frames.convert(value)
+    if port.dtype.hasobject:
+        return _strings(value)
+    array = _numbers(port, value)
+    return array, array.size, array.shape, None
+
+
+def put_input(members: Members, offset: int, port: Port, value: Value) -> object:
     """Points a tensor at a value, in place if it can. What it returns must outlive the tensor."""
-    held: object
-    if type(value) is np.ndarray and value.dtype == port.dtype and not port.dtype.hasobject and value.flags.carray:
-        shape, elements, held = value.shape, value, value
-    else:
-        try:
-            if port.dtype.hasobject:
-                shape, elements, text = _strings(port, value)
-                held = elements, text
-            else:
-                elements = held = _numbers(port, value)
-                shape = elements.shape
-        except InputError:
-            raise
-        except ValueError as error:  # uneven lists, or text that UTF-8 cannot hold
-            raise _refusal(port, str(error)) from None
-    if len(shape) != port.rank:
-        raise _refusal(port, f"shape is {list(shape)}, want {port.shape}")
-    _layout(port.rank).pack_into(members, offset, elements.ctypes.data, math.prod(shape), 0, port.rank, *shape)
-    return held
+    try:
+        if type(value) is np.ndarray and value.dtype == port.dtype and value.flags.carray and port.is_numbers:
+            elements, count, shape, held = value, value.size, value.shape, None
+        else:
+            elements, count, shape, held = _converted(port, value)
+        if len(shape) != port.rank and not port.pictures:
+            raise ValueError(f"shape is {list(shape)}, want {port.shape}")
+        _layout(len(shape)).pack_into(members, offset, elements.ctypes.data, count, 0, len(shape), *shape)
+    except (TypeError, ValueError, struct.error) as error:  # NumPy's too, as for uneven lists
+        raise InputError(f"input {port.name!r}: {error}") from None
+    return elements, held
 
 
 def offer(members: Members, offset: int, port: Port, shape: tuple[int, ...]) -> Array:

@@ -113,6 +113,19 @@ test("memory is used again", async () => {
   assert.ok((await round()) - before < 200 << 20);
 });
 
+test("pictures", async () => {
+  const model = await load("see"), placement = {};
+  const red = {data: new Uint8Array([81, 81, 0, 81, 81, 0, 90, 240]), width: 2, height: 2, stride: 3, format: "NV12", placement};
+  const canvas = {data: new Uint8ClampedArray([9, 9, 9, 255, 0, 0, 0, 0]), width: 2, height: 1};
+  const {a, b} = await model.run({boxed: red, open: [canvas, {...canvas, crop: {x: 0, y: 0, width: 1, height: 1}}]});
+  assert.deepEqual([placement, a.data[0], a.data[3] > 253, a.data[4]], [{x: 1, y: 0, width: 2, height: 2}, 0, true, 0]);
+  assert.deepEqual([[...b.data].map(Math.round), b.shape], [[9, 255, 9, 9], [2, 1, 2]]);
+  assert.deepEqual((await model.run({boxed: red, open: {...canvas, inputSize: {width: 5, height: 3}}})).b.shape, [1, 3, 5]);
+  for (const boxed of [null, {...red, height: 4}, {...red, width: "2"}, {...red, format: "CMYK"}, {...red, data: [1]}]) {
+    await assert.rejects(model.run({boxed, open: canvas}), saying(InputError, 'input "boxed"'));
+  }
+});
+
 test("hostile names", async () => {
   const {inputs, outputs} = json("hostile.json"), model = await load("hostile");
   const got = await model.run(Object.fromEntries(inputs.map((name, i) => [name, {data: inputs.map(() => i + 1)}])));

@@ -154,6 +154,56 @@ class Package(unittest.TestCase):
         self.assertRaisesRegex(models.InputError, "threads", models.load, "vad", threads=1 << 32)
         self.assertRaisesRegex(models.Error, "regenerate", models.load, "vad", weights="hostile.onnx", mapped=True)
 
+    def test_many_items(self):
+        model, whole = models.load("minilm", max_batch=2, mapped=True), tensors("models/minilm", "input")
+        items = [{name: x[:, :length] for name, x in whole.items()} for length in (3, 9, 5)]
+        want = [model.run(item) for item in items]
+        items.insert(1, items[0] | {"input_ids": np.full((1, 3), 1 << 30)})
+        with self.assertRaisesRegex(models.BatchError, "item 1: ") as raised:
+            model.run_all(items)
+        results = raised.exception.results
+        self.assertIsInstance(results.pop(1), models.InputError)
+        del items[1]
+        for got, alone in zip(results + model.run_all(items), want * 2, strict=True):
+            for name in alone:
+                assert_allclose(got[name], alone[name], atol=1e-4)
+        self.assertRaisesRegex(models.InputError, "item 1: input", model.run_all, [whole, {}])
+        self.assertEqual(model.run_all([]), [])
+
+        model, words = models.load("mixed"), [[["a"]], [["b"], ["c"]], [["d"]]]
+        model.run(mixed())
+        results = model.run_all([mixed(word=word) for word in words], seeds=[1, 2, 1])
+        self.assertEqual([result["echo"].tolist() for result in results], words)
+        assert_array_equal(results[2]["dice"], model.run(mixed(), seed=1)["dice"])
+        model.close()
+        self.assertRaises(models.ClosedError, model.run_all, [mixed()])
+
+    def test_many_streams(self):
+        model = models.load("cache")
+        streams = [model.stream(), model.stream()]
+        model.step_all(streams, [{"x": [1]}, {"x": [2, 3]}])
+        self.assertEqual([out["y"].tolist() for out in model.step_all(streams, [{"x": [4]}] * 2)], [[-1, -4], [-2, -3, -4]])
+        self.assertRaises(models.InputError, model.step_all, streams[:1] * 2, [{"x": [1]}] * 2)
+        streams[0].close()
+        with self.assertRaises(models.BatchError) as raised:
+            model.step_all(streams, [{"x": [5]}] * 2)
+        self.assertIsInstance(raised.exception.results[0], models.ClosedError)
+        assert_array_equal(raised.exception.results[1]["y"], [-2, -3, -4, -5])
+
+    def test_pictures(self):
+        model, photo = models.load("see"), np.arange(6 * 9 * 3, dtype=np.uint8).reshape(6, 9, 3)
+        part, gray = photo[1:3, 2:6], photo[..., 0]
+        for boxed in part, [part], part[None], models.Frame(part[..., ::-1], "bgr"), models.Frame(photo, crop=(2, 1, 4, 2)):
+            got = model.run({"boxed": boxed, "open": [gray, gray[::-1]]})
+            assert_array_equal(got["a"], [part])
+            assert_array_equal(got["b"], [gray, gray[::-1]])
+        red = models.Frame(np.array([[81, 81], [81, 81], [90, 240]], np.uint8), "nv12")
+        got = model.run({"boxed": red, "open": models.Frame(photo, input_size=(3, 5))})
+        self.assertEqual((red.placement, got["b"].shape), ((1, 0, 2, 2), (1, 3, 5)))
+        assert_allclose(got["a"][0, 0, :2], [[0, 0, 0], [255, 0, 0]], atol=1)
+        for boxed in photo / 255, photo.T, photo[:0], models.Frame(photo, "nv12"), models.Frame(photo, "cmyk"), [photo] * 2:
+            self.assertRaisesRegex(models.InputError, "boxed", model.run, {"boxed": boxed, "open": gray})
+
     def test_hostile_names(self):
         names, model = json.loads(Path("hostile.json").read_text()), models.load("hostile")
         count = len(names["inputs"])
