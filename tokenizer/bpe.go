@@ -15,7 +15,7 @@ import (
 // merge makes one token of two. Its rank is its place in a list.
 type merge struct{ left, right, result int }
 
-func (c *Compiled) bpe(m *model, v *vocabulary) (textrt.Stage, error) {
+func (c *Compiled) bpe(m *model, v *vocabulary) (*textrt.Words, error) {
 	if m.Dropout != 0 {
 		return nil, errors.New("dropout, which makes tokens random, is not supported; set it to null")
 	}
@@ -41,15 +41,16 @@ func (c *Compiled) bpe(m *model, v *vocabulary) (textrt.Stage, error) {
 	// Whatever stands around it, a token comes about by the merges that its own text goes through. So if its
 	// name tells that text, it has at most one merge that is ever made.
 	var whole []int
-	made := make([]bool, len(merges))
+	made, derive := make([]bool, len(merges)), stage.Deriver()
 	for _, id := range v.textIDs() {
 		word, ends := strings.CutSuffix(v.names[id], m.Suffix)
-		if got, rank := stage.Derive(word); ends && got == id && !standIns[id] {
+		if got, rank := derive(word); ends && got == id && !standIns[id] {
 			if whole = append(whole, id); rank >= 0 {
 				made[rank] = true
 			}
 		}
 	}
+	words := &textrt.Words{Model: stage}
 	if m.Prefix == "" && m.Suffix == "" && !slices.ContainsFunc(merges, func(m merge) bool { return standIns[m.left] || standIns[m.right] || standIns[m.result] }) {
 		var kept []merge
 		for rank, merge := range merges {
@@ -59,14 +60,14 @@ func (c *Compiled) bpe(m *model, v *vocabulary) (textrt.Stage, error) {
 		}
 		setMerges(stage, kept)
 		if m.ByteFallback && !m.IgnoreMerges && v.coversAllText() {
-			stage.Joins = joins(kept, v)
+			words.Joins = joins(kept, v)
 		}
 	}
 	if stage.WholeSuffix = m.Suffix; m.IgnoreMerges {
 		whole, stage.WholeSuffix = v.textIDs(), ""
 	}
 	stage.Whole = tables.Dictionary(v.names, whole)
-	return stage, nil
+	return words, nil
 }
 
 // readMerges returns the merges by rank. Of two that join the same tokens, the later counts.

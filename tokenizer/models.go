@@ -51,18 +51,19 @@ func (m *model) check() error {
 	return nil
 }
 
-func (c *Compiled) model(m *model, v *vocabulary) (stage textrt.Stage, err error) {
+func (c *Compiled) model(m *model, v *vocabulary) (_ textrt.Stage, err error) {
+	stage := new(textrt.Words)
 	switch m.kind() {
 	case "BPE":
 		stage, err = c.bpe(m, v)
 	case "Unigram":
-		stage, err = c.unigram(m, v)
+		stage.Model, err = c.unigram(m, v)
 	case "WordPiece":
-		stage, err = wordPiece(m, v)
+		stage.Model, err = wordPiece(m, v)
 	case "WordLevel":
 		words := &textrt.WordLevel{Words: tables.Dictionary(v.names, v.textIDs())}
 		words.Unknown, err = m.unknown(v)
-		stage = words
+		stage.Model = words
 	}
 	if err != nil {
 		return nil, fmt.Errorf("model %s: %w", m.kind(), err)
@@ -87,7 +88,7 @@ func (c *Compiled) noteNoUnknown() {
 	c.Notes = append(c.Notes, "the model has no token for unknown characters, so it leaves them out")
 }
 
-func wordPiece(m *model, v *vocabulary) (_ textrt.Stage, err error) {
+func wordPiece(m *model, v *vocabulary) (_ textrt.Model, err error) {
 	stage := &textrt.WordPiece{MostRunes: 100}
 	if m.MostRunes != nil {
 		stage.MostRunes = min(*m.MostRunes, math.MaxInt32)
@@ -112,7 +113,7 @@ func wordPiece(m *model, v *vocabulary) (_ textrt.Stage, err error) {
 // unknownPenalty is how far below the worst token SentencePiece scores an unknown character.
 const unknownPenalty = 10
 
-func (c *Compiled) unigram(m *model, v *vocabulary) (_ textrt.Stage, err error) {
+func (c *Compiled) unigram(m *model, v *vocabulary) (_ textrt.Model, err error) {
 	stage := &textrt.Unigram{Scores: tables.Numbers(v.scores), Unknown: -1, UnknownScore: slices.Min(v.scores) - unknownPenalty}
 	if m.UnknownID == nil {
 		c.noteNoUnknown()

@@ -37,7 +37,9 @@ func workloads(b *testing.B) []workload {
 	return []workload{
 		{"prose", paragraphs("../docs/*.md")},
 		{"code", readFiles(b, "../passes/*.go")},
-		{"scripts", drawn(1000, func() string { return strings.Join(drawn(6, func() string { return s.excerpt(s.pick(scripts), 100) }), " ") })},
+		{"scripts", drawn(1000, func() string {
+			return strings.Join(drawn(6, func() string { return s.excerpt(s.pick(scripts), 100) }), " ")
+		})},
 		{"unspaced", []string{strings.Join(drawn(1<<20, func() string { return string('a' + s.Int32N(26)) }), "")}},
 	}
 }

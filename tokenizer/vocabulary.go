@@ -113,12 +113,13 @@ func parseScore(number string) (float64, error) {
 // model's, or the next after all so far.
 func (v *vocabulary) add(tokens []addedToken, normalizers []textrt.Stage) error {
 	next, places := max(len(v.ids), len(v.scores)), map[string]int{}
+	normalize := textrt.Normalizer(normalizers)
 	for _, token := range tokens {
 		if token.Content == "" {
 			continue
 		}
 		if token.spelling = token.Content; token.Normalized {
-			token.spelling = textrt.Normalize(normalizers, token.Content)
+			token.spelling = normalize(token.Content)
 		}
 		v.special[token.Content] = v.special[token.Content] || token.Special
 		if i, again := places[token.Content]; again {

@@ -84,6 +84,8 @@ def save(name, model, normalizers=(), splits=(), processor=None, decoders=(), ad
     file = json.loads(tokenizer.to_str())
     if edit:
         edit(file)
+    if "merges" in file["model"]:  # with these, the library would let text spell a special token
+        file["model"]["merges"] = [pair for pair in file["model"]["merges"] if "".join(pair).replace(" ", "") not in SPECIAL]
     (Path(sys.argv[3]) / name).mkdir()
     (Path(sys.argv[3]) / name / "tokenizer.json").write_text(json.dumps(file))
 

@@ -24,14 +24,7 @@ type BPE struct {
 
 	Whole       Dictionary // the words that are one token
 	WholeSuffix string     // what its keys have after the word
-	Joins       Table      // if not empty, JoinBit is set for all neighbours that can end up in one token
 }
-
-// JoinBits is the size of a BPE's Joins.
-const JoinBits = 1 << 20
-
-// JoinBit returns the bit of two neighbouring characters. Others share it.
-func JoinBit(left, right rune) int { return int((uint32(left)*0x9E3779B1 + uint32(right)<<12) >> 12) }
 
 // symbol is a token within a word. Its size is in bytes, or after merging in the symbols that it was made of.
 type symbol struct{ id, size int32 }
@@ -39,47 +32,26 @@ type symbol struct{ id, size int32 }
 // link joins the symbols that are left while a window is merged.
 type link struct{ id, previous, next int32 }
 
-func (m *BPE) apply(e *encoder, _ int, p piece) {
-	if m.Joins == "" {
-		m.encodeWord(e, p)
-		return
-	}
-	// Such models take whole texts. Parted where no merge can reach across, most parts are one token.
-	text, from := p.bytes(), 0
-	left, at := runeAt(text, 0)
-	for at < len(text) {
-		right, size := runeAt(text, at)
-		if !m.Joins.bit(JoinBit(left, right)) {
-			m.encodeWord(e, p.part(from, at))
-			from = at
-		}
-		left, at = right, at+size
-	}
-	m.encodeWord(e, p.part(from, len(text)))
-}
-
-func (m *BPE) encodeWord(e *encoder, p piece) {
-	word := p.bytes()
+func (m *BPE) encode(e *encoder, tokens []token, word []byte) []token {
 	key := word
 	if m.WholeSuffix != "" {
 		e.word = append(append(e.word[:0], word...), m.WholeSuffix...)
 		key = e.word
 	}
 	if id := m.Whole.find(key); id >= 0 {
-		e.emit(id, p, 0, len(word))
-		return
+		return append(tokens, token{id: id, to: len(word)})
 	}
 	m.spell(e, word)
 	m.merge(e)
 	at, symbols := 0, e.symbols
-	for _, token := range e.merged {
-		from := at
-		for _, s := range symbols[:token.size] {
+	for _, merged := range e.merged {
+		from := min(at, len(word)-1) // the bytes that stand in for a character with an affix outnumber its own
+		for _, s := range symbols[:merged.size] {
 			at += int(s.size)
 		}
-		symbols = symbols[token.size:]
-		e.emit(int(token.id), p, from, at)
+		symbols, tokens = symbols[merged.size:], append(tokens, token{id: int(merged.id), from: from, to: min(at, len(word))})
 	}
+	return tokens
 }
 
 // spell sets e.symbols to those that a word starts as.
@@ -204,18 +176,18 @@ func (m *BPE) mergeWindow(e *encoder, tokens, symbols []symbol) []symbol {
 	return tokens
 }
 
-// Derive merges a word that is not empty. If that gives one token, it returns that, and the rank of the last
-// merge or -1. Otherwise it returns -1 and -1.
-func (m *BPE) Derive(word string) (id, rank int) {
-	e := encoders.Get().(*encoder)
-	defer e.release()
-	e.copied.text, e.lastRank = append(e.copied.text[:0], word...), -1
-	m.spell(e, e.copied.text)
-	if len(e.symbols) == 0 {
-		return -1, -1
+// Deriver returns a function that merges a word. If that gives one token, it returns that, and the rank of the
+// last merge or -1. Otherwise it returns -1 and -1. It is for one goroutine.
+func (m *BPE) Deriver() func(word string) (id, rank int) {
+	e := new(encoder)
+	return func(word string) (id, rank int) {
+		e.lastRank = -1
+		if m.spell(e, []byte(word)); len(e.symbols) == 0 {
+			return -1, -1
+		}
+		if e.merged = m.mergeWindow(e, e.merged[:0], e.symbols); len(e.merged) > 1 {
+			return -1, -1
+		}
+		return int(e.merged[0].id), e.lastRank
 	}
-	if e.merged = m.mergeWindow(e, e.merged[:0], e.symbols); len(e.merged) > 1 {
-		return -1, -1
-	}
-	return int(e.merged[0].id), e.lastRank
 }

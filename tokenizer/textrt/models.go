@@ -12,12 +12,12 @@ type WordLevel struct {
 	Unknown int
 }
 
-func (m *WordLevel) apply(e *encoder, _ int, p piece) {
-	id := m.Words.find(p.bytes())
+func (m *WordLevel) encode(_ *encoder, tokens []token, word []byte) []token {
+	id := m.Words.find(word)
 	if id < 0 {
 		id = m.Unknown
 	}
-	e.emit(id, p, 0, p.to-p.from)
+	return append(tokens, token{id: id, to: len(word)})
 }
 
 // WordPiece takes the longest token again and again. A word that it cannot finish is one unknown token.
@@ -27,23 +27,20 @@ type WordPiece struct {
 	MostRunes    int
 }
 
-func (m *WordPiece) apply(e *encoder, _ int, p piece) {
-	word, before := p.bytes(), len(e.ids)
-	tokens, at := &m.First, 0
-	if len(word) <= m.MostRunes || utf8.RuneCount(word) <= m.MostRunes {
-		for at < len(word) {
-			id, size := tokens.longest(word[at:])
-			if id < 0 {
-				break
-			}
-			e.emit(id, p, at, at+size)
-			tokens, at = &m.Later, at+size
+func (m *WordPiece) encode(_ *encoder, tokens []token, word []byte) []token {
+	unknown := token{id: m.Unknown, to: len(word)}
+	if len(word) > m.MostRunes && utf8.RuneCount(word) > m.MostRunes {
+		return append(tokens, unknown)
+	}
+	before := len(tokens)
+	for at, pieces := 0, &m.First; at < len(word); pieces = &m.Later {
+		id, size := pieces.longest(word[at:])
+		if id < 0 {
+			return append(tokens[:before], unknown)
 		}
+		tokens, at = append(tokens, token{id: id, from: at, to: at + size}), at+size
 	}
-	if at < len(word) {
-		e.ids, e.found = e.ids[:before], e.found[:min(before, len(e.found))]
-		e.emit(m.Unknown, p, 0, len(word))
-	}
+	return tokens
 }
 
 // Unigram takes the tokens whose scores have the greatest sum, by Viterbi's algorithm.
@@ -61,8 +58,7 @@ type path struct {
 	id, size int32
 }
 
-func (m *Unigram) apply(e *encoder, _ int, p piece) {
-	word := p.bytes()
+func (m *Unigram) encode(e *encoder, tokens []token, word []byte) []token {
 	e.paths = slices.Grow(e.paths[:0], len(word)+1)[:len(word)+1]
 	paths := e.paths
 	clear(paths)
@@ -85,28 +81,29 @@ func (m *Unigram) apply(e *encoder, _ int, p piece) {
 		}
 	}
 
-	tokens := e.symbols[:0] // last first
+	steps := e.symbols[:0] // last first, with each run of unknown characters as one
 	for to := len(word); to > 0; to -= int(paths[to].size) {
-		if last := len(tokens) - 1; paths[to].id < 0 && last >= 0 && tokens[last].id < 0 {
-			tokens[last].size += paths[to].size
+		if last := len(steps) - 1; paths[to].id < 0 && last >= 0 && steps[last].id < 0 {
+			steps[last].size += paths[to].size
 		} else {
-			tokens = append(tokens, symbol{paths[to].id, paths[to].size})
+			steps = append(steps, symbol{paths[to].id, paths[to].size})
 		}
 	}
-	e.symbols = tokens
+	e.symbols = steps
 	from := 0
-	for _, token := range slices.Backward(tokens) {
-		to := from + int(token.size)
+	for _, step := range slices.Backward(steps) {
+		to := from + int(step.size)
 		switch {
-		case token.id >= 0:
-			e.emit(int(token.id), p, from, to)
+		case step.id >= 0:
+			tokens = append(tokens, token{id: int(step.id), from: from, to: to})
 		case hasBytes(m.Bytes, word[from:to]):
 			for _, b := range word[from:to] {
-				e.emit(int(m.Bytes.uint32(int(b)))-1, p, from, to)
+				tokens = append(tokens, token{id: int(m.Bytes.uint32(int(b))) - 1, from: from, to: to})
 			}
 		case m.Unknown >= 0:
-			e.emitText(m.Unknown, p, from, to)
+			tokens = append(tokens, token{m.Unknown, from, to, true})
 		}
 		from = to
 	}
+	return tokens
 }

@@ -44,16 +44,21 @@ type ByteLevel struct {
 }
 
 func (l *ByteLevel) apply(e *encoder, next int, p piece) {
-	w := e.rewrite(next, p)
-	for at, b := range p.bytes() {
-		if r := l.Characters.uint16(int(b)); r < utf8.RuneSelf {
-			w.out.text = append(w.out.text, b)
+	w, word, characters := e.rewrite(next, p), p.bytes(), l.Characters[:2*256]
+	text, origins := w.out.text, w.out.origins
+	for at, b := range word {
+		r := characters.uint16(int(b))
+		if r < utf8.RuneSelf {
+			text = append(text, b)
 		} else {
-			w.out.text = append(w.out.text, 0xC0|byte(r>>6), 0x80|byte(r&0x3F))
+			text = append(text, 0xC0|byte(r>>6), 0x80|byte(r&0x3F))
 		}
-		w.align(at)
+		for w.tracks && len(origins) < len(text) {
+			origins = append(origins, p.origin(at))
+		}
 	}
-	e.pass(next, piece{&w.out, 0, len(w.out.text)})
+	w.out.text, w.out.origins = text, origins
+	e.pass(next, piece{&w.out, 0, len(text)})
 }
 
 // Prepend puts text before a piece.

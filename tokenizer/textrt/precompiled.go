@@ -19,7 +19,12 @@ func (m *Precompiled) apply(e *encoder, next int, p piece) {
 	// Text that is dropped at the very start shifts all later alignments, so then the piece is rewritten whole.
 	changes, from, shifted := e.changes[:0], 0, false
 	last, clusterEnd := 0, 0
-	for at := 0; at < len(text); {
+	for at, root := 0, m.Keys.root(); at < len(text); {
+		if len(changes) == 0 && !shifted && at == clusterEnd { // most text is ASCII that stays
+			for at+1 < len(text) && text[at]|text[at+1] < utf8.RuneSelf && text[at] != '\r' && m.Keys.child(root, text[at]).value() < 0 {
+				last, at, clusterEnd = at, at+1, at+1
+			}
+		}
 		size, key := runeSize(text[at]), -1
 		if at == clusterEnd {
 			clusterEnd = at + size

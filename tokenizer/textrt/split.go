@@ -102,23 +102,23 @@ func (a *AddedTokens) apply(e *encoder, next int, p piece) {
 			at++
 			continue
 		}
-		token, length := a.Tokens.longest(text[at:])
+		value, length := a.Tokens.longest(text[at:])
 		from, to := at, at+length
 		at += max(length, 1)
-		if token < 0 || token&Special != 0 && !e.special || token&SingleWord != 0 && a.touchesWord(text, from, to) {
+		if value < 0 || value&Special != 0 && !e.special || value&SingleWord != 0 && a.touchesWord(text, from, to) {
 			continue
 		}
-		if token&StripsLeft != 0 {
+		if value&StripsLeft != 0 {
 			from = max(from, done)
 			from -= trailingSpace(text[done:from])
 		}
-		if token&StripsRight != 0 {
+		if value&StripsRight != 0 {
 			to = max(to, done) // the last token may have taken this one as white space
 			to += leadingSpace(text[to:])
 		}
 		e.pass(next, p.part(done, from))
 		if from < to && !e.full {
-			e.emitText(token&idMask, p, from, to)
+			e.emit(p, token{value & idMask, from, to, true})
 		}
 		done = to
 	}

@@ -6,15 +6,16 @@
 package textrt
 
 import (
+	"slices"
 	"strings"
 	"sync"
 	"unicode"
 	"unicode/utf8"
 )
 
-// Tokenizer is a compiled tokenizer.json. It never changes, so goroutines may share it.
+// Tokenizer is a compiled tokenizer.json. Goroutines may share it.
 type Tokenizer struct {
-	Stages       []Stage // the last is the model
+	Stages       []Stage // the last is Words
 	NeedsOrigins bool    // a stage asks where in the text it stands
 	Trims        []Trim
 	Single, Pair Template
@@ -23,6 +24,8 @@ type Tokenizer struct {
 	Silent     Table            // a bit for each ID that decodes to nothing
 	Spellings  map[int64]string // of the tokens that decode as other than their names
 	Decoders   []DecoderStage
+
+	encoders sync.Pool
 }
 
 // Stage is one step from text to tokens. It passes what it makes of a piece to the next, or emits tokens.
@@ -78,6 +81,8 @@ type encoder struct {
 	found []span
 	full  bool // there are enough
 
+	memory   *[rememberedWords]remembered
+	tokens   []token
 	word     []byte
 	changes  []change
 	symbols  []symbol
@@ -94,16 +99,14 @@ type stageFrame struct {
 	search   search
 }
 
-var encoders = sync.Pool{New: func() any { return new(encoder) }}
-
 // run leaves the tokens of a text in an encoder, which the caller releases.
 func (t *Tokenizer) run(text string, r request) *encoder {
-	e := encoders.Get().(*encoder)
-	e.request, e.tokenizer, e.text = r, t, text
-	e.ids, e.found, e.full = e.ids[:0], e.found[:0], false
-	if len(e.frames) <= len(t.Stages) {
-		e.frames = make([]stageFrame, len(t.Stages)+1)
+	e, reused := t.encoders.Get().(*encoder)
+	if !reused {
+		e = &encoder{tokenizer: t, frames: make([]stageFrame, len(t.Stages)+1), memory: new([rememberedWords]remembered)}
 	}
+	e.request, e.text = r, text
+	e.ids, e.found, e.full = e.ids[:0], e.found[:0], false
 	e.copied.text = append(e.copied.text[:0], text...)
 	whole := piece{&e.copied, 0, len(text)}
 	if !utf8.ValidString(text) {
@@ -121,45 +124,36 @@ func (t *Tokenizer) run(text string, r request) *encoder {
 
 func (e *encoder) release() {
 	e.text = ""
-	encoders.Put(e)
+	e.tokenizer.encoders.Put(e)
 }
 
 // pass gives a piece to a stage, unless it is empty.
 func (e *encoder) pass(stage int, p piece) {
-	if p.from >= p.to || e.full {
-		return
-	}
-	e.tokenizer.Stages[stage].apply(e, stage+1, p)
-	if e.enough > 0 && len(e.ids) >= e.enough && stage == len(e.tokenizer.Stages)-1 {
-		e.full = true
+	if p.from < p.to && !e.full {
+		e.tokenizer.Stages[stage].apply(e, stage+1, p)
 	}
 }
 
-// emit adds a token of the model, which stands for a range of a piece.
-func (e *encoder) emit(id int, p piece, from, to int) {
-	e.ids = append(e.ids, int64(id))
+// emit adds a token of a piece.
+func (e *encoder) emit(p piece, t token) {
+	e.ids = append(e.ids, int64(t.id))
 	if e.spans {
-		e.locate(id, p, from, to)
+		e.locate(p, t)
 	}
 }
 
-func (e *encoder) locate(id int, p piece, from, to int) {
-	last := p.to - p.from - 1 // the bytes that stand in for a character may outnumber its own
-	var s span
-	s.from, _ = characterAt(e.text, p.origin(min(from, last)))
-	_, s.to = characterAt(e.text, p.origin(min(to-1, last)))
-	if len(e.tokenizer.Trims) > 0 {
-		s.countSpaces(e.tokenizer.Vocabulary.Keys.at(id))
+func (e *encoder) locate(p piece, t token) {
+	s := span{from: p.origin(t.from), to: p.origin(t.to-1) + 1}
+	if e.text[s.from]|e.text[s.to-1] >= utf8.RuneSelf {
+		s.from, _ = characterAt(e.text, s.from)
+		_, s.to = characterAt(e.text, s.to-1)
+	}
+	if trims := len(e.tokenizer.Trims) > 0; trims && t.isText {
+		s.countSpaces(string(p.bytes()[t.from:t.to]))
+	} else if trims {
+		s.countSpaces(e.tokenizer.Vocabulary.Keys.at(t.id))
 	}
 	e.found = append(e.found, s)
-}
-
-// emitText adds a token that is spelled as the text has it, whatever its name.
-func (e *encoder) emitText(id int, p piece, from, to int) {
-	e.emit(id, p, from, to)
-	if e.spans && len(e.tokenizer.Trims) > 0 {
-		e.found[len(e.found)-1].countSpaces(string(p.bytes()[from:to]))
-	}
 }
 
 func (s *span) countSpaces(token string) {
@@ -170,9 +164,6 @@ func (s *span) countSpaces(token string) {
 
 // characterAt returns the range of the character that a byte is part of. An invalid byte is one by itself.
 func characterAt(text string, at int) (from, to int) {
-	if text[at] < utf8.RuneSelf {
-		return at, at + 1
-	}
 	from = at
 	for from > max(at-utf8.UTFMax, 0) && !utf8.RuneStart(text[from]) {
 		from--
@@ -223,12 +214,16 @@ func (t *Tokenizer) Token(id int64) (string, bool) {
 	return name, name != "" || t.Vocabulary.find(nil) == int(id)
 }
 
-// Normalize returns what some stages, which only rewrite, make of a text.
-func Normalize(stages []Stage, text string) string {
-	var last collector
-	t := Tokenizer{Stages: append(stages[:len(stages):len(stages)], &last)}
-	t.run(text, request{}).release()
-	return last.text
+// Normalizer returns a function that gives what some stages, which only rewrite, make of a text.
+// It is for one goroutine.
+func Normalizer(stages []Stage) func(text string) string {
+	last := new(collector)
+	t := &Tokenizer{Stages: append(slices.Clip(stages), last)}
+	return func(text string) string {
+		last.text = ""
+		t.run(text, request{}).release()
+		return last.text
+	}
 }
 
 type collector struct{ text string }
