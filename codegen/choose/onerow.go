@@ -23,7 +23,23 @@ func OneRow(p *ir.Program) {
 		one, many := branches.Arms[0], branches.Arms[1]
 		row := one.MatMul(one.Slice(x, -2, dim.Zero, dim.One), y)
 		one.Region.Results = ir.One(one.Broadcast(row, n.Output().Shape))
-		many.Region.Results = ir.One(many.MatMul(x, y))
+		many.Region.Results = ir.One(fewOrManyRows(many, x, y))
 		return branches.Join()
 	})
+}
+
+// fewOrManyRows multiplies x by y. If y is transposed, a few rows go as a fixed number, which suits dot products.
+func fewOrManyRows(b *ir.Builder, x, y *ir.Value) *ir.Value {
+	few := dim.Of(4)
+	rows, isFew := x.Dim(-2), b.Facts().LessEqual(x.Dim(-2), few)
+	if isFew.IsConst() || ir.StridesOf(y)[y.Rank()-2] != dim.One {
+		return b.MatMul(x, y)
+	}
+	branches := b.Branch(b.DimTensor(ir.Bool, []dim.Dim{isFew}))
+	short, long := branches.Arms[0], branches.Arms[1]
+	missing := ir.WithDim(make([]dim.Dim, x.Rank()), x.Rank()-2, dim.Max(few.Sub(rows), dim.Zero))
+	padded := short.Slice(extend(short, x, missing), -2, dim.Zero, few)
+	short.Region.Results = ir.One(short.Slice(short.MatMul(padded, y), -2, dim.Zero, rows))
+	long.Region.Results = ir.One(long.MatMul(x, y))
+	return branches.Join()[0]
 }

@@ -106,6 +106,17 @@ func (l *Launch) survey() *survey {
 	return l.surveyed
 }
 
+// OnlyIf leaves the launch no shares where a condition is 0, and not 1.
+func (l *Launch) OnlyIf(condition dim.Dim) {
+	l.Shares = l.Shares.Mul(condition)
+	if divided := l.Divided; divided != nil {
+		l.Divided = func(m target.Machine) (shares, shareCycles dim.Dim) {
+			shares, shareCycles = divided(m)
+			return shares.Mul(condition), shareCycles
+		}
+	}
+}
+
 // IntCount returns how many integers the kernel takes before the range of shares.
 func (l *Launch) IntCount() int { return l.survey().room }
 

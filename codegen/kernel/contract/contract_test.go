@@ -317,3 +317,11 @@ func TestDilatedConvSkipsPadding(t *testing.T) {
 		})
 	}
 }
+
+func TestFewRowsTimesATransposedMatrix(t *testing.T) {
+	for _, rows := range []int{0, 1, 3, 5} {
+		expectKernel(t, check(t, func(m *model) *ir.Value {
+			return m.MatMul(m.input(dynamic(rows), 128), m.Transpose(m.input(130, 128), 1, 0))
+		}), "dot products")
+	}
+}

@@ -185,6 +185,10 @@ func (p *problem) dotCycles(m target.Machine) float64 {
 	if p.lane.moves(first) && p.lane.moves(second) {
 		perResult += times(secondLoadCycles, steps)
 	}
+	// A first factor that the second cache cannot hold arrives from afar for each column of the second.
+	if p.packed && p.lane.moves(first) && 4*p.typicalDepth()*float64(p.lane.size.Typical()) > float64(m.SecondCacheBytes) && sizeOf(p.outer).Typical() > 2 {
+		perResult += times(farTraffic, steps)
+	}
 	cycles := times(perResult, float64(p.lane.size.Typical())) + startCycles
 	for _, a := range p.outer {
 		cycles *= float64(a.size.Typical())

@@ -24,6 +24,13 @@ func TestWinograd(t *testing.T) {
 	}
 }
 
+func TestFewPixelsSkipLargeTransformedFilters(t *testing.T) {
+	c := convCase{[]int{1, 256, dynamic(1), dynamic(2)}, []int{240, 256, 3, 3}, 1, 1, 1, true, "winogradProducts"}
+	kernels := check(t, c.describe(true))
+	expectKernel(t, kernels, c.kernel)
+	expectKernel(t, kernels, "conv_1")
+}
+
 func TestWinogradKeepsFiltersHalf(t *testing.T) {
 	describe := func(m *model) *ir.Value {
 		w := m.Const(m.Apply(ir.RoundHalf, m.weights(32, 16, 3, 3)).Constant())

@@ -156,22 +156,41 @@ func (w *Op) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 	if filters.Elem == ir.Int8 {
 		return w.onBytes(ends, kernel.Weights(filters))
 	}
-	return newPatching(w, filters.Shape, ends).launches(ends, kernel.Weights(filters))
+	launches := newPatching(w, filters.Shape, ends).launches(ends, kernel.Weights(filters))
+	// Fetching large transformed filters takes longer than the plain sums of a few pixels.
+	const manyWeights, fewPixels = 1 << 19, 32
+	pixels := dim.Product(outputs[0].Shape[:3]...)
+	isSmall := dim.Less(pixels, dim.Of(fewPixels+1))
+	if filters.Len() < manyWeights || isSmall.IsConst() {
+		return launches
+	}
+	for _, l := range launches {
+		l.OnlyIf(dim.One.Sub(isSmall))
+	}
+	for _, l := range w.direct(ends, kernel.Weights(filters), 1).Launches("conv") {
+		l.OnlyIf(isSmall)
+		launches = append(launches, l)
+	}
+	return launches
+}
+
+// direct returns the same convolution as plain sums, of words that have so many channels.
+func (w *Op) direct(ends []kernel.Operand, filters kernel.Operand, word int) *contract.Schedule {
+	// Both factors as [batch, height, width, filters, taps down, taps across, words, channels of a word].
+	x := ends[0]
+	depth := []dim.Dim{filters.Shape[0], filters.Shape[1], filters.Shape[2].Div(dim.Of(word)), dim.Of(word)}
+	windows, weights := x, filters
+	windows.Shape = slices.Concat(ends[1].Shape[:3], []dim.Dim{dim.One}, depth)
+	windows.Strides = slices.Concat(x.Strides[:3], []dim.Dim{dim.Zero}, x.Strides[1:3], dim.List(word, 1))
+	weights.Shape = slices.Concat(dim.List(1, 1, 1), filters.Shape[3:], depth)
+	weights.Strides = slices.Concat(dim.List(0, 0, 0, 1), filters.Strides[:2], []dim.Dim{filters.Strides[2].Times(word), filters.Strides[2]})
+	return (&contract.Product{Depth: len(depth), Epilogue: w.Epilogue}).Schedule(slices.Concat([]kernel.Operand{windows, weights}, ends[1:])...)
 }
 
 // onBytes returns a direct product for the machines that have dot products and, for the others,
 // a Winograd on the widened input, which transforms the same packed weights.
 func (w *Op) onBytes(ends []kernel.Operand, filters kernel.Operand) []*kernel.Launch {
-	// Both factors as [batch, height, width, filters, taps down, taps across, words, bytes].
-	x, taps, four := ends[0], filters.Shape[:2], dim.Of(4)
-	depth := []dim.Dim{taps[0], taps[1], filters.Shape[2].Div(four), four}
-	windows, weights := x, filters
-	windows.Shape = slices.Concat(ends[1].Shape[:3], []dim.Dim{dim.One}, depth)
-	windows.Strides = slices.Concat(x.Strides[:3], []dim.Dim{dim.Zero}, x.Strides[1:3], dim.List(4, 1))
-	weights.Shape = slices.Concat(dim.List(1, 1, 1), filters.Shape[3:], depth)
-	weights.Strides = slices.Concat(dim.List(0, 0, 0, 1), filters.Strides[:2], []dim.Dim{filters.Strides[2].Times(4), filters.Strides[2]})
-	direct := (&contract.Product{Depth: len(depth), Epilogue: w.Epilogue}).Schedule(slices.Concat([]kernel.Operand{windows, weights}, ends[1:])...)
-
+	x, direct := ends[0], w.direct(ends, filters, 4)
 	widening, widened := contract.WidenBytes(x)
 	widened.Type, widened.Strides = ir.TypeOf(ir.Int16, x.Shape...), x.Strides
 	ends[0] = widened
