@@ -25,7 +25,7 @@ func TestWinograd(t *testing.T) {
 }
 
 func TestFewPixelsSkipLargeTransformedFilters(t *testing.T) {
-	c := convCase{[]int{1, 256, dynamic(1), dynamic(2)}, []int{240, 256, 3, 3}, 1, 1, 1, true, "winogradProducts"}
+	c := convCase{[]int{1, 256, dynamic(3), dynamic(4)}, []int{240, 256, 3, 3}, 1, 1, 1, true, "winogradProducts"}
 	kernels := check(t, c.describe(true))
 	expectKernel(t, kernels, c.kernel)
 	expectKernel(t, kernels, "conv_1")
