@@ -42,6 +42,10 @@ func TestChat(t *testing.T) {
 	testModule(t, dir)
 }
 
+func TestSound(t *testing.T) {
+	testModule(t, copyModule(t, "sound", nil))
+}
+
 // The model is included, but Beam takes minutes to fetch and build, so this too waits for the zoo.
 func TestBatch(t *testing.T) {
 	testModule(t, copyModule(t, "batch", nil))
@@ -86,7 +90,7 @@ func copyFile(t *testing.T, from, to string) {
 }
 
 func testModule(t *testing.T, dir string, flags ...string) {
-	runGo(t, dir, "mod", "edit", "-replace", "github.com/onnxc/onnxc="+checkout(t))
+	runGo(t, dir, "mod", "edit", "-replace", "github.com/onnxc/onnxc="+checkout(t), "-replace", "example.com/sound="+filepath.Join(checkout(t), "examples", "sound"))
 	runGo(t, dir, "generate")
 	runGo(t, dir, "vet", "./...")
 	if linter := os.Getenv("ONNXC_LINTER"); linter != "" {

@@ -11,6 +11,7 @@ import (
 	"gonum.org/v1/gonum/dsp/fourier"
 
 	"example.com/denoise/gtcrn"
+	"example.com/sound"
 )
 
 //go:generate go tool onnxc compile gtcrn.onnx -o gtcrn --state conv_cache=conv_cache_out --state tra_cache=tra_cache_out --state inter_cache=inter_cache_out
@@ -33,7 +34,7 @@ func main() {
 }
 
 func run(from, to string) error {
-	noisy, err := readWAV(from)
+	noisy, err := sound.Read(from, sampleRate)
 	if err != nil {
 		return err
 	}
@@ -45,7 +46,7 @@ func run(from, to string) error {
 	if err := errors.Join(err, model.Close()); err != nil {
 		return err
 	}
-	return writeWAV(to, clean)
+	return sound.Write(to, clean, sampleRate)
 }
 
 // denoise passes the spectrum of each frame through the model, and adds up the frames again.

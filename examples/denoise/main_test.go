@@ -5,6 +5,8 @@ import (
 	"math"
 	"path/filepath"
 	"testing"
+
+	"example.com/sound"
 )
 
 var (
@@ -20,11 +22,11 @@ func TestMatchesTheAuthorsOutput(t *testing.T) {
 	if err := run(filepath.Join(*samples, "noisy.wav"), output); err != nil {
 		t.Fatal(err)
 	}
-	got, err := readWAV(output)
+	got, err := sound.Read(output, sampleRate)
 	if err != nil {
 		t.Fatal(err)
 	}
-	want, err := readWAV(filepath.Join(*samples, "denoised.wav"))
+	want, err := sound.Read(filepath.Join(*samples, "denoised.wav"), sampleRate)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -45,13 +47,13 @@ func TestMatchesTheAuthorsOutput(t *testing.T) {
 func TestKeepsTheLengthOfShortFiles(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "short.wav")
 	for _, length := range []int{0, 1, hop + 1} {
-		if err := writeWAV(path, make([]float64, length)); err != nil {
+		if err := sound.Write(path, make([]float64, length), sampleRate); err != nil {
 			t.Fatal(err)
 		}
 		if err := run(path, path); err != nil {
 			t.Fatal(err)
 		}
-		if got, err := readWAV(path); err != nil || len(got) != length {
+		if got, err := sound.Read(path, sampleRate); err != nil || len(got) != length {
 			t.Errorf("%d samples became %d, %v", length, len(got), err)
 		}
 	}

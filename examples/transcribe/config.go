@@ -6,8 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/sugarme/tokenizer"
-	"github.com/sugarme/tokenizer/pretrained"
+	"example.com/transcribe/words"
 )
 
 // config is what the files beside a Whisper model say.
@@ -21,8 +20,6 @@ type config struct {
 	MaxLength       int   `json:"max_length"` // in tokens, with the prompt
 	Suppressed      []int `json:"suppress_tokens"`
 	SuppressedFirst []int `json:"begin_suppress_tokens"`
-
-	words *tokenizer.Tokenizer
 }
 
 func readConfig(dir string) (*config, error) {
@@ -39,23 +36,18 @@ func readConfig(dir string) (*config, error) {
 	if min(c.Bands, c.Frames, c.MaxLength) <= 0 {
 		return nil, fmt.Errorf("the files in %s lack feature_size, nb_max_frames or max_length", dir)
 	}
-	words, err := pretrained.FromFile(filepath.Join(dir, "tokenizer.json"))
-	if err != nil {
-		return nil, fmt.Errorf("reading the tokenizer: %w", err)
-	}
-	c.words = words
 	return c, nil
 }
 
 // specialTokens returns the numbers of tokens such as <|en|>.
-func (c *config) specialTokens(names ...string) ([]int64, error) {
+func specialTokens(names ...string) ([]int64, error) {
 	var tokens []int64
 	for _, name := range names {
-		id, ok := c.words.TokenToId("<|" + name + "|>")
+		id, ok := words.ID("<|" + name + "|>")
 		if !ok {
 			return nil, fmt.Errorf("the tokenizer has no token <|%s|>", name)
 		}
-		tokens = append(tokens, int64(id))
+		tokens = append(tokens, id)
 	}
 	return tokens, nil
 }

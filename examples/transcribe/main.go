@@ -10,9 +10,14 @@ import (
 	"log"
 	"os"
 	"slices"
+	"strings"
+
+	"example.com/sound"
+	"example.com/transcribe/words"
 )
 
 //go:generate go tool onnxc compile encode=encoder_model.onnx first=decoder_model.onnx next=decoder_with_past_model.onnx -o whisper --state next:past_key_values.*.decoder.*=present.*.decoder.* --last first:logits
+//go:generate go tool onnxc tokenizer tokenizer.json -o words
 
 func main() {
 	log.SetFlags(0)
@@ -34,9 +39,12 @@ func transcribe(ctx context.Context, dir, language, path string, w io.Writer) (e
 	if err != nil {
 		return err
 	}
-	samples, err := readWAV(path)
+	samples, err := sound.Read(path, sampleRate)
 	if err != nil {
 		return err
+	}
+	if len(samples) == 0 {
+		return fmt.Errorf("%s holds no sound", path)
 	}
 	r, err := newRecogniser(c, language)
 	if err != nil {
@@ -48,7 +56,7 @@ func transcribe(ctx context.Context, dir, language, path string, w io.Writer) (e
 		if err != nil {
 			return err
 		}
-		if _, err := fmt.Fprintln(w, r.text(tokens)); err != nil {
+		if _, err := fmt.Fprintln(w, strings.TrimSpace(words.Decode(tokens))); err != nil {
 			return err
 		}
 	}

@@ -3,15 +3,14 @@ package main
 import (
 	"encoding/json"
 	"flag"
+	"io"
 	"math"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
-	"github.com/gopxl/beep/v2"
-	"github.com/gopxl/beep/v2/generators"
-	"github.com/gopxl/beep/v2/wav"
+	"example.com/sound"
 )
 
 var expected = flag.String("expected", "", "a folder with the model's JSON files, speech.wav, and expected.json from testdata/expect.py")
@@ -36,7 +35,7 @@ func TestAgreesWithTransformersAndONNXRuntime(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	samples, err := readWAV(speech)
+	samples, err := sound.Read(speech, sampleRate)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -58,27 +57,12 @@ func TestAgreesWithTransformersAndONNXRuntime(t *testing.T) {
 	}
 }
 
-func TestResamples(t *testing.T) {
-	const rate, hertz = 44100, 440
-	tone, err := generators.SineTone(rate, hertz)
-	if err != nil {
+func TestAFileWithoutSoundIsAnError(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "empty.wav")
+	if err := sound.Write(path, nil, sampleRate); err != nil {
 		t.Fatal(err)
 	}
-	file, err := os.Create(filepath.Join(t.TempDir(), "tone.wav"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer func() { _ = file.Close() }()
-	if err := wav.Encode(file, beep.Take(rate, tone), beep.Format{SampleRate: rate, NumChannels: 2, Precision: 2}); err != nil {
-		t.Fatal(err)
-	}
-	samples, err := readWAV(file.Name())
-	if err != nil || len(samples) != sampleRate {
-		t.Fatalf("got %d samples, %v", len(samples), err)
-	}
-	for i := 100; i < len(samples)-100; i++ {
-		if want := math.Sin(2 * math.Pi * hertz * float64(i) / sampleRate); math.Abs(samples[i]-want) > 1e-3 {
-			t.Fatalf("sample %d is %v, want %v", i, samples[i], want)
-		}
+	if err := transcribe(t.Context(), ".", "en", path, io.Discard); err == nil || !strings.Contains(err.Error(), "holds no sound") {
+		t.Errorf("got %v", err)
 	}
 }

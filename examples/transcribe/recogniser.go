@@ -27,7 +27,7 @@ func newRecogniser(c *config, language string) (*recogniser, error) {
 	if c.Multilingual {
 		names = slices.Insert(names, 2, language, "transcribe")
 	}
-	tokens, err := c.specialTokens(names...)
+	tokens, err := specialTokens(names...)
 	if err != nil {
 		return nil, err
 	}
@@ -36,7 +36,7 @@ func newRecogniser(c *config, language string) (*recogniser, error) {
 }
 
 // listen returns the likeliest token at each step, for the features of one stretch.
-func (r *recogniser) listen(ctx context.Context, features []float32) ([]int, error) {
+func (r *recogniser) listen(ctx context.Context, features []float32) ([]int64, error) {
 	sound := whisper.EncodeInputs{InputFeatures: whisper.Tensor[float32]{Shape: []int{1, r.Bands, r.Frames}, Data: features}}
 	if err := r.model.Encode(ctx, &sound, &r.heard); err != nil {
 		return nil, err
@@ -59,14 +59,14 @@ func (r *recogniser) listen(ctx context.Context, features []float32) ([]int, err
 		return nil, err
 	}
 
-	var tokens []int
+	var tokens []int64
 	token := likeliest(r.first.Logits.Data, slices.Concat(r.Suppressed, r.SuppressedFirst))
-	for int64(token) != r.end {
+	for token != r.end {
 		tokens = append(tokens, token)
 		if len(r.prompt)+len(tokens) >= r.MaxLength {
 			break
 		}
-		step.InputIDs.Data[0] = int64(token)
+		step.InputIDs.Data[0] = token
 		if err := stream.Step(ctx, &step, &r.next); err != nil {
 			return nil, err
 		}
@@ -86,15 +86,11 @@ func passCaches[T any](from *whisper.FirstOutputs, to *T) {
 }
 
 // likeliest returns the token with the greatest logit, after it has ruled some out.
-func likeliest(logits []float32, suppressed []int) int {
+func likeliest(logits []float32, suppressed []int) int64 {
 	for _, token := range suppressed {
 		if 0 <= token && token < len(logits) {
 			logits[token] = float32(math.Inf(-1))
 		}
 	}
-	return max(slices.Index(logits, slices.Max(logits)), 0)
-}
-
-func (r *recogniser) text(tokens []int) string {
-	return strings.TrimSpace(r.words.Decode(tokens, true))
+	return int64(max(slices.Index(logits, slices.Max(logits)), 0))
 }

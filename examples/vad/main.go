@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 
+	"example.com/sound"
 	"example.com/vad/silero"
 )
 
@@ -31,7 +32,7 @@ func main() {
 		log.Print("usage: vad SPEECH.wav")
 		os.Exit(2)
 	}
-	samples, err := readWAV(os.Args[1])
+	samples, err := sound.Read(os.Args[1], sampleRate)
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"slices"
 	"testing"
+
+	"example.com/sound"
 )
 
 var samples = flag.String("samples", "", "a folder with denoised.wav, which is mostly speech")
@@ -13,7 +15,7 @@ func TestFindsSpeechBetweenSilences(t *testing.T) {
 	if *samples == "" {
 		t.Skip("this test needs -samples")
 	}
-	speech, err := readWAV(filepath.Join(*samples, "denoised.wav"))
+	speech, err := sound.Read(filepath.Join(*samples, "denoised.wav"), sampleRate)
 	if err != nil {
 		t.Fatal(err)
 	}
