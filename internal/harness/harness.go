@@ -68,12 +68,12 @@ type Package struct {
 	// Pictures has what each call gives the inputs of --image, by name. One fills its whole batch.
 	Pictures map[string]image.Image
 
-	graph               string // its name in Go, if the package has several
-	profile, instrument bool
-	size                int64
-	workspace           *Workspace
-	binary              *binary
-	buildError          error
+	graph                      string // its name in Go, if the package has several
+	profile, instrument, batch bool
+	size                       int64
+	workspace                  *Workspace
+	binary                     *binary
+	buildError                 error
 }
 
 // key names the package, or its graph, to the driver.
@@ -165,7 +165,7 @@ func (w *Workspace) Add(model *onnx.Model, options compile.Options) (*Package, e
 	if err != nil {
 		return nil, err
 	}
-	p := &Package{Package: generated, workspace: w, profile: options.Profile, instrument: options.Instrument}
+	p := &Package{Package: generated, workspace: w, profile: options.Profile, instrument: options.Instrument, batch: options.Batch}
 	w.mu.Lock()
 	p.Dir = cmp.Or(options.Package, "p"+strconv.Itoa(len(w.packages)))
 	w.packages = append(w.packages, p)

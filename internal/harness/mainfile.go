@@ -26,6 +26,9 @@ func mainFile(packages []*Package) *jen.File {
 				fields[jen.Id(name)] = jen.Qual(path, name)
 			}
 		}
+		if p.batch {
+			fields[jen.Id("RunAll")] = runAllOf(path, p.graph)
+		}
 		if len(p.States) > 0 {
 			fields[jen.Id("Streams")] = streamsOf(path)
 		}
@@ -33,6 +36,15 @@ func mainFile(packages []*Package) *jen.File {
 	}
 	file.Func().Id("main").Params().Block(jen.Qual(driverPath, "Main").Call(jen.Map(jen.String()).Qual(driverPath, "Package").Values(table)))
 	return file
+}
+
+// runAllOf returns the driver.Package.RunAll of a graph of the package at path.
+func runAllOf(path, graph string) jen.Code {
+	items := func(name, typeName string) jen.Code {
+		return jen.Id(name).Assert(jen.Index().Qual(path, graph+typeName))
+	}
+	return jen.Func().Params(jen.Id("ctx").Qual("context", "Context"), jen.List(jen.Id("m"), jen.Id("in"), jen.Id("out")).Any()).Error().
+		Block(jen.Return(argument(path, "m", "Model").Dot(cmp.Or(graph, "Run")+"All").Call(jen.Id("ctx"), items("in", "Inputs"), items("out", "Outputs"))))
 }
 
 // streamsOf returns the driver.Streams of the package at path.

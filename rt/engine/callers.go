@@ -20,16 +20,18 @@ type caller struct {
 	wake     chan struct{} // says that something has changed; made outside any bubble
 	timer    *time.Timer   // likewise
 
-	polls           uint8
-	nextYield, turn time.Duration // by the clock: when to yield, and when to let a waiting call compute
+	polls, pollsPerClock int // until the clock is read again, and between two readings
+	lastClock            time.Duration
+	nextYield, turn      time.Duration // by the clock: when to yield, and when to let a waiting call compute
 }
 
 // admission is who computes, and who waits to.
 type admission struct {
 	computing int
 	waiting   []*caller
-	roused    bool // the first waiter has been told to try
-	overdue   bool // it has tried in vain
+	roused    bool   // the first waiter has been told to try
+	overdue   bool   // it has tried in vain
+	progress  uint32 // counts the signs that those who compute are not blocked
 	idle      []*caller
 
 	nextPark time.Duration // by the clock
@@ -69,17 +71,18 @@ func (c *caller) awaitAdmission(ctx context.Context) {
 	c.listen()
 	e.waiting = append(e.waiting, c)
 	for e.admitWaiters(); !c.admitted; e.admitWaiters() {
+		progress, patience := e.progress, patienceBehind(len(e.waiting))
 		e.mu.Unlock()
-		ended := false
-		select {
-		case <-c.wake:
-		case <-ctx.Done():
-			ended = true
-		}
+		done := ctx.Done()
+		impatient := !c.await(done, patience)
 		e.mu.Lock()
 		switch {
 		case c.admitted:
-		case ended:
+		case impatient && progress == e.progress: // the others are blocked in the program's own code, such as an image's
+			e.waiting, e.roused, e.overdue = without(e.waiting, c), false, false
+			c.admitted = true
+			e.computing++
+		case isClosed(done):
 			e.waiting, e.roused, e.overdue = without(e.waiting, c), false, false
 			e.admitWaiters()
 			return
@@ -88,6 +91,13 @@ func (c *caller) awaitAdmission(ctx context.Context) {
 		}
 	}
 	c.turn = 0
+}
+
+// patienceBehind returns how long the last of so many waiters sleeps before it looks whether the others are
+// stalled. It is longer in a long line, which would otherwise keep the timers busy.
+func patienceBehind(waiters int) time.Duration {
+	const stallTime, waitersPerStall = 50 * time.Millisecond, 64
+	return stallTime * time.Duration(1+waiters/waitersPerStall)
 }
 
 // without removes an element from a list, and keeps the order.
@@ -122,6 +132,7 @@ func (c *caller) leave(blocks bool) {
 	e := c.engine
 	c.admitted = false
 	e.computing--
+	e.progress++
 	if parked := e.parked.Load(); parked != nil { // no other thread may be left to wake it
 		parked.signal()
 	}
@@ -184,4 +195,13 @@ func (f *Frame) stepAside(do func()) {
 	e.mu.Lock()
 	f.caller.enter(f.ctx)
 	e.mu.Unlock()
+}
+
+func isClosed(done <-chan struct{}) bool {
+	select {
+	case <-done:
+		return true
+	default:
+		return false
+	}
 }

@@ -38,12 +38,8 @@ type combiner struct {
 	calls   uint64   // numbers those with several items
 }
 
-const (
-	// stallTime is how long calls queue behind leaders that come to no site.
-	stallTime = 50 * time.Millisecond
-	// gatherTime is how long a leader waits for the next of the calls that are on their way.
-	gatherTime = 20 * time.Microsecond
-)
+// gatherTime is how long a leader waits for the next of the calls that are on their way.
+const gatherTime = 20 * time.Microsecond
 
 // Combine runs the steps, together with other calls if every thread is busy.
 func (f *Frame) Combine(steps func(*Frame)) {
@@ -104,13 +100,13 @@ func (f *Frame) awaitLeader() {
 	e.setQueue(append(e.queue, f))
 	c.leave(true)
 	for cancelled := false; f.place == queued || f.place == boarded; {
-		passed := e.passed.Load()
+		passed, patience := e.passed.Load(), patienceBehind(len(e.queue))
 		e.mu.Unlock()
 		var done <-chan struct{}
 		if !cancelled { // a leader notices it too, and hands the run back
 			done = ctx.Done()
 		}
-		impatient := !c.await(done, stallTime)
+		impatient := !c.await(done, patience)
 		cancelled = isClosed(done) || cancelled
 		e.mu.Lock()
 		switch {
@@ -222,13 +218,4 @@ func (b *batch) passesAlone(site *Site) bool {
 	b.position = site.Number + 1
 	b.engine.passed.Add(1)
 	return true
-}
-
-func isClosed(done <-chan struct{}) bool {
-	select {
-	case <-done:
-		return true
-	default:
-		return false
-	}
 }

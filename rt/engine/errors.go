@@ -71,7 +71,7 @@ func (f *Frame) Poll() {
 		f.engine.wakeParked()
 	}
 	if c := f.caller; c != nil {
-		if c.polls++; c.polls%pollsPerClock == 0 {
+		if c.polls--; c.polls < 0 {
 			c.yieldIfDue(f.ctx)
 		}
 	}

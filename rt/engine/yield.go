@@ -18,8 +18,8 @@ const (
 	leastPark, mostPark = 5 * time.Microsecond, time.Millisecond
 	// turnPeriod is how long a call computes while others wait to.
 	turnPeriod = 20 * time.Millisecond
-	// pollsPerClock keeps the clock out of small runs. Polls are about 100 µs apart at most.
-	pollsPerClock = 4
+	// Polls are 100 µs apart at most, but may be far closer, and the clock takes 20 ns to read.
+	clockPeriod, mostPollsPerClock = 200 * time.Microsecond, 63
 )
 
 var clockEpoch = time.Now()
@@ -29,11 +29,18 @@ func readClock() time.Duration { return time.Since(clockEpoch) }
 // yieldIfDue lets the rest of the program run, if the Model's callers have kept every processor for long enough.
 func (c *caller) yieldIfDue(ctx context.Context) {
 	now := readClock()
+	if now-c.lastClock < clockPeriod {
+		c.pollsPerClock = min(2*c.pollsPerClock+1, mostPollsPerClock)
+	} else {
+		c.pollsPerClock /= 2
+	}
+	c.polls, c.lastClock = c.pollsPerClock, now
 	if now < c.nextYield || inBubble() {
 		return
 	}
 	e := c.engine
 	e.mu.Lock()
+	e.progress++
 	switch {
 	case len(e.waiting) == 0:
 		c.turn = 0

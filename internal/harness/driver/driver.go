@@ -24,6 +24,7 @@ type Package struct {
 	New, WithThreads, WithWeightsFile any
 	Inputs, Outputs                   any // zero values
 	Run                               func(ctx context.Context, model, in, out any) error
+	RunAll                            func(ctx context.Context, model, in, out any) error // takes slices; nil without --batch
 	Profile                           func() (totals, counts []int64)
 	Instrument                        func(allocate func(bytes int) unsafe.Pointer)
 	Streams                           *Streams // nil if the model has no state
@@ -161,8 +162,12 @@ func (s *server) run(p Package, request Request) (response Response, err error) 
 		in.Elem().Field(in.Elem().NumField() - 1).Set(reflect.ValueOf(rand.NewPCG(request.Seed, 0)))
 	}
 	ctx, inputs, outputs := context.Background(), in.Interface(), s.out.Interface()
-	run := func() error { return p.Run(ctx, s.model, inputs, outputs) }
-	if err := run(); err != nil {
+	if p.RunAll != nil {
+		err = s.runInCompany(p, in.Elem())
+	} else {
+		err = p.Run(ctx, s.model, inputs, outputs)
+	}
+	if err != nil {
 		return response, err
 	}
 	for i, v := range request.Inputs {
@@ -181,6 +186,21 @@ func (s *server) run(p Package, request Request) (response Response, err error) 
 		}
 	}
 	return response, err
+}
+
+// runInCompany runs the inputs as the first of two like items, so that their products are those of a batch.
+func (s *server) runInCompany(p Package, inputs reflect.Value) error {
+	pair := func(first reflect.Value) reflect.Value {
+		return reflect.Append(reflect.Zero(reflect.SliceOf(first.Type())), first, first)
+	}
+	in, out := pair(inputs), pair(s.out.Elem())
+	out.Index(1).SetZero()
+	err := p.RunAll(context.Background(), s.model, in.Interface(), out.Interface())
+	s.out.Elem().Set(out.Index(0))
+	if items, ok := err.(interface{ Unwrap() []error }); ok {
+		return errors.Unwrap(items.Unwrap()[0])
+	}
+	return err
 }
 
 // timing times further runs or, if the model has state, a stream's steps on the same inputs.
