@@ -16,12 +16,16 @@ func withoutState(fields []Field) []Field {
 func (g *generator) stateSpecs(table symbolTable) []jen.Code {
 	var specs []jen.Code
 	for _, state := range g.plan.States {
-		specs = append(specs, jen.Values(
+		fields := []jen.Code{
 			jen.Id("Input").Op(":").Lit(state.Input.Place), jen.Id("Output").Op(":").Lit(state.Output.Place),
 			jen.Id("ElemSize").Op(":").Add(elemSize(state.Input.Elem)),
 			jen.Id("Start").Op(":").Add(table.shape(state.Start)), jen.Id("Axis").Op(":").Lit(state.Axis),
 			jen.Id("Once").Op(":").Lit(state.Once),
-		))
+		}
+		if state.Packed {
+			fields = append(fields, jen.Id("Pack").Op(":").Add(runtimeName("PackRows")), jen.Id("Widen").Op(":").Add(runtimeName("WidenRows")))
+		}
+		specs = append(specs, jen.Values(fields...))
 	}
 	return specs
 }

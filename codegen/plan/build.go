@@ -95,6 +95,9 @@ func (p *planner) program(version *ir.Program, inputs, outputs []*kernel.Buffer)
 		results = append(results, p.destination(body, body.Results[i], output))
 	}
 	return withoutIdleMeetings(p.block(func() {
+		for _, v := range body.Params {
+			p.widenForOtherReaders(v)
+		}
 		p.region(body, results)
 		for i, v := range body.Results {
 			p.originate(v)

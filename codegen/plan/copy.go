@@ -14,6 +14,15 @@ func (p *planner) copy(dst, src kernel.Operand) {
 		return
 	}
 	src.Shape = dst.Shape
+	if p.isPacked(dst) || p.isPacked(src) {
+		p.copyCache(dst, src)
+		return
+	}
+	p.copyElements(dst, src)
+}
+
+// copyElements is copy for operands of one shape that lie as they say, in memory that is reserved.
+func (p *planner) copyElements(dst, src kernel.Operand) {
 	if p.vector && lanes.Worthwhile(dst.Type) {
 		identity := &ir.Map{Expr: ir.IdentityExpr(dst.Elem), Shape: dst.Shape}
 		p.launchMap(identity, []kernel.Operand{src}, []kernel.Operand{dst})
@@ -44,7 +53,7 @@ const maxRepeatedElements = 64
 
 // dense returns o, or a copy of it, in row-major order.
 func (p *planner) dense(o kernel.Operand) kernel.Operand {
-	if o.IsDense() {
+	if o.IsDense() && !p.isPacked(o) {
 		o.Strides = ir.RowMajor(o.Shape)
 		return o
 	}

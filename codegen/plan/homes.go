@@ -20,7 +20,7 @@ func (p *planner) assignHomes(r *ir.Region, destinations []kernel.Operand) {
 		v, place, ok := producerPlace(v, place)
 		at, local := position[v.Node]
 		_, taken := p.homes[v]
-		if ok && local && !taken && (canWrite(v.Node.Op, place) || p.overwriter(v) != nil && isOrdered(place)) &&
+		if ok && local && !taken && !p.isPacked(place) && (canWrite(v.Node.Op, place) || p.overwriter(v) != nil && isOrdered(place)) &&
 			boundAfter(slices.Concat(place.Buffer.Shape, place.Strides, []dim.Dim{place.Offset})...) <= at &&
 			p.copiesToRead(v, place.Strides) <= p.copiesToRead(v, ir.RowMajor(v.Shape)) {
 			p.homes[v] = place

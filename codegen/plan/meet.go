@@ -36,6 +36,10 @@ const (
 
 // generate plans a Generator's node, as a Meet if the program is for batches and the product gains by it.
 func (p *planner) generate(op kernel.Generator, inputs, outputs []kernel.Operand) {
+	if slices.ContainsFunc(inputs, p.isPacked) {
+		p.attendToCache(op, inputs, outputs)
+		return
+	}
 	alone := p.block(func() { p.launchGenerator(op, inputs, outputs) })
 	if product, ok := op.(kernel.Stackable); ok && p.Program.Batch {
 		if meet := p.meet(product, inputs, outputs[0], alone); meet != nil {

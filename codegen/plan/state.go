@@ -10,6 +10,7 @@ import (
 type State struct {
 	Input, Output *kernel.Buffer
 	Once          bool // as in ir.State
+	Packed        bool // a stream holds it as engine.PackRows has it
 	// Start is the shape of the zeros that a stream starts with. A size that is not constant is
 	// that of an axis of Plan.Boundary: of another input or, if nothing settles it, its own.
 	Start []dim.Dim
@@ -61,6 +62,7 @@ func (p *planner) findStates() {
 		return
 	}
 	p.extended, p.delivered = map[*kernel.Buffer]int{}, map[*ir.Value]*kernel.Buffer{}
+	users := program.Users()
 	for _, pair := range program.States {
 		input, output := ir.FirstValue(program.Inputs, pair.Input), ir.FirstValue(program.Outputs, pair.Output)
 		state := State{Input: p.Inputs[input], Output: p.Outputs[output], Once: pair.Once, Axis: -1}
@@ -70,6 +72,7 @@ func (p *planner) findStates() {
 		if state.Axis >= 0 {
 			state.InputCapacity, state.OutputCapacity = program.NewSize(), program.NewSize()
 		}
+		state.Packed = suitsPacking(state, program.Body.Params[input], program.Body.Results[output], users)
 		if (state.Axis >= 0 || state.Once) && p.Appends == dim.Zero {
 			p.Appends, p.Settled = program.NewSize(), program.NewSize()
 		}

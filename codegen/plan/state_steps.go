@@ -62,19 +62,25 @@ func (p *planner) reserveExtended(output *kernel.Buffer, starts *kernel.Operand)
 	k := p.extended[output]
 	state := p.States[k]
 	length, capacity := output.Shape[state.Axis], []dim.Dim{state.OutputCapacity}
-	p.add(&If{
+	place := &If{
 		Cond: p.Appends,
 		Then: []*Step{p.step(&Extend{k, length, starts}), p.step(&Bind{capacity, []dim.Dim{state.InputCapacity}})},
 		Else: []*Step{p.step(&Bind{capacity, []dim.Dim{length}})},
-	})
+	}
+	p.add(place)
 	p.reserved[output] = true
+	if state.Packed {
+		place.Then = append(place.Then, p.step(&Reserve{Buffer: p.packedBuffer(output)}))
+		place.Else = append(place.Else, p.step(&Reserve{Buffer: output}))
+		return
+	}
 	p.add(&Reserve{Buffer: output})
 }
 
 // copyPart copies an input of a Concat to its place, where a stream may have it already.
 func (p *planner) copyPart(dst, src kernel.Operand) {
 	if k, ok := p.extended[dst.Buffer]; ok && dst.Offset == dim.Zero && src.Buffer == p.States[k].Input {
-		p.add(&If{Cond: dim.Equal(p.Appends, dim.Zero), Then: p.block(func() { p.copy(dst, src) })})
+		p.add(&If{Cond: dim.Equal(p.Appends, dim.Zero), Then: p.block(func() { p.copyElements(dst, src) })})
 		return
 	}
 	p.copy(dst, src)
@@ -95,7 +101,14 @@ func (p *planner) appendToState(n *ir.Node, inputs []kernel.Operand) bool {
 	p.reserveExtended(present.Buffer, &starts)
 	p.copyPart(present.Slice(ir.CacheAxis, dim.Zero, held), past)
 	write := &ir.Call{Func: "WriteToCache", Params: []ir.Param{ir.DimParam(held), ir.DimParam(present.Shape[ir.CacheAxis])}}
-	p.add(&Call{write, []kernel.Operand{p.Extent(present.Buffer), fresh, starts}})
+	writeRows := func(cache *kernel.Buffer, rows kernel.Operand) {
+		p.add(&Call{write, []kernel.Operand{p.Extent(cache), rows, starts}})
+	}
+	if p.isPacked(present) {
+		p.byCaller(func() { writeRows(p.packedBuffer(present.Buffer), p.packedRows(fresh)) }, func() { writeRows(present.Buffer, fresh) })
+	} else {
+		writeRows(present.Buffer, fresh)
+	}
 	p.operands[n.Output()] = present
 	return true
 }

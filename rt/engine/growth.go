@@ -150,14 +150,18 @@ func (c *Carry) obtain(t *carriedTensor, spec *StateSpec, capacity int) bool {
 	return true
 }
 
-// fill copies a dense tensor of the present shape into a growing state, which gets room for the steps to come.
+// fill copies a dense tensor of the present shape into a state. One that grows gets room for the steps to come.
 func (t *carriedTensor) fill(f *Frame, spec *StateSpec, data unsafe.Pointer) {
-	outer, held, row := spec.rows(t.shape)
-	if t.memory.positions(outer*row) <= held {
-		t.memory.fit(outer*f.capacityFor(held, outer*row)*row, 0, spec.ElemSize < 0)
+	if spec.Axis < 0 {
+		t.hold(spec)
+	} else {
+		outer, held, row := spec.rows(t.shape)
+		if t.memory.positions(outer*row) <= held {
+			t.memory.fit(outer*f.capacityFor(held, outer*row)*row, 0, spec.ElemSize < 0)
+		}
+		t.capacity, t.moved = max(t.memory.positions(outer*row), held), 0
 	}
-	t.capacity, t.moved = max(t.memory.positions(outer*row), held), 0
-	moveRows(t.memory.data, t.capacity*row, data, held*row, outer, held*row, spec.ElemSize < 0)
+	t.exchange(spec, data, true)
 }
 
 func moveRows(dst unsafe.Pointer, dstStride int, src unsafe.Pointer, srcStride, rows, size int, text bool) {

@@ -72,7 +72,7 @@ func (c *Carry) CopyTo(spec *Spec, clone *Carry) {
 		}
 		to.shape, to.set, to.settled = append([]int{}, from.shape...), true, from.settled
 		if state.Axis < 0 {
-			size := kernels.ElementCount(from.shape) * state.elemBytes()
+			size := state.bytes(from.shape, kernels.ElementCount(from.shape))
 			moveBytes(to.memory.fit(size, 0, state.ElemSize < 0), from.memory.data, size, state.ElemSize < 0)
 			continue
 		}

@@ -19,14 +19,48 @@ type StateSpec struct {
 	// that axis had the size of its capacity.
 	Axis int
 	Once bool // the first step that gives it any elements sets it, and later ones only read it
+	// Pack and Widen are nil unless the stream holds the rows along the last axis as PackRows has them.
+	Pack, Widen rowConverter
 }
+
+type rowConverter func(dst, src unsafe.Pointer, rows, size int)
 
 func (s *StateSpec) elemBytes() int { return max(s.ElemSize, -s.ElemSize) }
 
-// rows describes a state that grows as so many runs of positions, each position of so many bytes.
+// bytes returns what the stream takes for count elements of a tensor.
+func (s *StateSpec) bytes(shape []int, count int) int {
+	if s.Pack != nil {
+		return 2*count + 4*(count/max(shape[len(shape)-1], 1))
+	}
+	return count * s.elemBytes()
+}
+
+// rows describes a state as so many runs of positions, each position of so many bytes. One that
+// does not grow is a single position.
 func (s *StateSpec) rows(shape []int) (runs, positions, bytes int) {
-	runs, positions, inner := kernels.AroundAxis(shape, s.Axis)
-	return runs, positions, inner * s.elemBytes()
+	runs, positions, inner := 1, 1, kernels.ElementCount(shape)
+	if s.Axis >= 0 {
+		runs, positions, inner = kernels.AroundAxis(shape, s.Axis)
+	}
+	return runs, positions, s.bytes(shape, inner)
+}
+
+// exchange copies all of a state from a dense tensor, or else to one.
+func (t *carriedTensor) exchange(spec *StateSpec, dense unsafe.Pointer, inward bool) {
+	runs, held, row := spec.rows(t.shape)
+	count := kernels.ElementCount(t.shape) / max(runs, 1)
+	for run := 0; run < runs && count > 0; run++ {
+		dst, src, convert := unsafe.Add(dense, run*count*spec.elemBytes()), unsafe.Add(t.memory.data, run*t.capacity*row), spec.Widen
+		if inward {
+			dst, src, convert = src, dst, spec.Pack
+		}
+		if convert == nil {
+			moveBytes(dst, src, held*row, spec.ElemSize < 0)
+		} else {
+			size := t.shape[len(t.shape)-1]
+			convert(dst, src, count/size, size)
+		}
+	}
 }
 
 // Carry is the state of one stream. A step writes the next state into memory of the
@@ -105,16 +139,18 @@ func (t *carriedTensor) zero(f *Frame, spec *StateSpec) {
 	var account memoryBlock
 	size := f.charge(f.spec.Inputs[spec.Input].Who, &account, spec.ElemSize, sizes[:len(t.shape)])
 	f.used -= int64(size) // inputs do not count, but an absurd one must not be made
-	t.hold(spec, size)
+	size = t.hold(spec)
 	clearBytes(t.memory.data, size, spec.ElemSize < 0)
 }
 
-// hold makes room for a dense tensor of the present shape.
-func (t *carriedTensor) hold(spec *StateSpec, size int) {
+// hold makes room for a tensor of the present shape, without gaps, and returns its bytes.
+func (t *carriedTensor) hold(spec *StateSpec) int {
+	size := spec.bytes(t.shape, kernels.ElementCount(t.shape))
 	t.memory.fit(size, 0, spec.ElemSize < 0)
 	if spec.Axis >= 0 {
 		t.capacity, t.moved = t.shape[spec.Axis], 0
 	}
+	return size
 }
 
 // Capacity returns that of state k, which grows.
@@ -138,11 +174,12 @@ func (c *Carry) Advance(f *Frame) {
 		if state.Once && (t.settled || out.bytes == 0) {
 			continue
 		}
+		t.set, t.settled, t.savedPositions = true, state.Once, 0
 		if t.extended {
 			added = max(added, out.shape[state.Axis]-t.shape[state.Axis])
-		}
-		t.shape, t.set, t.settled, t.savedPositions = append(t.shape[:0], out.shape...), true, state.Once, 0
-		if !t.extended {
+			t.shape[state.Axis] = out.shape[state.Axis]
+		} else {
+			t.shape = append(t.shape[:0], out.shape...)
 			t.replace(f, state, out)
 		}
 	}
@@ -153,6 +190,10 @@ func (c *Carry) Advance(f *Frame) {
 
 // replace takes the elements of an output that a step has written anew.
 func (t *carriedTensor) replace(f *Frame, spec *StateSpec, out *outputPort) {
+	if spec.Pack != nil {
+		t.fill(f, spec, out.data)
+		return
+	}
 	if spec.Axis >= 0 {
 		if t.memory.size > out.bytes || f.room() >= 2*int64(len(f.spec.States))*int64(out.bytes) {
 			t.fill(f, spec, out.data)
@@ -179,13 +220,8 @@ func CopyState[T any](c *Carry, spec *Spec, k int) kernels.Tensor[T] {
 		shape = state.Start
 	}
 	result := kernels.Tensor[T]{Shape: append([]int{}, shape...), Data: make([]T, kernels.ElementCount(shape))}
-	switch {
-	case !t.set || len(result.Data) == 0:
-	case state.Axis < 0:
-		copy(result.Data, Elements[T](t.memory.data, len(result.Data)))
-	default:
-		outer, held, row := state.rows(shape)
-		moveRows(unsafe.Pointer(&result.Data[0]), held*row, t.memory.data, t.capacity*row, outer, held*row, state.ElemSize < 0)
+	if t.set {
+		t.exchange(state, unsafe.Pointer(unsafe.SliceData(result.Data)), false)
 	}
 	return result
 }
@@ -215,12 +251,7 @@ func (c *Carry) Adopt(f *Frame) {
 			}
 			t.shape = append(t.shape, size)
 		}
-		if state.Axis >= 0 {
-			t.fill(f, state, in.data)
-		} else {
-			t.hold(state, in.bytes)
-			moveBytes(t.memory.data, in.data, in.bytes, state.ElemSize < 0)
-		}
+		t.fill(f, state, in.data)
 		t.settled = state.Once && in.bytes > 0
 	}
 	c.reopenIfEmpty(spec)

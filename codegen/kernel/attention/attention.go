@@ -72,51 +72,71 @@ type problem struct {
 	keySize, valueSize    int
 	queryCount            dim.Dim
 	keyCount              dim.Dim
-	rowShares             dim.Dim
 	dependence            dependence // of the Score
-	rounds                bool
+	rounds, isChunked     bool
 	hasSummary, hasSurvey bool
 	tables                []kernel.Operand // those two, which follow the operands, without their buffers
 }
 
-// Launches implements kernel.Generator.
+// Launches implements kernel.Generator. The keys and the values may be packed.
 func (op *Op) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 	operands := slices.Insert(slices.Clone(inputs), output, outputs[0])
 	p := &problem{Op: op, queryCount: inputs[queries].Shape[op.RowAxis], keyCount: inputs[keys].Shape[op.RowAxis]}
 	p.operands, p.dependence = withoutBuffers(operands), dependenceOf(op.Score)
 	p.keySize, _ = inputs[keys].Dim(-1).Const()
 	p.valueSize, _ = inputs[values].Dim(-1).Const()
-	p.rowShares = p.queryCount.CeilDiv(dim.Of(shareRows))
-	p.rounds, p.hasSummary = op.Rounded && p.roundingPays(), p.suitsSummary()
-	p.hasSurvey = (p.rounds || p.hasSummary) && p.needsSurvey() != dim.Zero
+	var launches []*kernel.Launch
+	if p.hasSummary = p.suitsSummary(); p.hasSummary {
+		summary, l := p.summarise(inputs[output:])
+		operands, launches = append(operands, summary.Operand), append(launches, l)
+	}
+	chunked := p.takesChunks()
+	if chunked != dim.Zero {
+		launches = append(launches, p.inChunks(operands)...)
+	}
+	if chunked != dim.One {
+		launches = append(launches, p.inShares(operands, dim.One.Sub(chunked))...)
+	}
+	return launches
+}
 
-	lead := outputs[0].Shape[:outputs[0].Rank()-1]
+// cyclesPerKey estimates those of one query.
+func (p *problem) cyclesPerKey() int {
 	const softmaxCost = 16 // instructions for each score
-	perCycle := target.AVX2.Lanes * target.AVX2.MultipliesPerCycle
-	cyclesPerKey := (p.keySize + p.valueSize + softmaxCost + lanes.ExprCost(op.Score) + perCycle - 1) / perCycle
+	return kernel.CeilDiv(p.keySize+p.valueSize+softmaxCost+lanes.ExprCost(p.Score), target.AVX2.Lanes*target.AVX2.MultipliesPerCycle)
+}
+
+// inShares returns the launches in which a share takes all the keys, and which run if the condition is 1
+// and not 0. The operands end with any summary.
+func (p problem) inShares(operands []kernel.Operand, condition dim.Dim) (launches []*kernel.Launch) {
+	operands = slices.Clone(operands)
+	for i := keys; i <= values; i++ {
+		if isPacked(operands[i]) {
+			floats, l := p.widened(operands[i], condition)
+			operands[i], launches = floats, append(launches, l)
+		}
+	}
+	p.operands, p.rounds = withoutBuffers(operands[:len(p.operands)]), p.Rounded && p.roundingPays()
+	if p.hasSurvey = (p.rounds || p.hasSummary) && p.needsSurvey() != dim.Zero; p.hasSurvey {
+		survey, l := p.survey(operands[keys:output])
+		operands, launches = append(operands, survey.Operand), append(launches, l)
+	}
+	p.tables = withoutBuffers(operands[len(p.operands):])
 	scratch := dim.Of(p.blockedScratch())
 	if p.hasSingleRows() {
 		scratch = scratch.Add(p.keyCount.Times(floatSize))
 	}
-	var launches []*kernel.Launch
-	addTable := func(t table, l *kernel.Launch) { operands, launches = append(operands, t.Operand), append(launches, l) }
-	if p.hasSummary {
-		addTable(p.summarise(inputs[output:]))
-	}
-	if p.hasSurvey {
-		addTable(p.survey(inputs[keys:output]))
-	}
-	p.tables = withoutBuffers(operands[len(p.operands):])
 	name, traits := "attention", vec.Traits{Narrow: dim.AtMost(p.queryCount, dim.Of(maxSingleRows)) && max(p.keySize, p.valueSize) <= target.AVX2.Lanes}
 	if p.rounds {
 		name, traits = "attention16", vec.Traits{Uses: target.Dots | target.Pairs}
 	}
+	lead := operands[output].Shape[:operands[output].Rank()-1]
 	return append(launches, &kernel.Launch{
 		Name:        name,
 		Doc:         fmt.Sprintf("attends over keys of size %d and values of size %d, for up to %d queries at a time.", p.keySize, p.valueSize, shareRows),
 		Operands:    operands,
-		Shares:      dim.Product(ir.WithDim(lead, op.RowAxis, p.rowShares)...),
-		ShareCycles: p.keyCount.Plus(8).Times(cyclesPerKey).Mul(dim.Min(p.queryCount, dim.Of(shareRows))),
+		Shares:      dim.Product(ir.WithDim(lead, p.RowAxis, p.queryCount.CeilDiv(dim.Of(shareRows)).Mul(condition))...),
+		ShareCycles: p.keyCount.Plus(8).Times(p.cyclesPerKey()).Mul(dim.Min(p.queryCount, dim.Of(shareRows))),
 		Scratch:     scratch,
 		Traits:      traits,
 		Body:        p.body,
@@ -144,6 +164,11 @@ func (m matrix) from(row vec.Int) matrix {
 // load reads count elements of a row.
 func (m matrix) load(b *vec.Builder, row, column, count vec.Int) vec.Vec {
 	return lanes.LoadStrided(b, m.elem, m.at(row, column), m.column, count)
+}
+
+// loadFeatures is load for keys or values, which are not scaled if they are packed.
+func (m matrix) loadFeatures(b *vec.Builder, row, column, count vec.Int) vec.Vec {
+	return m.asFloats(b, m.load(b, row, column, count))
 }
 
 // share is some consecutive queries of one head.
@@ -184,7 +209,7 @@ func (p *problem) body(b *vec.Builder, args kernel.Args) {
 		} else if !ok || count%shareRows != 0 {
 			stop = stop.Min(queryCount.Sub(start))
 		}
-		head := p.head(b, args, index.Div(rowShares), index.Mod(rowShares))
+		head := p.shareOf(b, args, p.matricesAt(args, slices.Concat(p.operands, p.tables), index.Div(rowShares)), index.Mod(rowShares))
 		groups := stop
 		if width == shareRows {
 			groups = vec.Const(width)
@@ -211,9 +236,8 @@ func (t share) attend(vectors int) {
 	}, func() { t.blocked(vectors) })
 }
 
-// head returns all the queries at an index into the batch axes, with the summary of one share.
-func (p *problem) head(b *vec.Builder, args kernel.Args, index, rowShare vec.Int) share {
-	matrices := p.matricesAt(args, slices.Concat(p.operands, p.tables), index)
+// shareOf returns all the queries of one head's operands and tables, with the summary of one share.
+func (p *problem) shareOf(b *vec.Builder, args kernel.Args, matrices []matrix, rowShare vec.Int) share {
 	t := share{problem: p, b: b, keys: args.Dim(p.keyCount), scratch: args.Scratch(), matrices: matrices[:len(p.operands)]}
 	if p.hasSummary {
 		t.summary, t.isSummarised = matrices[len(p.operands)].from(rowShare).first, t.keys.Gt(vec.Const(blockKeys))

@@ -97,7 +97,7 @@ func (g *group) attend() {
 // loadQueries fills their panels.
 func (g *group) loadQueries() {
 	b := g.b
-	g.forSquares(vec.Const(g.keySize), func(row, column, count vec.Int) {
+	g.forSquares(g.allLanes(), vec.Const(g.keySize), func(row, column, count vec.Int) {
 		for i, x := range g.transposed(g.matrices[queries], row, column, count) {
 			b.Store(g.queries.from(column).at(i, 0).Index(row, floatSize), b.Mul(x, b.Splat(float32(g.Scale))))
 		}
@@ -146,7 +146,9 @@ func (g *group) addBlock(first vec.Int, again vec.Cond) {
 		rounds := g.mayRound(first, again)
 		either = func(inPairs, inFloats func()) { b.IfElse(rounds, inPairs, inFloats) }
 	}
-	either(func() { g.multiplyRoundedKeys(first, count) }, func() { g.multiplyKeys(first, count) })
+	either(func() { g.multiplyRoundedKeys(first, count) }, func() {
+		g.withFilledVectors(func(g *group) { g.multiplyKeys(first, count) })
+	})
 	g.ifAltered(first, func() { g.applyScore(first, count) })
 	shrink := g.exponentiate(count)
 	b.If(again, func() {
@@ -157,13 +159,43 @@ func (g *group) addBlock(first vec.Int, again vec.Cond) {
 			})
 		}
 	})
-	either(func() { g.addRoundedValues(first, count, shrink) }, func() { g.addValues(first, count, shrink) })
+	either(func() { g.addRoundedValues(first, count, shrink) }, func() {
+		g.withFilledVectors(func(g *group) { g.addValues(first, count, shrink) })
+	})
 }
 
-// forSquares covers the group's queries, by some columns, with squares of a vector's lanes.
-func (g *group) forSquares(columns vec.Int, body func(row, column, count vec.Int)) {
+// mayLeaveVector reports whether the group may have too many queries to go one by one, yet none in its last vector.
+func (g *group) mayLeaveVector() bool {
+	return g.vectors == 2 && g.b.Lanes > maxSingleRows && !g.queryCount.IsConst()
+}
+
+// withFilledVectors describes a product for the whole group, and without a vector that may have no query.
+// The sums of that one stay 0.
+func (g *group) withFilledVectors(product func(g *group)) {
+	if !g.mayLeaveVector() {
+		product(g)
+		return
+	}
+	half := *g
+	half.vectors = 1
+	g.b.IfElse(g.rows.Le(g.b.All()), func() { product(&half) }, func() { product(g) })
+}
+
+// allLanes returns the group's queries, with the lanes that repeat the last.
+func (g *group) allLanes() vec.Int { return vec.Const(g.vectors * g.b.Lanes) }
+
+// filledLanes is allLanes, but for a vector that products leave out.
+func (g *group) filledLanes() vec.Int {
+	if g.mayLeaveVector() {
+		return g.rows
+	}
+	return g.allLanes()
+}
+
+// forSquares covers some queries, by some columns, with squares of a vector's lanes.
+func (g *group) forSquares(rows, columns vec.Int, body func(row, column, count vec.Int)) {
 	b := g.b
-	b.Over("queries").For(vec.Const(0), vec.Const(g.vectors*b.Lanes), b.Lanes, func(row vec.Int) {
+	b.Over("queries").For(vec.Const(0), rows, b.Lanes, func(row vec.Int) {
 		b.Over("features").ForLanes(columns, func(column, count vec.Int) { body(row, column, count) })
 	})
 }
@@ -240,8 +272,8 @@ func (g *group) multiplyKeys(first, count vec.Int) {
 			b.Advance(lines.first, vec.Const(unroll*lines.lineSize()))
 		})
 		for i, row := range sums {
-			for v, sum := range row {
-				b.Store(g.scores.from(key).at(i, v), sum)
+			for v := range g.scores.vectors { // one that is left out must not keep garbage, which may be slow
+				b.Store(g.scores.from(key).at(i, v), row[min(v, len(row)-1)])
 			}
 		}
 	})
@@ -353,7 +385,7 @@ func (g *group) sumValues(v matrix, count vec.Int, arithmetic multiply.Arithmeti
 
 func (g *group) storeResults() {
 	b, out := g.b, g.matrices[output]
-	g.forSquares(vec.Const(g.valueSize), func(row, column, count vec.Int) {
+	g.forSquares(g.filledLanes(), vec.Const(g.valueSize), func(row, column, count vec.Int) {
 		inverse, square := b.Load(g.inverses.first.Index(row, floatSize)), make([]vec.Vec, b.Lanes)
 		for i := range square {
 			square[i] = b.Mul(b.Load(g.sums.from(column).at(i, 0).Index(row, floatSize)), inverse)

@@ -36,7 +36,7 @@ func (g *group) applyScore(first, count vec.Int) {
 		g.applyVectorMasks(first, count)
 		return
 	}
-	g.forSquares(count, func(row, column, count vec.Int) {
+	g.forSquares(g.filledLanes(), count, func(row, column, count vec.Int) {
 		var squares [][]vec.Vec
 		for _, m := range g.matrices[firstMask:] {
 			squares = append(squares, g.transposed(m, row, first.Add(column), count))

@@ -2,6 +2,7 @@ package attention
 
 import (
 	"math"
+	"slices"
 
 	"github.com/onnxc/onnxc/codegen/vec"
 )
@@ -72,26 +73,40 @@ func (t share) ifAltered(first vec.Int, body func()) {
 	t.b.If(t.isSummarised.Select(altered, vec.Const(1)).Ne(vec.Const(0)), body)
 }
 
-// withoutHiddenEnds returns the share with only the keys from its first needed block to its last.
+// neededKeys returns the range, within another that starts with a block, from the first block that
+// cannot be skipped to the last. It is empty if there is none.
+func (t share) neededKeys(start, stop vec.Int, querySquares vec.Vec) (first, count vec.Int) {
+	if !t.hasSummary {
+		return start, stop.Sub(start)
+	}
+	b, limit := t.b, t.hidingLimit(querySquares)
+	from, to := b.IntVar(stop), b.IntVar(start)
+	b.Over("keyBlocks").For(start, stop, blockKeys, func(first vec.Int) {
+		t.unlessHidden(first, limit, func() {
+			b.SetInt(from, from.Min(first))
+			b.SetInt(to, first.Plus(blockKeys).Min(stop))
+		})
+	})
+	first = from.Min(to)
+	return first, to.Sub(first)
+}
+
+// withoutHiddenEnds returns the share with only its neededKeys.
 func (t share) withoutHiddenEnds(querySquares vec.Vec) share {
 	if !t.hasSummary {
 		return t
 	}
-	b, zero, limit := t.b, vec.Const(0), t.hidingLimit(querySquares)
-	from, to := b.IntVar(t.keys), b.IntVar(zero)
-	b.Over("keyBlocks").For(zero, t.keys, blockKeys, func(first vec.Int) {
-		t.unlessHidden(first, limit, func() {
-			b.SetInt(from, from.Min(first))
-			b.SetInt(to, first.Plus(blockKeys).Min(t.keys))
-		})
-	})
+	first, count := t.neededKeys(vec.Const(0), t.keys, querySquares)
 	// If all are hidden, the first key gives the result that they would.
-	start := from.Min(to)
-	t = t.from(zero, t.rows)
-	t.keys = to.Sub(start).Max(t.keys.Min(vec.Const(1)))
-	t.matrices[keys], t.matrices[values] = t.matrices[keys].from(start), t.matrices[values].from(start)
+	return t.withKeys(first, count.Max(t.keys.Min(vec.Const(1))))
+}
+
+// withKeys returns the share with only count keys, starting at a later one.
+func (t share) withKeys(first, count vec.Int) share {
+	t.matrices, t.keys = slices.Clone(t.matrices), count
+	t.matrices[keys], t.matrices[values] = t.matrices[keys].from(first), t.matrices[values].from(first)
 	for i := firstMask; i < len(t.matrices); i++ {
-		t.matrices[i].first = t.matrices[i].at(zero, start)
+		t.matrices[i].first = t.matrices[i].at(vec.Const(0), first)
 	}
 	return t
 }

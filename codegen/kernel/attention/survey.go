@@ -32,11 +32,12 @@ func (t share) recordOf(first vec.Int) vec.Ptr {
 
 // survey returns the survey, and the launch that makes it.
 func (p *problem) survey(keysAndValues []kernel.Operand) (table, *kernel.Launch) {
-	words, passes, traits := 1, 1, vec.Traits{Narrow: true} // it waits for memory
+	blocks, words, passes, traits := p.blocks(), 1, 1, vec.Traits{Narrow: true} // it waits for memory
 	if p.rounds {
 		words, passes, traits = p.recordBytes()/floatSize, 3, vec.Traits{Uses: target.Pairs}
+		blocks = blocks.Mul(p.needsSurvey()) // it is as large as a packed cache
 	}
-	survey := p.newTable(keysAndValues, p.blocks(), dim.Of(words))
+	survey := p.newTable(keysAndValues, blocks, dim.Of(words))
 	l := survey.launch(p, keysAndValues, p.needsSurvey(), func(b *vec.Builder, args kernel.Args, record vec.Ptr, block vec.Int, from []matrix) {
 		first := block.Times(blockKeys)
 		k, v, count := from[0].from(first), from[1].from(first), args.Dim(p.keyCount).Sub(first).Min(vec.Const(blockKeys))
