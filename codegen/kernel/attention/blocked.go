@@ -133,9 +133,9 @@ func (g *group) forSums(visit func(sum vec.Ptr)) {
 
 // addBlocks adds all the values to the sums. Going through them again, it knows the greatest scores
 // and the total weights from the start.
-func (g *group) addBlocks(hidingLimit vec.Vec, again vec.Cond) {
+func (g *group) addBlocks(limit hiding, again vec.Cond) {
 	g.b.Over("keyBlocks").For(vec.Const(0), g.keys, blockKeys, func(first vec.Int) {
-		g.unlessHidden(first, hidingLimit, func() { g.addBlock(first, again) })
+		g.unlessHidden(first, limit, func() { g.addBlock(first, again) })
 	})
 }
 

@@ -11,32 +11,41 @@ import (
 // the gap: its weights would all be exactly 0. The survey bounds the products. It also shows a NaN or an
 // infinity, which the formula lets through a weight of 0, and then nothing is skipped.
 //
-// With a few queries, as in decoding, a survey would cost what skipping saves. A block is then left
-// unread if the gap is one that only a mask makes.
+// With a few queries, as in decoding, a survey would cost what skipping saves. A block is then left unread
+// only if its penalty is the lowest number of a type, or less, which no product in that type's range outweighs.
 
 const (
-	// maskGap is just below the greatest float16, which is the penalty in models of that type.
-	maskGap = 60_000
+	// widestGap is less than that between 0 and the lowest float32 or bfloat16, or half of those.
+	widestGap = 1e38
+	// lowestFloat16 hides a block if the floor is above leastFloat16Floor.
+	lowestFloat16, leastFloat16Floor = -65504, -1000
 	// weightlessGap is more than the distance below the greatest score at which a weight is 0.
 	weightlessGap = 128
 )
 
-// hidingLimit returns the greatest ceiling of a block that can be skipped, or NaN if none can. Its
-// argument has, in some lane, the sum of the squares of each query.
-func (t share) hidingLimit(querySquares vec.Vec) vec.Vec {
+// hiding describes the ceilings of the blocks that can be skipped. NaN stands for none.
+type hiding struct{ atMost, exactly vec.Vec }
+
+// hidingLimit takes, in some lane, the sum of the squares of each query.
+func (t share) hidingLimit(querySquares vec.Vec) hiding {
 	b := t.b
 	if !t.hasSummary {
-		return vec.Vec{}
+		return hiding{}
 	}
-	limit := b.Var(b.Splat(float32(math.NaN())))
+	none := b.Splat(float32(math.NaN()))
+	limit := hiding{b.Var(none), b.Var(none)}
 	b.If(t.isSummarised, func() {
-		gap := b.Var(b.Splat(maskGap))
+		floor, gap := b.Broadcast(t.summary.At(floorAt)), b.Var(b.Splat(widestGap))
+		unsurveyed := func() {
+			b.Set(limit.exactly, b.Select(b.Greater(floor, b.Splat(leastFloat16Floor)), b.Splat(lowestFloat16), none))
+		}
 		if t.hasSurvey {
-			b.If(t.isSurveyed, func() { b.Set(gap, t.decisiveGap(b.ReduceMax(querySquares))) })
+			b.IfElse(t.isSurveyed, func() { b.Set(gap, t.decisiveGap(b.ReduceMax(querySquares))) }, unsurveyed)
+		} else {
+			unsurveyed()
 		}
 		const rounding = 0x1p-20 // of a penalty plus a product
-		floor := b.Broadcast(t.summary.At(floorAt))
-		b.Set(limit, b.Sub(b.Min(b.Mul(floor, b.Splat(1+rounding)), b.Mul(floor, b.Splat(1-rounding))), gap))
+		b.Set(limit.atMost, b.Sub(b.Min(b.Mul(floor, b.Splat(1+rounding)), b.Mul(floor, b.Splat(1-rounding))), gap))
 	})
 	return limit
 }
@@ -54,13 +63,14 @@ func (t share) decisiveGap(querySquares vec.Vec) vec.Vec {
 }
 
 // unlessHidden runs body unless the block that starts at a key can be skipped.
-func (t share) unlessHidden(first vec.Int, limit vec.Vec, body func()) {
+func (t share) unlessHidden(first vec.Int, limit hiding, body func()) {
 	b := t.b
 	if !t.hasSummary {
 		body()
 		return
 	}
-	b.If(b.Any(b.LessEqual(b.Broadcast(entryOf(t.summary, first).At(ceilingAt)), limit)).Not(), body)
+	ceiling := b.Broadcast(entryOf(t.summary, first).At(ceilingAt))
+	b.If(b.Any(b.Or(b.LessEqual(ceiling, limit.atMost), b.Equal(ceiling, limit.exactly))).Not(), body)
 }
 
 // ifAltered runs body unless the masks leave the products of a block as they are.

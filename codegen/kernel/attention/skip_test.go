@@ -56,7 +56,7 @@ func window(shown, hidden float64) func(query, key int) float64 {
 
 func TestWindowsOfAnySpelling(t *testing.T) {
 	sizes := [][]int{{1, 3*blockKeys + 5}, {35, 2*blockKeys + 5}}
-	for _, hidden := range []float64{math.Inf(-1), -math.MaxFloat32, -2} {
+	for _, hidden := range []float64{math.Inf(-1), -math.MaxFloat32, lowestFloat16, -2} {
 		check(t, maskedCase(&Op{Scale: 0.5, Score: plusBias}, 2, window(0, hidden), nil), sizes...)
 	}
 	check(t, maskedCase(&Op{Scale: 0.5, Score: capped}, 2, window(0, -1e9), nil), sizes...)
@@ -64,26 +64,30 @@ func TestWindowsOfAnySpelling(t *testing.T) {
 	check(t, maskedCase(&Op{Scale: 0.5, Score: whereAllowed}, 2, window(0, 0), nil), sizes...)
 }
 
-// A penalty of -10,000 hides nothing from a product that is greater still.
+// A finite penalty hides nothing from a product that is greater still.
 func TestProductsThatOutweighTheirPenalty(t *testing.T) {
-	loud := func(operand, row int, x float64) float64 {
-		if operand == keys && row == 2*blockKeys+1 {
-			return 1e5
+	for _, penalty := range []float64{-1e4, -1e5, -1e9} {
+		loud := func(operand, row int, x float64) float64 {
+			if operand == keys && row == 2*blockKeys+1 {
+				return -10 * penalty
+			}
+			return math.Abs(x) + 1
 		}
-		return math.Abs(x) + 1
+		check(t, maskedCase(&Op{Scale: 1, Score: plusBias}, 2, window(0, penalty), loud), []int{1, 2*blockKeys + 5}, []int{17, 2*blockKeys + 5})
 	}
-	check(t, maskedCase(&Op{Scale: 1, Score: plusBias}, 2, window(0, -1e4), loud), []int{1, 2*blockKeys + 5}, []int{17, 2*blockKeys + 5})
 }
 
 func TestSingleStepLeavesHiddenBlocksUnread(t *testing.T) {
-	c := maskedCase(&Op{Scale: 1, Score: plusBias}, 2, window(0, -math.MaxFloat32), nil)
-	c.Poison = func(buffer *kernel.Buffer, data *ir.Tensor) {
-		if buffer == c.Inputs[keys].Buffer || buffer == c.Inputs[values].Buffer {
-			data.SetFloat(0, math.NaN())
-			data.SetFloat(data.Len()-2, math.NaN())
+	for _, penalty := range []float64{math.Inf(-1), -math.MaxFloat32, lowestFloat16} {
+		c := maskedCase(&Op{Scale: 1, Score: plusBias}, 2, window(0, penalty), nil)
+		c.Poison = func(buffer *kernel.Buffer, data *ir.Tensor) {
+			if buffer == c.Inputs[keys].Buffer || buffer == c.Inputs[values].Buffer {
+				data.SetFloat(0, math.NaN())
+				data.SetFloat(data.Len()-2, math.NaN())
+			}
 		}
+		check(t, c, []int{1, 2*blockKeys + 5})
 	}
-	check(t, c, []int{1, 2*blockKeys + 5})
 }
 
 func TestRoundedAttention(t *testing.T) {
