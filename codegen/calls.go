@@ -11,12 +11,13 @@ import (
 	"github.com/onnxc/onnxc/internal/prune"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
+	"github.com/onnxc/onnxc/ir/library"
 	"github.com/onnxc/onnxc/rt/engine"
 )
 
 // call writes the call of a plain Go kernel. One that may be long shares the run's threads and context.
 func (w *stepWriter) call(who jen.Code, step *plan.Step, a *plan.Call) jen.Code {
-	signature, err := prune.SignatureOf(a.Func)
+	signature, err := prune.SignatureOf(string(a.Func))
 	if err != nil {
 		panic(err) // the builder has checked the call
 	}
@@ -81,7 +82,7 @@ func (w *stepWriter) kernelCall(a *plan.Call, signature prune.Signature, ring *j
 	if len(params) > 0 {
 		args = append(args, jen.List(params...))
 	}
-	return runtimeName(a.Func).Add(argumentLines(args))
+	return runtimeName(string(a.Func)).Add(argumentLines(args))
 }
 
 func argumentLines(args []jen.Code) jen.Code {
@@ -97,16 +98,20 @@ const (
 )
 
 // elementKernels has the kernels that go element by element, besides the cheap ones of ir.Elementwise.
-var elementKernels = func() map[string]int {
-	cycles := map[string]int{}
-	for cost, names := range map[int][]string{
-		arithmeticCycles: {"WrapBits", "Reinterpret", "CheckIndices", "LookupInRange"},
-		conversionCycles: {"Div", "Sqrt", "Quantize", "NarrowFloats", "NarrowToE8M0", "FloatCodes", "FloatsOfCodes", "HashWords"},
-		functionCycles: {
-			"Mod", "Rem", "Pow", "Exp", "Log", "Tanh", "Sigmoid", "Erf", "Softplus", "Sin", "Cos", "Tan", "Asin", "Acos", "Atan",
-			"Sinh", "Cosh", "Asinh", "Acosh", "Atanh", "RoundHalf", "Probit",
+var elementKernels = func() map[library.Func]int {
+	cycles := map[library.Func]int{}
+	for cost, names := range map[int][]library.Func{
+		arithmeticCycles: {library.WrapBits, library.Reinterpret, library.CheckIndices, library.LookupInRange},
+		conversionCycles: {
+			library.Div, library.Sqrt, library.Quantize, library.NarrowFloats, library.NarrowToE8M0,
+			library.FloatCodes, library.FloatsOfCodes, library.HashWords,
 		},
-		textCycles: {"FormatNumbers", "ParseNumbers", "HashStrings", "JoinStrings", "ChangeCase"},
+		functionCycles: {
+			library.Mod, library.Rem, library.Pow, library.Exp, library.Log, library.Tanh, library.Sigmoid, library.Erf,
+			library.Softplus, library.Sin, library.Cos, library.Tan, library.Asin, library.Acos, library.Atan,
+			library.Sinh, library.Cosh, library.Asinh, library.Acosh, library.Atanh, library.RoundHalf, library.Probit,
+		},
+		textCycles: {library.FormatNumbers, library.ParseNumbers, library.HashStrings, library.JoinStrings, library.ChangeCase},
 	} {
 		for _, name := range names {
 			cycles[name] = cost

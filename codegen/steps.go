@@ -246,7 +246,7 @@ func (w *stepWriter) step(step *plan.Step) (code []jen.Code, count int) {
 	case *plan.Launch:
 		code = w.work(step, a.Kernel, onItsTiers(a, w.launch(who, a)), launchCycles(a))
 	case *plan.Call:
-		code = w.work(step, a.Func, w.call(who, step, a), engine.CallCycles)
+		code = w.work(step, string(a.Func), w.call(who, step, a), engine.CallCycles)
 	case *plan.Custom:
 		code = []jen.Code{frame("Poll").Call(), w.custom(who, a)}
 	case *plan.Collect:

@@ -8,6 +8,7 @@ import (
 	"github.com/onnxc/onnxc/frontend/ops"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
+	"github.com/onnxc/onnxc/ir/library"
 )
 
 // addInput adds a port and its parameters, and returns the value that the graph sees.
@@ -101,7 +102,7 @@ func sequenceParam(b *ir.Builder, item *onnx.Type) lowering.Sequence {
 	s := lowering.Sequence{Data: vector(item.Elem), Dims: vector(ir.Int64), Ranks: vector(ir.Int64)}
 	if item.HasShape {
 		s.Item = lowering.ItemShape{Ranked: true, Sizes: slices.Repeat([]dim.Dim{lowering.Varying}, len(item.Shape))}
-		misfits := b.ReadSize(b.Call("SequenceMisfits", ir.TypeOf(ir.Int64), []*ir.Value{s.Ranks}, ir.IntParam(len(item.Shape))))
+		misfits := b.ReadSize(b.Call(library.SequenceMisfits, ir.TypeOf(ir.Int64), []*ir.Value{s.Ranks}, ir.IntParam(len(item.Shape))))
 		b.Require(dim.Equal(misfits, dim.Zero), "%d items do not have the declared rank, %d", misfits, dim.Of(len(item.Shape)))
 	}
 	return s

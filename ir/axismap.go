@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/onnxc/onnxc/ir/dim"
+	"github.com/onnxc/onnxc/ir/library"
 )
 
 // AllOf stands in an axis map for an input that each part of the output needs entire.
@@ -151,16 +152,17 @@ func (m AxisMap) reshapeAxes(x, v *Value, axis int) []int {
 func callAxes(call *Call, v *Value, axis int) []int {
 	n := v.Node
 	switch call.Func {
-	case "ChangeCase", "CheckIndices", "CountPieces", "CountTokens", "FormatNumbers", "HashStrings", "HashWords", "Lookup",
-		"LookupInRange", "LookupInTable", "MatchWhole", "NarrowFloats", "ParseNumbers", "Probit", "WrapBits": // element by element
+	case library.ChangeCase, library.CheckIndices, library.CountPieces, library.CountTokens, library.FormatNumbers,
+		library.HashStrings, library.HashWords, library.Lookup, library.LookupInRange, library.LookupInTable,
+		library.MatchWhole, library.NarrowFloats, library.ParseNumbers, library.Probit, library.WrapBits: // element by element
 		return firstOf(n, 1, axis, true)
-	case "CountNGrams", "CountWins", "CoupleProbabilities", "ForestKeys", "WalkForest": // row by row; other outputs are scratch
+	case library.CountNGrams, library.CountWins, library.CoupleProbabilities, library.ForestKeys, library.WalkForest: // row by row; other outputs are scratch
 		return firstOf(n, 1, axis, v == n.Output() && axis < v.Rank()-1)
-	case "TopK":
+	case library.TopK:
 		return firstOf(n, 1, axis, slices.Index(n.Outputs, v) < 2 && axis < v.Rank()-1)
-	case "Accumulate", "FindExtreme": // along the axis that is their first parameter
+	case library.Accumulate, library.FindExtreme: // along the axis that is their first parameter
 		return firstOf(n, 1, axis, !call.Params[0].Ints[0].Is(axis))
-	case "GatherElements":
+	case library.GatherElements:
 		return firstOf(n, 2, axis, !call.Params[0].Ints[0].Is(axis) && n.Inputs[0].Shape[axis] == v.Shape[axis])
 	}
 	return nil

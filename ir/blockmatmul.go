@@ -1,6 +1,9 @@
 package ir
 
-import "github.com/onnxc/onnxc/ir/dim"
+import (
+	"github.com/onnxc/onnxc/ir/dim"
+	"github.com/onnxc/onnxc/ir/library"
+)
 
 // BlockMatMul multiplies [batch..., k] float32 rows by a matrix that is quantised in blocks
 // along k, and gives [batch..., n]. Its other inputs are:
@@ -55,5 +58,5 @@ func (b *Builder) Unpack(x *Value, bits int) *Value {
 	if bits == 8 {
 		return x
 	}
-	return b.Call("Unpack", Type{Uint8, WithDim(x.Shape, x.Rank()-1, x.Dim(-1).Times(8/bits))}, []*Value{x}, IntParam(bits))
+	return b.Call(library.Unpack, Type{Uint8, WithDim(x.Shape, x.Rank()-1, x.Dim(-1).Times(8/bits))}, []*Value{x}, IntParam(bits))
 }

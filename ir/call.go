@@ -1,11 +1,14 @@
 package ir
 
-import "github.com/onnxc/onnxc/ir/dim"
+import (
+	"github.com/onnxc/onnxc/ir/dim"
+	"github.com/onnxc/onnxc/ir/library"
+)
 
 // Call applies a function of rt/kernels to the node's outputs, its inputs and Params, in
 // that order. Go infers the kernel's type arguments from the tensors.
 type Call struct {
-	Func   string
+	Func   library.Func
 	Params []Param
 }
 
@@ -62,11 +65,11 @@ func FloatParam(x float64) Param { return Param{Kind: KindFloat, Float: x} }
 func TextParam(s string) Param { return Param{Kind: KindText, Text: s} }
 
 // Call adds a call of an rt kernel with one output.
-func (b *Builder) Call(name string, output Type, inputs []*Value, params ...Param) *Value {
+func (b *Builder) Call(name library.Func, output Type, inputs []*Value, params ...Param) *Value {
 	return b.CallN(name, []Type{output}, inputs, params...)[0]
 }
 
 // CallN adds a call of an rt kernel. An output that nothing reads is its scratch memory.
-func (b *Builder) CallN(name string, outputs []Type, inputs []*Value, params ...Param) []*Value {
+func (b *Builder) CallN(name library.Func, outputs []Type, inputs []*Value, params ...Param) []*Value {
 	return b.Emit(&Call{name, params}, inputs, outputs...)
 }

@@ -1,6 +1,9 @@
 package ir
 
-import "github.com/onnxc/onnxc/ir/dim"
+import (
+	"github.com/onnxc/onnxc/ir/dim"
+	"github.com/onnxc/onnxc/ir/library"
+)
 
 // Fn is a function of corresponding elements. Its value names its kernel in rt/kernels,
 // which documents it.
@@ -85,9 +88,9 @@ func (*Elementwise) Name() string { return "elementwise" }
 // Call implements Library.
 func (e *Elementwise) Call(n *Node) *Call {
 	if e.Fn == Convert && n.Inputs[0].Elem == Bool {
-		return &Call{Func: "ConvertBool"}
+		return &Call{Func: library.ConvertBool}
 	}
-	return &Call{Func: string(e.Fn)}
+	return &Call{Func: library.Func(e.Fn)}
 }
 
 // Operands returns the inputs of the node that makes v, if that applies fn.

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/onnxc/onnxc/ir/dim"
+	"github.com/onnxc/onnxc/ir/library"
 )
 
 // Gather picks positions along an axis by int64 indices, negative ones from the end.
@@ -91,8 +92,10 @@ func gridOfIndices(x *Value, axis int, indices *Value) *View {
 // are the updates and the numbers of their rows, and its first parameter is the width of a row.
 func IsScatter(op Op) bool {
 	call, ok := op.(*Call)
-	return ok && (call.Func == "ScatterRows" || call.Func == "CombineRows")
+	return ok && (call.Func == library.ScatterRows || call.Func == library.CombineRows)
 }
 
 // Arange returns the int64 vector 0, 1, ..., count-1.
-func (b *Builder) Arange(count dim.Dim) *Value { return b.Call("Arange", TypeOf(Int64, count), nil) }
+func (b *Builder) Arange(count dim.Dim) *Value {
+	return b.Call(library.Arange, TypeOf(Int64, count), nil)
+}

@@ -7,12 +7,13 @@ import (
 	"strings"
 
 	"github.com/onnxc/onnxc/ir/internal/instances"
+	"github.com/onnxc/onnxc/ir/library"
 	"github.com/onnxc/onnxc/rt/kernels"
 )
 
 // findKernel returns the instance of an rt function whose leading arguments hold these types.
-func findKernel(name string, elems []DType, params int) (reflect.Value, bool) {
-	for _, instance := range instances.ByName[name] {
+func findKernel(name library.Func, elems []DType, params int) (reflect.Value, bool) {
+	for _, instance := range instances.ByName[string(name)] {
 		f := reflect.ValueOf(instance)
 		if f.Type().NumIn()-len(scheduleFor(f)) == len(elems)+params && takesTensors(f.Type(), elems) {
 			return f, true
@@ -44,7 +45,7 @@ func scheduleFor(kernel reflect.Value) []reflect.Value {
 
 // checkKernel fails unless rt has a kernel for the node's element types.
 func checkKernel(n *Node, call *Call) {
-	if instances.ByName[call.Func] == nil {
+	if instances.ByName[string(call.Func)] == nil {
 		Failf("there is no kernel named %q", call.Func)
 	}
 	var elems []DType
@@ -118,7 +119,7 @@ func whole(t *Tensor) window {
 }
 
 func copyStrided(dst, src window, shape []int) {
-	f, _ := findKernel("CopyStrided", []DType{dst.tensor.Elem, src.tensor.Elem}, 1)
+	f, _ := findKernel(library.CopyStrided, []DType{dst.tensor.Elem, src.tensor.Elem}, 1)
 	args := []reflect.Value{{}, {}, reflect.ValueOf(shape)}
 	for i, w := range []window{dst, src} {
 		args[i] = reflect.New(f.Type().In(i)).Elem()

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/onnxc/onnxc/ir/dim"
+	"github.com/onnxc/onnxc/ir/library"
 )
 
 // Reduce combines the elements along Axes, which are sorted and keep size 1, with Add,
@@ -39,10 +40,10 @@ func (*MatMul) Name() string { return "matmul" }
 func (*Conv) Name() string { return "conv" }
 
 // Call implements Library.
-func (r *Reduce) Call(*Node) *Call { return &Call{Func: "Reduce" + string(r.Fn)} }
+func (r *Reduce) Call(*Node) *Call { return &Call{Func: library.Func("Reduce" + r.Fn)} }
 
 // Call implements Library.
-func (*MatMul) Call(*Node) *Call { return &Call{Func: "MatMul"} }
+func (*MatMul) Call(*Node) *Call { return &Call{Func: library.MatMul} }
 
 // Call implements Library.
 func (c *Conv) Call(*Node) *Call {

@@ -5,6 +5,8 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+
+	"github.com/onnxc/onnxc/ir/library"
 )
 
 // The limits of Parse.
@@ -139,7 +141,7 @@ func (p *parser) node() *Node {
 		checkCounts(n, 1, 1)
 		n.Op = p.view(n.Output().Rank())
 	case name == "call":
-		call := &Call{Func: p.word()}
+		call := &Call{Func: library.Func(p.word())}
 		p.need("(")
 		p.list(")", func() { call.Params = append(call.Params, p.param()) })
 		n.Op, n.Inputs = call, p.operands()

@@ -151,7 +151,7 @@ func (w *printer) operation(n *Node) []string {
 	case *Elementwise:
 		return []string{string(op.Fn), inputs}
 	case *Call:
-		return []string{"call", op.Func + "(" + joined(op.Params, Param.String) + ")", inputs}
+		return []string{"call", string(op.Func) + "(" + joined(op.Params, Param.String) + ")", inputs}
 	}
 	return []string{n.Op.Name(), inputs, formatFields(reflect.ValueOf(n.Op).Elem())}
 }

@@ -34,7 +34,7 @@ type Program struct {
 	// SharedWeights has a number above 0 for each constant that another program of the package
 	// multiplies by too. Those of one number multiply the same inputs there.
 	SharedWeights map[*Tensor]int
-	Budget        *Budget // if set, limits Rewrite
+	Budget        *Budget // if set, limits the changes that a pass makes
 }
 
 // MostBlockedRows bounds the batches of which Program.RowInputs speaks.

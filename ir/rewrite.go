@@ -12,11 +12,22 @@ import (
 // The node's inputs are already rewritten, and Uses is current on all that precedes it.
 type Rule func(b *Builder, n *Node) []*Value
 
-// Budget counts the replacements that rules make, and allows only so many.
+// Budget counts the changes that passes make, and allows only so many.
 type Budget struct{ Limit, Used int }
 
-// IsSpent reports whether no further replacement is allowed.
-func (b *Budget) IsSpent() bool { return b.Used >= b.Limit }
+// IsSpent reports whether no further change is allowed. A nil Budget allows any number.
+func (b *Budget) IsSpent() bool { return b != nil && b.Used >= b.Limit }
+
+// Spend counts one change, if that is allowed. A pass asks before each that it makes without Rewrite.
+func (b *Budget) Spend() (allowed bool) {
+	if b.IsSpent() {
+		return false
+	}
+	if b != nil {
+		b.Used++
+	}
+	return true
+}
 
 // limit returns a rule that counts against the budget.
 func (b *Budget) limit(rule Rule) Rule {
@@ -26,7 +37,7 @@ func (b *Budget) limit(rule Rule) Rule {
 		}
 		outputs := rule(builder, n)
 		if outputs != nil {
-			b.Used++
+			b.Spend()
 		}
 		return outputs
 	}
@@ -35,11 +46,8 @@ func (b *Budget) limit(rule Rule) Rule {
 // Rewrite applies a rule to every node in order, inner regions first, and then removes
 // what is dead. It reports whether the rule replaced anything. New nodes are not revisited.
 func (p *Program) Rewrite(rule Rule) bool {
-	if p.Budget != nil {
-		rule = p.Budget.limit(rule)
-	}
 	p.Sweep()
-	changed := rewriteRegion(&Builder{Program: p, Region: p.Body}, rule)
+	changed := rewriteRegion(&Builder{Program: p, Region: p.Body}, p.Budget.limit(rule))
 	p.Sweep()
 	return changed
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/onnxc/onnxc/ir/dim"
+	"github.com/onnxc/onnxc/ir/library"
 )
 
 // Alternatives returns the values that v may be, looking through Ifs.
@@ -56,7 +57,7 @@ func (v *Value) AppendAxis(past *Value) int {
 	case *Concat:
 		axis = op.Axis
 	case *Call:
-		if op.Func == "AppendToCache" && past.Uses == 1 && dim.AtMost(past.Shape[CacheAxis], v.Shape[CacheAxis]) {
+		if op.Func == library.AppendToCache && past.Uses == 1 && dim.AtMost(past.Shape[CacheAxis], v.Shape[CacheAxis]) {
 			axis = CacheAxis
 		}
 	}

@@ -5,12 +5,13 @@ import (
 
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
+	"github.com/onnxc/onnxc/ir/library"
 )
 
 // countsUp reports whether the elements of v are 0, 1, 2 and so on in row-major order, given a way to
 // spell dims. Exporters index a tensor by such numbers, as in mask[arange(batch), arange(length)].
 func countsUp(v *ir.Value, spell func(dim.Dim) dim.Dim) bool {
-	if call, ok := ir.OpOf[*ir.Call](v); ok && call.Func == "TupleRows" {
+	if call, ok := ir.OpOf[*ir.Call](v); ok && call.Func == library.TupleRows {
 		return tuplesCountUp(v.Node.Inputs[0], call, spell)
 	}
 	return isRowMajor(v.Shape, indexSteps(v, mostIndexDepth), spell)
@@ -55,7 +56,7 @@ func indexSteps(v *ir.Value, depth int) []dim.Dim {
 	inputs := v.Node.Inputs
 	switch op := v.Node.Op.(type) {
 	case *ir.Call:
-		if op.Func == "Arange" {
+		if op.Func == library.Arange {
 			return []dim.Dim{dim.One}
 		}
 	case *ir.View:

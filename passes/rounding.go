@@ -10,7 +10,7 @@ import (
 // comparison, a conversion to an integer, a search. It runs before Maps are merged, so that
 // the mark is the same wherever a value is computed and however its readers are fused.
 func KeepRoundings(p *ir.Program) {
-	a := roundings{exact: map[*ir.Value]bool{}, noisy: map[*ir.Value]bool{}}
+	a := roundings{budget: p.Budget, exact: map[*ir.Value]bool{}, noisy: map[*ir.Value]bool{}}
 	p.Body.Walk(a.noteNoise)
 	// A need may go round a Loop, so the search goes on until it finds no more.
 	for {
@@ -23,8 +23,9 @@ func KeepRoundings(p *ir.Program) {
 }
 
 type roundings struct {
-	exact map[*ir.Value]bool // must have the bits that its operators give one by one
-	noisy map[*ir.Value]bool // its last bits differ between implementations whatever is done
+	budget *ir.Budget
+	exact  map[*ir.Value]bool // must have the bits that its operators give one by one
+	noisy  map[*ir.Value]bool // its last bits differ between implementations whatever is done
 }
 
 func (a roundings) noteNoise(n *ir.Node) {
@@ -106,7 +107,6 @@ func (a roundings) follow(copies, sources []*ir.Value) {
 }
 
 func (a roundings) visitMap(n *ir.Node, m *ir.Map) {
-	marked := *m
 	terms := slices.Clone(m.Expr.Terms)
 	needed := make([]bool, len(terms))
 	for i, term := range m.Expr.Results {
@@ -127,6 +127,10 @@ func (a roundings) visitMap(n *ir.Node, m *ir.Map) {
 			needed[arg] = needed[arg] || terms[arg].Elem.IsFloat() && (jumps || passesOn)
 		}
 	}
-	marked.Expr.Terms = terms
-	n.Op = &marked
+	markedAlike := func(x, y ir.Term) bool { return x.Exact == y.Exact }
+	if !slices.EqualFunc(terms, m.Expr.Terms, markedAlike) && a.budget.Spend() {
+		marked := *m
+		marked.Expr.Terms = terms
+		n.Op = &marked
+	}
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
+	"github.com/onnxc/onnxc/ir/library"
 )
 
 // FindIndependentRows sets Program.RowInputs if it can prove that each row of every output, along
@@ -168,11 +169,11 @@ func (r *rowProof) prove(v *ir.Value, axis int) bool {
 // padded to the longest text of the batch, but padding that is no word of the vocabulary counts for nothing.
 func (r *rowProof) textsOfNGrams(v *ir.Value) *ir.Value {
 	const markParam, paddingParam = 2, 3
-	isCall := func(v *ir.Value, name string) bool {
+	isCall := func(v *ir.Value, name library.Func) bool {
 		call, ok := ir.OpOf[*ir.Call](v)
 		return ok && call.Func == name
 	}
-	if !isCall(v, "CountNGrams") || v.Rank() != 2 || !isCall(v.Node.Inputs[0], "LookupInTable") {
+	if !isCall(v, library.CountNGrams) || v.Rank() != 2 || !isCall(v.Node.Inputs[0], library.LookupInTable) {
 		return nil
 	}
 	lookup := v.Node.Inputs[0].Node
@@ -184,7 +185,7 @@ func (r *rowProof) textsOfNGrams(v *ir.Value) *ir.Value {
 		}
 		tokens = source
 	}
-	if !isCall(tokens, "Tokenize") || words == nil || words.IsSealed() {
+	if !isCall(tokens, library.Tokenize) || words == nil || words.IsSealed() {
 		return nil
 	}
 	texts, params := tokens.Node.Inputs[0], tokens.Node.Op.(*ir.Call).Params

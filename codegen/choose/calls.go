@@ -6,13 +6,14 @@ import (
 	"github.com/onnxc/onnxc/codegen/kernel/topk"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
+	"github.com/onnxc/onnxc/ir/library"
 )
 
 // Determinants gives matrices whose columns fill a vector or more to a kernel.
 func Determinants(p *ir.Program) {
 	const fewestRows = 16
 	p.Rewrite(func(b *ir.Builder, n *ir.Node) []*ir.Value {
-		if call, ok := n.Op.(*ir.Call); !ok || call.Func != "Determinant" || n.Inputs[0].Dim(-1).Nominal() < fewestRows {
+		if call, ok := n.Op.(*ir.Call); !ok || call.Func != library.Determinant || n.Inputs[0].Dim(-1).Nominal() < fewestRows {
 			return nil
 		}
 		x, out, scratch := n.Inputs[0], n.Outputs[0], n.Outputs[1]
@@ -27,11 +28,11 @@ func Counts(p *ir.Program) {
 	worth := worthWithin(p)
 	p.Rewrite(func(b *ir.Builder, n *ir.Node) []*ir.Value {
 		call, ok := n.Op.(*ir.Call)
-		if !ok || call.Func != "Arange" && call.Func != "Progression" || !worth(n.Output().Type) {
+		if !ok || call.Func != library.Arange && call.Func != library.Progression || !worth(n.Output().Type) {
 			return nil
 		}
 		inputs := n.Inputs
-		if call.Func == "Arange" {
+		if call.Func == library.Arange {
 			inputs = []*ir.Value{b.Scalar(ir.Int64, 0), b.Scalar(ir.Int64, 1)}
 		}
 		return ir.One(b.Emit1(&scan.Count{}, n.Output().Type, inputs...))
@@ -43,7 +44,7 @@ func TopK(p *ir.Program) {
 	const mostWork, fewestRows = 2048, 4 // elements times results, in a row
 	p.Rewrite(func(b *ir.Builder, n *ir.Node) []*ir.Value {
 		call, ok := n.Op.(*ir.Call)
-		if !ok || call.Func != "TopK" || n.Inputs[0].Elem != ir.Float32 {
+		if !ok || call.Func != library.TopK || n.Inputs[0].Elem != ir.Float32 {
 			return nil
 		}
 		x, values := n.Inputs[0], n.Outputs[0]

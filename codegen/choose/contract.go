@@ -11,14 +11,6 @@ import (
 	"github.com/onnxc/onnxc/ir/dim"
 )
 
-// The labels that later passes look for. Convolutions that have them have their channels last.
-const (
-	matMulLabel        = "matmul"
-	integerMatMulLabel = "matmulInteger"
-	convLabel          = "conv"
-	depthwiseLabel     = "depthwise"
-)
-
 // Contractions gives matrix products and convolutions to the kernels of package
 // contract. Each gets the layout that is cheapest given how its inputs are likely to lie.
 func Contractions(p *ir.Program) {
@@ -73,7 +65,7 @@ func inColumns(b *ir.Builder, f productForm) productForm {
 
 // productForm is one way to spell an operation as a contract.Product.
 type productForm struct {
-	label   string
+	kind    contract.Kind
 	x, w    *ir.Value
 	depth   int
 	penalty float64                   // cycles that it is likely to cost other kernels
@@ -83,7 +75,7 @@ type productForm struct {
 }
 
 func (f productForm) emit(b *ir.Builder) *ir.Value {
-	product := contract.New(b, f.label, f.x, f.w, f.depth)
+	product := contract.New(b, f.kind, f.x, f.w, f.depth)
 	if op, ok := ir.OpOf[*contract.Product](product); ok {
 		op.Shared, op.Rounded = f.shared, f.rounded && admitsRounding(b, f.w)
 		if op.Shared == 0 && f.mayMeet(b.Program) {
@@ -124,7 +116,7 @@ func matMulForms(b *ir.Builder, x, y *ir.Value) []productForm {
 		var forms []productForm
 		for _, y := range asIsOrDense(b, y) {
 			forms = append(forms, productForm{
-				label: matMulLabel, x: b.Unsqueeze(x, rank-1), w: b.Unsqueeze(swap(y), rank-2), depth: 1, penalty: penalty, restore: restore,
+				kind: contract.MatMul, x: b.Unsqueeze(x, rank-1), w: b.Unsqueeze(swap(y), rank-2), depth: 1, penalty: penalty, restore: restore,
 			})
 		}
 		return forms
@@ -172,10 +164,10 @@ func asIsOrDense(b *ir.Builder, v *ir.Value) []*ir.Value {
 func convForms(b *ir.Builder, x, w *ir.Value, conv *ir.Conv, shape []dim.Dim) []productForm {
 	spatial, groups := x.Rank()-2, dim.Of(conv.Groups)
 	filters, channels := w.Shape[0].Div(groups), w.Shape[1]
-	label := convLabel
+	kind, planarKind := contract.Conv, contract.PlanarConv
 	depthwise := conv.Groups > 1 && filters == dim.One && channels == dim.One
 	if depthwise {
-		label = depthwiseLabel
+		kind, planarKind = contract.Depthwise, contract.PlanarDepthwise
 	}
 	// Both factors as [batch, groups, filters, positions..., channels, taps...].
 	positions := ir.Iota(3 + spatial)[3:]
@@ -196,7 +188,7 @@ func convForms(b *ir.Builder, x, w *ir.Value, conv *ir.Conv, shape []dim.Dim) []
 	last := slices.Concat([]int{0}, positions, []int{1, 2}, ir.Iota(weights.Rank())[3+spatial:])
 	for _, x := range inputs {
 		forms = append(forms, productForm{
-			label: label, x: b.Transpose(windows(x), last...), w: b.Transpose(weights, last...), depth: 1 + spatial,
+			kind: kind, x: b.Transpose(windows(x), last...), w: b.Transpose(weights, last...), depth: 1 + spatial,
 			restore: func(v *ir.Value) *ir.Value {
 				return b.MoveAxis(b.Reshape(v, slices.Concat(shape[:1], shape[2:], shape[1:2])...), -1, 1)
 			},
@@ -209,7 +201,7 @@ func convForms(b *ir.Builder, x, w *ir.Value, conv *ir.Conv, shape []dim.Dim) []
 	}
 	for _, x := range asIsOrDense(b, x) {
 		forms = append(forms, productForm{
-			label: label + "Planar", x: windows(x), w: weights, depth: 1 + spatial, penalty: penalty,
+			kind: planarKind, x: windows(x), w: weights, depth: 1 + spatial, penalty: penalty,
 			restore: func(v *ir.Value) *ir.Value { return b.Reshape(v, shape...) },
 		})
 	}

@@ -36,7 +36,7 @@ func Distances(p *ir.Program) {
 			return b.View(source, &ir.View{Start: view.Start, Axes: ir.Pick(view.Axes, order)}, ir.Pick(v.Shape, order))
 		}
 		order := slices.Concat(batch, []int{rows, columns})
-		distances := productAlongColumns(b, contract.Product{Label: "distances", Distances: true}, matrices(x, rows, depth), matrices(y, depth, columns))
+		distances := productAlongColumns(b, contract.Product{Kind: contract.Distances}, matrices(x, rows, depth), matrices(y, depth, columns))
 		return ir.One(b.Transpose(b.Unsqueeze(distances, -1), ir.Inverse(append(order, depth))...))
 	})
 }

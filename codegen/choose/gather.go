@@ -7,6 +7,7 @@ import (
 	"github.com/onnxc/onnxc/codegen/kernel/loops"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
+	"github.com/onnxc/onnxc/ir/library"
 )
 
 // fewestGathered is the size below which a gather is not worth a kernel of its own.
@@ -107,7 +108,7 @@ func checkedIndices(b *ir.Builder, indices *ir.Value, size dim.Dim) *ir.Value {
 	if narrow, ok := ir.Operands(indices, ir.Convert); ok && narrow[0].Elem == ir.Int32 {
 		indices = narrow[0]
 	}
-	return b.Call("CheckIndices", ir.TypeOf(ir.Int32, indices.Shape...), []*ir.Value{indices}, ir.DimParam(size))
+	return b.Call(library.CheckIndices, ir.TypeOf(ir.Int32, indices.Shape...), []*ir.Value{indices}, ir.DimParam(size))
 }
 
 // tableFor returns what a chain of gathers picks from. If they enlarge it, and their reader

@@ -218,7 +218,7 @@ func wordsMatMul(b *ir.Builder, x, y *ir.Value, perWord int) productForm {
 	}
 	x = inWords(b, denseOrConstant(b, toWholeWords(b, x, rank-1, perWord)), rank-1, perWord)
 	y = b.MoveAxis(denseOrConstant(b, inWords(b, toWholeWords(b, y, rank-2, perWord), rank-2, perWord)), rank-1, rank-2)
-	return productForm{label: integerMatMulLabel, x: b.Unsqueeze(x, rank-1), w: b.Unsqueeze(y, rank-2), depth: 2, restore: restore}
+	return productForm{kind: contract.IntegerMatMul, x: b.Unsqueeze(x, rank-1), w: b.Unsqueeze(y, rank-2), depth: 2, restore: restore}
 }
 
 func wordsConv(b *ir.Builder, x, w *ir.Value, conv *ir.Conv, shape []dim.Dim, perWord int) productForm {
@@ -234,6 +234,6 @@ func wordsConv(b *ir.Builder, x, w *ir.Value, conv *ir.Conv, shape []dim.Dim, pe
 	}
 	channels := form.x.Rank() - form.depth
 	form.x, form.w = inWords(b, form.x, channels, perWord), inWords(b, form.w, channels, perWord)
-	form.label, form.depth = "convInteger", form.depth+1
+	form.kind, form.depth = contract.IntegerConv, form.depth+1
 	return form
 }

@@ -6,13 +6,14 @@ import (
 	"github.com/onnxc/onnxc/codegen/kernel/linear"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
+	"github.com/onnxc/onnxc/ir/library"
 )
 
 // LinearAttention gives the recurrence of linear attention to its vector kernel.
 func LinearAttention(p *ir.Program) {
 	p.Rewrite(func(b *ir.Builder, n *ir.Node) []*ir.Value {
 		call, ok := n.Op.(*ir.Call)
-		if !ok || call.Func != "LinearAttention" || !dim.AtMost(n.Inputs[1].Shape[1], n.Inputs[0].Shape[1]) {
+		if !ok || call.Func != library.LinearAttention || !dim.AtMost(n.Inputs[1].Shape[1], n.Inputs[0].Shape[1]) {
 			return nil
 		}
 		op := &linear.Op{Corrects: call.Params[0].Ints[0] == dim.One}

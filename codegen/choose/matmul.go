@@ -22,7 +22,7 @@ func OtherProducts(p *ir.Program) {
 		if few := dim.Of(mostVectors); dim.AtMost(y.Dim(-1), few) || dim.AtMost(x.Dim(-2), few) && !y.IsConstant() {
 			return ir.One(b.Squeeze(b.Reduce(ir.Add, b.Mul(b.Unsqueeze(x, -1), b.Unsqueeze(y, -3)), -2), -2))
 		}
-		return ir.One(productAlongColumns(b, contract.Product{Label: matMulLabel}, x, y))
+		return ir.One(productAlongColumns(b, contract.Product{Kind: contract.MatMul}, x, y))
 	})
 }
 

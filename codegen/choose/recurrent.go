@@ -161,7 +161,7 @@ func Cells(p *ir.Program) {
 		outputs := b.Emit(&cells.Cells{Layers: []*ir.Recurrence{op}, Rounded: rounded}, inputs, n.Outputs[0].Type, n.Outputs[1].Type, n.Outputs[2].Type)
 		return append(slices.Clone(outputs), scratchOf(b, n))
 	})
-	shareCells(p.Body)
+	shareCells(p.Body, p.Budget)
 	p.Sweep()
 }
 
@@ -192,12 +192,12 @@ func requireLengths(b *ir.Builder, lengths *ir.Value, steps dim.Dim) {
 // siblingReach is how many nodes apart two cells may be and still be merged.
 const siblingReach = 64
 
-func shareCells(r *ir.Region) {
+func shareCells(r *ir.Region, budget *ir.Budget) {
 	for i := 0; i < len(r.Nodes); i++ {
 		for _, inner := range r.Nodes[i].Regions {
-			shareCells(inner)
+			shareCells(inner, budget)
 		}
-		if _, ok := r.Nodes[i].Op.(*cells.Cells); ok && mergeWithSibling(r, i) {
+		if _, ok := r.Nodes[i].Op.(*cells.Cells); ok && mergeWithSibling(r, i, budget) {
 			i--
 		}
 	}
@@ -205,7 +205,7 @@ func shareCells(r *ir.Region) {
 
 // mergeWithSibling moves the cells at one position down into later ones that do not need
 // them, with whatever does need them behind.
-func mergeWithSibling(r *ir.Region, at int) bool {
+func mergeWithSibling(r *ir.Region, at int, budget *ir.Budget) bool {
 	first := r.Nodes[at]
 	var before, after []*ir.Node
 	for i, n := range r.Nodes[at+1 : min(at+siblingReach, len(r.Nodes))] {
@@ -216,7 +216,7 @@ func mergeWithSibling(r *ir.Region, at int) bool {
 			return false
 		case depends:
 			after = append(after, n)
-		case isCells && cells.CanShare(first, n):
+		case isCells && cells.CanShare(first, n) && budget.Spend():
 			first.Op = &cells.Cells{Layers: slices.Concat(first.Op.(*cells.Cells).Layers, op.Layers)}
 			first.Inputs, first.Outputs = slices.Concat(first.Inputs, n.Inputs), slices.Concat(first.Outputs, n.Outputs)
 			for _, v := range n.Outputs {

@@ -8,6 +8,7 @@ import (
 	"github.com/onnxc/onnxc/codegen/kernel/scan"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
+	"github.com/onnxc/onnxc/ir/library"
 )
 
 // Reductions spells searches as reductions, which vector code can do, takes large pooling
@@ -16,10 +17,10 @@ func Reductions(p *ir.Program) {
 	p.RewriteRepeatedly(func(b *ir.Builder, n *ir.Node) []*ir.Value {
 		switch op := n.Op.(type) {
 		case *ir.Call:
-			if op.Func == "FindExtreme" && lanes.Worthwhile(n.Inputs[0].Type) && n.Inputs[0].Count() != dim.Zero {
+			if op.Func == library.FindExtreme && lanes.Worthwhile(n.Inputs[0].Type) && n.Inputs[0].Count() != dim.Zero {
 				return ir.One(findByReducing(b, n.Inputs[0], op.Params[0].Ints[0].Nominal(), op.Params[1].Ints[0] == dim.One, op.Params[2].Ints[0] == dim.One))
 			}
-			if op.Func == "Accumulate" {
+			if op.Func == library.Accumulate {
 				return ir.One(scanAcross(b, n.Inputs[0], op.Params))
 			}
 		case *ir.Reduce:

@@ -4,6 +4,7 @@ import (
 	"github.com/onnxc/onnxc/codegen/kernel/lanes"
 	"github.com/onnxc/onnxc/codegen/kernel/scatter"
 	"github.com/onnxc/onnxc/ir"
+	"github.com/onnxc/onnxc/ir/library"
 )
 
 // Scatters gives vector code the scatters that combine whole rows.
@@ -11,7 +12,7 @@ func Scatters(p *ir.Program) {
 	const fewestColumns = 8
 	p.Rewrite(func(b *ir.Builder, n *ir.Node) []*ir.Value {
 		op, ok := n.Op.(*ir.Call)
-		if !ok || op.Func != "CombineRows" {
+		if !ok || op.Func != library.CombineRows {
 			return nil
 		}
 		x, updates, rows, width := n.Inputs[0], n.Inputs[1], n.Inputs[2], op.Params[0].Ints[0]

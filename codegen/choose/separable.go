@@ -15,13 +15,13 @@ import (
 func Separable(p *ir.Program) {
 	cache := target.AVX2.SecondCacheBytes
 	p.Rewrite(func(b *ir.Builder, n *ir.Node) []*ir.Value {
-		pointwise, ok := imageProduct(n, convLabel)
+		pointwise, ok := imageProduct(n, contract.Conv)
 		if !ok || 4*n.Inputs[1].Count().Nominal() > cache/8 {
 			return nil
 		}
 		x := n.Inputs[0]
 		middle := soleProducer(x)
-		depthwise, ok := imageProduct(middle.Node, depthwiseLabel)
+		depthwise, ok := imageProduct(middle.Node, contract.Depthwise)
 		if !ok || middle.Elem != ir.Float32 || dim.AtMost(middle.Count().Times(4), dim.Of(cache/2)) {
 			return nil
 		}
@@ -49,7 +49,7 @@ func Expansions(p *ir.Program) {
 		if image == nil || dim.AtMost(image.Count().Times(4), dim.Of(2*cache)) {
 			return nil
 		}
-		expansion, ok := imageProduct(image.Node, convLabel)
+		expansion, ok := imageProduct(image.Node, contract.Conv)
 		if !ok || image.Elem != ir.Float32 || image.Shape[3] != dim.One || 4*image.Node.Inputs[1].Count().Nominal() > cache/8 {
 			return nil
 		}
@@ -114,12 +114,12 @@ func isSameImage(v, image *ir.Value) bool {
 
 // imageProduct returns n's operation if it is a two-dimensional float32 convolution of this
 // kind, with constant weights.
-func imageProduct(n *ir.Node, label string) (*contract.Product, bool) {
+func imageProduct(n *ir.Node, kind contract.Kind) (*contract.Product, bool) {
 	if n == nil {
 		return nil, false
 	}
 	op, ok := n.Op.(*contract.Product)
-	return op, ok && op.Label == label && n.Output().Rank() == 5 && n.Inputs[0].Elem == ir.Float32 && n.Inputs[1].IsConstant()
+	return op, ok && op.Kind == kind && n.Output().Rank() == 5 && n.Inputs[0].Elem == ir.Float32 && n.Inputs[1].IsConstant()
 }
 
 // soleProducer follows v back through the views and reshapes that need no copy and have no other

@@ -39,7 +39,7 @@ func MarkShared(p *ir.Program, others []*ir.Program) {
 		if weights == nil {
 			return
 		}
-		if elsewhere := uses[fingerprintOf(weights)]; elsewhere != nil {
+		if elsewhere := uses[fingerprintOf(weights)]; elsewhere != nil && p.Budget.Spend() {
 			key := fmt.Sprint(elsewhere)
 			if groups[key] == 0 {
 				groups[key] = len(groups) + 1

@@ -55,7 +55,7 @@ func columnAxes(n *ir.Node) ([]int, bool) {
 	var axes []int
 	switch op := n.Op.(type) {
 	case *contract.Product:
-		if op.Label != matMulLabel && op.Label != integerMatMulLabel || n.Inputs[0].Dim(n.Output().Rank()-1) != dim.One {
+		if op.Kind != contract.MatMul && op.Kind != contract.IntegerMatMul || n.Inputs[0].Dim(n.Output().Rank()-1) != dim.One {
 			return nil, false
 		}
 		axes = []int{n.Output().Rank() - 1}

@@ -4,6 +4,7 @@ import (
 	"github.com/onnxc/onnxc/codegen/kernel/lanes"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
+	"github.com/onnxc/onnxc/ir/library"
 )
 
 // Tables turns a costly Map from bytes to bytes, such as a quantised Sigmoid, into a table of its 256 results.
@@ -26,7 +27,7 @@ func Tables(p *ir.Program) {
 		if table == nil {
 			return nil
 		}
-		return ir.One(b.Call("LookUpBytes", y.Type, []*ir.Value{x, b.Const(table)}))
+		return ir.One(b.Call(library.LookUpBytes, y.Type, []*ir.Value{x, b.Const(table)}))
 	})
 }
 

@@ -6,6 +6,7 @@ import (
 	"github.com/onnxc/onnxc/codegen/kernel"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
+	"github.com/onnxc/onnxc/ir/library"
 )
 
 // stateAt returns the index of the state that an output feeds, or -1.
@@ -88,7 +89,7 @@ func (p *planner) copyPart(dst, src kernel.Operand) {
 
 // appendToState plans a call of kernels.AppendToCache that extends a state, and reports whether n is one.
 func (p *planner) appendToState(n *ir.Node, inputs []kernel.Operand) bool {
-	if call, ok := n.Op.(*ir.Call); !ok || call.Func != "AppendToCache" {
+	if call, ok := n.Op.(*ir.Call); !ok || call.Func != library.AppendToCache {
 		return false
 	}
 	present := p.homes[n.Output()]
@@ -100,7 +101,7 @@ func (p *planner) appendToState(n *ir.Node, inputs []kernel.Operand) bool {
 	held := past.Shape[ir.CacheAxis]
 	p.reserveExtended(present.Buffer, &starts)
 	p.copyPart(present.Slice(ir.CacheAxis, dim.Zero, held), past)
-	write := &ir.Call{Func: "WriteToCache", Params: []ir.Param{ir.DimParam(held), ir.DimParam(present.Shape[ir.CacheAxis])}}
+	write := &ir.Call{Func: library.WriteToCache, Params: []ir.Param{ir.DimParam(held), ir.DimParam(present.Shape[ir.CacheAxis])}}
 	writeRows := func(cache *kernel.Buffer, rows kernel.Operand) {
 		p.add(&Call{write, []kernel.Operand{p.Extent(cache), rows, starts}})
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
+	"github.com/onnxc/onnxc/ir/library"
 )
 
 // ItemShape is what all items of a sequence have in common. The zero value says nothing.
@@ -140,7 +141,7 @@ func Indexed(b *ir.Builder, v Value) Value {
 	if !ok || s.starts != nil || s.Item.IsUniform() {
 		return v
 	}
-	s.starts = b.Call("SequenceStarts", ir.TypeOf(ir.Int64, LengthOf(s).Plus(1), dim.Of(2)), []*ir.Value{s.Dims, s.Ranks})
+	s.starts = b.Call(library.SequenceStarts, ir.TypeOf(ir.Int64, LengthOf(s).Plus(1), dim.Of(2)), []*ir.Value{s.Dims, s.Ranks})
 	return s
 }
 
@@ -158,7 +159,7 @@ func (s Sequence) start(b *ir.Builder, index dim.Dim) place {
 	if s.starts != nil {
 		at = b.Index(s.starts, 0, index)
 	} else {
-		at = b.Call("SequenceStart", ir.TypeOf(ir.Int64, dim.Of(2)), []*ir.Value{s.Dims, s.Ranks}, ir.DimParam(index), ir.DimParam(s.Data.Shape[0]))
+		at = b.Call(library.SequenceStart, ir.TypeOf(ir.Int64, dim.Of(2)), []*ir.Value{s.Dims, s.Ranks}, ir.DimParam(index), ir.DimParam(s.Data.Shape[0]))
 	}
 	return place{b.ReadSize(b.Index(at, 0, dim.Zero)), b.ReadSize(b.Index(at, 0, dim.One)), index}
 }

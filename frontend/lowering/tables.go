@@ -8,6 +8,7 @@ import (
 	"github.com/onnxc/onnxc/frontend/onnx"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
+	"github.com/onnxc/onnxc/ir/library"
 )
 
 // OptionalList returns, as a vector, the one of these attributes that is given and not
@@ -96,18 +97,18 @@ func (n *Node) PositionsIn(x *ir.Value, keys *ir.Tensor) *ir.Value {
 	case keys.Elem.IsFloat():
 		elem = ir.Float64
 	case isRange(keys.Ints()):
-		return n.Call("LookupInRange", found, []*ir.Value{n.Cast(x, elem)}, ir.DimParam(dim.Of(int(keys.Int(0)))), ir.IntParam(keys.Len()))
+		return n.Call(library.LookupInRange, found, []*ir.Value{n.Cast(x, elem)}, ir.DimParam(dim.Of(int(keys.Int(0)))), ir.IntParam(keys.Len()))
 	case isCompact(keys.Ints()):
 		return n.positionsByIndex(n.Cast(x, elem), keys.Ints())
 	}
 	known := n.Const(n.Cast(n.Const(keys), elem).Constant())
-	return n.Call("LookupInTable", found, []*ir.Value{n.Cast(x, elem), known, n.TableOf(known)})
+	return n.Call(library.LookupInTable, found, []*ir.Value{n.Cast(x, elem), known, n.TableOf(known)})
 }
 
 // TableOf returns the slots of a hash table of constant keys. Few are in use, so that most searches end at once.
 func (n *Node) TableOf(keys *ir.Value) *ir.Value {
 	slots := dim.Of(4 << bits.Len(uint(keys.Constant().Len())))
-	return n.Const(n.Call("MakeTable", ir.TypeOf(ir.Int32, slots), ir.One(keys)).Constant())
+	return n.Const(n.Call(library.MakeTable, ir.TypeOf(ir.Int32, slots), ir.One(keys)).Constant())
 }
 
 // isCompact reports whether a list with a place for every number between the keys is no larger than their hash table.
@@ -127,7 +128,7 @@ func (n *Node) positionsByIndex(x *ir.Value, keys []int64) *ir.Value {
 	for i, key := range keys {
 		positions[key-least] = int64(i)
 	}
-	at := n.Call("LookupInRange", x.Type, ir.One(x), ir.DimParam(dim.Of(int(least))), ir.IntParam(span))
+	at := n.Call(library.LookupInRange, x.Type, ir.One(x), ir.DimParam(dim.Of(int(least))), ir.IntParam(span))
 	return n.Gather(n.Const(ir.VectorOf(positions...)), 0, at)
 }
 

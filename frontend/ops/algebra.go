@@ -7,6 +7,7 @@ import (
 	"github.com/onnxc/onnxc/frontend/lowering"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
+	"github.com/onnxc/onnxc/ir/library"
 )
 
 var algebraOperators = []lowering.Operator{
@@ -20,7 +21,7 @@ func accumulation(product bool) func(*lowering.Node) {
 	return func(n *lowering.Node) {
 		x := n.In(0)
 		axis := n.ChooseAxes([]dim.Dim{n.OneDim(1)}, x.Rank()).Of(0, dim.List(ir.Iota(x.Rank())...))
-		n.Out(n.Call("Accumulate", x.Type, []*ir.Value{x},
+		n.Out(n.Call(library.Accumulate, x.Type, []*ir.Value{x},
 			ir.DimParam(axis), ir.BoolParam(product), ir.BoolParam(n.Flag("exclusive")), ir.BoolParam(n.Flag("reverse"))))
 	}
 }
@@ -36,7 +37,7 @@ func SquareSize(n *lowering.Node, x *ir.Value) dim.Dim {
 func lowerDet(n *lowering.Node) {
 	x := n.In(0)
 	size := SquareSize(n, x)
-	n.Out(n.CallN("Determinant", []ir.Type{ir.TypeOf(x.Elem, x.Shape[:x.Rank()-2]...), ir.TypeOf(ir.Float64, size, size)}, []*ir.Value{x})[0])
+	n.Out(n.CallN(library.Determinant, []ir.Type{ir.TypeOf(x.Elem, x.Shape[:x.Rank()-2]...), ir.TypeOf(ir.Float64, size, size)}, []*ir.Value{x})[0])
 }
 
 // labelled is an operand of Einsum with a label for each axis: a letter, or for the axes

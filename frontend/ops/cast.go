@@ -7,6 +7,7 @@ import (
 	"github.com/onnxc/onnxc/frontend/lowering"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
+	"github.com/onnxc/onnxc/ir/library"
 )
 
 var castOperators = []lowering.Operator{
@@ -48,15 +49,15 @@ func CastTo(n *lowering.Node, x *ir.Value, to ir.DType) *ir.Value {
 	case to == ir.String && x.Elem == ir.Bool:
 		return CastTo(n, n.Cast(x, ir.Uint8), to)
 	case to == ir.String:
-		return n.Call("FormatNumbers", result, []*ir.Value{x})
+		return n.Call(library.FormatNumbers, result, []*ir.Value{x})
 	case x.Elem == ir.String:
 		parsed := ir.Float64
 		if to.IsInteger() || to == ir.Float32 {
 			parsed = to.Storage()
 		}
-		return CastTo(n, n.Call("ParseNumbers", ir.TypeOf(parsed, x.Shape...), []*ir.Value{x}), to)
+		return CastTo(n, n.Call(library.ParseNumbers, ir.TypeOf(parsed, x.Shape...), []*ir.Value{x}), to)
 	case to.IsNarrow() && to.IsInteger():
-		return n.Call("WrapBits", result, []*ir.Value{n.Cast(x, to)}, ir.IntParam(to.Bits()))
+		return n.Call(library.WrapBits, result, []*ir.Value{n.Cast(x, to)}, ir.IntParam(to.Bits()))
 	case to == ir.Float16 && x.Elem != ir.Float64:
 		return n.ApplyAs(ir.RoundHalf, to, n.Cast(x, ir.Float32))
 	case to.IsNarrow():
@@ -64,9 +65,9 @@ func CastTo(n *lowering.Node, x *ir.Value, to ir.DType) *ir.Value {
 			x = n.Cast(x, ir.Float64)
 		}
 		if to == ir.Float8E8M0 {
-			return n.Call("NarrowToE8M0", result, []*ir.Value{x}, mode, saturate)
+			return n.Call(library.NarrowToE8M0, result, []*ir.Value{x}, mode, saturate)
 		}
-		return n.Call("NarrowFloats", result, []*ir.Value{x}, ir.IntParam(int(to)), saturate)
+		return n.Call(library.NarrowFloats, result, []*ir.Value{x}, ir.IntParam(int(to)), saturate)
 	case x.Elem.IsFloat() && (to == ir.Int64 || to == ir.Int32) && !x.IsConstant():
 		if sizes, ok := truncatedNumbers(n, x); ok {
 			shape, _ := dim.Consts(x.Shape)
@@ -83,14 +84,14 @@ func lowerBitCast(n *lowering.Node) {
 		ir.Failf("%v and %v do not have the same number of bits", x.Elem, to)
 	}
 	if (x.Elem.IsFloat() || to.IsFloat()) && to.Bits() >= 32 {
-		n.Out(n.Call("Reinterpret", ir.TypeOf(to, x.Shape...), []*ir.Value{x}))
+		n.Out(n.Call(library.Reinterpret, ir.TypeOf(to, x.Shape...), []*ir.Value{x}))
 		return
 	}
 	if x.Elem.IsFloat() {
-		x = n.Call("FloatCodes", ir.TypeOf(ir.Uint64, x.Shape...), []*ir.Value{x}, ir.IntParam(int(x.Elem)))
+		x = n.Call(library.FloatCodes, ir.TypeOf(ir.Uint64, x.Shape...), []*ir.Value{x}, ir.IntParam(int(x.Elem)))
 	}
 	if to.IsFloat() {
-		n.Out(n.Call("FloatsOfCodes", ir.TypeOf(to, x.Shape...), []*ir.Value{n.Cast(x, ir.Uint64)}, ir.IntParam(int(to))))
+		n.Out(n.Call(library.FloatsOfCodes, ir.TypeOf(to, x.Shape...), []*ir.Value{n.Cast(x, ir.Uint64)}, ir.IntParam(int(to))))
 	} else {
 		n.Out(CastTo(n, x, to))
 	}

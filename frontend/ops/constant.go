@@ -7,6 +7,7 @@ import (
 	"github.com/onnxc/onnxc/frontend/onnx"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
+	"github.com/onnxc/onnxc/ir/library"
 )
 
 var constantOperators = []lowering.Operator{
@@ -135,6 +136,6 @@ func lowerMelWeightMatrix(n *lowering.Node) {
 	if wanted == ir.Float32 {
 		computed = wanted
 	}
-	weights := n.Call("MelWeights", ir.TypeOf(computed, length.Div(dim.Of(2)).Plus(1), bands), inputs, ir.DimParam(length))
+	weights := n.Call(library.MelWeights, ir.TypeOf(computed, length.Div(dim.Of(2)).Plus(1), bands), inputs, ir.DimParam(length))
 	n.Out(CastTo(n, weights, wanted))
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/onnxc/onnxc/frontend/lowering"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
+	"github.com/onnxc/onnxc/ir/library"
 )
 
 var indexOperators = []lowering.Operator{
@@ -49,7 +50,7 @@ func selectElements(n *lowering.Node, x, indices *ir.Value, axis int) selection 
 		}
 	}
 	s := selection{depth: x.Rank(), shape: indices.Shape, rows: func() *ir.Value {
-		return n.Call("ElementRows", ir.TypeOf(ir.Int64, indices.Count()), []*ir.Value{indices}, ir.DimsParam(x.Shape), ir.IntParam(axis))
+		return n.Call(library.ElementRows, ir.TypeOf(ir.Int64, indices.Count()), []*ir.Value{indices}, ir.DimsParam(x.Shape), ir.IntParam(axis))
 	}}
 	if t := indices.Constant(); t != nil {
 		s.lattice = fitLattice(t.Len(), x.Shape, func(i int, point []int) {
@@ -75,7 +76,7 @@ func selectTuples(n *lowering.Node, x, indices *ir.Value, batch int) selection {
 	}
 	s := selection{depth: batch + width, shape: indices.Shape[:indices.Rank()-1]}
 	s.rows = func() *ir.Value {
-		return n.Call("TupleRows", ir.TypeOf(ir.Int64, dim.Product(s.shape...)), []*ir.Value{indices}, ir.DimsParam(x.Shape[:s.depth]), ir.IntParam(batch))
+		return n.Call(library.TupleRows, ir.TypeOf(ir.Int64, dim.Product(s.shape...)), []*ir.Value{indices}, ir.DimsParam(x.Shape[:s.depth]), ir.IntParam(batch))
 	}
 	if t := indices.Constant(); t != nil && t.Len() > 0 {
 		all, arranged := ir.Data[int64](t), t.Shape[:len(t.Shape)-1]
@@ -127,9 +128,9 @@ func scatterWith(n *lowering.Node, fn ir.Fn, x, updates *ir.Value, s selection) 
 	}
 	inputs, width := []*ir.Value{x, updates, s.rows()}, ir.DimParam(dim.Product(x.Shape[s.depth:]...))
 	if fn == "" {
-		return n.Call("ScatterRows", x.Type, inputs, width)
+		return n.Call(library.ScatterRows, x.Type, inputs, width)
 	}
-	return n.Call("CombineRows", x.Type, inputs, width, ir.TextParam(string(fn)))
+	return n.Call(library.CombineRows, x.Type, inputs, width, ir.TextParam(string(fn)))
 }
 
 func lowerGather(n *lowering.Node) {
@@ -145,7 +146,7 @@ func lowerGatherElements(n *lowering.Node) {
 		n.Out(gatherSelection(n, x, s))
 		return
 	}
-	n.Out(n.Call("GatherElements", ir.TypeOf(x.Elem, indices.Shape...), []*ir.Value{x, indices}, ir.IntParam(axis)))
+	n.Out(n.Call(library.GatherElements, ir.TypeOf(x.Elem, indices.Shape...), []*ir.Value{x, indices}, ir.IntParam(axis)))
 }
 
 // LowerGatherND lowers GatherND, in either domain.
@@ -191,7 +192,7 @@ func lowerReverseSequence(n *lowering.Node) {
 		ir.Failf("batch_axis and time_axis are %d and %d, but must be 0 and 1 in either order", batch, time)
 	}
 	lengths := n.Conform(Indices(n, 1), x.Shape[batch:batch+1], "sequence_lens")
-	rows := n.Call("ReversedRows", ir.TypeOf(ir.Int64, x.Shape[:2]...), []*ir.Value{lengths}, ir.IntParam(time))
+	rows := n.Call(library.ReversedRows, ir.TypeOf(ir.Int64, x.Shape[:2]...), []*ir.Value{lengths}, ir.IntParam(time))
 	n.Out(n.Gather(n.Flatten(x, 0, 2), 0, rows))
 }
 

@@ -4,6 +4,7 @@ import (
 	"github.com/onnxc/onnxc/frontend/lowering"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
+	"github.com/onnxc/onnxc/ir/library"
 )
 
 // CausalConv convolves each channel of x, [batch, channels, sequence], with inputs 1 and 2 of a
@@ -55,7 +56,7 @@ func LowerLinearAttention(n *lowering.Node) {
 	if corrects {
 		rate = n.Unsqueeze(n.MoveAxis(n.InRank(5, 3), 2, 1), 3)
 	}
-	results := n.CallN("LinearAttention",
+	results := n.CallN(library.LinearAttention,
 		[]ir.Type{ir.TypeOf(q.Elem, ir.WithDim(q.Shape, 3, v.Shape[3])...), state.Type, ir.TypeOf(q.Elem, v.Shape[3])},
 		[]*ir.Value{q, k, v, state, n.Broadcast(decay, k.Shape), n.Broadcast(rate, ir.WithDim(k.Shape, 3, dim.One))}, ir.BoolParam(corrects))
 	n.Out(MergeHeads(n, n.Mul(results[0], attentionScale(n, q))), results[1])

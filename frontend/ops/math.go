@@ -7,6 +7,7 @@ import (
 	"github.com/onnxc/onnxc/frontend/lowering"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
+	"github.com/onnxc/onnxc/ir/library"
 )
 
 var mathOperators = []lowering.Operator{
@@ -96,7 +97,7 @@ func variadic(fn ir.Fn) func(*lowering.Node) {
 	return func(n *lowering.Node) { n.Out(applyAcross(n, fn, n.All())) }
 }
 
-func binaryKernel(name string) func(*lowering.Node) {
+func binaryKernel(name library.Func) func(*lowering.Node) {
 	return func(n *lowering.Node) {
 		xs := n.BroadcastAll(n.In(0), n.In(1))
 		n.Out(n.Call(name, xs[0].Type, xs))

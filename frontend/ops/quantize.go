@@ -4,6 +4,7 @@ import (
 	"github.com/onnxc/onnxc/frontend/lowering"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
+	"github.com/onnxc/onnxc/ir/library"
 )
 
 var quantizeOperators = []lowering.Operator{
@@ -188,5 +189,5 @@ func QuantizedConv(n *lowering.Node, x *ir.Value) *ir.Value {
 
 // roundedTo rounds x to a narrow floating-point type.
 func roundedTo(n *lowering.Node, x *ir.Value, elem ir.DType, saturate bool) *ir.Value {
-	return n.Call("NarrowFloats", ir.TypeOf(elem, x.Shape...), []*ir.Value{x}, ir.IntParam(int(elem)), ir.BoolParam(saturate))
+	return n.Call(library.NarrowFloats, ir.TypeOf(elem, x.Shape...), []*ir.Value{x}, ir.IntParam(int(elem)), ir.BoolParam(saturate))
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/onnxc/onnxc/frontend/lowering"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
+	"github.com/onnxc/onnxc/ir/library"
 )
 
 // A random number is a hash of the run's randomness, the node, the iterations of the loops around
@@ -62,7 +63,7 @@ func newNoise(n *lowering.Node, shape []dim.Dim) *noise {
 	for _, iteration := range n.Iterations {
 		iterations = append(iterations, n.Unsqueeze(iteration, 0))
 	}
-	keys := n.Call("RandomKeys", ir.TypeOf(ir.Int32, count.CeilDiv(dim.Of(length)), dim.Of(maxWords), dim.Of(2)),
+	keys := n.Call(library.RandomKeys, ir.TypeOf(ir.Int32, count.CeilDiv(dim.Of(length)), dim.Of(maxWords), dim.Of(2)),
 		[]*ir.Value{n.Program.RandomSource(), n.Const(ir.VectorOf(identity...)), n.Concat(0, iterations...)})
 	return &noise{Node: n, shape: shape, places: n.Const(ir.VectorOf(places...)), keys: keys}
 }
@@ -154,7 +155,7 @@ func lowerMultinomial(n *lowering.Node) {
 	}
 	weights := n.Apply(ir.Exp, n.Sub(logits, n.Reduce(ir.Max, logits, 1)))
 	shape := ir.WithDim(logits.Shape, 1, n.PositiveAttr("sample_size", 1))
-	drawn := n.CallN("DrawClasses", []ir.Type{ir.TypeOf(ir.Int64, shape...), ir.TypeOf(ir.Float64, logits.Shape[1])},
+	drawn := n.CallN(library.DrawClasses, []ir.Type{ir.TypeOf(ir.Int64, shape...), ir.TypeOf(ir.Float64, logits.Shape[1])},
 		[]*ir.Value{weights, uniformIn(n, ir.Float64, shape)})
 	n.Out(n.Cast(drawn[0], elem))
 }

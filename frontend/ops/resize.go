@@ -7,6 +7,7 @@ import (
 	"github.com/onnxc/onnxc/frontend/lowering"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
+	"github.com/onnxc/onnxc/ir/library"
 )
 
 var resizeOperators = []lowering.Operator{
@@ -242,7 +243,7 @@ func (r resizer) resample(x *ir.Value, a resizedAxis) *ir.Value {
 		width = r.Apply(ir.Select, r.Apply(ir.Less, r.Like(width, 0), a.scale), r.Apply(ir.Max, r.Div(width, a.scale), width), width)
 		taps = r.ReadSize(r.Apply(ir.Ceil, ScaledBy(r.Node, width, float64(radius)))).Times(2)
 	}
-	tables := r.CallN("ResizeTaps", []ir.Type{ir.TypeOf(ir.Int64, taps, a.size), ir.TypeOf(ir.Float64, taps, a.size)},
+	tables := r.CallN(library.ResizeTaps, []ir.Type{ir.TypeOf(ir.Int64, taps, a.size), ir.TypeOf(ir.Float64, taps, a.size)},
 		[]*ir.Value{source, width}, ir.DimParam(size), ir.BoolParam(r.mode == "cubic"), ir.FloatParam(r.cubic), ir.BoolParam(r.excludeOutside))
 	indices, weights := tables[0], r.Cast(tables[1], x.Elem)
 	var sum *ir.Value

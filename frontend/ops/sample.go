@@ -6,6 +6,7 @@ import (
 	"github.com/onnxc/onnxc/frontend/lowering"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
+	"github.com/onnxc/onnxc/ir/library"
 )
 
 var sampleOperators = []lowering.Operator{
@@ -264,13 +265,13 @@ func sumPatches(n *lowering.Node, x, targets *ir.Value, shape []dim.Dim, step in
 	if !channels.IsConst() || dim.AtMost(channels, dim.Of(manyChannels-1)) {
 		length := targets.Dim(-1)
 		starts := n.Slice(targets, targets.Rank()-1, dim.Zero, n.Facts().Min(length, dim.One))
-		return n.Call("SumPatches", ir.TypeOf(x.Elem, shape...), []*ir.Value{x, starts}, ir.DimParam(length), ir.IntParam(step))
+		return n.Call(library.SumPatches, ir.TypeOf(x.Elem, shape...), []*ir.Value{x, starts}, ir.DimParam(length), ir.IntParam(step))
 	}
 	x, targets = n.Reshape(x, batch, channels, targets.Count()), n.Reshape(targets, targets.Count())
 	// With the channels last, an image is a scatter of rows. One at a time stays in the cache.
 	image := func(b *ir.Builder, at, _ dim.Dim) *ir.Value {
 		sums, terms := b.Full(x.Elem, 0, area, channels), b.Transpose(b.Index(x, 0, at), 1, 0)
-		sums = b.Call("CombineRows", sums.Type, []*ir.Value{sums, terms, targets}, ir.DimParam(channels), ir.TextParam(string(ir.Add)))
+		sums = b.Call(library.CombineRows, sums.Type, []*ir.Value{sums, terms, targets}, ir.DimParam(channels), ir.TextParam(string(ir.Add)))
 		return b.Unsqueeze(b.Transpose(sums, 1, 0), 0)
 	}
 	if batch == dim.One {
@@ -291,7 +292,7 @@ func lowerMaxUnpool(n *lowering.Node) {
 		shape = n.ReadDims(n.Conform(n.In(2), dim.List(x.Rank()), "output_shape"))
 	}
 	shape = n.AsSizes(shape, "a size of the output")
-	n.Out(n.Call("Unpool", ir.TypeOf(x.Elem, shape...), []*ir.Value{x, n.Conform(n.In(1), x.Shape, "the tensor of indices")}))
+	n.Out(n.Call(library.Unpool, ir.TypeOf(x.Elem, shape...), []*ir.Value{x, n.Conform(n.In(1), x.Shape, "the tensor of indices")}))
 }
 
 func lowerMaxRoiPool(n *lowering.Node) {
@@ -299,7 +300,7 @@ func lowerMaxRoiPool(n *lowering.Node) {
 	x, rois := n.InRank(0, 4), n.InRank(1, 2)
 	rois = n.Conform(rois, ir.WithDim(rois.Shape, 1, dim.Of(5)), "the list of regions")
 	shape := slices.Concat(rois.Shape[:1], dim.List(PerAxis(n, "pooled_shape", 2, 1)...), x.Shape[1:2])
-	y := n.Call("MaxRoiPool", ir.TypeOf(x.Elem, shape...), []*ir.Value{n.MoveAxis(x, 1, -1), rois}, ir.FloatParam(n.Float("spatial_scale", 1)))
+	y := n.Call(library.MaxRoiPool, ir.TypeOf(x.Elem, shape...), []*ir.Value{n.MoveAxis(x, 1, -1), rois}, ir.FloatParam(n.Float("spatial_scale", 1)))
 	n.Out(n.MoveAxis(y, -1, 1))
 }
 
@@ -316,7 +317,7 @@ func lowerRoiAlign(n *lowering.Node) {
 	halfPixel := n.Choice("coordinate_transformation_mode", "half_pixel", "output_half_pixel") == "half_pixel" &&
 		(n.Opset >= 16 || n.HasAttr("coordinate_transformation_mode"))
 	shape := []dim.Dim{rois.Shape[0], n.PositiveAttr("output_height", 1), n.PositiveAttr("output_width", 1), x.Shape[1]}
-	y := n.Call("RoiAlign", ir.TypeOf(x.Elem, shape...), []*ir.Value{n.MoveAxis(x, 1, -1), rois, images},
+	y := n.Call(library.RoiAlign, ir.TypeOf(x.Elem, shape...), []*ir.Value{n.MoveAxis(x, 1, -1), rois, images},
 		ir.FloatParam(n.Float("spatial_scale", 1)), ir.IntParam(n.Int("sampling_ratio", 0)),
 		ir.BoolParam(halfPixel), ir.BoolParam(n.Choice("mode", "avg", "max") == "max"))
 	n.Out(n.MoveAxis(y, -1, 1))

@@ -6,6 +6,7 @@ import (
 	"github.com/onnxc/onnxc/frontend/lowering"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
+	"github.com/onnxc/onnxc/ir/library"
 )
 
 var searchOperators = []lowering.Operator{
@@ -32,7 +33,7 @@ func argExtreme(largest bool) func(*lowering.Node) {
 
 // FindExtreme returns the positions of the largest or least elements along an axis, which keeps size 1.
 func FindExtreme(n *lowering.Node, x *ir.Value, axis int, largest, last bool) *ir.Value {
-	return n.Call("FindExtreme", ir.TypeOf(ir.Int64, ir.WithDim(x.Shape, axis, dim.One)...), []*ir.Value{x},
+	return n.Call(library.FindExtreme, ir.TypeOf(ir.Int64, ir.WithDim(x.Shape, axis, dim.One)...), []*ir.Value{x},
 		ir.IntParam(axis), ir.BoolParam(largest), ir.BoolParam(last))
 }
 
@@ -51,11 +52,11 @@ func lowerTopK(n *lowering.Node) {
 	n.Require(n.Facts().LessEqual(k, x.Shape[axis]), "k is %d, but the axis has only %d elements", k, x.Shape[axis])
 	rows := n.MoveAxis(x, axis, -1)
 	shape := ir.WithDim(rows.Shape, x.Rank()-1, k)
-	kernel, outputs := "TopK", []ir.Type{ir.TypeOf(x.Elem, shape...), ir.TypeOf(ir.Int64, shape...)}
+	kernel, outputs := library.TopK, []ir.Type{ir.TypeOf(x.Elem, shape...), ir.TypeOf(ir.Int64, shape...)}
 	const mostToInsert, spareRoom = 16, 128
 	if !dim.AtMost(k, dim.Of(mostToInsert)) {
 		room := dim.Min(k.Times(2).Plus(spareRoom), rows.Dim(-1))
-		kernel, outputs = "TopKBySelection", append(outputs, ir.TypeOf(ir.Int64, dim.Of(2), room, dim.Of(2)))
+		kernel, outputs = library.TopKBySelection, append(outputs, ir.TypeOf(ir.Int64, dim.Of(2), room, dim.Of(2)))
 	}
 	top := n.CallN(kernel, outputs, []*ir.Value{rows}, ir.BoolParam(n.Int("largest", 1) != 0))
 	n.Out(n.MoveAxis(top[0], -1, axis), n.MoveAxis(top[1], -1, axis))
@@ -71,8 +72,8 @@ func CountedSize(n *lowering.Node, count *ir.Value) dim.Dim {
 
 // truePositions returns the coordinates of the true elements, with a row for each axis.
 func truePositions(n *lowering.Node, mask *ir.Value) *ir.Value {
-	count := CountedSize(n, n.Call("CountTrue", ir.TypeOf(ir.Int64), []*ir.Value{mask}))
-	return n.Call("TruePositions", ir.TypeOf(ir.Int64, dim.Of(mask.Rank()), count), []*ir.Value{mask})
+	count := CountedSize(n, n.Call(library.CountTrue, ir.TypeOf(ir.Int64), []*ir.Value{mask}))
+	return n.Call(library.TruePositions, ir.TypeOf(ir.Int64, dim.Of(mask.Rank()), count), []*ir.Value{mask})
 }
 
 // keepWhere returns the slices along an axis for which a vector is true.
@@ -110,9 +111,9 @@ func FindDistinct(n *lowering.Node, x *ir.Value, axis int, sorted bool) Distinct
 		rows = n.Cast(rows, ir.Uint8)
 	}
 	list := ir.TypeOf(ir.Int64, x.Shape[axis])
-	kernel, scratch := "UniqueRows", ir.TypeOf(ir.Int64, x.Shape[axis], dim.Of(4))
+	kernel, scratch := library.UniqueRows, ir.TypeOf(ir.Int64, x.Shape[axis], dim.Of(4))
 	if x.Elem != ir.String && dim.Product(rows.Shape[1:]...) == dim.One {
-		kernel = "UniqueNumbers"
+		kernel = library.UniqueNumbers
 	}
 	found := n.CallN(kernel, []ir.Type{ir.TypeOf(ir.Int64), list, list, list, scratch}, []*ir.Value{rows}, ir.BoolParam(sorted))
 	count := CountedSize(n, found[0])
@@ -136,8 +137,8 @@ func lowerNonMaxSuppression(n *lowering.Node) {
 	}
 	outputs := []ir.Type{ir.TypeOf(ir.Int64, batch, classes, limit), ir.TypeOf(ir.Int64, count), ir.TypeOf(ir.Float32, limit, dim.Of(4))}
 	n.Require(n.Facts().LessEqual(count, dim.Of(math.MaxInt32)), "%d boxes are too many", count)
-	chosen := n.CallN("SuppressOverlaps", outputs, []*ir.Value{boxes, scores, threshold(3, 0), threshold(4, math.NaN())},
+	chosen := n.CallN(library.SuppressOverlaps, outputs, []*ir.Value{boxes, scores, threshold(3, 0), threshold(4, math.NaN())},
 		ir.BoolParam(n.Flag("center_point_box")))[0]
-	found := n.CallN("ListChosen", []ir.Type{ir.TypeOf(ir.Int64), ir.TypeOf(ir.Int64, chosen.Count(), dim.Of(3))}, ir.One(chosen))
+	found := n.CallN(library.ListChosen, []ir.Type{ir.TypeOf(ir.Int64), ir.TypeOf(ir.Int64, chosen.Count(), dim.Of(3))}, ir.One(chosen))
 	n.Out(n.Slice(found[1], 0, dim.Zero, CountedSize(n, found[0])))
 }

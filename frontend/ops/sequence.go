@@ -7,6 +7,7 @@ import (
 	"github.com/onnxc/onnxc/frontend/onnx"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
+	"github.com/onnxc/onnxc/ir/library"
 )
 
 var sequenceOperators = []lowering.Operator{
@@ -149,8 +150,8 @@ func splitUnevenly(b *ir.Builder, x *ir.Value, axis int, sizes *ir.Value) loweri
 	onAxis := ir.NewTensor(ir.Bool, x.Rank())
 	onAxis.SetInt(axis, 1)
 	dims := b.Apply(ir.Select, b.Const(onAxis), b.Unsqueeze(sizes, 1), b.DimVector(x.Shape...))
-	b.Unify(b.ReadSize(b.Call("SplitTotal", ir.TypeOf(ir.Int64), []*ir.Value{sizes})), x.Shape[axis], "the parts add up to %d, but the axis has size %d")
-	order := b.Call("SplitOrder", ir.TypeOf(ir.Int64, x.Count()), []*ir.Value{sizes}, ir.DimsParam(x.Shape), ir.IntParam(axis), ir.BoolParam(false))
+	b.Unify(b.ReadSize(b.Call(library.SplitTotal, ir.TypeOf(ir.Int64), []*ir.Value{sizes})), x.Shape[axis], "the parts add up to %d, but the axis has size %d")
+	order := b.Call(library.SplitOrder, ir.TypeOf(ir.Int64, x.Count()), []*ir.Value{sizes}, ir.DimsParam(x.Shape), ir.IntParam(axis), ir.BoolParam(false))
 	return lowering.Sequence{
 		Data:  b.Gather(b.Reshape(x, x.Count()), 0, order),
 		Dims:  b.Reshape(dims, dims.Count()),
@@ -177,7 +178,7 @@ func lowerConcatFromSequence(n *lowering.Node) {
 	axis := n.Int("axis", 0)
 	n.Give(s.AtRankOf(n.Builder, dim.Zero, func(b *ir.Builder, item lowering.ItemShape) *ir.Value {
 		if !s.Item.Ranked {
-			misfits := b.ReadSize(b.Call("SequenceMisfits", ir.TypeOf(ir.Int64), []*ir.Value{s.Ranks}, ir.IntParam(len(item.Sizes))))
+			misfits := b.ReadSize(b.Call(library.SequenceMisfits, ir.TypeOf(ir.Int64), []*ir.Value{s.Ranks}, ir.IntParam(len(item.Sizes))))
 			b.Require(dim.Equal(misfits, dim.Zero), "%d items do not have the rank of the first", misfits)
 		}
 		return joinItems(b, s, item, axis, stack)
@@ -193,11 +194,11 @@ func joinItems(b *ir.Builder, s lowering.Sequence, item lowering.ItemShape, axis
 	// shape is that of every item, but for the sum of their sizes along the free axis.
 	shape := item.Sizes
 	if !item.IsUniform() {
-		shape = item.Resolve(b, b.Call("SequenceJoinShape", ir.TypeOf(ir.Int64, dim.Of(rank)), []*ir.Value{s.Dims}, ir.IntParam(free)))
+		shape = item.Resolve(b, b.Call(library.SequenceJoinShape, ir.TypeOf(ir.Int64, dim.Of(rank)), []*ir.Value{s.Dims}, ir.IntParam(free)))
 	}
 	if !stack && item.Sizes[free] == lowering.Varying {
 		sizes := b.Index(b.Reshape(s.Dims, lowering.LengthOf(s), dim.Of(rank)), 1, dim.Of(free))
-		order := b.Call("SplitOrder", ir.TypeOf(ir.Int64, dim.Product(shape...)), []*ir.Value{sizes}, ir.DimsParam(shape), ir.IntParam(free), ir.BoolParam(true))
+		order := b.Call(library.SplitOrder, ir.TypeOf(ir.Int64, dim.Product(shape...)), []*ir.Value{sizes}, ir.DimsParam(shape), ir.IntParam(free), ir.BoolParam(true))
 		return b.Reshape(b.Gather(s.Data, 0, order), shape...)
 	}
 	stacked := b.Reshape(s.Data, append([]dim.Dim{lowering.LengthOf(s)}, shape...)...)

@@ -9,11 +9,12 @@ import (
 	"github.com/onnxc/onnxc/frontend/lowering"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
+	"github.com/onnxc/onnxc/ir/library"
 )
 
 var stringOperators = []lowering.Operator{
 	{Name: "RegexFullMatch", Since: 20, Lower: lowerRegexFullMatch},
-	{Name: "StringConcat", Since: 20, Lower: binaryKernel("JoinStrings")},
+	{Name: "StringConcat", Since: 20, Lower: binaryKernel(library.JoinStrings)},
 	{Name: "StringNormalizer", Since: 10, Lower: lowerStringNormalizer},
 	{Name: "StringSplit", Since: 20, Lower: lowerStringSplit},
 	{Name: "TfIdfVectorizer", Since: 9, Lower: lowerTfIdf},
@@ -29,7 +30,7 @@ func CheckedPattern(pattern string) string {
 
 func lowerRegexFullMatch(n *lowering.Node) {
 	x, pattern := n.In(0), CheckedPattern(n.Text("pattern", ""))
-	n.Out(n.Call("MatchWhole", ir.TypeOf(ir.Bool, x.Shape...), append(ir.One(x), Automata(n, []string{pattern}, false)...), ir.TextParam(pattern)))
+	n.Out(n.Call(library.MatchWhole, ir.TypeOf(ir.Bool, x.Shape...), append(ir.One(x), Automata(n, []string{pattern}, false)...), ir.TextParam(pattern)))
 }
 
 func lowerStringNormalizer(n *lowering.Node) {
@@ -39,7 +40,7 @@ func lowerStringNormalizer(n *lowering.Node) {
 	}
 	n.Ignore("locale") // case follows Unicode
 	inCase := func(v *ir.Value, upper bool) *ir.Value {
-		return n.Call("ChangeCase", v.Type, []*ir.Value{v}, ir.BoolParam(upper))
+		return n.Call(library.ChangeCase, v.Type, []*ir.Value{v}, ir.BoolParam(upper))
 	}
 	sensitive := n.Flag("is_case_sensitive")
 	if stopwords := slices.Clone(n.Texts("stopwords")); len(stopwords) > 0 {
@@ -64,9 +65,9 @@ func lowerStringNormalizer(n *lowering.Node) {
 func lowerStringSplit(n *lowering.Node) {
 	x := n.In(0)
 	params := []ir.Param{ir.TextParam(n.Text("delimiter", "")), ir.IntParam(min(max(n.Int("maxsplit", -1), -1), dim.MaxSize))}
-	counts := n.Call("CountPieces", ir.TypeOf(ir.Int64, x.Shape...), []*ir.Value{x}, params...)
+	counts := n.Call(library.CountPieces, ir.TypeOf(ir.Int64, x.Shape...), []*ir.Value{x}, params...)
 	width := GreatestCount(n, counts)
-	n.Out(n.Call("SplitStrings", ir.TypeOf(ir.String, append(slices.Clone(x.Shape), width)...), []*ir.Value{x}, params...), counts)
+	n.Out(n.Call(library.SplitStrings, ir.TypeOf(ir.String, append(slices.Clone(x.Shape), width)...), []*ir.Value{x}, params...), counts)
 }
 
 // GreatestCount returns the greatest of counts, or 0 if there are none.
@@ -97,7 +98,7 @@ func lowerTfIdf(n *lowering.Node) {
 		}
 	}
 	width := slices.Max(columns) + 1
-	counts := n.Call("CountNGrams", ir.TypeOf(ir.Float32, ir.WithDim(x.Shape, x.Rank()-1, dim.Of(width))...),
+	counts := n.Call(library.CountNGrams, ir.TypeOf(ir.Float32, ir.WithDim(x.Shape, x.Rank()-1, dim.Of(width))...),
 		[]*ir.Value{n.PositionsIn(x, pool), keys, n.Const(ir.TensorOf(ends, len(edges), 2)), n.Const(ir.VectorOf(firstEdges...)), n.TableOf(keys)},
 		ir.IntParam(longest), ir.IntParam(skips))
 	mode := n.Choice("mode", "TF", "IDF", "TFIDF")

@@ -113,7 +113,7 @@ func (o Options) passes() pipeline.Options {
 // after reports that a stage has ended, and prints the program if that was asked for.
 func (o Options) after(stage string, program *ir.Program) error {
 	o.announce("optimising, after " + stage)
-	if o.Dump == nil || !pipeline.Selects(o.DumpIR, stage) && !slices.Contains(o.DumpIR, "all") {
+	if o.Dump == nil || !slices.Contains(o.DumpIR, stage) && !slices.Contains(o.DumpIR, "all") {
 		return nil
 	}
 	if o.Graph != "" {

@@ -72,9 +72,10 @@ func checkArchive(t *testing.T, path string, shown map[string]bool) {
 			}
 			before := program.String()
 			step := table[slices.IndexFunc(table, func(p pass) bool { return p.name == name })]
-			step.apply(program, others)
+			checkBudget(t, step, program, others)
+			step.run(program, others)
 			for _, other := range others {
-				step.apply(other, []*ir.Program{program})
+				step.run(other, []*ir.Program{program})
 			}
 			shown[name] = shown[name] || name == file.Name && program.String() != before
 		}
@@ -94,6 +95,19 @@ func checkArchive(t *testing.T, path string, shown map[string]bool) {
 		if err := os.WriteFile(path, txtar.Format(archive), 0o644); err != nil {
 			t.Fatal(err)
 		}
+	}
+}
+
+// checkBudget runs a pass with no change left to make, which must then make none.
+func checkBudget(t *testing.T, step pass, program *ir.Program, others []*ir.Program) {
+	t.Helper()
+	program.Sweep()
+	before, shared := program.String(), len(program.SharedWeights)
+	program.Budget = &ir.Budget{}
+	step.run(program, others)
+	program.Budget = nil
+	if program.String() != before || len(program.SharedWeights) != shared {
+		t.Errorf("pass %s makes a change that its budget does not allow:\n%s", step.name, program)
 	}
 }
 

@@ -46,7 +46,7 @@ func kernelName(s *plan.Step) (name string, vector bool) {
 	case *plan.Launch:
 		return action.Kernel, true
 	case *plan.Call:
-		return action.Func, false
+		return string(action.Func), false
 	case *plan.Copy:
 		return "CopyStrided", false
 	}

@@ -22,7 +22,7 @@ import (
 // constant int8. The last axis of small integers has 2 or 4 elements, which make an aligned
 // 32-bit word unless they are to be packed. No stride of uint8 is negative.
 type Product struct {
-	Label    string // names the kernel
+	Kind     Kind
 	Depth    int
 	Epilogue ir.Expr
 	// Shared is as in ir.Program.SharedWeights. Unless it is 0, the weights lie in panels whatever the rows.
@@ -31,11 +31,25 @@ type Product struct {
 	Tied bool
 	// Rounded allows float32 factors to be rounded to 16 bits. The second must be constant and finite.
 	Rounded bool
-	// Distances sums the squares of the factors' differences, in place of their products. They are floats.
-	Distances bool
 	// Joined is set if each int32 of the first factor is a pair of int16, as is each word of the second.
 	Joined bool
 }
+
+// Kind is what a Product stands for, and so how its axes are ordered. It also names the kernel.
+type Kind string
+
+// The kinds. Convolutions have their channels last, unless they are planar.
+const (
+	MatMul          Kind = "matmul"
+	IntegerMatMul   Kind = "matmulInteger"
+	Conv            Kind = "conv"
+	IntegerConv     Kind = "convInteger"
+	PlanarConv      Kind = "convPlanar"
+	Depthwise       Kind = "depthwise"
+	PlanarDepthwise Kind = "depthwisePlanar"
+	// Distances sums the squares of the factors' differences, in place of their products. They are floats.
+	Distances Kind = "distances"
+)
 
 // Name implements ir.Op.
 func (*Product) Name() string { return "product" }
@@ -51,10 +65,10 @@ func (p *Product) WithTail(tail ir.Expr) ir.Op {
 }
 
 // New adds a Product without an epilogue.
-func New(b *ir.Builder, label string, x, w *ir.Value, depth int) *ir.Value {
+func New(b *ir.Builder, kind Kind, x, w *ir.Value, depth int) *ir.Value {
 	shape := OuterShape(x.Shape, w.Shape, depth)
 	elem := SumType(x.Elem)
-	return b.Emit1(&Product{Label: label, Depth: depth, Epilogue: ir.IdentityExpr(elem)}, ir.TypeOf(elem, shape...), x, w)
+	return b.Emit1(&Product{Kind: kind, Depth: depth, Epilogue: ir.IdentityExpr(elem)}, ir.TypeOf(elem, shape...), x, w)
 }
 
 // SumType returns the type of the sums of such factors.
@@ -78,7 +92,7 @@ func OuterShape(x, w []dim.Dim, depth int) []dim.Dim {
 
 // Expand implements ir.Composite.
 func (p *Product) Expand(b *ir.Builder, n *ir.Node, inputs []*ir.Value) []*ir.Value {
-	if p.Distances {
+	if p.Kind == Distances {
 		differences, depth := b.Sub(inputs[0], inputs[1]), ir.Iota(inputs[0].Rank())[n.Output().Rank():]
 		return ir.ApplyTail(b, p.Epilogue, b.Squeeze(b.Reduce(ir.Add, b.Mul(differences, differences), depth...), depth...), inputs)
 	}
@@ -123,16 +137,16 @@ func (p *Product) launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 	if table, found := p.findBands(sums, operands[second]); found {
 		operands = append(operands, table)
 	} else if p.Rounded && sums.canRound() {
-		return sums.schedule(operands, true).Launches(p.Label)
+		return sums.schedule(operands, true).Launches(string(p.Kind))
 	}
 	p.chooseForm(sums)
 	if size := sums.partSize(); size > 0 {
 		operands = append(operands, kernel.Temp(ir.Float32, outputs[0].Shape...))
 		sums = newProblem(p.WithTail(plusEarlierParts(p.Epilogue, len(inputs)-1)).(*Product), operands)
-		return slices.Concat(sums.stage(operands), sums.launchParts(p.Label, operands, size))
+		return slices.Concat(sums.stage(operands), sums.launchParts(string(p.Kind), operands, size))
 	}
 	staging := sums.stage(operands)
-	return append(staging, sums.schedule(operands, false).Launches(p.Label)...)
+	return append(staging, sums.schedule(operands, false).Launches(string(p.Kind))...)
 }
 
 func (p *Product) findBands(sums *problem, w kernel.Operand) (table kernel.Operand, found bool) {

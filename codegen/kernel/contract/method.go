@@ -24,7 +24,7 @@ const (
 
 func (p *Product) factors(elem ir.DType) factors {
 	switch {
-	case p.Distances:
+	case p.Kind == Distances:
 		return distances
 	case p.Joined || elem == ir.Int16:
 		return pairs

@@ -15,20 +15,20 @@ func checkMatrices(t *testing.T, x, y kernel.Operand, symbols ...int) {
 	shape, m := ir.WithDim(x.Shape, x.Rank()-1, y.Dim(-1)), x.Rank()-2
 	x.Shape, x.Strides = append(x.Shape[:m+1:m+1], dim.One, x.Shape[m+1]), append(x.Strides[:m+1:m+1], dim.Zero, x.Strides[m+1])
 	y.Shape, y.Strides = append(y.Shape[:m:m], dim.One, y.Shape[m+1], y.Shape[m]), append(y.Strides[:m:m], dim.Zero, y.Strides[m+1], y.Strides[m])
-	kinds, tolerance := []bool{false}, 1e-13
+	kinds, tolerance := []Kind{MatMul}, 1e-13
 	switch x.Elem {
 	case ir.Float64:
-		kinds = []bool{false, true}
+		kinds = []Kind{MatMul, Distances}
 	case ir.Float32:
-		kinds, tolerance = []bool{true}, 1e-6
+		kinds, tolerance = []Kind{Distances}, 1e-6
 	}
-	for _, distances := range kinds {
-		op := &Product{Label: "matmul", Depth: 1, Epilogue: ir.IdentityExpr(x.Elem), Distances: distances}
+	for _, kind := range kinds {
+		op := &Product{Kind: kind, Depth: 1, Epilogue: ir.IdentityExpr(x.Elem)}
 		c := launchtest.Case{Op: op, Inputs: []kernel.Operand{x, y}, Tolerance: tolerance,
 			Outputs: []kernel.Operand{launchtest.Laid(x.Elem, shape, ir.Iota(len(shape)), 1)}}
 		c.Launches = op.Launches(c.Inputs, c.Outputs)
 		if err := c.Check(symbols...); err != nil {
-			t.Errorf("%v and %v, distances %v: %v", x.Type, y.Type, distances, err)
+			t.Errorf("%v and %v, %s: %v", x.Type, y.Type, kind, err)
 		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/onnxc/onnxc/codegen/vec"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
+	"github.com/onnxc/onnxc/ir/library"
 )
 
 // Op is the plain Go kernel Determinant of [matrices, n, n], with results in float64.
@@ -23,7 +24,7 @@ func (*Op) Name() string { return "determinant" }
 // Expand implements ir.Composite.
 func (*Op) Expand(b *ir.Builder, n *ir.Node, inputs []*ir.Value) []*ir.Value {
 	x := b.Cast(inputs[0], ir.Float64)
-	return b.CallN("Determinant", []ir.Type{n.Output().Type, ir.TypeOf(ir.Float64, x.Shape[1:]...)}, ir.One(x))[:1]
+	return b.CallN(library.Determinant, []ir.Type{n.Output().Type, ir.TypeOf(ir.Float64, x.Shape[1:]...)}, ir.One(x))[:1]
 }
 
 const (

@@ -9,6 +9,7 @@ import (
 	"github.com/onnxc/onnxc/codegen/vec"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
+	"github.com/onnxc/onnxc/ir/library"
 )
 
 // Op is the plain Go kernel LinearAttention, without its scratch output.
@@ -20,7 +21,7 @@ func (*Op) Name() string { return "linearattention" }
 // Expand implements ir.Composite.
 func (op *Op) Expand(b *ir.Builder, n *ir.Node, inputs []*ir.Value) []*ir.Value {
 	types := []ir.Type{n.Outputs[0].Type, n.Outputs[1].Type, ir.TypeOf(ir.Float32, inputs[values].Dim(-1))}
-	return b.CallN("LinearAttention", types, inputs, ir.BoolParam(op.Corrects))[:2]
+	return b.CallN(library.LinearAttention, types, inputs, ir.BoolParam(op.Corrects))[:2]
 }
 
 // The operands of a launch.

@@ -5,6 +5,7 @@ import (
 	"github.com/onnxc/onnxc/codegen/vec"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
+	"github.com/onnxc/onnxc/ir/library"
 )
 
 // Count is the plain Go kernel Progression: int64 from a start by a step.
@@ -15,7 +16,7 @@ func (*Count) Name() string { return "count" }
 
 // Expand implements ir.Composite.
 func (*Count) Expand(b *ir.Builder, n *ir.Node, inputs []*ir.Value) []*ir.Value {
-	return ir.One(b.Call("Progression", n.Output().Type, inputs))
+	return ir.One(b.Call(library.Progression, n.Output().Type, inputs))
 }
 
 // Launches implements kernel.Generator.

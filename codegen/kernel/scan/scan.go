@@ -11,6 +11,7 @@ import (
 	"github.com/onnxc/onnxc/codegen/vec"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
+	"github.com/onnxc/onnxc/ir/library"
 )
 
 // Op is the plain Go kernel Accumulate along the middle axis of [blocks, steps, columns].
@@ -21,7 +22,7 @@ func (*Op) Name() string { return "scan" }
 
 // Expand implements ir.Composite.
 func (op *Op) Expand(b *ir.Builder, n *ir.Node, inputs []*ir.Value) []*ir.Value {
-	return ir.One(b.Call("Accumulate", n.Output().Type, inputs,
+	return ir.One(b.Call(library.Accumulate, n.Output().Type, inputs,
 		ir.IntParam(1), ir.BoolParam(op.Product), ir.BoolParam(op.Exclusive), ir.BoolParam(op.Reverse)))
 }
 

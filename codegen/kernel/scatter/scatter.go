@@ -11,6 +11,7 @@ import (
 	"github.com/onnxc/onnxc/codegen/vec"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
+	"github.com/onnxc/onnxc/ir/library"
 )
 
 // Op is the plain Go kernel CombineRows on a matrix, a matrix of updates and a vector of row numbers.
@@ -21,7 +22,7 @@ func (*Op) Name() string { return "scatter" }
 
 // Expand implements ir.Composite.
 func (op *Op) Expand(b *ir.Builder, n *ir.Node, inputs []*ir.Value) []*ir.Value {
-	return ir.One(b.Call("CombineRows", n.Output().Type, inputs, ir.DimParam(inputs[0].Shape[1]), ir.TextParam(string(op.Fn))))
+	return ir.One(b.Call(library.CombineRows, n.Output().Type, inputs, ir.DimParam(inputs[0].Shape[1]), ir.TextParam(string(op.Fn))))
 }
 
 // Launches implements kernel.Generator. After a copy, unless the output lies on top of the matrix,

@@ -13,6 +13,7 @@ import (
 	"github.com/onnxc/onnxc/codegen/vec"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
+	"github.com/onnxc/onnxc/ir/library"
 )
 
 // Op is the plain Go kernel TopK on a float32 matrix whose rows, and results, have constant sizes.
@@ -23,7 +24,7 @@ func (*Op) Name() string { return "topk" }
 
 // Expand implements ir.Composite.
 func (op *Op) Expand(b *ir.Builder, n *ir.Node, inputs []*ir.Value) []*ir.Value {
-	return b.CallN("TopK", []ir.Type{n.Outputs[0].Type, n.Outputs[1].Type}, inputs, ir.BoolParam(op.Largest))
+	return b.CallN(library.TopK, []ir.Type{n.Outputs[0].Type, n.Outputs[1].Type}, inputs, ir.BoolParam(op.Largest))
 }
 
 // The places of the operands in the launch.

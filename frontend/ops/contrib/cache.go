@@ -5,6 +5,7 @@ import (
 	"github.com/onnxc/onnxc/frontend/ops"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
+	"github.com/onnxc/onnxc/ir/library"
 )
 
 // cacheRows says where a step's tokens lie in its caches. Values have an element for each sequence.
@@ -62,10 +63,10 @@ func (s *decodingStep) throughCache(rows cacheRows, past, fresh *ir.Value, forma
 		s.Require(s.Facts().LessEqual(s.total, past.Shape[2]), "the total sequence length is %d, but the shared cache holds %d", s.total, past.Shape[2])
 		visible, present = s.Slice(past, 2, dim.Zero, s.total), past
 	case rows.evicted != nil:
-		visible = s.Call("AppendToCache", withRows(rows.visible), []*ir.Value{past, stored, rows.firstFresh})
-		present = s.Call("SlideCache", withRows(rows.capacity), []*ir.Value{visible, rows.dropped, rows.kept})
+		visible = s.Call(library.AppendToCache, withRows(rows.visible), []*ir.Value{past, stored, rows.firstFresh})
+		present = s.Call(library.SlideCache, withRows(rows.capacity), []*ir.Value{visible, rows.dropped, rows.kept})
 	default:
-		present = s.Call("AppendToCache", withRows(s.Facts().Max(s.total, past.Shape[2])), []*ir.Value{past, stored, rows.firstFresh})
+		present = s.Call(library.AppendToCache, withRows(s.Facts().Max(s.total, past.Shape[2])), []*ir.Value{past, stored, rows.firstFresh})
 		visible = s.Slice(present, 2, dim.Zero, s.total)
 	}
 	return s.Cast(format.decode(s.Node, visible), fresh.Elem), present

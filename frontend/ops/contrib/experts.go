@@ -8,6 +8,7 @@ import (
 	"github.com/onnxc/onnxc/frontend/ops"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
+	"github.com/onnxc/onnxc/ir/library"
 )
 
 // A mixture of experts sorts its tokens by the experts that they chose. Each expert then has a
@@ -127,7 +128,7 @@ func route(n *lowering.Node, logits *ir.Value, m mixture) (chosen, weights *ir.V
 	k := n.PositiveAttr("k", 1)
 	n.Require(n.Facts().LessEqual(k, logits.Shape[1]), "a token is to choose %d of %d experts", k, logits.Shape[1])
 	shape := ir.WithDim(logits.Shape, 1, k)
-	top := n.CallN("TopK", []ir.Type{ir.TypeOf(ir.Float32, shape...), ir.TypeOf(ir.Int64, shape...)}, []*ir.Value{logits}, ir.BoolParam(true))
+	top := n.CallN(library.TopK, []ir.Type{ir.TypeOf(ir.Float32, shape...), ir.TypeOf(ir.Int64, shape...)}, []*ir.Value{logits}, ir.BoolParam(true))
 	best, chosen := top[0], top[1]
 	ofChosen := func(v *ir.Value) *ir.Value {
 		rowStarts := n.Unsqueeze(n.Mul(n.Arange(v.Shape[0]), n.DimScalar(v.Shape[1])), 1)
@@ -177,7 +178,7 @@ func sortByExpert(n *lowering.Node, chosen *ir.Value, experts dim.Dim) routing {
 		lowering.Refusef("the number of experts must be known at compile time; give it with --shape")
 	}
 	perRow := ir.TypeOf(ir.Int64, chosen.Count())
-	sorted := n.CallN("SortByExpert", []ir.Type{perRow, perRow, chosen.Type, ir.TypeOf(ir.Int64, experts)}, []*ir.Value{chosen})
+	sorted := n.CallN(library.SortByExpert, []ir.Type{perRow, perRow, chosen.Type, ir.TypeOf(ir.Int64, experts)}, []*ir.Value{chosen})
 	r := routing{Node: n, tokens: sorted[0], experts: sorted[1], rows: sorted[2], bounds: []dim.Dim{dim.Zero}}
 	for expert := 1; expert < count; expert++ {
 		r.bounds = append(r.bounds, n.ReadSize(n.Index(sorted[3], 0, dim.Of(expert))))

@@ -7,6 +7,7 @@ import (
 	"github.com/onnxc/onnxc/frontend/ops"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
+	"github.com/onnxc/onnxc/ir/library"
 )
 
 // exportedOperators are what exporters write for functions of PyTorch, TensorFlow and Whisper that ONNX lacks.
@@ -22,7 +23,7 @@ func lowerCropAndResize(n *lowering.Node) {
 	boxes, images := ops.Regions(n)
 	size := n.AsSizes(n.ReadDims(n.ListOfLength(3, dim.Of(2))), "the crop's size")
 	crops := ir.TypeOf(x.Elem, boxes.Shape[0], size[0], size[1], x.Shape[1])
-	y := n.Call("CropAndResize", crops, []*ir.Value{n.MoveAxis(x, 1, -1), boxes, n.Cast(images, ir.Int64)},
+	y := n.Call(library.CropAndResize, crops, []*ir.Value{n.MoveAxis(x, 1, -1), boxes, n.Cast(images, ir.Int64)},
 		ir.BoolParam(n.Choice("mode", "bilinear", "nearest") == "nearest"), ir.FloatParam(n.Float("extrapolation_value", 0)))
 	n.Out(n.MoveAxis(y, -1, 1))
 }
@@ -37,7 +38,7 @@ func lowerTimeWarping(n *lowering.Node) {
 	}
 	columns, room := costs.Shape[1], costs.Shape[0].Add(costs.Shape[1])
 	n.Require(n.Facts().LessEqual(room, dim.Of(math.MaxInt32)), "a path of up to %d steps is too long", room)
-	found := n.CallN("WarpingPath", []ir.Type{
+	found := n.CallN(library.WarpingPath, []ir.Type{
 		ir.TypeOf(ir.Int64), ir.TypeOf(ir.Int32, dim.Of(2), room), ir.TypeOf(ir.Uint8, costs.Shape...), ir.TypeOf(costs.Elem, columns),
 	}, ir.One(costs))
 	n.Out(n.Slice(found[1], 1, dim.Zero, ops.CountedSize(n, found[0])))
@@ -46,7 +47,7 @@ func lowerTimeWarping(n *lowering.Node) {
 func lowerInverse(n *lowering.Node) {
 	x := n.In(0)
 	size := ops.SquareSize(n, x)
-	n.Out(n.CallN("Invert", []ir.Type{x.Type, ir.TypeOf(ir.Float64, size, size), ir.TypeOf(ir.Int64, size)}, ir.One(x))[0])
+	n.Out(n.CallN(library.Invert, []ir.Type{x.Type, ir.TypeOf(ir.Float64, size, size), ir.TypeOf(ir.Int64, size)}, ir.One(x))[0])
 }
 
 func lowerUnfold(n *lowering.Node) {

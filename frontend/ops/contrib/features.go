@@ -4,6 +4,7 @@ import (
 	"github.com/onnxc/onnxc/frontend/lowering"
 	"github.com/onnxc/onnxc/frontend/ops"
 	"github.com/onnxc/onnxc/ir"
+	"github.com/onnxc/onnxc/ir/library"
 )
 
 // featureOperators are those that scikit-learn's converter writes for hashing and for neighbours.
@@ -30,14 +31,14 @@ func lowerMurmurHash(n *lowering.Node) {
 	var y *ir.Value
 	switch {
 	case x.Elem == ir.String:
-		y = n.Call("HashStrings", hashes, []*ir.Value{x}, seed)
+		y = n.Call(library.HashStrings, hashes, []*ir.Value{x}, seed)
 	case x.Elem.Bits() < 32:
 		ir.Failf("the input holds %v, but must hold strings, or numbers of 32 or 64 bits", x.Elem)
 	case x.Elem.IsFloat():
-		codes := n.Call("FloatCodes", ir.TypeOf(ir.Uint64, x.Shape...), []*ir.Value{x}, ir.IntParam(int(x.Elem)))
-		y = n.Call("HashWords", hashes, []*ir.Value{codes}, ir.IntParam(x.Elem.Size()), seed)
+		codes := n.Call(library.FloatCodes, ir.TypeOf(ir.Uint64, x.Shape...), []*ir.Value{x}, ir.IntParam(int(x.Elem)))
+		y = n.Call(library.HashWords, hashes, []*ir.Value{codes}, ir.IntParam(x.Elem.Size()), seed)
 	default:
-		y = n.Call("HashWords", hashes, []*ir.Value{n.Cast(x, ir.Uint64)}, ir.IntParam(x.Elem.Size()), seed)
+		y = n.Call(library.HashWords, hashes, []*ir.Value{n.Cast(x, ir.Uint64)}, ir.IntParam(x.Elem.Size()), seed)
 	}
 	if n.Int("positive", 1) == 0 {
 		y = n.Cast(y, ir.Int32)

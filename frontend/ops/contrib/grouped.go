@@ -7,6 +7,7 @@ import (
 	"github.com/onnxc/onnxc/frontend/ops"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
+	"github.com/onnxc/onnxc/ir/library"
 )
 
 // decodingStep is the new tokens of an attention whose sequences each have their own length.
@@ -174,7 +175,7 @@ func lowerSparseAttention(n *lowering.Node) {
 	layouts, blocks := rowStarts.Shape[0], s.total.CeilDiv(block)
 	columns := n.Conform(n.In(6), []dim.Dim{layouts, n.InRank(6, 2).Shape[1]}, "block_col_indices")
 	n.Require(n.Facts().Less(blocks, rowStarts.Shape[1]), "a sequence of %d tokens is longer than the sparse layout", s.total)
-	seen := n.Call("SparseToMask", ir.TypeOf(ir.Bool, layouts, blocks, blocks), []*ir.Value{rowStarts, columns})
+	seen := n.Call(library.SparseToMask, ir.TypeOf(ir.Bool, layouts, blocks, blocks), []*ir.Value{rowStarts, columns})
 	blockOf := func(positions *ir.Value) *ir.Value { return n.Div(positions, n.DimScalar(block)) }
 	seen = n.Gather(n.Gather(seen, 1, blockOf(s.counting(s.starts))), 3, blockOf(n.Arange(s.total)))
 	seen = n.MoveAxis(n.Gather(seen, 0, n.Apply(ir.Mod, n.Arange(s.q.Shape[1]), n.DimScalar(layouts))), 0, 1)

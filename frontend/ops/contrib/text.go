@@ -8,6 +8,7 @@ import (
 	"github.com/onnxc/onnxc/frontend/ops"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
+	"github.com/onnxc/onnxc/ir/library"
 )
 
 var textOperators = []lowering.Operator{
@@ -35,12 +36,12 @@ func lowerTokenizer(n *lowering.Node) {
 	}
 	inputs, mark := append([]*ir.Value{x, n.Const(patterns)}, automata...), n.Flag("mark")
 	params := []ir.Param{ir.BoolParam(separate), ir.IntParam(min(max(n.Int("mincharnum", 1), 1), dim.MaxSize))}
-	width := ops.GreatestCount(n, n.Call("CountTokens", ir.TypeOf(ir.Int64, x.Shape...), inputs, params...))
+	width := ops.GreatestCount(n, n.Call(library.CountTokens, ir.TypeOf(ir.Int64, x.Shape...), inputs, params...))
 	if mark { // unless no text has a token
 		width = n.ChosenSize(width.Add(dim.Less(dim.Zero, width).Times(2)))
 	}
 	params = append(params, ir.BoolParam(mark), ir.TextParam(n.Text("pad_value", "")))
-	n.Out(n.Call("Tokenize", ir.TypeOf(ir.String, append(slices.Clone(x.Shape), width)...), inputs, params...))
+	n.Out(n.Call(library.Tokenize, ir.TypeOf(ir.String, append(slices.Clone(x.Shape), width)...), inputs, params...))
 }
 
 // afterOneRune returns a pattern that matches any rune, followed by a match of a valid pattern.

@@ -7,6 +7,7 @@ import (
 	"github.com/onnxc/onnxc/frontend/ops"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
+	"github.com/onnxc/onnxc/ir/library"
 )
 
 var featureOperators = []lowering.Operator{
@@ -164,7 +165,7 @@ func lowerLabelEncoder(n *lowering.Node) {
 
 // valuesAt returns a row of the values that a map has for these keys, and fallback where it has none.
 func valuesAt(n *lowering.Node, m lowering.Dictionary, keys, fallback *ir.Value) *ir.Value {
-	found := n.Call("Lookup", ir.TypeOf(ir.Int64, keys.Shape...), []*ir.Value{keys, m.Keys})
+	found := n.Call(library.Lookup, ir.TypeOf(ir.Int64, keys.Shape...), []*ir.Value{keys, m.Keys})
 	return n.Unsqueeze(n.Gather(n.Concat(0, m.Values, n.Reshape(fallback, dim.One)), 0, found), 0)
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/onnxc/onnxc/frontend/lowering"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
+	"github.com/onnxc/onnxc/ir/library"
 	"github.com/onnxc/onnxc/rt/kernels"
 )
 
@@ -58,8 +59,8 @@ func forestScores(n *lowering.Node, f forest, x *ir.Value, fn ir.Fn) *ir.Value {
 		}
 		return n.Const(t)
 	}
-	keys := n.Call("ForestKeys", ir.TypeOf(p.key, x.Shape[0], dim.Of(1+len(p.columnOf))), []*ir.Value{x, table(p.key, p.columns)})
-	return n.Call("WalkForest", ir.TypeOf(x.Elem, x.Shape[0], dim.Of(f.targets)), []*ir.Value{
+	keys := n.Call(library.ForestKeys, ir.TypeOf(p.key, x.Shape[0], dim.Of(1+len(p.columnOf))), []*ir.Value{x, table(p.key, p.columns)})
+	return n.Call(library.WalkForest, ir.TypeOf(x.Elem, x.Shape[0], dim.Of(f.targets)), []*ir.Value{
 		keys, table(p.key, p.table), table(p.key, groups), table(ir.Int32, p.voteTargets), n.Numbers(x.Elem, p.voteWeights, len(p.voteWeights)),
 	}, ir.TextParam(string(fn)))
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/onnxc/onnxc/frontend/ops"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
+	"github.com/onnxc/onnxc/ir/library"
 )
 
 var predictorOperators = []lowering.Operator{
@@ -38,7 +39,7 @@ func transformScores(n *lowering.Node, scores *ir.Value, transform string) *ir.V
 		powers = n.Apply(ir.Select, nonzero, powers, n.Like(scores, 0))
 		return n.Div(powers, n.Reduce(ir.Add, powers, 1))
 	case "PROBIT":
-		return n.Call("Probit", scores.Type, []*ir.Value{scores})
+		return n.Call(library.Probit, scores.Type, []*ir.Value{scores})
 	}
 	return scores
 }
@@ -169,11 +170,11 @@ func lowerSVMClassifier(n *lowering.Node) {
 	if slopes := n.OptionalList("prob_a"); slopes != nil {
 		odds := n.Add(n.Mul(margins, perFeature(n, margins, slopes)), perFeature(n, margins, n.ListAttr("prob_b")))
 		scratch := ir.TypeOf(ir.Float64, dim.Of(classes+2), dim.Of(classes))
-		scores = n.CallN("CoupleProbabilities", []ir.Type{rows, scratch}, []*ir.Value{n.Apply(ir.Sigmoid, n.Apply(ir.Neg, odds))})[0]
+		scores = n.CallN(library.CoupleProbabilities, []ir.Type{rows, scratch}, []*ir.Value{n.Apply(ir.Sigmoid, n.Apply(ir.Neg, odds))})[0]
 	} else if classes == 2 {
 		scores = bothClasses(n, margins, false)
 	}
-	classify(n, labels, n.Call("CountWins", rows, []*ir.Value{margins}), scores)
+	classify(n, labels, n.Call(library.CountWins, rows, []*ir.Value{margins}), scores)
 }
 
 // pairwiseMargins returns the decision value for each pair of classes, positive if the first wins.

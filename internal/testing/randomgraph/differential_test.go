@@ -103,14 +103,15 @@ func checkInProcess(c *randomgraph.Case, runner plantest.Runner, disable ...stri
 
 func TestPassesAndPlans(t *testing.T) {
 	failures := 0
-	for _, seed := range seeds(40) {
-		runner := plantest.Runner{Machine: vectest.Machines[seed%len(vectest.Machines)], Scatter: seed%3 == 0}
+	names := pipeline.Names()
+	for _, seed := range seeds(2 * len(names)) {
+		runner := plantest.Runner{Machine: vectest.Machines[seed/2%len(vectest.Machines)], Scatter: seed%3 == 0}
 		if seed%1000 == 0 {
 			t.Logf("at seed %d", seed)
 		}
-		var disable []string // any pass may be left out
-		if names := pipeline.Names(); seed%5 == 0 {
-			disable = []string{names[seed/5%len(names)]}
+		var disable []string // every second graph leaves out a pass, each in turn
+		if seed%2 == 1 {
+			disable = []string{names[seed/2%len(names)]}
 		}
 		check := func(c *randomgraph.Case) error { return checkInProcess(c, runner, disable...) }
 		if c := randomgraph.Numbered(seed); check(c) != nil {
