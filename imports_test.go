@@ -13,7 +13,7 @@ const module = "github.com/onnxc/onnxc/"
 var mayImport = map[string][]string{
 	"rt":        {"rt"},
 	"ir":        {"ir", "rt/kernels"},
-	"frontend":  {"frontend", "ir", "rt/kernels"},
+	"frontend":  {"frontend", "ir", "rt/kernels", "internal/outfile"},
 	"tokenizer": {"tokenizer", "frontend/automaton", "internal/pkgdir", "internal/prune"},
 	"passes":    {"ir"},
 	"codegen":   {"codegen", "ir", "rt", "internal/pkgdir", "internal/prune"},

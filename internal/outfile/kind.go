@@ -1,5 +1,5 @@
-// Package outfile writes the commands' results: whole or not at all, and never over a file of
-// another kind.
+// Package outfile writes all that the commands leave on the disk: whole or not at all, and never
+// over a file of another kind.
 //
 // It is part of the compiler's insides, not an API.
 package outfile
@@ -41,7 +41,7 @@ func (k Kind) Check(path string) (err error) {
 		return err
 	case !info.Mode().IsRegular():
 		return fmt.Errorf("%s is not a regular file; name the file to write", path)
-	case info.Size() == 0:
+	case info.Size() == 0 || k.Matches == nil:
 		return nil
 	}
 	file, err := os.Open(path)

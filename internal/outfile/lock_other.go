@@ -2,5 +2,5 @@
 
 package outfile
 
-// Lock does nothing on this system.
-func Lock(string) (unlock func()) { return func() {} }
+// lock does nothing on this system.
+func lock(string) (unlock func()) { return func() {} }

@@ -8,8 +8,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Lock waits until no other writer has locked the folder, if its file system has locks.
-func Lock(dir string) (unlock func()) {
+// lock waits until no other writer has locked the folder, if its file system has locks.
+func lock(dir string) (unlock func()) {
 	file, err := os.Open(dir)
 	if err != nil {
 		return func() {}

@@ -61,6 +61,31 @@ func TestAFailedWriteChangesNothing(t *testing.T) {
 	wantEntries(t, 1)
 }
 
+// TestEveryStepOfAReplacement makes each rename fail in turn.
+func TestEveryStepOfAReplacement(t *testing.T) {
+	t.Chdir(t.TempDir())
+	must(t, Write(note("kept", "old"), note("dropped", "old")))
+	t.Cleanup(func() { rename = os.Rename })
+	for failing := 0; ; failing++ {
+		step := 0
+		rename = func(from, to string) error {
+			if step++; step > failing {
+				return errors.New("the disk fails")
+			}
+			return os.Rename(from, to)
+		}
+		err := Replace([]File{note("added", "new"), note("kept", "new")}, func() ([]string, error) { return []string{"kept", "dropped"}, nil })
+		wantEntries(t, 2)
+		if err == nil {
+			break
+		}
+		wantText(t, "kept", "note:old")
+		wantText(t, "dropped", "note:old")
+	}
+	wantText(t, "kept", "note:new")
+	wantText(t, "added", "note:new")
+}
+
 // On Windows, a mapped file can be moved, but neither deleted nor replaced.
 func TestAMappedFileIsMovedAside(t *testing.T) {
 	t.Chdir(t.TempDir())
@@ -77,7 +102,7 @@ func TestAMappedFileIsMovedAside(t *testing.T) {
 		return os.Rename(from, to)
 	}
 	removeAll = func(dir string) error {
-		if filepath.Dir(mapped) == dir {
+		if filepath.Dir(mapped) == filepath.Clean(dir) {
 			return fs.ErrPermission
 		}
 		return os.RemoveAll(dir)

@@ -4,16 +4,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
-	"strconv"
 )
 
 // File is a result.
 type File struct {
 	Path       string
-	Kind       Kind
+	Kind       Kind // the zero Kind may replace any regular file
 	Contents   io.WriterTo
 	Executable bool
 }
@@ -28,68 +26,59 @@ func Check(files ...File) error {
 	return nil
 }
 
-// Write puts files into their common folder, which it makes if need be. It checks and writes all of them
-// before it renames any into place, so readers of the files before keep those, and so do links to them.
+// Write puts files into their common folder, which it makes if need be. All are on the disk before
+// any is renamed into place, so each path holds its old file or its new one, whole, and readers of
+// the old files keep those.
 func Write(files ...File) error {
 	if err := Check(files...); err != nil || len(files) == 0 {
 		return err
 	}
-	if failed, err := write(files); err != nil {
-		return fmt.Errorf("writing %s: %w", failed.Path, err)
+	if err := Replace(files, func() ([]string, error) { return nil, nil }); err != nil {
+		return fmt.Errorf("writing %s: %w", files[0].Path, err)
 	}
 	return nil
 }
 
-func write(files []File) (failed File, err error) {
+// Replace is Write for files that take the place of a set of others. It leaves the check of kinds to
+// obsolete, which it calls once it is the folder's only writer. The files that obsolete lists
+// leave in its order, and then the new ones arrive in theirs. After an error the old set is back.
+func Replace(files []File, obsolete func() ([]string, error)) (err error) {
 	dir := filepath.Dir(files[0].Path)
+	_, absent := os.Stat(dir)
 	if err := os.MkdirAll(dir, 0o777); err != nil {
-		return files[0], err
+		return err
 	}
-	defer Lock(dir)()
-	prefix := filepath.Join(dir, StagePrefix+filepath.Base(files[0].Path)+".")
-	RemoveLeftovers(prefix)
-	stage, err := MakeStage(prefix)
+	defer lock(dir)()
+	old, err := obsolete()
+	if err == nil {
+		err = replace(dir, files, old)
+	}
+	if err != nil && absent != nil {
+		_ = os.Remove(dir) // unless another writer has filled it
+	}
+	return err
+}
+
+func replace(dir string, files []File, old []string) error {
+	s, err := newStage(dir, filepath.Base(files[0].Path))
 	if err != nil {
-		return files[0], err
+		return err
 	}
-	defer RemoveStage(stage)
+	defer s.remove()
 	for i, file := range files {
-		if err := file.stage(filepath.Join(stage, strconv.Itoa(i))); err != nil {
-			return file, err
+		if err := s.write(i, file); err != nil {
+			return err
+		}
+	}
+	for _, path := range old {
+		if err := s.retire(path); err != nil {
+			return errors.Join(err, s.undo())
 		}
 	}
 	for i, file := range files {
-		if err := replace(filepath.Join(stage, strconv.Itoa(i)), file.Path); err != nil {
-			return file, err
+		if err := s.install(i, file.Path); err != nil {
+			return errors.Join(err, s.undo())
 		}
-	}
-	return File{}, nil
-}
-
-// stage writes the file elsewhere, with the permissions of any that it is to replace.
-func (f File) stage(path string) error {
-	mode := fs.FileMode(0o666)
-	if f.Executable {
-		mode = 0o777
-	}
-	if err := Create(path, f.Contents, mode, true); err != nil {
-		return err
-	}
-	if old, err := os.Stat(f.Path); err == nil {
-		_ = os.Chmod(path, old.Mode().Perm()) // some file systems have no permissions
-	}
-	return nil
-}
-
-// replace renames a staged file to path. Windows denies that while a program has mapped or loaded
-// the file there, but lets that file be moved aside first.
-func replace(staged, path string) error {
-	err, aside := rename(staged, path), staged+"-old"
-	if !errors.Is(err, fs.ErrPermission) || rename(path, aside) != nil {
-		return err
-	}
-	if err := rename(staged, path); err != nil {
-		return errors.Join(err, rename(aside, path))
 	}
 	return nil
 }

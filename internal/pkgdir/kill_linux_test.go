@@ -25,9 +25,6 @@ func TestMain(m *testing.M) {
 
 func TestKilledWriter(t *testing.T) {
 	dir := oldPackage(t)
-	if exchange(t.TempDir(), t.TempDir()) != nil {
-		t.Skip("this file system cannot swap folders, so a kill may leave a package that does not build")
-	}
 	for round := range 25 {
 		cmd := exec.Command(os.Args[0])
 		cmd.Env = append(os.Environ(), "PKGDIR_WRITE_FOR_EVER="+dir)
@@ -40,12 +37,13 @@ func TestKilledWriter(t *testing.T) {
 		if err := cmd.Wait(); err == nil || line != "<nil>\n" {
 			t.Fatalf("the writer said %q and ended with %v", line, err)
 		}
-		if Check(dir, oldFiles) != nil && Check(dir, newFiles) != nil || !strings.Contains(listing(t, dir), "mine.go") {
-			t.Fatalf("a kill left %s", listing(t, dir))
+		names, isMixed := listing(t, dir), Check(dir, oldFiles) != nil && Check(dir, newFiles) != nil
+		if isMixed && strings.Contains(names, KeyFile) || !strings.Contains(names, "mine.go") {
+			t.Fatalf("a kill left %s", names)
 		}
 	}
-	must(t, Write(dir, newFiles))
-	if names := listing(t, dir) + listing(t, filepath.Dir(dir)); strings.Contains(names, stagePrefix) {
+	must(t, Write(dir, edition("third")))
+	if names := listing(t, dir) + listing(t, filepath.Dir(dir)); strings.Contains(names, ".onnxc-") {
 		t.Errorf("left behind: %s", names)
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 )
@@ -87,41 +86,6 @@ func TestCheckSaysWhy(t *testing.T) {
 	stale(dir, oldFiles, "kernels.s is missing, weights.bin differs")
 	must(t, Write(dir, oldFiles))
 	must(t, Check(dir, oldFiles))
-}
-
-// TestEveryStepOfAWrite looks at the folder as a kill before each step would leave it, and makes each step fail.
-func TestEveryStepOfAWrite(t *testing.T) {
-	defer func() { rename = os.Rename }()
-	for _, subfolder := range []bool{false, true} {
-		for failing, err := 0, errors.ErrUnsupported; err != nil; failing++ {
-			rename = os.Rename
-			dir, step := oldPackage(t), 0
-			swaps := !subfolder && exchange(t.TempDir(), t.TempDir()) == nil
-			if subfolder {
-				must(t, os.Mkdir(filepath.Join(dir, "sub"), 0o777))
-			}
-			rename = func(from, to string) error {
-				whole, names := Check(dir, oldFiles) == nil || Check(dir, newFiles) == nil, strings.Fields(listing(t, dir))
-				if !whole && (swaps || slices.Contains(names, KeyFile)) || !slices.Contains(names, "mine.go") {
-					t.Errorf("before step %d, the folder holds a mixture: %v", step, names)
-				}
-				step++
-				if step > failing {
-					return errors.New("the disk fails")
-				}
-				return os.Rename(from, to)
-			}
-			err = Write(dir, newFiles)
-			if err != nil {
-				must(t, Check(dir, oldFiles))
-			} else {
-				must(t, Check(dir, newFiles))
-			}
-			if names := listing(t, dir) + listing(t, filepath.Dir(dir)); strings.Contains(names, stagePrefix) {
-				t.Errorf("left behind: %s", names)
-			}
-		}
-	}
 }
 
 func TestTheUsersAttributesAreKept(t *testing.T) {
