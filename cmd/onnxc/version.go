@@ -9,6 +9,11 @@ import (
 	"github.com/onnxc/onnxc/internal/compile"
 )
 
+// The version covers generated source, and the examples' packages hold the version. "go generate ./..."
+// comes here before the examples, so one run brings all three up to date.
+//go:generate go generate ../../ir/internal/instances
+//go:generate go run ../../internal/version/gen ../../internal/version/digest.go . ../..
+
 func newVersionCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "version",

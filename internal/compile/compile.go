@@ -16,13 +16,14 @@ import (
 	"github.com/onnxc/onnxc/frontend"
 	"github.com/onnxc/onnxc/frontend/onnx"
 	"github.com/onnxc/onnxc/internal/pipeline"
+	"github.com/onnxc/onnxc/internal/version"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/passes"
 	"github.com/onnxc/onnxc/rt/engine"
 )
 
-// Version is that of onnxc. It is a constant so that every build of one release generates the same bytes.
-const Version = "0.1.0"
+// Version is that of onnxc.
+const Version = version.Current
 
 // LowerStage is the name under which DumpIR prints the IR before any pass.
 const LowerStage = "lower"

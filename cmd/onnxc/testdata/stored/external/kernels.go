@@ -2,33 +2,27 @@
 
 //go:build go1.24
 
-package net
+package external
 
 import "unsafe"
 
-// kernelsSupported reports whether the kernels can run on this processor.
-const kernelsSupported = true
-
-// sums 3 products for each of 1 by 2 results, in register tiles of 1 by 8.
+// matmul_1 sums 3 products for each of 1 by 2 results, in register tiles of 1 by 8.
 func matmul_1(p0, p1, p2 unsafe.Pointer) {
-	if vecUseSIMD {
+	if vecTier != vecPureGo {
 		matmul_1SIMD(p0, p1, p2)
 		return
 	}
 	o4 := 0
 	o5 := 0
-	v7 := float32(0)
-	v8 := float32(0)
+	var v7, v8 float32
 	i9 := 3
 	for {
 		v10 := *(*float32)(unsafe.Add(p0, o4))
-		v11 := *(*float32)(unsafe.Add(p1, o5))
-		v7 = v7 + v10*v11
-		v12 := *(*float32)(unsafe.Add(p1, o5+4))
-		v8 = v8 + v10*v12
-		o4 = o4 + 4
-		o5 = o5 + 32
-		i9 = i9 + -1
+		v7 += v10 * *(*float32)(unsafe.Add(p1, o5))
+		v8 += v10 * *(*float32)(unsafe.Add(p1, o5+4))
+		o4 += 4
+		o5 += 32
+		i9--
 		if i9 == 0 {
 			break
 		}

@@ -2,8 +2,52 @@
 
 //go:build go1.24 && !purego
 
-package net
+package external
 
-var vecUseSIMD = vecHasAVX2()
+// The assembly that the package was generated with.
+const vecHasAVX2Kernels, vecHasAVX512Kernels = true, true
 
-func vecHasAVX2() bool
+// vecTier is the index in vecTiers of the kernels that run.
+var vecTier = vecChooseTier(false)
+
+// vecChooseTier asks the processor and the operating system what they can run. A system may
+// vouch for AVX-512 although it has not yet turned the registers on.
+func vecChooseTier(vouched bool) uint8 {
+	const (
+		fmaXSaveAVXF16C = 1<<12 | 1<<27 | 1<<28 | 1<<29 // leaf 1, ECX
+		savesYMM        = 1<<1 | 1<<2                   // XCR0
+		savesZMM        = 1<<5 | 1<<6 | 1<<7            // XCR0
+		avx2BMI2        = 1<<5 | 1<<8                   // leaf 7, EBX
+		avx512FDQBWVL   = 1<<16 | 1<<17 | 1<<30 | 1<<31 // leaf 7, EBX
+		avx512VNNI      = 1 << 11                       // leaf 7, ECX
+		avxVNNI         = 1 << 4                        // leaf 7, part 1, EAX
+	)
+	has := func(bits, all uint32) bool { return bits&all == all }
+	leaves, _, _ := vecCPUID(0, 0)
+	_, _, basic := vecCPUID(1, 0)
+	if leaves < 7 || !has(basic, fmaXSaveAVXF16C) || !has(vecXCR0(), savesYMM) {
+		return vecPureGo
+	}
+	parts, extended, further := vecCPUID(7, 0)
+	if !has(extended, avx2BMI2) || !vecAllowed("avx", "avx2", "fma", "bmi2") {
+		return vecPureGo
+	}
+	wide := vecHasAVX512Kernels && has(extended, avx512FDQBWVL) && (vouched || has(vecXCR0(), savesZMM)) &&
+		vecAllowed("avx512f", "avx512dq", "avx512bw", "avx512vl")
+	newest, _, _ := vecCPUID(7, 1)
+	switch {
+	case wide && has(further, avx512VNNI) && vecDotsAllowed():
+		return vecAVX512VNNI
+	case wide:
+		return vecAVX512
+	case !vecHasAVX2Kernels:
+		return vecPureGo
+	case parts >= 1 && has(newest, avxVNNI) && vecDotsAllowed():
+		return vecAVX2VNNI
+	}
+	return vecAVX2
+}
+
+func vecCPUID(leaf, part uint32) (a, b, c uint32)
+
+func vecXCR0() uint32

@@ -2,7 +2,32 @@
 
 //go:build go1.24 && !purego
 
-package net
+package external
 
-// Every arm64 processor has NEON.
-const vecUseSIMD = true
+import (
+	"runtime"
+	_ "unsafe" // for go:linkname
+)
+
+// vecTier is the index in vecTiers of the kernels that run.
+var vecTier = vecChooseTier()
+
+// vecChooseTier looks for the dot products. Every arm64 processor has NEON.
+func vecChooseTier() uint8 {
+	const hardwareTag, dotProducts = 16, 1 << 20 // AT_HWCAP, and its bit HWCAP_ASIMDDP
+	present := runtime.GOOS == "darwin"          // every Mac has them
+	if runtime.GOOS == "linux" || runtime.GOOS == "android" {
+		for pairs := vecAuxiliaryVector(); len(pairs) >= 2; pairs = pairs[2:] {
+			present = present || pairs[0] == hardwareTag && pairs[1]&dotProducts != 0
+		}
+	}
+	if present && vecAllowed("asimddp") && vecDotsAllowed() {
+		return vecNEONDot
+	}
+	return vecNEON
+}
+
+// The run time keeps this name for packages that detect features.
+//
+//go:linkname vecAuxiliaryVector runtime.getAuxv
+func vecAuxiliaryVector() []uintptr

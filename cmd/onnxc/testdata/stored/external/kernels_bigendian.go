@@ -2,7 +2,7 @@
 
 //go:build go1.24 && (mips || mips64 || ppc64 || s390x || sparc64)
 
-package net
+package external
 
 // The weights are little-endian, and the kernels read them in place.
 var _ int = "this package needs a little-endian processor"

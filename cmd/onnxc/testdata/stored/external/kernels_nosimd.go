@@ -2,10 +2,12 @@
 
 //go:build go1.24 && (!(amd64 || arm64) || purego)
 
-package net
+package external
 
-import "unsafe"
+import (
+	"unsafe"
+)
 
-const vecUseSIMD = false
+const vecTier = vecPureGo
 
 func matmul_1SIMD(p0, p1, p2 unsafe.Pointer) {}

@@ -2,9 +2,42 @@
 
 //go:build go1.24 && (amd64 || arm64) && !purego
 
-package net
+package external
 
-import "unsafe"
+import (
+	"strings"
+	"syscall"
+	"unsafe"
+)
+
+// vecSetting returns the last value that GODEBUG gives to any of some keys.
+func vecSetting(keys ...string) (value string) {
+	settings, _ := syscall.Getenv("GODEBUG")
+	for settings != "" {
+		var setting string
+		setting, settings, _ = strings.Cut(settings, ",")
+		name, given, _ := strings.Cut(setting, "=")
+		for _, key := range keys {
+			if name == key {
+				value = given
+			}
+		}
+	}
+	return value
+}
+
+// vecAllowed reports whether GODEBUG leaves all of some features of the processor on.
+func vecAllowed(features ...string) bool {
+	for _, feature := range features {
+		if vecSetting("cpu.all", "cpu."+feature) == "off" {
+			return false
+		}
+	}
+	return true
+}
+
+// vecDotsAllowed is vecAllowed for the dot products, for which Go has no setting of its own.
+func vecDotsAllowed() bool { return vecSetting("onnxcdot") != "0" }
 
 //go:noescape
 func matmul_1SIMD(p0, p1, p2 unsafe.Pointer)

@@ -2,7 +2,7 @@
 
 //go:build go1.24
 
-package net
+package external
 
 import (
 	"math"
@@ -70,6 +70,22 @@ func vecToHalf(x float32) uint16 {
 	return sign | uint16((size-112<<23+0xfff+size>>13&1)>>13)
 }
 
+// vecLesser is x if x < y, and else y.
+func vecLesser(x, y float32) float32 {
+	if x < y {
+		return x
+	}
+	return y
+}
+
+// vecGreater is x if x > y, and else y.
+func vecGreater(x, y float32) float32 {
+	if x > y {
+		return x
+	}
+	return y
+}
+
 // vecRelu is max(x, 0). No predictor can learn a branch here, and Go avoids
 // one only when choosing between integers.
 func vecRelu(x float32) float32 {
@@ -79,3 +95,39 @@ func vecRelu(x float32) float32 {
 	}
 	return vecFloat(bits)
 }
+
+// vecEvenBytes widens the low byte of each 16-bit half, with its sign.
+func vecEvenBytes(x int32) int32 { return int32(uint16(int8(x))) | int32(int8(x>>16))<<16 }
+
+// The tiers: each is the processors that run one version of the kernels.
+const (
+	vecPureGo     = 0
+	vecAVX2       = 1
+	vecAVX2VNNI   = 2
+	vecAVX512     = 3
+	vecAVX512VNNI = 4
+	vecNEON       = 5
+	vecNEONDot    = 6
+)
+
+type vecTierInfo struct {
+	name string
+	pace int  // the time that a typical kernel takes, where AVX2 takes 8
+	dots bool // it has instructions for dot products of bytes
+}
+
+var vecTiers = [...]vecTierInfo{
+	{"purego", 64, false},
+	{"avx2", 8, false},
+	{"avx2+vnni", 8, true},
+	{"avx512", 5, false},
+	{"avx512+vnni", 5, true},
+	{"neon", 10, false},
+	{"neon+dot", 10, true},
+}
+
+// kernelsTier describes the kernels that run.
+func kernelsTier() *vecTierInfo { return &vecTiers[vecTier] }
+
+// kernelsSupported reports whether the kernels can run on this processor.
+func kernelsSupported() bool { return true }

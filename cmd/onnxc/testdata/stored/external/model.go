@@ -3,14 +3,44 @@
 //go:build go1.24
 
 //	onnxc:  0.1.0
-//	source: c7796fe50fbb75e7accc259872cf043ffc2c2aece7ca82a23b4f9d61087ea0f6
-//	flags:  -O2 --weights external
+//	source: 6ab2b12f8c128ac35b51d1d54a0de98313a15f42f422d71ec42025c684012576
+//	flags:  -O2 --dim n=1 --weights external
 //	data:   weights.bin
 
-// Package net runs an ONNX model that onnxc has compiled to Go.
-package net
+// Package external runs an ONNX model that onnxc has compiled to Go.
+package external
 
 import "context"
+
+// Model runs the model. It is safe for use by many goroutines at once.
+type Model struct {
+	engine rtEngine
+}
+
+// New returns a Model. One of the options must be WithWeightsFile or WithWeights, to give it
+// weights.bin.
+func New(options ...Option) (*Model, error) {
+	m := new(Model)
+	if err := m.engine.Open("external", kernelsSupported(), options); err != nil {
+		return nil, err
+	}
+	m.engine.SetPace(kernelsTier().pace)
+	if err := m.engine.LoadWeights(&weightsBlob); err != nil {
+		return nil, err
+	}
+	return m, nil
+}
+
+// Close waits for the runs under way, then frees the Model's memory and workers.
+func (m *Model) Close() error {
+	return m.engine.Close()
+}
+
+// Backend names the kernels that run on this processor: avx512+vnni, avx512, avx2+vnni, avx2,
+// neon+dot, neon or purego.
+func (m *Model) Backend() string {
+	return kernelsTier().name
+}
 
 // Inputs holds what a run reads. A Shape may be nil where len(Data) settles it.
 type Inputs struct {
@@ -22,31 +52,13 @@ type Outputs struct {
 	Y Tensor[float32] `onnx:"y"` // [1, 2]
 }
 
-// Model runs the model. It is safe for use by many goroutines at once.
-type Model struct {
-	engine rtEngine
-}
-
-// New returns a Model. One of the options must be WithWeightsFile or WithWeights, to give it
-// weights.bin.
-func New(options ...Option) (*Model, error) {
-	m := new(Model)
-	if err := m.engine.Open(&modelSpec, kernelsSupported, options); err != nil {
-		return nil, err
-	}
-	if err := m.engine.LoadWeights(&weightsBlob); err != nil {
-		return nil, err
-	}
-	return m, nil
-}
-
 // Run computes the outputs. An input may share memory with an output, and is then
 // overwritten; outputs must not overlap. After an error, the elements of out are unspecified.
 func (m *Model) Run(ctx context.Context, in *Inputs, out *Outputs) (err error) {
 	if in == nil || out == nil {
 		return modelSpec.Error(ErrInput, "in or out is nil")
 	}
-	f, err := m.engine.Acquire(ctx)
+	f, err := m.engine.Acquire(ctx, &modelSpec)
 	if err != nil {
 		return err
 	}
@@ -60,23 +72,18 @@ func (m *Model) Run(ctx context.Context, in *Inputs, out *Outputs) (err error) {
 	return nil
 }
 
-// Close waits for the runs under way, then frees the Model's memory and workers.
-func (m *Model) Close() error {
-	return m.engine.Close()
-}
-
 // Metadata describes the model that the package was generated from.
 func Metadata() Info {
 	return Info{
-		Graph:           "net",
-		SourceHash:      "c7796fe50fbb75e7accc259872cf043ffc2c2aece7ca82a23b4f9d61087ea0f6",
+		Graph:           "graph",
+		SourceHash:      "6ab2b12f8c128ac35b51d1d54a0de98313a15f42f422d71ec42025c684012576",
 		CompilerVersion: "0.1.0",
 		Properties:      map[string]string{},
 	}
 }
 
 var modelSpec = rtSpec{
-	Name: "net",
+	Name: "external",
 	Inputs: []rtInputSpec{
 		{`input "x"`, "[1, 3]", []int{1, 3}},
 	},
@@ -85,4 +92,4 @@ var modelSpec = rtSpec{
 	},
 }
 
-var weightsBlob = rtBlob{Size: 256, Identity: "deb3eb0a5d69a33393602b17 (model c7796fe50fbb, onnxc 0.1.0)"}
+var weightsBlob = rtBlob{Size: 256, Identity: "23eafcf200679ac472bf962a (model 6ab2b12f8c12, onnxc 0.1.0)"}

@@ -2,7 +2,7 @@
 
 //go:build go1.24
 
-package net
+package external
 
 import (
 	"context"
@@ -22,6 +22,16 @@ import (
 	"weak"
 )
 
+// customResult holds an output of a custom operator until a step copies it to its place.
+type customResult struct {
+	// tensor is what the function is given, as a Tensor of its own element type. It lies here
+	// because a pointer to a local one would cost an allocation.
+	tensor Tensor[byte]
+	want   []int // a size, or ^k for the k-th that the function chooses
+	shape  []int
+	memory memoryBlock
+}
+
 // Info describes the model that the package was generated from.
 type Info struct {
 	Producer, ProducerVersion string
@@ -37,7 +47,9 @@ type Option func(*settings)
 
 type settings struct {
 	threads     int
+	maxRuns     int
 	memoryLimit int64
+	custom      map[string]any // the functions of custom operators, each of its own type
 	weightsFile string
 	weights     []byte
 }
@@ -46,24 +58,32 @@ type settings struct {
 // own. 0, the default, follows GOMAXPROCS. Results do not depend on it.
 func WithThreads(n int) Option { return func(s *settings) { s.threads = n } }
 
-// WithMemoryLimit bounds the working memory and outputs of each run; beyond it, the run
-// fails with ErrLimit. 0 means the default: 4 GiB, or 1 GiB where addresses have 32 bits.
+// WithMemoryLimit bounds the working memory and outputs that each run holds, with what it
+// keeps from earlier runs; one that needs more fails with ErrLimit.
+// 0 means the default: 4 GiB, or 1 GiB where addresses have 32 bits.
 func WithMemoryLimit(bytes int64) Option { return func(s *settings) { s.memoryLimit = bytes } }
 
-// rtSpec describes a model's boundary to the code that checks it.
+// rtSpec describes a graph's boundary to the code that checks it.
 type rtSpec struct {
-	Name    string // of the package
+	Name    string // of the package and, if that has named graphs, of the graph
 	Inputs  []rtInputSpec
 	Outputs []string // as errors name them
 	States  []rtStateSpec
+	// Likely has, for each symbol, a size or ^k for the first symbol that it goes with. It settles
+	// an input that has no Shape, where nothing else does. It is nil if no two go together.
+	Likely []int
+	Rules  []rtSizeRule
 }
 
 // rtEngine holds what the runs of one Model share.
 type rtEngine struct {
 	settings
-	spec     *rtSpec
-	segments [rtSegmentCount]unsafe.Pointer
-	unmap    func() error
+	name        string // of the package; empty until Open has succeeded
+	segments    [rtSegmentCount]unsafe.Pointer
+	unmap       func() error
+	weightsHash string // see WeightsHash
+	extraPace   int64
+	turns       chan struct{} // has an element for each run under way; nil if they are not limited
 
 	mu      sync.Mutex
 	drained sync.Cond // signals that running has come down to 0
@@ -83,7 +103,8 @@ type rtEngine struct {
 const tickPeriod = time.Second
 
 // Open applies the options. supported tells whether the kernels can run on this processor.
-func (e *rtEngine) Open(spec *rtSpec, supported bool, options []Option) error {
+func (e *rtEngine) Open(name string, supported bool, options []Option) error {
+	spec := rtSpec{Name: name}
 	for _, option := range options {
 		if option != nil {
 			option(&e.settings)
@@ -94,6 +115,8 @@ func (e *rtEngine) Open(spec *rtSpec, supported bool, options []Option) error {
 		return spec.Error(nil, "the package has no kernels for this processor or for the purego tag; regenerate it with purego in --target")
 	case e.threads < 0:
 		return spec.Error(ErrInput, "WithThreads: the count is negative")
+	case e.maxRuns < 0:
+		return spec.Error(ErrInput, "WithMaxRuns: the count is negative")
 	case e.memoryLimit < 0:
 		return spec.Error(ErrInput, "WithMemoryLimit: the limit is negative")
 	case e.memoryLimit == 0 && (math.MaxInt == math.MaxInt32 || runtime.GOARCH == "wasm"):
@@ -101,70 +124,92 @@ func (e *rtEngine) Open(spec *rtSpec, supported bool, options []Option) error {
 	case e.memoryLimit == 0:
 		e.memoryLimit = 4 << 30
 	}
-	e.spec, e.drained.L = spec, &e.mu
+	if e.maxRuns > 0 {
+		e.turns = make(chan struct{}, e.maxRuns)
+	}
+	e.name, e.drained.L = name, &e.mu
 	return nil
 }
 
-// Acquire starts a run. The caller must defer the frame's Release.
-func (e *rtEngine) Acquire(ctx context.Context) (*rtFrame, error) {
+// Acquire starts a run of a graph, in a frame that any graph may have used.
+// The caller must defer the frame's Release.
+func (e *rtEngine) Acquire(ctx context.Context, spec *rtSpec) (*rtFrame, error) {
 	switch {
-	case e.spec == nil:
+	case e.name == "":
 		return nil, &runError{"the Model was not made by New", ErrClosed}
 	case ctx == nil:
-		return nil, e.spec.Error(ErrInput, "the context is nil")
+		return nil, spec.Error(ErrInput, "the context is nil")
+	}
+	if err := e.awaitTurn(ctx); err != nil {
+		return nil, spec.Error(err, "run stopped while it waited for its turn: "+err.Error())
 	}
 	e.mu.Lock()
-	defer e.mu.Unlock()
 	if e.closed {
-		return nil, e.spec.Error(ErrClosed, "the model is closed")
+		e.mu.Unlock()
+		e.endTurn()
+		return nil, spec.Error(ErrClosed, "the model is closed")
 	}
 	e.running++
-	var f *rtFrame
-	if last := len(e.recent) - 1; last >= 0 {
-		f, e.recent[last], e.recent = e.recent[last], nil, e.recent[:last]
-	}
-	for last := len(e.old) - 1; f == nil && last >= 0; last-- {
-		f, e.old = e.old[last].Value(), e.old[:last]
-	}
-	if f == nil {
-		f = &rtFrame{engine: e, weights: e.segments, trimmed: e.ticks}
-	}
-	f.ctx = ctx
+	f := e.takeFrame()
+	e.mu.Unlock()
+	f.ctx, f.spec = ctx, spec
 	return f, nil
+}
+
+// takeFrame returns the frame that was last released, or else an old or a new one. The caller holds mu.
+func (e *rtEngine) takeFrame() *rtFrame {
+	if last := len(e.recent) - 1; last >= 0 {
+		f := e.recent[last]
+		e.recent[last] = nil
+		e.recent = e.recent[:last]
+		return f
+	}
+	for last := len(e.old) - 1; last >= 0; last-- {
+		f := e.old[last].Value()
+		e.old = e.old[:last]
+		if f != nil {
+			return f
+		}
+	}
+	return &rtFrame{engine: e, weights: e.segments, trimmed: e.ticks}
 }
 
 // Release ends a run, and stores in err the error with which a step ended it.
 func (f *rtFrame) Release(err *error) {
-	e, failure := f.engine, recover()
+	e, spec, failure := f.engine, f.spec, recover()
 	f.forget()
 	e.mu.Lock()
-	if f.released = e.ticks; f.released-f.trimmed >= 2 {
+	f.released = e.ticks
+	if f.released-f.trimmed >= 2 {
 		f.trimmed = f.released
 		f.trim()
 	}
 	if !rtInstrumented {
 		e.recent = append(e.recent, f)
 	}
-	if e.running--; e.running == 0 && e.closed {
+	e.running--
+	if e.running == 0 && e.closed {
 		e.drained.Broadcast()
 	}
 	if !e.timing {
 		e.startTimer()
 	}
 	e.mu.Unlock()
+	e.endTurn()
 	switch failure := failure.(type) {
 	case nil:
 	case *runError:
 		*err = failure
 	case runtime.Error:
-		*err = e.spec.Error(failure, "internal error: "+failure.Error())
+		*err = spec.Error(failure, "internal error: "+failure.Error())
 	default:
 		panic(failure)
 	}
 }
 
 func (e *rtEngine) startTimer() {
-	if e.timing = true; e.timer == nil {
+	e.timing = true
+	if e.timer == nil {
 		e.timer = time.AfterFunc(tickPeriod, e.tick)
 	} else {
 		e.timer.Reset(tickPeriod)
@@ -204,7 +249,8 @@ func (e *rtEngine) dismissWorkers() {
 func (e *rtEngine) Close() error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	for e.closed = true; e.running > 0; {
+	e.closed = true
+	for e.running > 0 {
 		e.drained.Wait()
 	}
 	if e.timer != nil {
@@ -240,12 +286,24 @@ func (e *runError) Error() string { return e.text }
 
 func (e *runError) Unwrap() error { return e.cause }
 
+// InvalidInput reports whether the error is the caller's mistake. Unlike ErrInput, it is the
+// same in every generated package.
+func (e *runError) InvalidInput() bool {
+	var inner interface{ InvalidInput() bool }
+	return errors.Is(e.cause, ErrInput) || errors.As(e.cause, &inner) && inner.InvalidInput()
+}
+
 // Error returns an error that starts with the package's name.
 func (s *rtSpec) Error(cause error, text string) error { return &runError{s.Name + ": " + text, cause} }
 
+// Error returns an error that is about no one graph.
+func (e *rtEngine) Error(cause error, text string) error {
+	return (&rtSpec{Name: e.name}).Error(cause, text)
+}
+
 // fail ends the run. Here and elsewhere, who names the input, output or node concerned.
 func (f *rtFrame) fail(cause error, who, problem string) {
-	panic(f.engine.spec.Error(cause, who+": "+problem))
+	panic(f.spec.Error(cause, who+": "+problem))
 }
 
 // Poll ends the run if its context has ended. Being a real call, it is also where the
@@ -269,6 +327,63 @@ func shapeText[T int | int64](shape []T) string {
 	return text + "]"
 }
 
+// rtSizeRule is what the model demands of an input's size, or of the sum of several.
+type rtSizeRule struct {
+	Name                  string
+	Symbols               []int
+	Least, Most, Multiple int64 // 0 for no demand
+}
+
+// isUnset reports whether the caller left the input's field at its zero value.
+func (in *inputPort) isUnset() bool { return in.fed && in.data == nil && len(in.given) == 0 }
+
+// plainInputs returns the inputs that are one of the caller's fields each, unlike the parts of a sequence.
+func (f *rtFrame) plainInputs() []int {
+	var plain []int
+	specs := f.spec.Inputs
+	for i, spec := range specs {
+		isPart := i > 0 && specs[i-1].Who == spec.Who || i+1 < len(specs) && specs[i+1].Who == spec.Who
+		if !isPart && strings.HasPrefix(spec.Who, "input ") {
+			plain = append(plain, i)
+		}
+	}
+	return plain
+}
+
+// unsetInputs returns a clause that names the inputs that are not set, or "". Such an input is
+// an empty tensor, which some models take, so it is worth a word only once a run has failed.
+func (f *rtFrame) unsetInputs() string {
+	var names []string
+	for _, i := range f.plainInputs() {
+		if f.inputs[i].isUnset() {
+			names = append(names, strings.TrimPrefix(f.spec.Inputs[i].Who, "input "))
+		}
+	}
+	switch len(names) {
+	case 0:
+		return ""
+	case 1:
+		return "; input " + names[0] + " is not set"
+	}
+	return "; inputs " + shortList(names) + " are not set"
+}
+
+func shortList(items []string) string {
+	const most = 8
+	if len(items) > most {
+		return strings.Join(items[:most], ", ") + " and " + strconv.Itoa(len(items)-most) + " more"
+	}
+	return strings.Join(items, ", ")
+}
+
+// refuseLength ends the run because of an input that has no Shape.
+func (f *rtFrame) refuseLength(in *inputPort, spec *rtInputSpec, problem string) {
+	if in.isUnset() {
+		f.fail(ErrInput, spec.Who, "it is not set; want shape "+spec.Want)
+	}
+	f.fail(ErrInput, spec.Who, problem+f.unsetInputs())
+}
+
 // WithWeightsFile gives New the path of the weights that onnxc wrote beside the package.
 // Where the system allows, the file is mapped into memory and shared between processes:
 // while the Model is open, it may be replaced by renaming but must not be rewritten.
@@ -284,26 +399,32 @@ func WithWeights(data []byte) Option {
 
 // LoadWeights checks the weights that the options name, checksum included, and uses them.
 func (e *rtEngine) LoadWeights(blob *rtBlob) error {
+	return e.loadWeights(blob, func(name, problem string) error { return blob.refusal(e, name, problem) })
+}
+
+func (e *rtEngine) loadWeights(blob *rtBlob, refusal func(name, problem string) error) error {
 	name, data, unmap := "the data given to WithWeights", e.weights, func() error { return nil }
 	switch {
 	case e.weightsFile != "":
 		var err error
-		if data, unmap, err = openWeights(e.weightsFile); err != nil {
-			return e.spec.Error(err, "reading the weights: "+err.Error())
+		data, unmap, err = openWeights(e.weightsFile)
+		if err != nil {
+			return e.Error(err, "reading the weights: "+err.Error())
 		}
 		name = e.weightsFile
 	case data == nil:
-		return e.spec.Error(nil, "the weights are external: give New WithWeightsFile or WithWeights")
+		return e.Error(nil, "the weights are external: give New WithWeightsFile or WithWeights")
 	}
 	problem := blob.Mismatch(bytesAsText(data), int64(len(data)))
 	if problem == "" {
-		got, want := crc32.Checksum(data[rtBlobHeaderBytes:], crc32.MakeTable(crc32.Castagnoli)), uint32(littleEndian(bytesAsText(data[12:16])))
+		got := crc32.Checksum(data[rtBlobHeaderBytes:], crc32.MakeTable(crc32.Castagnoli))
+		want := uint32(littleEndian(bytesAsText(data[12:16])))
 		if got != want {
 			problem = "is corrupt: its checksum is " + strconv.FormatUint(uint64(got), 16) + ", and its header says " + strconv.FormatUint(uint64(want), 16)
 		}
 	}
 	if problem != "" {
-		return errors.Join(blob.refusal(e.spec, name, problem), unmap())
+		return errors.Join(refusal(name, problem), unmap())
 	}
 	e.segments[0], e.unmap = unsafe.Pointer(&data[0]), unmap
 	if uintptr(e.segments[0])%32 != 0 {
@@ -338,22 +459,34 @@ func openWeights(path string) (data []byte, unmap func() error, err error) {
 
 // rtFrame holds everything that one run reads and writes.
 type rtFrame struct {
-	rtSizes
+	size    rtSizes
 	arena   unsafe.Pointer // for values of constant size
 	weights [rtSegmentCount]unsafe.Pointer
 	slots   [rtSlotCount]memoryBlock // for the other values
 	inputs  [rtInputCount]inputPort
 	outputs [rtOutputCount]outputPort
 	symbols [rtSymbolCount]int64 // the sizes that the inputs give; -1 until one does
+	static  memoryBlock          // holds the arena
 	scratch memoryBlock
 	zeros   [2]memoryBlock // numbers and strings, for absent inputs
 
+	results    []*customResult
+	resizer    *imageResizer
+	plain      *plainCall
+	randomness [2]uint64 // the last input of a model that draws random numbers
+
 	engine   *rtEngine
+	spec     *rtSpec // of the graph that runs
 	ctx      context.Context
 	used     int64 // bytes counted against the memory limit
+	surplus  int64 // at least the bytes that blocks have beyond what they are charged
 	overflow bool  // a size does not fit in an int64
 	// The work in launches that could be shared: so far, and in the last run.
 	cycles, lastCycles int64
+
+	// The arguments of the launch under way, for its threads.
+	operands [rtOperandCount]unsafe.Pointer
+	extents  [rtExtentCount]int
 
 	ints     [2 * rtShapeInts]int // a ring of the shapes and strides that kernels are given
 	nextInts int
@@ -398,6 +531,14 @@ func poison(data unsafe.Pointer, size int) {
 	}
 }
 
+func moveBytes(dst, src unsafe.Pointer, size int, text bool) {
+	if text {
+		copy(rtElements[string](dst, size/-rtTextSize), rtElements[string](src, size/-rtTextSize))
+	} else {
+		copy(rtElements[byte](dst, size), rtElements[byte](src, size))
+	}
+}
+
 func clearBytes(data unsafe.Pointer, size int, text bool) {
 	if text {
 		clear(rtElements[string](data, size/-rtTextSize))
@@ -406,12 +547,19 @@ func clearBytes(data unsafe.Pointer, size int, text bool) {
 	}
 }
 
-// fit makes the block hold size bytes, of garbage.
-func (b *memoryBlock) fit(size int, text bool) unsafe.Pointer {
+// serves notes a request, and reports whether the block meets it as it is. An instrumented one never does.
+func (b *memoryBlock) serves(size int, text bool) bool {
 	b.peak = max(b.peak, size)
-	if size > b.size || b.data == nil || rtInstrumented && size != b.size {
+	return size <= b.size && b.data != nil && text == b.text && !rtInstrumented
+}
+
+// fit makes the block hold size bytes, of garbage. New memory for a block that has grown, and so
+// tends to grow again, has up to headroom bytes more.
+func (b *memoryBlock) fit(size, headroom int, text bool) unsafe.Pointer {
+	b.peak = max(b.peak, size)
+	if size > b.size || b.data == nil || text != b.text || rtInstrumented && size != b.size {
 		if b.size > 0 && !rtInstrumented {
-			size += size / 4 &^ (cacheLine - 1) // what has grown once tends to grow again
+			size += headroom &^ (cacheLine - 1)
 		}
 		b.data, b.size, b.text = allocateBytes(size, text), size, text
 	}
@@ -422,13 +570,15 @@ func (b *memoryBlock) fit(size int, text bool) unsafe.Pointer {
 }
 
 func (b *memoryBlock) forget() {
-	if b.charged = 0; b.text {
+	b.charged = 0
+	if b.text {
 		clearBytes(b.data, b.size, true)
 	}
 }
 
 func (b *memoryBlock) trim() {
-	if b.size/2 > b.peak+32<<10 {
+	const slack = 32 << 10 // so little is not worth giving up
+	if b.size/2 > b.peak+slack {
 		*b = memoryBlock{}
 	}
 	b.peak = 0
@@ -442,13 +592,26 @@ func (f *rtFrame) trim() {
 	for i := range f.outputs {
 		f.outputs[i].spare.trim()
 	}
+	f.static.trim()
+	for _, r := range f.results {
+		r.memory.trim()
+	}
+	if f.resizer != nil {
+		for i := range f.resizer.inputs {
+			f.resizer.inputs[i].trim()
+		}
+	}
 	f.scratch.trim()
+	f.arena = f.static.data
 }
 
 // forget readies the frame for another run, and drops what it holds of the caller's.
 func (f *rtFrame) forget() {
+	f.static.charged = 0
+	f.surplus = int64(f.static.size) + int64(f.scratch.size)
 	for i := range f.slots {
 		f.slots[i].forget()
+		f.surplus += int64(f.slots[i].size)
 	}
 	for i := range f.inputs {
 		in := &f.inputs[i]
@@ -457,24 +620,25 @@ func (f *rtFrame) forget() {
 	for i := range f.outputs {
 		out := &f.outputs[i]
 		out.data, out.home, out.homeShape, out.bytes, out.offered = nil, nil, nil, 0, false
+		out.carried = nil
 		out.spare.forget()
+		f.surplus += int64(out.spare.size)
 	}
+	clear(f.operands[:])
 	f.ctx, f.used, f.overflow, f.scratch.charged = nil, 0, false, 0
 	f.cycles, f.lastCycles = 0, f.cycles
 }
 
 // Start is the first step of a run whose inputs have been bound.
-func (f *rtFrame) Start() {
+func (f *rtFrame) Start(arenaBytes int64) {
 	f.Poll()
-	if f.used += rtArenaBytes; f.used > f.engine.memoryLimit || rtArenaBytes > maxBlockBytes {
+	f.used += arenaBytes
+	if f.used > f.engine.memoryLimit || arenaBytes > maxBlockBytes {
 		f.exceed("the model", "its working memory")
 	}
-	if f.arena == nil {
-		f.arena = allocateBytes(rtNarrow(rtArenaBytes), false)
-	}
-	if rtInstrumented {
-		poison(f.arena, rtNarrow(rtArenaBytes))
-	}
+	f.surplus -= f.static.raiseCharge(int(arenaBytes))
+	f.keepWithinLimit()
+	f.arena = f.fit(&f.static, int(arenaBytes), 0, false)
 }
 
 func (f *rtFrame) exceed(who, what string) {
@@ -485,25 +649,55 @@ func (f *rtFrame) exceed(who, what string) {
 // charge counts a tensor that goes into b against the limit, and returns its bytes. Even an
 // empty tensor must have sizes whose product, zeros aside, does not overflow.
 func (f *rtFrame) charge(who string, b *memoryBlock, elemSize int, shape []int64) int {
-	product, empty, overflow := uint64(max(elemSize, -elemSize)), false, f.overflow
+	product, kept, excess := uint64(max(elemSize, -elemSize)), uint64(1), uint64(0)
 	for _, size := range shape {
 		if size == 0 {
-			empty = true
+			kept = 0
 			continue
 		}
 		high, low := bits.Mul64(product, uint64(size))
-		product, overflow = low, overflow || high != 0 || low > maxBlockBytes
+		product, excess = low, excess|high
 	}
-	if empty || overflow {
+	overflow := f.overflow || excess != 0 || product > maxBlockBytes
+	product *= kept
+	if overflow {
 		product = 0
 	}
 	if bytes := int(product); bytes > b.charged {
-		f.used, b.charged = f.used+int64(bytes-b.charged), bytes
+		f.used += int64(bytes - b.charged)
+		f.surplus -= b.raiseCharge(bytes)
 	}
+	if overflow || f.used+f.surplus > f.engine.memoryLimit {
+		f.makeRoom(who, shape, overflow)
+	}
+	return int(product)
+}
+
+// makeRoom ends the run unless giving up its surplus brings it within the limit.
+func (f *rtFrame) makeRoom(who string, shape []int64, overflow bool) {
 	if overflow || f.used > f.engine.memoryLimit {
 		f.exceed(who, "a tensor of shape "+shapeText(shape))
 	}
-	return int(product)
+	f.giveUpSurplus()
+}
+
+// rtImageSpec describes an input that is made from pictures.
+type rtImageSpec struct {
+	Count, Width, Height int // 0 where the caller chooses
+	Channels, ElemSize   int
+	// The input has the axes [batch, channel, y, x] or, if ChannelsLast, [batch, y, x, channel].
+	HasBatchAxis, HasChannelAxis, ChannelsLast bool
+	Antialias, Letterbox, TopLeft              bool
+
+	// These pack n pixels, to a word for each. In YCbCr, 1<<shift pixels share their chroma.
+	FromGray, FromNRGBA func(packed, src unsafe.Pointer, n int)
+	FromYCbCr           func(packed, y, cb, cr unsafe.Pointer, n, shift int)
+	// Across resizes a packed row to a plane of n floats for each channel, by a resizeTable.
+	Across func(planes, packed, starts, weights unsafe.Pointer, n, taps int)
+	// Down mixes a ring of taps such rows, from the oldest on, into n pixels of the input.
+	Down func(dst, ring, weights unsafe.Pointer, n, plane, taps, oldest, weightStride int)
+	// Fill writes n pixels of padding. It is nil without Letterbox.
+	Fill func(dst unsafe.Pointer, n, plane int)
 }
 
 // rtInputSpec describes one tensor that a run reads.
@@ -518,7 +712,7 @@ type inputPort struct {
 	count, bytes int
 	given        []int // the caller's shape; empty if it is to be inferred
 	fed, bound   bool
-	zeroShape    []int // of an optional that is absent
+	ownShape     []int // of an optional that is absent, or of pictures
 }
 
 // rtFeed gives the run an input.
@@ -534,10 +728,11 @@ func (f *rtFrame) Bind() {
 	for k := range f.symbols {
 		f.symbols[k] = -1
 	}
-	specs := f.engine.spec.Inputs
+	specs := f.spec.Inputs
 	for i := range specs {
 		in := &f.inputs[i]
-		if in.bound = !in.fed || len(in.given) > 0; in.fed && in.bound {
+		in.bound = !in.fed || len(in.given) > 0
+		if in.fed && in.bound {
 			f.bindShape(in, &specs[i])
 		}
 	}
@@ -556,11 +751,34 @@ func (f *rtFrame) Bind() {
 		if open < 0 {
 			return
 		}
+		for i := open; i < len(specs) && !progress; i++ {
+			progress = !f.inputs[i].bound && f.shareSizes(&specs[i])
+		}
 		if !progress {
-			f.fail(ErrInput, specs[open].Who, "Shape is nil, and a length of "+strconv.Itoa(f.inputs[open].count)+
+			f.refuseLength(&f.inputs[open], &specs[open], "Shape is nil, and a length of "+strconv.Itoa(f.inputs[open].count)+
 				" does not settle "+specs[open].Want)
 		}
 	}
+}
+
+// shareSizes gives the open axes of an input the sizes of axes that they go with, and reports whether there are any.
+func (f *rtFrame) shareSizes(spec *rtInputSpec) (shared bool) {
+	likely := f.spec.Likely
+	for _, want := range spec.Shape {
+		if want >= 0 || f.symbols[^want] >= 0 || likely == nil {
+			continue
+		}
+		size := int64(likely[^want])
+		for k := 0; k < len(likely) && size <= 0; k++ { // an absent optional has the size 0
+			if likely[k] == likely[^want] {
+				size = max(size, f.symbols[k])
+			}
+		}
+		if size >= 0 {
+			f.symbols[^want], shared = size, true
+		}
+	}
+	return shared
 }
 
 func (f *rtFrame) bindShape(in *inputPort, spec *rtInputSpec) {
@@ -595,7 +813,8 @@ func (f *rtFrame) refuseShape(in *inputPort, spec *rtInputSpec, detail string) {
 func checkedCount(shape []int) int {
 	count, magnitude := 1, 1.0
 	for _, size := range shape {
-		if count, magnitude = count*size, magnitude*float64(max(size, 1)); size < 0 || magnitude > maxBlockBytes {
+		count, magnitude = count*size, magnitude*float64(max(size, 1))
+		if size < 0 || magnitude > maxBlockBytes {
 			return -1
 		}
 	}
@@ -604,6 +823,7 @@ func checkedCount(shape []int) int {
 
 // inferShape sets the symbols of an input that has no Shape, if its length settles them.
 func (f *rtFrame) inferShape(in *inputPort, spec *rtInputSpec) bool {
+	// The length is known times the open axes, of which there are power. several is set if they are not all one symbol.
 	known, unknown, power, several := 1.0, 0, 0, false
 	for _, want := range spec.Shape {
 		switch {
@@ -624,11 +844,13 @@ func (f *rtFrame) inferShape(in *inputPort, spec *rtInputSpec) bool {
 	case power == 1:
 		size = math.Floor(count / known)
 	case !several:
-		for size = 0; raised(size, power)*known < count; size++ {
+		size = 0
+		for raised(size, power)*known < count {
+			size++
 		}
 	}
 	if raised(size, power)*known != count || size > math.MaxInt32 {
-		f.fail(ErrInput, spec.Who, "Data has "+strconv.Itoa(in.count)+" elements, which does not fit shape "+spec.Want+f.knownSizes(spec))
+		f.refuseLength(in, spec, "Data has "+strconv.Itoa(in.count)+" elements, which does not fit shape "+spec.Want+f.knownSizes(spec))
 	}
 	for _, want := range spec.Shape {
 		if want < 0 && f.symbols[^want] < 0 {
@@ -657,6 +879,72 @@ func (f *rtFrame) knownSizes(spec *rtInputSpec) string {
 	return text
 }
 
+func (b *memoryBlock) surplus() int64 { return int64(max(b.size-b.charged, 0)) }
+
+// raiseCharge returns how much of the block's surplus the new charge takes up.
+func (b *memoryBlock) raiseCharge(bytes int) int64 {
+	before := b.surplus()
+	b.charged = bytes
+	return before - b.surplus()
+}
+
+// ForeseeOutput is Foresee for ReserveOutput.
+func (f *rtFrame) ForeseeOutput(i, elemSize int, shape ...int64) {
+	f.charge(f.spec.Outputs[i], &f.outputs[i].spare, elemSize, shape)
+}
+
+// room returns how many more bytes the frame may hold.
+func (f *rtFrame) room() int64 { return max(f.engine.memoryLimit-f.used-f.surplus, 0) }
+
+// headroom returns as much of what is wanted as leaves room for others.
+func (f *rtFrame) headroom(wanted int) int { return int(min(int64(wanted), f.room()/2)) }
+
+// fit is memoryBlock.fit for a block that has been charged, or has room, for its size.
+func (f *rtFrame) fit(b *memoryBlock, size, headroom int, text bool) unsafe.Pointer {
+	if b.serves(size, text) {
+		return b.data
+	}
+	before, uncharged := b.surplus(), int64(max(size-max(b.size, b.charged), 0))
+	f.surplus += uncharged
+	data := b.fit(size, f.headroom(headroom), text)
+	f.surplus += b.surplus() - before - uncharged
+	return data
+}
+
+// keepWithinLimit gives up all surplus if there is too much. That moves blocks, so no step may
+// hold a pointer across a reservation.
+func (f *rtFrame) keepWithinLimit() {
+	if f.used+f.surplus > f.engine.memoryLimit {
+		f.giveUpSurplus()
+	}
+}
+
+func (f *rtFrame) giveUpSurplus() {
+	for i := range f.slots {
+		f.slots[i].shrink()
+	}
+	for i := range f.outputs {
+		out := &f.outputs[i]
+		inUse := out.data != nil && out.data == out.spare.data
+		out.spare.shrink()
+		if inUse {
+			out.data = out.spare.data
+		}
+	}
+	f.static.shrink()
+	f.scratch.shrink()
+	f.arena, f.surplus = f.static.data, 0
+}
+
+// shrink cuts a block down to what it is charged, and keeps those contents.
+func (b *memoryBlock) shrink() {
+	if b.size > b.charged {
+		old := b.data
+		b.data, b.size = allocateBytes(b.charged, b.text), b.charged
+		moveBytes(b.data, old, b.size, b.text)
+	}
+}
+
 // rtTestAllocator supplies the memory of an instrumented package. It need only align a block
 // to the greatest power of two, up to 64, that divides its size.
 var rtTestAllocator func(bytes int) unsafe.Pointer
@@ -671,6 +959,8 @@ type outputPort struct {
 	room      int
 	homeShape []int
 	spare     memoryBlock // for an output that has no home, or whose home an input still needs
+
+	carried *carriedTensor // the state that it feeds, during a stream's step
 }
 
 // rtOffer lends the run an output's capacity. An output that is not offered stays in the frame.
@@ -682,7 +972,7 @@ func rtOffer[T any](f *rtFrame, i int, t Tensor[T]) {
 
 // ReserveOutput sets an output's shape and finds it memory that overlaps no input.
 func (f *rtFrame) ReserveOutput(i, elemSize int, shape ...int64) {
-	out, names, text := &f.outputs[i], f.engine.spec.Outputs, elemSize < 0
+	out, names, text := &f.outputs[i], f.spec.Outputs, elemSize < 0
 	size := f.charge(names[i], &out.spare, elemSize, shape)
 	out.shape, out.bytes = out.shape[:0], size
 	for _, n := range shape {
@@ -691,10 +981,10 @@ func (f *rtFrame) ReserveOutput(i, elemSize int, shape ...int64) {
 	switch {
 	case !out.offered && out.data != nil: // a stream has placed it
 	case !out.offered:
-		out.data = out.spare.fit(size, text)
+		out.data = f.fit(&out.spare, size, size/4, text)
 	case size > out.room:
 		if out.room > 0 {
-			size += size / 4 &^ (cacheLine - 1)
+			size += f.headroom(size/4) &^ (cacheLine - 1)
 		}
 		out.home, out.room = allocateBytes(size, text), size
 		out.data = out.home
@@ -707,7 +997,7 @@ func (f *rtFrame) ReserveOutput(i, elemSize int, shape ...int64) {
 		}
 		for j := range f.inputs {
 			if in := &f.inputs[j]; overlaps(out.home, size, in.data, in.bytes) {
-				out.data = out.spare.fit(size, text)
+				out.data = f.fit(&out.spare, size, size/4, text)
 				break
 			}
 		}
@@ -763,20 +1053,71 @@ func (f *rtFrame) shapeIsShared(i int, shape []int) bool {
 	return false
 }
 
-// rtTileFunc runs a kernel on a range of tiles. It captures nothing, so making one is free.
-type rtTileFunc func(f *rtFrame, scratch unsafe.Pointer, first, end int)
-
-type tileJob struct {
-	frame         *rtFrame
-	body          rtTileFunc
-	scratch       unsafe.Pointer
-	scratchStride int
-	least, most   int64 // tiles in one call
+// pixelSource is a picture as the kernels read it. Every frame has a place for one, so it names
+// no type of package image.
+type pixelSource struct {
+	kind                     pixelKind
+	left, top, width, height int
+	pixels, cb, cr           []byte
+	stride, chromaStride     int
+	shiftX, shiftY           int // 1<<shift pixels share their chroma
 }
 
-// tileShare is the range that one thread starts on. Keeping to its own share from launch
+type pixelKind uint8
+
+// Amounts of work, in estimated processor cycles.
+const (
+	// ThreadCycles is the least work for which a thread that is awake pays.
+	rtThreadCycles = 40_000
+	// CallCycles is the most work in one call of a kernel, which nothing can interrupt.
+	rtCallCycles = 300_000
+	// briefCycles is so little work that even thousands of steps of it need no look at the context.
+	briefCycles = 1_000
+	// claimCycles is the least work that a thread claims at a time.
+	claimCycles = 8_000
+	// wakeCycles is how much shareable work a run must have for threads to be woken for it.
+	wakeCycles = 300_000
+)
+
+// usualPace is that of the processors for which kernels estimate their cycles.
+const usualPace = 8
+
+// SetPace tells how long the kernels take on this processor, where usualPace is as estimated.
+func (e *rtEngine) SetPace(pace int) { e.extraPace = int64(pace - usualPace) }
+
+const mostThreads = 1 << 10
+
+// spinTime is how long a worker waits for the next launch before it sleeps.
+const spinTime = 200 * time.Microsecond
+
+// rtShareFunc runs a kernel on a range of shares. It captures nothing, so making one is free.
+type rtShareFunc func(f *rtFrame, scratch unsafe.Pointer, first, end int)
+
+// threadsFor returns how many threads a launch is worth. Waking one costs more than a short
+// run could gain, so that is 1 until this run, or the last, has shown enough work to share.
+func (f *rtFrame) threadsFor(shares, work int64) int {
+	threads := int(min(work/rtThreadCycles, shares, mostThreads))
+	if threads < 2 || f.engine.threads == 1 {
+		return 1
+	}
+	f.cycles = min(f.cycles+work, wakeCycles)
+	if max(f.cycles, f.lastCycles) < wakeCycles {
+		return 1
+	}
+	return threads
+}
+
+type shareJob struct {
+	frame         *rtFrame
+	body          rtShareFunc
+	scratch       unsafe.Pointer
+	scratchStride int
+	least, most   int64 // shares in one call
+}
+
+// threadRange is the range that one thread starts on. Keeping to its own range from launch
 // to launch, a thread mostly reads what it wrote; when that is done, it takes from the others.
-type tileShare struct {
+type threadRange struct {
 	next atomic.Int64
 	end  int64
 	_    [2*cacheLine - 16]byte
@@ -786,8 +1127,8 @@ type tileShare struct {
 // awake take; it never waits for one that has not.
 type workerPool struct {
 	busy    atomic.Bool // its holder alone changes the plain fields
-	job     tileJob
-	shares  []tileShare
+	job     shareJob
+	ranges  []threadRange
 	workers int
 
 	_        [cacheLine]byte
@@ -801,6 +1142,106 @@ type workerPool struct {
 	exited    sync.WaitGroup
 }
 
+// borrowPool returns the pool, if it is free, and how many of the wanted threads other runs leave.
+func (e *rtEngine) borrowPool(wanted int) (*workerPool, int) {
+	limit := runtime.GOMAXPROCS(0)
+	if e.threads > 0 {
+		limit = min(limit, e.threads)
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	threads := min(wanted, limit-(e.running-1))
+	if threads < 2 {
+		return nil, 1
+	}
+	if e.pool == nil {
+		e.pool = &workerPool{wake: make(chan struct{}, mostThreads)}
+	}
+	if e.pool.busy.Swap(true) {
+		return nil, 1
+	}
+	return e.pool, threads
+}
+
+func (p *workerPool) start(job shareJob, shares int64, threads int) {
+	if cap(p.ranges) < threads {
+		p.ranges = make([]threadRange, threads)
+	}
+	p.job, p.ranges = job, p.ranges[:threads]
+	for i := range p.ranges {
+		p.ranges[i].next.Store(shares * int64(i) / int64(threads))
+		p.ranges[i].end = shares * int64(i+1) / int64(threads)
+	}
+	p.finished.Store(0)
+	p.seats.Store(int32(threads - 1))
+	for p.workers-int(p.asleep.Load()) < threads-1 {
+		if p.asleep.Load() > 0 {
+			p.asleep.Add(-1)
+			p.wake <- struct{}{}
+		} else {
+			p.workers++
+			p.exited.Add(1)
+			go p.serve()
+		}
+	}
+}
+
+// work runs shares until none is left to claim. Seat 0 is the run's own goroutine.
+func (p *workerPool) work(seat int) {
+	job := &p.job
+	scratch := unsafe.Add(job.scratch, seat*job.scratchStride)
+	for i := range p.ranges {
+		own := &p.ranges[(seat+i)%len(p.ranges)]
+		for first := own.next.Load(); first < own.end; first = own.next.Load() {
+			end := min(first+min(max((own.end-first+1)/2, job.least), job.most), own.end)
+			if !own.next.CompareAndSwap(first, end) {
+				continue
+			}
+			job.body(job.frame, scratch, int(first), int(end))
+			if seat == 0 {
+				job.frame.Poll()
+			}
+		}
+	}
+}
+
+// finish withdraws what is unclaimed, if the run has been cancelled, waits for the workers
+// that took a seat, and frees the pool.
+func (p *workerPool) finish() {
+	taken := int32(len(p.ranges)-1) - p.seats.Swap(0)
+	for i := range p.ranges {
+		p.ranges[i].next.Store(p.ranges[i].end)
+	}
+	for spins := 1; p.finished.Load() < taken; spins++ {
+		if spins%(1<<16) == 0 {
+			runtime.Gosched()
+		}
+	}
+	p.job = shareJob{}
+	p.busy.Store(false)
+}
+
+func (p *workerPool) serve() {
+	defer p.exited.Done()
+	idleSince, yielded := time.Now(), time.Duration(0)
+	for !p.dismissed.Load() {
+		if seat := p.seats.Load(); seat > 0 && p.seats.CompareAndSwap(seat, seat-1) {
+			p.work(int(seat))
+			p.finished.Add(1)
+			idleSince, yielded = time.Now(), 0
+		}
+		switch idle := time.Since(idleSince); {
+		case idle > spinTime:
+			p.asleep.Add(1)
+			<-p.wake
+			idleSince, yielded = time.Now(), 0
+		case idle > yielded+spinTime/8:
+			yielded = idle
+			runtime.Gosched() // the host program may want this processor
+		}
+	}
+}
+
 // dismiss ends the workers of a pool that no run is using.
 func (p *workerPool) dismiss() {
 	p.dismissed.Store(true)
@@ -808,8 +1249,116 @@ func (p *workerPool) dismiss() {
 	p.exited.Wait()
 }
 
-// rtNarrow converts a size to an int, saturating where that has 32 bits.
-func rtNarrow(n int64) int { return int(max(min(n, math.MaxInt), math.MinInt)) }
+// imageResizer holds a frame's inputs that are made from pictures, and the picture under way.
+type imageResizer struct {
+	inputs       [rtInputCount]memoryBlock
+	across, down resizeTable
+	source       pixelSource
+	spec         *rtImageSpec
+	corner       unsafe.Pointer // of the picture's area in the input
+	rowBytes     int            // of the input
+	plane        int            // its pixels
+}
+
+// resizeTable says how one axis is resized: position i is a weighted sum of taps pixels, from starts[i] on.
+type resizeTable struct {
+	taps    int
+	starts  []int32   // followed by a vector of zeros
+	weights []float32 // [taps, len(starts)]
+	memory  memoryBlock
+}
+
+// rtPlainFunc calls a plain Go kernel with the seat's Work. It captures nothing, so making one is free.
+type rtPlainFunc func(f *rtFrame, s *rtSeat) error
+
+// rtSeat is what one thread needs to call a plain Go kernel.
+type rtSeat struct {
+	Work   rtSchedule
+	memory unsafe.Pointer   // for scratch; nil in the first seat, which has the kernel's own
+	ints   [rtShapeInts]int // the shapes and strides that the kernel is given
+	used   int
+	_      [cacheLine]byte
+}
+
+// plainCall is the plain Go kernel under way.
+type plainCall struct {
+	body   rtPlainFunc
+	caller rtSeat
+	seats  []rtSeat
+	failed atomic.Bool
+}
+
+// Divide implements Crew.
+func (f *rtFrame) Divide(items, itemCycles, ownBytes int) bool {
+	cycles := int64(min(uint(max(itemCycles, 1)), rtCallCycles))
+	wanted := f.threadsFor(int64(items), int64(items)*cycles)
+	if wanted < 2 {
+		return false
+	}
+	f.plain.failed.Store(false)
+	if !f.tryThreads(int64(items), cycles, wanted, ownBytes) {
+		return false
+	}
+	for i := range f.plain.seats {
+		f.plain.seats[i].memory = nil // the frame may give it up
+	}
+	f.Poll()
+	return !f.plain.failed.Load()
+}
+
+// tryThreads shares the items among threads, and reports whether it found any.
+func (f *rtFrame) tryThreads(items, itemCycles int64, wanted, ownBytes int) bool {
+	pool, threads := f.engine.borrowPool(wanted)
+	if pool == nil {
+		return false
+	}
+	defer pool.finish()
+	seats := f.seatsFor(threads, ownBytes)
+	job := shareJob{
+		frame: f, body: runPart, scratch: unsafe.Pointer(&seats[0]), scratchStride: int(unsafe.Sizeof(seats[0])),
+		least: claimCycles/itemCycles + 1, most: rtCallCycles / itemCycles,
+	}
+	pool.start(job, items, len(seats))
+	pool.work(0)
+	return true
+}
+
+// seatsFor returns a seat for each thread, or for as many as there is room for. Their memory is
+// surplus, so that the threads never decide whether a run is within its limit.
+func (f *rtFrame) seatsFor(threads, ownBytes int) []rtSeat {
+	var memory unsafe.Pointer
+	if ownBytes > 0 {
+		fitting := min(int64(max(f.scratch.size, f.scratch.charged))+f.room(), maxBlockBytes) / int64(ownBytes)
+		threads = int(min(int64(threads), 1+fitting))
+		memory = f.fit(&f.scratch, (threads-1)*ownBytes, 0, false)
+	}
+	if len(f.plain.seats) < threads {
+		f.plain.seats = make([]rtSeat, threads)
+	}
+	seats := f.plain.seats[:threads]
+	for i := 1; i < threads; i++ {
+		seats[i].memory = unsafe.Add(memory, (i-1)*ownBytes)
+	}
+	return seats
+}
+
+// runPart only notes a failure or a panic. The caller's goroutine meets it again, in order.
+func runPart(f *rtFrame, seat unsafe.Pointer, first, end int) {
+	call, s := f.plain, (*rtSeat)(seat)
+	if call.failed.Load() {
+		return
+	}
+	defer func() {
+		s.Work = rtSchedule{}
+		if recover() != nil {
+			call.failed.Store(true)
+		}
+	}()
+	s.Work, s.used = rtPartSchedule(f, first, end, s.memory), 0
+	if call.body(f, s) != nil {
+		call.failed.Store(true)
+	}
+}
 
 // rtElements returns the count elements at data.
 func rtElements[T any](data unsafe.Pointer, count int) []T {
@@ -824,11 +1373,52 @@ type rtStateSpec struct {
 	Input, Output int
 	ElemSize      int
 	// Start is the shape of the zeros that the first step reads: a size, or ^k for the
-	// frame's symbol k, which counts as 1 if no other input gives it.
+	// frame's symbol k, which another input gives. If none does, the first state must be set.
 	Start []int
 	// Axis is the axis along which steps append in place, or -1. Such a state lies as if
 	// that axis had the size of its capacity.
 	Axis int
+	Once bool // the first step that gives it any elements sets it, and later ones only read it
+}
+
+type carriedTensor struct {
+	memory   memoryBlock
+	shape    []int
+	capacity int // along StateSpec.Axis
+	set      bool
+	settled  bool // it is StateSpec.Once, and steps no longer change it
+	extended bool // the step under way appends in place
+
+	saved          memoryBlock // the last positions, while a step overwrites them
+	savedPositions int
+}
+
+// WithMaxRuns lets at most n runs hold working memory at once. Others wait for their turn,
+// until their context ends. 0, the default, is no limit.
+func WithMaxRuns(n int) Option { return func(s *settings) { s.maxRuns = n } }
+
+// awaitTurn returns nil once the caller may start a run, which it must follow with endTurn.
+func (e *rtEngine) awaitTurn(ctx context.Context) error {
+	if e.turns == nil {
+		return nil
+	}
+	select {
+	case e.turns <- struct{}{}: // without asking for the context's channel, which may allocate
+		return nil
+	default:
+	}
+	select {
+	case e.turns <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (e *rtEngine) endTurn() {
+	if e.turns != nil {
+		<-e.turns
+	}
 }
 
 // A blob of weights starts with a header, whose numbers are little-endian:
@@ -859,6 +1449,8 @@ func littleEndian(bytes string) (n int64) {
 	return n
 }
 
+const otherWeights = "holds the weights "
+
 // Mismatch says how a file of this size that starts with head differs from the blob, or returns "".
 func (b *rtBlob) Mismatch(head string, size int64) string {
 	switch {
@@ -873,7 +1465,7 @@ func (b *rtBlob) Mismatch(head string, size int64) string {
 	}
 	switch identity, _, _ := strings.Cut(head[24:rtBlobHeaderBytes], "\x00"); {
 	case identity != b.Identity:
-		return "holds the weights " + strconv.Quote(identity)
+		return otherWeights + strconv.Quote(identity)
 	case size < b.Size:
 		return "is truncated to " + strconv.FormatInt(size, 10) + " bytes"
 	case size > b.Size || littleEndian(head[16:24]) != size:
@@ -882,13 +1474,44 @@ func (b *rtBlob) Mismatch(head string, size int64) string {
 	return ""
 }
 
-func (b *rtBlob) refusal(spec *rtSpec, name, problem string) error {
-	return spec.Error(nil, name+" "+problem+"; the code needs the weights "+strconv.Quote(b.Identity)+
-		" in format version "+strconv.Itoa(rtBlobVersion)+", "+strconv.FormatInt(b.Size, 10)+
-		" bytes; regenerate the code and its weights together with onnxc compile")
+func (b *rtBlob) refusal(e *rtEngine, name, problem string) error {
+	return e.Error(nil, name+" "+problem+"; the code needs "+b.describe()+"; regenerate the code and its weights together with onnxc compile")
+}
+
+func (b *rtBlob) describe() string {
+	return "the weights " + strconv.Quote(b.Identity) + " in format version " + strconv.Itoa(rtBlobVersion) + ", " + strconv.FormatInt(b.Size, 10) + " bytes"
 }
 
 func bytesAsText(data []byte) string { return unsafe.String(unsafe.SliceData(data), len(data)) }
+
+// rtSchedule lets a kernel use a run's threads and heed its context. The zero Schedule does neither.
+//
+// A kernel divides its work at most once, with Parts or Items, and does nothing after that loop.
+// Where threads pay, the loop gets no turn: the kernel is instead called again on each thread, for
+// some of the items at a time. So items must not depend on each other, and before the loop a kernel
+// writes only if it Leads. If a part fails, the first call does every item in order after all,
+// which makes the error the same on any number of threads.
+type rtSchedule struct {
+	crew       rtCrew
+	isPart     bool
+	first, end int            // of a part
+	memory     unsafe.Pointer // a part's own; nil if it may use the kernel's scratch
+	ownBytes   int
+	unpolled   int // cycles
+}
+
+// rtCrew is the run behind a Schedule.
+type rtCrew interface {
+	// Divide reports whether it has had every item done in parts. A thread needs ownBytes of memory.
+	Divide(items, itemCycles, ownBytes int) bool
+	// Poll panics if the run's context has ended.
+	Poll()
+}
+
+// rtPartSchedule returns the Schedule for a call that does a range of items.
+func rtPartSchedule(crew rtCrew, first, end int, memory unsafe.Pointer) rtSchedule {
+	return rtSchedule{crew: crew, isPart: true, first: first, end: end, memory: memory}
+}
 
 // Tensor is a dense array.
 type Tensor[T any] struct {

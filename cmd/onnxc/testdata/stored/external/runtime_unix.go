@@ -2,7 +2,7 @@
 
 //go:build go1.24 && unix
 
-package net
+package external
 
 import (
 	"os"

@@ -2,7 +2,7 @@
 
 //go:build go1.24 && windows
 
-package net
+package external
 
 import (
 	"os"

@@ -2,32 +2,14 @@
 
 //go:build go1.24
 
-package net
+package external
 
 import "unsafe"
 
-// The extents of the frame that holds a run's memory.
-const (
-	rtInputCount   = 1
-	rtOutputCount  = 1
-	rtSymbolCount  = 0
-	rtSlotCount    = 0
-	rtSegmentCount = 1
-	rtStateCount   = 0
-	rtShapeInts    = 0
-	rtArenaBytes   = 0
-	rtInstrumented = false
-)
-
-// rtSizes holds the sizes that are known only at run time, and what is derived from them.
-type rtSizes struct{}
-
-// readSizes takes the sizes from inputs that have been bound.
-func (f *rtFrame) readSizes() {}
-
 // run computes the outputs.
 func (f *rtFrame) run() {
-	f.Start()
+	f.Start(0)
+	f.checkSizes()
 	// "y" (MatMul)
 	f.ReserveOutput(0, 4, 1, 2)
 	// float32[1, 1, 3], float32[24], float32[1, 2]
