@@ -2,10 +2,10 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/register"
@@ -33,7 +33,8 @@ var sharedModel = sync.OnceValues(func() (*digitnet.Model, error) {
 // scorer is a DoFn that gathers lines into batches and runs the model on each.
 // It emits "id,digit,probability", or to its second output a bad line with the reason.
 type scorer struct {
-	BatchSize int // exported, so that Beam sends it to the workers
+	BatchSize int // both are exported, so that Beam sends them to the workers
+	Separator rune
 
 	ids []string // of the rows that wait
 	in  digitnet.Inputs
@@ -44,11 +45,13 @@ type scorer struct {
 func (s *scorer) StartBundle(_ context.Context, _, _ func(string)) { s.clear() }
 
 func (s *scorer) ProcessElement(ctx context.Context, line string, score, reject func(string)) error {
-	if strings.TrimSpace(line) == "" {
+	id, image, err := parseRow(line, s.Separator)
+	switch {
+	case errors.Is(err, errBlank):
 		return nil
-	}
-	id, image, err := parseRow(line)
-	if err != nil {
+	case errors.Is(err, errOrder): // the other rows would be misread
+		return err
+	case err != nil:
 		reject(fmt.Sprintf("%v\t%s", err, line))
 		return nil
 	}
@@ -78,26 +81,10 @@ func (s *scorer) flush(ctx context.Context, score func(string)) error {
 	for i, id := range s.ids {
 		probabilities := s.out.Probabilities.Data[i*digits:][:digits]
 		best := slices.Max(probabilities)
-		score(fmt.Sprintf("%s,%d,%.4f", id, slices.Index(probabilities, best), best))
+		score(formatRow(id, strconv.Itoa(slices.Index(probabilities, best)), fmt.Sprintf("%.4f", best)))
 	}
 	s.clear()
 	return nil
 }
 
 func (s *scorer) clear() { s.ids, s.in.Image.Data = s.ids[:0], s.in.Image.Data[:0] }
-
-// parseRow reads an id and 64 pixels, with commas between them.
-func parseRow(line string) (id string, image [pixels]float32, err error) {
-	fields := strings.Split(line, ",")
-	if len(fields) != 1+pixels {
-		return "", image, fmt.Errorf("%d fields, want an id and %d pixels", len(fields), pixels)
-	}
-	for i, field := range fields[1:] {
-		ink, err := strconv.ParseFloat(strings.TrimSpace(field), 32)
-		if inRange := ink >= 0 && ink <= darkest; err != nil || !inRange {
-			return "", image, fmt.Errorf("pixel %d is %q, want a number from 0 to %d", i+1, field, darkest)
-		}
-		image[i] = float32(ink / darkest)
-	}
-	return fields[0], image, nil
-}

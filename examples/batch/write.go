@@ -5,21 +5,52 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/io/filesystem"
+	"github.com/apache/beam/sdks/v2/go/pkg/beam/log"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/register"
 )
 
 func init() {
 	register.DoFn3x1[context.Context, []byte, func(*string) bool, error](&fileWriter{})
 	register.Iter1[string]()
+	register.Function5x1(requireScores)
+	register.Emitter1[[]byte]()
 }
 
-// writeWhole replaces a file with some lines, all at once. Beam's textio.Write would leave
-// half a file after a failure, and an earlier job's file when there are no lines.
-func writeWhole(scope beam.Scope, name string, lines beam.PCollection) {
-	beam.ParDo0(scope, &fileWriter{Name: name}, beam.Impulse(scope), beam.SideInput{Input: lines})
+// requireScores passes its impulse on if any row was scored. If none was, the input is not what the job takes.
+func requireScores(ctx context.Context, impulse []byte, nextScore, nextReject func(*string) bool, pass func([]byte)) error {
+	var line string
+	rejected, reasons := 0, map[string]int{}
+	const mostReasons = 100
+	for ; nextReject(&line); rejected++ {
+		if reason, _, _ := strings.Cut(line, "\t"); len(reasons) < mostReasons || reasons[reason] > 0 {
+			reasons[reason]++
+		}
+	}
+	commonest := "the input is empty"
+	if rejected > 0 {
+		commonest = slices.MaxFunc(slices.Sorted(maps.Keys(reasons)), func(a, b string) int { return reasons[a] - reasons[b] })
+	}
+	if !nextScore(&line) {
+		return fmt.Errorf("no row can be read: %s", commonest)
+	}
+	if rejected > 0 {
+		log.Warnf(ctx, "lines rejected: %d, most often because %s", rejected, commonest)
+	}
+	pass(impulse)
+	return nil
+}
+
+// writeWhole replaces a file with some lines, all at once, when an impulse comes. Beam's textio.Write would
+// leave half a file after a failure, and an earlier job's file when there are no lines.
+func writeWhole(scope beam.Scope, name string, impulse, lines beam.PCollection) {
+	beam.ParDo0(scope, &fileWriter{Name: name}, impulse, beam.SideInput{Input: lines})
 }
 
 type fileWriter struct {
