@@ -3,7 +3,6 @@ package onnxc
 import (
 	"errors"
 	"fmt"
-	"reflect"
 	"slices"
 
 	"github.com/onnxc/onnxc/internal/compile"
@@ -18,52 +17,64 @@ type Graph struct {
 	Options Options
 }
 
-// packageFields are the fields of Options that concern a whole package.
-var packageFields = []string{"Dir", "Package", "Check", "Graphs", "Level", "Precision", "Batch", "Targets", "ExternalWeights", "SwappableWeights", "Dump", "Progress"}
-
 // sourcesOf returns the models to compile, each with its own options and the package's.
 func sourcesOf(path string, all Options) ([]compile.Source, error) {
+	shared := sourceOf(path, all)
 	if len(all.Graphs) == 0 {
-		return []compile.Source{sourceOf(path, all)}, nil
+		return []compile.Source{shared}, nil
 	}
 	if path != "" {
 		return nil, errors.New("with Options.Graphs, the path must be empty")
 	}
-	for _, field := range setFields(all) {
-		if !slices.Contains(packageFields, field) && field != "DisablePasses" && field != "DumpIR" {
-			return nil, fmt.Errorf("with Options.Graphs, %s belongs in the Options of a Graph", field)
-		}
+	if field := all.firstSet(compile.ForGraph); field != "" {
+		return nil, fmt.Errorf("with Options.Graphs, %s belongs in the Options of a Graph", field)
 	}
 	var sources []compile.Source
 	for _, graph := range all.Graphs {
-		own := graph.Options
 		if graph.Name == "" {
 			return nil, fmt.Errorf("the graph %s has no Name", graph.Path)
 		}
-		for _, field := range setFields(own) {
-			if slices.Contains(packageFields, field) {
-				return nil, fmt.Errorf("graph %s: %s belongs in the Options of the package", graph.Name, field)
+		if field := graph.Options.firstSet(compile.ForPackage); field != "" {
+			return nil, fmt.Errorf("graph %s: %s belongs in the Options of the package", graph.Name, field)
+		}
+		source := sourceOf(graph.Path, graph.Options)
+		own := &source.Options
+		own.Graph, own.Package, own.Dump, own.Progress = graph.Name, all.Package, all.Dump, all.Progress
+		for _, flag := range compile.Flags {
+			if inherited := flag.Args(shared.Options); len(inherited) > 0 {
+				if err := flag.Set(own, slices.Concat(inherited, flag.Args(*own))); err != nil {
+					return nil, err
+				}
 			}
 		}
-		own.Precision, own.Batch = all.Precision, all.Batch
-		own.Package, own.Level, own.Targets, own.ExternalWeights = all.Package, all.Level, all.Targets, all.ExternalWeights
-		own.SwappableWeights, own.Dump, own.Progress = all.SwappableWeights, all.Dump, all.Progress
-		own.DisablePasses, own.DumpIR = slices.Concat(all.DisablePasses, own.DisablePasses), slices.Concat(all.DumpIR, own.DumpIR)
-		source := sourceOf(graph.Path, own)
-		source.Options.Graph = graph.Name
 		sources = append(sources, source)
 	}
 	return sources, nil
 }
 
-// setFields names the fields that are not zero.
-func setFields(options Options) []string {
-	var names []string
-	value := reflect.ValueOf(options)
-	for i := range value.NumField() {
-		if !value.Field(i).IsZero() {
-			names = append(names, value.Type().Field(i).Name)
+// firstSet names a field in one of the scopes that is not at its default, or returns "".
+func (o Options) firstSet(scopes ...compile.Scope) string {
+	type field struct {
+		name  string
+		scope compile.Scope
+		isSet bool
+	}
+	fields := []field{
+		{"Dir", compile.ForPackage, o.Dir != ""},
+		{"Package", compile.ForPackage, o.Package != ""},
+		{"Check", compile.ForPackage, o.Check},
+		{"Graphs", compile.ForPackage, o.Graphs != nil},
+		{"Dump", compile.ForPackage, o.Dump != nil},
+		{"Progress", compile.ForPackage, o.Progress != nil},
+		{"WithTest", compile.ForGraph, o.WithTest != ""},
+	}
+	for _, flag := range compile.Flags {
+		fields = append(fields, field{flag.Field, flag.Scope, len(flag.Args(sourceOf("", o).Options)) > 0})
+	}
+	for _, f := range fields {
+		if f.isSet && slices.Contains(scopes, f.scope) {
+			return f.name
 		}
 	}
-	return names
+	return ""
 }

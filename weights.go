@@ -32,8 +32,8 @@ func WriteWeights(path string, options WeightsOptions) error {
 		models = append(models, compile.Retrained{Path: path})
 	}
 	for _, graph := range options.Graphs {
-		if fields := setFields(graph.Options); len(fields) > 0 {
-			return fmt.Errorf("graph %s: %s is taken from the package, so it must be zero", graph.Name, fields[0])
+		if field := graph.Options.firstSet(compile.ForPackage, compile.ForGraph, compile.ForEither); field != "" {
+			return fmt.Errorf("graph %s: %s is taken from the package, so it must be zero", graph.Name, field)
 		}
 		models = append(models, compile.Retrained{Graph: graph.Name, Path: graph.Path})
 	}

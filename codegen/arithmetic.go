@@ -119,7 +119,7 @@ func (s arithmetic) index(d dim.Dim) *jen.Statement {
 	case !d.IsConst():
 		return jen.Int().Call(s.wide(d))
 	case n < math.MinInt32 || n > math.MaxInt32:
-		return runtimeName("Narrow").Call(number(n))
+		return runtimeName("SaturateInt").Call(number(n))
 	default:
 		return number(n)
 	}
@@ -128,7 +128,7 @@ func (s arithmetic) index(d dim.Dim) *jen.Statement {
 // saturated is index for a value that need not fit.
 func (s arithmetic) saturated(d dim.Dim) *jen.Statement {
 	if lo, hi := d.Bounds(); lo < math.MinInt32 || hi > math.MaxInt32 {
-		return runtimeName("Narrow").Call(s.wide(d))
+		return runtimeName("SaturateInt").Call(s.wide(d))
 	}
 	return s.index(d)
 }

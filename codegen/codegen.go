@@ -1,6 +1,4 @@
 // Package codegen writes a plan as a self-contained Go package.
-//
-// It is part of the compiler's insides, not an API.
 package codegen
 
 import (
@@ -85,15 +83,6 @@ type bundle struct {
 	customs   []*customFunction
 	sites     []jen.Code
 	files     []pkgdir.File
-}
-
-// Generate returns the package for a plan. Its files share the plan's weights.
-func Generate(p *plan.Plan, options Options) (*Package, error) {
-	views, err := GenerateGraphs([]Graph{{p, options}})
-	if err != nil {
-		return nil, err
-	}
-	return views[0], nil
 }
 
 // describePorts works out the fields of the graph's inputs and outputs.

@@ -26,7 +26,7 @@ func pages(t *testing.T) map[string]string {
 		t.Fatal(err)
 	}
 	texts := map[string]string{}
-	for _, path := range append(paths, "../README.md") {
+	for _, path := range append(paths, "../README.md", "../CONTRIBUTING.md", "../CHANGELOG.md", "../zoo/README.md") {
 		text, err := os.ReadFile(path)
 		if err != nil {
 			t.Fatal(err)
@@ -50,7 +50,7 @@ func TestLinksResolveAndCommandsAreFenced(t *testing.T) {
 	}
 }
 
-// setUp makes a repository of the checkout's files in $ONNXC, with each zoo model at its top.
+// setUp makes a repository of the checkout's files in $ONNXC.
 const setUp = `
 cd ..
 git ls-files -z -c -o --exclude-standard | tar -c --null --ignore-failed-read -T - | tar -x -C "$ONNXC"
@@ -58,14 +58,15 @@ cd "$ONNXC"
 git init -q
 git add -A
 git -c user.name=test -c user.email=test@example.com commit -q -m copy
-for model in "$ONNXC_ZOO"/{models,jobs}/*; do ln -s "$model/model.onnx" "$(basename "$model").onnx"; done
 go install ./cmd/onnxc
 `
 
 // Running tests is what this test is part of, so those commands only have their packages looked up.
+// The zoo has been built already.
 const prelude = `
 cd "$ONNXC"
 go() {
+	if [[ $* == "run ./zoo" ]]; then echo "$ONNXC_ZOO"; return; fi
 	if [[ $1 == test && $2 != -c ]]; then command go list $(printf '%s\n' "$@" | grep '^\./'); else command go "$@"; fi
 }
 `
@@ -93,7 +94,7 @@ func TestCommands(t *testing.T) {
 	}
 	run(t, setUp)
 	for path, text := range pages(t) {
-		t.Run(filepath.Base(path), func(t *testing.T) {
+		t.Run(strings.TrimPrefix(path, "../"), func(t *testing.T) {
 			script, hasProgram := prelude, false
 			if strings.Contains(text, "\ngo get ") {
 				script += offline

@@ -1,7 +1,5 @@
 // Package frontend lowers ONNX models to the IR. It is the driver: scopes, ports and control
 // flow are here, and the other operators are in the folder ops.
-//
-// It is part of the compiler's insides, not an API.
 package frontend
 
 import (

@@ -14,15 +14,15 @@ import (
 
 // Options adapts a model as it is lowered. Each field is one of the command's flags.
 type Options struct {
-	Dims         map[string]int      // --dim
-	Shapes       map[string][]string // --shape: each entry a size or a name, in the model's own axis order
-	Consts       map[string]string   // --const: one value for all elements, or a list with commas
-	CustomOps    map[string]string   // --custom-op: the outputs, by OperatorName
-	Outputs      []string            // --output
-	ChannelsLast []string            // --channels-last
-	States       [][2]string         // --state: input, output
-	StatesOnce   [][2]string         // --state-once
-	Last         []string            // --last
+	Dims         map[string]int      `json:",omitempty"` // --dim
+	Shapes       map[string][]string `json:",omitempty"` // --shape: each entry a size or a name, in the model's own axis order
+	Consts       map[string]string   `json:",omitempty"` // --const: one value for all elements, or a list with commas
+	CustomOps    map[string]string   `json:",omitempty"` // --custom-op: the outputs, by OperatorName
+	Outputs      []string            `json:",omitempty"` // --output
+	ChannelsLast []string            `json:",omitempty"` // --channels-last
+	States       [][2]string         `json:",omitempty"` // --state: input, output
+	StatesOnce   [][2]string         `json:",omitempty"` // --state-once
+	Last         []string            `json:",omitempty"` // --last
 }
 
 // Specialize returns a copy of the model with Shapes, Dims, Consts and Outputs applied.

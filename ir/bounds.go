@@ -8,7 +8,7 @@ import (
 
 // Bounds says which narrower types hold every element of a tensor exactly.
 type Bounds struct {
-	Whole             bool // all are whole numbers, from Least to Most
+	Integral          bool // all are integers, from Least to Most
 	Least, Most       float64
 	Float16, BFloat16 bool
 }
@@ -19,7 +19,7 @@ func (t *Tensor) Bounds() Bounds {
 	case t.IsSealed():
 		return t.seal.bounds
 	case t.Len() == 0:
-		return wholeBounds(0, 0)
+		return integerBounds(0, 0)
 	}
 	switch t.Elem.Storage() {
 	case Float32:
@@ -36,14 +36,14 @@ func (t *Tensor) Bounds() Bounds {
 	return boundsOfType(t.Elem)
 }
 
-// Within reports whether all elements are whole numbers that an integer type holds.
+// Within reports whether all elements are integers that an integer type holds.
 func (b Bounds) Within(elem DType) bool {
 	least, most := elem.Limits()
-	return b.Whole && least <= b.Least && b.Most <= most
+	return b.Integral && least <= b.Least && b.Most <= most
 }
 
-// wholeBounds describes any whole numbers in a range.
-func wholeBounds(least, most float64) Bounds {
+// integerBounds describes any integers in a range.
+func integerBounds(least, most float64) Bounds {
 	const float16Digits, bfloat16Digits = 11, 8
 	size := max(-least, most)
 	return Bounds{true, least, most, size <= 1<<float16Digits, size <= 1<<bfloat16Digits}
@@ -54,7 +54,7 @@ func boundsOfIntegers[T int8 | uint8 | int16 | int64](values []T) Bounds {
 	for _, v := range values {
 		least, most = min(least, v), max(most, v)
 	}
-	return wholeBounds(float64(least), float64(most))
+	return integerBounds(float64(least), float64(most))
 }
 
 func boundsOfFloats(values []float32) Bounds {
@@ -62,11 +62,11 @@ func boundsOfFloats(values []float32) Bounds {
 	b := Bounds{true, math.Inf(1), math.Inf(-1), true, true}
 	for _, v := range values {
 		x, bits := float64(v), math.Float32bits(v)
-		b.Whole = b.Whole && x == math.Trunc(x) && !math.IsInf(x, 0)
+		b.Integral = b.Integral && x == math.Trunc(x) && !math.IsInf(x, 0)
 		b.Least, b.Most = min(b.Least, x), max(b.Most, x)
 		b.BFloat16 = b.BFloat16 && bits&lostByBFloat16 == 0
 		b.Float16 = b.Float16 && bits&lostByFloat16 == 0 && (isNormalFloat16(x) || kernels.RoundFloat(x, kernels.Float16, false) == v)
-		if !b.Whole && !b.Float16 && !b.BFloat16 {
+		if !b.Integral && !b.Float16 && !b.BFloat16 {
 			return Bounds{}
 		}
 	}
@@ -79,9 +79,9 @@ func isNormalFloat16(x float64) bool { return math.Abs(x) >= 0x1p-14 && math.Abs
 func boundsOfType(elem DType) Bounds {
 	switch {
 	case elem == Bool:
-		return wholeBounds(0, 1)
+		return integerBounds(0, 1)
 	case elem.IsInteger():
-		return wholeBounds(elem.Limits())
+		return integerBounds(elem.Limits())
 	case elem == BFloat16 || elem == Float8E8M0:
 		return Bounds{BFloat16: true}
 	}
@@ -89,7 +89,7 @@ func boundsOfType(elem DType) Bounds {
 }
 
 func (b Bounds) union(c Bounds) Bounds {
-	return Bounds{b.Whole && c.Whole, min(b.Least, c.Least), max(b.Most, c.Most), b.Float16 && c.Float16, b.BFloat16 && c.BFloat16}
+	return Bounds{b.Integral && c.Integral, min(b.Least, c.Least), max(b.Most, c.Most), b.Float16 && c.Float16, b.BFloat16 && c.BFloat16}
 }
 
 // boundsOfResult returns the bounds of a node's first output, from those of its inputs alone.
@@ -124,8 +124,8 @@ func exactBounds(fn Fn, inputs []*Tensor) Bounds {
 		if fn == Sub {
 			y.Least, y.Most = -y.Most, -y.Least
 		}
-		if x.Whole && y.Whole {
-			return wholeBounds(x.Least+y.Least, x.Most+y.Most)
+		if x.Integral && y.Integral {
+			return integerBounds(x.Least+y.Least, x.Most+y.Most)
 		}
 	}
 	return Bounds{}
@@ -135,7 +135,7 @@ func exactBounds(fn Fn, inputs []*Tensor) Bounds {
 func (b Bounds) survive(elem DType) bool {
 	const float32Digits = 24
 	if elem.IsFloat() {
-		return !b.Whole || max(-b.Least, b.Most) <= 1<<float32Digits
+		return !b.Integral || max(-b.Least, b.Most) <= 1<<float32Digits
 	}
 	return elem.IsInteger() && b.Within(elem)
 }

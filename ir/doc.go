@@ -1,5 +1,3 @@
 // Package ir is the compiler's intermediate representation: typed SSA values in
 // nested regions, with a builder, a verifier, a text form and an evaluator.
-//
-// It is part of the compiler's insides, not an API: it changes without notice.
 package ir

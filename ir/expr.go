@@ -102,20 +102,20 @@ func (m *Map) Expand(b *Builder, n *Node, inputs []*Value) []*Value {
 	return outputs
 }
 
-// Headed is an operation that can apply an elementwise Epilogue to its result before it
+// Anchor is an operation that can apply an elementwise Epilogue to its result before it
 // stores it. The epilogue's input 0 is that result. Its other inputs are the node's last
 // ones and have the output's shape. It has one result, no reduction, and no element of 64 bits.
-type Headed interface {
+type Anchor interface {
 	Composite
-	Tail() Expr
-	// WithTail returns a copy with another epilogue.
-	WithTail(Expr) Op
+	FusedEpilogue() Expr
+	// WithEpilogue returns a copy with another epilogue.
+	WithEpilogue(Expr) Op
 }
 
-// ApplyTail finishes the expansion of a Headed operation, given all of its node's inputs.
-func ApplyTail(b *Builder, tail Expr, result *Value, inputs []*Value) []*Value {
-	operands := slices.Concat([]*Value{result}, inputs[len(inputs)+1-tail.InputCount():])
-	return []*Value{b.Broadcast(tail.Build(b, operands, result.Shape, nil)[0], result.Shape)}
+// ApplyEpilogue finishes the expansion of an Anchor operation, given all of its node's inputs.
+func ApplyEpilogue(b *Builder, epilogue Expr, result *Value, inputs []*Value) []*Value {
+	operands := slices.Concat([]*Value{result}, inputs[len(inputs)+1-epilogue.InputCount():])
+	return []*Value{b.Broadcast(epilogue.Build(b, operands, result.Shape, nil)[0], result.Shape)}
 }
 
 // Dense is its input, with the last Axes axes laid out in row-major order without gaps.

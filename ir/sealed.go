@@ -104,7 +104,7 @@ func (t *Tensor) Derive(recipe string, compute func(*Tensor) *Tensor) *Tensor {
 func (t *Tensor) Rearrange(recipe string, compute func(*Tensor) *Tensor) *Tensor {
 	result := t.Derive(recipe, compute)
 	if t.IsSealed() {
-		result.seal.bounds = t.seal.bounds.union(wholeBounds(0, 0))
+		result.seal.bounds = t.seal.bounds.union(integerBounds(0, 0))
 	}
 	return result
 }

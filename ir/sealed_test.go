@@ -67,8 +67,8 @@ func TestBoundsOfSealedTensorsFollowFromTypes(t *testing.T) {
 		"halves":     {halves, Bounds{Float16: true}},
 		"scaled":     {b.Mul(halves, halves), Bounds{}},
 		"joined":     {b.Concat(0, halves, sealed(Float32)), Bounds{}},
-		"difference": {b.Sub(b.Cast(sealed(Uint8), Float32), b.Cast(nibbles, Float32)), wholeBounds(-7, 263)},
-		"wrapped":    {b.Cast(nibbles, Uint8), wholeBounds(0, 255)},
+		"difference": {b.Sub(b.Cast(sealed(Uint8), Float32), b.Cast(nibbles, Float32)), integerBounds(-7, 263)},
+		"wrapped":    {b.Cast(nibbles, Uint8), integerBounds(0, 255)},
 	} {
 		if got := c.v.Folded().Bounds(); got != c.want {
 			t.Errorf("%s: got %+v, want %+v", name, got, c.want)

@@ -49,12 +49,12 @@ func FoldAffine(p *ir.Program) {
 	})
 }
 
-// counts reports whether a product's weights are whole numbers, as when it counts the pixels of a
+// counts reports whether a product's weights are integers, as when it counts the pixels of a
 // mask. Its sums are then exact, and a comparison may rely on that.
 func counts(product *ir.Node) bool {
 	source, _ := ir.SplitView(product.Inputs[1])
 	stored, ok := ir.OpOf[*ir.Const](source)
-	return ok && stored.Tensor.Bounds().Whole
+	return ok && stored.Tensor.Bounds().Integral
 }
 
 // channelAxis returns the output axis that the weights of a Conv or a MatMul run along.

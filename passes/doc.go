@@ -1,5 +1,3 @@
 // Package passes has the rewrites that need no knowledge of kernels: folding, simplification,
 // fusion and layout. Package pipeline orders them.
-//
-// It is part of the compiler's insides, not an API.
 package passes

@@ -2,7 +2,7 @@
 // that it reaches in the folders engine and kernels, merged into its own package.
 //
 // That source imports the standard library only, builds with Go 1.24, has no init functions,
-// and declares no name twice. It is part of the compiler's insides, not an API.
+// and declares no name twice.
 package rt
 
 import "embed"

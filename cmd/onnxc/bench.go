@@ -64,14 +64,15 @@ With --callers, so many goroutines run at once, each with a stream of its own. T
 those that a caller sees, waiting included. Compare the runs per second with and without --batch.`,
 		Args: arguments(1, 1, "one test folder or model"),
 	}
-	flags, build := addModelFlags(command), addBuildFlags(command)
+	addModelFlags(command)
+	build := addBuildFlags(command)
 	inputs := command.Flags().StringArray("input", nil, "read a model's input from a .npy or .pb file, or with --image from a picture: `NAME=FILE`")
 	asJSON := command.Flags().Bool("json", false, "print JSON")
 	profile := command.Flags().Bool("profile", false, "time each step too, which adds about 40 ns to each")
 	duration := command.Flags().Duration("time", time.Second, "how long to measure for")
 	callers := command.Flags().Int("callers", 0, "measure the throughput of `N` goroutines that call at once")
 	command.RunE = func(command *cobra.Command, args []string) error {
-		options, err := flags.options(command)
+		options, err := flagsOf(command).options(command)
 		if err != nil {
 			return err
 		}
@@ -81,7 +82,7 @@ those that a caller sees, waiting included. Compare the runs per second with and
 		if *callers > 0 && *profile {
 			return usagef("--profile times the steps of one run at a time, so it does not go with --callers")
 		}
-		files, err := assignments("input", "NAME=FILE", *inputs, someText)
+		files, err := inputFiles(*inputs)
 		if err != nil {
 			return err
 		}

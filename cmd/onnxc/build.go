@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/onnxc/onnxc/internal/clib"
+	"github.com/onnxc/onnxc/internal/compile"
 	"github.com/onnxc/onnxc/internal/npmpackage"
 	"github.com/onnxc/onnxc/internal/pypackage"
 )
@@ -23,13 +24,11 @@ It needs the go command and, except with --wasm, a C compiler.`,
 			"  onnxc build vad=silero.onnx --python -o speech",
 		Args: arguments(1, -1, "at least one model"),
 	}
-	flags, output := addModelFlags(command), addLibraryFlags(command)
+	addModelFlags(command)
+	output := addLibraryFlags(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
 		layout, err := output.layout()
 		if err != nil {
-			return err
-		}
-		if err := flags.suit(layout.Form); err != nil {
 			return err
 		}
 		models, names, err := libraryModels(args)
@@ -37,12 +36,11 @@ It needs the go command and, except with --wasm, a C compiler.`,
 			return err
 		}
 		for i := range models {
-			own, err := flags.forModel(names[i], names)
+			models[i].Options, err = flagsOf(command).optionsFor(command, names[i], names)
 			if err != nil {
 				return err
 			}
-			models[i].Options, err = own.options(command)
-			if err != nil {
+			if err := suit(&models[i].Options, layout.Form); err != nil {
 				return err
 			}
 		}
@@ -102,17 +100,17 @@ func (l *libraryFlags) layout() (layout clib.Layout, err error) {
 }
 
 // suit gives WebAssembly its target, and refuses flags that a form of library has no use for.
-func (m *modelFlags) suit(form clib.Form) error {
+func suit(o *compile.Options, form clib.Form) error {
 	switch isWasm := form == clib.WebAssembly; {
-	case !isWasm && slices.Contains(m.targets, "wasm"):
+	case !isWasm && slices.Contains(o.Targets, "wasm"):
 		return usagef("--target wasm is for --wasm")
 	case !isWasm:
-	case m.batch:
+	case o.Batch:
 		return usagef("--wasm runs one call at a time; leave out --batch")
-	case len(m.targets) == 0:
-		m.targets = []string{"wasm"}
-	case !slices.Contains(m.targets, "wasm") && !slices.Contains(m.targets, "purego"):
-		return usagef("--wasm has no use for --target %s; leave that out, or give purego for engines without SIMD", strings.Join(m.targets, ","))
+	case len(o.Targets) == 0:
+		o.Targets = []string{"wasm"}
+	case !slices.Contains(o.Targets, "wasm") && !slices.Contains(o.Targets, "purego"):
+		return usagef("--wasm has no use for --target %s; leave that out, or give purego for engines without SIMD", strings.Join(o.Targets, ","))
 	}
 	return nil
 }
@@ -131,19 +129,4 @@ func libraryModels(args []string) (models []clib.Source, names []string, err err
 		models, names = append(models, clib.Source{Name: name, Path: path}), append(names, name)
 	}
 	return models, names, nil
-}
-
-// forModel returns the flags that apply to one of several models.
-func (m modelFlags) forModel(name string, names []string) (*modelFlags, error) {
-	namePasses := []*[]string{&m.disable, &m.dumpIR}
-	nameParts := []*[]string{&m.dims, &m.shapes, &m.consts, &m.outputs, &m.channelsLast, &m.renames, &m.customOps, &m.images, &m.states, &m.statesOnce, &m.last}
-	for _, list := range slices.Concat(namePasses, nameParts) {
-		forAll := len(names) == 1 || slices.Contains(namePasses, list)
-		own, err := valuesFor(name, names, *list, forAll)
-		if err != nil {
-			return nil, err
-		}
-		*list = own
-	}
-	return &m, nil
 }

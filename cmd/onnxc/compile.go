@@ -18,14 +18,14 @@ which names its method and types, and picks it in a flag: --state NAME:IN=OUT.`,
 			"  onnxc compile encode=encoder.onnx decode=decoder.onnx -o whisper",
 		Args: arguments(1, -1, "one model, or several with names"),
 	}
-	flags := addModelFlags(command)
+	addModelFlags(command)
 	var to compile.Destination
 	command.Flags().StringVarP(&to.Dir, "out", "o", "", "write the package to `DIR` (default: a folder named after the model)")
 	command.Flags().BoolVar(&to.Check, "check", false, "write nothing, and fail if the package on disk is stale")
 	tests := command.Flags().StringArray("with-test", nil, "add a Go test and benchmark on the data sets of the test `FOLDER`")
 	name := command.Flags().String("package", "", "the package's `NAME` (default: after the folder)")
 	command.RunE = func(command *cobra.Command, args []string) error {
-		sources, err := graphSources(command, args, flags, *tests)
+		sources, err := graphSources(command, args, *tests)
 		if err != nil {
 			return err
 		}
@@ -34,7 +34,7 @@ which names its method and types, and picks it in a flag: --state NAME:IN=OUT.`,
 			return usagef("--package: %w", err)
 		}
 		status := newProgress(command.ErrOrStderr())
-		if len(flags.dumpIR) == 0 {
+		if !command.Flags().Changed("dump-ir") {
 			for i := range sources {
 				sources[i].Options.Progress = status.set
 			}

@@ -20,12 +20,12 @@ func namedModel(arg string) (name, path string, named bool) {
 }
 
 // graphSources returns the models that compile's arguments name, each with its own flags.
-func graphSources(command *cobra.Command, args []string, flags *modelFlags, tests []string) ([]compile.Source, error) {
+func graphSources(command *cobra.Command, args, tests []string) ([]compile.Source, error) {
 	sources, names := make([]compile.Source, len(args)), make([]string, len(args))
 	for i, arg := range args {
 		name, path, named := namedModel(arg)
 		if !named && len(args) == 1 {
-			options, err := flags.options(command)
+			options, err := flagsOf(command).options(command)
 			return []compile.Source{{Path: path, WithTest: lastOf(tests), Options: options}}, err
 		}
 		if !named {
@@ -40,11 +40,7 @@ func graphSources(command *cobra.Command, args []string, flags *modelFlags, test
 		return nil, usageError{err}
 	}
 	for i, name := range names {
-		own, err := flags.forModel(name, names)
-		if err != nil {
-			return nil, err
-		}
-		options, err := own.options(command)
+		options, err := flagsOf(command).optionsFor(command, name, names)
 		if err != nil {
 			return nil, err
 		}

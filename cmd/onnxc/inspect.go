@@ -40,7 +40,7 @@ does not compile. Only --profile needs a Go toolchain; it chooses inputs as benc
 		Example: "  onnxc inspect model.onnx --html model.html --profile\n  onnxc inspect a.onnx b.onnx --ops-config",
 		Args:    arguments(1, -1, "a model"),
 	}
-	flags := addModelFlags(command)
+	addModelFlags(command)
 	in := &inspection{command: command, build: addBuildFlags(command)}
 	command.Flags().BoolVar(&in.asJSON, "json", false, "print JSON: an object, or an array for several models")
 	command.Flags().StringVar(&in.page, "html", "", "also write an offline web page to `FILE`")
@@ -48,7 +48,7 @@ does not compile. Only --profile needs a Go toolchain; it chooses inputs as benc
 	command.Flags().BoolVar(&in.profile, "profile", false, "build and run the package, and show where the time goes")
 	command.Flags().StringArrayVar(&in.inputs, "input", nil, "for --profile, read an input from a .npy or .pb file: `NAME=FILE`")
 	command.RunE = func(command *cobra.Command, paths []string) (err error) {
-		in.options, err = flags.options(command)
+		in.options, err = flagsOf(command).options(command)
 		switch {
 		case err != nil:
 			return err
@@ -173,7 +173,7 @@ func writePage(path string, page *bytes.Buffer) error {
 
 // measure adds the time of each step to the report.
 func (in *inspection) measure(r *report.Report) error {
-	files, err := assignments("input", "NAME=FILE", in.inputs, someText)
+	files, err := inputFiles(in.inputs)
 	if err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/onnxc/onnxc/frontend/onnx"
 	"github.com/onnxc/onnxc/frontend/rewrite"
+	"github.com/onnxc/onnxc/internal/compile"
 )
 
 func newOptimizeCommand() *cobra.Command {
@@ -23,7 +24,7 @@ Passes: ` + strings.Join(rewrite.Names(), ", ") + ".",
 		Example: "  onnxc optimize model.onnx -o small.onnx --dim batch=1 --opset 20",
 		Args:    arguments(1, 1, "one model"),
 	}
-	flags := addModelFlagsFor(command, rewrite.Names())
+	addModelFlagsFor(command, rewrite.Names())
 	out := command.Flags().StringP("out", "o", "", "write the model to `FILE`")
 	opset := command.Flags().Uint16("opset", 0, "raise the ai.onnx opset to `N`, so that newer operators can be fused into")
 	external := command.Flags().Bool("external-data", false, "store large tensors in FILE.data, as happens anyway above 2 GiB")
@@ -31,7 +32,7 @@ Passes: ` + strings.Join(rewrite.Names(), ", ") + ".",
 		if *out == "" {
 			return usagef("optimize needs -o OUT.onnx")
 		}
-		options, err := graphOptions(command, *flags)
+		options, shared, err := graphOptions(command)
 		if err != nil {
 			return err
 		}
@@ -45,7 +46,7 @@ Passes: ` + strings.Join(rewrite.Names(), ", ") + ".",
 		if err != nil {
 			return fmt.Errorf("%s: %w", args[0], err)
 		}
-		data, err := onnx.Save(result.Model, *out, *external || flags.weights == "external")
+		data, err := onnx.Save(result.Model, *out, *external || shared.External)
 		if err != nil {
 			return err
 		}
@@ -57,32 +58,33 @@ Passes: ` + strings.Join(rewrite.Names(), ", ") + ".",
 	return command
 }
 
-// graphOptions reads the shared flags, in which passes are those of the graph.
-func graphOptions(command *cobra.Command, flags modelFlags) (rewrite.Options, error) {
-	disable, dump := flags.disable, flags.dumpIR
+// graphOptions reads the shared flags, in which passes are those of the graph. shared has the rest.
+func graphOptions(command *cobra.Command) (options rewrite.Options, shared compile.Options, err error) {
+	given := flagsOf(command)
+	disable, dump := given["disable-pass"], given["dump-ir"]
 	for i, name := range slices.Concat(disable, dump) {
 		if !slices.Contains(rewrite.Names(), name) && (name != "all" || i < len(disable)) {
-			return rewrite.Options{}, usagef("optimize has no pass %q; its passes are %s", name, strings.Join(rewrite.Names(), ", "))
+			return options, shared, usagef("optimize has no pass %q; its passes are %s", name, strings.Join(rewrite.Names(), ", "))
 		}
 	}
-	flags.disable, flags.dumpIR = nil, nil
-	shared, err := flags.options(command)
+	given["disable-pass"], given["dump-ir"] = nil, nil
+	shared, err = given.options(command)
 	if err != nil {
-		return rewrite.Options{}, err
+		return options, shared, err
 	}
 	if shared.Level == 0 {
 		disable = rewrite.Names()
 	}
-	for _, name := range []string{"rename", "state", "state-once", "last", "target", "precision"} {
-		if command.Flags().Changed(name) {
-			command.PrintErrf("note: --%s shapes a Go package, and is not recorded in an ONNX file\n", name)
+	for _, flag := range compile.Flags {
+		if flag.Effect == compile.OnCode && given[flag.Name] != nil {
+			command.PrintErrf("note: --%s shapes a Go package, and is not recorded in an ONNX file\n", flag.Name)
 		}
 	}
 	return rewrite.Options{Model: shared.Options, Disable: disable, After: func(pass string, m *onnx.Model) {
 		if slices.Contains(dump, pass) || slices.Contains(dump, "all") {
 			command.PrintErrf("// after %s\n%s\n", pass, m.Graph.Listing())
 		}
-	}}, nil
+	}}, shared, nil
 }
 
 func printChanges(command *cobra.Command, result *rewrite.Result, oldOpset int, out, data string) error {

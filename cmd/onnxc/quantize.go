@@ -52,7 +52,8 @@ printed. It needs the go command.`,
 		Example: "  onnxc quantize model.onnx -o small.onnx --to int8 --static --data samples --max-error 0.02",
 		Args:    arguments(1, 1, "one model"),
 	}
-	job, flags, modelFlags := &quantizeJob{}, command.Flags(), addModelFlagsFor(command, rewrite.Names())
+	addModelFlagsFor(command, rewrite.Names())
+	job, flags := &quantizeJob{}, command.Flags()
 	flags.StringVarP(&job.out, "out", "o", "", "write the model to `FILE`")
 	flags.StringVar((*string)(&job.To), "to", "", "store weights in this `FORMAT`: "+strings.Join(formats, ", "))
 	flags.StringArrayVar(&job.data, "data", nil, "calibrate and measure on the samples in `FOLDER`")
@@ -69,21 +70,17 @@ printed. It needs the go command.`,
 	cobra.CheckErr(command.RegisterFlagCompletionFunc("to", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp)))
 	cobra.CheckErr(command.RegisterFlagCompletionFunc("for", cobra.FixedCompletions(accelerators, cobra.ShellCompDirectiveNoFileComp)))
 	command.RunE = func(command *cobra.Command, args []string) error {
-		job.model, job.external = args[0], job.external || modelFlags.weights == "external"
 		if job.For != "" && job.To == "" {
 			job.To = quantize.Int8
 		}
 		if err := job.checkUsage(flags.Changed("max-error")); err != nil {
 			return err
 		}
-		passes, err := graphOptions(command, *modelFlags)
+		passes, shared, err := graphOptions(command)
 		if err != nil {
 			return err
 		}
-		job.images, err = imageOptions(modelFlags.images)
-		if err != nil {
-			return err
-		}
+		job.model, job.images, job.external = args[0], shared.Images, job.external || shared.External
 		if len(job.images) > 0 && len(job.data) == 0 {
 			return usagef("--image says how to read the pictures in --data FOLDER, and leaves the model's inputs as they are")
 		}

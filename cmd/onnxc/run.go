@@ -28,16 +28,17 @@ func newRunCommand() *cobra.Command {
 		Example: "  onnxc run digits.onnx --input image=seven.npy -o results",
 		Args:    arguments(1, 1, "one model"),
 	}
-	flags, build := addModelFlags(command), addBuildFlags(command)
+	addModelFlags(command)
+	build := addBuildFlags(command)
 	inputs := command.Flags().StringArray("input", nil, "read an input from a .npy or .pb file, or with --image from a picture: `NAME=FILE`")
 	dir := command.Flags().StringP("out", "o", "", "save the outputs in `DIR` as .npy files")
 	seed := command.Flags().Uint64("seed", 0, "make the model's random numbers a function of `N`; without it, runs differ")
 	command.RunE = func(command *cobra.Command, args []string) error {
-		options, err := flags.options(command)
+		options, err := flagsOf(command).options(command)
 		if err != nil {
 			return err
 		}
-		files, err := assignments("input", "NAME=FILE", *inputs, someText)
+		files, err := inputFiles(*inputs)
 		if err != nil {
 			return err
 		}

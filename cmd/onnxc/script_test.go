@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -84,7 +85,7 @@ func copyFolder(ts *testscript.TestScript, _ bool, args []string) {
 
 // checkSize is "atmost BYTES FILE".
 func checkSize(ts *testscript.TestScript, _ bool, args []string) {
-	most, _ := parseSize(args[0])
+	most, _ := strconv.Atoi(args[0])
 	if size := len(ts.ReadFile(args[1])); size > most {
 		ts.Fatalf("%s has %d bytes", args[1], size)
 	} else {

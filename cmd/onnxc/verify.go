@@ -21,12 +21,13 @@ func newVerifyCommand() *cobra.Command {
 model.onnx, test_data_set_N/input_K.pb and output_K.pb, and perhaps a tolerance in data.json.`,
 		Args: arguments(1, -1, "at least one test folder"),
 	}
-	flags, build := addModelFlags(command), addBuildFlags(command)
+	addModelFlags(command)
+	build := addBuildFlags(command)
 	timeout := command.Flags().Duration("timeout", 10*time.Minute, "fail a folder whose runs take longer than this")
 	guard := command.Flags().Bool("guard", false, "run on memory that is poisoned with NaN and lies between guard pages")
 	maxError := command.Flags().Float64("max-error", 0, "hold each float output to a relative L2 error of `E`, in place of data.json, and print the greatest")
 	command.RunE = func(command *cobra.Command, args []string) error {
-		options, err := flags.options(command)
+		options, err := flagsOf(command).options(command)
 		if err != nil {
 			return err
 		}

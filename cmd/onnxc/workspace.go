@@ -6,6 +6,7 @@ import (
 	"image"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -103,7 +104,7 @@ func portType(input *onnx.ValueInfo, options compile.Options) *onnx.Type {
 		t.Shape, t.HasShape = make([]onnx.Dim, len(shape)), true
 		for axis, entry := range shape {
 			t.Shape[axis] = onnx.Dim{Size: -1, Name: entry}
-			if size, ok := parseSize(entry); ok {
+			if size, err := strconv.Atoi(entry); err == nil && size >= 0 {
 				t.Shape[axis] = onnx.Dim{Size: int64(size)}
 			}
 		}

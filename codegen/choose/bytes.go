@@ -25,7 +25,7 @@ const quad = 4
 // infinite if there is no such form.
 func (q quantisedLowering) chooseBytes(b *ir.Builder, n *ir.Node) (emit func() *ir.Value, cycles float64) {
 	x, w := n.Inputs[0], n.Inputs[1]
-	if x.IsConstant() || wholeLimit(w) > math.MaxInt16 || n.Output().Count() == dim.Zero || w.Count() == dim.Zero {
+	if x.IsConstant() || integerLimit(w) > math.MaxInt16 || n.Output().Count() == dim.Zero || w.Count() == dim.Zero {
 		return nil, math.Inf(1)
 	}
 	a, zero := storedBytes(b, x)
@@ -39,7 +39,7 @@ func (q quantisedLowering) chooseBytes(b *ir.Builder, n *ir.Node) (emit func() *
 }
 
 // storedBytes returns the uint8 values behind v, and the int32 scalar by which they exceed its
-// whole numbers; or nil if there are none.
+// integers; or nil if there are none.
 func storedBytes(b *ir.Builder, v *ir.Value) (bytes, zero *ir.Value) {
 	if inner := rearranged(v); inner != nil {
 		bytes, zero = storedBytes(b, inner)
@@ -52,7 +52,7 @@ func storedBytes(b *ir.Builder, v *ir.Value) (bytes, zero *ir.Value) {
 	var least, most float64 // of the zero point
 	if terms := difference(v); terms != nil {
 		bytes, zero = terms[0], uniform(b, terms[1])
-		least, most = wholeRange(terms[1])
+		least, most = integerRange(terms[1])
 	}
 	if narrow := widened(bytes); narrow != nil {
 		bytes = narrow
@@ -132,11 +132,11 @@ func hasZeroPointPerSum(b *ir.Builder, n *ir.Node) bool {
 	if terms == nil {
 		return false
 	}
-	least, most := wholeRange(terms[0])
+	least, most := integerRange(terms[0])
 	return most-least <= math.MaxUint8 && alongSums(b, n, b.View(terms[1], view, w.Shape)) != nil
 }
 
-// correct turns sums of the stored bytes into those of the whole numbers. shape makes a number
+// correct turns sums of the stored bytes into those of the integers. shape makes a number
 // for each sum broadcast against them, and activations returns the sums of the bytes alone.
 func (w byteWeights) correct(b *ir.Builder, sums, zero *ir.Value, shape func(*ir.Value) *ir.Value, activations func() *ir.Value) *ir.Value {
 	if w.offsets != nil {
@@ -164,7 +164,7 @@ func (w byteWeights) ifMoved(b *ir.Builder, compute func(*ir.Builder) *ir.Value)
 
 func (q quantisedLowering) bytesMatMul(b *ir.Builder, n *ir.Node, a, zero *ir.Value) (emit func() *ir.Value, cycles float64) {
 	rank := a.Rank()
-	a, y := withoutBatchRepeats(b, a, wholeAs(b, n.Inputs[1], ir.Int16))
+	a, y := withoutBatchRepeats(b, a, integersAs(b, n.Inputs[1], ir.Int16))
 	w, ok := toByteWeights(b, n, b.MoveAxis(y, rank-1, rank-2), 1)
 	if !ok {
 		return nil, math.Inf(1)
@@ -178,7 +178,7 @@ func (q quantisedLowering) bytesMatMul(b *ir.Builder, n *ir.Node, a, zero *ir.Va
 }
 
 func (q quantisedLowering) bytesConv(b *ir.Builder, n *ir.Node, conv *ir.Conv, a, zero *ir.Value) (emit func() *ir.Value, cycles float64) {
-	whole, shape := wholeAs(b, n.Inputs[1], ir.Int16), n.Output().Shape
+	whole, shape := integersAs(b, n.Inputs[1], ir.Int16), n.Output().Shape
 	w, ok := toByteWeights(b, n, whole, whole.Rank()-1)
 	if !ok || w.offsets != nil && conv.Groups > 1 {
 		return nil, math.Inf(1)

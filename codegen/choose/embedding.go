@@ -142,7 +142,7 @@ func lookupOf(b *ir.Builder, table *ir.Value, products []*ir.Node, mayRound bool
 		return op
 	case lookup.RowForm(stored).Elem != vec.F32:
 		return &lookup.Op{Panel: 1}
-	case mayRound && size >= shortestRounded && size%2 == 0 && size <= weights.DeepestRounded && !stored.Bounds().Whole && admitsRounding(b, table):
+	case mayRound && size >= shortestRounded && size%2 == 0 && size <= weights.DeepestRounded && !stored.Bounds().Integral && admitsRounding(b, table):
 		return &lookup.Op{Panel: 1, Rounded: true}
 	}
 	return nil

@@ -46,14 +46,14 @@ func (q quantisedLowering) choose(forms []productForm) (productForm, float64) {
 // integerProduct rewrites an int32 product of small numbers. Its sums stay exact.
 func (q quantisedLowering) integerProduct(b *ir.Builder, n *ir.Node) *ir.Value {
 	x, w := n.Inputs[0], n.Inputs[1]
-	xLimit, wLimit := wholeLimit(x), wholeLimit(w)
+	xLimit, wLimit := integerLimit(x), integerLimit(w)
 	if max(xLimit, wLimit) > math.MaxInt16 {
 		return nil
 	}
 	inIntegers, cycles := q.chooseIntegers(b, n)
 	const exactFloats = 1 << 24
 	if depth, fixed := depthOf(n).Const(); fixed && xLimit*wLimit*float64(depth) <= exactFloats {
-		x, w := wholeAs(b, x, ir.Float32), wholeAs(b, w, ir.Float32)
+		x, w := integersAs(b, x, ir.Float32), integersAs(b, w, ir.Float32)
 		// It is lowered here, since Winograd's algorithm would not be exact.
 		if form, direct := q.choose(floatForms(b, n, x, w)); direct <= cycles {
 			floats := form.emit(b)
@@ -79,15 +79,15 @@ func (q quantisedLowering) dequantisedProduct(b *ir.Builder, n *ir.Node) *ir.Val
 	x, w := n.Inputs[0], n.Inputs[1]
 	wScale, wLimit := scaleOf(b, w), 0.0
 	if wScale != nil {
-		wScale, wLimit = alongSums(b, n, wScale), wholeLimit(w)
+		wScale, wLimit = alongSums(b, n, wScale), integerLimit(w)
 	}
 	if wScale == nil || wLimit > math.MaxInt16 {
 		return nil
 	}
-	floats := wholeAs(b, w, ir.Float32)
+	floats := integersAs(b, w, ir.Float32)
 	if xScale := uniform(b, scaleOf(b, x)); xScale != nil {
 		depth, fixed := depthOf(n).Const()
-		if limit := wholeLimit(x); fixed && limit <= math.MaxInt16 && limit*wLimit*float64(depth) <= math.MaxInt32 {
+		if limit := integerLimit(x); fixed && limit <= math.MaxInt16 && limit*wLimit*float64(depth) <= math.MaxInt32 {
 			inIntegers, cycles := q.chooseIntegers(b, n)
 			_, direct := q.choose(floatForms(b, n, x, floats))
 			if _, winograd := q.winograd(b, n, x, floats); cycles < min(direct, winograd) {
@@ -161,7 +161,7 @@ func (q quantisedLowering) chooseIntegers(b *ir.Builder, n *ir.Node) (emit func(
 
 // choosePaired is chooseBytes for pairs of int16, with the zero points subtracted.
 func (q quantisedLowering) choosePaired(b *ir.Builder, n *ir.Node) (emit func() *ir.Value, cycles float64) {
-	x, w := wholeAs(b, n.Inputs[0], ir.Int16), wholeAs(b, n.Inputs[1], ir.Int16)
+	x, w := integersAs(b, n.Inputs[0], ir.Int16), integersAs(b, n.Inputs[1], ir.Int16)
 	var form productForm
 	if conv, ok := n.Op.(*ir.Conv); ok {
 		form = wordsConv(b, x, w, conv, n.Output().Shape, 2)

@@ -175,7 +175,7 @@ func scaledBytes(b *ir.Builder, w *ir.Value) (whole, scales *ir.Value) {
 	if _, view := ir.SplitView(grid[1]); view.Axes[w.Rank()-1] != ir.Stay {
 		return nil, nil
 	}
-	whole, ofRows := wholeAs(b, b.Apply(ir.Dequantize, grid...), ir.Float32), b.Index(grid[1], -1, dim.Zero).Folded()
+	whole, ofRows := integersAs(b, b.Apply(ir.Dequantize, grid...), ir.Float32), b.Index(grid[1], -1, dim.Zero).Folded()
 	if known := whole.Folded(); known == nil || ofRows == nil || weights.Narrowest(known, vec.I8).Elem != vec.I8 || !b.AdmitsFinite(ofRows) {
 		return nil, nil
 	}

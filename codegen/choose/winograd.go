@@ -45,7 +45,7 @@ func isHandMade(filters *ir.Tensor) bool {
 	}
 	values, channels := ir.Data[float32](filters), filters.Shape[1]
 	taps := len(values) / (filters.Shape[0] * channels)
-	return filters.Bounds().Whole || hasFewValues(values) || hasUnusedTap(values, taps) || hasSelectiveFilter(values, channels, taps)
+	return filters.Bounds().Integral || hasFewValues(values) || hasUnusedTap(values, taps) || hasSelectiveFilter(values, channels, taps)
 }
 
 func hasFewValues(values []float32) bool {
@@ -84,10 +84,10 @@ func hasSelectiveFilter(values []float32, channels, taps int) bool {
 	return false
 }
 
-// isQuantised reports whether filters are trained ones as IntegerProducts leaves them: whole numbers
+// isQuantised reports whether filters are trained ones as IntegerProducts leaves them: integers
 // from much of a byte's range, whose sums are only scaled.
 func isQuantised(filters *ir.Tensor, users []*ir.Node) bool {
-	if len(users) != 1 || len(users[0].Outputs) != 1 || !filters.Bounds().Whole || hasFewValues(ir.Data[float32](filters)) {
+	if len(users) != 1 || len(users[0].Outputs) != 1 || !filters.Bounds().Integral || hasFewValues(ir.Data[float32](filters)) {
 		return false
 	}
 	_, scaled := ir.Operands(users[0].Outputs[0], ir.Mul)

@@ -16,12 +16,12 @@ func Join(name, doc string, launches []*Launch) *Launch {
 		body          func(*vec.Builder, Args)
 	}
 	var parts []part
-	joined := &Launch{Name: name, Doc: doc, Traits: vec.Traits{Narrow: true}}
+	joined := &Launch{Name: name, Doc: doc, Traits: vec.Traits{PrefersAVX2: true}}
 	allSingle := !slices.ContainsFunc(launches, func(l *Launch) bool { return !l.IsSingle() })
 	for _, l := range launches {
 		parts = append(parts, part{len(joined.Operands), joined.Shares, l.Shares, l.Body})
 		joined.Operands = append(joined.Operands, l.Operands...)
-		joined.Shares, joined.Narrow = joined.Shares.Add(l.Shares), joined.Narrow && l.Narrow
+		joined.Shares, joined.PrefersAVX2 = joined.Shares.Add(l.Shares), joined.PrefersAVX2 && l.PrefersAVX2
 		if allSingle {
 			joined.Shares, joined.ShareCycles = dim.One, joined.ShareCycles.Add(l.ShareCycles)
 		} else {

@@ -1,7 +1,5 @@
 // Package kernel is the contract between the planner, which decides where values lie, and
 // the kernel families in its sub-folders, which turn nodes into launches of vector code.
-//
-// It is part of the compiler's insides, not an API.
 package kernel
 
 import (
@@ -44,8 +42,8 @@ type Operand struct {
 	Strides []dim.Dim
 }
 
-// Whole returns the operand that covers a buffer in row-major order.
-func Whole(buffer *Buffer) Operand {
+// RowMajor returns the operand that covers a buffer in row-major order.
+func RowMajor(buffer *Buffer) Operand {
 	return Operand{Type: ir.TypeOf(buffer.Elem, buffer.Shape...), Buffer: buffer, Strides: ir.RowMajor(buffer.Shape)}
 }
 
@@ -81,7 +79,7 @@ func (o Operand) Known() *ir.Tensor {
 
 // Weights returns an operand for constant data, such as packed weights. Equal data is stored once.
 func Weights(data *ir.Tensor) Operand {
-	return Whole(&Buffer{Kind: Constant, Elem: data.Elem.Storage(), Shape: dim.List(data.Shape...), Data: data})
+	return RowMajor(&Buffer{Kind: Constant, Elem: data.Elem.Storage(), Shape: dim.List(data.Shape...), Data: data})
 }
 
 // Temp returns an operand for memory that the launches of one node share. It starts as garbage.
@@ -92,5 +90,5 @@ func Temp(elem ir.DType, shape ...dim.Dim) Operand {
 	} else if static {
 		buffer.Kind = Static
 	}
-	return Whole(buffer)
+	return RowMajor(buffer)
 }

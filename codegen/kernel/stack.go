@@ -7,7 +7,7 @@ import "github.com/onnxc/onnxc/ir"
 // and its other axes the rows.
 type Stackable interface {
 	Generator
-	ir.Headed
+	ir.Anchor
 	// Stack reports whether these operands are rows times one constant matrix.
 	Stack(inputs []Operand, output Operand) (Stacking, bool)
 }

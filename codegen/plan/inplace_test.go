@@ -5,14 +5,14 @@ import (
 	"testing"
 
 	"github.com/onnxc/onnxc/codegen/kernel"
-	"github.com/onnxc/onnxc/codegen/kernel/launchtest"
 	"github.com/onnxc/onnxc/codegen/plan"
-	"github.com/onnxc/onnxc/codegen/plan/plantest"
-	"github.com/onnxc/onnxc/codegen/vec/vectest"
 	"github.com/onnxc/onnxc/frontend"
 	"github.com/onnxc/onnxc/internal/pipeline"
 	"github.com/onnxc/onnxc/internal/testfolder"
+	"github.com/onnxc/onnxc/internal/testing/launchtest"
 	"github.com/onnxc/onnxc/internal/testing/onnxtext"
+	"github.com/onnxc/onnxc/internal/testing/plantest"
+	"github.com/onnxc/onnxc/internal/testing/vectest"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
 )

@@ -7,6 +7,7 @@ import (
 	"github.com/onnxc/onnxc/codegen/kernel/attention"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
+	"github.com/onnxc/onnxc/ir/library"
 	"github.com/onnxc/onnxc/rt/engine"
 )
 
@@ -44,7 +45,7 @@ func (r *cacheReaders) follow(v *ir.Value, place kernel.Operand) {
 		case *ir.Concat:
 			r.needsFloats = r.needsFloats || op.Axis == v.Rank()-1
 		case *ir.Call:
-			r.needsFloats = r.needsFloats || op.Func != "AppendToCache"
+			r.needsFloats = r.needsFloats || op.Func != library.AppendToCache
 		case *attention.Op:
 			r.attended = true
 			r.needsFloats = r.needsFloats || !op.Rounded || slices.Contains(n.Inputs[:keys], v) || slices.Contains(n.Inputs[values+1:], v)

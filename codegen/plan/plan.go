@@ -1,7 +1,5 @@
 // Package plan turns a program into steps over buffers: it decides where every value lies,
 // which kernels run, and which buffers share memory.
-//
-// It is part of the compiler's insides, not an API.
 package plan
 
 import (
@@ -125,7 +123,7 @@ func Walk(steps []*Step, visit func(*Step)) {
 func (s *Step) Operands() []kernel.Operand {
 	switch a := s.Action.(type) {
 	case *Reserve:
-		return []kernel.Operand{kernel.Whole(a.Buffer)}
+		return []kernel.Operand{kernel.RowMajor(a.Buffer)}
 	case *Launch:
 		return a.Operands
 	case *Call:

@@ -19,7 +19,7 @@ func (p *planner) stateAt(output *kernel.Buffer) int {
 func (p *planner) destination(r *ir.Region, v *ir.Value, output *kernel.Buffer) kernel.Operand {
 	k := p.stateAt(output)
 	if k < 0 || p.States[k].Axis < 0 && !p.States[k].Once || !slices.Contains(r.Nodes, v.Node) {
-		return kernel.Whole(output)
+		return kernel.RowMajor(output)
 	}
 	if _, branches := v.Node.Op.(*ir.If); branches && v.Uses == 1 {
 		p.delivered[v] = output

@@ -1,6 +1,4 @@
 // Package target says what a processor is, as far as choosing and writing kernels goes.
-//
-// It is part of the compiler's insides, not an API.
 package target
 
 // Family is an instruction set with a back end of its own.

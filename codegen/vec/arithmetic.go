@@ -5,7 +5,7 @@ import (
 	"math"
 
 	"github.com/onnxc/onnxc/codegen/target"
-	"github.com/onnxc/onnxc/codegen/vec/internal/program"
+	"github.com/onnxc/onnxc/codegen/vec/program"
 )
 
 // Vec is Lanes lanes of 32 bits, which each operation reads as float32 or as

@@ -10,10 +10,10 @@ import (
 
 	"github.com/onnxc/onnxc/codegen/target"
 	"github.com/onnxc/onnxc/codegen/vec"
-	"github.com/onnxc/onnxc/codegen/vec/native"
-	"github.com/onnxc/onnxc/codegen/vec/vectest"
 	"github.com/onnxc/onnxc/codegen/vec/wasm"
+	"github.com/onnxc/onnxc/internal/testing/native"
 	"github.com/onnxc/onnxc/internal/testing/tiers"
+	"github.com/onnxc/onnxc/internal/testing/vectest"
 )
 
 // needTool finds a program that only the full test run must have.

@@ -2,7 +2,7 @@ package vec
 
 import (
 	"github.com/onnxc/onnxc/codegen/target"
-	"github.com/onnxc/onnxc/codegen/vec/internal/program"
+	"github.com/onnxc/onnxc/codegen/vec/program"
 )
 
 // Builder records one kernel for one machine.

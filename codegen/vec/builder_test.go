@@ -7,7 +7,7 @@ import (
 
 	"github.com/onnxc/onnxc/codegen/target"
 	"github.com/onnxc/onnxc/codegen/vec"
-	"github.com/onnxc/onnxc/codegen/vec/vectest"
+	"github.com/onnxc/onnxc/internal/testing/vectest"
 )
 
 // These tests hold what the builder composes from simpler operations to plain Go.

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"go/token"
 
-	"github.com/onnxc/onnxc/codegen/vec/internal/program"
+	"github.com/onnxc/onnxc/codegen/vec/program"
 )
 
 // Cond is a comparison of two Ints, made where it is used.

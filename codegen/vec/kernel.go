@@ -1,6 +1,6 @@
 // Package vec is the vector builder: a kernel is described once, as a Go
 // function, and that description is run once per machine to give AVX-512, AVX2,
-// NEON and portable Go. It is the compiler's insides, not an API.
+// NEON and portable Go.
 //
 //	vec.Kernel{Name: "double", Pointers: 2, Ints: 1, Body: func(b *vec.Builder) {
 //		dst, src, n := b.Pointer(0), b.Pointer(1), b.Int(0)
@@ -38,7 +38,7 @@ import (
 	"sync"
 
 	"github.com/onnxc/onnxc/codegen/target"
-	"github.com/onnxc/onnxc/codegen/vec/internal/program"
+	"github.com/onnxc/onnxc/codegen/vec/program"
 )
 
 // Kernel describes the Go function
@@ -60,9 +60,9 @@ type Kernel struct {
 type Traits struct {
 	// Uses has the features that Body takes advantage of, besides the width of vectors.
 	Uses target.Features
-	// Narrow is set if AVX-512 would gain too little, and runs the AVX2 version. Uses overrides it,
+	// PrefersAVX2 is set if AVX-512 would gain too little, and runs the AVX2 version. Uses overrides it,
 	// since a feature's instructions differ between the two.
-	Narrow bool
+	PrefersAVX2 bool
 	// Only machines that have all of Needs, and none of Without, call the kernel.
 	Needs, Without target.Features
 }
@@ -74,7 +74,7 @@ func (t Traits) RunsOn(m target.Machine) bool { return m.Has(t.Needs) && m.Featu
 // like it in all that matters to the kernel.
 func (t Traits) ServedBy(m target.Machine) target.Machine {
 	matter := t.Uses
-	if t.Uses != 0 || !t.Narrow {
+	if t.Uses != 0 || !t.PrefersAVX2 {
 		matter |= target.Wide
 	}
 	return target.All[slices.IndexFunc(target.All, func(other target.Machine) bool {

@@ -3,7 +3,7 @@ package vec
 import (
 	"slices"
 
-	"github.com/onnxc/onnxc/codegen/vec/internal/program"
+	"github.com/onnxc/onnxc/codegen/vec/program"
 )
 
 // Shuffle takes lane i of its result from lane from[i] of x followed by y, so

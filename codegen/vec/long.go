@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/onnxc/onnxc/codegen/vec/internal/program"
+	"github.com/onnxc/onnxc/codegen/vec/program"
 )
 
 // This file lays long vectors out in registers, and long_arithmetic.go has the operations that

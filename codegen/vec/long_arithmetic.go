@@ -2,7 +2,7 @@ package vec
 
 import (
 	"github.com/onnxc/onnxc/codegen/target"
-	"github.com/onnxc/onnxc/codegen/vec/internal/program"
+	"github.com/onnxc/onnxc/codegen/vec/program"
 )
 
 // AddI64 is x + y, wrapping.

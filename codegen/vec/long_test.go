@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/onnxc/onnxc/codegen/vec"
-	"github.com/onnxc/onnxc/codegen/vec/vectest"
+	"github.com/onnxc/onnxc/internal/testing/vectest"
 )
 
 var (

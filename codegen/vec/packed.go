@@ -2,7 +2,7 @@ package vec
 
 import (
 	"github.com/onnxc/onnxc/codegen/target"
-	"github.com/onnxc/onnxc/codegen/vec/internal/program"
+	"github.com/onnxc/onnxc/codegen/vec/program"
 )
 
 // The operations here read a lane as a pair of 16-bit halves, or as four bytes.

@@ -3,7 +3,7 @@ package vec
 import (
 	"math/bits"
 
-	"github.com/onnxc/onnxc/codegen/vec/internal/program"
+	"github.com/onnxc/onnxc/codegen/vec/program"
 )
 
 // Int is a Go int (so 32 bits on some machines), either a constant or known at

@@ -1,6 +1,6 @@
 package vec
 
-import "github.com/onnxc/onnxc/codegen/vec/internal/program"
+import "github.com/onnxc/onnxc/codegen/vec/program"
 
 // LoadStrided reads n elements of type t, stride bytes apart, and zeroes the
 // other lanes. Constant strides of -1, 0, 1 and 2 elements are fastest; the

@@ -43,7 +43,7 @@ func Narrowest(t *ir.Tensor, offered ...vec.Type) Form {
 	least, most := min(bounds.Least, 0), max(bounds.Most, 0)
 	for _, elem := range offered {
 		switch {
-		case (elem == vec.I8 || elem == vec.I8Pair) && bounds.Whole && most-least <= math.MaxUint8:
+		case (elem == vec.I8 || elem == vec.I8Pair) && bounds.Integral && most-least <= math.MaxUint8:
 			return Form{elem, ByteBias(int(least), int(most))}
 		case elem == vec.U8 && bounds.Within(ir.Uint8), elem == vec.F16 && bounds.Float16, elem == vec.BF16 && bounds.BFloat16:
 			return Form{Elem: elem}

@@ -1,7 +1,5 @@
 // Package weights lays constants out as kernels read them: in panels, and in the narrowest
 // form that changes no value. Each step is a recipe, as in ir.Derive, so it serves sealed tensors too.
-//
-// It is part of the compiler's insides, not an API.
 package weights
 
 import (

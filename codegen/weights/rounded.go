@@ -22,7 +22,7 @@ const (
 )
 
 // packRounded lays out finite float32 matrices as pairs of int16. An element moves by at most one
-// step, and keeps its sign, so that an infinity times it is what it was. Whole numbers that span
+// step, and keeps its sign, so that an infinity times it is what it was. Integers that span
 // no more than a byte stay as they are, in bytes.
 func (m Matrices) packRounded(width int) Packed {
 	f := Format{Width: width, Word: 2, Lines: len(m.Depth) / 2}

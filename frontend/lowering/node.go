@@ -1,7 +1,5 @@
 // Package lowering is what the frontend's driver and its operators share: a node while it is
 // lowered, and the kinds of value that it can read and give.
-//
-// It is part of the compiler's insides, not an API.
 package lowering
 
 import (

@@ -1,6 +1,4 @@
 // Package onnx reads and writes ONNX files as plain Go structs.
-//
-// It is part of the compiler's insides, not an API.
 package onnx
 
 import (

@@ -92,7 +92,7 @@ func rangeLength(n *lowering.Node, start, limit, delta *ir.Value) dim.Dim {
 	for _, v := range []*ir.Value{start, limit, delta} {
 		if v.Elem.IsInteger() {
 			whole = append(whole, n.ReadDims(v)...)
-		} else if ds, ok := wholeNumbers(n, v); ok {
+		} else if ds, ok := knownIntegers(n, v); ok {
 			whole = append(whole, ds...)
 		}
 	}

@@ -34,8 +34,8 @@ type sizeTracer struct {
 	small []dim.Dim // what must be small for the arithmetic to be exact
 }
 
-// wholeNumbers returns the elements of a floating-point tensor, if they are known to be these integers.
-func wholeNumbers(n *lowering.Node, v *ir.Value) ([]dim.Dim, bool) {
+// knownIntegers returns the elements of a floating-point tensor, if they are known to be these integers.
+func knownIntegers(n *lowering.Node, v *ir.Value) ([]dim.Dim, bool) {
 	return traceSizes(n, v, func(f fraction) (dim.Dim, bool) { return f.top, f.bottom == 1 })
 }
 

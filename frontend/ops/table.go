@@ -1,7 +1,5 @@
 // Package ops lowers the operators of ai.onnx to primitives, in a file for each family.
 // It exports what the other domains, in the folders below, build on.
-//
-// It is part of the compiler's insides, not an API.
 package ops
 
 import "slices"

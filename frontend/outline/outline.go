@@ -1,7 +1,5 @@
 // Package outline separates a model's graph from its weights, so that another model with the
 // same graph can supply them.
-//
-// It is part of the compiler's insides, not an API.
 package outline
 
 import (

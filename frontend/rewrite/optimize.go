@@ -1,7 +1,5 @@
 // Package rewrite optimises an ONNX model and leaves it standard ONNX: a file for each pass,
 // and one table that orders them. Types and constants come from the compiler's lowering.
-//
-// It is part of the compiler's insides, not an API.
 package rewrite
 
 import (

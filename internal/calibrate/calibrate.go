@@ -1,7 +1,5 @@
 // Package calibrate runs a model that is being quantised on data, through generated code: to
 // find its activations' ranges, to measure each output's error, and to bound that error.
-//
-// It is part of the compiler's insides, not an API.
 package calibrate
 
 import (

@@ -1,24 +1,21 @@
-// Package compile ties the stages together: from a model in memory to a package in memory.
+// Package compile is the driver: it takes models through every stage, from their files to a package's.
 //
-// It is part of the compiler's insides, not an API.
+// All commands go the same way. Each Source is loaded and lowered; the programs of a package are
+// optimised and planned together, so that they share weights and kernels; and code is generated.
 package compile
 
 import (
-	"cmp"
 	"fmt"
 	"runtime/debug"
 	"slices"
-	"time"
+	"strings"
 
 	"github.com/onnxc/onnxc/codegen"
 	"github.com/onnxc/onnxc/codegen/plan"
-	"github.com/onnxc/onnxc/codegen/vec/emit"
-	"github.com/onnxc/onnxc/frontend"
 	"github.com/onnxc/onnxc/frontend/onnx"
 	"github.com/onnxc/onnxc/internal/pipeline"
 	"github.com/onnxc/onnxc/internal/version"
 	"github.com/onnxc/onnxc/ir"
-	"github.com/onnxc/onnxc/passes"
 	"github.com/onnxc/onnxc/rt/engine"
 )
 
@@ -42,136 +39,114 @@ func Recover(err *error) {
 	}
 }
 
-func (o Options) announce(stage string) {
-	if o.Progress != nil {
-		o.Progress(stage)
+// Graphs compiles the models of one package, and returns the package as each of them sees it.
+// An error starts with the path of the model concerned, or of all.
+func Graphs(sources []Source, packageName string) ([]*codegen.Package, error) {
+	sources = slices.Clone(sources)
+	for i := range sources {
+		sources[i].Options.Package = packageName
 	}
+	_, views, err := translate(sources)
+	return views, err
 }
 
-// Plan lowers, optimises and plans a model, which it leaves as it is.
-func Plan(model *onnx.Model, o Options) (_ *plan.Plan, err error) {
-	defer Recover(&err)
-	program, err := lower(model, o)
-	if err != nil {
-		return nil, err
-	}
-	if err := pipeline.Run(program, o.passes()); err != nil {
-		return nil, err
-	}
-	o.announce("planning")
-	return o.newShared().Build(program)
-}
-
-// newShared starts a package's plans. Kernels are described for WebAssembly only where it is asked for,
-// so that it costs other packages no time, and gives their kernels no arguments.
-func (o Options) newShared() *plan.Shared {
-	shared := plan.NewShared()
-	if targets, err := emit.ParseTargets(o.Targets); err == nil && targets.Wasm {
-		shared.Machines = targets.Machines()
-	}
-	return shared
-}
-
-func lower(model *onnx.Model, o Options) (_ *ir.Program, err error) {
-	defer Recover(&err)
-	if err := o.Validate(); err != nil {
-		return nil, err
-	}
-	lowering, err := ExpandStates(o.Options, model.Graph)
-	if err != nil {
-		return nil, err
-	}
-	o.announce("lowering")
-	program, err := frontend.Lower(model, lowering)
-	if err != nil {
-		return nil, err
-	}
-	for _, version := range program.Versions() {
-		version.Batch = o.Batch
-	}
-	passes.FindIndependentRows(program)
-	if o.VerifyIR {
-		if err := ir.Verify(program); err != nil {
-			return nil, fmt.Errorf("after lowering: %w", err)
-		}
-	}
-	return program, o.after(LowerStage, program)
-}
-
-func (o Options) passes() pipeline.Options {
-	options := pipeline.Options{Level: o.Level, Disable: o.Disable, Precision: o.Rounding(), Verify: o.VerifyIR, After: o.after}
-	if o.MaxRewrites > 0 {
-		options.Budget = &ir.Budget{Limit: o.MaxRewrites}
-	}
-	if o.PassTimes != nil {
-		options.Timed = func(pass string, elapsed time.Duration, rewrites int) {
-			_, _ = fmt.Fprintf(o.PassTimes, "%-12s %9.1f ms %6d rewrites\n", pass, elapsed.Seconds()*1000, rewrites)
-		}
-	}
-	return options
-}
-
-// after reports that a stage has ended, and prints the program if that was asked for.
-func (o Options) after(stage string, program *ir.Program) error {
-	o.announce("optimising, after " + stage)
-	if o.Dump == nil || !slices.Contains(o.DumpIR, stage) && !slices.Contains(o.DumpIR, "all") {
-		return nil
-	}
-	if o.Graph != "" {
-		stage += ", graph " + o.Graph
-	}
-	_, err := fmt.Fprintf(o.Dump, "// after %s\n%s\n", stage, program)
-	return err
-}
-
-// Model compiles a model, which it leaves as it is. Its errors do not name the model's file.
+// Model compiles a model in memory, which it leaves as it is.
 func Model(model *onnx.Model, o Options) (*codegen.Package, error) {
 	_, generated, err := Planned(model, o)
 	return generated, err
 }
 
 // Planned is Model for a caller that wants the package's plan too.
-func Planned(model *onnx.Model, o Options) (_ *plan.Plan, _ *codegen.Package, err error) {
+func Planned(model *onnx.Model, o Options) (*plan.Plan, *codegen.Package, error) {
+	graphs, views, err := translate([]Source{{model: model, Options: o}})
+	if err != nil {
+		return nil, nil, err
+	}
+	return graphs[0].plan, views[0], nil
+}
+
+// Plan is Planned without generating code.
+func Plan(model *onnx.Model, o Options) (*plan.Plan, error) {
+	graphs, err := planAll([]Source{{model: model, Options: o}})
+	if err != nil {
+		return nil, err
+	}
+	return graphs[0].plan, nil
+}
+
+// graph is a Source on its way through the stages.
+type graph struct {
+	path    string // "" for a model in memory
+	options Options
+	info    engine.Info
+	outline []byte    // if its weights are swappable
+	digest  ir.Digest // of that outline
+	plan    *plan.Plan
+}
+
+// translate takes the models of a package through all stages.
+func translate(sources []Source) (graphs []graph, views []*codegen.Package, err error) {
 	defer Recover(&err)
-	info := infoOf(model) // first, so that weights which the passes replace can be collected
-	model, graph, err := o.seal(model)
+	graphs, err = planAll(sources)
 	if err != nil {
 		return nil, nil, err
 	}
-	p, err := Plan(model, o)
-	if err != nil {
-		return nil, nil, err
-	}
-	options, err := o.forCodegen(info)
-	if err != nil {
-		return nil, nil, err
-	}
-	options.Swappable, err = describeSwappable([]sealedGraph{graph}, p.Shared)
-	if err != nil {
-		return nil, nil, err
-	}
-	o.announce("generating code")
-	generated, err := codegen.Generate(p, options)
-	return p, generated, err
+	views, err = generate(graphs)
+	return graphs, views, blame(err, graphs...)
 }
 
-func (o Options) forCodegen(info engine.Info) (codegen.Options, error) {
-	targets, err := emit.ParseTargets(o.Targets)
-	return codegen.Options{
-		Graph:   o.Graph,
-		Package: cmp.Or(o.Package, "model"), Info: info, Flags: o.flags(), Renames: o.Renames, Images: o.Images, Targets: targets,
-		External: o.External, SelfTest: o.SelfTest, FileBytes: o.FileBytes, Profile: o.Profile, Instrument: o.Instrument,
-	}, err
+// planAll takes them through all but the last. It lets go of a model in memory once that is lowered,
+// so that weights which the passes replace can be collected.
+func planAll(sources []Source) (_ []graph, err error) {
+	defer Recover(&err)
+	graphs := make([]graph, len(sources))
+	programs, passes := make([]*ir.Program, len(sources)), make([]pipeline.Options, len(sources))
+	for i := range sources {
+		graphs[i], programs[i], err = sources[i].load()
+		if err != nil {
+			return nil, err
+		}
+		sources[i].model, passes[i] = nil, graphs[i].options.passes()
+	}
+	if i, err := pipeline.RunAll(programs, passes); err != nil {
+		return nil, blame(codegen.Blame(graphs[i].options.Graph, err), graphs...)
+	}
+	shared := graphs[0].options.newShared()
+	for i, g := range graphs {
+		g.options.announce("planning")
+		graphs[i].plan, err = shared.Build(programs[i])
+		if err != nil {
+			return nil, blame(codegen.Blame(g.options.Graph, err), graphs...)
+		}
+	}
+	return graphs, nil
 }
 
-func infoOf(model *onnx.Model) engine.Info {
-	info := engine.Info{
-		Producer: model.Producer, ProducerVersion: model.ProducerVersion, Graph: model.Graph.Name, Doc: model.Doc,
-		Domain: model.Domain, ModelVersion: model.Version, Properties: map[string]string{},
-		SourceHash: model.SourceHash, CompilerVersion: Version,
+func generate(graphs []graph) (_ []*codegen.Package, err error) {
+	planned := make([]codegen.Graph, len(graphs))
+	for i, g := range graphs {
+		planned[i].Plan = g.plan
+		planned[i].Options, err = g.options.forCodegen(g.info)
+		if err != nil {
+			return nil, err
+		}
 	}
-	for _, property := range model.Metadata {
-		info.Properties[property.Key] = property.Value
+	planned[0].Options.Swappable, err = describeSwappable(graphs)
+	if err != nil {
+		return nil, err
 	}
-	return info
+	graphs[0].options.announce("generating code")
+	return codegen.GenerateGraphs(planned)
+}
+
+// blame starts an error, if there is one, with the paths of the graphs' models.
+func blame(err error, graphs ...graph) error {
+	if err == nil || graphs[0].path == "" {
+		return err
+	}
+	var paths []string
+	for _, g := range graphs {
+		paths = append(paths, g.path)
+	}
+	return fmt.Errorf("%s: %w", strings.Join(paths, ", "), err)
 }

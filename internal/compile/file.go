@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/onnxc/onnxc/codegen"
@@ -64,30 +66,54 @@ func Files(sources []Source, to Destination) (_ *Result, err error) {
 	if err != nil {
 		return nil, err
 	}
-	o.Package = result.Package
-	views, err := graphs(sources, o.Package, pkgdir.GeneratedIn(result.Dir))
+	sources = slices.Clone(sources)
+	for i := range sources {
+		sources[i].replaced = pkgdir.GeneratedIn(result.Dir)
+	}
+	views, err := Graphs(sources, result.Package)
 	if err != nil {
 		return nil, err
 	}
-	generated := views[0]
-	if err := pkgdir.CheckClashes(result.Dir, o.Package, generated.Files); err != nil {
-		return nil, err
+	if !to.Check {
+		o.announce("writing")
 	}
-	for _, file := range generated.Files {
-		result.Files = append(result.Files, file.Name)
-		result.Bytes += file.Size()
+	if err := to.deliver(views[0].Files, result); err != nil {
+		return nil, err
 	}
 	for i, view := range views {
 		for _, note := range graphNotes(view) {
 			result.Notes = append(result.Notes, sources[i].ownNote(note))
 		}
 	}
-	result.Notes = append(result.Notes, sizeNotes(generated, result.Bytes, o)...)
-	if to.Check {
-		return result, pkgdir.Check(result.Dir, generated.Files)
+	result.Notes = append(result.Notes, sizeNotes(views[0], result.Bytes, o)...)
+	return result, nil
+}
+
+// deliver writes or checks a package's files, and lists them in the result.
+func (to Destination) deliver(files []pkgdir.File, result *Result) error {
+	if err := pkgdir.CheckClashes(result.Dir, result.Package, files); err != nil {
+		return err
 	}
-	o.announce("writing")
-	return result, pkgdir.Write(result.Dir, generated.Files)
+	for _, file := range files {
+		result.Files = append(result.Files, file.Name)
+		result.Bytes += file.Size()
+	}
+	if to.Check {
+		return pkgdir.Check(result.Dir, files)
+	}
+	return pkgdir.Write(result.Dir, files)
+}
+
+// stateFlag matches what comes before the value of a flag that a note advises.
+var stateFlag = regexp.MustCompile(` --state(-once)? '?`)
+
+// ownNote says which graph a note is about, in the flags that it advises too.
+func (s Source) ownNote(note string) string {
+	name := s.Options.Graph
+	if name == "" {
+		return note
+	}
+	return name + ": " + stateFlag.ReplaceAllString(note, "${0}"+name+":")
 }
 
 func graphNotes(p *codegen.Package) []string {

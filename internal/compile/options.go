@@ -7,8 +7,6 @@ import (
 	"io"
 	"maps"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/onnxc/onnxc/codegen"
 	"github.com/onnxc/onnxc/codegen/vec/emit"
@@ -16,34 +14,34 @@ import (
 	"github.com/onnxc/onnxc/internal/pipeline"
 )
 
-// Options holds the flags that the commands share, and what only tools set.
+// Options holds what Flags set, and what only tools do. Its JSON is what a package with swappable
+// weights records of a graph, so those names must stay.
 type Options struct {
+	Graph string `json:"Name,omitempty"` // the name of the model among those of a package; "" for the only one
 	frontend.Options
-	Level int // -O
-	// Precision is 32, 16 or 8; 0 stands for 32.
-	Precision int
-	Batch     bool // the package lets many callers share a run
-	Disable   []string
-	Renames   map[string]string
-	Images    map[string]string // the options of --image, by input
-	Targets   []string
-	External  bool
-	// Swappable is External with code that does not depend on the weights' values.
-	Swappable bool
-	DumpIR    []string // names of passes, LowerStage or "all"
-	Dump      io.Writer
-	VerifyIR  bool
-	// MaxRewrites, if above 0, stops optimising after that many rewrites.
-	MaxRewrites int
-	PassTimes   io.Writer // if set, gets a line for each pass
+	Level       int               `json:",omitempty"`
+	Precision   int               `json:",omitempty"` // 32, 16 or 8; 0 stands for 32
+	Batch       bool              `json:",omitempty"`
+	Disable     []string          `json:",omitempty"`
+	Renames     map[string]string `json:",omitempty"`
+	Images      map[string]string `json:",omitempty"` // the options of --image, by input
+	Targets     []string          `json:",omitempty"`
+	MaxRewrites int               `json:",omitempty"` // 0 is no limit
 
-	Package  string             // "model" if empty
-	Graph    string             // the name of the model among those of a package; "" for the only one
-	Progress func(stage string) // if set, told of each stage as it starts
-	SelfTest *codegen.SelfTest  // may be nil
+	External  bool `json:"-"`
+	Swappable bool `json:"-"` // External, with code that does not depend on the weights' values
+
+	DumpIR    []string           `json:"-"` // names of passes, LowerStage or "all"
+	Dump      io.Writer          `json:"-"`
+	VerifyIR  bool               `json:"-"`
+	PassTimes io.Writer          `json:"-"` // if set, gets a line for each pass
+	Progress  func(stage string) `json:"-"` // if set, told of each stage as it starts
+
+	Package  string            `json:"-"` // "model" if empty
+	SelfTest *codegen.SelfTest `json:"-"` // may be nil
 	// Profile, Instrument and FileBytes are as in codegen.Options.
-	Profile, Instrument bool
-	FileBytes           int
+	Profile, Instrument bool `json:"-"`
+	FileBytes           int  `json:"-"`
 }
 
 // Validate returns an error for options that are wrong whatever the model.
@@ -93,62 +91,4 @@ func (o Options) Rounding() int {
 		return 0
 	}
 	return o.Precision
-}
-
-// flags spells out, on one line, the options that shape a package.
-func (o Options) flags() string {
-	words := []string{"-O" + strconv.Itoa(o.Level)}
-	add := func(flag string, values ...string) {
-		for _, value := range values {
-			if quoted := strconv.QuoteToASCII(value); strings.ContainsAny(quoted, `\ `) {
-				value = quoted
-			}
-			words = append(words, "--"+flag, value)
-		}
-	}
-	if bits := o.Rounding(); bits != 0 {
-		add("precision", strconv.Itoa(bits))
-	}
-	if o.Batch {
-		words = append(words, "--batch")
-	}
-	add("dim", pairs(o.Dims, strconv.Itoa)...)
-	add("shape", pairs(o.Shapes, func(shape []string) string { return strings.Join(shape, ",") })...)
-	add("const", pairs(o.Consts, strings.Clone)...)
-	add("image", pairs(o.Images, strings.Clone)...)
-	add("custom-op", pairs(o.CustomOps, strings.Clone)...)
-	add("output", o.Outputs...)
-	add("channels-last", slices.Sorted(slices.Values(o.ChannelsLast))...)
-	add("rename", pairs(o.Renames, strings.Clone)...)
-	for _, state := range o.States {
-		add("state", state[0]+"="+state[1])
-	}
-	for _, state := range o.StatesOnce {
-		add("state-once", state[0]+"="+state[1])
-	}
-	add("last", slices.Sorted(slices.Values(o.Last))...)
-	add("disable-pass", slices.Sorted(slices.Values(o.Disable))...)
-	if o.MaxRewrites > 0 {
-		add("max-rewrites", strconv.Itoa(o.MaxRewrites))
-	}
-	if len(o.Targets) > 0 {
-		add("target", strings.Join(slices.Sorted(slices.Values(o.Targets)), ","))
-	}
-	if o.Swappable {
-		add("weights", "swappable")
-	} else if o.External {
-		add("weights", "external")
-	}
-	if o.SelfTest != nil {
-		words = append(words, "--with-test")
-	}
-	return strings.Join(words, " ")
-}
-
-func pairs[V any](m map[string]V, format func(V) string) []string {
-	var texts []string
-	for _, key := range slices.Sorted(maps.Keys(m)) {
-		texts = append(texts, key+"="+format(m[key]))
-	}
-	return texts
 }

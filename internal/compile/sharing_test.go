@@ -4,15 +4,14 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
-	"slices"
 	"strings"
 	"testing"
 
 	"github.com/onnxc/onnxc/codegen/plan"
-	"github.com/onnxc/onnxc/codegen/plan/plantest"
 	"github.com/onnxc/onnxc/codegen/target"
 	"github.com/onnxc/onnxc/frontend/onnx"
 	"github.com/onnxc/onnxc/internal/testing/onnxtext"
+	"github.com/onnxc/onnxc/internal/testing/plantest"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
 )
@@ -37,13 +36,17 @@ func withRandomWeights(text string) *onnx.Model {
 // planTogether plans graphs as those of one package.
 func planTogether(t *testing.T, texts ...string) []*plan.Plan {
 	t.Helper()
-	var programs []*ir.Program
+	var sources []Source
 	for _, text := range texts {
-		programs = append(programs, lowerText(t, text))
+		sources = append(sources, Source{model: withRandomWeights(text), Options: Options{Level: 2}})
 	}
-	plans, err := planAll(programs, slices.Repeat([]Options{{Level: 2}}, len(texts)))
+	graphs, err := planAll(sources)
 	if err != nil {
 		t.Fatal(err)
+	}
+	var plans []*plan.Plan
+	for _, g := range graphs {
+		plans = append(plans, g.plan)
 	}
 	return plans
 }

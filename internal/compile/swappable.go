@@ -6,43 +6,30 @@ import (
 	"strings"
 
 	"github.com/onnxc/onnxc/codegen"
-	"github.com/onnxc/onnxc/codegen/plan"
 	"github.com/onnxc/onnxc/frontend/onnx"
 	"github.com/onnxc/onnxc/frontend/outline"
-	"github.com/onnxc/onnxc/ir"
 )
 
-// sealedGraph is one graph of a package whose weights are swappable.
-type sealedGraph struct {
-	options Options
-	outline []byte
-	digest  ir.Digest
-}
-
-// seal returns the model to lower. If its weights are swappable, that is its own outline, filled
-// as Weights will fill it from other models.
-func (o Options) seal(model *onnx.Model) (*onnx.Model, sealedGraph, error) {
-	if !o.Swappable {
-		return model, sealedGraph{}, nil
+// seal returns the model to lower when weights are swappable: the graph's outline, filled with the
+// model's weights. A new package takes the outline from the model itself, so both go the same way.
+func (g *graph) seal(model *onnx.Model) (_ *onnx.Model, err error) {
+	if g.outline == nil {
+		g.outline, err = outline.Of(model, g.options.Options)
+		if err != nil {
+			return nil, err
+		}
 	}
-	drawn, err := outline.Of(model, o.Options)
+	filled, err := outline.Fill(g.outline, model, g.options.Options, g.options.Graph)
 	if err != nil {
-		return nil, sealedGraph{}, err
+		return nil, err
 	}
-	return o.fill(drawn, model)
-}
-
-func (o Options) fill(drawn []byte, model *onnx.Model) (*onnx.Model, sealedGraph, error) {
-	filled, err := outline.Fill(drawn, model, o.Options, o.Graph)
-	if err != nil {
-		return nil, sealedGraph{}, err
-	}
-	return filled.Model, sealedGraph{o, drawn, filled.Digest}, nil
+	g.digest = filled.Digest
+	return filled.Model, nil
 }
 
 // identityOf returns what every file of weights for these graphs has in its header. It depends
 // on no weight's value and on no name inside a model.
-func identityOf(graphs []sealedGraph, shared *plan.Shared) string {
+func identityOf(graphs []graph) string {
 	var structures, flags strings.Builder
 	for _, g := range graphs {
 		g.options.SelfTest = nil
@@ -50,16 +37,16 @@ func identityOf(graphs []sealedGraph, shared *plan.Shared) string {
 		fmt.Fprintln(&flags, g.options.flags())
 	}
 	structure, flagged := sha256.Sum256([]byte(structures.String())), sha256.Sum256([]byte(flags.String()))
-	all := sha256.Sum256(fmt.Appendf(nil, "%x %x %x", structure, flagged, shared.Digest()))
+	all := sha256.Sum256(fmt.Appendf(nil, "%x %x %x", structure, flagged, graphs[0].plan.Shared.Digest()))
 	return fmt.Sprintf("%.12x (graph %.6x, flags %.6x, onnxc %.16s)", all, structure, flagged, Version)
 }
 
 // describeSwappable returns what codegen needs to know of these graphs, or nil if their weights are not swappable.
-func describeSwappable(graphs []sealedGraph, shared *plan.Shared) (*codegen.Swappable, error) {
+func describeSwappable(graphs []graph) (*codegen.Swappable, error) {
 	if !graphs[0].options.Swappable {
 		return nil, nil
 	}
-	identity := identityOf(graphs, shared)
+	identity := identityOf(graphs)
 	data, err := newRecord(graphs, identity).marshal()
 	return &codegen.Swappable{Identity: identity, Record: data}, err
 }

@@ -12,11 +12,11 @@ import (
 	"github.com/onnxc/onnxc/codegen"
 	"github.com/onnxc/onnxc/codegen/kernel"
 	"github.com/onnxc/onnxc/codegen/plan"
-	"github.com/onnxc/onnxc/codegen/plan/plantest"
 	"github.com/onnxc/onnxc/codegen/target"
 	"github.com/onnxc/onnxc/codegen/vec"
 	"github.com/onnxc/onnxc/frontend/onnx"
 	"github.com/onnxc/onnxc/internal/testing/onnxtext"
+	"github.com/onnxc/onnxc/internal/testing/plantest"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
 	"github.com/onnxc/onnxc/rt/engine"
@@ -197,23 +197,20 @@ func exportedAfresh(model *onnx.Model) *onnx.Model {
 func sealedPlan(t *testing.T, drawn []byte, model *onnx.Model) (p *plan.Plan, identity string) {
 	t.Helper()
 	o := Options{Level: 2, Swappable: true, VerifyIR: true}
-	filled, graph, err := o.fill(drawn, model)
-	if err == nil {
-		p, err = Plan(filled, o)
-	}
+	graphs, err := planAll([]Source{{model: model, outline: drawn, Options: o}})
 	if err != nil {
 		t.Fatal(err)
 	}
-	return p, identityOf([]sealedGraph{graph}, p.Shared)
+	return graphs[0].plan, identityOf(graphs)
 }
 
 func outlineOf(t *testing.T, model *onnx.Model) []byte {
 	t.Helper()
-	_, graph, err := Options{Swappable: true}.seal(model)
-	if err != nil {
+	var g graph
+	if _, err := g.seal(model); err != nil {
 		t.Fatal(err)
 	}
-	return graph.outline
+	return g.outline
 }
 
 // loadFile has a plan read its constants from a file of weights.

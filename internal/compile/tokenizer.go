@@ -37,14 +37,6 @@ func Tokenizer(path, name string, to Destination) (_ *Result, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := pkgdir.CheckClashes(result.Dir, result.Package, files); err != nil {
-		return nil, err
-	}
-	for _, file := range files {
-		result.Files, result.Bytes = append(result.Files, file.Name), result.Bytes+file.Size()
-	}
-	if result.Notes = compiled.Notes; to.Check {
-		return result, pkgdir.Check(result.Dir, files)
-	}
-	return result, pkgdir.Write(result.Dir, files)
+	result.Notes = compiled.Notes
+	return result, to.deliver(files, result)
 }

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/onnxc/onnxc/codegen"
-	"github.com/onnxc/onnxc/frontend/onnx"
 	"github.com/onnxc/onnxc/internal/outfile"
 	"github.com/onnxc/onnxc/rt/engine"
 )
@@ -42,43 +41,24 @@ func Weights(models []Retrained, target, out string, progress func(stage string)
 	if err := WeightsKind.Check(out); err != nil {
 		return err
 	}
-	lowered, sources := make([]loweredModel, len(r.Graphs)), make([]codegen.Source, len(r.Graphs))
-	for i, graph := range r.Graphs {
-		lowered[i], err = graph.load(paths[i], progress)
-		if err != nil {
-			return err
-		}
-		sources[i] = codegen.Source{Graph: graph.Name, Hash: lowered[i].info.SourceHash}
+	sources := make([]Source, len(r.Graphs))
+	for i, recorded := range r.Graphs {
+		recorded.Progress = progress
+		sources[i] = Source{Path: paths[i], Options: recorded.Options, outline: recorded.Outline}
 	}
-	plans, graphs, err := planModels(lowered)
+	graphs, err := planAll(sources)
 	if err != nil {
-		return fmt.Errorf("%s: %w", strings.Join(paths, ", "), err)
+		return err
 	}
-	if identity := identityOf(graphs, plans[0].Shared); identity != r.Identity {
+	if identity := identityOf(graphs); identity != r.Identity {
 		return fmt.Errorf("%s needs the weights %q, and this onnxc makes %q; use the onnxc that generated it, or generate it again", target, r.Identity, identity)
 	}
-	lowered[0].options.announce("writing")
-	return outfile.Write(outfile.File{Path: out, Kind: WeightsKind, Contents: codegen.SwappableWeights(plans[0], r.Identity, sources)})
-}
-
-// load lowers the graph with the weights of the model at path.
-func (g recordedGraph) load(path string, progress func(stage string)) (loweredModel, error) {
-	o := g.options()
-	o.Progress = progress
-	o.announce("loading")
-	model, err := onnx.Load(path)
-	if err != nil {
-		return loweredModel{}, err
+	var origins []codegen.Source
+	for _, g := range graphs {
+		origins = append(origins, codegen.Source{Graph: g.options.Graph, Hash: g.info.SourceHash})
 	}
-	lowered := loweredModel{options: o, info: infoOf(model)}
-	model, lowered.sealed, err = o.fill(g.Outline, model)
-	if err == nil {
-		lowered.program, err = lower(model, o)
-	}
-	if err != nil {
-		return loweredModel{}, fmt.Errorf("%s: %w", path, err)
-	}
-	return lowered, nil
+	graphs[0].options.announce("writing")
+	return outfile.Write(outfile.File{Path: out, Kind: WeightsKind, Contents: codegen.SwappableWeights(graphs[0].plan, r.Identity, origins)})
 }
 
 // pathsOf returns the path of the model for each of the record's graphs.
@@ -86,12 +66,12 @@ func (r *record) pathsOf(models []Retrained) ([]string, error) {
 	if len(models) == 1 && len(r.Graphs) == 1 && models[0].Graph == "" {
 		return []string{models[0].Path}, nil
 	}
-	if r.Graphs[0].Name == "" {
+	if r.Graphs[0].Graph == "" {
 		return nil, errors.New("the package has one graph, which has no name, so give it one model without NAME=")
 	}
 	var names []string
 	for _, g := range r.Graphs {
-		names = append(names, g.Name)
+		names = append(names, g.Graph)
 	}
 	advice := fmt.Sprintf("give NAME=MODEL for each of its graphs: %s", strings.Join(names, ", "))
 	paths := make([]string, len(names))

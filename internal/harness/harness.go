@@ -5,8 +5,6 @@
 //	p, err := w.Add(model, compile.Options{Level: 2}) // as often as wanted
 //	err = w.Build(ctx)
 //	outputs, err := p.Run(ctx, inputs, 0)
-//
-// It is part of the compiler's insides, not an API.
 package harness
 
 import (

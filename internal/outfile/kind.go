@@ -1,7 +1,5 @@
 // Package outfile writes all that the commands leave on the disk: whole or not at all, and never
 // over a file of another kind.
-//
-// It is part of the compiler's insides, not an API.
 package outfile
 
 import (

@@ -1,6 +1,4 @@
 // Package picturefile reads pictures from files, and turns a JPEG as its EXIF says.
-//
-// It is part of the compiler's insides, not an API.
 package picturefile
 
 import (

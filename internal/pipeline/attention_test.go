@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/onnxc/onnxc/codegen/kernel/attention"
-	"github.com/onnxc/onnxc/codegen/kernel/launchtest"
+	"github.com/onnxc/onnxc/internal/testing/launchtest"
 	"github.com/onnxc/onnxc/ir"
 )
 

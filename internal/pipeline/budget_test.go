@@ -5,12 +5,12 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/onnxc/onnxc/codegen/kernel/launchtest"
 	"github.com/onnxc/onnxc/codegen/plan"
-	"github.com/onnxc/onnxc/codegen/plan/plantest"
-	"github.com/onnxc/onnxc/codegen/vec/vectest"
 	"github.com/onnxc/onnxc/internal/pipeline"
 	"github.com/onnxc/onnxc/internal/testfolder"
+	"github.com/onnxc/onnxc/internal/testing/launchtest"
+	"github.com/onnxc/onnxc/internal/testing/plantest"
+	"github.com/onnxc/onnxc/internal/testing/vectest"
 	"github.com/onnxc/onnxc/ir"
 )
 

@@ -3,11 +3,11 @@ package pipeline_test
 import (
 	"testing"
 
-	"github.com/onnxc/onnxc/codegen/kernel/launchtest"
 	"github.com/onnxc/onnxc/frontend"
 	"github.com/onnxc/onnxc/internal/pipeline"
 	"github.com/onnxc/onnxc/internal/testfolder"
 	"github.com/onnxc/onnxc/internal/testing/evalcheck"
+	"github.com/onnxc/onnxc/internal/testing/launchtest"
 	"github.com/onnxc/onnxc/internal/testing/onnxtext"
 	"github.com/onnxc/onnxc/ir"
 )

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/onnxc/onnxc/codegen/kernel/launchtest"
+	"github.com/onnxc/onnxc/internal/testing/launchtest"
 	"github.com/onnxc/onnxc/ir"
 )
 

@@ -1,7 +1,5 @@
 // Package pipeline optimises a program. Its one table orders the rewrites of package passes
 // and the recognisers of package choose.
-//
-// It is part of the compiler's insides, not an API.
 package pipeline
 
 import (

@@ -7,9 +7,9 @@ import (
 	"testing"
 
 	"github.com/onnxc/onnxc/codegen/plan"
-	"github.com/onnxc/onnxc/codegen/plan/plantest"
-	"github.com/onnxc/onnxc/codegen/vec/vectest"
 	"github.com/onnxc/onnxc/internal/testfolder"
+	"github.com/onnxc/onnxc/internal/testing/plantest"
+	"github.com/onnxc/onnxc/internal/testing/vectest"
 	"github.com/onnxc/onnxc/ir"
 )
 

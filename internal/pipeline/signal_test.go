@@ -7,9 +7,9 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/onnxc/onnxc/codegen/kernel/launchtest"
 	"github.com/onnxc/onnxc/internal/pipeline"
 	"github.com/onnxc/onnxc/internal/testfolder"
+	"github.com/onnxc/onnxc/internal/testing/launchtest"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
 )

@@ -1,7 +1,5 @@
 // Package pkgdir writes a generated package into a folder, all or nothing, and tells
 // whether the one there is current. It never touches a file that onnxc did not generate.
-//
-// It is part of the compiler's insides, not an API.
 package pkgdir
 
 import (

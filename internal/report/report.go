@@ -1,7 +1,5 @@
 // Package report describes a model and the package that it compiles to, as text, as JSON
 // and as a web page.
-//
-// It is part of the compiler's insides, not an API.
 package report
 
 import (

@@ -1,6 +1,4 @@
 // Package tensorfile reads and writes the inputs and outputs of models as .npy and .pb files.
-//
-// It is part of the compiler's insides, not an API.
 package tensorfile
 
 import (

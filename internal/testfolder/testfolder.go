@@ -1,7 +1,5 @@
 // Package testfolder reads folders in the layout of ONNX's own tests, and compares outputs
 // with theirs: model.onnx, test_data_set_N/input_K.pb and output_K.pb, and data.json.
-//
-// It is part of the compiler's insides, not an API.
 package testfolder
 
 import (

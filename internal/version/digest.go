@@ -2,4 +2,4 @@
 
 package version
 
-const sourceDigest = "a639fea5"
+const sourceDigest = "9beb918c"

@@ -5,8 +5,6 @@
 //
 // Reasoning takes it that the value asked for fits in an int64. A normal form may have partial
 // sums that do not, so evaluate it in wrapping arithmetic.
-//
-// It is part of the compiler's insides, not an API.
 package dim
 
 import (

@@ -1,8 +1,6 @@
 // Package gelu recognises 0.5x(1 + erf(x/√2)) and its tanh approximation where they are spelled
 // out, among ONNX nodes or the terms of an expression. Exporters order and group the products
 // in many ways, so the arithmetic is multiplied out and compared as polynomials.
-//
-// It is part of the compiler's insides, not an API.
 package gelu
 
 import (

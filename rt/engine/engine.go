@@ -1,7 +1,5 @@
 // Package engine is what surrounds the kernels in a generated package: frames, workers,
 // streams and weights.
-//
-// It is part of the compiler's insides, not an API.
 package engine
 
 import (

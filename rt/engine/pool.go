@@ -51,7 +51,7 @@ func (f *Frame) PassOperands(pointers ...unsafe.Pointer) {
 //go:noinline
 func (f *Frame) PassExtents(extents ...int64) {
 	for i, extent := range extents {
-		f.extents[i] = Narrow(extent)
+		f.extents[i] = SaturateInt(extent)
 	}
 }
 

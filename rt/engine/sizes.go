@@ -7,8 +7,8 @@ import (
 	"github.com/onnxc/onnxc/rt/kernels"
 )
 
-// Narrow converts a size to an int, saturating where that has 32 bits.
-func Narrow(n int64) int { return int(max(min(n, math.MaxInt), math.MinInt)) }
+// SaturateInt converts a size to an int, saturating where that has 32 bits.
+func SaturateInt(n int64) int { return int(max(min(n, math.MaxInt), math.MinInt)) }
 
 // SizeDiv divides, rounding down. It gives 0 for a divisor of 0.
 func SizeDiv(a, b int64) int64 {

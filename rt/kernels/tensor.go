@@ -11,8 +11,6 @@
 //
 // A kernel that can take long has a last parameter of type *Schedule, unless it goes element by
 // element: the caller then cuts its tensors into parts.
-//
-// It is part of the compiler's insides, not an API.
 package kernels
 
 // Tensor is a dense array.

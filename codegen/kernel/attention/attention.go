@@ -1,7 +1,5 @@
 // Package attention generates the kernel of scaled dot-product attention, which never holds
 // more than a small block of the score matrix.
-//
-// It is part of the compiler's insides, not an API.
 package attention
 
 import (
@@ -58,7 +56,7 @@ func (op *Op) Expand(b *ir.Builder, _ *ir.Node, inputs []*ir.Value) []*ir.Value 
 	}
 	q := matrices[queries]
 	products := b.MatMul(b.Mul(q, b.Like(q, op.Scale)), b.MoveAxis(matrices[keys], -1, -2))
-	weights := b.Softmax(ir.ApplyTail(b, op.Score, products, matrices)[0], -1)
+	weights := b.Softmax(ir.ApplyEpilogue(b, op.Score, products, matrices)[0], -1)
 	if op.ZeroUndefined {
 		weights = b.Apply(ir.Select, b.Apply(ir.Equal, weights, weights), weights, b.Like(weights, 0))
 	}
@@ -126,7 +124,7 @@ func (p problem) inShares(operands []kernel.Operand, condition dim.Dim) (launche
 	if p.hasSingleRows() {
 		scratch = scratch.Add(p.keyCount.Times(floatSize))
 	}
-	name, traits := "attention", vec.Traits{Narrow: dim.AtMost(p.queryCount, dim.Of(maxSingleRows)) && max(p.keySize, p.valueSize) <= target.AVX2.Lanes}
+	name, traits := "attention", vec.Traits{PrefersAVX2: dim.AtMost(p.queryCount, dim.Of(maxSingleRows)) && max(p.keySize, p.valueSize) <= target.AVX2.Lanes}
 	if p.rounds {
 		name, traits = "attention16", vec.Traits{Uses: target.Dots | target.Pairs}
 	}

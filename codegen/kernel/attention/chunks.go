@@ -102,7 +102,7 @@ func (p *problem) inChunks(operands []kernel.Operand) []*kernel.Launch {
 		Shares:      dim.Product(batches...).Mul(c.chunks),
 		ShareCycles: dim.Min(p.keyCount, dim.Of(p.chunkKeys())).Plus(8).Times(p.cyclesPerKey() * (c.heads + 1)).Mul(p.queryCount),
 		Scratch:     dim.Of(p.teamScratch(c.heads)),
-		Traits:      vec.Traits{Narrow: max(p.keySize, p.valueSize) <= target.AVX2.Lanes},
+		Traits:      vec.Traits{PrefersAVX2: max(p.keySize, p.valueSize) <= target.AVX2.Lanes},
 		Body:        c.body,
 	}, p.merge(records, out, c.chunks)}
 }
@@ -165,7 +165,7 @@ func (p *problem) merge(records, out kernel.Operand, chunks dim.Dim) *kernel.Lau
 		Shares:      dim.Product(records.Shape[:records.Rank()-1]...),
 		ShareCycles: chunks.Times(p.recordFloats() / target.AVX2.Lanes).Plus(100),
 		Scratch:     chunks.Plus(target.MaxLanes).Times(floatSize),
-		Traits:      vec.Traits{Narrow: true},
+		Traits:      vec.Traits{PrefersAVX2: true},
 		Body: func(b *vec.Builder, args kernel.Args) {
 			first, end := args.Shares()
 			b.Over("shares").For(first, end, 1, func(index vec.Int) {

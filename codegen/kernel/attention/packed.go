@@ -72,7 +72,7 @@ func convert(dst, src kernel.Operand) *kernel.Launch {
 		Operands:    operands,
 		Shares:      dim.Product(ir.WithDim(lead, axis, rowShares)...),
 		ShareCycles: dim.Min(lead[axis], dim.Of(rowsInShare)).Times(3*size/target.AVX2.Lanes + 10),
-		Traits:      vec.Traits{Narrow: true}, // it waits for memory
+		Traits:      vec.Traits{PrefersAVX2: true}, // it waits for memory
 		Body: func(b *vec.Builder, args kernel.Args) {
 			first, end := args.Shares()
 			b.Over("shares").For(first, end, 1, func(index vec.Int) {

@@ -102,7 +102,7 @@ func (p *problem) summarise(masks []kernel.Operand) (table, *kernel.Launch) {
 	})
 	l.Name, l.Doc = "attentionMasks", "finds what the masks do to each block of scores."
 	l.ShareCycles = p.keyCount.Mul(dim.Min(queries, dim.Of(shareRows))).Times(lanes.ExprCost(p.Score) + 4).Div(dim.Of(2 * target.AVX2.Lanes))
-	l.Narrow = queries == dim.One
+	l.PrefersAVX2 = queries == dim.One
 	return summary, l
 }
 

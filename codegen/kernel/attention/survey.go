@@ -32,7 +32,7 @@ func (t share) recordOf(first vec.Int) vec.Ptr {
 
 // survey returns the survey, and the launch that makes it.
 func (p *problem) survey(keysAndValues []kernel.Operand) (table, *kernel.Launch) {
-	blocks, words, passes, traits := p.blocks(), 1, 1, vec.Traits{Narrow: true} // it waits for memory
+	blocks, words, passes, traits := p.blocks(), 1, 1, vec.Traits{PrefersAVX2: true} // it waits for memory
 	if p.rounds {
 		words, passes, traits = p.recordBytes()/floatSize, 3, vec.Traits{Uses: target.Pairs}
 		blocks = blocks.Mul(p.needsSurvey()) // it is as large as a packed cache

@@ -3,8 +3,6 @@
 // Small cells keep their state in registers, where directions and sibling layers share the
 // lanes. Larger ones multiply a few rows of state by packed weights at each step. A long
 // sequence takes several rounds, between which the state waits in the outputs.
-//
-// It is part of the compiler's insides, not an API.
 package cells
 
 import (
@@ -22,7 +20,7 @@ import (
 // Cells is one or more recurrences with constant float32 weights. Each has the inputs of an
 // ir.Recurrence, with lengths that are in range, and then scales; and its first three outputs.
 //
-// The scales are [directions, gates*hidden], one for each row of weights that are whole numbers
+// The scales are [directions, gates*hidden], one for each row of weights that are integers
 // within the span of a byte; or else empty. Cells that fit the registers have none.
 type Cells struct {
 	Layers []*ir.Recurrence
@@ -191,7 +189,7 @@ func (c *Cells) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 	l.Rounds = dim.Max(p.steps.CeilDiv(p.stepsPerRound), dim.One)
 	l.ShareCycles = dim.Min(p.steps, p.stepsPerRound).Mul(stepCycles).Plus(stepLatency)
 	l.Scratch = p.shareRows.Times(p.rowBytes())
-	l.Narrow = p.units() <= target.AVX2.Lanes
+	l.PrefersAVX2 = p.units() <= target.AVX2.Lanes
 	l.Body = func(b *vec.Builder, args kernel.Args) { (&emitter{b, args, p}).shares() }
 	return []*kernel.Launch{l}
 }

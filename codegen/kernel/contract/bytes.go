@@ -45,7 +45,7 @@ func WidenBytes(x kernel.Operand) (*kernel.Launch, kernel.Operand) {
 		Name: "widenBytes", Doc: "widens bytes to pairs of int16, for processors without dot products.",
 		Operands: []kernel.Operand{x, widened},
 		Shares:   words.CeilDiv(dim.Of(shareWords)), ShareCycles: dim.Min(words, dim.Of(shareWords)).Div(dim.Of(2)),
-		Traits: vec.Traits{Narrow: true, Without: target.Dots},
+		Traits: vec.Traits{PrefersAVX2: true, Without: target.Dots},
 		Body: func(b *vec.Builder, args kernel.Args) {
 			first, end := args.Shares()
 			start := first.Times(shareWords)

@@ -1,8 +1,6 @@
 // Package contract generates the kernels of matrix products and convolutions. All of them
 // are one operation, a sum of products over strided operands; the strides decide which
 // register tile, loop order and packing of weights it gets.
-//
-// It is part of the compiler's insides, not an API.
 package contract
 
 import (
@@ -54,11 +52,11 @@ const (
 // Name implements ir.Op.
 func (*Product) Name() string { return "product" }
 
-// Tail implements ir.Headed.
-func (p *Product) Tail() ir.Expr { return p.Epilogue }
+// FusedEpilogue implements ir.Anchor.
+func (p *Product) FusedEpilogue() ir.Expr { return p.Epilogue }
 
-// WithTail implements ir.Headed.
-func (p *Product) WithTail(tail ir.Expr) ir.Op {
+// WithEpilogue implements ir.Anchor.
+func (p *Product) WithEpilogue(tail ir.Expr) ir.Op {
 	other := *p
 	other.Epilogue = tail
 	return &other
@@ -94,9 +92,9 @@ func OuterShape(x, w []dim.Dim, depth int) []dim.Dim {
 func (p *Product) Expand(b *ir.Builder, n *ir.Node, inputs []*ir.Value) []*ir.Value {
 	if p.Kind == Distances {
 		differences, depth := b.Sub(inputs[0], inputs[1]), ir.Iota(inputs[0].Rank())[n.Output().Rank():]
-		return ir.ApplyTail(b, p.Epilogue, b.Squeeze(b.Reduce(ir.Add, b.Mul(differences, differences), depth...), depth...), inputs)
+		return ir.ApplyEpilogue(b, p.Epilogue, b.Squeeze(b.Reduce(ir.Add, b.Mul(differences, differences), depth...), depth...), inputs)
 	}
-	return ir.ApplyTail(b, p.Epilogue, SumOfProducts(b, inputs[0], inputs[1], n.Output().Shape), inputs)
+	return ir.ApplyEpilogue(b, p.Epilogue, SumOfProducts(b, inputs[0], inputs[1], n.Output().Shape), inputs)
 }
 
 // SumOfProducts spells a Product with a result of some shape as a MatMul.
@@ -142,7 +140,7 @@ func (p *Product) launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 	p.chooseForm(sums)
 	if size := sums.partSize(); size > 0 {
 		operands = append(operands, kernel.Temp(ir.Float32, outputs[0].Shape...))
-		sums = newProblem(p.WithTail(plusEarlierParts(p.Epilogue, len(inputs)-1)).(*Product), operands)
+		sums = newProblem(p.WithEpilogue(plusEarlierParts(p.Epilogue, len(inputs)-1)).(*Product), operands)
 		return slices.Concat(sums.stage(operands), sums.launchParts(string(p.Kind), operands, size))
 	}
 	staging := sums.stage(operands)

@@ -9,10 +9,10 @@ import (
 	"testing"
 
 	"github.com/onnxc/onnxc/codegen/plan"
-	"github.com/onnxc/onnxc/codegen/plan/plantest"
 	"github.com/onnxc/onnxc/codegen/target"
-	"github.com/onnxc/onnxc/codegen/vec/vectest"
 	"github.com/onnxc/onnxc/internal/pipeline"
+	"github.com/onnxc/onnxc/internal/testing/plantest"
+	"github.com/onnxc/onnxc/internal/testing/vectest"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
 )

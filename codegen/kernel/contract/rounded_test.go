@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"github.com/onnxc/onnxc/codegen/plan"
-	"github.com/onnxc/onnxc/codegen/plan/plantest"
 	"github.com/onnxc/onnxc/codegen/target"
+	"github.com/onnxc/onnxc/internal/testing/plantest"
 	"github.com/onnxc/onnxc/ir"
 )
 

@@ -135,7 +135,7 @@ func (p *problem) versions() versions {
 			vs.byTier[m.Tier()] = vs.of(server)
 		}
 	}
-	vs.Narrow = p.panel < target.AVX512.Lanes || !kernel.WorthWidening(vs.of(target.Lead).cycles, vs.of(target.AVX512).cycles)
+	vs.PrefersAVX2 = p.panel < target.AVX512.Lanes || !kernel.WorthWidening(vs.of(target.Lead).cycles, vs.of(target.AVX512).cycles)
 	return vs
 }
 

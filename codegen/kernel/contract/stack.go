@@ -21,7 +21,7 @@ func (p *Product) Stack(inputs []kernel.Operand, output kernel.Operand) (kernel.
 	}
 	w.Shape, w.Strides = w.Shape[columns:], w.Strides[columns:]
 	sum := SumType(x.Elem)
-	return kernel.Stacking{Op: p.WithTail(ir.IdentityExpr(sum)).(*Product), Depth: p.Depth, Sum: sum, Inputs: func(rows kernel.Operand) []kernel.Operand {
+	return kernel.Stacking{Op: p.WithEpilogue(ir.IdentityExpr(sum)).(*Product), Depth: p.Depth, Sum: sum, Inputs: func(rows kernel.Operand) []kernel.Operand {
 		return []kernel.Operand{withUnit(rows, 1), withUnit(w, 0)}
 	}}, true
 }

@@ -39,7 +39,7 @@ func (p *problem) mayWaitForEpilogue() bool {
 // throughTemporary leaves the sums without gaps, and then applies the epilogue.
 func (p *Product) throughTemporary(inputs []kernel.Operand, out kernel.Operand) []*kernel.Launch {
 	sums := []kernel.Operand{kernel.Temp(SumType(inputs[first].Elem), out.Shape...)}
-	plain := p.WithTail(ir.IdentityExpr(sums[0].Elem)).(*Product)
+	plain := p.WithEpilogue(ir.IdentityExpr(sums[0].Elem)).(*Product)
 	return append(plain.launches(inputs[:2], sums),
 		loops.Launches(&ir.Map{Expr: p.Epilogue, Shape: out.Shape}, slices.Concat(sums, inputs[2:]), []kernel.Operand{out})...)
 }

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/onnxc/onnxc/codegen/plan/plantest"
-	"github.com/onnxc/onnxc/codegen/vec/vectest"
+	"github.com/onnxc/onnxc/internal/testing/plantest"
+	"github.com/onnxc/onnxc/internal/testing/vectest"
 	"github.com/onnxc/onnxc/ir"
 )
 

@@ -1,7 +1,5 @@
 // Package determinant generates the kernel that eliminates large matrices, in float64 and with
 // partial pivoting. It keeps a matrix column by column, so that vectors run down the columns.
-//
-// It is part of the compiler's insides, not an API.
 package determinant
 
 import (

@@ -52,7 +52,7 @@ func (n integers) byVariable(x, y vec.Vec) vec.Vec {
 		return n.byEstimates(x, y)
 	}
 	const fractionBits = 52
-	power := n.SplatF64(1 << fractionBits) // its neighbours are whole numbers, one apart
+	power := n.SplatF64(1 << fractionBits) // its neighbours are integers, one apart
 	toFloat := func(v vec.Vec) vec.Vec { return n.Sub(n.Or(v, power), power) }
 	q := n.Var(n.Xor(n.Add(n.Trunc(n.Div(toFloat(x), toFloat(y))), power), power))
 	n.If(n.Any(n.LessI64(n.SplatI64(0), n.ShiftRight(n.Or(x, y), fractionBits))), func() {

@@ -1,8 +1,6 @@
 // Package lanes evaluates an ir.Expr on vectors, as the kernels of package rt would on
 // elements. A float32 lane is itself, an integer lane is its value as an int32 (a uint32's is its
 // bits), and a bool lane is a mask. Elements of 64 bits are the lanes of long vectors.
-//
-// It is part of the compiler's insides, not an API.
 package lanes
 
 import (

@@ -1,7 +1,5 @@
 // Package linear generates the kernel of linear attention. The columns of a head's state do not
 // depend on each other, so each has a lane, and the keys and queries are broadcast.
-//
-// It is part of the compiler's insides, not an API.
 package linear
 
 import (

@@ -62,7 +62,7 @@ func (op *Op) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 		Operands:    operands,
 		Shares:      inputs[1].Dim(0),
 		ShareCycles: dim.Of(100 + f.Lines*f.Width/2),
-		Traits:      vec.Traits{Narrow: true},
+		Traits:      vec.Traits{PrefersAVX2: true},
 		Body: func(b *vec.Builder, args kernel.Args) {
 			first, end := args.Shares()
 			width, step := vec.Const(f.Width), args.Dim(strides[1]).Times(4)

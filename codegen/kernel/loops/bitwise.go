@@ -52,7 +52,7 @@ func (j job) inWords() *kernel.Launch {
 	return &kernel.Launch{
 		Name: "bitwise", Doc: "combines the bits of " + dim.FormatShape([]dim.Dim{size}, nil) + " bytes.", Operands: j.operands,
 		Shares: size.CeilDiv(dim.Of(shareBytes)), ShareCycles: dim.Min(size, dim.Of(shareBytes)).CeilDiv(dim.Of(bytesPerCycle)),
-		Traits: vec.Traits{Narrow: true},
+		Traits: vec.Traits{PrefersAVX2: true},
 		Body: func(b *vec.Builder, args kernel.Args) {
 			compute := func(e ir.Expr, elem func(operand int) ir.DType, at, count vec.Int) {
 				results := lanes.Eval(b, e, func(i int) vec.Vec { return lanes.Load(b, elem(i), args.Operand(i).Add(at), count) })

@@ -5,8 +5,8 @@ import (
 	"testing"
 
 	"github.com/onnxc/onnxc/codegen/kernel"
-	"github.com/onnxc/onnxc/codegen/kernel/launchtest"
 	"github.com/onnxc/onnxc/codegen/kernel/loops"
+	"github.com/onnxc/onnxc/internal/testing/launchtest"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
 )

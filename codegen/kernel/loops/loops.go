@@ -4,15 +4,10 @@
 // three forms: flat, where any reduction is unrolled; across, where each lane reduces a row
 // of its own; and along, where the lanes share a row. Ragged ends repeat some elements
 // rather than mask them, so two shares may store the same value to one place.
-//
-// It is part of the compiler's insides, not an API.
 package loops
 
 import (
-	"slices"
-
 	"github.com/onnxc/onnxc/codegen/kernel"
-	"github.com/onnxc/onnxc/codegen/kernel/lanes"
 	"github.com/onnxc/onnxc/codegen/vec"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
@@ -50,41 +45,9 @@ func (j job) launch(s *schedule, condition dim.Dim) *kernel.Launch {
 		Shares:      t.count.Mul(condition),
 		ShareCycles: t.cycles,
 		Scratch:     s.stashBytes().Mul(condition),
-		Traits:      vec.Traits{Narrow: !s.gainsFromWidth()},
+		Traits:      vec.Traits{PrefersAVX2: !s.gainsFromWidth()},
 		Body:        func(b *vec.Builder, args kernel.Args) { (&emitter{b, args, s}).shares(t.levels) },
 	}
-}
-
-// name says what the kernel does, by its most telling functions.
-func (s *schedule) name() string {
-	name, seen := "map", []ir.Fn{}
-	if len(s.reduced) > 0 {
-		name = "reduce"
-	} else if len(s.indirections) > 0 {
-		name = "gather"
-	}
-	for _, t := range slices.Backward(s.expr.Terms) {
-		if t.Fn != "" && t.Fn != lanes.Lower && !slices.Contains(seen, t.Fn) {
-			seen = append(seen, t.Fn)
-		}
-	}
-	slices.Reverse(seen)
-	for len(seen) > 3 {
-		plain := slices.IndexFunc(seen, func(fn ir.Fn) bool { return fn == ir.Add || fn == ir.Sub || fn == ir.Mul })
-		seen = slices.Delete(seen, max(plain, 0), max(plain, 0)+1)
-	}
-	for _, fn := range seen {
-		name += string(fn)
-	}
-	switch {
-	case len(seen) > 0 || len(s.indirections) > 0:
-		return name
-	case s.expr.InputCount() == 0:
-		return "fill"
-	case s.sideWidth > 0:
-		return "transpose"
-	}
-	return "copy"
 }
 
 func (s *schedule) describe() string {

@@ -1,8 +1,6 @@
 // Package lowbit generates matrix products whose constant weights stay packed at 2, 4 or 8 bits,
 // with a scale and a zero point for each block. The arithmetic is float32 or, where the rows are
 // rounded, that of bytes.
-//
-// It is part of the compiler's insides, not an API.
 package lowbit
 
 import (
@@ -49,11 +47,11 @@ const (
 // Name implements ir.Op.
 func (*Product) Name() string { return "lowbit" }
 
-// Tail implements ir.Headed.
-func (p *Product) Tail() ir.Expr { return p.Epilogue }
+// FusedEpilogue implements ir.Anchor.
+func (p *Product) FusedEpilogue() ir.Expr { return p.Epilogue }
 
-// WithTail implements ir.Headed.
-func (p *Product) WithTail(tail ir.Expr) ir.Op {
+// WithEpilogue implements ir.Anchor.
+func (p *Product) WithEpilogue(tail ir.Expr) ir.Op {
 	other := *p
 	other.Epilogue = tail
 	return &other
@@ -61,7 +59,7 @@ func (p *Product) WithTail(tail ir.Expr) ir.Op {
 
 // Expand implements ir.Composite.
 func (p *Product) Expand(b *ir.Builder, n *ir.Node, inputs []*ir.Value) []*ir.Value {
-	return ir.ApplyTail(b, p.Epilogue, (&ir.BlockMatMul{Bits: p.Bits, RoundsRows: p.RoundsRows}).Expand(b, n, inputs)[0], inputs)
+	return ir.ApplyEpilogue(b, p.Epilogue, (&ir.BlockMatMul{Bits: p.Bits, RoundsRows: p.RoundsRows}).Expand(b, n, inputs)[0], inputs)
 }
 
 // problem is a Product with its sizes.

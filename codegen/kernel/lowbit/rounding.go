@@ -31,7 +31,7 @@ func (p *problem) hasOneWholeZero() bool {
 	return p.hasOneZero && p.zero >= 0 && p.zero < 256 && p.zero == float32(int(p.zero))
 }
 
-// roundRow prepares a row whose blocks are rounded to whole numbers from -127 to 127. Each block has a lane for its scale.
+// roundRow prepares a row whose blocks are rounded to integers from -127 to 127. Each block has a lane for its scale.
 func (p *problem) roundRow(b *vec.Builder, row vec.Ptr, load func(at, count vec.Int) vec.Vec) {
 	zero, size := vec.Const(0), b.Lanes*floatSize
 	group := min(p.blocks, b.Lanes)

@@ -1,7 +1,5 @@
 // Package multiply is the inner step of every matrix product: it multiplies a few registers
 // of one factor by a few of the other, and adds the products to a register tile of sums.
-//
-// It is part of the compiler's insides, not an API.
 package multiply
 
 import (

@@ -2,8 +2,6 @@
 // A row is first packed, to a 32-bit word for each pixel with red in the lowest byte; then resized
 // across, to a plane of floats for each channel; then mixed with its neighbours and normalised.
 // The engine's ImageSpec gives each kernel's parameters.
-//
-// It is part of the compiler's insides, not an API.
 package pixels
 
 import "github.com/onnxc/onnxc/codegen/vec"

@@ -1,8 +1,6 @@
 // Package scan generates the kernel of running sums and products along an axis that is not the
 // last. Each lane keeps a total of its own, so the order of operations is that of a plain loop.
 // It also has the kernel that counts.
-//
-// It is part of the compiler's insides, not an API.
 package scan
 
 import (

@@ -1,7 +1,5 @@
 // Package scatter generates the kernel that combines rows of updates with the rows that indices
 // name. It takes the updates in order, so repeated indices give what a plain loop would.
-//
-// It is part of the compiler's insides, not an API.
 package scatter
 
 import (

@@ -32,7 +32,7 @@ func (e *Expanded) ownInputs() int { return 1 + e.Expansion.Epilogue.InputCount(
 func (e *Expanded) Expand(b *ir.Builder, n *ir.Node, inputs []*ir.Value) []*ir.Value {
 	own, rest := inputs[:e.ownInputs()], inputs[e.ownInputs():]
 	shape := contract.OuterShape(own[0].Shape, own[1].Shape, e.Expansion.Depth)
-	x := b.Squeeze(ir.ApplyTail(b, e.Expansion.Epilogue, contract.SumOfProducts(b, own[0], own[1], shape), own)[0], imageAxes)
+	x := b.Squeeze(ir.ApplyEpilogue(b, e.Expansion.Epilogue, contract.SumOfProducts(b, own[0], own[1], shape), own)[0], imageAxes)
 	x = b.Pad(x, b.Scalar(x.Elem, 0), dim.List(0, e.Before[0], e.Before[1], 0), dim.List(0, e.After[0], e.After[1], 0))
 	for i := range lineAxes {
 		x = b.Windows(x, 1+i, n.Output().Shape[1+i], dim.Of(e.Strides[i]), rest[0].Dim(i-lineAxes), dim.Of(e.Dilations[i]))

@@ -61,7 +61,7 @@ func launchByLines(name string, shape []dim.Dim, scratch dim.Dim, stages ...*lin
 			s.ownScratch = l.Scratch.CeilDiv(dim.Of(target.CacheLine)).Times(target.CacheLine)
 			l.Scratch = s.ownScratch.Add(bytes)
 		}
-		l.ShareCycles, l.Narrow, l.Uses = l.ShareCycles.Add(s.Cycles()), l.Narrow || s.Narrow, l.Uses|s.Uses
+		l.ShareCycles, l.PrefersAVX2, l.Uses = l.ShareCycles.Add(s.Cycles()), l.PrefersAVX2 || s.PrefersAVX2, l.Uses|s.Uses
 		descriptions = append(descriptions, s.Describe())
 	}
 	l.Doc = "takes a line at a time. It " + strings.Join(descriptions, " Then it ")

@@ -1,6 +1,4 @@
 // Package separable generates chains of convolutions that go a line of the image at a time.
-//
-// It is part of the compiler's insides, not an API.
 package separable
 
 import (
@@ -40,7 +38,7 @@ func (s *Op) middleShapes(x, filters, weights []dim.Dim) (result, factor []dim.D
 func (s *Op) Expand(b *ir.Builder, n *ir.Node, inputs []*ir.Value) []*ir.Value {
 	own, rest := inputs[:s.ownInputs()], inputs[s.ownInputs():]
 	result, factor := s.middleShapes(own[0].Shape, own[1].Shape, rest[0].Shape)
-	middle := ir.ApplyTail(b, s.Depthwise.Epilogue, contract.SumOfProducts(b, own[0], own[1], result), own)[0]
+	middle := ir.ApplyEpilogue(b, s.Depthwise.Epilogue, contract.SumOfProducts(b, own[0], own[1], result), own)[0]
 	return s.Pointwise.Expand(b, n, slices.Concat([]*ir.Value{b.Reshape(middle, factor...)}, rest))
 }
 

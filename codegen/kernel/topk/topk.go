@@ -1,7 +1,5 @@
 // Package topk generates the kernel that finds the few greatest or least elements of many short rows.
 // Each row has a lane, and keeps its best so far in order in registers, so nothing branches on the data.
-//
-// It is part of the compiler's insides, not an API.
 package topk
 
 import (

@@ -49,7 +49,7 @@ func (p *patching) pointProducts(data, filters, stored, products kernel.Operand)
 // Both lie in panels, so the transform is elementwise.
 func (p *patching) transformLate(stored kernel.Operand) *kernel.Launch {
 	taps, panel, form, depth, gap := p.taps(), p.panel(), p.form, p.channels, 0
-	if p.whole {
+	if p.integer {
 		depth, gap = p.channels/2, 1 // a word of bytes makes two of pairs, and the column sums follow each panel
 	}
 	panels, chunks := kernel.CeilDiv(p.filterCount, panel), kernel.CeilDiv(depth, filterChunk)
@@ -59,7 +59,7 @@ func (p *patching) transformLate(stored kernel.Operand) *kernel.Launch {
 		for half := range halves {
 			next := stepper(from, vec.Const(depth*rowBytes))
 			load := func(int, int) vec.Vec {
-				if p.whole {
+				if p.integer {
 					return b.SignedBytes(b.LoadN(next(), count), half == 1)
 				}
 				return form.Load(b, next(), count)
@@ -71,7 +71,7 @@ func (p *patching) transformLate(stored kernel.Operand) *kernel.Launch {
 		Name: "winogradFilters", Doc: "transforms the filters of " + p.String() + ".",
 		Operands: []kernel.Operand{stored, transformed},
 		Shares:   dim.Of(panels * chunks), ShareCycles: dim.Of(p.points() * filterChunk * halves * panel / 4),
-		Traits: vec.Traits{Narrow: panel < target.AVX512.Lanes},
+		Traits: vec.Traits{PrefersAVX2: panel < target.AVX512.Lanes},
 		Body: func(b *vec.Builder, args kernel.Args) {
 			first, end := args.Shares()
 			b.Over("shares").For(first, end, 1, func(share vec.Int) {

@@ -14,9 +14,9 @@ import (
 type patching struct {
 	down, across          filtering
 	channels, filterCount int
-	whole                 bool // the sums are exact int32, and channels counts pairs
+	integer               bool // the sums are exact int32, and channels counts pairs
 	rounded               bool // as in Op
-	shift                 int  // of whole sums: the bits by which the transforms scale them
+	shift                 int  // of integer sums: the bits by which the transforms scale them
 	epilogue              ir.Expr
 	size                  []dim.Dim    // of the output: batch, height, width
 	grid                  []dim.Dim    // the same in patches
@@ -48,11 +48,11 @@ func newPatching(w *Op, filters []int, operands []kernel.Operand) *patching {
 		channels: filters[2], filterCount: filters[3], epilogue: w.Epilogue, rounded: w.Rounded,
 		size: size, grid: []dim.Dim{size[0], size[1].CeilDiv(dim.Of(w.Down)), size[2].CeilDiv(dim.Of(w.Across))},
 	}
-	p.whole = operands[0].Elem == ir.Int16
-	if p.whole {
+	p.integer = operands[0].Elem == ir.Int16
+	if p.integer {
 		var down, across int
-		p.down, down = wholeFiltering(w.Down, filters[0])
-		p.across, across = wholeFiltering(w.Across, filters[1])
+		p.down, down = integerFiltering(w.Down, filters[0])
+		p.across, across = integerFiltering(w.Across, filters[1])
 		p.channels, p.shift, p.form.Elem = p.channels/2, down+across, vec.I32
 	}
 	var images []image
@@ -73,7 +73,7 @@ func (p *patching) points() int    { return len(p.down.data) * len(p.across.data
 func (p *patching) count() dim.Dim { return dim.Product(p.grid...) }
 
 func (p *patching) factors(b *vec.Builder) arithmetic {
-	if p.whole {
+	if p.integer {
 		return onPairs(b)
 	}
 	return onFloats(b)
@@ -81,7 +81,7 @@ func (p *patching) factors(b *vec.Builder) arithmetic {
 
 // word is the type of a spectrum's elements.
 func (p *patching) word() ir.DType {
-	if p.whole {
+	if p.integer {
 		return ir.Int32
 	}
 	return ir.Float32
@@ -167,7 +167,7 @@ func (p *patching) transformInput(b *vec.Builder, args kernel.Args, operands []v
 func (p *patching) transformOutput(b *vec.Builder, args kernel.Args, all []vec.Ptr, patch vec.Int, s spectrum) {
 	operands := all[1 : len(all)-1]
 	corner, sums := p.corner(args, patch), onFloats(b)
-	if p.whole {
+	if p.integer {
 		sums = onInt32s(b)
 	}
 	// inside is how many of a patch's outputs along an axis exist.
@@ -190,7 +190,7 @@ func (p *patching) transformOutput(b *vec.Builder, args kernel.Args, all []vec.P
 		return at
 	}
 	var sizes magnitudes
-	if !p.whole {
+	if !p.integer {
 		sizes = newMagnitudes(b, len(p.down.back), len(p.across.back))
 	}
 	b.Over("filters").ForLanes(vec.Const(p.filterCount), func(filter, count vec.Int) {
@@ -198,7 +198,7 @@ func (p *patching) transformOutput(b *vec.Builder, args kernel.Args, all []vec.P
 		row := firstPass(sums, p.down.back, len(p.across.data), func(int, int) vec.Vec { return b.LoadN(next(), count) })
 		b.Over("rows").For(vec.Const(0), rows, 1, func(i vec.Int) {
 			at, ys := position(filter, i, vec.Const(0)), p.across.back.apply(sums, row(i))
-			if !p.whole {
+			if !p.integer {
 				sizes.add(i, ys)
 			}
 			for j, y := range ys {
@@ -206,7 +206,7 @@ func (p *patching) transformOutput(b *vec.Builder, args kernel.Args, all []vec.P
 			}
 		})
 	})
-	if p.whole {
+	if p.integer {
 		return
 	}
 	b.If(sizes.areUneven(rows, columns), func() {

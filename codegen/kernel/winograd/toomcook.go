@@ -67,9 +67,9 @@ func newFiltering(outputs, taps int) filtering {
 	return f
 }
 
-// wholeFiltering is a filtering of at most 4 inputs whose coefficients are all whole. Its
+// integerFiltering is a filtering of at most 4 inputs whose coefficients are all integers. Its
 // outputs must be shifted right by so many bits.
-func wholeFiltering(outputs, taps int) (f filtering, shift int) {
+func integerFiltering(outputs, taps int) (f filtering, shift int) {
 	f = newFiltering(outputs, taps)
 	if taps == 1 {
 		return f, 0
@@ -86,7 +86,7 @@ func wholeFiltering(outputs, taps int) (f filtering, shift int) {
 type arithmetic struct {
 	*vec.Builder
 	add, sub func(x, y vec.Vec) vec.Vec
-	whole    bool
+	integer  bool
 }
 
 func onFloats(b *vec.Builder) arithmetic { return arithmetic{b, b.Add, b.Sub, false} }
@@ -154,7 +154,7 @@ func combine(b arithmetic, coefficients []float64, xs []vec.Vec) vec.Vec {
 	for i, c := range coefficients {
 		switch {
 		case c == 0 || i == start:
-		case b.whole:
+		case b.integer:
 			if !sum.IsSet() {
 				sum = b.Zero()
 			}

@@ -1,7 +1,5 @@
 // Package winograd generates convolutions by Winograd's algorithm: transforms of patches, around
 // a matrix product for each point.
-//
-// It is part of the compiler's insides, not an API.
 package winograd
 
 import (
@@ -38,11 +36,11 @@ type Op struct {
 // Name implements ir.Op.
 func (*Op) Name() string { return "winograd" }
 
-// Tail implements ir.Headed.
-func (w *Op) Tail() ir.Expr { return w.Epilogue }
+// FusedEpilogue implements ir.Anchor.
+func (w *Op) FusedEpilogue() ir.Expr { return w.Epilogue }
 
-// WithTail implements ir.Headed.
-func (w *Op) WithTail(tail ir.Expr) ir.Op { return &Op{w.Down, w.Across, tail, w.Rounded} }
+// WithEpilogue implements ir.Anchor.
+func (w *Op) WithEpilogue(tail ir.Expr) ir.Op { return &Op{w.Down, w.Across, tail, w.Rounded} }
 
 // Expand implements ir.Composite.
 func (w *Op) Expand(b *ir.Builder, n *ir.Node, inputs []*ir.Value) []*ir.Value {
@@ -51,7 +49,7 @@ func (w *Op) Expand(b *ir.Builder, n *ir.Node, inputs []*ir.Value) []*ir.Value {
 		x = b.Windows(x, 1+i, shape[1+i], dim.One, inputs[1].Shape[i], dim.One)
 	}
 	filters := b.Unsqueeze(b.Transpose(inputs[1], 3, 2, 0, 1), 0, 1, 2)
-	return ir.ApplyTail(b, w.Epilogue, contract.SumOfProducts(b, b.Unsqueeze(x, 3), filters, shape), inputs)
+	return ir.ApplyEpilogue(b, w.Epilogue, contract.SumOfProducts(b, b.Unsqueeze(x, 3), filters, shape), inputs)
 }
 
 const (
@@ -146,7 +144,7 @@ func transformCycles(channels int) float64 {
 func FitsInt32(depth int) bool { return depth <= math.MaxInt32/(4*math.MaxUint8*-math.MinInt8) }
 
 // Launches implements kernel.Generator. Each point of the transformed patches is one matrix
-// product. Narrow layers do all three stages for a few patches at a time, in the cache.
+// product. Layers of few channels do all three stages for a few patches at a time, in the cache.
 func (w *Op) Launches(inputs, outputs []kernel.Operand) []*kernel.Launch {
 	filters := inputs[1].Known()
 	if filters == nil {
@@ -205,7 +203,7 @@ func (w *Op) onBytes(ends []kernel.Operand, filters kernel.Operand) []*kernel.La
 // launches takes float32 filters as the Winograd does, and bytes as a direct product has packed them.
 func (p *patching) launches(ends []kernel.Operand, filters kernel.Operand) []*kernel.Launch {
 	stored := filters
-	if !p.whole {
+	if !p.integer {
 		stored = p.inPanels(filters.Buffer.Data)
 	}
 	count := p.count()
@@ -221,7 +219,7 @@ func (p *patching) launches(ends []kernel.Operand, filters kernel.Operand) []*ke
 		operands, strides := len(own), spectra.Strides
 		return &kernel.Launch{
 			Name: name, Doc: doc, Operands: slices.Concat(own, []kernel.Operand{spectra}),
-			Shares: count, ShareCycles: dim.Of(p.points() * channels / 2), Traits: vec.Traits{Narrow: channels <= target.Lead.Lanes},
+			Shares: count, ShareCycles: dim.Of(p.points() * channels / 2), Traits: vec.Traits{PrefersAVX2: channels <= target.Lead.Lanes},
 			Body: func(b *vec.Builder, args kernel.Args) {
 				from, to := args.Shares()
 				b.Over("patches").For(from, to, 1, func(patch vec.Int) {

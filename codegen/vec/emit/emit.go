@@ -1,5 +1,5 @@
 // Package emit turns kernel descriptions into the files of a generated
-// package. It is the compiler's insides, not an API.
+// package.
 //
 // The rest of that package calls each kernel by its name, as an ordinary Go
 // function, and the right version runs. The files also declare

@@ -3,7 +3,7 @@ package neon
 import (
 	"strings"
 
-	"github.com/onnxc/onnxc/codegen/vec/internal/program"
+	"github.com/onnxc/onnxc/codegen/vec/program"
 )
 
 const doubles2 = " v%[1]d.2d, v%[2]d.2d"

@@ -5,7 +5,7 @@ import (
 	"math/bits"
 
 	"github.com/onnxc/onnxc/codegen/vec/internal/assembly"
-	"github.com/onnxc/onnxc/codegen/vec/internal/program"
+	"github.com/onnxc/onnxc/codegen/vec/program"
 )
 
 type address struct {

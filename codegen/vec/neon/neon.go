@@ -1,5 +1,4 @@
-// Package neon is the vector builder's back end for arm64. It is the compiler's
-// insides, not an API.
+// Package neon is the vector builder's back end for arm64.
 //
 // Go's assembler lacks most vector instructions, so they are encoded here,
 // each with its standard spelling in a comment that the tests compare with
@@ -15,8 +14,8 @@ import (
 	"github.com/onnxc/onnxc/codegen/target"
 	"github.com/onnxc/onnxc/codegen/vec"
 	"github.com/onnxc/onnxc/codegen/vec/internal/assembly"
-	"github.com/onnxc/onnxc/codegen/vec/internal/program"
 	"github.com/onnxc/onnxc/codegen/vec/internal/regalloc"
+	"github.com/onnxc/onnxc/codegen/vec/program"
 )
 
 // gpr is a general register. R18 and R27 to R30 are the platform's and Go's.

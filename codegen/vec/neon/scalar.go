@@ -5,7 +5,7 @@ import (
 	"strconv"
 
 	"github.com/onnxc/onnxc/codegen/vec/internal/assembly"
-	"github.com/onnxc/onnxc/codegen/vec/internal/program"
+	"github.com/onnxc/onnxc/codegen/vec/program"
 )
 
 var conditions = [...]string{

@@ -1,6 +1,6 @@
 package neon
 
-import "github.com/onnxc/onnxc/codegen/vec/internal/program"
+import "github.com/onnxc/onnxc/codegen/vec/program"
 
 const doubles3 = " v%[1]d.2d, v%[2]d.2d, v%[3]d.2d"
 

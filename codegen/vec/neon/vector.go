@@ -3,7 +3,7 @@ package neon
 import (
 	"fmt"
 
-	"github.com/onnxc/onnxc/codegen/vec/internal/program"
+	"github.com/onnxc/onnxc/codegen/vec/program"
 )
 
 // form is an instruction on vector registers: its encoding with all of them

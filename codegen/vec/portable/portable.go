@@ -1,5 +1,5 @@
 // Package portable is the vector builder's back end for plain Go, with one
-// lane. It is the compiler's insides, not an API.
+// lane.
 //
 // An address is a base pointer and an integer offset that meet only in an
 // access, so the collector and checkptr never see a pointer out of bounds.
@@ -15,7 +15,7 @@ import (
 	"github.com/onnxc/onnxc/codegen/target"
 	"github.com/onnxc/onnxc/codegen/vec"
 	"github.com/onnxc/onnxc/codegen/vec/internal/assembly"
-	"github.com/onnxc/onnxc/codegen/vec/internal/program"
+	"github.com/onnxc/onnxc/codegen/vec/program"
 )
 
 // Support is the imports and declarations of a file that the kernels need.

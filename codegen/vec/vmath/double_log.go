@@ -77,7 +77,7 @@ func preciseLog(b *vec.Builder, x vec.Vec) (high, low vec.Vec) {
 }
 
 // finiteLongPow is x^y for positive x, where both are finite. Its last sum takes nearly all of
-// the rounding, so that small powers of whole numbers are exact.
+// the rounding, so that small powers of integers are exact.
 func finiteLongPow(b *vec.Builder, x, y vec.Vec) vec.Vec {
 	high, low := preciseLog(b, x)
 	yHigh := leading26(b, y)

@@ -8,8 +8,8 @@ import (
 
 	"github.com/onnxc/onnxc/codegen/target"
 	"github.com/onnxc/onnxc/codegen/vec"
-	"github.com/onnxc/onnxc/codegen/vec/vectest"
 	"github.com/onnxc/onnxc/codegen/vec/vmath"
+	"github.com/onnxc/onnxc/internal/testing/vectest"
 )
 
 // doubleBound is the relative error that docs/numerics.md allows a float64.

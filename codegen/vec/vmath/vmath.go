@@ -1,6 +1,5 @@
 // Package vmath has the elementary functions, written against the vector
-// builder. docs/numerics.md gives their error bounds. It is the compiler's
-// insides, not an API.
+// builder. docs/numerics.md gives their error bounds.
 //
 // Not every machine fuses a multiply-add, so wherever a product must be
 // exact it is given factors that are short enough.

@@ -10,9 +10,9 @@ import (
 
 	"github.com/onnxc/onnxc/codegen/target"
 	"github.com/onnxc/onnxc/codegen/vec"
-	"github.com/onnxc/onnxc/codegen/vec/native"
-	"github.com/onnxc/onnxc/codegen/vec/vectest"
 	"github.com/onnxc/onnxc/codegen/vec/vmath"
+	"github.com/onnxc/onnxc/internal/testing/native"
+	"github.com/onnxc/onnxc/internal/testing/vectest"
 )
 
 var stride = flag.Int64("stride", 65521, "sweep every nth float32 through this machine's real code; 1 takes about an hour")

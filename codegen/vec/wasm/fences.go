@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/onnxc/onnxc/codegen/target"
-	"github.com/onnxc/onnxc/codegen/vec/internal/program"
+	"github.com/onnxc/onnxc/codegen/vec/program"
 )
 
 // V8's TurboFan, which Node 20 has, does a block's loads first and its arithmetic last, whatever their order.

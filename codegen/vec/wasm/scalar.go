@@ -3,7 +3,7 @@ package wasm
 import (
 	"fmt"
 
-	"github.com/onnxc/onnxc/codegen/vec/internal/program"
+	"github.com/onnxc/onnxc/codegen/vec/program"
 )
 
 var (

@@ -1,6 +1,6 @@
 package wasm
 
-import "github.com/onnxc/onnxc/codegen/vec/internal/program"
+import "github.com/onnxc/onnxc/codegen/vec/program"
 
 // widths is an operation's instruction for lanes of 32 bits, and that for lanes of 64.
 type widths struct{ short, long opcode }

@@ -5,7 +5,7 @@ import (
 
 	"github.com/mmcloughlin/avo/operand"
 
-	"github.com/onnxc/onnxc/codegen/vec/internal/program"
+	"github.com/onnxc/onnxc/codegen/vec/program"
 )
 
 // longOpcodes has the instructions for 64-bit lanes whose names follow no rule.

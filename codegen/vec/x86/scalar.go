@@ -7,7 +7,7 @@ import (
 	"github.com/mmcloughlin/avo/reg"
 
 	"github.com/onnxc/onnxc/codegen/vec/internal/assembly"
-	"github.com/onnxc/onnxc/codegen/vec/internal/program"
+	"github.com/onnxc/onnxc/codegen/vec/program"
 )
 
 var conditions = [...]string{

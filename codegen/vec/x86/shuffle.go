@@ -5,7 +5,7 @@ import (
 
 	"github.com/mmcloughlin/avo/operand"
 
-	"github.com/onnxc/onnxc/codegen/vec/internal/program"
+	"github.com/onnxc/onnxc/codegen/vec/program"
 )
 
 // shufflePlan is one instruction on a shuffle's two sources. It has no opcode

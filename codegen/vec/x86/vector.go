@@ -6,7 +6,7 @@ import (
 	"github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
 
-	"github.com/onnxc/onnxc/codegen/vec/internal/program"
+	"github.com/onnxc/onnxc/codegen/vec/program"
 )
 
 // form is an operation that is one instruction of one or two vectors, the last

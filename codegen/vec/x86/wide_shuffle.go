@@ -3,7 +3,7 @@ package x86
 import (
 	"github.com/mmcloughlin/avo/operand"
 
-	"github.com/onnxc/onnxc/codegen/vec/internal/program"
+	"github.com/onnxc/onnxc/codegen/vec/program"
 )
 
 // wideInstruction is singleInstruction for 16 lanes. A blend's control is its mask.

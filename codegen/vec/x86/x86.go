@@ -1,5 +1,5 @@
 // Package x86 is the vector builder's back end for amd64: AVX2 with FMA, F16C and
-// BMI2, and AVX-512 F, VL, BW and DQ, each with and without VNNI. It is the compiler's insides, not an API.
+// BMI2, and AVX-512 F, VL, BW and DQ, each with and without VNNI.
 //
 // It uses avo's registers and operands but not its passes, which cannot spill.
 package x86
@@ -17,8 +17,8 @@ import (
 	"github.com/onnxc/onnxc/codegen/target"
 	"github.com/onnxc/onnxc/codegen/vec"
 	"github.com/onnxc/onnxc/codegen/vec/internal/assembly"
-	"github.com/onnxc/onnxc/codegen/vec/internal/program"
 	"github.com/onnxc/onnxc/codegen/vec/internal/regalloc"
+	"github.com/onnxc/onnxc/codegen/vec/program"
 )
 
 // R15 is scratch within one operation, as dynamic linking allows, and BP

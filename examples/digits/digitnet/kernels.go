@@ -424,12 +424,12 @@ func transpose_1(p0, p1 unsafe.Pointer, e0, e1, e2 int) {
 }
 
 // matmul_1 sums 256 products for each of batch by 10 results, in register tiles of 6 by 16 (8 by 16 with AVX-512).
-func matmul_1(p0, p1, p2, p3 unsafe.Pointer, e0, e1, e2, e3, e4, e5, e6, e7, e8, e9, e10 int) {
+func matmul_1(p0, p1, p2, p3 unsafe.Pointer, e0, e1, e2, e3, e4, e5 int) {
 	if vecTier != vecPureGo {
-		matmul_1SIMD(p0, p1, p2, p3, e0, e1, e2, e3, e4, e5, e6, e7, e8, e9, e10)
+		matmul_1SIMD(p0, p1, p2, p3, e0, e1, e2, e3, e4, e5)
 		return
 	}
-	for i7 := e9; i7 < e10; i7++ {
+	for i7 := e4; i7 < e5; i7++ {
 		i14 := (i7 - int(uint(i7)/uint(e0))*e0) * e1
 		i21 := min(i14*6, e3)
 		i23 := min(min(i14+e1, e2)*6, e3)
@@ -556,15 +556,15 @@ func matmul_1(p0, p1, p2, p3 unsafe.Pointer, e0, e1, e2, e3, e4, e5, e6, e7, e8,
 	}
 }
 
-// reduceMaxExpBelowDiv_1 reduces [10] for each of [batch].
-func reduceMaxExpBelowDiv_1(p0, p1, p2 unsafe.Pointer, e0, e1, e2 int) {
+// reduceMaxRaisedExpDiv_1 reduces [10] for each of [batch].
+func reduceMaxRaisedExpDiv_1(p0, p1, p2 unsafe.Pointer, e0, e1, e2 int) {
 	if vecTier != vecPureGo {
-		reduceMaxExpBelowDiv_1SIMD(p0, p1, p2, e0, e1, e2)
+		reduceMaxRaisedExpDiv_1SIMD(p0, p1, p2, e0, e1, e2)
 		return
 	}
 	for i5 := e1; i5 < e2; i5++ {
-		i8 := i5 * 136
-		i10 := min(i8+136, e0)
+		i8 := i5 * 124
+		i10 := min(i8+124, e0)
 		for i11 := i8; i11 < i10; i11++ {
 			i13 := i11 * 40
 			o14 := i13
@@ -599,19 +599,19 @@ func reduceMaxExpBelowDiv_1(p0, p1, p2 unsafe.Pointer, e0, e1, e2 int) {
 			i51 := 0
 			for {
 				o53 := o14 + i51*4
-				v57 := vecExp(*(*float32)(unsafe.Add(p0, o53)) - v43)
+				v57 := vecRaisedExp(*(*float32)(unsafe.Add(p0, o53)) - v43)
 				*(*float32)(unsafe.Add(p2, o50)) = v57
 				v45 += v57
 				o50 += 4
-				v62 := vecExp(*(*float32)(unsafe.Add(p0, o53+4)) - v43)
+				v62 := vecRaisedExp(*(*float32)(unsafe.Add(p0, o53+4)) - v43)
 				*(*float32)(unsafe.Add(p2, o50)) = v62
 				v46 += v62
 				o50 += 4
-				v67 := vecExp(*(*float32)(unsafe.Add(p0, o53+8)) - v43)
+				v67 := vecRaisedExp(*(*float32)(unsafe.Add(p0, o53+8)) - v43)
 				*(*float32)(unsafe.Add(p2, o50)) = v67
 				v47 += v67
 				o50 += 4
-				v72 := vecExp(*(*float32)(unsafe.Add(p0, o53+12)) - v43)
+				v72 := vecRaisedExp(*(*float32)(unsafe.Add(p0, o53+12)) - v43)
 				*(*float32)(unsafe.Add(p2, o50)) = v72
 				v48 += v72
 				o50 += 4
@@ -622,7 +622,7 @@ func reduceMaxExpBelowDiv_1(p0, p1, p2 unsafe.Pointer, e0, e1, e2 int) {
 			}
 			i76 := 8
 			for {
-				v82 := vecExp(*(*float32)(unsafe.Add(p0, o14+i76*4)) - v43)
+				v82 := vecRaisedExp(*(*float32)(unsafe.Add(p0, o14+i76*4)) - v43)
 				*(*float32)(unsafe.Add(p2, o50)) = v82
 				v45 += v82
 				o50 += 4
@@ -631,33 +631,39 @@ func reduceMaxExpBelowDiv_1(p0, p1, p2 unsafe.Pointer, e0, e1, e2 int) {
 					break
 				}
 			}
-			v90 := 1 / (v45 + v46 + (v47 + v48))
-			o91 := 0
-			for i92 := 0; i92 < 8; i92 += 4 {
-				o95 := o15 + i92*4
-				*(*float32)(unsafe.Add(p1, o95)) = float32(*(*float32)(unsafe.Add(p2, o91)) * v90)
-				o91 += 4
-				*(*float32)(unsafe.Add(p1, o95+4)) = float32(*(*float32)(unsafe.Add(p2, o91)) * v90)
-				o91 += 4
-				*(*float32)(unsafe.Add(p1, o95+8)) = float32(*(*float32)(unsafe.Add(p2, o91)) * v90)
-				o91 += 4
-				*(*float32)(unsafe.Add(p1, o95+12)) = float32(*(*float32)(unsafe.Add(p2, o91)) * v90)
-				o91 += 4
+			v92 := 1 / float32((v45+v46+(v47+v48))*5.421011e-20)
+			o93 := 0
+			for i94 := 0; i94 < 8; i94 += 4 {
+				o97 := o15 + i94*4
+				v99 := float32(*(*float32)(unsafe.Add(p2, o93)) * v92)
+				*(*float32)(unsafe.Add(p1, o97)) = vecLesser(vecFloat(vecBits(vecGreater(v99, 1.0842022e-19+v99*0.5))-536870912), v99)
+				o93 += 4
+				v108 := float32(*(*float32)(unsafe.Add(p2, o93)) * v92)
+				*(*float32)(unsafe.Add(p1, o97+4)) = vecLesser(vecFloat(vecBits(vecGreater(v108, 1.0842022e-19+v108*0.5))-536870912), v108)
+				o93 += 4
+				v115 := float32(*(*float32)(unsafe.Add(p2, o93)) * v92)
+				*(*float32)(unsafe.Add(p1, o97+8)) = vecLesser(vecFloat(vecBits(vecGreater(v115, 1.0842022e-19+v115*0.5))-536870912), v115)
+				o93 += 4
+				v122 := float32(*(*float32)(unsafe.Add(p2, o93)) * v92)
+				*(*float32)(unsafe.Add(p1, o97+12)) = vecLesser(vecFloat(vecBits(vecGreater(v122, 1.0842022e-19+v122*0.5))-536870912), v122)
+				o93 += 4
 			}
-			for i109 := 8; i109 < 10; i109++ {
-				*(*float32)(unsafe.Add(p1, o15+i109*4)) = float32(*(*float32)(unsafe.Add(p2, o91)) * v90)
-				o91 += 4
+			for i129 := 8; i129 < 10; i129++ {
+				o132 := o15 + i129*4
+				v134 := float32(*(*float32)(unsafe.Add(p2, o93)) * v92)
+				*(*float32)(unsafe.Add(p1, o132)) = vecLesser(vecFloat(vecBits(vecGreater(v134, 1.0842022e-19+v134*0.5))-536870912), v134)
+				o93 += 4
 			}
 		}
 	}
 }
 
-func vecExp(x0 float32) float32 {
+func vecRaisedExp(x0 float32) float32 {
 	v1 := x0
-	v5 := vecLesser(89, vecGreater(-87.5, v1))
-	v8 := 1.2583038e+07 + v5*1.442695
-	v9 := v8 - 1.2583038e+07
-	v13 := v5 - v9*0.69311523 - v9*3.1946183e-05
-	v20 := 0.99998295 + (0.33335274+(0.083796196+0.016580567*v13)*v13)*v13
-	return float32((2 + (1.9999994+v20*v13)*v13) * vecFloat(vecBits(v8)<<23))
+	v3 := vecGreater(-104.7, v1)
+	v6 := 1.2583063e+07 + v3*1.442695
+	v7 := v6 - 1.2583063e+07
+	v11 := v3 - v7*0.69311523 - v7*3.1946183e-05
+	v18 := 5.4974644e+11 + (1.8326261e+11+(4.6067446e+10+9.115263e+09*v11)*v11)*v11
+	return float32((1.0995116e+12 + (1.0995113e+12+v18*v11)*v11) * vecFloat(vecBits(v6)<<23))
 }

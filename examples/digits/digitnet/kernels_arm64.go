@@ -10,21 +10,27 @@ import (
 )
 
 // vecTier is the index in vecTiers of the kernels that run.
-var vecTier = vecChooseTier()
+var vecTier = vecChooseTier(false)
 
-// vecChooseTier looks for the dot products. Every arm64 processor has NEON.
-func vecChooseTier() uint8 {
-	const hardwareTag, dotProducts = 16, 1 << 20 // AT_HWCAP, and its bit HWCAP_ASIMDDP
-	present := runtime.GOOS == "darwin"          // every Mac has them
+// vecChooseTier looks for dot products and matrix multiplies. Every arm64 processor has NEON.
+// A system without an auxiliary vector may vouch for the matrix multiplies.
+func vecChooseTier(matrices bool) uint8 {
+	const firstTag, dotProducts = 16, 1 << 20 // AT_HWCAP, and its bit HWCAP_ASIMDDP
+	const secondTag, i8mm = 26, 1 << 13       // AT_HWCAP2, and HWCAP2_I8MM
+	dots := runtime.GOOS == "darwin"          // every Mac has them
 	if runtime.GOOS == "linux" || runtime.GOOS == "android" {
 		for pairs := vecAuxiliaryVector(); len(pairs) >= 2; pairs = pairs[2:] {
-			present = present || pairs[0] == hardwareTag && pairs[1]&dotProducts != 0
+			dots = dots || pairs[0] == firstTag && pairs[1]&dotProducts != 0
+			matrices = matrices || pairs[0] == secondTag && pairs[1]&i8mm != 0
 		}
 	}
-	if present && vecAllowed("asimddp") && vecDotsAllowed() {
-		return vecNEONDot
+	switch {
+	case !dots || !vecAllowed("asimddp") || !vecDotsAllowed():
+		return vecNEON
+	case matrices && vecSetting("onnxci8mm") != "0":
+		return vecNEONI8MM
 	}
-	return vecNEON
+	return vecNEONDot
 }
 
 // The run time keeps this name for packages that detect features.

@@ -188,6 +188,56 @@
 	WORD $0x4f8d11ca \ // fmla v10.4s, v14.4s, v13.s[0]
 	WORD $0x4f8d11eb // fmla v11.4s, v15.4s, v13.s[0]
 
+#define STORE_2(a0) \
+	FMOVQ 0(R10), F16 \
+	WORD $0x4f929210 \ // fmul v16.4s, v16.4s, v18.s[0]
+	WORD $0x4eae1dd1 \ // mov v17.16b, v14.16b
+	WORD $0x4e2fce11 \ // fmla v17.4s, v16.4s, v15.4s
+	WORD $0x4e31f611 \ // fmax v17.4s, v16.4s, v17.4s
+	WORD $0x6eae8631 \ // sub v17.4s, v17.4s, v14.4s
+	WORD $0x4eb0f631 \ // fmin v17.4s, v17.4s, v16.4s
+	FMOVQ F17, a0
+
+#define STORE_3(a0) \
+	FMOVQ 0(R10), F16 \
+	WORD $0x4fb29210 \ // fmul v16.4s, v16.4s, v18.s[1]
+	WORD $0x4eae1dd1 \ // mov v17.16b, v14.16b
+	WORD $0x4e2fce11 \ // fmla v17.4s, v16.4s, v15.4s
+	WORD $0x4e31f611 \ // fmax v17.4s, v16.4s, v17.4s
+	WORD $0x6eae8631 \ // sub v17.4s, v17.4s, v14.4s
+	WORD $0x4eb0f631 \ // fmin v17.4s, v17.4s, v16.4s
+	FMOVQ F17, a0
+
+#define STORE_4(a0) \
+	FMOVQ 0(R10), F16 \
+	WORD $0x4f929a10 \ // fmul v16.4s, v16.4s, v18.s[2]
+	WORD $0x4eae1dd1 \ // mov v17.16b, v14.16b
+	WORD $0x4e2fce11 \ // fmla v17.4s, v16.4s, v15.4s
+	WORD $0x4e31f611 \ // fmax v17.4s, v16.4s, v17.4s
+	WORD $0x6eae8631 \ // sub v17.4s, v17.4s, v14.4s
+	WORD $0x4eb0f631 \ // fmin v17.4s, v17.4s, v16.4s
+	FMOVQ F17, a0
+
+#define STORE_5(a0) \
+	FMOVQ 0(R10), F16 \
+	WORD $0x4fb29a10 \ // fmul v16.4s, v16.4s, v18.s[3]
+	WORD $0x4eae1dd1 \ // mov v17.16b, v14.16b
+	WORD $0x4e2fce11 \ // fmla v17.4s, v16.4s, v15.4s
+	WORD $0x4e31f611 \ // fmax v17.4s, v16.4s, v17.4s
+	WORD $0x6eae8631 \ // sub v17.4s, v17.4s, v14.4s
+	WORD $0x4eb0f631 \ // fmin v17.4s, v17.4s, v16.4s
+	FMOVQ F17, a0
+
+#define STORE_6(a0) \
+	FMOVQ 0(R9), F16 \
+	WORD $0x6e31de10 \ // fmul v16.4s, v16.4s, v17.4s
+	WORD $0x4eae1dd2 \ // mov v18.16b, v14.16b
+	WORD $0x4e2fce12 \ // fmla v18.4s, v16.4s, v15.4s
+	WORD $0x4e32f612 \ // fmax v18.4s, v16.4s, v18.4s
+	WORD $0x6eae8652 \ // sub v18.4s, v18.4s, v14.4s
+	WORD $0x4eb0f652 \ // fmin v18.4s, v18.4s, v16.4s
+	FMOVQ F18, a0
+
 // copy_1 computes each element of [batch, 8, 8].
 TEXT ·copy_1SIMD(SB), NOSPLIT, $0-40
 	MOVD e1+24(FP), R0
@@ -1018,31 +1068,27 @@ skip1:
 	RET
 
 // matmul_1 sums 256 products for each of batch by 10 results, in register tiles of 6 by 16 (8 by 16 with AVX-512).
-TEXT ·matmul_1SIMD(SB), NOSPLIT, $0-120
-	MOVD e9+104(FP), R0
-	MOVD e10+112(FP), R1
-	MOVD e7+88(FP), R2
-	MUL R2, R0, R0
-	MOVD e0+32(FP), R3
-	UDIV R3, R0, R0
-	MUL R2, R1, R1
-	UDIV R3, R1, R1
-	MOVD p0+0(FP), R3
-	MOVD p2+16(FP), R4
-	MOVD p3+24(FP), R5
-	MOVD e8+96(FP), R6
-	MOVD e6+80(FP), R7
+TEXT ·matmul_1SIMD(SB), NOSPLIT, $0-80
+	MOVD e4+64(FP), R0
+	MOVD e5+72(FP), R1
+	MOVD p0+0(FP), R2
+	MOVD p2+16(FP), R3
+	MOVD p3+24(FP), R4
+	MOVD e0+32(FP), R5
+	MOVD e1+40(FP), R6
+	MOVD e2+48(FP), R7
 	MOVD e3+56(FP), R8
 	CMP R1, R0
 	BGE skip1
+	MOVD e4+64(FP), R0
 	MOVD $2, R9
 	MOVD $1, R10
 	MOVD $4, R11
 	MOVD $8, R12
 
 shares2:
-	UDIV R2, R0, R13
-	MUL R2, R13, R13
+	UDIV R5, R0, R13
+	MUL R5, R13, R13
 	SUB R13, R0, R13
 	MUL R6, R13, R13
 	ADD R6, R13, R14
@@ -1064,10 +1110,10 @@ rowTiles3:
 	CMP $8, R15
 	CSEL GE, R12, R19, R19
 	LSL $10, R13, R15
-	ADD R15, R3, R15
+	ADD R15, R2, R15
 	MOVD $40, R16
 	MUL R16, R13, R20
-	ADD R20, R4, R20
+	ADD R20, R3, R20
 	CMP $8, R19
 	BNE skip4
 	MOVD R15, R21
@@ -1105,78 +1151,78 @@ depth5:
 	ADD $128, R22, R22
 	SUB $1, R23, R23
 	CBNZ R23, depth5
-	FMOVQ 0(R5), F24
+	FMOVQ 0(R4), F24
 	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
 	FMOVQ F0, 0(R20)
-	FMOVQ 16(R5), F0
+	FMOVQ 16(R4), F0
 	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
 	FMOVQ F1, 16(R20)
-	FMOVD 32(R5), F0
+	FMOVD 32(R4), F0
 	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
 	FMOVD F2, 32(R20)
-	FMOVQ 0(R5), F0
+	FMOVQ 0(R4), F0
 	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
 	FMOVQ F3, 40(R20)
-	FMOVQ 16(R5), F0
+	FMOVQ 16(R4), F0
 	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
 	FMOVQ F4, 56(R20)
-	FMOVD 32(R5), F0
+	FMOVD 32(R4), F0
 	WORD $0x4e20d4a5 // fadd v5.4s, v5.4s, v0.4s
 	FMOVD F5, 72(R20)
-	FMOVQ 0(R5), F0
+	FMOVQ 0(R4), F0
 	WORD $0x4e20d4c6 // fadd v6.4s, v6.4s, v0.4s
 	FMOVQ F6, 80(R20)
-	FMOVQ 16(R5), F0
+	FMOVQ 16(R4), F0
 	WORD $0x4e20d4e7 // fadd v7.4s, v7.4s, v0.4s
 	FMOVQ F7, 96(R20)
-	FMOVD 32(R5), F0
+	FMOVD 32(R4), F0
 	WORD $0x4e20d508 // fadd v8.4s, v8.4s, v0.4s
 	FMOVD F8, 112(R20)
-	FMOVQ 0(R5), F0
+	FMOVQ 0(R4), F0
 	WORD $0x4e20d529 // fadd v9.4s, v9.4s, v0.4s
 	FMOVQ F9, 120(R20)
-	FMOVQ 16(R5), F0
+	FMOVQ 16(R4), F0
 	WORD $0x4e20d54a // fadd v10.4s, v10.4s, v0.4s
 	FMOVQ F10, 136(R20)
-	FMOVD 32(R5), F0
+	FMOVD 32(R4), F0
 	WORD $0x4e20d56b // fadd v11.4s, v11.4s, v0.4s
 	FMOVD F11, 152(R20)
-	FMOVQ 0(R5), F0
+	FMOVQ 0(R4), F0
 	WORD $0x4e20d58c // fadd v12.4s, v12.4s, v0.4s
 	FMOVQ F12, 160(R20)
-	FMOVQ 16(R5), F0
+	FMOVQ 16(R4), F0
 	WORD $0x4e20d5ad // fadd v13.4s, v13.4s, v0.4s
 	FMOVQ F13, 176(R20)
-	FMOVD 32(R5), F0
+	FMOVD 32(R4), F0
 	WORD $0x4e20d5ce // fadd v14.4s, v14.4s, v0.4s
 	FMOVD F14, 192(R20)
-	FMOVQ 0(R5), F0
+	FMOVQ 0(R4), F0
 	WORD $0x4e20d5ef // fadd v15.4s, v15.4s, v0.4s
 	FMOVQ F15, 200(R20)
-	FMOVQ 16(R5), F0
+	FMOVQ 16(R4), F0
 	WORD $0x4e20d610 // fadd v16.4s, v16.4s, v0.4s
 	FMOVQ F16, 216(R20)
-	FMOVD 32(R5), F0
+	FMOVD 32(R4), F0
 	WORD $0x4e20d631 // fadd v17.4s, v17.4s, v0.4s
 	FMOVD F17, 232(R20)
-	FMOVQ 0(R5), F0
+	FMOVQ 0(R4), F0
 	WORD $0x4e20d652 // fadd v18.4s, v18.4s, v0.4s
 	FMOVQ F18, 240(R20)
-	FMOVQ 16(R5), F0
+	FMOVQ 16(R4), F0
 	WORD $0x4e20d673 // fadd v19.4s, v19.4s, v0.4s
 	FMOVQ F19, 256(R20)
-	FMOVD 32(R5), F0
+	FMOVD 32(R4), F0
 	WORD $0x4e20d694 // fadd v20.4s, v20.4s, v0.4s
 	FMOVD F20, 272(R20)
-	FMOVQ 0(R5), F0
+	FMOVQ 0(R4), F0
 	WORD $0x4e20d6b5 // fadd v21.4s, v21.4s, v0.4s
 	ADD $280, R20, R16
 	FMOVQ F21, 0(R16)
-	FMOVQ 16(R5), F0
+	FMOVQ 16(R4), F0
 	WORD $0x4e20d6d6 // fadd v22.4s, v22.4s, v0.4s
 	ADD $296, R20, R16
 	FMOVQ F22, 0(R16)
-	FMOVD 32(R5), F0
+	FMOVD 32(R4), F0
 	WORD $0x4e20d6f7 // fadd v23.4s, v23.4s, v0.4s
 	FMOVD F23, 312(R20)
 	B end6
@@ -1196,40 +1242,40 @@ depth8:
 	ADD $128, R22, R22
 	SUB $1, R23, R23
 	CBNZ R23, depth8
-	FMOVQ 0(R5), F12
+	FMOVQ 0(R4), F12
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
 	FMOVQ F0, 0(R20)
-	FMOVQ 16(R5), F0
+	FMOVQ 16(R4), F0
 	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
 	FMOVQ F1, 16(R20)
-	FMOVD 32(R5), F0
+	FMOVD 32(R4), F0
 	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
 	FMOVD F2, 32(R20)
-	FMOVQ 0(R5), F0
+	FMOVQ 0(R4), F0
 	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
 	FMOVQ F3, 40(R20)
-	FMOVQ 16(R5), F0
+	FMOVQ 16(R4), F0
 	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
 	FMOVQ F4, 56(R20)
-	FMOVD 32(R5), F0
+	FMOVD 32(R4), F0
 	WORD $0x4e20d4a5 // fadd v5.4s, v5.4s, v0.4s
 	FMOVD F5, 72(R20)
-	FMOVQ 0(R5), F0
+	FMOVQ 0(R4), F0
 	WORD $0x4e20d4c6 // fadd v6.4s, v6.4s, v0.4s
 	FMOVQ F6, 80(R20)
-	FMOVQ 16(R5), F0
+	FMOVQ 16(R4), F0
 	WORD $0x4e20d4e7 // fadd v7.4s, v7.4s, v0.4s
 	FMOVQ F7, 96(R20)
-	FMOVD 32(R5), F0
+	FMOVD 32(R4), F0
 	WORD $0x4e20d508 // fadd v8.4s, v8.4s, v0.4s
 	FMOVD F8, 112(R20)
-	FMOVQ 0(R5), F0
+	FMOVQ 0(R4), F0
 	WORD $0x4e20d529 // fadd v9.4s, v9.4s, v0.4s
 	FMOVQ F9, 120(R20)
-	FMOVQ 16(R5), F0
+	FMOVQ 16(R4), F0
 	WORD $0x4e20d54a // fadd v10.4s, v10.4s, v0.4s
 	FMOVQ F10, 136(R20)
-	FMOVD 32(R5), F0
+	FMOVD 32(R4), F0
 	WORD $0x4e20d56b // fadd v11.4s, v11.4s, v0.4s
 	FMOVD F11, 152(R20)
 	B end9
@@ -1275,22 +1321,22 @@ depth11:
 	WORD $0x4e29d463 // fadd v3.4s, v3.4s, v9.4s
 	WORD $0x4e2ad484 // fadd v4.4s, v4.4s, v10.4s
 	WORD $0x4e2bd4a5 // fadd v5.4s, v5.4s, v11.4s
-	FMOVQ 0(R5), F6
+	FMOVQ 0(R4), F6
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
 	FMOVQ F0, 0(R20)
-	FMOVQ 16(R5), F0
+	FMOVQ 16(R4), F0
 	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
 	FMOVQ F1, 16(R20)
-	FMOVD 32(R5), F0
+	FMOVD 32(R4), F0
 	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
 	FMOVD F2, 32(R20)
-	FMOVQ 0(R5), F0
+	FMOVQ 0(R4), F0
 	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
 	FMOVQ F3, 40(R20)
-	FMOVQ 16(R5), F0
+	FMOVQ 16(R4), F0
 	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
 	FMOVQ F4, 56(R20)
-	FMOVD 32(R5), F0
+	FMOVD 32(R4), F0
 	WORD $0x4e20d4a5 // fadd v5.4s, v5.4s, v0.4s
 	FMOVD F5, 72(R20)
 	B end12
@@ -1327,13 +1373,13 @@ depth13:
 	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
 	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
 	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
-	FMOVQ 0(R5), F3
+	FMOVQ 0(R4), F3
 	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
 	FMOVQ F0, 0(R20)
-	FMOVQ 16(R5), F0
+	FMOVQ 16(R4), F0
 	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
 	FMOVQ F1, 16(R20)
-	FMOVD 32(R5), F0
+	FMOVD 32(R4), F0
 	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
 	FMOVD F2, 32(R20)
 
@@ -1352,8 +1398,8 @@ end6:
 skip1:
 	RET
 
-// reduceMaxExpBelowDiv_1 reduces [10] for each of [batch].
-TEXT ·reduceMaxExpBelowDiv_1SIMD(SB), NOSPLIT, $0-48
+// reduceMaxRaisedExpDiv_1 reduces [10] for each of [batch].
+TEXT ·reduceMaxRaisedExpDiv_1SIMD(SB), NOSPLIT, $0-48
 	MOVD $vecVectors<>(SB), R17
 	MOVD e1+32(FP), R0
 	MOVD e2+40(FP), R1
@@ -1379,11 +1425,14 @@ TEXT ·reduceMaxExpBelowDiv_1SIMD(SB), NOSPLIT, $0-48
 	FMOVQ 176(R17), F10
 	FMOVQ 192(R17), F11
 	FMOVQ 208(R17), F12
+	FMOVQ 224(R17), F13
+	FMOVQ 240(R17), F14
+	FMOVQ 256(R17), F15
 
 shares2:
-	MOVD $136, R16
+	MOVD $124, R16
 	MUL R16, R0, R6
-	ADD $136, R6, R7
+	ADD $124, R6, R7
 	CMP R4, R7
 	CSEL LT, R7, R4, R7
 	CMP $4, R4
@@ -1399,291 +1448,276 @@ rowGroups5:
 	MUL R16, R9, R9
 	ADD R9, R2, R10
 	ADD R9, R3, R9
-	FMOVQ 0(R17), F13
-	FMOVQ 0(R17), F14
-	FMOVQ 0(R17), F15
 	FMOVQ 0(R17), F16
+	FMOVQ 0(R17), F17
+	FMOVQ 0(R17), F18
+	FMOVQ 0(R17), F19
 	MOVD $0, R11
 
 rowVectors6:
 	ADD R11<<2, R10, R12
-	FMOVQ 0(R12), F17
-	WORD $0x4e31f5ad // fmax v13.4s, v13.4s, v17.4s
-	FMOVQ 40(R12), F17
-	WORD $0x4e31f5ce // fmax v14.4s, v14.4s, v17.4s
-	FMOVQ 80(R12), F17
-	WORD $0x4e31f5ef // fmax v15.4s, v15.4s, v17.4s
-	FMOVQ 120(R12), F17
-	WORD $0x4e31f610 // fmax v16.4s, v16.4s, v17.4s
+	FMOVQ 0(R12), F20
+	WORD $0x4e34f610 // fmax v16.4s, v16.4s, v20.4s
+	FMOVQ 40(R12), F20
+	WORD $0x4e34f631 // fmax v17.4s, v17.4s, v20.4s
+	FMOVQ 80(R12), F20
+	WORD $0x4e34f652 // fmax v18.4s, v18.4s, v20.4s
+	FMOVQ 120(R12), F20
+	WORD $0x4e34f673 // fmax v19.4s, v19.4s, v20.4s
 	ADD $4, R11, R11
 	CMP $8, R11
 	BLT rowVectors6
-	FMOVQ 24(R10), F17
-	WORD $0x6ee11c11 // bif v17.16b, v0.16b, v1.16b
-	WORD $0x4e31f5ad // fmax v13.4s, v13.4s, v17.4s
-	FMOVQ 64(R10), F17
-	WORD $0x6ee11c11 // bif v17.16b, v0.16b, v1.16b
-	WORD $0x4e31f5ce // fmax v14.4s, v14.4s, v17.4s
-	FMOVQ 104(R10), F17
-	WORD $0x6ee11c11 // bif v17.16b, v0.16b, v1.16b
-	WORD $0x4e31f5ef // fmax v15.4s, v15.4s, v17.4s
-	FMOVQ 144(R10), F17
-	WORD $0x6ee11c11 // bif v17.16b, v0.16b, v1.16b
-	WORD $0x4e31f610 // fmax v16.4s, v16.4s, v17.4s
-	WORD $0x4e8e39b1 // zip1 v17.4s, v13.4s, v14.4s
-	WORD $0x4e8e79ad // zip2 v13.4s, v13.4s, v14.4s
-	WORD $0x4e2df631 // fmax v17.4s, v17.4s, v13.4s
-	WORD $0x4e9039ed // zip1 v13.4s, v15.4s, v16.4s
-	WORD $0x4e9079ef // zip2 v15.4s, v15.4s, v16.4s
-	WORD $0x4e2ff5ad // fmax v13.4s, v13.4s, v15.4s
-	WORD $0x4ecd3a2e // zip1 v14.2d, v17.2d, v13.2d
-	WORD $0x4ecd7a31 // zip2 v17.2d, v17.2d, v13.2d
-	WORD $0x4e31f5ce // fmax v14.4s, v14.4s, v17.4s
-	WORD $0x4e0405cf // dup v15.4s, v14.s[0]
-	WORD $0x4e0c05d0 // dup v16.4s, v14.s[1]
-	WORD $0x4e1405d1 // dup v17.4s, v14.s[2]
-	WORD $0x4e1c05ce // dup v14.4s, v14.s[3]
-	WORD $0x6f00e40d // movi v13.2d, #0x0
-	WORD $0x6f00e412 // movi v18.2d, #0x0
-	WORD $0x6f00e413 // movi v19.2d, #0x0
-	WORD $0x6f00e414 // movi v20.2d, #0x0
+	FMOVQ 24(R10), F20
+	WORD $0x6ee11c14 // bif v20.16b, v0.16b, v1.16b
+	WORD $0x4e34f610 // fmax v16.4s, v16.4s, v20.4s
+	FMOVQ 64(R10), F20
+	WORD $0x6ee11c14 // bif v20.16b, v0.16b, v1.16b
+	WORD $0x4e34f631 // fmax v17.4s, v17.4s, v20.4s
+	FMOVQ 104(R10), F20
+	WORD $0x6ee11c14 // bif v20.16b, v0.16b, v1.16b
+	WORD $0x4e34f652 // fmax v18.4s, v18.4s, v20.4s
+	FMOVQ 144(R10), F20
+	WORD $0x6ee11c14 // bif v20.16b, v0.16b, v1.16b
+	WORD $0x4e34f673 // fmax v19.4s, v19.4s, v20.4s
+	WORD $0x4e913a14 // zip1 v20.4s, v16.4s, v17.4s
+	WORD $0x4e917a10 // zip2 v16.4s, v16.4s, v17.4s
+	WORD $0x4e30f694 // fmax v20.4s, v20.4s, v16.4s
+	WORD $0x4e933a50 // zip1 v16.4s, v18.4s, v19.4s
+	WORD $0x4e937a52 // zip2 v18.4s, v18.4s, v19.4s
+	WORD $0x4e32f610 // fmax v16.4s, v16.4s, v18.4s
+	WORD $0x4ed03a91 // zip1 v17.2d, v20.2d, v16.2d
+	WORD $0x4ed07a94 // zip2 v20.2d, v20.2d, v16.2d
+	WORD $0x4e34f631 // fmax v17.4s, v17.4s, v20.4s
+	WORD $0x4e040632 // dup v18.4s, v17.s[0]
+	WORD $0x4e0c0633 // dup v19.4s, v17.s[1]
+	WORD $0x4e140634 // dup v20.4s, v17.s[2]
+	WORD $0x4e1c0631 // dup v17.4s, v17.s[3]
+	WORD $0x6f00e410 // movi v16.2d, #0x0
+	WORD $0x6f00e415 // movi v21.2d, #0x0
+	WORD $0x6f00e416 // movi v22.2d, #0x0
+	WORD $0x6f00e417 // movi v23.2d, #0x0
 	MOVD p2+16(FP), R11
 	MOVD $0, R12
 
 rowVectors7:
 	ADD R12<<2, R10, R13
-	FMOVQ 0(R13), F21
-	WORD $0x4eafd6b5 // fsub v21.4s, v21.4s, v15.4s
-	WORD $0x4e35f455 // fmax v21.4s, v2.4s, v21.4s
-	WORD $0x4ea41c96 // mov v22.16b, v4.16b
-	WORD $0x4e23ceb6 // fmla v22.4s, v21.4s, v3.4s
-	WORD $0x4ea4d6d7 // fsub v23.4s, v22.4s, v4.4s
-	WORD $0x4ea5cef5 // fmls v21.4s, v23.4s, v5.4s
-	WORD $0x4ea71cf7 // mov v23.16b, v7.16b
-	WORD $0x4e35ccd7 // fmla v23.4s, v6.4s, v21.4s
-	WORD $0x4ea81d18 // mov v24.16b, v8.16b
-	WORD $0x4e35cef8 // fmla v24.4s, v23.4s, v21.4s
-	WORD $0x4ea91d37 // mov v23.16b, v9.16b
-	WORD $0x4e35cf17 // fmla v23.4s, v24.4s, v21.4s
-	WORD $0x4eaa1d58 // mov v24.16b, v10.16b
-	WORD $0x4e35cef8 // fmla v24.4s, v23.4s, v21.4s
-	WORD $0x4eab1d77 // mov v23.16b, v11.16b
-	WORD $0x4e35cf17 // fmla v23.4s, v24.4s, v21.4s
-	WORD $0x4f3756d6 // shl v22.4s, v22.4s, #23
-	WORD $0x6e36def7 // fmul v23.4s, v23.4s, v22.4s
-	FMOVQ F23, 0(R11)
-	WORD $0x4e37d5ad // fadd v13.4s, v13.4s, v23.4s
+	FMOVQ 0(R13), F24
+	WORD $0x4eb2d718 // fsub v24.4s, v24.4s, v18.4s
+	WORD $0x4e38f458 // fmax v24.4s, v2.4s, v24.4s
+	WORD $0x4ea41c99 // mov v25.16b, v4.16b
+	WORD $0x4e23cf19 // fmla v25.4s, v24.4s, v3.4s
+	WORD $0x4ea4d73a // fsub v26.4s, v25.4s, v4.4s
+	WORD $0x4ea5cf58 // fmls v24.4s, v26.4s, v5.4s
+	WORD $0x4ea71cfa // mov v26.16b, v7.16b
+	WORD $0x4e38ccda // fmla v26.4s, v6.4s, v24.4s
+	WORD $0x4ea81d1b // mov v27.16b, v8.16b
+	WORD $0x4e38cf5b // fmla v27.4s, v26.4s, v24.4s
+	WORD $0x4ea91d3a // mov v26.16b, v9.16b
+	WORD $0x4e38cf7a // fmla v26.4s, v27.4s, v24.4s
+	WORD $0x4eaa1d5b // mov v27.16b, v10.16b
+	WORD $0x4e38cf5b // fmla v27.4s, v26.4s, v24.4s
+	WORD $0x4eab1d7a // mov v26.16b, v11.16b
+	WORD $0x4e38cf7a // fmla v26.4s, v27.4s, v24.4s
+	WORD $0x4f375739 // shl v25.4s, v25.4s, #23
+	WORD $0x6e39df5a // fmul v26.4s, v26.4s, v25.4s
+	FMOVQ F26, 0(R11)
+	WORD $0x4e3ad610 // fadd v16.4s, v16.4s, v26.4s
 	ADD $16, R11, R11
-	FMOVQ 40(R13), F21
-	WORD $0x4eb0d6b5 // fsub v21.4s, v21.4s, v16.4s
-	WORD $0x4e35f455 // fmax v21.4s, v2.4s, v21.4s
-	WORD $0x4ea41c96 // mov v22.16b, v4.16b
-	WORD $0x4e23ceb6 // fmla v22.4s, v21.4s, v3.4s
-	WORD $0x4ea4d6d7 // fsub v23.4s, v22.4s, v4.4s
-	WORD $0x4ea5cef5 // fmls v21.4s, v23.4s, v5.4s
-	WORD $0x4ea71cf7 // mov v23.16b, v7.16b
-	WORD $0x4e35ccd7 // fmla v23.4s, v6.4s, v21.4s
-	WORD $0x4ea81d18 // mov v24.16b, v8.16b
-	WORD $0x4e35cef8 // fmla v24.4s, v23.4s, v21.4s
-	WORD $0x4ea91d37 // mov v23.16b, v9.16b
-	WORD $0x4e35cf17 // fmla v23.4s, v24.4s, v21.4s
-	WORD $0x4eaa1d58 // mov v24.16b, v10.16b
-	WORD $0x4e35cef8 // fmla v24.4s, v23.4s, v21.4s
-	WORD $0x4eab1d77 // mov v23.16b, v11.16b
-	WORD $0x4e35cf17 // fmla v23.4s, v24.4s, v21.4s
-	WORD $0x4f3756d6 // shl v22.4s, v22.4s, #23
-	WORD $0x6e36def7 // fmul v23.4s, v23.4s, v22.4s
-	FMOVQ F23, 0(R11)
-	WORD $0x4e37d652 // fadd v18.4s, v18.4s, v23.4s
+	FMOVQ 40(R13), F24
+	WORD $0x4eb3d718 // fsub v24.4s, v24.4s, v19.4s
+	WORD $0x4e38f458 // fmax v24.4s, v2.4s, v24.4s
+	WORD $0x4ea41c99 // mov v25.16b, v4.16b
+	WORD $0x4e23cf19 // fmla v25.4s, v24.4s, v3.4s
+	WORD $0x4ea4d73a // fsub v26.4s, v25.4s, v4.4s
+	WORD $0x4ea5cf58 // fmls v24.4s, v26.4s, v5.4s
+	WORD $0x4ea71cfa // mov v26.16b, v7.16b
+	WORD $0x4e38ccda // fmla v26.4s, v6.4s, v24.4s
+	WORD $0x4ea81d1b // mov v27.16b, v8.16b
+	WORD $0x4e38cf5b // fmla v27.4s, v26.4s, v24.4s
+	WORD $0x4ea91d3a // mov v26.16b, v9.16b
+	WORD $0x4e38cf7a // fmla v26.4s, v27.4s, v24.4s
+	WORD $0x4eaa1d5b // mov v27.16b, v10.16b
+	WORD $0x4e38cf5b // fmla v27.4s, v26.4s, v24.4s
+	WORD $0x4eab1d7a // mov v26.16b, v11.16b
+	WORD $0x4e38cf7a // fmla v26.4s, v27.4s, v24.4s
+	WORD $0x4f375739 // shl v25.4s, v25.4s, #23
+	WORD $0x6e39df5a // fmul v26.4s, v26.4s, v25.4s
+	FMOVQ F26, 0(R11)
+	WORD $0x4e3ad6b5 // fadd v21.4s, v21.4s, v26.4s
 	ADD $16, R11, R11
-	FMOVQ 80(R13), F21
-	WORD $0x4eb1d6b5 // fsub v21.4s, v21.4s, v17.4s
-	WORD $0x4e35f455 // fmax v21.4s, v2.4s, v21.4s
-	WORD $0x4ea41c96 // mov v22.16b, v4.16b
-	WORD $0x4e23ceb6 // fmla v22.4s, v21.4s, v3.4s
-	WORD $0x4ea4d6d7 // fsub v23.4s, v22.4s, v4.4s
-	WORD $0x4ea5cef5 // fmls v21.4s, v23.4s, v5.4s
-	WORD $0x4ea71cf7 // mov v23.16b, v7.16b
-	WORD $0x4e35ccd7 // fmla v23.4s, v6.4s, v21.4s
-	WORD $0x4ea81d18 // mov v24.16b, v8.16b
-	WORD $0x4e35cef8 // fmla v24.4s, v23.4s, v21.4s
-	WORD $0x4ea91d37 // mov v23.16b, v9.16b
-	WORD $0x4e35cf17 // fmla v23.4s, v24.4s, v21.4s
-	WORD $0x4eaa1d58 // mov v24.16b, v10.16b
-	WORD $0x4e35cef8 // fmla v24.4s, v23.4s, v21.4s
-	WORD $0x4eab1d77 // mov v23.16b, v11.16b
-	WORD $0x4e35cf17 // fmla v23.4s, v24.4s, v21.4s
-	WORD $0x4f3756d6 // shl v22.4s, v22.4s, #23
-	WORD $0x6e36def7 // fmul v23.4s, v23.4s, v22.4s
-	FMOVQ F23, 0(R11)
-	WORD $0x4e37d673 // fadd v19.4s, v19.4s, v23.4s
+	FMOVQ 80(R13), F24
+	WORD $0x4eb4d718 // fsub v24.4s, v24.4s, v20.4s
+	WORD $0x4e38f458 // fmax v24.4s, v2.4s, v24.4s
+	WORD $0x4ea41c99 // mov v25.16b, v4.16b
+	WORD $0x4e23cf19 // fmla v25.4s, v24.4s, v3.4s
+	WORD $0x4ea4d73a // fsub v26.4s, v25.4s, v4.4s
+	WORD $0x4ea5cf58 // fmls v24.4s, v26.4s, v5.4s
+	WORD $0x4ea71cfa // mov v26.16b, v7.16b
+	WORD $0x4e38ccda // fmla v26.4s, v6.4s, v24.4s
+	WORD $0x4ea81d1b // mov v27.16b, v8.16b
+	WORD $0x4e38cf5b // fmla v27.4s, v26.4s, v24.4s
+	WORD $0x4ea91d3a // mov v26.16b, v9.16b
+	WORD $0x4e38cf7a // fmla v26.4s, v27.4s, v24.4s
+	WORD $0x4eaa1d5b // mov v27.16b, v10.16b
+	WORD $0x4e38cf5b // fmla v27.4s, v26.4s, v24.4s
+	WORD $0x4eab1d7a // mov v26.16b, v11.16b
+	WORD $0x4e38cf7a // fmla v26.4s, v27.4s, v24.4s
+	WORD $0x4f375739 // shl v25.4s, v25.4s, #23
+	WORD $0x6e39df5a // fmul v26.4s, v26.4s, v25.4s
+	FMOVQ F26, 0(R11)
+	WORD $0x4e3ad6d6 // fadd v22.4s, v22.4s, v26.4s
 	ADD $16, R11, R11
-	FMOVQ 120(R13), F21
-	WORD $0x4eaed6b5 // fsub v21.4s, v21.4s, v14.4s
-	WORD $0x4e35f455 // fmax v21.4s, v2.4s, v21.4s
-	WORD $0x4ea41c96 // mov v22.16b, v4.16b
-	WORD $0x4e23ceb6 // fmla v22.4s, v21.4s, v3.4s
-	WORD $0x4ea4d6d7 // fsub v23.4s, v22.4s, v4.4s
-	WORD $0x4ea5cef5 // fmls v21.4s, v23.4s, v5.4s
-	WORD $0x4ea71cf7 // mov v23.16b, v7.16b
-	WORD $0x4e35ccd7 // fmla v23.4s, v6.4s, v21.4s
-	WORD $0x4ea81d18 // mov v24.16b, v8.16b
-	WORD $0x4e35cef8 // fmla v24.4s, v23.4s, v21.4s
-	WORD $0x4ea91d37 // mov v23.16b, v9.16b
-	WORD $0x4e35cf17 // fmla v23.4s, v24.4s, v21.4s
-	WORD $0x4eaa1d58 // mov v24.16b, v10.16b
-	WORD $0x4e35cef8 // fmla v24.4s, v23.4s, v21.4s
-	WORD $0x4eab1d77 // mov v23.16b, v11.16b
-	WORD $0x4e35cf17 // fmla v23.4s, v24.4s, v21.4s
-	WORD $0x4f3756d6 // shl v22.4s, v22.4s, #23
-	WORD $0x6e36def7 // fmul v23.4s, v23.4s, v22.4s
-	FMOVQ F23, 0(R11)
-	WORD $0x4e37d694 // fadd v20.4s, v20.4s, v23.4s
+	FMOVQ 120(R13), F24
+	WORD $0x4eb1d718 // fsub v24.4s, v24.4s, v17.4s
+	WORD $0x4e38f458 // fmax v24.4s, v2.4s, v24.4s
+	WORD $0x4ea41c99 // mov v25.16b, v4.16b
+	WORD $0x4e23cf19 // fmla v25.4s, v24.4s, v3.4s
+	WORD $0x4ea4d73a // fsub v26.4s, v25.4s, v4.4s
+	WORD $0x4ea5cf58 // fmls v24.4s, v26.4s, v5.4s
+	WORD $0x4ea71cfa // mov v26.16b, v7.16b
+	WORD $0x4e38ccda // fmla v26.4s, v6.4s, v24.4s
+	WORD $0x4ea81d1b // mov v27.16b, v8.16b
+	WORD $0x4e38cf5b // fmla v27.4s, v26.4s, v24.4s
+	WORD $0x4ea91d3a // mov v26.16b, v9.16b
+	WORD $0x4e38cf7a // fmla v26.4s, v27.4s, v24.4s
+	WORD $0x4eaa1d5b // mov v27.16b, v10.16b
+	WORD $0x4e38cf5b // fmla v27.4s, v26.4s, v24.4s
+	WORD $0x4eab1d7a // mov v26.16b, v11.16b
+	WORD $0x4e38cf7a // fmla v26.4s, v27.4s, v24.4s
+	WORD $0x4f375739 // shl v25.4s, v25.4s, #23
+	WORD $0x6e39df5a // fmul v26.4s, v26.4s, v25.4s
+	FMOVQ F26, 0(R11)
+	WORD $0x4e3ad6f7 // fadd v23.4s, v23.4s, v26.4s
 	ADD $16, R11, R11
 	ADD $4, R12, R12
 	CMP $8, R12
 	BLT rowVectors7
-	FMOVQ 24(R10), F21
-	WORD $0x4eafd6b5 // fsub v21.4s, v21.4s, v15.4s
-	WORD $0x4e35f455 // fmax v21.4s, v2.4s, v21.4s
-	WORD $0x4ea41c8f // mov v15.16b, v4.16b
-	WORD $0x4e23ceaf // fmla v15.4s, v21.4s, v3.4s
-	WORD $0x4ea4d5f6 // fsub v22.4s, v15.4s, v4.4s
-	WORD $0x4ea5ced5 // fmls v21.4s, v22.4s, v5.4s
-	WORD $0x4ea71cf6 // mov v22.16b, v7.16b
-	WORD $0x4e35ccd6 // fmla v22.4s, v6.4s, v21.4s
-	WORD $0x4ea81d17 // mov v23.16b, v8.16b
-	WORD $0x4e35ced7 // fmla v23.4s, v22.4s, v21.4s
-	WORD $0x4ea91d36 // mov v22.16b, v9.16b
-	WORD $0x4e35cef6 // fmla v22.4s, v23.4s, v21.4s
-	WORD $0x4eaa1d57 // mov v23.16b, v10.16b
-	WORD $0x4e35ced7 // fmla v23.4s, v22.4s, v21.4s
-	WORD $0x4eab1d76 // mov v22.16b, v11.16b
-	WORD $0x4e35cef6 // fmla v22.4s, v23.4s, v21.4s
-	WORD $0x4f3755ef // shl v15.4s, v15.4s, #23
-	WORD $0x6e2fded6 // fmul v22.4s, v22.4s, v15.4s
-	FMOVQ F22, 0(R11)
-	WORD $0x4e211ed6 // and v22.16b, v22.16b, v1.16b
-	WORD $0x4e36d5ad // fadd v13.4s, v13.4s, v22.4s
+	FMOVQ 24(R10), F24
+	WORD $0x4eb2d718 // fsub v24.4s, v24.4s, v18.4s
+	WORD $0x4e38f458 // fmax v24.4s, v2.4s, v24.4s
+	WORD $0x4ea41c92 // mov v18.16b, v4.16b
+	WORD $0x4e23cf12 // fmla v18.4s, v24.4s, v3.4s
+	WORD $0x4ea4d659 // fsub v25.4s, v18.4s, v4.4s
+	WORD $0x4ea5cf38 // fmls v24.4s, v25.4s, v5.4s
+	WORD $0x4ea71cf9 // mov v25.16b, v7.16b
+	WORD $0x4e38ccd9 // fmla v25.4s, v6.4s, v24.4s
+	WORD $0x4ea81d1a // mov v26.16b, v8.16b
+	WORD $0x4e38cf3a // fmla v26.4s, v25.4s, v24.4s
+	WORD $0x4ea91d39 // mov v25.16b, v9.16b
+	WORD $0x4e38cf59 // fmla v25.4s, v26.4s, v24.4s
+	WORD $0x4eaa1d5a // mov v26.16b, v10.16b
+	WORD $0x4e38cf3a // fmla v26.4s, v25.4s, v24.4s
+	WORD $0x4eab1d79 // mov v25.16b, v11.16b
+	WORD $0x4e38cf59 // fmla v25.4s, v26.4s, v24.4s
+	WORD $0x4f375652 // shl v18.4s, v18.4s, #23
+	WORD $0x6e32df39 // fmul v25.4s, v25.4s, v18.4s
+	FMOVQ F25, 0(R11)
+	WORD $0x4e211f39 // and v25.16b, v25.16b, v1.16b
+	WORD $0x4e39d610 // fadd v16.4s, v16.4s, v25.4s
 	ADD $16, R11, R11
-	FMOVQ 64(R10), F15
-	WORD $0x4eb0d5ef // fsub v15.4s, v15.4s, v16.4s
-	WORD $0x4e2ff44f // fmax v15.4s, v2.4s, v15.4s
-	WORD $0x4ea41c90 // mov v16.16b, v4.16b
-	WORD $0x4e23cdf0 // fmla v16.4s, v15.4s, v3.4s
-	WORD $0x4ea4d615 // fsub v21.4s, v16.4s, v4.4s
-	WORD $0x4ea5ceaf // fmls v15.4s, v21.4s, v5.4s
-	WORD $0x4ea71cf5 // mov v21.16b, v7.16b
-	WORD $0x4e2fccd5 // fmla v21.4s, v6.4s, v15.4s
-	WORD $0x4ea81d16 // mov v22.16b, v8.16b
-	WORD $0x4e2fceb6 // fmla v22.4s, v21.4s, v15.4s
-	WORD $0x4ea91d35 // mov v21.16b, v9.16b
-	WORD $0x4e2fced5 // fmla v21.4s, v22.4s, v15.4s
-	WORD $0x4eaa1d56 // mov v22.16b, v10.16b
-	WORD $0x4e2fceb6 // fmla v22.4s, v21.4s, v15.4s
-	WORD $0x4eab1d75 // mov v21.16b, v11.16b
-	WORD $0x4e2fced5 // fmla v21.4s, v22.4s, v15.4s
-	WORD $0x4f375610 // shl v16.4s, v16.4s, #23
-	WORD $0x6e30deb5 // fmul v21.4s, v21.4s, v16.4s
-	FMOVQ F21, 0(R11)
-	WORD $0x4e211eb5 // and v21.16b, v21.16b, v1.16b
-	WORD $0x4e35d652 // fadd v18.4s, v18.4s, v21.4s
+	FMOVQ 64(R10), F18
+	WORD $0x4eb3d652 // fsub v18.4s, v18.4s, v19.4s
+	WORD $0x4e32f452 // fmax v18.4s, v2.4s, v18.4s
+	WORD $0x4ea41c93 // mov v19.16b, v4.16b
+	WORD $0x4e23ce53 // fmla v19.4s, v18.4s, v3.4s
+	WORD $0x4ea4d678 // fsub v24.4s, v19.4s, v4.4s
+	WORD $0x4ea5cf12 // fmls v18.4s, v24.4s, v5.4s
+	WORD $0x4ea71cf8 // mov v24.16b, v7.16b
+	WORD $0x4e32ccd8 // fmla v24.4s, v6.4s, v18.4s
+	WORD $0x4ea81d19 // mov v25.16b, v8.16b
+	WORD $0x4e32cf19 // fmla v25.4s, v24.4s, v18.4s
+	WORD $0x4ea91d38 // mov v24.16b, v9.16b
+	WORD $0x4e32cf38 // fmla v24.4s, v25.4s, v18.4s
+	WORD $0x4eaa1d59 // mov v25.16b, v10.16b
+	WORD $0x4e32cf19 // fmla v25.4s, v24.4s, v18.4s
+	WORD $0x4eab1d78 // mov v24.16b, v11.16b
+	WORD $0x4e32cf38 // fmla v24.4s, v25.4s, v18.4s
+	WORD $0x4f375673 // shl v19.4s, v19.4s, #23
+	WORD $0x6e33df18 // fmul v24.4s, v24.4s, v19.4s
+	FMOVQ F24, 0(R11)
+	WORD $0x4e211f18 // and v24.16b, v24.16b, v1.16b
+	WORD $0x4e38d6b5 // fadd v21.4s, v21.4s, v24.4s
 	ADD $16, R11, R11
-	FMOVQ 104(R10), F15
-	WORD $0x4eb1d5ef // fsub v15.4s, v15.4s, v17.4s
-	WORD $0x4e2ff44f // fmax v15.4s, v2.4s, v15.4s
-	WORD $0x4ea41c90 // mov v16.16b, v4.16b
-	WORD $0x4e23cdf0 // fmla v16.4s, v15.4s, v3.4s
-	WORD $0x4ea4d611 // fsub v17.4s, v16.4s, v4.4s
-	WORD $0x4ea5ce2f // fmls v15.4s, v17.4s, v5.4s
-	WORD $0x4ea71cf1 // mov v17.16b, v7.16b
-	WORD $0x4e2fccd1 // fmla v17.4s, v6.4s, v15.4s
-	WORD $0x4ea81d15 // mov v21.16b, v8.16b
-	WORD $0x4e2fce35 // fmla v21.4s, v17.4s, v15.4s
-	WORD $0x4ea91d31 // mov v17.16b, v9.16b
-	WORD $0x4e2fceb1 // fmla v17.4s, v21.4s, v15.4s
-	WORD $0x4eaa1d55 // mov v21.16b, v10.16b
-	WORD $0x4e2fce35 // fmla v21.4s, v17.4s, v15.4s
-	WORD $0x4eab1d71 // mov v17.16b, v11.16b
-	WORD $0x4e2fceb1 // fmla v17.4s, v21.4s, v15.4s
-	WORD $0x4f375610 // shl v16.4s, v16.4s, #23
-	WORD $0x6e30de31 // fmul v17.4s, v17.4s, v16.4s
-	FMOVQ F17, 0(R11)
-	WORD $0x4e211e31 // and v17.16b, v17.16b, v1.16b
-	WORD $0x4e31d673 // fadd v19.4s, v19.4s, v17.4s
+	FMOVQ 104(R10), F18
+	WORD $0x4eb4d652 // fsub v18.4s, v18.4s, v20.4s
+	WORD $0x4e32f452 // fmax v18.4s, v2.4s, v18.4s
+	WORD $0x4ea41c93 // mov v19.16b, v4.16b
+	WORD $0x4e23ce53 // fmla v19.4s, v18.4s, v3.4s
+	WORD $0x4ea4d674 // fsub v20.4s, v19.4s, v4.4s
+	WORD $0x4ea5ce92 // fmls v18.4s, v20.4s, v5.4s
+	WORD $0x4ea71cf4 // mov v20.16b, v7.16b
+	WORD $0x4e32ccd4 // fmla v20.4s, v6.4s, v18.4s
+	WORD $0x4ea81d18 // mov v24.16b, v8.16b
+	WORD $0x4e32ce98 // fmla v24.4s, v20.4s, v18.4s
+	WORD $0x4ea91d34 // mov v20.16b, v9.16b
+	WORD $0x4e32cf14 // fmla v20.4s, v24.4s, v18.4s
+	WORD $0x4eaa1d58 // mov v24.16b, v10.16b
+	WORD $0x4e32ce98 // fmla v24.4s, v20.4s, v18.4s
+	WORD $0x4eab1d74 // mov v20.16b, v11.16b
+	WORD $0x4e32cf14 // fmla v20.4s, v24.4s, v18.4s
+	WORD $0x4f375673 // shl v19.4s, v19.4s, #23
+	WORD $0x6e33de94 // fmul v20.4s, v20.4s, v19.4s
+	FMOVQ F20, 0(R11)
+	WORD $0x4e211e94 // and v20.16b, v20.16b, v1.16b
+	WORD $0x4e34d6d6 // fadd v22.4s, v22.4s, v20.4s
 	ADD $16, R11, R11
-	FMOVQ 144(R10), F15
-	WORD $0x4eaed5ef // fsub v15.4s, v15.4s, v14.4s
-	WORD $0x4e2ff44f // fmax v15.4s, v2.4s, v15.4s
-	WORD $0x4ea41c8e // mov v14.16b, v4.16b
-	WORD $0x4e23cdee // fmla v14.4s, v15.4s, v3.4s
-	WORD $0x4ea4d5d0 // fsub v16.4s, v14.4s, v4.4s
-	WORD $0x4ea5ce0f // fmls v15.4s, v16.4s, v5.4s
-	WORD $0x4ea71cf0 // mov v16.16b, v7.16b
-	WORD $0x4e2fccd0 // fmla v16.4s, v6.4s, v15.4s
-	WORD $0x4ea81d11 // mov v17.16b, v8.16b
-	WORD $0x4e2fce11 // fmla v17.4s, v16.4s, v15.4s
-	WORD $0x4ea91d30 // mov v16.16b, v9.16b
-	WORD $0x4e2fce30 // fmla v16.4s, v17.4s, v15.4s
-	WORD $0x4eaa1d51 // mov v17.16b, v10.16b
-	WORD $0x4e2fce11 // fmla v17.4s, v16.4s, v15.4s
-	WORD $0x4eab1d70 // mov v16.16b, v11.16b
-	WORD $0x4e2fce30 // fmla v16.4s, v17.4s, v15.4s
-	WORD $0x4f3755ce // shl v14.4s, v14.4s, #23
-	WORD $0x6e2ede10 // fmul v16.4s, v16.4s, v14.4s
-	FMOVQ F16, 0(R11)
-	WORD $0x4e211e10 // and v16.16b, v16.16b, v1.16b
-	WORD $0x4e30d694 // fadd v20.4s, v20.4s, v16.4s
+	FMOVQ 144(R10), F18
+	WORD $0x4eb1d652 // fsub v18.4s, v18.4s, v17.4s
+	WORD $0x4e32f452 // fmax v18.4s, v2.4s, v18.4s
+	WORD $0x4ea41c91 // mov v17.16b, v4.16b
+	WORD $0x4e23ce51 // fmla v17.4s, v18.4s, v3.4s
+	WORD $0x4ea4d633 // fsub v19.4s, v17.4s, v4.4s
+	WORD $0x4ea5ce72 // fmls v18.4s, v19.4s, v5.4s
+	WORD $0x4ea71cf3 // mov v19.16b, v7.16b
+	WORD $0x4e32ccd3 // fmla v19.4s, v6.4s, v18.4s
+	WORD $0x4ea81d14 // mov v20.16b, v8.16b
+	WORD $0x4e32ce74 // fmla v20.4s, v19.4s, v18.4s
+	WORD $0x4ea91d33 // mov v19.16b, v9.16b
+	WORD $0x4e32ce93 // fmla v19.4s, v20.4s, v18.4s
+	WORD $0x4eaa1d54 // mov v20.16b, v10.16b
+	WORD $0x4e32ce74 // fmla v20.4s, v19.4s, v18.4s
+	WORD $0x4eab1d73 // mov v19.16b, v11.16b
+	WORD $0x4e32ce93 // fmla v19.4s, v20.4s, v18.4s
+	WORD $0x4f375631 // shl v17.4s, v17.4s, #23
+	WORD $0x6e31de73 // fmul v19.4s, v19.4s, v17.4s
+	FMOVQ F19, 0(R11)
+	WORD $0x4e211e73 // and v19.16b, v19.16b, v1.16b
+	WORD $0x4e33d6f7 // fadd v23.4s, v23.4s, v19.4s
 	ADD $16, R11, R11
-	WORD $0x4e9239ae // zip1 v14.4s, v13.4s, v18.4s
-	WORD $0x4e9279ad // zip2 v13.4s, v13.4s, v18.4s
-	WORD $0x4e2dd5ce // fadd v14.4s, v14.4s, v13.4s
-	WORD $0x4e943a6d // zip1 v13.4s, v19.4s, v20.4s
-	WORD $0x4e947a73 // zip2 v19.4s, v19.4s, v20.4s
-	WORD $0x4e33d5ad // fadd v13.4s, v13.4s, v19.4s
-	WORD $0x4ecd39cf // zip1 v15.2d, v14.2d, v13.2d
-	WORD $0x4ecd79ce // zip2 v14.2d, v14.2d, v13.2d
-	WORD $0x4e2ed5ef // fadd v15.4s, v15.4s, v14.4s
-	WORD $0x6e2ffd8f // fdiv v15.4s, v12.4s, v15.4s
+	WORD $0x4e953a11 // zip1 v17.4s, v16.4s, v21.4s
+	WORD $0x4e957a10 // zip2 v16.4s, v16.4s, v21.4s
+	WORD $0x4e30d631 // fadd v17.4s, v17.4s, v16.4s
+	WORD $0x4e973ad0 // zip1 v16.4s, v22.4s, v23.4s
+	WORD $0x4e977ad6 // zip2 v22.4s, v22.4s, v23.4s
+	WORD $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD $0x4ed03a32 // zip1 v18.2d, v17.2d, v16.2d
+	WORD $0x4ed07a31 // zip2 v17.2d, v17.2d, v16.2d
+	WORD $0x4e31d652 // fadd v18.4s, v18.4s, v17.4s
+	WORD $0x6e2cde52 // fmul v18.4s, v18.4s, v12.4s
+	WORD $0x6e32fdb2 // fdiv v18.4s, v13.4s, v18.4s
 	MOVD p2+16(FP), R10
 	MOVD $0, R11
 
 rowVectors8:
 	ADD R11<<2, R9, R12
-	FMOVQ 0(R10), F13
-	WORD $0x4f8f91ad // fmul v13.4s, v13.4s, v15.s[0]
-	FMOVQ F13, 0(R12)
+	STORE_2(0(R12))
 	ADD $16, R10, R10
-	FMOVQ 0(R10), F13
-	WORD $0x4faf91ad // fmul v13.4s, v13.4s, v15.s[1]
-	FMOVQ F13, 40(R12)
+	STORE_3(40(R12))
 	ADD $16, R10, R10
-	FMOVQ 0(R10), F13
-	WORD $0x4f8f99ad // fmul v13.4s, v13.4s, v15.s[2]
-	FMOVQ F13, 80(R12)
+	STORE_4(80(R12))
 	ADD $16, R10, R10
-	FMOVQ 0(R10), F13
-	WORD $0x4faf99ad // fmul v13.4s, v13.4s, v15.s[3]
-	FMOVQ F13, 120(R12)
+	STORE_5(120(R12))
 	ADD $16, R10, R10
 	ADD $4, R11, R11
 	CMP $8, R11
 	BLT rowVectors8
-	FMOVQ 0(R10), F13
-	WORD $0x4f8f91ad // fmul v13.4s, v13.4s, v15.s[0]
-	FMOVQ F13, 24(R9)
+	STORE_2(24(R9))
 	ADD $16, R10, R10
-	FMOVQ 0(R10), F13
-	WORD $0x4faf91ad // fmul v13.4s, v13.4s, v15.s[1]
-	FMOVQ F13, 64(R9)
+	STORE_3(64(R9))
 	ADD $16, R10, R10
-	FMOVQ 0(R10), F13
-	WORD $0x4f8f99ad // fmul v13.4s, v13.4s, v15.s[2]
-	FMOVQ F13, 104(R9)
+	STORE_4(104(R9))
 	ADD $16, R10, R10
-	FMOVQ 0(R10), F13
-	WORD $0x4faf99ad // fmul v13.4s, v13.4s, v15.s[3]
-	FMOVQ F13, 144(R9)
+	STORE_5(144(R9))
 	ADD $16, R10, R10
 	ADD $4, R8, R8
 	CMP R7, R8
@@ -1701,108 +1735,110 @@ rowGroups11:
 	MUL R16, R6, R8
 	ADD R8, R2, R9
 	ADD R8, R3, R8
-	FMOVQ 0(R17), F13
-	FMOVQ 0(R17), F14
-	FMOVQ 0(R9), F15
-	WORD $0x4e2ff5ad // fmax v13.4s, v13.4s, v15.4s
-	FMOVQ 16(R9), F15
-	WORD $0x4e2ff5ce // fmax v14.4s, v14.4s, v15.4s
-	FMOVQ 24(R9), F15
-	WORD $0x6ee11c0f // bif v15.16b, v0.16b, v1.16b
-	WORD $0x4e2ff5ad // fmax v13.4s, v13.4s, v15.4s
-	WORD $0x4e2ef5ad // fmax v13.4s, v13.4s, v14.4s
-	WORD $0x6e0d41ae // ext v14.16b, v13.16b, v13.16b, #8
-	WORD $0x4e2ef5ad // fmax v13.4s, v13.4s, v14.4s
-	WORD $0x4ea009af // rev64 v15.4s, v13.4s
-	WORD $0x4e2ff5ad // fmax v13.4s, v13.4s, v15.4s
-	WORD $0x6f00e40e // movi v14.2d, #0x0
-	WORD $0x6f00e40f // movi v15.2d, #0x0
+	FMOVQ 0(R17), F16
+	FMOVQ 0(R17), F17
+	FMOVQ 0(R9), F18
+	WORD $0x4e32f610 // fmax v16.4s, v16.4s, v18.4s
+	FMOVQ 16(R9), F18
+	WORD $0x4e32f631 // fmax v17.4s, v17.4s, v18.4s
+	FMOVQ 24(R9), F18
+	WORD $0x6ee11c12 // bif v18.16b, v0.16b, v1.16b
+	WORD $0x4e32f610 // fmax v16.4s, v16.4s, v18.4s
+	WORD $0x4e31f610 // fmax v16.4s, v16.4s, v17.4s
+	WORD $0x6e104211 // ext v17.16b, v16.16b, v16.16b, #8
+	WORD $0x4e31f610 // fmax v16.4s, v16.4s, v17.4s
+	WORD $0x4ea00a12 // rev64 v18.4s, v16.4s
+	WORD $0x4e32f610 // fmax v16.4s, v16.4s, v18.4s
+	WORD $0x6f00e411 // movi v17.2d, #0x0
+	WORD $0x6f00e412 // movi v18.2d, #0x0
 	MOVD p2+16(FP), R10
-	FMOVQ 0(R9), F16
-	WORD $0x4eadd610 // fsub v16.4s, v16.4s, v13.4s
-	WORD $0x4e30f450 // fmax v16.4s, v2.4s, v16.4s
-	WORD $0x4ea41c91 // mov v17.16b, v4.16b
-	WORD $0x4e23ce11 // fmla v17.4s, v16.4s, v3.4s
-	WORD $0x4ea4d632 // fsub v18.4s, v17.4s, v4.4s
-	WORD $0x4ea5ce50 // fmls v16.4s, v18.4s, v5.4s
-	WORD $0x4ea71cf2 // mov v18.16b, v7.16b
-	WORD $0x4e30ccd2 // fmla v18.4s, v6.4s, v16.4s
-	WORD $0x4ea81d13 // mov v19.16b, v8.16b
-	WORD $0x4e30ce53 // fmla v19.4s, v18.4s, v16.4s
-	WORD $0x4ea91d32 // mov v18.16b, v9.16b
-	WORD $0x4e30ce72 // fmla v18.4s, v19.4s, v16.4s
-	WORD $0x4eaa1d53 // mov v19.16b, v10.16b
-	WORD $0x4e30ce53 // fmla v19.4s, v18.4s, v16.4s
-	WORD $0x4eab1d72 // mov v18.16b, v11.16b
-	WORD $0x4e30ce72 // fmla v18.4s, v19.4s, v16.4s
-	WORD $0x4f375631 // shl v17.4s, v17.4s, #23
-	WORD $0x6e31de52 // fmul v18.4s, v18.4s, v17.4s
-	FMOVQ F18, 0(R10)
-	WORD $0x4e32d5ce // fadd v14.4s, v14.4s, v18.4s
+	FMOVQ 0(R9), F19
+	WORD $0x4eb0d673 // fsub v19.4s, v19.4s, v16.4s
+	WORD $0x4e33f453 // fmax v19.4s, v2.4s, v19.4s
+	WORD $0x4ea41c94 // mov v20.16b, v4.16b
+	WORD $0x4e23ce74 // fmla v20.4s, v19.4s, v3.4s
+	WORD $0x4ea4d695 // fsub v21.4s, v20.4s, v4.4s
+	WORD $0x4ea5ceb3 // fmls v19.4s, v21.4s, v5.4s
+	WORD $0x4ea71cf5 // mov v21.16b, v7.16b
+	WORD $0x4e33ccd5 // fmla v21.4s, v6.4s, v19.4s
+	WORD $0x4ea81d16 // mov v22.16b, v8.16b
+	WORD $0x4e33ceb6 // fmla v22.4s, v21.4s, v19.4s
+	WORD $0x4ea91d35 // mov v21.16b, v9.16b
+	WORD $0x4e33ced5 // fmla v21.4s, v22.4s, v19.4s
+	WORD $0x4eaa1d56 // mov v22.16b, v10.16b
+	WORD $0x4e33ceb6 // fmla v22.4s, v21.4s, v19.4s
+	WORD $0x4eab1d75 // mov v21.16b, v11.16b
+	WORD $0x4e33ced5 // fmla v21.4s, v22.4s, v19.4s
+	WORD $0x4f375694 // shl v20.4s, v20.4s, #23
+	WORD $0x6e34deb5 // fmul v21.4s, v21.4s, v20.4s
+	FMOVQ F21, 0(R10)
+	WORD $0x4e35d631 // fadd v17.4s, v17.4s, v21.4s
 	ADD $16, R10, R10
-	FMOVQ 16(R9), F16
-	WORD $0x4eadd610 // fsub v16.4s, v16.4s, v13.4s
-	WORD $0x4e30f450 // fmax v16.4s, v2.4s, v16.4s
-	WORD $0x4ea41c91 // mov v17.16b, v4.16b
-	WORD $0x4e23ce11 // fmla v17.4s, v16.4s, v3.4s
-	WORD $0x4ea4d632 // fsub v18.4s, v17.4s, v4.4s
-	WORD $0x4ea5ce50 // fmls v16.4s, v18.4s, v5.4s
-	WORD $0x4ea71cf2 // mov v18.16b, v7.16b
-	WORD $0x4e30ccd2 // fmla v18.4s, v6.4s, v16.4s
-	WORD $0x4ea81d13 // mov v19.16b, v8.16b
-	WORD $0x4e30ce53 // fmla v19.4s, v18.4s, v16.4s
-	WORD $0x4ea91d32 // mov v18.16b, v9.16b
-	WORD $0x4e30ce72 // fmla v18.4s, v19.4s, v16.4s
-	WORD $0x4eaa1d53 // mov v19.16b, v10.16b
-	WORD $0x4e30ce53 // fmla v19.4s, v18.4s, v16.4s
-	WORD $0x4eab1d72 // mov v18.16b, v11.16b
-	WORD $0x4e30ce72 // fmla v18.4s, v19.4s, v16.4s
-	WORD $0x4f375631 // shl v17.4s, v17.4s, #23
-	WORD $0x6e31de52 // fmul v18.4s, v18.4s, v17.4s
-	FMOVQ F18, 0(R10)
-	WORD $0x4e32d5ef // fadd v15.4s, v15.4s, v18.4s
+	FMOVQ 16(R9), F19
+	WORD $0x4eb0d673 // fsub v19.4s, v19.4s, v16.4s
+	WORD $0x4e33f453 // fmax v19.4s, v2.4s, v19.4s
+	WORD $0x4ea41c94 // mov v20.16b, v4.16b
+	WORD $0x4e23ce74 // fmla v20.4s, v19.4s, v3.4s
+	WORD $0x4ea4d695 // fsub v21.4s, v20.4s, v4.4s
+	WORD $0x4ea5ceb3 // fmls v19.4s, v21.4s, v5.4s
+	WORD $0x4ea71cf5 // mov v21.16b, v7.16b
+	WORD $0x4e33ccd5 // fmla v21.4s, v6.4s, v19.4s
+	WORD $0x4ea81d16 // mov v22.16b, v8.16b
+	WORD $0x4e33ceb6 // fmla v22.4s, v21.4s, v19.4s
+	WORD $0x4ea91d35 // mov v21.16b, v9.16b
+	WORD $0x4e33ced5 // fmla v21.4s, v22.4s, v19.4s
+	WORD $0x4eaa1d56 // mov v22.16b, v10.16b
+	WORD $0x4e33ceb6 // fmla v22.4s, v21.4s, v19.4s
+	WORD $0x4eab1d75 // mov v21.16b, v11.16b
+	WORD $0x4e33ced5 // fmla v21.4s, v22.4s, v19.4s
+	WORD $0x4f375694 // shl v20.4s, v20.4s, #23
+	WORD $0x6e34deb5 // fmul v21.4s, v21.4s, v20.4s
+	FMOVQ F21, 0(R10)
+	WORD $0x4e35d652 // fadd v18.4s, v18.4s, v21.4s
 	ADD $16, R10, R10
-	FMOVQ 24(R9), F16
-	WORD $0x4eadd610 // fsub v16.4s, v16.4s, v13.4s
-	WORD $0x4e30f450 // fmax v16.4s, v2.4s, v16.4s
-	WORD $0x4ea41c8d // mov v13.16b, v4.16b
-	WORD $0x4e23ce0d // fmla v13.4s, v16.4s, v3.4s
-	WORD $0x4ea4d5b1 // fsub v17.4s, v13.4s, v4.4s
-	WORD $0x4ea5ce30 // fmls v16.4s, v17.4s, v5.4s
-	WORD $0x4ea71cf1 // mov v17.16b, v7.16b
-	WORD $0x4e30ccd1 // fmla v17.4s, v6.4s, v16.4s
-	WORD $0x4ea81d12 // mov v18.16b, v8.16b
-	WORD $0x4e30ce32 // fmla v18.4s, v17.4s, v16.4s
-	WORD $0x4ea91d31 // mov v17.16b, v9.16b
-	WORD $0x4e30ce51 // fmla v17.4s, v18.4s, v16.4s
-	WORD $0x4eaa1d52 // mov v18.16b, v10.16b
-	WORD $0x4e30ce32 // fmla v18.4s, v17.4s, v16.4s
-	WORD $0x4eab1d71 // mov v17.16b, v11.16b
-	WORD $0x4e30ce51 // fmla v17.4s, v18.4s, v16.4s
-	WORD $0x4f3755ad // shl v13.4s, v13.4s, #23
-	WORD $0x6e2dde31 // fmul v17.4s, v17.4s, v13.4s
-	FMOVQ F17, 0(R10)
-	WORD $0x4e211e31 // and v17.16b, v17.16b, v1.16b
-	WORD $0x4e31d5ce // fadd v14.4s, v14.4s, v17.4s
+	FMOVQ 24(R9), F19
+	WORD $0x4eb0d673 // fsub v19.4s, v19.4s, v16.4s
+	WORD $0x4e33f453 // fmax v19.4s, v2.4s, v19.4s
+	WORD $0x4ea41c90 // mov v16.16b, v4.16b
+	WORD $0x4e23ce70 // fmla v16.4s, v19.4s, v3.4s
+	WORD $0x4ea4d614 // fsub v20.4s, v16.4s, v4.4s
+	WORD $0x4ea5ce93 // fmls v19.4s, v20.4s, v5.4s
+	WORD $0x4ea71cf4 // mov v20.16b, v7.16b
+	WORD $0x4e33ccd4 // fmla v20.4s, v6.4s, v19.4s
+	WORD $0x4ea81d15 // mov v21.16b, v8.16b
+	WORD $0x4e33ce95 // fmla v21.4s, v20.4s, v19.4s
+	WORD $0x4ea91d34 // mov v20.16b, v9.16b
+	WORD $0x4e33ceb4 // fmla v20.4s, v21.4s, v19.4s
+	WORD $0x4eaa1d55 // mov v21.16b, v10.16b
+	WORD $0x4e33ce95 // fmla v21.4s, v20.4s, v19.4s
+	WORD $0x4eab1d74 // mov v20.16b, v11.16b
+	WORD $0x4e33ceb4 // fmla v20.4s, v21.4s, v19.4s
+	WORD $0x4f375610 // shl v16.4s, v16.4s, #23
+	WORD $0x6e30de94 // fmul v20.4s, v20.4s, v16.4s
+	FMOVQ F20, 0(R10)
+	WORD $0x4e211e94 // and v20.16b, v20.16b, v1.16b
+	WORD $0x4e34d631 // fadd v17.4s, v17.4s, v20.4s
 	ADD $16, R10, R10
-	WORD $0x4e2fd5ce // fadd v14.4s, v14.4s, v15.4s
-	WORD $0x6e0e41cd // ext v13.16b, v14.16b, v14.16b, #8
-	WORD $0x4e2dd5ce // fadd v14.4s, v14.4s, v13.4s
-	WORD $0x4ea009cf // rev64 v15.4s, v14.4s
-	WORD $0x4e2fd5ce // fadd v14.4s, v14.4s, v15.4s
-	WORD $0x6e2efd8e // fdiv v14.4s, v12.4s, v14.4s
+	WORD $0x4e32d631 // fadd v17.4s, v17.4s, v18.4s
+	WORD $0x6e114230 // ext v16.16b, v17.16b, v17.16b, #8
+	WORD $0x4e30d631 // fadd v17.4s, v17.4s, v16.4s
+	WORD $0x4ea00a32 // rev64 v18.4s, v17.4s
+	WORD $0x4e32d631 // fadd v17.4s, v17.4s, v18.4s
+	WORD $0x6e2cde31 // fmul v17.4s, v17.4s, v12.4s
+	WORD $0x6e31fdb1 // fdiv v17.4s, v13.4s, v17.4s
 	MOVD p2+16(FP), R9
-	FMOVQ 0(R9), F13
-	WORD $0x6e2eddad // fmul v13.4s, v13.4s, v14.4s
-	FMOVQ F13, 0(R8)
+	STORE_6(0(R8))
 	ADD $16, R9, R9
-	FMOVQ 0(R9), F13
-	WORD $0x6e2eddad // fmul v13.4s, v13.4s, v14.4s
-	FMOVQ F13, 16(R8)
+	STORE_6(16(R8))
 	ADD $16, R9, R9
-	FMOVQ 0(R9), F13
-	WORD $0x6e2eddad // fmul v13.4s, v13.4s, v14.4s
-	FMOVQ F13, 24(R8)
+	FMOVQ 0(R9), F16
+	WORD $0x6e31de10 // fmul v16.4s, v16.4s, v17.4s
+	WORD $0x4eae1dd1 // mov v17.16b, v14.16b
+	WORD $0x4e2fce11 // fmla v17.4s, v16.4s, v15.4s
+	WORD $0x4e31f611 // fmax v17.4s, v16.4s, v17.4s
+	WORD $0x6eae8631 // sub v17.4s, v17.4s, v14.4s
+	WORD $0x4eb0f631 // fmin v17.4s, v17.4s, v16.4s
+	FMOVQ F17, 24(R8)
 	ADD $16, R9, R9
 	ADD $1, R6, R6
 	CMP R7, R6
@@ -1824,26 +1860,32 @@ DATA vecVectors<>+16(SB)/8, $0xffffffffffffffff
 DATA vecVectors<>+24(SB)/8, $0x0000000000000000
 DATA vecVectors<>+32(SB)/8, $0xffffffffffffffff
 DATA vecVectors<>+40(SB)/8, $0xffffffffffffffff
-DATA vecVectors<>+48(SB)/8, $0xc2af0000c2af0000
-DATA vecVectors<>+56(SB)/8, $0xc2af0000c2af0000
+DATA vecVectors<>+48(SB)/8, $0xc2d16666c2d16666
+DATA vecVectors<>+56(SB)/8, $0xc2d16666c2d16666
 DATA vecVectors<>+64(SB)/8, $0x3fb8aa3b3fb8aa3b
 DATA vecVectors<>+72(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA vecVectors<>+80(SB)/8, $0x4b40007e4b40007e
-DATA vecVectors<>+88(SB)/8, $0x4b40007e4b40007e
+DATA vecVectors<>+80(SB)/8, $0x4b4000974b400097
+DATA vecVectors<>+88(SB)/8, $0x4b4000974b400097
 DATA vecVectors<>+96(SB)/8, $0x3f3172183f317218
 DATA vecVectors<>+104(SB)/8, $0x3f3172183f317218
-DATA vecVectors<>+112(SB)/8, $0x3c87d3f83c87d3f8
-DATA vecVectors<>+120(SB)/8, $0x3c87d3f83c87d3f8
-DATA vecVectors<>+128(SB)/8, $0x3dab9d573dab9d57
-DATA vecVectors<>+136(SB)/8, $0x3dab9d573dab9d57
-DATA vecVectors<>+144(SB)/8, $0x3eaaad363eaaad36
-DATA vecVectors<>+152(SB)/8, $0x3eaaad363eaaad36
-DATA vecVectors<>+160(SB)/8, $0x3f7ffee23f7ffee2
-DATA vecVectors<>+168(SB)/8, $0x3f7ffee23f7ffee2
-DATA vecVectors<>+176(SB)/8, $0x3ffffffb3ffffffb
-DATA vecVectors<>+184(SB)/8, $0x3ffffffb3ffffffb
-DATA vecVectors<>+192(SB)/8, $0x4000000040000000
-DATA vecVectors<>+200(SB)/8, $0x4000000040000000
-DATA vecVectors<>+208(SB)/8, $0x3f8000003f800000
-DATA vecVectors<>+216(SB)/8, $0x3f8000003f800000
-GLOBL vecVectors<>(SB), RODATA|NOPTR, $224
+DATA vecVectors<>+112(SB)/8, $0x5007d3f85007d3f8
+DATA vecVectors<>+120(SB)/8, $0x5007d3f85007d3f8
+DATA vecVectors<>+128(SB)/8, $0x512b9d57512b9d57
+DATA vecVectors<>+136(SB)/8, $0x512b9d57512b9d57
+DATA vecVectors<>+144(SB)/8, $0x522aad36522aad36
+DATA vecVectors<>+152(SB)/8, $0x522aad36522aad36
+DATA vecVectors<>+160(SB)/8, $0x52fffee252fffee2
+DATA vecVectors<>+168(SB)/8, $0x52fffee252fffee2
+DATA vecVectors<>+176(SB)/8, $0x537ffffb537ffffb
+DATA vecVectors<>+184(SB)/8, $0x537ffffb537ffffb
+DATA vecVectors<>+192(SB)/8, $0x5380000053800000
+DATA vecVectors<>+200(SB)/8, $0x5380000053800000
+DATA vecVectors<>+208(SB)/8, $0x1f8000001f800000
+DATA vecVectors<>+216(SB)/8, $0x1f8000001f800000
+DATA vecVectors<>+224(SB)/8, $0x3f8000003f800000
+DATA vecVectors<>+232(SB)/8, $0x3f8000003f800000
+DATA vecVectors<>+240(SB)/8, $0x2000000020000000
+DATA vecVectors<>+248(SB)/8, $0x2000000020000000
+DATA vecVectors<>+256(SB)/8, $0x3f0000003f000000
+DATA vecVectors<>+264(SB)/8, $0x3f0000003f000000
+GLOBL vecVectors<>(SB), RODATA|NOPTR, $272

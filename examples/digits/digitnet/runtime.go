@@ -19,6 +19,394 @@ import (
 	"weak"
 )
 
+const (
+	defaultMaxBatch = 64
+	// mostStackedRows is so many that reading the weights once more for further rows costs nothing.
+	mostStackedRows = 128
+)
+
+// batch is the items that one goroutine takes through their sites. It sweeps the sites in order,
+// as a lift does floors, so that an item in a long loop keeps no other waiting.
+type batch struct {
+	engine   *rtEngine
+	leader   *caller
+	host     *rtFrame // runs the products
+	items    []*rtFrame
+	position int  // the site that the sweep has come to
+	combines bool // its items are separate calls
+
+	group   []*rtFrame // the items that go on together
+	stacked [2]memoryBlock
+}
+
+// rtBlocking describes such a model. Every output has the rows along its first axis.
+type rtBlocking struct {
+	Inputs    []int // that have the rows along their first axis
+	ElemSizes []int // of the outputs
+	// Bytes is a good size for the largest tensor of a block.
+	Bytes  int64
+	Serial bool // blocks must not run at the same time
+}
+
+// fewestBlocks is how many are worth more than one run of all the rows.
+const fewestBlocks = 8
+
+// blockRun is a run in blocks that is under way. It has a frame for each thread.
+type blockRun struct {
+	model        *rtBlocking
+	steps        func(*rtFrame)
+	rows, blocks int
+	frames       []*rtFrame
+}
+
+// RunInBlocks reports whether it has run the steps, which start by reading the sizes, on blocks of the
+// rows. rowBytes is a row's part of the largest tensor. The blocks do not depend on the threads, so neither do results.
+func (f *rtFrame) RunInBlocks(b *rtBlocking, rowBytes int64, steps func(*rtFrame)) bool {
+	const shareOfLimit = 64 // lets a batch that is not cut fit, with a few tensors of that size
+	rowsOf := func(input int) int64 { return f.symbols[^f.spec.Inputs[input].Shape[0]] }
+	rows := rowsOf(b.Inputs[0])
+	if rows < 2*fewestBlocks || f.whole != nil || f.overflow {
+		return false
+	}
+	blocks := rows / max(min(b.Bytes, f.engine.memoryLimit/shareOfLimit)/max(rowBytes, 1), 2)
+	if blocks < fewestBlocks {
+		return false
+	}
+	for _, input := range b.Inputs {
+		if rowsOf(input) != rows {
+			return false
+		}
+	}
+	if f.inBlocks == nil {
+		f.inBlocks = new(blockRun)
+	}
+	r := f.inBlocks
+	r.model, r.steps, r.rows, r.blocks = b, steps, int(rows), int(blocks)
+	defer f.returnBlockFrames()
+	f.computeFirstBlock()
+	next := 1
+	if !b.Serial {
+		next = f.shareBlocks()
+	}
+	for ; next < r.blocks; next++ {
+		r.frames[0].computeBlock(next)
+	}
+	return true
+}
+
+// addBlockFrames brings the frames up to a number. The first is the calling goroutine's.
+func (f *rtFrame) addBlockFrames(count int) {
+	e, r := f.engine, f.inBlocks
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for len(r.frames) < count {
+		g := e.takeFrame()
+		g.ctx, g.spec, g.caller, g.whole = f.ctx, f.spec, nil, f
+		r.frames = append(r.frames, g)
+	}
+	r.frames[0].caller = f.caller
+}
+
+func (f *rtFrame) returnBlockFrames() {
+	e, r := f.engine, f.inBlocks
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for i := len(r.frames) - 1; i >= 0; i-- {
+		g := r.frames[i]
+		g.forget()
+		g.whole, g.failedBlock, r.frames[i] = nil, 0, nil
+		e.putFrame(g)
+	}
+	r.frames = r.frames[:0]
+}
+
+// computeFirstBlock also reserves the outputs, since it shows what shape their rows have.
+func (f *rtFrame) computeFirstBlock() {
+	f.addBlockFrames(1)
+	g := f.inBlocks.frames[0]
+	g.computeBlock(0)
+	for i, elemSize := range f.inBlocks.model.ElemSizes {
+		var sizes [rtMaxRank]int64
+		part := &g.outputs[i]
+		for axis, size := range part.shape {
+			sizes[axis] = int64(size)
+		}
+		sizes[0] = int64(f.inBlocks.rows)
+		f.ReserveOutput(i, elemSize, sizes[:len(part.shape)]...)
+		moveBytes(f.outputs[i].data, part.data, part.bytes, elemSize < 0)
+	}
+}
+
+// computeBlock runs the steps on the rows of a block. After the first, they write to the whole run's outputs.
+func (g *rtFrame) computeBlock(block int) {
+	f := g.whole
+	r, ctx := f.inBlocks, f.ctx
+	edge := func(block int) int { return int(int64(block) * int64(r.rows) / int64(r.blocks)) }
+	first, count := edge(block), edge(block+1)-edge(block)
+	g.forget()
+	g.ctx, g.used, g.inputs, g.symbols = ctx, f.used, f.inputs, f.symbols
+	for _, i := range r.model.Inputs {
+		in := &g.inputs[i]
+		rowBytes := in.bytes / r.rows
+		in.data, in.bytes, in.count = unsafe.Add(in.data, first*rowBytes), count*rowBytes, in.count/r.rows*count
+		g.symbols[^f.spec.Inputs[i].Shape[0]] = int64(count)
+	}
+	for i := 0; i < len(r.model.ElemSizes) && block > 0; i++ {
+		if out := &f.outputs[i]; out.bytes > 0 {
+			g.outputs[i].data = unsafe.Add(out.data, first*(out.bytes/r.rows))
+		}
+	}
+	r.steps(g)
+}
+
+// shareBlocks has threads run the blocks after the first, if those are enough for them and the
+// memory limit has room. It returns the block from which the caller is to go on: the first that has
+// failed, so that the error is the same on any number of threads.
+func (f *rtFrame) shareBlocks() (next int) {
+	e, r := f.engine, f.inBlocks
+	threads := e.threadLimit()
+	if threads < 2 || r.blocks <= threads {
+		return 1
+	}
+	pool, threads := e.borrowPool(int(min(int64(threads), f.room()/(2*r.frames[0].heldBytes()+1))))
+	if pool == nil {
+		return 1
+	}
+	func() {
+		defer pool.finish()
+		f.addBlockFrames(threads)
+		pool.start(shareJob{
+			frame: f, body: computeBlocks, scratch: unsafe.Pointer(&r.frames[0]), scratchStride: int(unsafe.Sizeof(f)), least: 1, most: 1,
+		}, int64(r.blocks-1), threads)
+		pool.work(0)
+	}()
+	next = r.blocks
+	for _, g := range r.frames {
+		if g.failedBlock > 0 {
+			next = min(next, g.failedBlock)
+		}
+	}
+	return next
+}
+
+func computeBlocks(_ *rtFrame, seat unsafe.Pointer, first, end int) {
+	g := *(**rtFrame)(seat)
+	for block := first + 1; block <= end; block++ {
+		if (g.failedBlock == 0 || block < g.failedBlock) && g.attempt(func(g *rtFrame) { g.computeBlock(block) }) != nil {
+			g.failedBlock = block
+		}
+	}
+}
+
+// inBubble reports whether the caller is in a bubble of testing/synctest, whose clock has no
+// monotonic reading. That clock stands still while any goroutine runs, and the goroutines, timers
+// and channels made there may neither outlive the bubble nor be used outside it. A Model may do both.
+func inBubble() bool {
+	now := time.Now()
+	return now == now.Round(0) //nolint:staticcheck // Equal would ignore the reading that Round strips
+}
+
+// caller is a goroutine that is in a call of the Model. The engine's mu guards admitted.
+type caller struct {
+	engine   *rtEngine
+	admitted bool          // it counts among those that compute
+	wake     chan struct{} // says that something has changed; made outside any bubble
+	timer    *time.Timer   // likewise
+
+	polls, pollsPerClock int // until the clock is read again, and between two readings
+	lastClock            time.Duration
+	nextYield, turn      time.Duration // by the clock: when to yield, and when to let a waiting call compute
+}
+
+// admission is who computes, and who waits to.
+type admission struct {
+	computing int
+	waiting   []*caller
+	roused    bool   // the first waiter has been told to try
+	overdue   bool   // it has tried in vain
+	progress  uint32 // counts the signs that those who compute are not blocked
+	idle      []*caller
+
+	nextPark time.Duration // by the clock
+	parked   atomic.Pointer[caller]
+	parkedAt atomic.Int64
+}
+
+// newCaller returns one that is not admitted. It needs mu.
+func (e *rtEngine) newCaller() *caller {
+	if last := len(e.idle) - 1; last >= 0 {
+		c := e.idle[last]
+		e.idle = e.idle[:last]
+		return c
+	}
+	return &caller{engine: e}
+}
+
+// hasFreeProcessor needs mu.
+func (e *rtEngine) hasFreeProcessor() bool {
+	return e.computing == 0 || e.computing < runtime.GOMAXPROCS(0)
+}
+
+// enter returns once the caller may compute, or its context has ended. It needs mu, which it
+// unlocks while it waits. In a bubble it never waits, since the others may be outside.
+func (c *caller) enter(ctx context.Context) {
+	if e := c.engine; !e.overdue && e.hasFreeProcessor() || inBubble() {
+		c.admitted = true
+		e.computing++
+		return
+	}
+	c.awaitAdmission(ctx)
+}
+
+// awaitAdmission is enter behind all who wait.
+func (c *caller) awaitAdmission(ctx context.Context) {
+	e := c.engine
+	c.listen()
+	e.waiting = append(e.waiting, c)
+	for e.admitWaiters(); !c.admitted; e.admitWaiters() {
+		progress, patience := e.progress, patienceBehind(len(e.waiting))
+		e.mu.Unlock()
+		done := ctx.Done()
+		impatient := !c.await(done, patience)
+		e.mu.Lock()
+		switch {
+		case c.admitted:
+		case impatient && progress == e.progress: // the others are blocked in the program's own code, such as an image's
+			e.waiting, e.roused, e.overdue = without(e.waiting, c), false, false
+			c.admitted = true
+			e.computing++
+		case isClosed(done):
+			e.waiting, e.roused, e.overdue = without(e.waiting, c), false, false
+			e.admitWaiters()
+			return
+		case e.roused && e.waiting[0] == c:
+			e.roused, e.overdue = false, true
+		}
+	}
+	c.turn = 0
+}
+
+// patienceBehind returns how long the last of so many waiters sleeps before it looks whether the others are
+// stalled. It is longer in a long line, which would otherwise keep the timers busy.
+func patienceBehind(waiters int) time.Duration {
+	const stallTime, waitersPerStall = 50 * time.Millisecond, 64
+	return stallTime * time.Duration(1+waiters/waitersPerStall)
+}
+
+// without removes an element from a list, and keeps the order.
+func without[T comparable](list []T, element T) []T {
+	kept := list[:0]
+	for _, other := range list {
+		if other != element {
+			kept = append(kept, other)
+		}
+	}
+	clear(list[len(kept):])
+	return kept
+}
+
+// admitWaiters gives the free processors to those who have waited longest. It needs mu.
+func (e *rtEngine) admitWaiters() {
+	for len(e.waiting) > 0 && e.hasFreeProcessor() {
+		c := e.waiting[0]
+		e.waiting, e.roused, e.overdue = e.waiting[:copy(e.waiting, e.waiting[1:])], false, false
+		c.admitted = true
+		e.computing++
+		c.signal()
+	}
+}
+
+// leave frees the caller's processor, if it has one. It needs mu. Unless the goroutine is about
+// to block, it may be back before a waiter could start.
+func (c *caller) leave(blocks bool) {
+	if !c.admitted {
+		return
+	}
+	e := c.engine
+	c.admitted = false
+	e.computing--
+	e.progress++
+	if parked := e.parked.Load(); parked != nil { // no other thread may be left to wake it
+		parked.signal()
+	}
+	switch {
+	case len(e.waiting) == 0:
+	case blocks || e.overdue:
+		e.admitWaiters()
+	case !e.roused:
+		e.roused = true
+		e.waiting[0].signal()
+	}
+}
+
+// giveWay lets the calls that wait compute first. It needs mu, like enter.
+func (c *caller) giveWay(ctx context.Context) {
+	if len(c.engine.waiting) > 0 {
+		c.leave(true)
+		c.awaitAdmission(ctx)
+	}
+}
+
+// listen comes before the caller is put where others may signal it.
+func (c *caller) listen() {
+	if c.wake == nil {
+		c.wake = make(chan struct{}, 1)
+	}
+}
+
+func (c *caller) signal() {
+	select {
+	case c.wake <- struct{}{}:
+	default:
+	}
+}
+
+// await blocks until a signal comes or done is closed, and reports whether that was within some time.
+func (c *caller) await(done <-chan struct{}, most time.Duration) bool {
+	if c.timer == nil {
+		c.timer = time.NewTimer(most)
+	} else {
+		c.timer.Reset(most)
+	}
+	defer c.timer.Stop()
+	select {
+	case <-c.wake:
+	case <-done:
+	case <-c.timer.C:
+		return false
+	}
+	return true
+}
+
+func isClosed(done <-chan struct{}) bool {
+	select {
+	case <-done:
+		return true
+	default:
+		return false
+	}
+}
+
+// standing is where a combined call is. The engine's mu guards it.
+type standing struct {
+	place place
+	owner *caller // that waits for the run
+}
+
+type place uint8
+
+// combiner is the calls that have reached a site. The engine's mu guards all but the atomics.
+type combiner struct {
+	queue   []*rtFrame
+	queued  atomic.Int32  // len(queue)
+	passed  atomic.Uint32 // counts the sites that leaders come to
+	inside  int           // calls in any place
+	leaders int
+	stalled int      // leaders that have been found to pass no site
+	batches []*batch // that no goroutine leads
+	calls   uint64   // numbers those with several items
+}
+
 // customResult holds an output of a custom operator until a step copies it to its place.
 type customResult struct {
 	// tensor is what the function is given, as a Tensor of its own element type. It lies here
@@ -45,10 +433,10 @@ type Option func(*settings)
 type settings struct {
 	threads     int
 	maxRuns     int
+	maxBatch    int
 	memoryLimit int64
 	custom      map[string]any // the functions of custom operators, each of its own type
-	weightsFile string
-	weights     []byte
+	weights     weightsSource
 }
 
 // WithThreads bounds the threads that the Model's runs use together, counting the callers'
@@ -80,13 +468,15 @@ type rtEngine struct {
 	unmap       func() error
 	weightsHash string // see WeightsHash
 	extraPace   int64
-	turns       chan struct{} // has an element for each run under way; nil if they are not limited
+	turns       runTurns
 
 	mu      sync.Mutex
 	drained sync.Cond // signals that running has come down to 0
 	running int
 	closed  bool
 	pool    *workerPool
+	admission
+	combiner
 	// Frames that no run holds. The latest is reused first, so that surplus ones grow old,
 	// and the old are left to the garbage collector.
 	recent []*rtFrame
@@ -114,6 +504,8 @@ func (e *rtEngine) Open(name string, supported bool, options []Option) error {
 		return spec.Error(ErrInput, "WithThreads: the count is negative")
 	case e.maxRuns < 0:
 		return spec.Error(ErrInput, "WithMaxRuns: the count is negative")
+	case e.maxBatch < 0:
+		return spec.Error(ErrInput, "WithMaxBatch: the count is negative")
 	case e.memoryLimit < 0:
 		return spec.Error(ErrInput, "WithMemoryLimit: the limit is negative")
 	case e.memoryLimit == 0 && (math.MaxInt == math.MaxInt32 || runtime.GOARCH == "wasm"):
@@ -121,8 +513,11 @@ func (e *rtEngine) Open(name string, supported bool, options []Option) error {
 	case e.memoryLimit == 0:
 		e.memoryLimit = 4 << 30
 	}
+	if e.maxBatch == 0 {
+		e.maxBatch = defaultMaxBatch
+	}
 	if e.maxRuns > 0 {
-		e.turns = make(chan struct{}, e.maxRuns)
+		e.turns.taken, e.turns.bubbled = make(chan struct{}, e.maxRuns), inBubble()
 	}
 	e.name, e.drained.L = name, &e.mu
 	return nil
@@ -131,26 +526,50 @@ func (e *rtEngine) Open(name string, supported bool, options []Option) error {
 // Acquire starts a run of a graph, in a frame that any graph may have used.
 // The caller must defer the frame's Release.
 func (e *rtEngine) Acquire(ctx context.Context, spec *rtSpec) (*rtFrame, error) {
+	c, err := e.beginCall(ctx, spec)
+	if err != nil {
+		return nil, err
+	}
+	f := e.takeFrame()
+	e.mu.Unlock()
+	f.ctx, f.spec, f.caller = ctx, spec, c
+	return f, nil
+}
+
+// beginCall waits until a call may compute, or its context has ended. Unless it fails, it returns
+// with mu locked, and endCall must follow.
+func (e *rtEngine) beginCall(ctx context.Context, spec *rtSpec) (*caller, error) {
 	switch {
 	case e.name == "":
 		return nil, &runError{"the Model was not made by New", ErrClosed}
 	case ctx == nil:
 		return nil, spec.Error(ErrInput, "the context is nil")
 	}
-	if err := e.awaitTurn(ctx); err != nil {
+	if err := e.turns.await(ctx); err != nil {
 		return nil, spec.Error(err, "run stopped while it waited for its turn: "+err.Error())
 	}
 	e.mu.Lock()
 	if e.closed {
 		e.mu.Unlock()
-		e.endTurn()
+		e.turns.end()
 		return nil, spec.Error(ErrClosed, "the model is closed")
 	}
 	e.running++
-	f := e.takeFrame()
+	c := e.newCaller()
+	c.enter(ctx)
+	return c, nil
+}
+
+// endCall needs mu, which it unlocks.
+func (e *rtEngine) endCall(c *caller) {
+	c.leave(false)
+	e.idle = append(e.idle, c)
+	e.running--
+	if e.running == 0 && e.closed {
+		e.drained.Broadcast()
+	}
 	e.mu.Unlock()
-	f.ctx, f.spec = ctx, spec
-	return f, nil
+	e.turns.end()
 }
 
 // takeFrame returns the frame that was last released, or else an old or a new one. The caller holds mu.
@@ -168,40 +587,53 @@ func (e *rtEngine) takeFrame() *rtFrame {
 			return f
 		}
 	}
+	return e.newFrame()
+}
+
+func (e *rtEngine) newFrame() *rtFrame {
 	return &rtFrame{engine: e, weights: e.segments, trimmed: e.ticks}
 }
 
-// Release ends a run, and stores in err the error with which a step ended it.
-func (f *rtFrame) Release(err *error) {
-	e, spec, failure := f.engine, f.spec, recover()
-	f.forget()
-	e.mu.Lock()
+// putFrame keeps a frame that has forgotten its run. The caller holds mu.
+func (e *rtEngine) putFrame(f *rtFrame) {
 	f.released = e.ticks
 	if f.released-f.trimmed >= 2 {
 		f.trimmed = f.released
 		f.trim()
 	}
-	if !rtInstrumented {
-		e.recent = append(e.recent, f)
-	}
-	e.running--
-	if e.running == 0 && e.closed {
-		e.drained.Broadcast()
-	}
-	if !e.timing {
+	if !e.timing && !inBubble() {
 		e.startTimer()
 	}
-	e.mu.Unlock()
-	e.endTurn()
-	switch failure := failure.(type) {
-	case nil:
-	case *runError:
-		*err = failure
-	case runtime.Error:
-		*err = spec.Error(failure, "internal error: "+failure.Error())
-	default:
-		panic(failure)
+	switch {
+	case rtInstrumented:
+	case e.timing:
+		e.recent = append(e.recent, f)
+	default: // no timer would age it
+		e.old = append(e.old, weak.Make(f))
 	}
+}
+
+// Release ends a run, and stores in err the error with which a step ended it.
+func (f *rtFrame) Release(err *error) {
+	e, spec, c, failure := f.engine, f.spec, f.caller, recover()
+	f.forget()
+	e.mu.Lock()
+	e.putFrame(f)
+	e.endCall(c)
+	if failure != nil {
+		*err = spec.errorFor(failure)
+	}
+}
+
+// errorFor returns the error of a run that has panicked.
+func (s *rtSpec) errorFor(failure any) error {
+	switch failure := failure.(type) {
+	case *runError:
+		return failure
+	case runtime.Error:
+		return s.Error(failure, "internal error: "+failure.Error())
+	}
+	panic(failure)
 }
 
 func (e *rtEngine) startTimer() {
@@ -231,11 +663,13 @@ func (e *rtEngine) tick() {
 	if len(kept) > 0 || e.running > 0 {
 		e.startTimer()
 	} else {
-		e.dismissWorkers()
+		e.rest()
 	}
 }
 
-func (e *rtEngine) dismissWorkers() {
+// rest gives up what an engine without runs does not need.
+func (e *rtEngine) rest() {
+	e.idle, e.batches = nil, nil
 	if e.pool != nil {
 		e.pool.dismiss()
 		e.pool = nil
@@ -253,9 +687,9 @@ func (e *rtEngine) Close() error {
 	if e.timer != nil {
 		e.timer.Stop()
 	}
-	e.dismissWorkers()
+	e.rest()
 	unmap := e.unmap
-	e.recent, e.old, e.unmap, e.weights, e.segments = nil, nil, nil, nil, [rtSegmentCount]unsafe.Pointer{}
+	e.recent, e.old, e.unmap, e.weights.data, e.segments = nil, nil, nil, nil, [rtSegmentCount]unsafe.Pointer{}
 	if unmap != nil {
 		return unmap()
 	}
@@ -304,10 +738,26 @@ func (f *rtFrame) fail(cause error, who, problem string) {
 }
 
 // Poll ends the run if its context has ended. Being a real call, it is also where the
-// scheduler and the garbage collector can stop a goroutine that otherwise runs assembly.
+// scheduler and the garbage collector can stop a goroutine that otherwise runs assembly, and
+// where the run yields. Only the goroutine that runs the steps may call it.
 //
 //go:noinline
 func (f *rtFrame) Poll() {
+	if f.engine.parked.Load() != nil {
+		f.engine.wakeParked()
+	}
+	if c := f.caller; c != nil {
+		if c.polls--; c.polls < 0 {
+			c.yieldIfDue(f.ctx)
+		}
+	}
+	if f.ctx.Err() != nil {
+		f.heedContext()
+	}
+}
+
+// heedContext is Poll for any thread.
+func (f *rtFrame) heedContext() {
 	if err := f.ctx.Err(); err != nil {
 		f.fail(err, "run stopped", err.Error())
 	}
@@ -381,6 +831,13 @@ func (f *rtFrame) refuseLength(in *inputPort, spec *rtInputSpec, problem string)
 	f.fail(ErrInput, spec.Who, problem+f.unsetInputs())
 }
 
+// weightsSource is where the options say that external weights are: in a file, or else in data.
+type weightsSource struct {
+	file   string
+	mapped bool
+	data   []byte
+}
+
 // rtFrame holds everything that one run reads and writes.
 type rtFrame struct {
 	size    rtSizes
@@ -395,16 +852,17 @@ type rtFrame struct {
 	zeros   [2]memoryBlock // numbers and strings, for absent inputs
 
 	results    []*customResult
-	resizer    *imageResizer
+	resizer    interface{ trim() } // an *imageResizer, which only a package with pictures declares
 	plain      *plainCall
 	randomness [2]uint64 // the last input of a model that draws random numbers
 
 	engine   *rtEngine
 	spec     *rtSpec // of the graph that runs
 	ctx      context.Context
-	used     int64 // bytes counted against the memory limit
-	surplus  int64 // at least the bytes that blocks have beyond what they are charged
-	overflow bool  // a size does not fit in an int64
+	caller   *caller // the goroutine that runs the steps; nil if that is a worker
+	used     int64   // bytes counted against the memory limit
+	surplus  int64   // at least the bytes that blocks have beyond what they are charged
+	overflow bool    // a size does not fit in an int64
 	// The work in launches that could be shared: so far, and in the last run.
 	cycles, lastCycles int64
 
@@ -414,6 +872,12 @@ type rtFrame struct {
 
 	ints     [2 * rtShapeInts]int // a ring of the shapes and strides that kernels are given
 	nextInts int
+
+	batchItem
+
+	inBlocks    *blockRun // kept for the next run
+	whole       *rtFrame  // of the run whose blocks this frame takes
+	failedBlock int       // the first of those, or 0
 
 	released, trimmed int // in the engine's ticks
 }
@@ -521,9 +985,7 @@ func (f *rtFrame) trim() {
 		r.memory.trim()
 	}
 	if f.resizer != nil {
-		for i := range f.resizer.inputs {
-			f.resizer.inputs[i].trim()
-		}
+		f.resizer.trim()
 	}
 	f.scratch.trim()
 	f.arena = f.static.data
@@ -551,6 +1013,9 @@ func (f *rtFrame) forget() {
 	clear(f.operands[:])
 	f.ctx, f.used, f.overflow, f.scratch.charged = nil, 0, false, 0
 	f.cycles, f.lastCycles = 0, f.cycles
+	if f.steps != nil {
+		f.batchItem = batchItem{}
+	}
 }
 
 // Start is the first step of a run whose inputs have been bound.
@@ -623,25 +1088,6 @@ func (f *rtFrame) Scratch(who string, bytes int64) unsafe.Pointer {
 	}
 	size := f.charge(who, &f.scratch, 1, []int64{bytes})
 	return f.fit(&f.scratch, size, size/4, false)
-}
-
-// rtImageSpec describes an input that is made from pictures.
-type rtImageSpec struct {
-	Count, Width, Height int // 0 where the caller chooses
-	Channels, ElemSize   int
-	// The input has the axes [batch, channel, y, x] or, if ChannelsLast, [batch, y, x, channel].
-	HasBatchAxis, HasChannelAxis, ChannelsLast bool
-	Antialias, Letterbox, TopLeft              bool
-
-	// These pack n pixels, to a word for each. In YCbCr, 1<<shift pixels share their chroma.
-	FromGray, FromNRGBA func(packed, src unsafe.Pointer, n int)
-	FromYCbCr           func(packed, y, cb, cr unsafe.Pointer, n, shift int)
-	// Across resizes a packed row to a plane of n floats for each channel, by a resizeTable.
-	Across func(planes, packed, starts, weights unsafe.Pointer, n, taps int)
-	// Down mixes a ring of taps such rows, from the oldest on, into n pixels of the input.
-	Down func(dst, ring, weights unsafe.Pointer, n, plane, taps, oldest, weightStride int)
-	// Fill writes n pixels of padding. It is nil without Letterbox.
-	Fill func(dst unsafe.Pointer, n, plane int)
 }
 
 // rtInputSpec describes one tensor that a run reads.
@@ -903,6 +1349,56 @@ func (b *memoryBlock) shrink() {
 	}
 }
 
+// rtSite is a product at which items meet.
+type rtSite struct {
+	Number int // from 1, in the order of the package's steps
+	// RowBytes and SumBytes are the distances between the stacked rows, and between their products.
+	RowBytes, SumBytes int
+	Threads            int // that the product of even one row is worth
+	// Multiply runs on a frame of the batch's own.
+	Multiply func(f *rtFrame, rows int64)
+}
+
+// rtRole is what an item's steps do at a site.
+type rtRole uint8
+
+// batchItem is the part of a frame that lets its run wait for others.
+type batchItem struct {
+	// resume is 0 while steps run, and else the number of the site that they are skipping to.
+	resume  int
+	stacked [2]unsafe.Pointer // the item's place among a meeting's rows, and among their sums
+
+	steps   func(*rtFrame) // nil if the run meets no others
+	site    *rtSite        // where it waits; nil if it does not
+	rows    int
+	role    rtRole
+	ended   bool
+	failure any    // the panic that ended its steps
+	batch   *batch // that it is in, or that it multiplies for
+	call    uint64 // with several items, of which it is one
+	index   int    // among those
+	standing
+}
+
+// attempt returns the panic of some steps, or nil.
+func (f *rtFrame) attempt(steps func(*rtFrame)) (failure any) {
+	defer func() { failure = recover() }()
+	steps(f)
+	return nil
+}
+
+// heldBytes returns the frame's working memory.
+func (f *rtFrame) heldBytes() int64 {
+	held := int64(f.static.size) + int64(f.scratch.size)
+	for i := range f.slots {
+		held += int64(f.slots[i].size)
+	}
+	for i := range f.outputs {
+		held += int64(f.outputs[i].spare.size)
+	}
+	return held
+}
+
 // rtTestAllocator supplies the memory of an instrumented package. It need only align a block
 // to the greatest power of two, up to 64, that divides its size.
 var rtTestAllocator func(bytes int) unsafe.Pointer
@@ -937,7 +1433,7 @@ func (f *rtFrame) ReserveOutput(i, elemSize int, shape ...int64) {
 		out.shape = append(out.shape, int(n))
 	}
 	switch {
-	case !out.offered && out.data != nil: // a stream has placed it
+	case !out.offered && out.data != nil: // a stream or a run in blocks has placed it
 	case !out.offered:
 		out.data = f.fit(&out.spare, size, size/4, text)
 	case size > out.room:
@@ -1011,18 +1507,6 @@ func (f *rtFrame) shapeIsShared(i int, shape []int) bool {
 	return false
 }
 
-// pixelSource is a picture as the kernels read it. Every frame has a place for one, so it names
-// no type of package image.
-type pixelSource struct {
-	kind                     pixelKind
-	left, top, width, height int
-	pixels, cb, cr           []byte
-	stride, chromaStride     int
-	shiftX, shiftY           int // 1<<shift pixels share their chroma
-}
-
-type pixelKind uint8
-
 // Amounts of work, in estimated processor cycles.
 const (
 	// ThreadCycles is the least work for which a thread that is awake pays.
@@ -1066,7 +1550,7 @@ func (f *rtFrame) PassOperands(pointers ...unsafe.Pointer) {
 //go:noinline
 func (f *rtFrame) PassExtents(extents ...int64) {
 	for i, extent := range extents {
-		f.extents[i] = rtNarrow(extent)
+		f.extents[i] = rtSaturateInt(extent)
 	}
 }
 
@@ -1149,6 +1633,7 @@ type threadRange struct {
 // workerPool helps one launch at a time. The launch offers seats, which workers that are
 // awake take; it never waits for one that has not.
 type workerPool struct {
+	engine  *rtEngine
 	busy    atomic.Bool // its holder alone changes the plain fields
 	job     shareJob
 	ranges  []threadRange
@@ -1160,25 +1645,35 @@ type workerPool struct {
 	finished atomic.Int32
 
 	asleep    atomic.Int32
-	wake      chan struct{}
+	awake     atomic.Int32
+	wake      chan struct{} // made with the first worker
 	dismissed atomic.Bool
 	exited    sync.WaitGroup
 }
 
-// borrowPool returns the pool, if it is free, and how many of the wanted threads other runs leave.
-func (e *rtEngine) borrowPool(wanted int) (*workerPool, int) {
+// threadLimit returns the most threads that the Model may use.
+func (e *rtEngine) threadLimit() int {
+	if e.threads == 1 {
+		return 1
+	}
 	limit := runtime.GOMAXPROCS(0)
 	if e.threads > 0 {
-		limit = min(limit, e.threads)
+		return min(limit, e.threads)
 	}
+	return limit
+}
+
+// borrowPool returns the pool, if it is free, and how many of the wanted threads other runs leave.
+func (e *rtEngine) borrowPool(wanted int) (*workerPool, int) {
+	limit := e.threadLimit()
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	threads := min(wanted, limit-(e.running-1))
+	threads := min(wanted, limit-max(e.computing-1, 0)-len(e.waiting))
 	if threads < 2 {
 		return nil, 1
 	}
 	if e.pool == nil {
-		e.pool = &workerPool{wake: make(chan struct{}, mostThreads)}
+		e.pool = &workerPool{engine: e}
 	}
 	if e.pool.busy.Swap(true) {
 		return nil, 1
@@ -1197,16 +1692,39 @@ func (p *workerPool) start(job shareJob, shares int64, threads int) {
 	}
 	p.finished.Store(0)
 	p.seats.Store(int32(threads - 1))
-	for p.workers-int(p.asleep.Load()) < threads-1 {
-		if p.asleep.Load() > 0 {
+	for guests := 0; p.workers+guests-int(p.asleep.Load()) < threads-1; {
+		switch {
+		case p.asleep.Load() > 0:
 			p.asleep.Add(-1)
 			p.wake <- struct{}{}
-		} else {
-			p.workers++
-			p.exited.Add(1)
-			go p.serve()
+		case inBubble(): // where a goroutine may help once, but not wait for more
+			guests++
+			go p.help()
+		default:
+			p.addWorker()
 		}
 	}
+}
+
+func (p *workerPool) addWorker() {
+	if p.workers == 0 {
+		p.wake = make(chan struct{}, mostThreads)
+	}
+	p.workers++
+	p.exited.Add(1)
+	go p.serve()
+}
+
+// help works in a free seat, and reports whether there was one.
+func (p *workerPool) help() bool {
+	for seat := p.seats.Load(); seat > 0; seat = p.seats.Load() {
+		if p.seats.CompareAndSwap(seat, seat-1) {
+			p.work(int(seat))
+			p.finished.Add(1)
+			return true
+		}
+	}
+	return false
 }
 
 // work runs shares until none is left to claim. Seat 0 is the run's own goroutine.
@@ -1223,6 +1741,8 @@ func (p *workerPool) work(seat int) {
 			job.body(job.frame, scratch, int(first), int(end))
 			if seat == 0 {
 				job.frame.Poll()
+			} else {
+				p.engine.wakeParked()
 			}
 		}
 	}
@@ -1246,17 +1766,19 @@ func (p *workerPool) finish() {
 
 func (p *workerPool) serve() {
 	defer p.exited.Done()
+	p.awake.Add(1)
 	idleSince, yielded := time.Now(), time.Duration(0)
 	for !p.dismissed.Load() {
-		if seat := p.seats.Load(); seat > 0 && p.seats.CompareAndSwap(seat, seat-1) {
-			p.work(int(seat))
-			p.finished.Add(1)
+		if p.help() {
 			idleSince, yielded = time.Now(), 0
 		}
+		p.engine.wakeParked()
 		switch idle := time.Since(idleSince); {
 		case idle > spinTime:
+			p.awake.Add(-1)
 			p.asleep.Add(1)
 			<-p.wake
+			p.awake.Add(1)
 			idleSince, yielded = time.Now(), 0
 		case idle > yielded+spinTime/8:
 			yielded = idle
@@ -1268,27 +1790,10 @@ func (p *workerPool) serve() {
 // dismiss ends the workers of a pool that no run is using.
 func (p *workerPool) dismiss() {
 	p.dismissed.Store(true)
-	close(p.wake)
+	if p.workers > 0 {
+		close(p.wake)
+	}
 	p.exited.Wait()
-}
-
-// imageResizer holds a frame's inputs that are made from pictures, and the picture under way.
-type imageResizer struct {
-	inputs       [rtInputCount]memoryBlock
-	across, down resizeTable
-	source       pixelSource
-	spec         *rtImageSpec
-	corner       unsafe.Pointer // of the picture's area in the input
-	rowBytes     int            // of the input
-	plane        int            // its pixels
-}
-
-// resizeTable says how one axis is resized: position i is a weighted sum of taps pixels, from starts[i] on.
-type resizeTable struct {
-	taps    int
-	starts  []int32   // followed by a vector of zeros
-	weights []float32 // [taps, len(starts)]
-	memory  memoryBlock
 }
 
 // rtPlainFunc calls a plain Go kernel with the seat's Work. It captures nothing, so making one is free.
@@ -1377,14 +1882,21 @@ func runPart(f *rtFrame, seat unsafe.Pointer, first, end int) {
 			call.failed.Store(true)
 		}
 	}()
-	s.Work, s.used = rtPartSchedule(f, first, end, s.memory), 0
+	s.Work, s.used = rtPartSchedule((*partCrew)(f), first, end, s.memory), 0
 	if call.body(f, s) != nil {
 		call.failed.Store(true)
 	}
 }
 
-// rtNarrow converts a size to an int, saturating where that has 32 bits.
-func rtNarrow(n int64) int { return int(max(min(n, math.MaxInt), math.MinInt)) }
+// partCrew is the Crew of a part, which may run on a worker.
+type partCrew rtFrame
+
+func (*partCrew) Divide(_, _, _ int) bool { return false }
+
+func (c *partCrew) Poll() { (*rtFrame)(c).heedContext() }
+
+// rtSaturateInt converts a size to an int, saturating where that has 32 bits.
+func rtSaturateInt(n int64) int { return int(max(min(n, math.MaxInt), math.MinInt)) }
 
 // rtSizeDiv divides, rounding down. It gives 0 for a divisor of 0.
 func rtSizeDiv(a, b int64) int64 {
@@ -1416,6 +1928,30 @@ type rtStateSpec struct {
 	// that axis had the size of its capacity.
 	Axis int
 	Once bool // the first step that gives it any elements sets it, and later ones only read it
+	// Pack and Widen are nil unless the stream holds the rows along the last axis as PackRows has them.
+	Pack, Widen rowConverter
+}
+
+type rowConverter func(dst, src unsafe.Pointer, rows, size int)
+
+func (s *rtStateSpec) elemBytes() int { return max(s.ElemSize, -s.ElemSize) }
+
+// bytes returns what the stream takes for count elements of a tensor.
+func (s *rtStateSpec) bytes(shape []int, count int) int {
+	if s.Pack != nil {
+		return 2*count + 4*(count/max(shape[len(shape)-1], 1))
+	}
+	return count * s.elemBytes()
+}
+
+// rows describes a state as so many runs of positions, each position of so many bytes. One that
+// does not grow is a single position.
+func (s *rtStateSpec) rows(shape []int) (runs, positions, bytes int) {
+	runs, positions, inner := 1, 1, rtElementCount(shape)
+	if s.Axis >= 0 {
+		runs, positions, inner = rtAroundAxis(shape, s.Axis)
+	}
+	return runs, positions, s.bytes(shape, inner)
 }
 
 type carriedTensor struct {
@@ -1426,6 +1962,9 @@ type carriedTensor struct {
 	settled  bool // it is StateSpec.Once, and steps no longer change it
 	extended bool // the step under way appends in place
 
+	next  memoryBlock // that a state which grows is moving to
+	moved int         // positions that are there already
+
 	saved          memoryBlock // the last positions, while a step overwrites them
 	savedPositions int
 }
@@ -1434,28 +1973,52 @@ type carriedTensor struct {
 // until their context ends. 0, the default, is no limit.
 func WithMaxRuns(n int) Option { return func(s *settings) { s.maxRuns = n } }
 
-// awaitTurn returns nil once the caller may start a run, which it must follow with endTurn.
-func (e *rtEngine) awaitTurn(ctx context.Context) error {
-	if e.turns == nil {
+// runTurns limits the runs under way. The zero value sets no limit.
+type runTurns struct {
+	taken chan struct{} // has an element for each run under way
+	// A channel that is made in a bubble serves no other, so it is made anew whenever it has no users.
+	bubbled bool
+	mu      sync.Mutex
+	users   int // that have a turn or wait for one; counted only if bubbled
+}
+
+// await returns nil once the caller may start a run, which it must follow with end.
+func (t *runTurns) await(ctx context.Context) error {
+	t.countUsers(1)
+	if t.taken == nil {
 		return nil
 	}
 	select {
-	case e.turns <- struct{}{}: // without asking for the context's channel, which may allocate
+	case t.taken <- struct{}{}: // without asking for the context's channel, which may allocate
 		return nil
 	default:
 	}
 	select {
-	case e.turns <- struct{}{}:
+	case t.taken <- struct{}{}:
 		return nil
 	case <-ctx.Done():
+		t.countUsers(-1)
 		return ctx.Err()
 	}
 }
 
-func (e *rtEngine) endTurn() {
-	if e.turns != nil {
-		<-e.turns
+func (t *runTurns) end() {
+	if t.taken != nil {
+		<-t.taken
+		t.countUsers(-1)
 	}
+}
+
+func (t *runTurns) countUsers(change int) {
+	if !t.bubbled {
+		return
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.users == 0 {
+		t.taken = make(chan struct{}, cap(t.taken))
+	}
+	t.users += change
 }
 
 // A blob of weights starts with a header, whose numbers are little-endian:
@@ -1588,6 +2151,85 @@ func (s *rtSegment) locate() {
 	}
 }
 
+const (
+	yieldPeriod = 1500 * time.Microsecond // of each caller
+	parkPeriod  = 2500 * time.Microsecond // of the Model
+	// leastPark lets the processor come to the network. mostPark is for when no other thread is left.
+	leastPark, mostPark = 5 * time.Microsecond, time.Millisecond
+	// turnPeriod is how long a call computes while others wait to.
+	turnPeriod = 20 * time.Millisecond
+	// Polls are 100 µs apart at most, but may be far closer, and the clock takes 20 ns to read.
+	clockPeriod, mostPollsPerClock = 200 * time.Microsecond, 63
+)
+
+var clockEpoch = time.Now()
+
+func readClock() time.Duration { return time.Since(clockEpoch) }
+
+// yieldIfDue lets the rest of the program run, if the Model's callers have kept every processor for long enough.
+func (c *caller) yieldIfDue(ctx context.Context) {
+	now := readClock()
+	if now-c.lastClock < clockPeriod {
+		c.pollsPerClock = min(2*c.pollsPerClock+1, mostPollsPerClock)
+	} else {
+		c.pollsPerClock /= 2
+	}
+	c.polls, c.lastClock = c.pollsPerClock, now
+	if now < c.nextYield || inBubble() {
+		return
+	}
+	e := c.engine
+	e.mu.Lock()
+	e.progress++
+	switch {
+	case len(e.waiting) == 0:
+		c.turn = 0
+	case c.turn == 0:
+		c.turn = now + turnPeriod
+	case now >= c.turn:
+		c.giveWay(ctx)
+		now = readClock()
+	}
+	processors, threads := runtime.GOMAXPROCS(0), e.computing
+	if e.pool != nil {
+		threads += int(e.pool.awake.Load())
+	}
+	busy := e.running >= processors && threads >= processors
+	parks := busy && threads > 1 && now >= e.nextPark
+	if parks {
+		e.nextPark = now + parkPeriod
+	}
+	e.mu.Unlock()
+	if parks {
+		c.park(now)
+	} else if busy {
+		runtime.Gosched()
+	}
+	// Beside goroutines that use up their slices, a run that yielded this often would starve.
+	after := readClock()
+	c.nextYield = after + max(yieldPeriod, min(after-now, turnPeriod))
+}
+
+func (c *caller) park(now time.Duration) {
+	e := c.engine
+	c.listen()
+	select {
+	case <-c.wake: // an old signal
+	default:
+	}
+	e.parkedAt.Store(int64(now))
+	e.parked.Store(c)
+	c.await(nil, mostPark)
+	e.parked.CompareAndSwap(c, nil)
+}
+
+// wakeParked is for the Model's threads to call often.
+func (e *rtEngine) wakeParked() {
+	if c := e.parked.Load(); c != nil && readClock() >= time.Duration(e.parkedAt.Load())+leastPark && e.parked.CompareAndSwap(c, nil) {
+		c.signal()
+	}
+}
+
 // rtSchedule lets a kernel use a run's threads and heed its context. The zero Schedule does neither.
 //
 // A kernel divides its work at most once, with Parts or Items, and does nothing after that loop.
@@ -1621,4 +2263,21 @@ func rtPartSchedule(crew rtCrew, first, end int, memory unsafe.Pointer) rtSchedu
 type Tensor[T any] struct {
 	Shape []int
 	Data  []T // row-major
+}
+
+// rtMaxRank bounds the rank of every tensor, so that indices fit in arrays on the stack.
+const rtMaxRank = 32
+
+// rtElementCount returns the number of elements of a shape.
+func rtElementCount(shape []int) int {
+	n := 1
+	for _, d := range shape {
+		n *= d
+	}
+	return n
+}
+
+// rtAroundAxis returns the number of elements before an axis, along it and after it.
+func rtAroundAxis(shape []int, axis int) (outer, size, inner int) {
+	return rtElementCount(shape[:axis]), shape[axis], rtElementCount(shape[axis+1:])
 }

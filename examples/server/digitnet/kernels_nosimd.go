@@ -25,6 +25,6 @@ func reduceMax_1SIMD(p0, p1 unsafe.Pointer, e0, e1, e2 int) {}
 
 func transpose_1SIMD(p0, p1 unsafe.Pointer, e0, e1, e2 int) {}
 
-func matmul_1SIMD(p0, p1, p2, p3 unsafe.Pointer, e0, e1, e2, e3, e4, e5, e6, e7, e8, e9, e10 int) {}
+func matmul_1SIMD(p0, p1, p2, p3 unsafe.Pointer, e0, e1, e2, e3, e4, e5 int) {}
 
-func reduceMaxExpBelowDiv_1SIMD(p0, p1, p2 unsafe.Pointer, e0, e1, e2 int) {}
+func reduceMaxRaisedExpDiv_1SIMD(p0, p1, p2 unsafe.Pointer, e0, e1, e2 int) {}

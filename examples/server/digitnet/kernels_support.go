@@ -108,22 +108,25 @@ const (
 	vecAVX512VNNI = 4
 	vecNEON       = 5
 	vecNEONDot    = 6
+	vecNEONI8MM   = 7
 )
 
 type vecTierInfo struct {
-	name string
-	pace int  // the time that a typical kernel takes, where AVX2 takes 8
-	dots bool // it has instructions for dot products of bytes
+	name  string
+	pace  int  // the time that a typical kernel takes, where AVX2 takes 8
+	dots  bool // it has instructions for dot products of bytes
+	pairs bool // it multiplies int16 at least as fast as float32
 }
 
 var vecTiers = [...]vecTierInfo{
-	{"purego", 64, false},
-	{"avx2", 8, false},
-	{"avx2+vnni", 8, true},
-	{"avx512", 5, false},
-	{"avx512+vnni", 5, true},
-	{"neon", 10, false},
-	{"neon+dot", 10, true},
+	{"purego", 64, false, true},
+	{"avx2", 8, false, true},
+	{"avx2+vnni", 8, true, true},
+	{"avx512", 5, false, true},
+	{"avx512+vnni", 5, true, true},
+	{"neon", 10, false, false},
+	{"neon+dot", 10, true, false},
+	{"neon+i8mm", 10, true, false},
 }
 
 // kernelsTier describes the kernels that run.

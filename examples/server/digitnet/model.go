@@ -2,9 +2,9 @@
 
 //go:build go1.24
 
-//	onnxc:  0.1.0
+//	onnxc:  0.2.0+9beb918c
 //	source: 7f30225d159a0ad21d6fc5987bb6e539f4aca43556fcc89520a68553c374ede1
-//	flags:  -O2 --weights swappable
+//	flags:  -O2 --batch --weights swappable
 //	data:   weights.bin graph.bin
 
 // Package digitnet runs an ONNX model that onnxc has compiled to Go.
@@ -17,8 +17,8 @@ type Model struct {
 	engine rtEngine
 }
 
-// New returns a Model. One of the options must be WithWeightsFile or WithWeights, to give it
-// weights.bin or a file that onnxc weights has made for this package.
+// New returns a Model. One of the options must be WithWeightsFile, WithMappedWeightsFile or
+// WithWeights, to give it weights.bin or a file that onnxc weights has made for this package.
 func New(options ...Option) (*Model, error) {
 	m := new(Model)
 	if err := m.engine.Open("digitnet", kernelsSupported(), options); err != nil {
@@ -37,7 +37,7 @@ func (m *Model) Close() error {
 }
 
 // Backend names the kernels that run on this processor: avx512+vnni, avx512, avx2+vnni, avx2,
-// neon+dot, neon or purego.
+// neon+i8mm, neon+dot, neon or purego.
 func (m *Model) Backend() string {
 	return kernelsTier().name
 }
@@ -77,6 +77,31 @@ func (m *Model) Run(ctx context.Context, in *Inputs, out *Outputs) (err error) {
 	return nil
 }
 
+// RunAll is Run for many items, which share the reading of the weights.
+// Items have their own shapes, and each gets what
+// it would get alone, up to rounding. One that fails leaves the others whole: the error joins an
+// *ItemError for each. No item's outputs may share memory with another's inputs or outputs.
+func (m *Model) RunAll(ctx context.Context, in []Inputs, out []Outputs) error {
+	if len(out) != len(in) {
+		return modelSpec.Error(ErrInput, "in and out differ in length")
+	}
+	prepare := func(f *rtFrame, i int) {
+		in, out := &in[i], &out[i]
+		_, _ = in, out
+		rtFeed(f, 0, in.Image)
+		rtOffer(f, 0, out.Probabilities)
+		f.Bind()
+		f.readSizes()
+	}
+	finish := func(f *rtFrame, i int) {
+		in, out := &in[i], &out[i]
+		_, _ = in, out
+		f.Conclude()
+		rtDeliver(f, 0, &out.Probabilities)
+	}
+	return m.engine.RunItems(ctx, &modelSpec, len(in), (*rtFrame).run, prepare, finish)
+}
+
 // Metadata describes the model that the package was generated from.
 func Metadata() Info {
 	return Info{
@@ -84,7 +109,7 @@ func Metadata() Info {
 		ProducerVersion: "2.9.1",
 		Graph:           "main_graph",
 		SourceHash:      "7f30225d159a0ad21d6fc5987bb6e539f4aca43556fcc89520a68553c374ede1",
-		CompilerVersion: "0.1.0",
+		CompilerVersion: "0.2.0+9beb918c",
 		Properties:      map[string]string{},
 	}
 }
@@ -99,4 +124,4 @@ var modelSpec = rtSpec{
 	},
 }
 
-var weightsBlob = rtBlob{Size: 26560, Identity: "a101615187fd8eb3951f33dd (graph 33d2ca1c4612, flags 11f6162062da, onnxc 0.1.0)"}
+var weightsBlob = rtBlob{Size: 26560, Identity: "a970a20d9af68c9c8d62f02d (graph 33d2ca1c4612, flags 46a0e81a3d3e, onnxc 0.2.0+9beb918c)"}

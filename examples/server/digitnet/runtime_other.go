@@ -12,3 +12,7 @@ import (
 func mapFile(*os.File, int) (data []byte, unmap func() error, err error) {
 	return nil, nil, errors.ErrUnsupported
 }
+
+func mapMemory(size int) (data []byte, unmap func() error, err error) {
+	return rtElements[byte](allocateBytes(size, false), size), unmapNothing, nil
+}

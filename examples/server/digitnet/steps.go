@@ -8,6 +8,9 @@ import "unsafe"
 
 // run computes the outputs.
 func (f *rtFrame) run() {
+	if f.size.batch <= 536870912 && f.RunInBlocks(&blocking, 6400, (*rtFrame).stepsOfBlock) {
+		return
+	}
 	f.Start(0)
 	f.checkSizes()
 	f.Provide(2)
@@ -43,5 +46,13 @@ func (f *rtFrame) run() {
 	f.ReserveOutput(0, 4, f.size.batch, 10)
 	// float32[batch, 10], float32[batch, 10]
 	f.Scratch(`node "/9/Softmax" (Softmax)`, 416)
-	f.reduceMaxExpBelowDiv_1(`node "/9/Softmax" (Softmax)`, f.slots[1].data, f.outputs[0].data, f.size.batch)
+	f.reduceMaxRaisedExpDiv_1(`node "/9/Softmax" (Softmax)`, f.slots[1].data, f.outputs[0].data, f.size.batch)
 }
+
+// stepsOfBlock computes the outputs for a block of the rows.
+func (f *rtFrame) stepsOfBlock() {
+	f.readSizes()
+	f.run()
+}
+
+var blocking = rtBlocking{Inputs: []int{0}, ElemSizes: []int{4}, Bytes: 262144, Serial: false}

@@ -7,8 +7,8 @@ package digitnet
 import "unsafe"
 
 func (f *rtFrame) copy_1(who string, p0, p1 unsafe.Pointer, batch int64) {
-	cut1 := (batch + 249) / 250
 	f.PassOperands(p0, p1)
+	cut1 := (batch + 249) / 250
 	f.PassExtents(batch)
 	f.Launch(who, cut1, (24*batch/max(1, cut1))+10, 0, func(f *rtFrame, _ unsafe.Pointer, first, end int) {
 		p, e := &f.operands, &f.extents
@@ -17,13 +17,13 @@ func (f *rtFrame) copy_1(who string, p0, p1 unsafe.Pointer, batch int64) {
 }
 
 func (f *rtFrame) fillBorders_1(who string, p0, p1 unsafe.Pointer, batch int64) {
+	f.PassOperands(p0, p1)
 	cut1 := (batch + 799) / 800
 	cut2 := max(1, (96000 / max(1, 42*batch)))
 	cut3 := (cut2 + 7) / cut2
 	cut4 := (batch + 4543) / 4544
 	cut5 := max(1, (96000 / max(1, 21*batch)))
 	cut6 := (cut5 + 1) / cut5
-	f.PassOperands(p0, p1)
 	f.PassExtents(cut1, batch, cut3*cut4*cut6, cut4, cut5, cut6, cut2)
 	f.Launch(who, cut3*cut4*cut6+cut1, max(rtSizeDiv(15*batch, 2*max(1, cut1))+10, (21*batch/max(1, cut3*cut4*cut6))+10), 0, func(f *rtFrame, _ unsafe.Pointer, first, end int) {
 		p, e := &f.operands, &f.extents
@@ -33,14 +33,22 @@ func (f *rtFrame) fillBorders_1(who string, p0, p1 unsafe.Pointer, batch int64) 
 
 func (f *rtFrame) conv_1(who string, p0, p1, p2, p3 unsafe.Pointer, batch int64) {
 	f.PassOperands(p0, p1, p2, p3)
-	f.PassExtents(batch)
-	f.Launch(who, batch, 1088, 0, func(f *rtFrame, _ unsafe.Pointer, first, end int) {
+	do := func(f *rtFrame, _ unsafe.Pointer, first, end int) {
 		p, e := &f.operands, &f.extents
 		conv_1(p[0], p[1], p[2], p[3], e[0], first, end)
-	})
+	}
+	switch vecTier {
+	case vecNEON, vecNEONDot, vecNEONI8MM:
+		f.PassExtents(batch)
+		f.Launch(who, batch, 1344, 0, do)
+	default:
+		f.PassExtents(batch)
+		f.Launch(who, batch, 1088, 0, do)
+	}
 }
 
 func (f *rtFrame) fillBorders_2(who string, p0, p1 unsafe.Pointer, batch, size, size2 int64) {
+	f.PassOperands(p0, p1)
 	cut1 := (size + 15999) / 16000
 	cut2 := max(1, (96000 / max(1, 12*size)))
 	cut3 := (batch + cut2 - 1) / cut2
@@ -53,7 +61,6 @@ func (f *rtFrame) fillBorders_2(who string, p0, p1 unsafe.Pointer, batch, size, 
 	cut10 := (cut9 + 1) / cut9
 	cut11 := max(1, (96000 / max(1, 12*size2)))
 	cut12 := (cut11 + 7) / cut11
-	f.PassOperands(p0, p1)
 	f.PassExtents(cut1*cut3*cut5, size, cut1, cut4, cut5, batch, cut2, cut7*cut8*cut10*cut12, size2, cut8, cut9, cut10, cut11, cut12, cut6)
 	f.Launch(who, cut7*cut8*cut10*cut12+cut1*cut3*cut5, max((6*batch*size2/max(1, cut7*cut8*cut10*cut12))+10, rtSizeDiv(3*batch*size, 4*max(1, cut1*cut3*cut5))+10), 0, func(f *rtFrame, _ unsafe.Pointer, first, end int) {
 		p, e := &f.operands, &f.extents
@@ -63,16 +70,26 @@ func (f *rtFrame) fillBorders_2(who string, p0, p1 unsafe.Pointer, batch, size, 
 
 func (f *rtFrame) conv_2(who string, p0, p1, p2, p3 unsafe.Pointer, batch int64) {
 	f.PassOperands(p0, p1, p2, p3)
-	f.PassExtents(batch)
-	f.Launch(who, 3*batch, 3648, 0, func(f *rtFrame, _ unsafe.Pointer, first, end int) {
+	do := func(f *rtFrame, _ unsafe.Pointer, first, end int) {
 		p, e := &f.operands, &f.extents
 		conv_2(p[0], p[1], p[2], p[3], e[0], first, end)
-	})
+	}
+	switch vecTier {
+	case vecAVX512, vecAVX512VNNI:
+		f.PassExtents(batch)
+		f.Launch(who, 2*batch, 4864, 0, do)
+	case vecNEON, vecNEONDot, vecNEONI8MM:
+		f.PassExtents(batch)
+		f.Launch(who, 3*batch, 3744, 0, do)
+	default:
+		f.PassExtents(batch)
+		f.Launch(who, 3*batch, 3648, 0, do)
+	}
 }
 
 func (f *rtFrame) reduceMax_1(who string, p0, p1 unsafe.Pointer, batch int64) {
-	cut1 := (2*batch + 30) / 31
 	f.PassOperands(p0, p1)
+	cut1 := (2*batch + 30) / 31
 	f.PassExtents(4 * batch)
 	f.Launch(who, cut1, (384*batch/max(1, cut1))+10, 0, func(f *rtFrame, _ unsafe.Pointer, first, end int) {
 		p, e := &f.operands, &f.extents
@@ -81,8 +98,8 @@ func (f *rtFrame) reduceMax_1(who string, p0, p1 unsafe.Pointer, batch int64) {
 }
 
 func (f *rtFrame) transpose_1(who string, p0, p1 unsafe.Pointer, batch int64) {
-	cut1 := (batch + 45) / 46
 	f.PassOperands(p0, p1)
+	cut1 := (batch + 45) / 46
 	f.PassExtents(batch)
 	f.Launch(who, cut1, (128*batch/max(1, cut1))+10, 0, func(f *rtFrame, _ unsafe.Pointer, first, end int) {
 		p, e := &f.operands, &f.extents
@@ -91,29 +108,42 @@ func (f *rtFrame) transpose_1(who string, p0, p1 unsafe.Pointer, batch int64) {
 }
 
 func (f *rtFrame) matmul_1(who string, p0, p1, p2, p3 unsafe.Pointer, batch int64) {
-	cut1 := (batch + 11) / 12
-	cut2 := (batch + 5) / 6
-	cut3 := max(1, cut1)
-	cut4 := (cut2 + cut3 - 1) / cut3
-	cut5 := (batch + 23) / 24
-	cut6 := (batch + 7) / 8
-	cut7 := max(1, cut5)
-	cut8 := (batch + 15) / 16
-	cut9 := max(1, cut8)
 	f.PassOperands(p0, p1, p2, p3)
-	f.PassExtents(cut1, cut4, cut2, batch, cut5, ((cut6 + cut7 - 1) / cut7), cut6, cut8, ((cut6 + cut9 - 1) / cut9))
-	f.Launch(who, cut1, 1576*cut4, 0, func(f *rtFrame, _ unsafe.Pointer, first, end int) {
+	do := func(f *rtFrame, _ unsafe.Pointer, first, end int) {
 		p, e := &f.operands, &f.extents
-		matmul_1(p[0], p[1], p[2], p[3], e[0], e[1], e[2], e[3], e[4], e[5], e[6], e[7], e[8], first, end)
-	})
+		matmul_1(p[0], p[1], p[2], p[3], e[0], e[1], e[2], e[3], first, end)
+	}
+	switch vecTier {
+	case vecAVX512, vecAVX512VNNI:
+		cut1 := (batch + 23) / 24
+		cut2 := (batch + 7) / 8
+		cut3 := max(1, cut1)
+		cut4 := (cut2 + cut3 - 1) / cut3
+		f.PassExtents(cut1, cut4, cut2, batch)
+		f.Launch(who, cut1, 2112*cut4, 0, do)
+	case vecNEON, vecNEONDot, vecNEONI8MM:
+		cut1 := (batch + 15) / 16
+		cut2 := (batch + 7) / 8
+		cut3 := max(1, cut1)
+		cut4 := (cut2 + cut3 - 1) / cut3
+		f.PassExtents(cut1, cut4, cut2, batch)
+		f.Launch(who, cut1, 1600*cut4, 0, do)
+	default:
+		cut1 := (batch + 11) / 12
+		cut2 := (batch + 5) / 6
+		cut3 := max(1, cut1)
+		cut4 := (cut2 + cut3 - 1) / cut3
+		f.PassExtents(cut1, cut4, cut2, batch)
+		f.Launch(who, cut1, 1576*cut4, 0, do)
+	}
 }
 
-func (f *rtFrame) reduceMaxExpBelowDiv_1(who string, p0, p1 unsafe.Pointer, batch int64) {
-	cut1 := (batch + 135) / 136
+func (f *rtFrame) reduceMaxRaisedExpDiv_1(who string, p0, p1 unsafe.Pointer, batch int64) {
 	f.PassOperands(p0, p1)
+	cut1 := (batch + 123) / 124
 	f.PassExtents(batch)
-	f.Launch(who, cut1, rtSizeDiv(175*batch, 4*max(1, cut1))+10, 416, func(f *rtFrame, scratch unsafe.Pointer, first, end int) {
+	f.Launch(who, cut1, rtSizeDiv(95*batch, 2*max(1, cut1))+10, 416, func(f *rtFrame, scratch unsafe.Pointer, first, end int) {
 		p, e := &f.operands, &f.extents
-		reduceMaxExpBelowDiv_1(p[0], p[1], scratch, e[0], first, end)
+		reduceMaxRaisedExpDiv_1(p[0], p[1], scratch, e[0], first, end)
 	})
 }

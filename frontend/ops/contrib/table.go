@@ -1,6 +1,4 @@
 // Package contrib lowers the operators of com.microsoft, which ONNX Runtime and its tools write.
-//
-// It is part of the compiler's insides, not an API.
 package contrib
 
 import "slices"

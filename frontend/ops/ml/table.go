@@ -1,6 +1,4 @@
 // Package ml lowers the operators of ai.onnx.ml: features, linear models and trees.
-//
-// It is part of the compiler's insides, not an API.
 package ml
 
 import "slices"

@@ -1,8 +1,6 @@
 // Package quantize stores a model's weights, and perhaps its activations, in fewer bits, and
 // leaves it standard ONNX. It runs nothing: a caller that has data runs the models that
 // Probe and Switchable return.
-//
-// It is part of the compiler's insides, not an API.
 package quantize
 
 import (

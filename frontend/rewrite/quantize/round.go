@@ -16,7 +16,7 @@ const (
 	idleScale  = 1e-6  // for a channel of zeros, whose scale is still the unit of its bias
 )
 
-// rounded is weights as whole numbers, a channel after another: (code - zero) * scale.
+// rounded is weights as integers, a channel after another: (code - zero) * scale.
 type rounded struct {
 	channels, depth, block int
 	codes                  []int8

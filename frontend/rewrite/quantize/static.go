@@ -25,7 +25,7 @@ func (w *writer) staticLayer(l *Layer, n *onnx.Node) *onnx.Node {
 	}
 	n.Inputs[0] = w.throughGrid(n.Inputs[0])
 	if w.hasWholeBias(l) {
-		n.Inputs[2] = w.wholeBias(n.Inputs[2], l.bias, inputScale, scales)
+		n.Inputs[2] = w.integerBias(n.Inputs[2], l.bias, inputScale, scales)
 	}
 	return n
 }
@@ -68,9 +68,9 @@ func (q *Quantizer) scaleFloors(l *Layer) []float32 {
 	return floors
 }
 
-// wholeBias returns a bias, widened from int32 in units of the sums that it is added to; or its
+// integerBias returns a bias, widened from int32 in units of the sums that it is added to; or its
 // own name if it does not fit. weightScales is a scalar, or has one for each element.
-func (w *writer) wholeBias(name string, bias *ir.Tensor, inputScale float32, weightScales *ir.Tensor) string {
+func (w *writer) integerBias(name string, bias *ir.Tensor, inputScale float32, weightScales *ir.Tensor) string {
 	codes, scales := ir.NewTensor(ir.Int32, bias.Shape...), ir.NewTensor(ir.Float32, weightScales.Shape...)
 	for c, weightScale := range ir.Data[float32](weightScales) {
 		scales.SetFloat(c, float64(inputScale*weightScale))

@@ -9,7 +9,7 @@ import (
 // Runtimes differ in a sum's last bits. Where the sum is then rounded and lies half way between
 // two steps, they differ by a step; the next layers make many such differences of one, and the
 // outputs end up as far from each other as from the float model's. So scales are chosen to
-// stand in ratios with odd denominators. A sum of whole numbers times p/q, with q odd, is always
+// stand in ratios with odd denominators. A sum of integers times p/q, with q odd, is always
 // 1/(2q) of a step or more from half way, and every runtime rounds it alike.
 
 // untie returns the least fraction from ratio up that has a small odd denominator.

@@ -34,7 +34,7 @@ func (w *writer) unit(source, n *onnx.Node) {
 		g := gridOf(w.constants[n.Inputs[1]], ir.Uint8)
 		n.Inputs[1] = w.storedOnGrid(n.Inputs[1], g)
 		if bias := n.Input(2); bias != "" {
-			n.Inputs[2] = w.wholeBias(bias, w.constants[bias], w.grids[source.Inputs[0]].scale, scalar(ir.Float32, float64(g.scale)))
+			n.Inputs[2] = w.integerBias(bias, w.constants[bias], w.grids[source.Inputs[0]].scale, scalar(ir.Float32, float64(g.scale)))
 		}
 	}
 	w.addRounded(source, n)

@@ -15,7 +15,7 @@ type roundingKey struct {
 	blocked bool
 }
 
-// round returns a weight of the layer as whole numbers. Layers that share it get the first one's.
+// round returns a weight of the layer as integers. Layers that share it get the first one's.
 func (q *Quantizer) round(l *Layer, w *weight, blocked bool) *rounded {
 	key := roundingKey{w.name, w.axis, blocked}
 	if w.twin != nil && !blocked {

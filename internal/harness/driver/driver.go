@@ -1,7 +1,5 @@
 // Package driver is the main program of the binaries that the harness builds. It serves
 // requests to run generated packages, and imports the standard library only.
-//
-// It is part of the compiler's insides, not an API.
 package driver
 
 import (

@@ -1,5 +1,3 @@
 // Package conformance holds the tests that run whole test folders: ONNX's own, the zoo's, and
 // those in the repository's testdata.
-//
-// It is part of the compiler's insides, not an API.
 package conformance

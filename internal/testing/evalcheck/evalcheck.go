@@ -1,6 +1,4 @@
 // Package evalcheck runs test folders on the IR's evaluator, which needs no build.
-//
-// It is part of the compiler's insides, not an API.
 package evalcheck
 
 import (

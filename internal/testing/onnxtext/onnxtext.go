@@ -1,7 +1,5 @@
 // Package onnxtext gives tests a short notation for ONNX models.
 //
-// It is part of the compiler's insides, not an API.
-//
 // A model is a list of statements, each ended by a new line:
 //
 //	opset 17

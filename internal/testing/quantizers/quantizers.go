@@ -1,6 +1,4 @@
 // Package quantizers judges quantised models in ONNX Runtime, and by the rules of accelerators.
-//
-// It is part of the compiler's insides, not an API.
 package quantizers
 
 import (

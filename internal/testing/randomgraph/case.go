@@ -1,7 +1,5 @@
 // Package randomgraph makes random valid ONNX graphs, with inputs, the results that they must
 // give, and how far rounding may move those. It serves differential tests.
-//
-// It is part of the compiler's insides, not an API.
 package randomgraph
 
 import (

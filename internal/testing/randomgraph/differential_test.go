@@ -10,12 +10,12 @@ import (
 	"testing"
 
 	"github.com/onnxc/onnxc/codegen/plan"
-	"github.com/onnxc/onnxc/codegen/plan/plantest"
-	"github.com/onnxc/onnxc/codegen/vec/vectest"
 	"github.com/onnxc/onnxc/frontend"
 	"github.com/onnxc/onnxc/internal/pipeline"
 	"github.com/onnxc/onnxc/internal/testing/evalcheck"
+	"github.com/onnxc/onnxc/internal/testing/plantest"
 	"github.com/onnxc/onnxc/internal/testing/randomgraph"
+	"github.com/onnxc/onnxc/internal/testing/vectest"
 	"github.com/onnxc/onnxc/ir"
 )
 

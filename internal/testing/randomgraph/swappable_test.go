@@ -6,13 +6,13 @@ import (
 	"testing"
 
 	"github.com/onnxc/onnxc/codegen/plan"
-	"github.com/onnxc/onnxc/codegen/plan/plantest"
-	"github.com/onnxc/onnxc/codegen/vec/vectest"
 	"github.com/onnxc/onnxc/frontend"
 	"github.com/onnxc/onnxc/frontend/onnx"
 	"github.com/onnxc/onnxc/frontend/outline"
 	"github.com/onnxc/onnxc/internal/compile"
+	"github.com/onnxc/onnxc/internal/testing/plantest"
 	"github.com/onnxc/onnxc/internal/testing/randomgraph"
+	"github.com/onnxc/onnxc/internal/testing/vectest"
 	"github.com/onnxc/onnxc/ir"
 )
 

@@ -9,13 +9,13 @@ import (
 	"time"
 
 	"github.com/onnxc/onnxc/codegen/plan"
-	"github.com/onnxc/onnxc/codegen/plan/plantest"
-	"github.com/onnxc/onnxc/codegen/vec/vectest"
 	"github.com/onnxc/onnxc/internal/compile"
 	"github.com/onnxc/onnxc/internal/harness"
 	"github.com/onnxc/onnxc/internal/pipeline"
 	"github.com/onnxc/onnxc/internal/testfolder"
 	"github.com/onnxc/onnxc/internal/testing/evalcheck"
+	"github.com/onnxc/onnxc/internal/testing/plantest"
+	"github.com/onnxc/onnxc/internal/testing/vectest"
 	"github.com/onnxc/onnxc/ir"
 )
 

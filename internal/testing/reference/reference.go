@@ -1,6 +1,4 @@
 // Package reference tests small models against ONNX Runtime, which it finds in the zoo.
-//
-// It is part of the compiler's insides, not an API.
 package reference
 
 import (

@@ -1,5 +1,5 @@
 // Package assembly has what the assembly back ends and their Go declarations
-// agree on. It is the compiler's insides, not an API.
+// agree on.
 package assembly
 
 import (
@@ -14,7 +14,7 @@ import (
 	"unicode"
 
 	"github.com/onnxc/onnxc/codegen/target"
-	"github.com/onnxc/onnxc/codegen/vec/internal/program"
+	"github.com/onnxc/onnxc/codegen/vec/program"
 )
 
 // Suffix follows a kernel's name in the name of its assembly.

@@ -1,6 +1,6 @@
 package regalloc
 
-import "github.com/onnxc/onnxc/codegen/vec/internal/program"
+import "github.com/onnxc/onnxc/codegen/vec/program"
 
 // prepare shapes the code for real registers and operands.
 func (a *allocator) prepare() {

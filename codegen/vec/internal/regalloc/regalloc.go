@@ -1,5 +1,5 @@
 // Package regalloc gives a program's values machine registers, and memory
-// where those run out. It is the compiler's insides, not an API.
+// where those run out.
 //
 // In structured code each value lives over one interval, so a linear scan
 // succeeds whenever few enough values are live at every point. Spilling brings
@@ -9,7 +9,7 @@ package regalloc
 import (
 	"slices"
 
-	"github.com/onnxc/onnxc/codegen/vec/internal/program"
+	"github.com/onnxc/onnxc/codegen/vec/program"
 )
 
 // Target describes an instruction set.

@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/onnxc/onnxc/codegen/vec/internal/program"
+	"github.com/onnxc/onnxc/codegen/vec/program"
 )
 
 // split says how finely a value has been cut. Spilling a value replaces it

@@ -7,7 +7,7 @@ import (
 	"github.com/onnxc/onnxc/ir"
 )
 
-// The functions here see the whole numbers behind a factor of a quantised product: an int32
+// The functions here see the integers behind a factor of a quantised product: an int32
 // value itself, or what a Dequantize multiplies by its scale. They look through views,
 // reshapes and padding with zeros.
 
@@ -38,7 +38,7 @@ func rearrangeOrPadLike(b *ir.Builder, v, x, fill *ir.Value) *ir.Value {
 	return b.Emit1(v.Node.Op, ir.TypeOf(x.Elem, v.Shape...), x)
 }
 
-// difference returns the two integers whose difference is the whole numbers behind v, or nil.
+// difference returns the two integers whose difference is the integers behind v, or nil.
 func difference(v *ir.Value) []*ir.Value {
 	if operands, ok := ir.Operands(v, ir.Dequantize); ok {
 		return []*ir.Value{operands[0], operands[2]}
@@ -57,20 +57,20 @@ func widened(v *ir.Value) *ir.Value {
 	return nil
 }
 
-// wholeRange bounds the whole numbers behind v. The range includes 0.
-func wholeRange(v *ir.Value) (least, most float64) {
+// integerRange bounds the integers behind v. The range includes 0.
+func integerRange(v *ir.Value) (least, most float64) {
 	if inner := rearranged(v); inner != nil {
-		return wholeRange(inner)
+		return integerRange(inner)
 	}
 	if inner := widened(v); inner != nil {
-		return wholeRange(inner)
+		return integerRange(inner)
 	}
 	if terms := difference(v); terms != nil {
-		least, most = wholeRange(terms[0])
+		least, most = integerRange(terms[0])
 		if zero, ok := terms[1].Splat(); ok {
 			return min(least-zero, 0), max(most-zero, 0)
 		}
-		low, high := wholeRange(terms[1])
+		low, high := integerRange(terms[1])
 		return least - high, most - low
 	}
 	if !v.Elem.IsInteger() {
@@ -83,26 +83,26 @@ func wholeRange(v *ir.Value) (least, most float64) {
 	return v.Elem.Limits()
 }
 
-// wholeLimit bounds the size of the whole numbers behind v.
-func wholeLimit(v *ir.Value) float64 {
-	least, most := wholeRange(v)
+// integerLimit bounds the size of the integers behind v.
+func integerLimit(v *ir.Value) float64 {
+	least, most := integerRange(v)
 	return max(-least, most)
 }
 
-// wholeAs returns the whole numbers behind v as another type, which must hold them.
-func wholeAs(b *ir.Builder, v *ir.Value, elem ir.DType) *ir.Value {
+// integersAs returns the integers behind v as another type, which must hold them.
+func integersAs(b *ir.Builder, v *ir.Value, elem ir.DType) *ir.Value {
 	if inner := rearranged(v); inner != nil {
-		return rearrangeOrPadLike(b, v, wholeAs(b, inner, elem), b.Scalar(elem, 0))
+		return rearrangeOrPadLike(b, v, integersAs(b, inner, elem), b.Scalar(elem, 0))
 	}
 	if inner := widened(v); inner != nil {
-		return wholeAs(b, inner, elem)
+		return integersAs(b, inner, elem)
 	}
 	terms := difference(v)
 	switch {
 	case terms == nil:
 		return storedIfConstant(b, b.Cast(v, elem))
 	case terms[1].IsSplat(0):
-		return wholeAs(b, terms[0], elem)
+		return integersAs(b, terms[0], elem)
 	}
 	// Transposing large weights is slow, so they are worked on in the order in which they are stored.
 	order := ir.Iota(v.Rank())
@@ -114,7 +114,7 @@ func wholeAs(b *ir.Builder, v *ir.Value, elem ir.DType) *ir.Value {
 			order = stored
 		}
 	}
-	inOrder := func(term *ir.Value) *ir.Value { return wholeAs(b, b.Transpose(term, order...), elem) }
+	inOrder := func(term *ir.Value) *ir.Value { return integersAs(b, b.Transpose(term, order...), elem) }
 	return b.Transpose(storedIfConstant(b, b.Sub(inOrder(terms[0]), inOrder(terms[1]))), ir.Inverse(order)...)
 }
 
@@ -130,7 +130,7 @@ func storedIfConstant(b *ir.Builder, v *ir.Value) *ir.Value {
 	return v
 }
 
-// scaleOf returns what the whole numbers behind a float value are multiplied by, or nil if it
+// scaleOf returns what the integers behind a float value are multiplied by, or nil if it
 // is not dequantised. A scale for all of them is a scalar.
 func scaleOf(b *ir.Builder, v *ir.Value) *ir.Value {
 	if operands, ok := ir.Operands(v, ir.Dequantize); ok {

@@ -1,5 +1,4 @@
 // Package vectest runs kernels in tests, by interpreting them for any machine.
-// It is the compiler's insides, not an API.
 package vectest
 
 import (
@@ -10,7 +9,7 @@ import (
 
 	"github.com/onnxc/onnxc/codegen/target"
 	"github.com/onnxc/onnxc/codegen/vec"
-	"github.com/onnxc/onnxc/codegen/vec/internal/program"
+	"github.com/onnxc/onnxc/codegen/vec/program"
 )
 
 // Machines are those on which to test a description, unless it uses a feature.

@@ -1,5 +1,5 @@
 // Package native builds kernels with the Go toolchain and runs the real code,
-// for tests and measurements. It is the compiler's insides, not an API.
+// for tests and measurements.
 package native
 
 import (
@@ -15,7 +15,7 @@ import (
 
 	"github.com/onnxc/onnxc/codegen/vec"
 	"github.com/onnxc/onnxc/codegen/vec/emit"
-	"github.com/onnxc/onnxc/codegen/vec/vectest"
+	"github.com/onnxc/onnxc/internal/testing/vectest"
 )
 
 //go:embed runner.go.txt

@@ -3,7 +3,7 @@ package vectest
 import (
 	"math"
 
-	"github.com/onnxc/onnxc/codegen/vec/internal/program"
+	"github.com/onnxc/onnxc/codegen/vec/program"
 )
 
 func (l *lanes) long(i int) uint64 { return uint64(l[2*i]) | uint64(l[2*i+1])<<32 }

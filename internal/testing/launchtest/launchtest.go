@@ -1,7 +1,5 @@
 // Package launchtest checks a node's launches against the evaluator, on the interpreter of
 // every machine.
-//
-// It is part of the compiler's insides, not an API.
 package launchtest
 
 import (
@@ -13,7 +11,7 @@ import (
 	"github.com/onnxc/onnxc/codegen/kernel"
 	"github.com/onnxc/onnxc/codegen/target"
 	"github.com/onnxc/onnxc/codegen/vec"
-	"github.com/onnxc/onnxc/codegen/vec/vectest"
+	"github.com/onnxc/onnxc/internal/testing/vectest"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
 )

@@ -1,6 +1,4 @@
 // Package plantest runs plans of vector kernels in tests, on the interpreter of vectest.
-//
-// It is part of the compiler's insides, not an API.
 package plantest
 
 import (
@@ -9,7 +7,7 @@ import (
 	"github.com/onnxc/onnxc/codegen/kernel"
 	"github.com/onnxc/onnxc/codegen/plan"
 	"github.com/onnxc/onnxc/codegen/target"
-	"github.com/onnxc/onnxc/codegen/vec/vectest"
+	"github.com/onnxc/onnxc/internal/testing/vectest"
 	"github.com/onnxc/onnxc/ir"
 	"github.com/onnxc/onnxc/ir/dim"
 )

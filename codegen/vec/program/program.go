@@ -1,6 +1,5 @@
 // Package program is what the vector builder records and what its back ends
-// read: structured code over virtual registers. It is the compiler's insides,
-// not an API.
+// read: structured code over virtual registers.
 //
 // To add an operation: name it here, give it a builder method, and add a row
 // or a case to vectest, x86, neon, wasm and portable.
