@@ -26,7 +26,7 @@ func (g *generator) modelFile() *jen.File {
 	declare(g.newDoc(), g.newFunc())
 	declare("Close waits for the runs under way, then frees the Model's memory and workers.",
 		jen.Func().Params(modelParam()).Id("Close").Params().Error().Block(jen.Return(jen.Id("m").Dot("engine").Dot("Close").Call())))
-	declare("Backend names the kernels that run on this processor: avx512+vnni, avx512, avx2+vnni, avx2,\nneon+i8mm, neon+dot, neon or purego.",
+	declare("Backend names the kernels that run on this processor: avx512+vnni, avx512, avx2+vnni, avx2,\nneon+i8mm, neon+dot, neon, wasm or purego.",
 		jen.Func().Params(modelParam()).Id("Backend").Params().String().Block(jen.Return(tier("name"))))
 	if g.weights.swappable != nil {
 		declare(weightsHashDoc, weightsHashFunc())

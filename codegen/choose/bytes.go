@@ -78,21 +78,21 @@ type byteWeights struct {
 	offsets, totals *ir.Value
 }
 
-// toByteWeights takes the whole weights of the contraction n, with the depth of each sum as
+// toByteWeights takes the integer weights of the contraction n, with the depth of each sum as
 // their last axes. It reports false if the weights of some sum may span more than a byte.
 func toByteWeights(b *ir.Builder, n *ir.Node, w *ir.Value, depthAxes int) (byteWeights, bool) {
-	whole := w.Folded()
-	if whole == nil {
+	integers := w.Folded()
+	if integers == nil {
 		return byteWeights{}, false
 	}
-	sums := whole.Shape[:len(whole.Shape)-depthAxes]
+	sums := integers.Shape[:len(integers.Shape)-depthAxes]
 	depth, _ := dim.Product(w.Shape[len(sums):]...).Const()
-	bounds := whole.Bounds()
-	if bounds.Most-bounds.Least > math.MaxUint8 && !hasZeroPointPerSum(b, n) && !sumsSpanBytes(whole, depth) {
+	bounds := integers.Bounds()
+	if bounds.Most-bounds.Least > math.MaxUint8 && !hasZeroPointPerSum(b, n) && !sumsSpanBytes(integers, depth) {
 		return byteWeights{}, false
 	}
-	parts := ir.Derive(fmt.Sprint("bytes ", depth), []*ir.Tensor{whole}, func(inputs []*ir.Tensor) []*ir.Tensor {
-		moved, offsets, totals := ir.NewTensor(ir.Int8, whole.Shape...), ir.NewTensor(ir.Int32, sums...), ir.NewTensor(ir.Int32, sums...)
+	parts := ir.Derive(fmt.Sprint("bytes ", depth), []*ir.Tensor{integers}, func(inputs []*ir.Tensor) []*ir.Tensor {
+		moved, offsets, totals := ir.NewTensor(ir.Int8, integers.Shape...), ir.NewTensor(ir.Int32, sums...), ir.NewTensor(ir.Int32, sums...)
 		for i := range totals.Len() {
 			column, into := ir.Data[int16](inputs[0])[i*depth:][:depth], ir.Data[int8](moved)[i*depth:]
 			offset, total := int32(weights.ByteBias(int(slices.Min(column)), int(slices.Max(column)))), int32(0)
@@ -111,11 +111,11 @@ func toByteWeights(b *ir.Builder, n *ir.Node, w *ir.Value, depthAxes int) (byteW
 }
 
 // sumsSpanBytes reports whether each run of depth weights is known to span no more than a byte.
-func sumsSpanBytes(whole *ir.Tensor, depth int) bool {
-	if whole.IsSealed() {
+func sumsSpanBytes(integers *ir.Tensor, depth int) bool {
+	if integers.IsSealed() {
 		return false
 	}
-	for column := range slices.Chunk(ir.Data[int16](whole), depth) {
+	for column := range slices.Chunk(ir.Data[int16](integers), depth) {
 		if int(slices.Max(column))-int(slices.Min(column)) > math.MaxUint8 {
 			return false
 		}
@@ -178,15 +178,15 @@ func (q quantisedLowering) bytesMatMul(b *ir.Builder, n *ir.Node, a, zero *ir.Va
 }
 
 func (q quantisedLowering) bytesConv(b *ir.Builder, n *ir.Node, conv *ir.Conv, a, zero *ir.Value) (emit func() *ir.Value, cycles float64) {
-	whole, shape := integersAs(b, n.Inputs[1], ir.Int16), n.Output().Shape
-	w, ok := toByteWeights(b, n, whole, whole.Rank()-1)
+	integers, shape := integersAs(b, n.Inputs[1], ir.Int16), n.Output().Shape
+	w, ok := toByteWeights(b, n, integers, integers.Rank()-1)
 	if !ok || w.offsets != nil && conv.Groups > 1 {
 		return nil, math.Inf(1)
 	}
 	form, cycles := q.choose([]productForm{wordsConv(b, a, w.moved, conv, shape, quad)})
 	product := func() *ir.Value { return form.emit(b) }
 	// Processors without dot products may do better by Winograd's algorithm.
-	if depth, _ := depthOf(n).Const(); whole.Shape[1].Offset()%quad == 0 && winograd.FitsInt32(depth) {
+	if depth, _ := depthOf(n).Const(); integers.Shape[1].Offset()%quad == 0 && winograd.FitsInt32(depth) {
 		_, direct := q.choosePaired(b, n)
 		if inPatches, fewer := q.winograd(b, n, a, w.moved); fewer < direct {
 			product = inPatches
@@ -195,7 +195,7 @@ func (q quantisedLowering) bytesConv(b *ir.Builder, n *ir.Node, conv *ir.Conv, a
 	windowSums := func(b *ir.Builder) *ir.Value {
 		sums := b.Reduce(ir.Add, b.Cast(a, ir.Int32), 1)
 		for i := range conv.Strides {
-			sums = b.Windows(sums, 2+i, shape[2+i], dim.Of(conv.Strides[i]), whole.Shape[2+i], dim.Of(conv.Dilations[i]))
+			sums = b.Windows(sums, 2+i, shape[2+i], dim.Of(conv.Strides[i]), integers.Shape[2+i], dim.Of(conv.Dilations[i]))
 		}
 		taps := ir.Iota(sums.Rank())[len(shape):]
 		return b.Squeeze(b.Reduce(ir.Add, sums, taps...), taps...)

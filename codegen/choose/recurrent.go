@@ -145,8 +145,8 @@ func Cells(p *ir.Program) {
 		hidden, _ := n.Output().Dim(-1).Const()
 		isLarge := op.Cell.Gates()*hidden*hidden >= cells.MinNarrowWeights
 		recurrent, scales := n.Inputs[1], b.Const(ir.NewTensor(ir.Float32, 0))
-		if whole, ofRows := scaledBytes(b, recurrent); isLarge && whole != nil {
-			recurrent, scales = whole, ofRows
+		if integers, ofRows := scaledBytes(b, recurrent); isLarge && integers != nil {
+			recurrent, scales = integers, ofRows
 		}
 		folded, extra := recurrent.Folded(), n.Inputs[2].Folded()
 		if folded == nil || extra == nil {
@@ -165,9 +165,9 @@ func Cells(p *ir.Program) {
 	p.Sweep()
 }
 
-// scaledBytes returns constant weights as whole float32 numbers within the span of a byte, and a scale for
+// scaledBytes returns constant weights as integers in float32, within the span of a byte, and a scale for
 // each row of them; or nil if they are not quantised so.
-func scaledBytes(b *ir.Builder, w *ir.Value) (whole, scales *ir.Value) {
+func scaledBytes(b *ir.Builder, w *ir.Value) (integers, scales *ir.Value) {
 	grid := gridOf(b, w)
 	if grid == nil {
 		return nil, nil
@@ -175,11 +175,11 @@ func scaledBytes(b *ir.Builder, w *ir.Value) (whole, scales *ir.Value) {
 	if _, view := ir.SplitView(grid[1]); view.Axes[w.Rank()-1] != ir.Stay {
 		return nil, nil
 	}
-	whole, ofRows := integersAs(b, b.Apply(ir.Dequantize, grid...), ir.Float32), b.Index(grid[1], -1, dim.Zero).Folded()
-	if known := whole.Folded(); known == nil || ofRows == nil || weights.Narrowest(known, vec.I8).Elem != vec.I8 || !b.AdmitsFinite(ofRows) {
+	integers, ofRows := integersAs(b, b.Apply(ir.Dequantize, grid...), ir.Float32), b.Index(grid[1], -1, dim.Zero).Folded()
+	if known := integers.Folded(); known == nil || ofRows == nil || weights.Narrowest(known, vec.I8).Elem != vec.I8 || !b.AdmitsFinite(ofRows) {
 		return nil, nil
 	}
-	return whole, b.Const(ofRows)
+	return integers, b.Const(ofRows)
 }
 
 func requireLengths(b *ir.Builder, lengths *ir.Value, steps dim.Dim) {

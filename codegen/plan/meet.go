@@ -80,10 +80,10 @@ func (p *planner) meet(op kernel.Stackable, inputs []kernel.Operand, output kern
 	}
 	x.Shape, x.Strides = withRowAxes(x.Shape, len(rowShape), stacking.Depth), withRowAxes(x.Strides, len(rowShape), stacking.Depth)
 	m.Deposit = p.block(func() { p.copyInOrder(rows.of(rowShape), x) })
-	tail := op.FusedEpilogue()
-	further := inputs[len(inputs)+1-tail.InputCount():]
+	epilogue := op.FusedEpilogue()
+	further := inputs[len(inputs)+1-epilogue.InputCount():]
 	m.Collect = p.block(func() {
-		p.launchMap(&ir.Map{Expr: tail, Shape: output.Shape}, append([]kernel.Operand{sums.of(rowShape)}, further...), []kernel.Operand{output})
+		p.launchMap(&ir.Map{Expr: epilogue, Shape: output.Shape}, append([]kernel.Operand{sums.of(rowShape)}, further...), []kernel.Operand{output})
 	})
 	return m
 }

@@ -37,7 +37,7 @@ func identityOf(graphs []graph) string {
 		fmt.Fprintln(&flags, g.options.flags())
 	}
 	structure, flagged := sha256.Sum256([]byte(structures.String())), sha256.Sum256([]byte(flags.String()))
-	all := sha256.Sum256(fmt.Appendf(nil, "%x %x %x", structure, flagged, graphs[0].plan.Shared.Digest()))
+	all := sha256.Sum256(fmt.Appendf(nil, "%x %x %x", structure, flagged, graphs[0].plan.Digest()))
 	return fmt.Sprintf("%.12x (graph %.6x, flags %.6x, onnxc %.16s)", all, structure, flagged, Version)
 }
 

@@ -2,4 +2,4 @@
 
 package version
 
-const sourceDigest = "9beb918c"
+const sourceDigest = "f9552ee7"

@@ -60,6 +60,7 @@ class Decoder(torch.nn.Module):
 def encoder(net: torch.nn.Module, folder: Path, dynamo: bool) -> list[Feed]:
     sample = tokens(2, 16)
     axes = {0: "batch", 1: "sequence"}
+    options: dict[str, object]
     if dynamo:
         options = {"dynamic_shapes": (axes, axes)}
     else:

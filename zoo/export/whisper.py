@@ -70,7 +70,7 @@ class WhisperDecoder(nn.Module):
             else:
                 cross = [heads(layer.encoder_attn.k_proj(given[0])), heads(layer.encoder_attn.v_proj(given[0]))]
             present += own if cached else own + cross
-            x = x + attend(layer.self_attn, y, *own, causal)
+            x = x + attend(layer.self_attn, y, own[0], own[1], causal)
             x = x + attend(layer.encoder_attn, layer.encoder_attn_layer_norm(x), *cross)
             x = x + layer.fc2(layer.activation_fn(layer.fc1(layer.final_layer_norm(x))))
         return (self.net.proj_out(decoder.layer_norm(x)), *present)

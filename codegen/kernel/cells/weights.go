@@ -75,7 +75,7 @@ func (p *layout) store(all *constants, recurrent, extra, scales *ir.Tensor) stor
 			packed := weights.Layout{Width: cut.width, Rounded: p.paired}.Pack(source)
 			part := storedPart{packed.Format, cut.from, (cut.to - cut.from) / cut.width, all.add(packed.Data), -1}
 			switch {
-			case scales.Len() > 0: // the weights are whole, so rounding has left them as they are
+			case scales.Len() > 0: // the weights are integers, so rounding has left them as they are
 				part.scales = all.add(padded(scales, starts, count, cut.to-cut.from))
 			case p.rounded:
 				part.scales = all.add(padded(packed.Scales, weights.Multiples(directions, count), count, cut.to-cut.from))

@@ -56,9 +56,9 @@ func (*Product) Name() string { return "product" }
 func (p *Product) FusedEpilogue() ir.Expr { return p.Epilogue }
 
 // WithEpilogue implements ir.Anchor.
-func (p *Product) WithEpilogue(tail ir.Expr) ir.Op {
+func (p *Product) WithEpilogue(epilogue ir.Expr) ir.Op {
 	other := *p
-	other.Epilogue = tail
+	other.Epilogue = epilogue
 	return &other
 }
 

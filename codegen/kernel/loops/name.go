@@ -55,13 +55,13 @@ func layerName(e ir.Expr) string {
 	}
 	applied, sums := map[ir.Fn]bool{}, 0
 	for i, t := range e.Terms {
-		switch {
-		case t.Kind == ir.ReduceTerm:
+		switch t.Kind {
+		case ir.ReduceTerm:
 			perElement[i] = false
 			if t.Fn == ir.Add {
 				sums++
 			}
-		case t.Kind == ir.ApplyTerm:
+		case ir.ApplyTerm:
 			perElement[i] = slices.ContainsFunc(t.Args, func(arg int) bool { return perElement[arg] })
 			applied[t.Fn] = true
 		}

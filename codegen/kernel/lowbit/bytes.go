@@ -144,7 +144,7 @@ func (t byteTile) totals() multiply.Tile {
 		rowScales, corrections := t.rows.Index(block, floatSize).At(t.rowScalesAt()), t.rows.Index(block, floatSize).At(t.correctionsAt())
 		t.prefetchForBlock(block)
 		sums := t.blockSums(block, func(row, _ int) vec.Vec {
-			if t.hasOneWholeZero() {
+			if t.hasOneIntegerZero() {
 				return t.ofRows(corrections, row)
 			}
 			return b.Zero()
@@ -153,7 +153,7 @@ func (t byteTile) totals() multiply.Tile {
 			scale, zero := t.gridOf(block, v)
 			for row := range totals {
 				sum := b.ToFloat(sums(row, v))
-				if !t.hasOneWholeZero() {
+				if !t.hasOneIntegerZero() {
 					sum = b.FNMA(zero, t.ofRows(corrections, row), sum)
 				}
 				b.Accumulate(totals[row][v], sum, b.Mul(scale, t.ofRows(rowScales, row)))

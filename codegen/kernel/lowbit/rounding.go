@@ -8,7 +8,7 @@ import (
 
 // With rounded rows, the product of a block is one of bytes. A row is then prepared as its int8
 // elements, the scale of each block, and what each block's zero point takes away. That is an int32 to
-// start the sum with if all blocks have one whole zero point, and otherwise the float32 sum of the elements.
+// start the sum with if all blocks have one integer zero point, and otherwise the float32 sum of the elements.
 
 func (p *problem) rowScalesAt() int   { return p.paddedDepth() }
 func (p *problem) correctionsAt() int { return p.rowScalesAt() + p.blocks*floatSize }
@@ -27,7 +27,7 @@ func (p *problem) signOffset(b *vec.Builder) int {
 	return 0
 }
 
-func (p *problem) hasOneWholeZero() bool {
+func (p *problem) hasOneIntegerZero() bool {
 	return p.hasOneZero && p.zero >= 0 && p.zero < 256 && p.zero == float32(int(p.zero))
 }
 
@@ -96,7 +96,7 @@ func (p *problem) roundRow(b *vec.Builder, row vec.Ptr, load func(at, count vec.
 
 // corrections turns the sums of some blocks into what is stored for them.
 func (p *problem) corrections(b *vec.Builder, sums vec.Vec) vec.Vec {
-	if p.hasOneWholeZero() {
+	if p.hasOneIntegerZero() {
 		return b.MulI32(sums, b.SplatI32(int32(p.signOffset(b))-int32(p.zero)))
 	}
 	return b.ToFloat(sums)

@@ -40,7 +40,7 @@ func (*Op) Name() string { return "winograd" }
 func (w *Op) FusedEpilogue() ir.Expr { return w.Epilogue }
 
 // WithEpilogue implements ir.Anchor.
-func (w *Op) WithEpilogue(tail ir.Expr) ir.Op { return &Op{w.Down, w.Across, tail, w.Rounded} }
+func (w *Op) WithEpilogue(epilogue ir.Expr) ir.Op { return &Op{w.Down, w.Across, epilogue, w.Rounded} }
 
 // Expand implements ir.Composite.
 func (w *Op) Expand(b *ir.Builder, n *ir.Node, inputs []*ir.Value) []*ir.Value {

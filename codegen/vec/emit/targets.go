@@ -45,8 +45,9 @@ func (t Targets) x86() []target.Machine {
 // Machines lists the chosen tiers, in the order of target.All.
 func (t Targets) Machines() []target.Machine {
 	return slices.DeleteFunc(slices.Clone(target.All), func(m target.Machine) bool {
-		return !(m.Family == target.PlainGo && t.Portable || m.Family == target.Arm && t.NEON || m == target.Wasm && t.Wasm ||
-			slices.Contains(t.x86(), m))
+		chosen := m.Family == target.PlainGo && t.Portable || m.Family == target.Arm && t.NEON || m == target.Wasm && t.Wasm ||
+			slices.Contains(t.x86(), m)
+		return !chosen
 	})
 }
 

@@ -73,7 +73,7 @@ const (
 
 // The vector instructions.
 const (
-	v128Load        = simd | 0
+	v128Load        = simd
 	v128Load8x8S    = simd | 1
 	v128Load8x8U    = simd | 2
 	v128Load16x4S   = simd | 3

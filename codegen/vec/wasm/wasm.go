@@ -1,4 +1,4 @@
-// Package wasm encodes kernels as a WebAssembly module with 128-bit SIMD, which Go's compiler and assembler cannot write.
+// Package wasm encodes kernels as a WebAssembly module with 128-bit SIMD.
 //
 // The module imports the Go program's memory as go.memory, and exports
 //

@@ -24,7 +24,7 @@ func (w *writer) staticLayer(l *Layer, n *onnx.Node) *onnx.Node {
 		scales = ir.VectorOf(w.round(l, wt, false).scales...)
 	}
 	n.Inputs[0] = w.throughGrid(n.Inputs[0])
-	if w.hasWholeBias(l) {
+	if w.hasIntegerBias(l) {
 		n.Inputs[2] = w.integerBias(n.Inputs[2], l.bias, inputScale, scales)
 	}
 	return n
@@ -50,7 +50,7 @@ func (w *writer) throughGrid(x string) string {
 // largestBias leaves half of an int32 for the sum of products.
 const largestBias = 1 << 30
 
-func (q *Quantizer) hasWholeBias(l *Layer) bool {
+func (q *Quantizer) hasIntegerBias(l *Layer) bool {
 	return q.Options.Static && !q.Options.Symmetric && l.bias != nil && allFinite(ir.Data[float32](l.bias)) && l.node.FloatOr("alpha", 1) == 1 && l.node.FloatOr("beta", 1) == 1
 }
 
