@@ -72,7 +72,7 @@ func (w *stepWriter) declarations() []jen.Code {
 	w.sizing = w.capacityFunctions()
 	var body []jen.Code
 	if w.Profile {
-		body = append(body, jen.If(frame("whole").Op("==").Nil()).Block(lap(jen.Id("stepCount").Op("+").Lit(1)), lap(jen.Id("stepCount"))))
+		body = append(body, jen.If(frame("parent").Op("==").Nil()).Block(lap(jen.Id("stepCount").Op("+").Lit(1)), lap(jen.Id("stepCount"))))
 	}
 	if blocks := w.inBlocks(); blocks != nil {
 		body = append(body, blocks)

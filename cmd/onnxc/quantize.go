@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"os"
-	"path/filepath"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -16,6 +14,7 @@ import (
 	"github.com/onnxc/onnxc/frontend/rewrite"
 	"github.com/onnxc/onnxc/frontend/rewrite/quantize"
 	"github.com/onnxc/onnxc/internal/calibrate"
+	"github.com/onnxc/onnxc/internal/outfile"
 )
 
 // quantizeJob is what the command line asks of quantize.
@@ -130,27 +129,9 @@ func (job *quantizeJob) checkUsage(bounded bool) error {
 	return nil
 }
 
-// checkDestination finds, before any long work, what would stop the result from being saved.
-func (job *quantizeJob) checkDestination() error {
-	if info, err := os.Stat(filepath.Dir(job.out)); err != nil || !info.IsDir() {
-		return fmt.Errorf("writing %s: there is no folder %s", job.out, filepath.Dir(job.out))
-	}
-	out, err := os.Stat(job.out)
-	if err != nil {
-		return nil
-	}
-	if !out.Mode().IsRegular() {
-		return fmt.Errorf("writing %s: it is not a regular file; name the .onnx file to write", job.out)
-	}
-	if in, err := os.Stat(job.model); err == nil && os.SameFile(in, out) {
-		return fmt.Errorf("writing %s: it is the model itself, which quantising cannot give back; name another file", job.out)
-	}
-	return nil
-}
-
 func (job *quantizeJob) run(ctx context.Context, status *progress) (*quantizeReport, error) {
-	if err := job.checkDestination(); err != nil {
-		return nil, err
+	if outfile.IsAmong(job.out, []string{job.model}) {
+		return nil, fmt.Errorf("writing %s: it is the model itself, which quantising cannot give back; name another file", job.out)
 	}
 	status.set("optimising")
 	model, err := onnx.Load(job.model)

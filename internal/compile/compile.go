@@ -86,7 +86,6 @@ type graph struct {
 
 // translate takes the models of a package through all stages.
 func translate(sources []Source) (graphs []graph, views []*codegen.Package, err error) {
-	defer Recover(&err)
 	graphs, err = planAll(sources)
 	if err != nil {
 		return nil, nil, err
@@ -99,30 +98,40 @@ func translate(sources []Source) (graphs []graph, views []*codegen.Package, err 
 // so that weights which the passes replace can be collected.
 func planAll(sources []Source) (_ []graph, err error) {
 	defer Recover(&err)
-	graphs := make([]graph, len(sources))
-	programs, passes := make([]*ir.Program, len(sources)), make([]pipeline.Options, len(sources))
+	graphs, programs := make([]graph, len(sources)), make([]*ir.Program, len(sources))
 	for i := range sources {
 		graphs[i], programs[i], err = sources[i].load()
 		if err != nil {
 			return nil, err
 		}
-		sources[i].model, passes[i] = nil, graphs[i].options.passes()
+		sources[i].model = nil
+	}
+	return graphs, blame(optimiseAndPlan(graphs, programs), graphs...)
+}
+
+// optimiseAndPlan sets each graph's plan.
+func optimiseAndPlan(graphs []graph, programs []*ir.Program) (err error) {
+	defer Recover(&err)
+	var passes []pipeline.Options
+	for _, g := range graphs {
+		passes = append(passes, g.options.passes())
 	}
 	if i, err := pipeline.RunAll(programs, passes); err != nil {
-		return nil, blame(codegen.Blame(graphs[i].options.Graph, err), graphs...)
+		return codegen.Blame(graphs[i].options.Graph, err)
 	}
 	shared := graphs[0].options.newShared()
 	for i, g := range graphs {
 		g.options.announce("planning")
 		graphs[i].plan, err = shared.Build(programs[i])
 		if err != nil {
-			return nil, blame(codegen.Blame(g.options.Graph, err), graphs...)
+			return codegen.Blame(g.options.Graph, err)
 		}
 	}
-	return graphs, nil
+	return nil
 }
 
 func generate(graphs []graph) (_ []*codegen.Package, err error) {
+	defer Recover(&err)
 	planned := make([]codegen.Graph, len(graphs))
 	for i, g := range graphs {
 		planned[i].Plan = g.plan

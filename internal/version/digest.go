@@ -2,4 +2,4 @@
 
 package version
 
-const sourceDigest = "f9552ee7"
+const sourceDigest = "a1b93353"

@@ -35,7 +35,7 @@ func (f *Frame) RunInBlocks(b *Blocking, rowBytes int64, steps func(*Frame)) boo
 	const shareOfLimit = 64 // lets a batch that is not cut fit, with a few tensors of that size
 	rowsOf := func(input int) int64 { return f.symbols[^f.spec.Inputs[input].Shape[0]] }
 	rows := rowsOf(b.Inputs[0])
-	if rows < 2*fewestBlocks || f.whole != nil || f.overflow {
+	if rows < 2*fewestBlocks || f.parent != nil || f.overflow {
 		return false
 	}
 	blocks := rows / max(min(b.Bytes, f.engine.memoryLimit/shareOfLimit)/max(rowBytes, 1), 2)
@@ -71,7 +71,7 @@ func (f *Frame) addBlockFrames(count int) {
 	defer e.mu.Unlock()
 	for len(r.frames) < count {
 		g := e.takeFrame()
-		g.ctx, g.spec, g.caller, g.whole = f.ctx, f.spec, nil, f
+		g.ctx, g.spec, g.caller, g.parent = f.ctx, f.spec, nil, f
 		r.frames = append(r.frames, g)
 	}
 	r.frames[0].caller = f.caller
@@ -84,7 +84,7 @@ func (f *Frame) returnBlockFrames() {
 	for i := len(r.frames) - 1; i >= 0; i-- {
 		g := r.frames[i]
 		g.forget()
-		g.whole, g.failedBlock, r.frames[i] = nil, 0, nil
+		g.parent, g.failedBlock, r.frames[i] = nil, 0, nil
 		e.putFrame(g)
 	}
 	r.frames = r.frames[:0]
@@ -109,7 +109,7 @@ func (f *Frame) computeFirstBlock() {
 
 // computeBlock runs the steps on the rows of a block. After the first, they write to the whole run's outputs.
 func (g *Frame) computeBlock(block int) {
-	f := g.whole
+	f := g.parent
 	r, ctx := f.inBlocks, f.ctx
 	edge := func(block int) int { return int(int64(block) * int64(r.rows) / int64(r.blocks)) }
 	first, count := edge(block), edge(block+1)-edge(block)

@@ -69,8 +69,8 @@ func (f *Frame) unsetInputs() string {
 
 // inputShapes returns a clause with the shapes of inputs that have been bound, or "".
 func (f *Frame) inputShapes() string {
-	if f.whole != nil {
-		f = f.whole
+	if f.parent != nil {
+		f = f.parent
 	}
 	var shapes []string
 	for _, i := range f.plainInputs() {

@@ -46,7 +46,7 @@ type Frame struct {
 	batchItem
 
 	inBlocks    *blockRun // kept for the next run
-	whole       *Frame    // of the run whose blocks this frame takes
+	parent      *Frame    // of the run whose blocks this frame takes
 	failedBlock int       // the first of those, or 0
 
 	released, trimmed int // in the engine's ticks

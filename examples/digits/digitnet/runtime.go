@@ -65,7 +65,7 @@ func (f *rtFrame) RunInBlocks(b *rtBlocking, rowBytes int64, steps func(*rtFrame
 	const shareOfLimit = 64 // lets a batch that is not cut fit, with a few tensors of that size
 	rowsOf := func(input int) int64 { return f.symbols[^f.spec.Inputs[input].Shape[0]] }
 	rows := rowsOf(b.Inputs[0])
-	if rows < 2*fewestBlocks || f.whole != nil || f.overflow {
+	if rows < 2*fewestBlocks || f.parent != nil || f.overflow {
 		return false
 	}
 	blocks := rows / max(min(b.Bytes, f.engine.memoryLimit/shareOfLimit)/max(rowBytes, 1), 2)
@@ -101,7 +101,7 @@ func (f *rtFrame) addBlockFrames(count int) {
 	defer e.mu.Unlock()
 	for len(r.frames) < count {
 		g := e.takeFrame()
-		g.ctx, g.spec, g.caller, g.whole = f.ctx, f.spec, nil, f
+		g.ctx, g.spec, g.caller, g.parent = f.ctx, f.spec, nil, f
 		r.frames = append(r.frames, g)
 	}
 	r.frames[0].caller = f.caller
@@ -114,7 +114,7 @@ func (f *rtFrame) returnBlockFrames() {
 	for i := len(r.frames) - 1; i >= 0; i-- {
 		g := r.frames[i]
 		g.forget()
-		g.whole, g.failedBlock, r.frames[i] = nil, 0, nil
+		g.parent, g.failedBlock, r.frames[i] = nil, 0, nil
 		e.putFrame(g)
 	}
 	r.frames = r.frames[:0]
@@ -139,7 +139,7 @@ func (f *rtFrame) computeFirstBlock() {
 
 // computeBlock runs the steps on the rows of a block. After the first, they write to the whole run's outputs.
 func (g *rtFrame) computeBlock(block int) {
-	f := g.whole
+	f := g.parent
 	r, ctx := f.inBlocks, f.ctx
 	edge := func(block int) int { return int(int64(block) * int64(r.rows) / int64(r.blocks)) }
 	first, count := edge(block), edge(block+1)-edge(block)
@@ -876,7 +876,7 @@ type rtFrame struct {
 	batchItem
 
 	inBlocks    *blockRun // kept for the next run
-	whole       *rtFrame  // of the run whose blocks this frame takes
+	parent      *rtFrame  // of the run whose blocks this frame takes
 	failedBlock int       // the first of those, or 0
 
 	released, trimmed int // in the engine's ticks

@@ -61,3 +61,15 @@ func TestAgainstPeers(t *testing.T) {
 		}
 	}
 }
+
+func TestAgainstTheWeb(t *testing.T) {
+	mnist := filepath.Join(reference.Zoo(t), "models", "mnist")
+	c, out := everything(), new(strings.Builder)
+	c.peers, c.precisions, c.web, c.readme = []peers.Peer{peers.Web}, []int{32}, true, false
+	if err := c.run(t.Context(), out, []string{mnist}); err != nil {
+		t.Fatal(err)
+	}
+	if !regexp.MustCompile(`(?s)onnxruntime-web [\d.]+, .*\| mnist \|.* [\d.]+x \| \d+ \| wasm \|`).MatchString(out.String()) {
+		t.Errorf("got\n%s", out)
+	}
+}

@@ -28,12 +28,13 @@ import (
 
 type comparison struct {
 	python     string
-	peers      []peers.Peer // ONNX Runtime comes first
+	peers      []peers.Peer // ratios are to the first
 	precisions []int
 	threads    []int
 	rounds     int
 	duration   time.Duration
 	readme     bool
+	web        bool // both sides are WebAssembly under Node
 }
 
 func main() {
@@ -45,9 +46,13 @@ func main() {
 	flag.Func("precision", "onnxc's precisions, such as 32,16 (default 32)", numbers(&c.precisions))
 	openVINO := flag.Bool("openvino", false, "time OpenVINO too, in float32 and bfloat16")
 	flag.BoolVar(&c.readme, "readme", false, "end with the README's table; implies -openvino, and by default its models and -precision 32,16")
+	flag.BoolVar(&c.web, "web", false, "time WebAssembly SIMD under Node, against onnxruntime-web alone")
 	flag.Parse()
 	if *openVINO || c.readme {
 		c.peers = append(c.peers, peers.OpenVINO, peers.OpenVINOBfloat16)
+	}
+	if c.web {
+		c.peers = []peers.Peer{peers.Web}
 	}
 	if c.precisions == nil && c.readme {
 		c.precisions = []int{32, 16}

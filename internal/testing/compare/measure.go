@@ -39,14 +39,19 @@ func (s side) time() time.Duration {
 }
 
 func (c *comparison) measure(ctx context.Context, folder testfolder.Folder) (r result, err error) {
-	w, err := harness.New(harness.Options{})
+	platform, options := harness.Options{}, compile.Options{Level: 2}
+	if c.web {
+		platform, options.Targets = harness.UnderNode(""), []string{"wasm"}
+	}
+	w, err := harness.New(platform)
 	if err != nil {
 		return r, err
 	}
 	defer func() { err = errors.Join(err, w.Close()) }()
 	tests := make([]*harness.Test, len(c.precisions))
 	for i, precision := range c.precisions {
-		tests[i], err = w.AddFolder(folder, compile.Options{Level: 2, Precision: precision})
+		options.Precision = precision
+		tests[i], err = w.AddFolder(folder, options)
 		if err != nil {
 			return r, err
 		}

@@ -79,7 +79,7 @@ func (c *comparison) heading() string {
 	return headed(append(cells, "allocations", "tier"))
 }
 
-// row gives ratios to ONNX Runtime.
+// row gives ratios to the first peer.
 func (c *comparison) row(r result) string {
 	cells := []string{r.name}
 	for _, race := range r.races {

@@ -16,7 +16,7 @@ import (
 	"time"
 )
 
-//go:embed *.py
+//go:embed *.py *.js
 var scripts embed.FS
 
 // Peer is a runtime, in one of its precisions if it has a choice.
@@ -29,6 +29,7 @@ type Peer struct {
 var (
 	ONNXRuntime      = Peer{"ONNX Runtime", "", "time_onnxruntime.py", "a Python with onnx and onnxruntime, which -python chooses"}
 	OpenVINO         = Peer{"OpenVINO", "float32", "time_openvino.py", "the zoo, and ONNXC_ZOO set to it"}
+	Web              = Peer{"onnxruntime-web", "", "time_web.py", "Node, the zoo, and ONNXC_ZOO set to it"}
 	OpenVINOBfloat16 = Peer{"OpenVINO", "bfloat16", OpenVINO.script, OpenVINO.needs}
 )
 

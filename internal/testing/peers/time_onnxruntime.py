@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import onnxruntime as ort
-from timer import Job, Prepared, serve
+from timer import Job, Prepared, serve, timing
 
 
 def read(path: Path) -> np.ndarray:
@@ -41,12 +41,12 @@ def prepare(job: Job) -> Prepared:
         session.run_with_iobinding(binding)
     except Exception:  # noqa: BLE001 - ONNX Runtime's errors share no narrower base.
         # Strings, maps and wrongly declared shapes cannot be bound.
-        return Prepared(lambda: session.run(None, feed))
+        return timing(lambda: session.run(None, feed))
 
     def run(_kept: object = (feed, results, buffers)) -> None:  # The binding points into these.
         session.run_with_iobinding(binding)
 
-    return Prepared(run)
+    return timing(run)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-from timer import Job, Prepared, serve
+from timer import Job, Prepared, serve, timing
 
 PRECISION = {"float32": "f32", "bfloat16": "bf16"}[sys.argv[1]]
 library = ctypes.CDLL(str(min(Path(os.environ["ONNXC_ZOO"], "env/openvino/lib").glob("libopenvino_c.*"))))
@@ -90,7 +90,7 @@ def prepare(job: Job) -> Prepared:
             if not np.isfinite(got).all():
                 raise RuntimeError(f"{name.decode()} is not finite")
             deviation = max(deviation, float(np.linalg.norm(got - want.ravel()) / np.linalg.norm(want.astype(np.float64))))
-    return Prepared(lambda: call("infer_request_infer", request), deviation)
+    return timing(lambda: call("infer_request_infer", request), deviation)
 
 
 if __name__ == "__main__":

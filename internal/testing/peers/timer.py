@@ -21,8 +21,13 @@ class Job(NamedTuple):
 
 
 class Prepared(NamedTuple):
-    run: Callable[[], object]
+    median: Callable[[float], int]  # the nanoseconds of a run, measured for so many seconds
     deviation: float = 0
+
+
+def timing(run: Callable[[], object], deviation: float = 0) -> Prepared:
+    """Prepares a peer that Python calls itself."""
+    return Prepared(lambda seconds: median_ns(run, seconds), deviation)
 
 
 def median_ns(run: Callable[[], object], seconds: float) -> int:
@@ -49,7 +54,7 @@ def serve(version: str, prepare: Callable[[Job], Prepared]) -> None:
             if prepared is None or job != current:
                 prepared = None  # frees the last model before the next is loaded
                 current, prepared = job, prepare(job)
-            answer = {"Median": median_ns(prepared.run, request["Seconds"]), "Deviation": prepared.deviation}
+            answer = {"Median": prepared.median(request["Seconds"]), "Deviation": prepared.deviation}
         except Exception as error:  # noqa: BLE001 - the command reports it.
             answer = {"Error": str(error)}
         print(json.dumps(answer), flush=True)
