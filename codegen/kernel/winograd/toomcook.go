@@ -67,6 +67,26 @@ func newFiltering(outputs, taps int) filtering {
 	return f
 }
 
+// errorGain is the error of the worst output over that of a plain sum, if every product has an
+// independent error in proportion to the norms of its factors.
+func (f filtering) errorGain() float64 {
+	squares := func(row []float64) (sum float64) {
+		for _, c := range row {
+			sum += times(c, c)
+		}
+		return sum
+	}
+	worst := 0.0
+	for _, row := range f.back {
+		variance := 0.0
+		for point, c := range row {
+			variance += times(c*c*squares(f.data[point]), squares(f.filter[point]))
+		}
+		worst = max(worst, variance)
+	}
+	return math.Sqrt(worst) / float64(len(f.filter[0]))
+}
+
 // integerFiltering is a filtering of at most 4 inputs whose coefficients are all integers. Its
 // outputs must be shifted right by so many bits.
 func integerFiltering(outputs, taps int) (f filtering, shift int) {

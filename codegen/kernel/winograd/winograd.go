@@ -56,6 +56,8 @@ const (
 	fusedPatches = 12 // in one share of the fused kernel
 	// Transformed filters are several times larger: each byte costs time to fetch, and space.
 	bytesPerCycle = 6
+	// Products are rounded to 16 bits only in forms that magnify their error by no more than this.
+	mostRoundedGain = 2
 )
 
 // Choose returns the cheapest Op for an output shape and filters, with its
@@ -94,9 +96,10 @@ func Choose(shape []dim.Dim, filters *ir.Tensor, mayRound bool) (best *Op, cycle
 		packed := kernel.Temp(word, dim.List(1, count, channels)...)
 		packed.Buffer.Kind = kernel.Constant
 		perPoint := contract.Estimate(x, packed, 1) + fetchCycles(4*channels*count)
+		gain := newFiltering(w.Down, tapsDown).errorGain() * newFiltering(w.Across, tapsAcross).errorGain()
 		if late {
 			perPoint = contract.Estimate(x, packed, 1) + transformCycles(channels*count)
-		} else if rounded := contract.EstimateRounded(x, packed, 1) + fetchCycles(2*channels*count); mayRound && rounded < perPoint {
+		} else if rounded := contract.EstimateRounded(x, packed, 1) + fetchCycles(2*channels*count); mayRound && gain <= mostRoundedGain && rounded < perPoint {
 			w.Rounded, perPoint = true, rounded
 		}
 		perPoint += times(float64(patches), transformCycles(channels+count))
