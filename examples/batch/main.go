@@ -47,7 +47,8 @@ func main() {
 		j.rejects = j.output + ".rejects"
 	}
 	if err := j.run(context.Background()); err != nil {
-		log.Fatal(err)
+		fmt.Fprintln(os.Stderr, err) // Beam has taken over the log, where the cause would be quoted inside a record
+		os.Exit(1)
 	}
 }
 
