@@ -2,4 +2,4 @@
 
 package version
 
-const sourceDigest = "a1b93353"
+const sourceDigest = "269c7ad3"

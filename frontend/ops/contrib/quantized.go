@@ -30,7 +30,7 @@ var quantizedOperators = []lowering.Operator{
 	}},
 	{Name: "QEmbedLayerNormalization", Since: 1, Lower: lowerQuantizedEmbedLayerNorm},
 	{Name: "QGemm", Since: 1, Lower: lowerQGemm},
-	{Name: "QLinearAdd", Since: 1, Lower: func(n *lowering.Node) { outOnGrid(n, n.Add(realInput(n, 0), realInput(n, 3)), 6, n.In(0).Elem) }},
+	{Name: "QLinearAdd", Since: 1, Lower: lowerQLinearAdd},
 	{Name: "QLinearAveragePool", Since: 1, Lower: throughReals(func(n *lowering.Node, x *ir.Value) *ir.Value { return channelsFirst(n, x, ops.AveragePool) })},
 	{Name: "QLinearConcat", Since: 1, Lower: lowerQLinearConcat},
 	{Name: "QLinearConv", Since: 1, Lower: func(n *lowering.Node) { n.Out(channelsFirst(n, n.In(0), ops.QuantizedConv)) }},
@@ -78,6 +78,16 @@ func channelsFirst(n *lowering.Node, x *ir.Value, f func(*lowering.Node, *ir.Val
 		return n.MoveAxis(f(n, n.MoveAxis(x, -1, 1)), 1, -1)
 	}
 	return f(n, x)
+}
+
+// lowerQLinearAdd adds in steps of the output's scale, as ONNX Runtime does, so that no element is divided.
+func lowerQLinearAdd(n *lowering.Node) {
+	unit := n.Cast(n.Reshape(n.In(6)), ir.Float32)
+	steps := func(i int) *ir.Value {
+		ratio := n.Div(n.Cast(n.Reshape(n.In(i+1)), ir.Float32), unit)
+		return ops.Dequantized(n, n.In(i), ratio, n.Reshape(ops.ZeroPoint(n, i+2, n.In(i).Elem)))
+	}
+	n.Out(ops.Quantized(n, n.Add(steps(0), steps(3)), n.Like(unit, 1), n.Reshape(ops.ZeroPoint(n, 7, n.In(0).Elem))))
 }
 
 func lowerQLinearConcat(n *lowering.Node) {
