@@ -70,7 +70,7 @@ func Allocate(p *program.Program, target Target) Allocation {
 		a.addTemps()
 		ranges := a.ranges()
 		intervals := a.intervals(ranges)
-		victims := a.chooseVictims(intervals)
+		victims := a.chooseVictims(intervals, ranges)
 		if victims == nil {
 			a.scan(intervals)
 			return a.Allocation

@@ -27,7 +27,10 @@ func (a *allocator) origin(reg program.Reg, r *program.Range) *program.Instr {
 }
 
 // spillCosts estimates the time that each value would lose in memory.
-func (a *allocator) spillCosts() []float64 {
+func (a *allocator) spillCosts(ranges []program.Range) []float64 {
+	loops := innermostLoops(a.Code)
+	entries := map[int]float64{} // how often each loop is entered
+	fetched := map[copyKey]bool{}
 	costs := make([]float64, len(a.Classes))
 	cheap := make([]bool, len(a.Classes))
 	weights := []float64{1}
@@ -35,9 +38,16 @@ func (a *allocator) spillCosts() []float64 {
 		in := &a.Code[at]
 		weight := weights[len(weights)-1]
 		for i, arg := range in.Args {
-			if arg != 0 && cheap[arg] && a.target.InMemory(in, i) {
+			switch r, loop := &ranges[arg], loops[at]; {
+			case arg != 0 && a.splits[arg] == whole && loop > r.Start && a.origin(arg, r) != nil:
+				// It would be made again once before the loop.
+				if key := (copyKey{arg, loop, perLoop}); !fetched[key] {
+					fetched[key] = true
+					costs[arg] += entries[loop]
+				}
+			case arg != 0 && cheap[arg] && a.target.InMemory(in, i):
 				costs[arg] += weight / 2
-			} else {
+			default:
 				costs[arg] += weight
 			}
 		}
@@ -45,8 +55,12 @@ func (a *allocator) spillCosts() []float64 {
 		if !cheap[in.Dst] {
 			costs[in.Dst] += 2 * weight
 		}
+		if in.Op == program.FMA && in.Args[2] == in.Dst {
+			costs[in.Dst] += 6 * weight // the next term of the sum waits for the store
+		}
 		switch in.Op {
 		case program.Loop:
+			entries[at] = weight
 			weights = append(weights, weight*float64(min(max(in.Imm, 2), 64)))
 		case program.If:
 			weights = append(weights, weight*3/4)
@@ -76,7 +90,7 @@ func (a *allocator) crowding(intervals []interval, limit int) []int {
 }
 
 // chooseVictims marks values to spill, or returns nil if all fit.
-func (a *allocator) chooseVictims(all []interval) []bool {
+func (a *allocator) chooseVictims(all []interval, ranges []program.Range) []bool {
 	var victims []bool
 	var costs []float64
 	for bank, limit := range [...]int{a.target.Ints, a.target.Vecs} {
@@ -88,7 +102,7 @@ func (a *allocator) chooseVictims(all []interval) []bool {
 			continue
 		}
 		if victims == nil {
-			victims, costs = make([]bool, len(a.Classes)), a.spillCosts()
+			victims, costs = make([]bool, len(a.Classes)), a.spillCosts(ranges)
 		}
 		var live []interval
 		for _, next := range intervals {
