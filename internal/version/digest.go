@@ -2,4 +2,4 @@
 
 package version
 
-const sourceDigest = "269c7ad3"
+const sourceDigest = "4593850e"

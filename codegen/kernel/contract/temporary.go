@@ -29,7 +29,7 @@ func (p *problem) hasLinesKeptShort() bool {
 // epilogue. A tile of one row would spend as long waiting for that chain of steps as on its sums,
 // while a loop of its own has many vectors under way at once.
 func (p *problem) mayWaitForEpilogue() bool {
-	const leastCost = 36 // an activation function between two quantisations
+	const leastCost = 30 // an activation function between two quantisations
 	const mostWeightWords = 1 << 14
 	_, isBatch := sizeOf(p.outer).Symbol()
 	weightWords := p.typicalDepth() * float64(p.lane.size.Typical())
