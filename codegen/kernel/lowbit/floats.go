@@ -40,7 +40,7 @@ func (s strip) floatRows(from, to vec.Int) {
 		widened()
 		return
 	}
-	s.b.IfElse(to.Sub(from).Le(vec.Const(mostDirectTiles*s.directHeight())), func() { s.fewRows(from, to) }, widened)
+	s.b.IfElse(to.Sub(from).Le(vec.Const(s.mostDirectRows())), func() { s.fewRows(from, to) }, widened)
 }
 
 // widen writes the strip's weights to the scratch memory as floats.

@@ -21,18 +21,19 @@ func TestProduct(t *testing.T) {
 		bits, depth, block, columns int
 		zero                        func(i int) float64
 		rows                        []int
-		rounds                      bool
+		rounds, stacked             bool
 	}{
-		{4, 64, 32, 16, func(int) float64 { return 8 }, []int{0, 1, 7}, false},
-		{4, 21, 16, 19, func(i int) float64 { return float64(i % 16) }, []int{2, 3, 5, 11, 25}, false},
-		{2, 40, 16, 3, func(i int) float64 { return float64(i%7) / 2 }, []int{1, 6}, false},
-		{8, 7, 4, 2, func(i int) float64 { return float64(100 + i) }, []int{4, 97}, false},
-		{4, 64, 32, 35, func(int) float64 { return 8 }, []int{0, 1, 2, 3, 5, 8, 13}, true},
-		{4, 570, 32, 2, func(int) float64 { return 7 }, []int{1, 4}, true},
-		{4, 200, 128, 17, func(i int) float64 { return float64(i % 16) }, []int{1, 7}, true},
-		{2, 90, 48, 3, func(int) float64 { return 1.5 }, []int{1, 6}, true},
-		{8, 30, 16, 18, func(i int) float64 { return float64(100 + i) }, []int{3, 9}, true},
-		{8, 64, 32, 5, func(int) float64 { return 128 }, []int{1, 6}, true},
+		{4, 64, 32, 16, func(int) float64 { return 8 }, []int{0, 1, 7}, false, false},
+		{4, 21, 16, 19, func(i int) float64 { return float64(i % 16) }, []int{2, 3, 5, 11, 25}, false, true},
+		{4, 32, 32, 24, func(int) float64 { return 8 }, []int{4, 8, 13, 16}, false, true},
+		{2, 40, 16, 3, func(i int) float64 { return float64(i%7) / 2 }, []int{1, 6}, false, true},
+		{8, 7, 4, 2, func(i int) float64 { return float64(100 + i) }, []int{4, 97}, false, false},
+		{4, 64, 32, 35, func(int) float64 { return 8 }, []int{0, 1, 2, 3, 5, 8, 13}, true, true},
+		{4, 570, 32, 2, func(int) float64 { return 7 }, []int{1, 4}, true, false},
+		{4, 200, 128, 17, func(i int) float64 { return float64(i % 16) }, []int{1, 7}, true, true},
+		{2, 90, 48, 3, func(int) float64 { return 1.5 }, []int{1, 6}, true, true},
+		{8, 30, 16, 18, func(i int) float64 { return float64(100 + i) }, []int{3, 9}, true, false},
+		{8, 64, 32, 5, func(int) float64 { return 128 }, []int{1, 6}, true, true},
 	} {
 		t.Run(fmt.Sprintf("%d bits, depth %d", c.bits, c.depth), func(t *testing.T) {
 			blocks, rows := (c.depth+c.block-1)/c.block, dim.Size(0)
@@ -40,7 +41,7 @@ func TestProduct(t *testing.T) {
 			for i := range zeros.Len() {
 				zeros.SetFloat(i, c.zero(i))
 			}
-			op, shape := &Product{c.bits, c.rounds, plusResidual, 0, c.columns%2 == 1}, []dim.Dim{rows, dim.Of(c.columns)}
+			op, shape := &Product{c.bits, c.rounds, plusResidual, 0, c.stacked}, []dim.Dim{rows, dim.Of(c.columns)}
 			test := launchtest.Case{
 				Op: op,
 				Inputs: []kernel.Operand{

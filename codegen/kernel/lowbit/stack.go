@@ -21,7 +21,10 @@ func (p *Product) Stack(inputs []kernel.Operand, _ kernel.Operand) (kernel.Stack
 // A handful of rows is too many to go one by one, and too few to repay widening the weights into
 // memory. Each register tile of those widens the weights for itself, which gives the same bits.
 
-const mostDirectTiles, blocksAhead = 3, 8
+const tallRows, blocksAhead = 8, 8
+
+// mostDirectRows is where widening into memory starts to pay.
+func (s strip) mostDirectRows() int { return max(s.b.Registers*3/4, 2*tallRows) }
 
 func (p *problem) mostSingleRows() int {
 	if p.Stacked {
@@ -30,13 +33,21 @@ func (p *problem) mostSingleRows() int {
 	return maxSingleRows
 }
 
-// directHeight leaves half of the registers for the weights on their way.
-func (s strip) directHeight() int { return max(s.b.Registers/2/s.vectors, 2) }
-
+// fewRows takes tiles of tallRows. Where the registers do not hold one across the strip,
+// it is narrower, since widening a weight costs more than loading a row's element.
 func (s strip) fewRows(from, to vec.Int) {
-	b, tall := s.b, s.directHeight()
-	b.Over("rowTiles").For(from, to, tall, func(row vec.Int) {
-		b.IfElse(to.Sub(row).Le(vec.Const(tall/2)), func() { s.directRows(row, to, tall/2) }, func() { s.directRows(row, to, tall) })
+	b := s.b
+	tall := func(row vec.Int) {
+		part := s
+		part.vectors = min(max(b.Registers/2/tallRows, 1), s.vectors)
+		end := s.column.Plus(s.vectors * b.Lanes).Min(vec.Const(s.columns))
+		b.Over("parts").For(s.column, end, part.vectors*b.Lanes, func(column vec.Int) {
+			part.column = column
+			part.directRows(row, to, tallRows)
+		})
+	}
+	b.Over("rowTiles").For(from, to, tallRows, func(row vec.Int) {
+		b.IfElse(to.Sub(row).Le(vec.Const(tallRows/2)), func() { s.directRows(row, to, tallRows/2) }, func() { tall(row) })
 	})
 }
 
