@@ -2,4 +2,4 @@
 
 package version
 
-const sourceDigest = "4593850e"
+const sourceDigest = "2ea1fc84"

@@ -31,7 +31,7 @@ type combiner struct {
 	queue   []*Frame
 	queued  atomic.Int32  // len(queue)
 	passed  atomic.Uint32 // counts the sites that leaders come to
-	inside  int           // calls in any place
+	inside  int           // calls that have not been handed back
 	leaders int
 	stalled int      // leaders that have been found to pass no site
 	batches []*batch // that no goroutine leads
@@ -68,7 +68,6 @@ func (f *Frame) Combine(steps func(*Frame)) {
 	if f.place == leading {
 		e.lead(f)
 	}
-	e.inside--
 	e.mu.Unlock()
 	f.caller = c
 	f.Conclude()
@@ -113,7 +112,8 @@ func (f *Frame) awaitLeader() {
 		case f.place != queued:
 		case cancelled:
 			e.setQueue(without(e.queue, f))
-			f.place, f.failure = returned, f.attempt((*Frame).heedContext)
+			f.failure = f.attempt((*Frame).heedContext)
+			handBack(f)
 		case impatient && e.passed.CompareAndSwap(passed, passed+1):
 			e.stalled = e.leaders
 			e.appointLeader()
@@ -164,11 +164,13 @@ func (e *Engine) lead(own *Frame) {
 	e.appointLeader()
 }
 
+// handBack ends a call's stay. From then on a leader counts it as on its way back, even before its goroutine wakes.
 func handBack(f *Frame) {
 	if f.place == boarded {
 		f.owner.signal()
 	}
 	f.place = returned
+	f.engine.inside--
 }
 
 // gather gives the calls that are under way, but at no site yet, a moment to join the queue. Callers

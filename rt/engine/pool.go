@@ -179,6 +179,9 @@ func (e *Engine) borrowPool(wanted int) (*workerPool, int) {
 	if e.pool.busy.Swap(true) {
 		return nil, 1
 	}
+	if e.pool.asleep.Load() > 0 { // a processor has been free to look at the network
+		e.nextPark = readClock() + parkPeriod
+	}
 	return e.pool, threads
 }
 

@@ -9,11 +9,12 @@ import (
 // While every processor has a goroutine to run, Go switches them only every 10 to 20 ms, and looks
 // at the network as seldom; a request needs both several times. A Gosched sees to the first. For the
 // second, some processor must find nothing to run, so now and then one caller parks. Another thread
-// of the Model wakes it, since a timer would leave the processor idle for a whole millisecond.
+// of the Model wakes it, since a timer would leave the processor idle for a whole millisecond. A lone
+// caller does not park: all its workers would wait for it.
 
 const (
 	yieldPeriod = 1500 * time.Microsecond // of each caller
-	parkPeriod  = 2500 * time.Microsecond // of the Model
+	parkPeriod  = 5 * time.Millisecond    // of the Model
 	// leastPark lets the processor come to the network. mostPark is for when no other thread is left.
 	leastPark, mostPark = 5 * time.Microsecond, time.Millisecond
 	// turnPeriod is how long a call computes while others wait to.
@@ -54,8 +55,8 @@ func (c *caller) yieldIfDue(ctx context.Context) {
 	if e.pool != nil {
 		threads += int(e.pool.awake.Load())
 	}
-	busy := e.running >= processors && threads >= processors
-	parks := busy && threads > 1 && now >= e.nextPark
+	busy := threads >= processors
+	parks := busy && e.running > 1 && threads > 1 && now >= e.nextPark
 	if parks {
 		e.nextPark = now + parkPeriod
 	}

@@ -400,7 +400,7 @@ type combiner struct {
 	queue   []*rtFrame
 	queued  atomic.Int32  // len(queue)
 	passed  atomic.Uint32 // counts the sites that leaders come to
-	inside  int           // calls in any place
+	inside  int           // calls that have not been handed back
 	leaders int
 	stalled int      // leaders that have been found to pass no site
 	batches []*batch // that no goroutine leads
@@ -1678,6 +1678,9 @@ func (e *rtEngine) borrowPool(wanted int) (*workerPool, int) {
 	if e.pool.busy.Swap(true) {
 		return nil, 1
 	}
+	if e.pool.asleep.Load() > 0 { // a processor has been free to look at the network
+		e.nextPark = readClock() + parkPeriod
+	}
 	return e.pool, threads
 }
 
@@ -2153,7 +2156,7 @@ func (s *rtSegment) locate() {
 
 const (
 	yieldPeriod = 1500 * time.Microsecond // of each caller
-	parkPeriod  = 2500 * time.Microsecond // of the Model
+	parkPeriod  = 5 * time.Millisecond    // of the Model
 	// leastPark lets the processor come to the network. mostPark is for when no other thread is left.
 	leastPark, mostPark = 5 * time.Microsecond, time.Millisecond
 	// turnPeriod is how long a call computes while others wait to.
@@ -2194,8 +2197,8 @@ func (c *caller) yieldIfDue(ctx context.Context) {
 	if e.pool != nil {
 		threads += int(e.pool.awake.Load())
 	}
-	busy := e.running >= processors && threads >= processors
-	parks := busy && threads > 1 && now >= e.nextPark
+	busy := threads >= processors
+	parks := busy && e.running > 1 && threads > 1 && now >= e.nextPark
 	if parks {
 		e.nextPark = now + parkPeriod
 	}
