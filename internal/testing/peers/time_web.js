@@ -25,7 +25,7 @@ async function timeRuns(run, seconds) {
 async function main() {
   const {model, inputs, seconds} = JSON.parse(readFileSync(0, "utf8"));
   ort.env.wasm.numThreads = 1;
-  const session = await ort.InferenceSession.create(readFileSync(model), {logSeverityLevel: 3});
+  const session = await ort.InferenceSession.create(Buffer.from(model, "base64"), {logSeverityLevel: 3});
   const feed = Object.fromEntries(inputs.map(input => [input.name, tensorOf(input)]));
   const run = () => session.run(feed);
   await timeRuns(run, WARM_UP_SECONDS);

@@ -22,9 +22,10 @@ def describe(path: Path) -> dict[str, object]:
 
 def prepare(job: Job) -> Prepared:
     inputs = [describe(path) for path in job.data_set.glob("input_*.pb")]
+    model = base64.b64encode(onnx.load(job.model).SerializeToString()).decode()  # with its external data
 
     def median(seconds: float) -> int:
-        request = json.dumps({"model": str(Path(job.model).resolve()), "inputs": inputs, "seconds": seconds})
+        request = json.dumps({"model": model, "inputs": inputs, "seconds": seconds})
         return int(subprocess.check_output(["node", "--eval", SCRIPT], input=request, text=True, cwd=WEB))
 
     return Prepared(median)
