@@ -2,4 +2,4 @@
 
 package version
 
-const sourceDigest = "2ea1fc84"
+const sourceDigest = "861a655e"

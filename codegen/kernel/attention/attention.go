@@ -109,8 +109,8 @@ func (p *problem) cyclesPerKey() int {
 func (p problem) inShares(operands []kernel.Operand, condition dim.Dim) (launches []*kernel.Launch) {
 	operands = slices.Clone(operands)
 	for i := keys; i <= values; i++ {
-		if isPacked(operands[i]) {
-			floats, l := p.widened(operands[i], condition)
+		if isPacked(operands[i]) || p.gatheringPays(operands[i]) {
+			floats, l := p.gathered(operands[i], condition)
 			operands[i], launches = floats, append(launches, l)
 		}
 	}

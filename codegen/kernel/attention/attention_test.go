@@ -2,6 +2,7 @@ package attention
 
 import (
 	"math"
+	"slices"
 	"testing"
 
 	"github.com/onnxc/onnxc/codegen/kernel"
@@ -72,6 +73,15 @@ func TestStaticSizes(t *testing.T) {
 	op := &Op{Scale: 0.25, Score: plusBias}
 	for _, size := range [][4]int{{1, 9, 20, 70}, {9, 6, 8, 8}, {16, 16, 4, 13}, {18, 5, 1, 1}, {32, 3, 17, 2}, {40, 2, 3, 3}, {64, 9, 2, 18}} {
 		check(t, newCase(op, dim.Of(size[0]), dim.Of(size[1]), size[2], size[3], 1, 0, 2))
+	}
+}
+
+func TestSelfAttentionGathersItsHeads(t *testing.T) {
+	c := newCase(&Op{Scale: 0.5, Score: plusBias}, dim.Size(0), dim.Size(0), 5, 11, 0, 1, 2)
+	c.Inputs[values].Strides[1] = dim.Zero // the heads share them
+	check(t, c, []int{0}, []int{1}, []int{9}, []int{45}, []int{blockKeys + 3})
+	if !slices.ContainsFunc(c.Launches, func(l *kernel.Launch) bool { return l.Name == "gatherHeads" }) {
+		t.Error("no launch gathers the heads")
 	}
 }
 

@@ -1,8 +1,6 @@
 package attention
 
 import (
-	"slices"
-
 	"github.com/onnxc/onnxc/codegen/kernel"
 	"github.com/onnxc/onnxc/codegen/kernel/lanes"
 	"github.com/onnxc/onnxc/codegen/target"
@@ -65,6 +63,8 @@ func convert(dst, src kernel.Operand) *kernel.Launch {
 	name, doc, convertRow := "widenCache", "makes floats of packed keys or values.", widenRow
 	if isPacked(dst) {
 		name, doc, convertRow = "packCache", "rounds keys or values to int16, with a scale for each.", packRow
+	} else if !isPacked(src) {
+		name, doc, convertRow = "gatherHeads", "puts each head's keys or values together.", copyRow
 	}
 	return &kernel.Launch{
 		Name:        name,
@@ -105,28 +105,4 @@ func packRow(b *vec.Builder, dst, src matrix, size int) {
 		steps := b.Clamp(b.Mul(src.load(b, zero, column, count), inverse), b.Splat(-engine.MostPacked), b.Splat(engine.MostPacked))
 		lanes.Store(b, dst.elem, dst.at(zero, column), b.RoundToInt(steps), count)
 	})
-}
-
-// widened returns floats for a packed operand, and the launch that fills them if the condition is 1
-// and not 0. Heads that share keys or values still do.
-func (p *problem) widened(packed kernel.Operand, condition dim.Dim) (kernel.Operand, *kernel.Launch) {
-	last := packed.Rank() - 1
-	order := append(slices.Delete(ir.Iota(last), p.RowAxis, p.RowAxis+1), p.RowAxis, last)
-	distinct := packed
-	distinct.Shape, distinct.Strides = ir.Pick(packed.Shape, order), ir.Pick(packed.Strides, order)
-	distinct.Shape[last-1] = distinct.Shape[last-1].Mul(condition)
-	for axis := range last - 1 {
-		if distinct.Strides[axis] == dim.Zero {
-			distinct.Shape[axis] = dim.One
-		}
-	}
-	floats := kernel.Temp(ir.Float32, distinct.Shape...)
-	l := convert(floats, distinct)
-	floats.Shape, floats.Strides = packed.Shape, ir.Pick(floats.Strides, ir.Inverse(order))
-	for axis, stride := range packed.Strides[:last] {
-		if stride == dim.Zero {
-			floats.Strides[axis] = dim.Zero
-		}
-	}
-	return floats, l
 }
