@@ -9,7 +9,7 @@ import (
 
 // Tables turns a costly Map from bytes to bytes, such as a quantised Sigmoid, into a table of its 256 results.
 func Tables(p *ir.Program) {
-	const leastCost, fewestElements = 25, 1024
+	const leastCost, fewestElements = 20, 1024
 	p.Rewrite(func(b *ir.Builder, n *ir.Node) []*ir.Value {
 		m, ok := n.Op.(*ir.Map)
 		if !ok || len(m.Axes) > 0 || len(n.Inputs) != 1 || len(n.Outputs) != 1 || lanes.ExprCost(m.Expr) < leastCost {

@@ -2,4 +2,4 @@
 
 package version
 
-const sourceDigest = "861a655e"
+const sourceDigest = "9b149e41"

@@ -2,7 +2,7 @@
 
 //go:build go1.24
 
-//	onnxc:  0.2.0+861a655e
+//	onnxc:  0.2.0+9b149e41
 //	source: 7f30225d159a0ad21d6fc5987bb6e539f4aca43556fcc89520a68553c374ede1
 //	flags:  -O2
 //	data:   weights.bin
@@ -81,7 +81,7 @@ func Metadata() Info {
 		ProducerVersion: "2.9.1",
 		Graph:           "main_graph",
 		SourceHash:      "7f30225d159a0ad21d6fc5987bb6e539f4aca43556fcc89520a68553c374ede1",
-		CompilerVersion: "0.2.0+861a655e",
+		CompilerVersion: "0.2.0+9b149e41",
 		Properties:      map[string]string{},
 	}
 }
@@ -101,7 +101,7 @@ var weightsData1 []byte
 
 var weightsSegments = []rtSegment{
 	{
-		rtBlob: rtBlob{Size: 26496, Identity: "3f0b4773317dc4a4269164e1 (model 7f30225d159a, onnxc 0.2.0+861a655e)"},
+		rtBlob: rtBlob{Size: 26496, Identity: "3f0b4773317dc4a4269164e1 (model 7f30225d159a, onnxc 0.2.0+9b149e41)"},
 		Pieces: []rtPiece{{"weights.bin", &weightsData1, 0}},
 	},
 }

@@ -2,7 +2,7 @@
 
 //go:build go1.24
 
-//	onnxc:  0.2.0+861a655e
+//	onnxc:  0.2.0+9b149e41
 //	source: 7f30225d159a0ad21d6fc5987bb6e539f4aca43556fcc89520a68553c374ede1
 //	flags:  -O2 --batch --weights swappable
 //	data:   weights.bin graph.bin
@@ -109,7 +109,7 @@ func Metadata() Info {
 		ProducerVersion: "2.9.1",
 		Graph:           "main_graph",
 		SourceHash:      "7f30225d159a0ad21d6fc5987bb6e539f4aca43556fcc89520a68553c374ede1",
-		CompilerVersion: "0.2.0+861a655e",
+		CompilerVersion: "0.2.0+9b149e41",
 		Properties:      map[string]string{},
 	}
 }
@@ -124,4 +124,4 @@ var modelSpec = rtSpec{
 	},
 }
 
-var weightsBlob = rtBlob{Size: 26560, Identity: "a970a20d9af68c9c8d62f02d (graph 33d2ca1c4612, flags 46a0e81a3d3e, onnxc 0.2.0+861a655e)"}
+var weightsBlob = rtBlob{Size: 26560, Identity: "a970a20d9af68c9c8d62f02d (graph 33d2ca1c4612, flags 46a0e81a3d3e, onnxc 0.2.0+9b149e41)"}

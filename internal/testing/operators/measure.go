@@ -70,9 +70,13 @@ func (b *benchmark) measure(ctx context.Context, s *subject) (m measurement, err
 }
 
 // lacksOperator tells a fault in a case from an operator or opset that is newer than ONNX Runtime,
-// or one that it runs only in place.
+// one that it runs only in place, or one of which it has only a schema that infers no type.
 func lacksOperator(err error) bool {
-	for _, sign := range []string{"NOT_IMPLEMENTED", "is not a registered function/op", "No Op registered", "is under development", "past_key->DataRaw()"} {
+	signs := []string{
+		"NOT_IMPLEMENTED", "is not a registered function/op", "No Op registered", "is under development", "past_key->DataRaw()",
+		"(ReduceSumInteger) output arg",
+	}
+	for _, sign := range signs {
 		if strings.Contains(err.Error(), sign) {
 			return true
 		}
