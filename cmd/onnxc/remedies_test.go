@@ -202,6 +202,6 @@ func TestRemediesOfOptimize(t *testing.T) {
 	s.succeeds("optimize m.onnx -o n.onnx")
 
 	s.refused("optimize a.onnx -o .", "name the .onnx file to write")
-	s.refused("optimize a.onnx -o a.onnx.data", "name another file")
+	s.refused("optimize a.onnx -o a.onnx.data", "is not an ONNX model; move it, or choose another name")
 	s.succeeds("optimize a.onnx -o b.onnx")
 }

@@ -56,22 +56,25 @@ func TestCloseWaitsForRuns(t *testing.T) {
 	m := open(dense.New())(t)
 	want, in := runDense(t, m, 500), dense.Inputs{X: floats{Data: ramp(500 * 64)}}
 	closed := make(chan error, 1)
-	var once sync.Once
-	ctx := &stopAfter{t.Context(), 2, func() error {
-		once.Do(func() {
+	closing := false
+	closeMeanwhile := func() error {
+		if !closing {
+			closing = true
 			go func() { closed <- m.Close() }()
 			for !errors.Is(m.Run(t.Context(), &dense.Inputs{}, &dense.Outputs{}), dense.ErrClosed) {
 				runtime.Gosched()
 			}
-		})
+		}
 		if len(closed) > 0 {
 			t.Error("Close returned during a run")
 		}
 		return nil
-	}}
+	}
 	var out dense.Outputs
-	ok(t, m.Run(ctx, &in, &out))
-	equal(t, out.Y.Data, want)
+	for !closing { // a run whose workers take nearly all its shares looks at the context too seldom
+		ok(t, m.Run(&stopAfter{t.Context(), 2, closeMeanwhile}, &in, &out))
+		equal(t, out.Y.Data, want)
+	}
 	ok(t, <-closed)
 	fails(t, m.Run(t.Context(), &in, &out), dense.ErrClosed, "closed")
 }
